@@ -24,6 +24,8 @@ pub struct Error {
     pub message: String,
     pub hints: Vec<String>,
     pub location: Option<Box<Location>>,
+    /// What a person must decide about, for a command that can ask them.
+    pub question: Option<String>,
 }
 
 /// One line of a user's file, and the part of it that is at fault.
@@ -39,7 +41,7 @@ pub struct Location {
 
 impl Error {
     fn new(exit: Exit, message: impl Into<String>) -> Self {
-        Self { exit, message: message.into(), hints: Vec::new(), location: None }
+        Self { exit, message: message.into(), hints: Vec::new(), location: None, question: None }
     }
 
     pub fn refused(message: impl Into<String>) -> Self {
@@ -89,6 +91,11 @@ impl Error {
     /// Says what was being done, or to what, in front of the message.
     pub fn context(mut self, context: impl fmt::Display) -> Self {
         self.message = format!("{context}: {}", self.message);
+        self
+    }
+
+    pub fn asking_about(mut self, what: impl fmt::Display) -> Self {
+        self.question = Some(what.to_string());
         self
     }
 

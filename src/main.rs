@@ -4,6 +4,8 @@ mod app;
 mod check;
 mod cli;
 mod config;
+mod digest;
+mod disk;
 mod document;
 mod error;
 mod fleet;
@@ -11,6 +13,7 @@ mod forge;
 mod git;
 mod http;
 mod notify;
+mod parallel;
 mod process;
 mod report;
 mod request;
@@ -18,6 +21,7 @@ mod rollout;
 mod stage;
 mod state;
 mod validate;
+mod words;
 
 use std::process::ExitCode;
 

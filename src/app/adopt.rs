@@ -8,7 +8,7 @@ use crate::config::{Config, Tier};
 use crate::document::{Document, Format, Path};
 use crate::error::{Error, Result};
 use crate::fleet::files::Files;
-use crate::fleet::in_parallel;
+use crate::parallel::in_parallel;
 use crate::state::World;
 
 pub struct Proposal {

@@ -5,8 +5,10 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
+use crate::disk;
+use crate::disk::cannot_write;
 use crate::error::{Error, Result};
-use crate::git::{Git, cannot_write};
+use crate::git::Git;
 
 pub struct Example {
     pub folder: PathBuf,
@@ -75,9 +77,8 @@ impl Example {
 
     fn write(&self, path: &str, text: &str, mode: u32) -> Result<()> {
         let path = self.folder.join(path);
-        std::fs::create_dir_all(path.parent().unwrap_or(&self.folder))
-            .and_then(|()| std::fs::write(&path, text))
-            .and_then(|()| std::fs::set_permissions(&path, PermissionsExt::from_mode(mode)))
+        disk::write(&path, text)?;
+        std::fs::set_permissions(&path, PermissionsExt::from_mode(mode))
             .map_err(|cause| cannot_write(&path, &cause))
     }
 }

@@ -9,11 +9,11 @@ use super::{Session, engine};
 use crate::config::check::Source;
 use crate::config::stage::Runner;
 use crate::error::{Error, Result};
-use crate::fleet::count;
 use crate::fleet::files::Files;
 use crate::http::Secret;
 use crate::report::doctor::Finding;
 use crate::report::words::age;
+use crate::words::count;
 
 /// GitLab.com's Free tier runs a schedule once an hour at most.
 const LONG_SILENCE: jiff::SignedDuration = jiff::SignedDuration::from_hours(2);
@@ -21,12 +21,10 @@ const LONG_SILENCE: jiff::SignedDuration = jiff::SignedDuration::from_hours(2);
 pub fn examine(session: &Session) -> Vec<Finding> {
     let world = session.world();
     let cells = count(world.fleet.cells().len(), "cell");
-    let mut findings = vec![Finding::fine(
-        "config",
-        format!("{} on {} has {cells}", world.config.file, session.main.name()),
-    )];
-    findings
-        .extend(world.fleet.strays.iter().map(|stray| Finding::warning("config", stray.clone())));
+    let size = format!("{} on {} has {cells}", world.config.file, session.main.name());
+    let mut findings = vec![Finding::of("config", world.fleet.require_a_cell().map(|()| size))];
+    let doubts = world.fleet.strays.iter().cloned().chain(world.fleet.idle_settings());
+    findings.extend(doubts.map(|doubt| Finding::warning("config", doubt)));
     findings.push(Finding::of(
         "git",
         session.repo.identity().map(|who| format!("commits are made as {}", who.name)),

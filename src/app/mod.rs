@@ -10,6 +10,7 @@ pub mod review;
 mod session;
 pub mod submit;
 pub mod validation;
+pub mod wait;
 pub mod worker;
 
 pub use session::{Options, Session};

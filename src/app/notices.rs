@@ -5,7 +5,8 @@ use std::thread::JoinHandle;
 use crate::config::notify::Notice;
 use crate::report::terminal;
 use crate::rollout::summary;
-use crate::state::{Action, State, Stored, Transaction, World};
+use crate::state::EventKind;
+use crate::state::{Action, EndState, Stored, Transaction, World};
 
 /// The posts under way. They are waited for at exit.
 #[derive(Default)]
@@ -44,29 +45,24 @@ fn notices(before: &World, tx: &Transaction) -> Vec<(Notice, String)> {
         let known = before.find(id).ok().flatten().map_or(0, |old| old.progress.events.len());
         let what = format!("{} ({})", id.short(), summary::of(&after.config, change.action()));
         for event in change.progress.events.iter().skip(known) {
-            let ending = change
-                .progress
-                .ended
-                .as_ref()
-                .map(|ended| ended.state)
-                .filter(|state| state.to_string() == event.action);
+            let ending = change.end_state().filter(|state| event.action == (*state).into());
             let reason =
                 event.reason.as_ref().map_or(String::new(), |reason| format!(": {reason}"));
             notices.push(match (ending, change.action()) {
-                (None, _) if event.action == "failed" => {
+                (None, _) if event.action == EventKind::Failed => {
                     (Notice::Failed, format!("{what} failed{reason}"))
                 }
-                (Some(State::Done), Action::Quarantine { cell, reason }) => (
+                (Some(EndState::Done), Action::Quarantine { cell, reason }) => (
                     Notice::Quarantined,
                     format!("{} quarantined {cell}: {reason}", change.intent.author),
                 ),
                 (None, _) | (_, Action::Freeze { .. } | Action::Unfreeze { .. }) => continue,
                 (Some(state), _) => {
                     let notice = match state {
-                        State::Superseded => Notice::Superseded,
-                        State::Cancelled => Notice::Cancelled,
-                        State::Reverted => Notice::Reverted,
-                        _ => Notice::Done,
+                        EndState::Superseded => Notice::Superseded,
+                        EndState::Cancelled => Notice::Cancelled,
+                        EndState::Reverted => Notice::Reverted,
+                        EndState::Done => Notice::Done,
                     };
                     (notice, format!("{what} is {state}{reason}"))
                 }

@@ -4,9 +4,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::notices::Notices;
+use crate::config::check::Check;
 use crate::config::{Config, GitConfig};
+use crate::document::Document;
 use crate::error::{Error, Result};
 use crate::fleet::files::Files;
+use crate::fleet::secrets;
+use crate::forge::Forge;
 use crate::forge::{self, markdown};
 use crate::git::checkout::Checkout;
 use crate::git::lease::Lease;
@@ -143,6 +147,13 @@ impl Session {
         Ok(moved)
     }
 
+    /// For a loop that can look again later.
+    pub fn refresh_or_warn(&mut self) {
+        if let Err(error) = self.refresh() {
+            terminal::warn_once(&error);
+        }
+    }
+
     /// Moves main on by one commit. After a lost race the world is the winner's: decide again.
     pub fn commit(&mut self, tx: Transaction, lease: Option<&Lease>) -> Result<Advance> {
         let commit = self.repo.commit(self.commit, &tx.files()?, &message(&tx))?;
@@ -176,9 +187,18 @@ impl Session {
         }
     }
 
+    /// What no output of a cell's stages and checks may show: tokens, and its `secret_fields`.
+    pub fn secrets(&self, hidden_env: &[String], model: &Document) -> Vec<String> {
+        let config = &self.world.config;
+        let checks = config.checks.iter().flat_map(Check::secret_envs);
+        let tokens =
+            hidden_env.iter().cloned().chain(checks).filter_map(|name| std::env::var(name).ok());
+        tokens.chain(secrets::of(config, model)).collect()
+    }
+
     /// The file that is locked while a command stage of this clone runs on the cell.
     pub fn cell_lock(&self, cell: &str) -> Result<PathBuf> {
-        let key = crate::fleet::digest(&format!("{}\0{cell}", self.world.config.state_dir()));
+        let key = crate::digest::digest(&format!("{}\0{cell}", self.world.config.state_dir()));
         self.repo.private(&format!("cells/{}.lock", &key[..16]))
     }
 

@@ -50,8 +50,8 @@ pub fn submit(
         (Some(link), Request::Author { .. }) => {
             propose::propose(session, &link, request, actor, reviewer)
         }
-        (Some(link), Request::Steer { change, steer, .. }) => {
-            steer::steer(session, &link, change, steer, actor, true)
+        (Some(link), Request::Steer { change, steer, message, .. }) => {
+            steer::steer(session, &link, change, steer, message.as_deref(), actor, true)
         }
     }
 }

@@ -9,9 +9,10 @@ use super::session::in_repository;
 use super::{Options, Session};
 use crate::config::Config;
 use crate::error::{Error, Result};
+use crate::fleet::Cell;
 use crate::fleet::files::Files;
-use crate::fleet::{Cell, in_parallel};
 use crate::git::{Repo, WorkTree};
+use crate::parallel::in_parallel;
 use crate::process::Cancel;
 use crate::rollout::perform::FileEdit;
 use crate::rollout::preview::{self, Preview};
@@ -99,10 +100,15 @@ pub fn work_tree(options: &Options, typed: &[PathBuf]) -> Result<Validated> {
     findings.errors.extend(shared.map(|(_, error)| error));
     if chosen.is_empty() {
         findings.errors.extend(world.fleet.strays.iter().cloned());
+        findings.errors.extend(world.fleet.require_a_cell().err());
+        findings.warnings.extend(world.fleet.idle_settings());
     }
     for change in &intents {
-        let mixed =
-            change.action().update().map(|update| kind::classify(&world, update)).transpose();
+        let mixed = change
+            .action()
+            .update()
+            .map(|update| kind::classify(&world, &change.intent, update))
+            .transpose();
         let error =
             change.reach(&config).err().or(mixed.err()).or_else(|| expand(change, &world).err());
         findings.errors.extend(error.map(|error| error.context(intent(&change.id))));

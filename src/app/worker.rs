@@ -6,7 +6,6 @@ use std::time::Instant;
 use super::Session;
 use crate::config::stage::Stage;
 use crate::error::{Error, Exit, Result};
-use crate::fleet::secrets;
 use crate::git::checkout::Checkout;
 use crate::process::Cancel;
 use crate::report::terminal;
@@ -99,11 +98,7 @@ impl Worker {
         let cell = world.fleet.cell(&order.subject.cell)?;
         let mut hidden_env = config.hidden_env();
         hidden_env.push(self.token_env.clone());
-        let named = hidden_env
-            .iter()
-            .cloned()
-            .chain(config.checks.iter().flat_map(|check| check.secret_envs()));
-        let tokens = named.filter_map(|name| std::env::var(name).ok());
+
         let checkout = session.checkout("worker", last.as_ref())?;
         Ok(Prepared {
             stage: stage.clone(),
@@ -111,7 +106,7 @@ impl Worker {
             subject: Subject { model: cell.path.clone(), ..order.subject.clone() },
             checkout: last.insert(checkout).clone(),
             lock: session.cell_lock(&cell.name)?,
-            secrets: tokens.chain(secrets::of(config, &world.fleet.document(cell)?)).collect(),
+            secrets: session.secrets(&hidden_env, &world.fleet.document(cell)?),
             hidden_env,
         })
     }

@@ -10,10 +10,12 @@ use rustix::termios::{OptionalActions, Termios, tcgetattr, tcsetattr};
 
 use super::Global;
 use crate::error::{Error, Result};
-use crate::fleet::{Cell, CellName, count, names};
+use crate::fleet::{Cell, CellName};
 use crate::report::words::clean;
 use crate::rollout::summary;
 use crate::state::{Change, World};
+use crate::words::count;
+use crate::words::names;
 
 const LINES_AT_ONCE: usize = 15;
 /// A longer list is first narrowed down by typing.

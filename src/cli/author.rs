@@ -134,7 +134,9 @@ pub fn author(
         }
         if writing.dry_run {
             preview::print(global, &PreviewReport::new(tx.world(), &preview, now)?, now)?;
-        } else if global.asks() || matches!(preview.change.action(), Action::Restore { .. }) {
+        } else if global.asks()
+            || matches!(preview.change.action(), Action::Restore { .. } | Action::MoveCell { .. })
+        {
             terminal::note(&PreviewReport::new(tx.world(), &preview, now)?.text(now));
         } else {
             preview.notices.iter().for_each(|notice| terminal::warn(&Error::refused(notice)));

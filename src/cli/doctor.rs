@@ -5,8 +5,8 @@ use serde_json::json;
 use super::Global;
 use crate::app::doctor;
 use crate::error::{Error, Result};
-use crate::fleet::count;
 use crate::report::doctor::{Finding, Level};
+use crate::words::count;
 
 pub fn run(global: &Global) -> Result<()> {
     let findings = doctor::examine(&global.session()?);

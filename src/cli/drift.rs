@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use super::Global;
 use crate::error::{Error, Result};
-use crate::fleet::count;
 use crate::report::drift::DriftReport;
 use crate::report::terminal;
 use crate::rollout::drift::drift;
+use crate::words::count;
 
 pub fn run(global: &Global) -> Result<()> {
     let session = global.session()?;

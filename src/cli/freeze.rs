@@ -5,10 +5,14 @@ use jiff::ZonedDateTime;
 use super::author::{Asking, Writing, author};
 use super::{Global, ask, hinted};
 use crate::error::Result;
+use crate::report::status::FreezeReport;
 use crate::report::terminal;
 use crate::report::words::instant;
 use crate::request::when::When;
+use crate::rollout::freezes;
+use crate::state::Freeze;
 use crate::state::{Action, Intent};
+use jiff::Timestamp;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -27,7 +31,7 @@ pub struct Args {
 
 #[derive(clap::Args)]
 pub struct LiftArgs {
-    /// Only the freezes on this ring
+    /// Only this ring; a freeze of every ring stays on the others
     #[arg(long)]
     ring: Option<String>,
     #[command(flatten)]
@@ -65,7 +69,12 @@ pub fn run(global: &Global, args: &Args) -> Result<()> {
 
 pub fn lift(global: &Global, args: &LiftArgs) -> Result<()> {
     let mut session = global.session()?;
-    let intent = args.asking.intent(Action::Unfreeze { ring: ring(args.ring.as_deref()) });
+    let ring = ring(args.ring.as_deref());
+    for (_, freeze) in freezes::in_force(session.world(), ring.as_ref(), Timestamp::now()) {
+        let lifted = Freeze { ring: ring.clone().or(freeze.ring.clone()), ..freeze.clone() };
+        terminal::note(&format!("this lifts the freeze on {}", FreezeReport::new(&lifted).line()));
+    }
+    let intent = args.asking.intent(Action::Unfreeze { ring });
     if args
         .asking
         .author(global, &mut session, intent)?

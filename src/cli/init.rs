@@ -1,6 +1,5 @@
 //! `ringctl init`
 
-use std::path::Path;
 use std::sync::Arc;
 
 use serde_json::json;
@@ -8,12 +7,13 @@ use serde_json::json;
 use super::{Global, ask};
 use crate::app::adopt::{Proposal, propose};
 use crate::config::Config;
+use crate::disk;
 use crate::error::{Error, Result};
-use crate::fleet::count;
 use crate::forge::ci::{self, CiKind, Setup};
-use crate::git::{Main, Repo, WorkTree, cannot_write};
+use crate::git::{Main, Repo, WorkTree};
 use crate::report::terminal;
 use crate::report::words::cells;
+use crate::words::count;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -74,6 +74,9 @@ pub fn run(global: &Global, args: &Args) -> Result<()> {
         .cells()
         .filter_map(|cell| world.fleet.model(cell).err())
         .for_each(|error| terminal::warn(&error));
+    for idle in world.fleet.idle_settings() {
+        terminal::warn(&idle.hint("name the field that holds what a cell runs, such as image.tag"));
+    }
     let report = json!({ "file": file, "config": text, "cells": world.fleet.cells().len() });
     if args.dry_run {
         write_pipelines()?;
@@ -85,7 +88,7 @@ pub fn run(global: &Global, args: &Args) -> Result<()> {
         ask::confirm(&format!("Write {file}?"))?;
     }
     let added: String = write_pipelines()?.iter().map(|path| format!(" {path}")).collect();
-    write(&path, &text)?;
+    disk::write(&path, &text)?;
     global.print(&report, || format!("wrote {file} for {found}"))?;
     let push = if main.is_ok_and(|main| main.remote.is_some()) { " && git push" } else { "" };
     terminal::note(&format!(
@@ -111,7 +114,7 @@ fn pipelines(repo: &Repo, kind: CiKind, config: &Config, dry_run: bool) -> Resul
     let found = ci::pipelines(kind, &repo.root, &setup)?;
     for (path, text) in &found.files {
         if !dry_run {
-            write(&repo.root.join(path), text)?;
+            disk::write(&repo.root.join(path), text)?;
         }
         terminal::note(&format!("{} {path}", if dry_run { "would write" } else { "wrote" }));
     }
@@ -120,9 +123,4 @@ fn pipelines(repo: &Repo, kind: CiKind, config: &Config, dry_run: bool) -> Resul
         "the comments at the top of the pipelines say what to set on the forge; `ringctl doctor` checks it",
     );
     Ok(found.files.into_iter().map(|(path, _)| path).collect())
-}
-
-fn write(path: &Path, text: &str) -> Result<()> {
-    let folder = path.parent().map_or(Ok(()), std::fs::create_dir_all);
-    folder.and_then(|()| std::fs::write(path, text)).map_err(|cause| cannot_write(path, &cause))
 }

@@ -7,11 +7,10 @@ use crate::error::Result;
 use crate::fleet::CellName;
 use crate::report::log::LogReport;
 use crate::request::when::When;
-use crate::state::Change;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Only the changes that named or reached this cell
+    /// Only what concerns this cell
     #[arg(long, value_name = "CELL")]
     cell: Option<String>,
     /// Only from this time on, such as 2d or 2027-01-04
@@ -32,7 +31,6 @@ pub fn run(global: &Global, args: &Args) -> Result<()> {
             world.fleet.cell(&cell)?;
         }
     }
-    let report =
-        LogReport::new(&world.config, changes.iter().map(|change| -> &Change { change }), since);
+    let report = LogReport::new(&world.config, &changes, args.cell.as_deref(), since);
     global.print(&report, || report.text())
 }

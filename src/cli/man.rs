@@ -9,9 +9,9 @@ use clap_mangen::roff::{Roff, roman};
 use serde_json::json;
 
 use super::{Cli, Global, usage};
+use crate::disk::cannot_write;
 use crate::error::Result;
-use crate::fleet::count;
-use crate::git::cannot_write;
+use crate::words::count;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -88,7 +88,7 @@ enum Command {
     #[command(after_help = "Example:\n  ringctl promote k7f2\n  ringctl promote k7f2 --ring all")]
     Promote(steer::PromoteArgs),
     /// Stop a change from moving by itself
-    #[command(after_help = "Example:\n  ringctl pause k7f2")]
+    #[command(after_help = "Example:\n  ringctl pause k7f2 -m 'latency is up in ring 1'")]
     Pause(steer::Args),
     /// Let a paused change move by itself again
     #[command(after_help = "Example:\n  ringctl resume k7f2")]

@@ -4,10 +4,10 @@ use serde_json::json;
 
 use super::Global;
 use crate::app::review::planner::{self, Round};
-use crate::error::{Error, Result};
-use crate::fleet::count;
+use crate::error::Result;
 use crate::process::Cancel;
 use crate::report::terminal;
+use crate::words::count;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,10 +21,7 @@ pub struct Args {
 
 pub fn run(global: &Global, args: &Args) -> Result<()> {
     let mut session = global.session()?;
-    let stop = Cancel::default();
-    let signalled = stop.clone();
-    ctrlc::set_handler(move || signalled.cancel())
-        .map_err(|cause| Error::external(format!("cannot catch signals: {cause}")))?;
+    let stop = Cancel::on_signal()?;
     let Round { written, mut trouble } =
         planner::run(&mut session, args.watch, args.dry_run, &stop)?;
     if !args.watch {

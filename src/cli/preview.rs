@@ -6,7 +6,7 @@ use super::ask::{self, Guess};
 use super::{Format, Global};
 use crate::app::review::job::{self, Appraisal};
 use crate::app::{Session, branch, validation};
-use crate::error::{Error, Exit, Result};
+use crate::error::{Exit, Result};
 use crate::report::preview::PreviewReport;
 use crate::report::{comment, diff, markdown, terminal};
 use crate::rollout::offer::Offer;
@@ -43,11 +43,7 @@ pub fn run(global: &Global, args: &Args) -> Result<()> {
     let (world, added) = branch::with_added(&session)?;
     let candidates = if added.is_empty() { ask::fitting(&world, |_| true) } else { added };
     let change = ask::change(global, &world, args.id.as_deref(), candidates, Guess::Freely)?;
-    if let Some(ended) = &change.progress.ended {
-        let short = change.id.short();
-        return Err(Error::refused(format!("{short} has ended: it is {}", ended.state))
-            .hint(format!("see what it did: ringctl show {short}")));
-    }
+    change.require_under_way()?;
     let (preview, now) = (validation::preview(&session, &world, &change.id)?, Timestamp::now());
     preview.warnings.iter().for_each(terminal::warn);
     if args.diff {

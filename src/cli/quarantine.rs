@@ -3,10 +3,9 @@
 use super::author::{Writing, author};
 use super::{Global, ask};
 use crate::error::Result;
+use crate::report::quarantine;
 use crate::report::terminal;
-use crate::report::words::clean;
-use crate::request::quote;
-use crate::state::{Action, Intent, VisitState};
+use crate::state::{Action, Intent};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,30 +27,6 @@ pub fn run(global: &Global, args: &Args) -> Result<()> {
     if author(global, &mut session, intent, &args.writing, None)?.is_none() {
         return Ok(());
     }
-    let world = session.world();
-    let mut lines = vec![format!("{cell} is in quarantine; no further stage starts on it")];
-    let mut freed = false;
-    for change in world.queue() {
-        let (short, attempt) = (change.id.short(), world.ledger.attempt(&cell));
-        match (change.visit(&cell).map(|visit| visit.state), attempt) {
-            (Some(VisitState::Started), Some(attempt)) => lines.push(format!(
-                "its stage {} for {short} is still running, and will finish",
-                attempt.stage
-            )),
-            (Some(VisitState::Started), None) => lines
-                .push(format!("a stage of {short} may still be running there, and will finish")),
-            (Some(VisitState::Failed), _) if change.progress.failures.is_empty() => {
-                freed = true;
-                lines.push(format!("{short} had failed there, and is free to go on"));
-            }
-            _ => {}
-        }
-    }
-    lines.push(if freed {
-        "next: ringctl run".into()
-    } else {
-        format!("when it is mended: ringctl restore {}", quote(&cell))
-    });
-    lines.iter().for_each(|line| terminal::note(&clean(line)));
+    terminal::note(&quarantine::text(session.world(), &cell));
     Ok(())
 }

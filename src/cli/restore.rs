@@ -12,7 +12,7 @@ use crate::report::words::clean;
 use crate::request::Request;
 use crate::rollout::decide::decide;
 use crate::rollout::preview::preview;
-use crate::rollout::repairs::asked_about;
+
 use crate::state::{Action, CatchUp, Intent};
 
 #[derive(clap::Args)]
@@ -54,14 +54,14 @@ pub fn run(global: &Global, args: Args) -> Result<()> {
         let tx = decide(world, &request, &submit::actor(&session, true)?, now)?;
         let errors = preview(tx.world(), &tx.change, now)?.errors;
         let Some((error, path)) =
-            errors.iter().find_map(|error| Some((error, asked_about(error)?)))
+            errors.iter().find_map(|error| Some((error, error.question.as_ref()?)))
         else {
             break;
         };
         terminal::note(&clean(&error.message));
         let choices = ["keep the repair".into(), "overwrite it".into()];
         let kept = ask::choose("What then", &choices)? == 0;
-        if kept { &mut catch_up.keep } else { &mut catch_up.overwrite }.push(path);
+        if kept { &mut catch_up.keep } else { &mut catch_up.overwrite }.push(path.parse()?);
     }
     args.queueing.author(global, &mut session, action(&catch_up))
 }

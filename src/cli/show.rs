@@ -12,7 +12,6 @@ use crate::report::show;
 use crate::report::waiting::WaitingReport;
 use crate::rollout::forecast::forecast;
 use crate::rollout::observed::Observed;
-use crate::rollout::plan::plan;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,8 +30,7 @@ pub fn run(global: &Global, args: &Args) -> Result<()> {
         ask::fitting(world, |_| true),
         Guess::Freely,
     )?;
-    let mut report =
-        ChangeReport::new(world, &change, &plan(world, &Observed::default(), now)?, now);
+    let mut report = ChangeReport::of(world, &change.id, now)?;
     if let Some(hold) = lookup::hold(&session, &change) {
         report.waiting = Some(WaitingReport::in_review(&change, Some(&hold)));
     }

@@ -9,13 +9,13 @@ use crate::app::review::lookup;
 use crate::app::submit;
 use crate::error::{Error, Result};
 use crate::report::change::ChangeReport;
+use crate::report::steering;
 use crate::report::terminal;
 use crate::report::words::clean;
 use crate::request::{Promotion, Request, Steer, Via};
 use crate::rollout::decide::decide;
 use crate::rollout::forecast::forecast;
 use crate::rollout::observed::Observed;
-use crate::rollout::plan::plan;
 use crate::rollout::steer::spell_out;
 use crate::state::{ChangeId, World};
 
@@ -24,6 +24,9 @@ pub struct Args {
     /// The change; may be left out when only one fits
     #[arg(value_name = "ID")]
     id: Option<String>,
+    /// Why, for the log
+    #[arg(short, long, value_name = "TEXT")]
+    message: Option<String>,
     #[command(flatten)]
     writing: Writing,
 }
@@ -42,14 +45,10 @@ pub fn run(global: &Global, args: &Args, steer: Steer) -> Result<()> {
     let (actor, now) =
         (submit::actor(&session, args.writing.break_glass.is_some())?, Timestamp::now());
     let via = args.writing.break_glass.clone().map_or(Via::Command, Via::BreakGlass);
-    let request = |id: &ChangeId, steer: &Steer, via: &Via| Request::Steer {
-        change: id.clone(),
-        steer: steer.clone(),
-        via: via.clone(),
-    };
+
     let fits = |change: &crate::state::Change| {
         args.id.is_none()
-            && decide(world, &request(&change.id, &steer, &Via::Command), &actor, now)
+            && decide(world, &Request::steer(&change.id, &steer), &actor, now)
                 .is_ok_and(|tx| !tx.is_empty())
     };
     let guess = if steer == Steer::Cancel { Guess::OnATerminal } else { Guess::Freely };
@@ -66,16 +65,22 @@ pub fn run(global: &Global, args: &Args, steer: Steer) -> Result<()> {
         }
         other => other,
     };
-    let request = request(id, &steer, &via);
+    let request = Request::Steer {
+        change: id.clone(),
+        steer: steer.clone(),
+        via,
+        message: args.message.clone(),
+    };
     let tx = decide(world, &request, &actor, now)?;
     let known = change.events().len();
     if args.writing.dry_run {
-        print(global, tx.world(), id, known, "would ")?;
+        let report = ChangeReport::of(tx.world(), id, now)?;
+        global.print(&report, || steering::text(&report, known, true))?;
         terminal::note("nothing was written");
         return Ok(());
     }
     if global.asks() && !tx.is_empty() {
-        terminal::note(&text(&report(tx.world(), id)?, known, "would "));
+        terminal::note(&steering::text(&ChangeReport::of(tx.world(), id, now)?, known, true));
         if matches!(steer, Steer::Promote(_)) {
             let steps = forecast(tx.world(), id, Observed::default(), now)?;
             terminal::note(
@@ -91,47 +96,17 @@ pub fn run(global: &Global, args: &Args, steer: Steer) -> Result<()> {
         (Some(url), _) if change.is_unmerged() || !steer.stops() => {
             format!("asked for `{}` on {url}", steer.comment())
         }
-        _ => return print(global, session.world(), id, known, ""),
+        _ => return print(global, session.world(), id, known),
     };
-    global.print(&report(world, id)?, || format!("{}: {}\n", id.short(), clean(&did)))
+    global
+        .print(&ChangeReport::of(world, id, now)?, || format!("{}: {}\n", id.short(), clean(&did)))
 }
 
-fn report(world: &World, id: &ChangeId) -> Result<ChangeReport> {
-    let now = Timestamp::now();
-    Ok(ChangeReport::new(world, &*world.change(id)?, &plan(world, &Observed::default(), now)?, now))
-}
-
-fn print(global: &Global, world: &World, id: &ChangeId, known: usize, mood: &str) -> Result<()> {
-    let report = report(world, id)?;
-    global.print(&report, || text(&report, known, mood))?;
-    let ready = world.changes.contains_key(id).then(|| "ringctl run".to_owned());
-    let next = report.waiting.as_ref().filter(|waiting| waiting.reason != "health").map_or(
-        ready,
-        |waiting| match waiting.until {
-            Some(_) => Some("ringctl run --wait".into()),
-            None => waiting.command.clone(),
-        },
-    );
-    next.filter(|_| mood.is_empty())
-        .inspect(|next| terminal::note(&format!("next: {}", clean(next))));
+fn print(global: &Global, world: &World, id: &ChangeId, known: usize) -> Result<()> {
+    let report = ChangeReport::of(world, id, Timestamp::now())?;
+    global.print(&report, || steering::text(&report, known, false))?;
+    if let Some(next) = steering::next(&report).filter(|_| world.changes.contains_key(id)) {
+        terminal::note(&format!("next: {}", clean(&next)));
+    }
     Ok(())
-}
-
-/// The events after the first `known`, and what the change then waits for.
-fn text(report: &ChangeReport, known: usize, mood: &str) -> String {
-    let events = report.events.iter().skip(known).map(|event| {
-        event
-            .reason
-            .as_ref()
-            .map_or(event.action.clone(), |reason| format!("{}: {reason}", event.action))
-    });
-    let events = events.collect::<Vec<_>>().join("; ");
-    let did =
-        if events.is_empty() { "that is so already".to_owned() } else { format!("{mood}{events}") };
-    let waits = report
-        .waiting
-        .as_ref()
-        .filter(|waiting| waiting.reason != "health")
-        .map_or(String::new(), |waiting| format!("{}: {}\n", report.short(), waiting.detail));
-    format!("{} {}: {}\n{waits}", report.short(), report.summary, clean(&did))
 }

@@ -55,6 +55,7 @@ fn condition(typed: &str) -> Result<(Path, String), String> {
 pub fn run(global: &Global, mut args: Args) -> Result<()> {
     let mut session = global.session()?;
     let world = session.world();
+    world.fleet.require_a_cell()?;
     let ring = start(global, world, &args)?;
     if global.asks() {
         ask_for_the_edit(world, &mut args)?;

@@ -8,8 +8,20 @@ use clap::{ColorChoice, Command, CommandFactory, FromArgMatches, ValueEnum};
 use super::Cli;
 use crate::error::{Error, Exit, Result};
 use crate::report::terminal;
+use clap::error::ContextKind;
 
 const WIDEST_HELP: usize = 100;
+/// What other tools call a command, and what it is here.
+const OTHER_NAMES: [(&[&str], &str); 8] = [
+    (&["rollback", "undo"], "revert"),
+    (&["unquarantine"], "restore"),
+    (&["list", "ls"], "cells"),
+    (&["plan", "diff"], "preview"),
+    (&["deploy", "set"], "update"),
+    (&["apply", "sync"], "run"),
+    (&["stop", "abort"], "pause"),
+    (&["history", "audit"], "log"),
+];
 
 /// `None` when help or the version was asked for, and has been printed.
 pub(super) fn parse() -> Result<Option<Cli>> {
@@ -35,8 +47,20 @@ pub(super) fn parse() -> Result<Option<Cli>> {
             let first = examples(command).next().unwrap_or_default();
             Err(Error::usage("name a command").hint(format!("for example: {first}")))
         }
-        _ => Err(explain(&text.to_string(), command)),
+        _ => {
+            let mut error = explain(&text.to_string(), command);
+            if let Some(name) = called_otherwise(&cause) {
+                error.hints = vec![format!("did you mean `ringctl {name}`?")];
+            }
+            Err(error)
+        }
     }
+}
+
+fn called_otherwise(cause: &clap::Error) -> Option<&'static str> {
+    let typed = cause.get(ContextKind::InvalidSubcommand)?.to_string();
+    let (_, name) = OTHER_NAMES.iter().find(|(others, _)| others.contains(&typed.as_str()))?;
+    Some(name)
 }
 
 /// The last value of a flag, from a line that may be unfinished or wrong.

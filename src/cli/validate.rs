@@ -7,8 +7,8 @@ use serde_json::json;
 use super::Global;
 use crate::app::validation::{self, Validated};
 use crate::error::{Error, Result};
-use crate::fleet::count;
 use crate::report::terminal;
+use crate::words::count;
 
 #[derive(clap::Args)]
 pub struct Args {

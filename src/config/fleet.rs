@@ -6,7 +6,7 @@ use std::str::FromStr;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
-use super::RingName;
+use super::name::Word;
 use super::pattern::{Glob, Pattern, RepoPath};
 use crate::document::Path;
 
@@ -74,7 +74,7 @@ fn tiers<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<(Glob, Tier)>, D::Err
     serde_json::Map::deserialize(from)?
         .into_iter()
         .map(|(names, tier)| {
-            let names = Glob::try_from(RingName::from(&*names)).map_err(de::Error::custom)?;
+            let names = Glob::try_from(Word::from(&*names)).map_err(de::Error::custom)?;
             Ok((names, Tier::deserialize(tier).map_err(de::Error::custom)?))
         })
         .collect()

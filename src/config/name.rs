@@ -58,6 +58,11 @@ macro_rules! name {
 }
 pub(crate) use name;
 
+name! {
+    /// Text that people may write as a bare number, such as a priority or a glob.
+    Word
+}
+
 pub struct Text;
 
 impl serde::de::Visitor<'_> for Text {

@@ -5,6 +5,7 @@ use regex::Regex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::name::Word;
 use crate::error::{Error, Result};
 
 const LONGEST: usize = 1024;
@@ -119,7 +120,7 @@ impl TryFrom<String> for Pattern {
 
 /// A glob in which `*` stops at `/` and `**` does not.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(try_from = "crate::config::RingName")]
+#[serde(try_from = "Word")]
 #[schemars(with = "String")]
 pub struct Glob(GlobMatcher);
 
@@ -134,10 +135,10 @@ impl Glob {
     }
 }
 
-impl TryFrom<crate::config::RingName> for Glob {
+impl TryFrom<Word> for Glob {
     type Error = globset::Error;
 
-    fn try_from(text: crate::config::RingName) -> Result<Self, Self::Error> {
+    fn try_from(text: Word) -> Result<Self, Self::Error> {
         let text = text.trim_start_matches("./").trim_end_matches('/');
         Ok(Self(GlobBuilder::new(text).literal_separator(true).build()?.compile_matcher()))
     }

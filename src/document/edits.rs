@@ -3,6 +3,7 @@
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::data::Data;
+use super::is_default;
 use super::{DocSelector, Patch, Path, Place, Typing};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -20,10 +21,6 @@ pub struct Edits {
     pub typing: Typing,
     #[serde(default, skip_serializing_if = "is_default")]
     pub doc: Option<DocSelector>,
-}
-
-pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
 }
 
 /// Values are text as typed, since only the file that they go into gives them a type.

@@ -34,6 +34,6 @@ pub use parsed::{Document, Format};
 pub use patch::Patch;
 pub use path::{DocSelector, Path};
 pub use place::{Place, Relation};
-pub use stored::{from_yaml, single_key, to_yaml};
+pub use stored::{from_yaml, is_default, single_key, to_yaml};
 pub use typing::Typing;
 pub use write::{Source, Write};

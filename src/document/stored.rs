@@ -37,3 +37,8 @@ pub fn to_yaml<T: Serialize>(value: &T) -> Result<String> {
     serde_yaml::to_string(value)
         .map_err(|error| Error::refused(format!("cannot write YAML: {error}")))
 }
+
+/// For `skip_serializing_if`: a stored file leaves out what goes without saying.
+pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

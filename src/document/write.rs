@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::Place;
 use super::change::Site;
 use super::data::{Data, is_unprintable, quote};
-use super::edits::is_default;
+use super::is_default;
 use super::splice::{Lines, Splice};
 use super::tree::{Kind, Step, Style, View};
 

@@ -2,11 +2,12 @@
 
 use std::sync::OnceLock;
 
-use sha2::{Digest, Sha256};
+use sha2::Digest;
 
 use super::files::Bytes;
 use crate::config::name::name;
 use crate::config::{Config, Tier};
+use crate::digest::digest;
 use crate::document::Document;
 use crate::error::{Error, Result};
 
@@ -97,9 +98,4 @@ pub fn deployment_hash(config: &Config, document: &Document) -> String {
         text.push_str(&format!("\0{tag}\0"));
     }
     digest(&text)[..12].to_owned()
-}
-
-/// SHA-256, in hex.
-pub fn digest(text: &str) -> String {
-    Sha256::digest(text).iter().map(|byte| format!("{byte:02x}")).collect()
 }

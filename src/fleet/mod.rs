@@ -11,24 +11,15 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-pub use self::cell::{Cell, CellName, Model, deployment_hash, digest};
+pub use self::cell::{Cell, CellName, Model, deployment_hash};
 use self::files::{Bytes, Files, Overlay};
 use self::layout::Placement;
 use crate::config::Config;
 use crate::document::Document;
+use crate::document::Path;
 use crate::error::{Error, Result};
-
-/// Below this many cells, starting threads costs more than it saves.
-const WORTH_THREADS: usize = 64;
-
-/// `items.iter().map(work)`, on every core when there are many.
-pub fn in_parallel<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync + Send) -> Vec<R> {
-    if items.len() < WORTH_THREADS {
-        items.iter().map(work).collect()
-    } else {
-        items.par_iter().map(work).collect()
-    }
-}
+use crate::parallel::in_parallel;
+use crate::words::names;
 
 #[derive(Clone)]
 pub struct Fleet {
@@ -150,6 +141,47 @@ impl Fleet {
         parsed.map_err(|error| secrets::without_source(&self.config, error))
     }
 
+    /// The error for a path that no model has, with the nearest that one does.
+    pub fn lacks(&self, path: &Path) -> Option<Error> {
+        let documents = || self.cells().filter_map(|cell| self.document(cell).ok());
+        if documents().any(|document| document.get(path).is_some()) {
+            return None;
+        }
+        let mut error = documents().next()?.missing(path);
+        error.message = format!("no model has `{path}`");
+        Some(error)
+    }
+
+    /// What looks like a slip in `[fleet]`: fields that would guard nothing, as no model has them.
+    pub fn idle_settings(&self) -> Vec<Error> {
+        let fleet = &self.config.fleet;
+        let lists = [
+            ("deployment_fields", &fleet.deployment_fields),
+            ("secret_fields", &fleet.secret_fields),
+            ("unique_fields", &fleet.unique_fields),
+        ];
+        let paths =
+            lists.into_iter().flat_map(|(key, paths)| paths.iter().map(move |path| (key, path)));
+        paths
+            .filter_map(|(key, path)| {
+                Some(self.lacks(path)?.context(format!("`{key}` in {}", self.config.file)))
+            })
+            .collect()
+    }
+
+    /// Refuses a fleet without a cell, which a slip in `fleet.models` gives.
+    pub fn require_a_cell(&self) -> Result<()> {
+        if self.cells.is_empty() {
+            let models = self.config.fleet.models.text();
+            return Err(Error::refused(format!("no cell: nothing matches `{models}` in any ring"))
+                .hint(format!(
+                    "compare `models` in {} with the files' paths and endings",
+                    self.config.file
+                )));
+        }
+        Ok(())
+    }
+
     /// For each value of a `unique_fields` field that cells share: the cells, and the error.
     pub fn shared_values(&self) -> Vec<(Vec<CellName>, Error)> {
         let fields = &self.config.fleet.unique_fields;
@@ -175,19 +207,4 @@ impl Fleet {
             })
             .collect()
     }
-}
-
-/// `a`, `a and b`, `a, b, c and 7 more`.
-pub fn names<S: AsRef<str>>(all: &[S]) -> String {
-    let list = |some: &[S]| some.iter().map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
-    match all {
-        [] | [_] => list(all),
-        [first @ .., last] if all.len() <= 4 => format!("{} and {}", list(first), last.as_ref()),
-        _ => format!("{} and {} more", list(&all[..3]), all.len() - 3),
-    }
-}
-
-/// `1 cell`, `2 cells`.
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

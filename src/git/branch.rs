@@ -2,6 +2,8 @@
 
 use git2::{DiffFile, FileMode, Oid, Repository, Tree};
 
+use super::program::FETCH;
+use super::program::PUSH;
 use super::{Main, Repo};
 use crate::document::Format;
 use crate::error::{Error, Result};
@@ -44,8 +46,7 @@ impl Main {
             let Some(remote) = self.remote.as_ref().filter(|_| base.is_none() && shallow()) else {
                 break;
             };
-            let git = repo.git().args(["fetch", "--quiet", "--no-tags", "--no-write-fetch-head"]);
-            let git = git.args(["--no-recurse-submodules", deeper, "--", remote]);
+            let git = repo.git().args(FETCH).args([deeper, "--", remote]);
             git.args([format!("refs/heads/{}", self.branch)])
                 .args(source)
                 .may_prompt()
@@ -102,8 +103,7 @@ impl Main {
     ) -> Result<()> {
         let (name, old) =
             (format!("refs/heads/{branch}"), old.map(|old| old.to_string()).unwrap_or_default());
-        let git =
-            repo.git().args(["push", "--quiet", "--no-follow-tags", "--recurse-submodules=no"]);
+        let git = repo.git().args(PUSH);
         let git =
             git.args([&format!("--force-with-lease={name}:{old}"), "--", self.forge_remote()?]);
         let pushed = git.args([format!("{commit}:{name}")]).may_prompt().run();

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use git2::Oid;
 use tempfile::TempDir;
 
-use super::{Repo, Snapshot, cannot_write};
+use super::{Repo, Snapshot};
+use crate::disk::cannot_write;
 use crate::error::Result;
 
 /// Removed when dropped.

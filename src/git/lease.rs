@@ -8,9 +8,10 @@ use jiff::Timestamp;
 
 use super::locks::{patiently, updating};
 use super::program::FETCH;
+use super::program::PUSH;
 use super::{Git, Repo};
+use crate::digest::digest;
 use crate::error::{Error, Result};
-use crate::fleet::digest;
 
 const RELEASED: &str = "released";
 
@@ -144,12 +145,11 @@ impl Lease {
     }
 
     fn alone(&self) -> Git {
-        let flags =
-            ["push", "--quiet", "--no-verify", "--no-follow-tags", "--recurse-submodules=no"];
         self.place
             .repo
             .git()
-            .args(flags)
+            .args(PUSH)
+            .args(["--no-verify"])
             .may_prompt()
             .timeout(self.length.max(Duration::from_secs(30)))
     }

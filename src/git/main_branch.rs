@@ -7,8 +7,10 @@ use git2::Oid;
 use super::lease::Lease;
 use super::locks::{patiently, updating};
 use super::program::FETCH;
-use super::{Git, Repo, cannot_write};
+use super::program::PUSH;
+use super::{Git, Repo};
 use crate::config::GitConfig;
+use crate::disk::cannot_write;
 use crate::error::{Error, Result};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -85,9 +87,7 @@ impl Main {
                 if error.message.contains("couldn't find remote ref") {
                     return missing();
                 }
-                error.hint(format!(
-                    "check that `git fetch {remote}` works; --offline reads what was last fetched"
-                ))
+                error.hint(unreachable_hint(remote))
             })?;
         }
         repo.resolve(&self.known()).ok_or_else(missing)
@@ -114,10 +114,7 @@ impl Main {
         let Some(remote) = &self.remote else { return self.advance_here(repo, old, new) };
         let head = self.head();
         let push = || {
-            let git = repo
-                .git()
-                .args(["push", "--quiet", "--no-follow-tags", "--recurse-submodules=no"])
-                .may_prompt();
+            let git = repo.git().args(PUSH).may_prompt();
             let git = git.args([format!("--force-with-lease={head}:{old}")]);
             let refspec = format!("{new}:{head}");
             let pushed = match lease {
@@ -282,9 +279,7 @@ fn default_branch(repo: &Repo, remote: Option<&str>, offline: bool) -> Result<Op
         "refs/heads/master",
     ]);
     let listed = git.may_prompt().run().map_err(|error| {
-        let hint =
-            format!("check that `git fetch {remote}` works; --offline reads what was last fetched");
-        error.context(format!("cannot reach {remote}")).hint(hint)
+        error.context(format!("cannot reach {remote}")).hint(unreachable_hint(remote))
     })?;
     let head = listed
         .lines()
@@ -292,4 +287,8 @@ fn default_branch(repo: &Repo, remote: Option<&str>, offline: bool) -> Result<Op
     Ok(head.map(str::to_owned).or_else(|| {
         usual(&|name| listed.lines().any(|line| line.ends_with(&format!("\trefs/heads/{name}"))))
     }))
+}
+
+fn unreachable_hint(remote: &str) -> String {
+    format!("check that `git fetch {remote}` works; --offline reads what was last fetched")
 }

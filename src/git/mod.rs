@@ -11,7 +11,7 @@ mod snapshot;
 mod work_tree;
 
 use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use git2::Oid;
@@ -21,6 +21,7 @@ pub use self::main_branch::{Advance, Main};
 pub use self::program::Git;
 pub use self::snapshot::Snapshot;
 pub use self::work_tree::WorkTree;
+use crate::disk::cannot_write;
 use crate::error::{Error, Result};
 use crate::fleet::files::Bytes;
 use crate::request::Actor;
@@ -121,11 +122,6 @@ impl Repo {
         let file = File::options().read(true).append(true).create(true).open(&path);
         file.map_err(|cause| cannot_write(&path, &cause))
     }
-}
-
-pub fn cannot_write(path: &Path, cause: &std::io::Error) -> Error {
-    Error::external(format!("cannot write {}: {cause}", path.display()))
-        .hint("check the free space and the permissions there")
 }
 
 fn unusable(cause: git2::Error) -> Error {

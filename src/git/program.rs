@@ -21,6 +21,10 @@ const LAST_CHANCE: Duration = Duration::from_secs(5);
 pub(super) const FETCH: [&str; 5] =
     ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"];
 
+/// A push of the refs named and nothing else.
+pub(super) const PUSH: [&str; 4] =
+    ["push", "--quiet", "--no-follow-tags", "--recurse-submodules=no"];
+
 pub struct Git {
     command: Command,
     input: Option<Vec<u8>>,

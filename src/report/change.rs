@@ -1,14 +1,21 @@
 //! One change as `status`, `show` and `run` report it.
 
+use std::fmt;
+
 use jiff::Timestamp;
 use serde::Serialize;
 
 use super::forecast::ForecastReport;
 use super::waiting::WaitingReport;
+use super::words::clean;
+use crate::error::Result;
+use crate::rollout::observed::Observed;
 use crate::rollout::plan::Plan;
+use crate::rollout::plan::plan;
 use crate::rollout::waiting::Waiting;
 use crate::rollout::{ending, expand, jobs, kind, summary};
-use crate::state::{Change, ChangeId, Kind, Priority, State, VisitState, World};
+use crate::state::Failure;
+use crate::state::{Change, ChangeId, EndState, EventKind, Kind, Priority, VisitState, World};
 
 #[derive(Clone, Serialize)]
 pub struct ChangeReport {
@@ -31,6 +38,38 @@ pub struct ChangeReport {
     pub logs: Option<std::path::PathBuf>,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum State {
+    InReview,
+    Queued,
+    Running,
+    Waiting,
+    Paused,
+    Failed,
+    Done,
+    Superseded,
+    Cancelled,
+    Reverted,
+}
+
+impl From<EndState> for State {
+    fn from(state: EndState) -> Self {
+        match state {
+            EndState::Done => Self::Done,
+            EndState::Superseded => Self::Superseded,
+            EndState::Cancelled => Self::Cancelled,
+            EndState::Reverted => Self::Reverted,
+        }
+    }
+}
+
+impl fmt::Display for State {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
 #[derive(Clone, Serialize)]
 pub struct RingReport {
     pub ring: String,
@@ -44,8 +83,18 @@ pub struct RingReport {
 pub struct EventReport {
     pub at: Timestamp,
     pub actor: String,
-    pub action: String,
+    pub action: EventKind,
     pub reason: Option<String>,
+}
+
+impl EventReport {
+    /// Such as `promote: opened ring 1`.
+    pub fn what(&self) -> String {
+        match &self.reason {
+            Some(reason) => clean(&format!("{}: {reason}", self.action)),
+            None => self.action.to_string(),
+        }
+    }
 }
 
 #[derive(Clone, Serialize)]
@@ -55,6 +104,18 @@ pub struct FailureReport {
     pub message: String,
     pub output: String,
     pub log: Option<String>,
+}
+
+impl FailureReport {
+    pub fn new(cell: &str, failure: &Failure) -> Self {
+        Self {
+            cell: cell.to_owned(),
+            what: failure.what.clone(),
+            message: failure.message.clone(),
+            output: failure.tail.clone(),
+            log: failure.log.clone(),
+        }
+    }
 }
 
 impl ChangeReport {
@@ -80,13 +141,8 @@ impl ChangeReport {
             }
         });
         let waiting = plan.waiting.get(&change.id);
-        let failures = progress.failures.iter().map(|(cell, failure)| FailureReport {
-            cell: cell.to_string(),
-            what: failure.what.clone(),
-            message: failure.message.clone(),
-            output: failure.tail.clone(),
-            log: failure.log.clone(),
-        });
+        let failures =
+            progress.failures.iter().map(|(cell, failure)| FailureReport::new(cell, failure));
         Self {
             id: change.id.to_string(),
             kind: kind::of(world, change),
@@ -106,11 +162,22 @@ impl ChangeReport {
         }
     }
 
+    /// As it stands now, for a command that has no plan at hand.
+    pub fn of(world: &World, id: &ChangeId, now: Timestamp) -> Result<Self> {
+        let plan = plan(world, &Observed::default(), now)?;
+        Ok(Self::new(world, &*world.change(id)?, &plan, now))
+    }
+
     pub fn short(&self) -> &str {
         ChangeId::short_of(&self.id)
     }
 
-    /// What it is doing, in a few words.
+    /// What it is doing, or all that it waits for.
+    pub fn doing(&self) -> String {
+        self.waiting.as_ref().map_or_else(|| self.now(), |waiting| waiting.detail.clone())
+    }
+
+    /// The same, in a few words.
     pub fn now(&self) -> String {
         match (&self.waiting, self.state) {
             (Some(waiting), _) => waiting.brief.clone(),
@@ -135,7 +202,7 @@ fn state(world: &World, change: &Change, waiting: Option<&Waiting>) -> State {
     let progress = &change.progress;
     let begun = progress.steps > 0 || change.visits_in(VisitState::Due).next().is_some();
     match (&progress.ended, waiting) {
-        (Some(ended), _) => ended.state,
+        (Some(ended), _) => ended.state.into(),
         _ if change.is_unmerged() => State::InReview,
         (_, Some(Waiting::Failed { .. })) => State::Failed,
         _ if progress.paused.is_some() => State::Paused,

@@ -2,14 +2,15 @@
 
 use jiff::Timestamp;
 
+use super::change::State;
 use super::change::{ChangeReport, RingReport};
 use super::markdown;
 use super::preview::PreviewReport;
 use super::words::instant;
 use crate::config::Config;
-use crate::fleet::digest;
+use crate::digest::digest;
 use crate::forge::markdown::{code, fence, plain};
-use crate::state::State;
+use crate::state::EventKind;
 
 const STATUS: &str = "\n<!-- ringctl:status -->\n";
 const DETAILS: &str = "\n<!-- ringctl:details -->\n";
@@ -117,13 +118,13 @@ pub fn progress(change: &ChangeReport) -> String {
     }
     text += "\n| When | Who | What |\n|---|---|---|\n";
     for event in &change.events[change.events.len().saturating_sub(EVENTS_SHOWN)..] {
-        let reason = event.reason.as_ref().filter(|_| event.action != "opened");
+        let reason = event.reason.as_ref().filter(|_| event.action != EventKind::Opened);
         let reason = reason.map_or(String::new(), |reason| format!(": {}", plain(&short(reason))));
         text += &format!(
             "| {} | {} | {}{reason} |\n",
             instant(event.at),
             plain(&short(&event.actor)),
-            plain(&event.action)
+            event.action
         );
     }
     cut(&text, STATUS_ROOM).trim().to_owned()

@@ -5,7 +5,8 @@ use similar::TextDiff;
 use crate::config::Config;
 use crate::document::Document;
 use crate::fleet::files::Bytes;
-use crate::fleet::{in_parallel, secrets};
+use crate::fleet::secrets;
+use crate::parallel::in_parallel;
 use crate::rollout::perform::FileEdit;
 
 /// Secrets are masked, so a hunk that shows one no longer applies.

@@ -26,8 +26,7 @@ struct Line {
     found: Option<String>,
     wanted: Option<String>,
     change: String,
-    /// `edited`, or `missed` when the cell never had the change.
-    cause: &'static str,
+    cause: Cause,
     command: String,
 }
 
@@ -45,7 +44,7 @@ impl DriftReport {
                 found: shown(drift.found.clone()),
                 wanted: shown(drift.wanted.as_ref().map(Source::show)),
                 change: drift.change.to_string(),
-                cause: if drift.cause == Cause::Edited { "edited" } else { "missed" },
+                cause: drift.cause,
                 command: command(drift, secret),
             }
         });
@@ -59,7 +58,7 @@ impl DriftReport {
         let lines = self.drift.iter().map(|line| {
             let value = |value: &Option<String>| value.clone().unwrap_or("(absent)".into());
             let short = ChangeId::short_of(&line.change);
-            let how = if line.cause == "edited" { "edited since" } else { "it never had" };
+            let how = if line.cause == Cause::Edited { "edited since" } else { "it never had" };
             let what = format!(
                 "{} is {}, not {}; {how} {short}",
                 line.path,

@@ -9,7 +9,8 @@ use super::words::{cells, clean, from_now};
 use crate::config::Config;
 use crate::rollout::forecast::{Forecast, Step};
 use crate::rollout::task::Operation;
-use crate::state::{Change, Stages, State, World};
+use crate::state::EventKind;
+use crate::state::{Change, EndState, Stages, World};
 
 /// A longer forecast is shown by its ends, unless `-v` is given.
 const LONGEST_SHOWN: usize = 16;
@@ -18,13 +19,14 @@ const LONGEST_SHOWN: usize = 16;
 pub struct ForecastReport {
     pub steps: Vec<StepReport>,
     /// How it would end.
-    pub ends: Option<State>,
+    pub ends: Option<EndState>,
     /// What would stop it short of that.
     pub stops: Option<WaitingReport>,
 }
 
 #[derive(Clone, Serialize)]
 pub struct StepReport {
+    pub number: u32,
     pub ring: String,
     pub tier: u8,
     pub cells: Vec<String>,
@@ -32,12 +34,13 @@ pub struct StepReport {
     pub does: Option<String>,
     pub earliest: Timestamp,
     /// The command that a person must give first.
-    pub assumes: Option<&'static str>,
+    pub assumes: Option<EventKind>,
 }
 
 impl StepReport {
     pub fn new(config: &Config, step: &Step) -> Self {
         Self {
+            number: step.number,
             ring: config.ring_name(step.wave.ring).to_string(),
             tier: step.wave.tier.get(),
             cells: step.cells.iter().map(ToString::to_string).collect(),
@@ -86,9 +89,9 @@ impl ForecastReport {
         }
     }
 
-    /// Each step with its number from 1, and `None` where some are left out.
-    pub fn shown(&self) -> Vec<Option<(usize, &StepReport)>> {
-        let mut steps: Vec<_> = (1..).zip(&self.steps).map(Some).collect();
+    /// The steps, with `None` where some are left out.
+    pub fn shown(&self) -> Vec<Option<&StepReport>> {
+        let mut steps: Vec<_> = self.steps.iter().map(Some).collect();
         if steps.len() > LONGEST_SHOWN && !super::terminal::is_verbose() {
             steps.splice(LONGEST_SHOWN - 4..self.steps.len() - 3, [None]);
         }
@@ -100,7 +103,7 @@ impl ForecastReport {
         let then = if self.steps.is_empty() { "" } else { "then " };
         match (&self.stops, self.ends) {
             (Some(stops), _) => Some(format!("{then}it waits: {}", stops.detail)),
-            (None, Some(State::Done)) => None,
+            (None, Some(EndState::Done)) => None,
             (None, Some(state)) => Some(format!("{then}it ends {state}")),
             (None, None) => Some("the forecast goes no further".into()),
         }
@@ -115,9 +118,9 @@ impl ForecastReport {
         let mut text = "forecast, if every stage and check passes at once:\n".to_owned();
         let mut table = Table::new(["STEP", "RING", "TIER", "EARLIEST", "CELLS"]);
         for step in self.shown() {
-            table.row(step.map_or(vec!["…".into()], |(number, step)| {
+            table.row(step.map_or(vec!["…".into()], |step| {
                 vec![
-                    number.to_string(),
+                    step.number.to_string(),
                     clean(&step.ring),
                     step.tier.to_string(),
                     step.when(now),

@@ -8,7 +8,10 @@ use super::table::Table;
 use super::words::clean;
 use crate::config::Config;
 use crate::rollout::{ENGINE, summary};
+use crate::state::Action;
+use crate::state::EventKind;
 use crate::state::{Change, ChangeId};
+use std::sync::Arc;
 
 #[derive(Serialize)]
 pub struct LogReport {
@@ -27,30 +30,16 @@ struct Line {
 }
 
 impl LogReport {
-    /// Oldest first.
-    pub fn new<'a>(
+    /// Oldest first. With a `cell`, the steps and failures of other cells are left out.
+    pub fn new(
         config: &Config,
-        changes: impl Iterator<Item = &'a Change>,
+        changes: &[Arc<Change>],
+        cell: Option<&str>,
         since: Option<Timestamp>,
     ) -> Self {
-        let lines = changes.flat_map(|change| {
-            let summary = summary::of(config, change.action());
-            let at_once = change.progress.steps == 0
-                && (change.action().is_stop() || change.action().word() == "unfreeze");
-            let worth_a_line = move |event: &EventReport| {
-                !(at_once && event.actor == ENGINE && event.action == "done")
-            };
-            events(change).into_iter().filter(worth_a_line).enumerate().map(
-                move |(position, event)| Line {
-                    event,
-                    change: change.id.to_string(),
-                    summary: summary.clone(),
-                    asked: position == 0,
-                },
-            )
-        });
         let mut events: Vec<_> =
-            lines.filter(|line| since.is_none_or(|since| line.event.at >= since)).collect();
+            changes.iter().flat_map(|change| lines(config, change, cell)).collect();
+        events.retain(|line| since.is_none_or(|since| line.event.at >= since));
         events.sort_by_key(|line| line.event.at);
         Self { events }
     }
@@ -63,7 +52,7 @@ impl LogReport {
         for Line { event, change, summary, asked } in &self.events {
             let reason =
                 event.reason.as_ref().map_or(String::new(), |reason| format!(": {reason}"));
-            let what = if *asked { clean(&format!("{summary}{reason}")) } else { what(event) };
+            let what = if *asked { clean(&format!("{summary}{reason}")) } else { event.what() };
             let short = ChangeId::short_of(change).to_owned();
             table.row([when(event.at), short, clean(&event.actor), what]);
         }
@@ -71,15 +60,31 @@ impl LogReport {
     }
 }
 
-pub(super) fn when(at: Timestamp) -> String {
-    at.strftime("%Y-%m-%d %H:%M").to_string()
+fn lines(config: &Config, change: &Change, cell: Option<&str>) -> Vec<Line> {
+    let action = change.action();
+    let at_once = action.is_stop() || matches!(action, Action::Unfreeze { .. });
+    // Every step of a restore or a move is on its one cell.
+    let cell = cell.filter(|_| action.cell().is_none());
+    let mut steps = 1..;
+    let mut worth_a_line = |event: &EventReport| match (event.action, cell) {
+        (EventKind::Done, _) => !(at_once && event.actor == ENGINE),
+        (EventKind::Step, Some(cell)) => steps.next() == change.visit(cell).map(|visit| visit.step),
+        (EventKind::Failed, Some(cell)) => {
+            event.reason.as_ref().is_some_and(|why| why.starts_with(&format!("{cell} ")))
+        }
+        _ => true,
+    };
+    let summary = summary::of(config, action);
+    let shown = events(change).into_iter().filter(|event| worth_a_line(event)).enumerate();
+    let line = |(position, event)| Line {
+        event,
+        change: change.id.to_string(),
+        summary: summary.clone(),
+        asked: position == 0,
+    };
+    shown.map(line).collect()
 }
 
-pub(super) fn what(event: &EventReport) -> String {
-    clean(
-        &event
-            .reason
-            .as_ref()
-            .map_or(event.action.clone(), |reason| format!("{}: {reason}", event.action)),
-    )
+pub(super) fn when(at: Timestamp) -> String {
+    at.strftime("%Y-%m-%d %H:%M").to_string()
 }

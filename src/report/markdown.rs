@@ -5,8 +5,8 @@ use jiff::Timestamp;
 use super::forecast::ForecastReport;
 use super::preview::{EntryReport, PreviewReport};
 use super::words::cells;
-use crate::fleet::count;
 use crate::forge::markdown::{code, fence, plain};
+use crate::words::count;
 
 pub fn preview(report: &PreviewReport, now: Timestamp) -> String {
     let mut text = summary(report);
@@ -78,9 +78,9 @@ pub fn forecast(forecast: &ForecastReport, now: Timestamp) -> String {
         text.push_str("\n| Step | Ring | Tier | Earliest | Cells |\n|---|---|---|---|---|\n");
     }
     for step in forecast.shown() {
-        text.push_str(&step.map_or("| … | | | | |\n".into(), |(number, step)| {
+        text.push_str(&step.map_or("| … | | | | |\n".into(), |step| {
             let (ring, names) = (plain(&step.ring), plain(&step.what()));
-            format!("| {number} | {ring} | {} | {} | {names} |\n", step.tier, step.when(now))
+            format!("| {} | {ring} | {} | {} | {names} |\n", step.number, step.tier, step.when(now))
         }));
     }
     text.extend(forecast.ending().map(|ending| format!("\n{}\n", plain(&ending))));

@@ -11,13 +11,14 @@ use super::words::{cells, clean};
 use crate::config::Config;
 use crate::document::Source;
 use crate::error::Result;
-use crate::fleet::count;
 use crate::fleet::secrets::{MASK, is_secret};
 use crate::rollout::perform::Performed;
 use crate::rollout::preview::Preview;
 use crate::rollout::summary;
 use crate::rollout::task::{Operation, Pace, Skip};
+use crate::state::EndState;
 use crate::state::{Action, FileWrite, Kind, Stages, World};
+use crate::words::count;
 
 /// A ring with more entries than this shows only its largest, unless `-v` is given.
 const MOST_ENTRIES: usize = 20;
@@ -273,7 +274,7 @@ fn entries(config: &Config, preview: &Preview, ring: usize) -> Vec<EntryReport> 
 }
 
 fn note(config: &Config, done: &Performed) -> Option<String> {
-    let paths = |paths: Vec<String>| crate::fleet::names(&paths);
+    let paths = |paths: Vec<String>| crate::words::names(&paths);
     let what = match &done.task.operation {
         Operation::Edit(_) | Operation::Undo(_) if !done.changes_files() => {
             Some("holds the value already".into())
@@ -287,7 +288,9 @@ fn note(config: &Config, done: &Performed) -> Option<String> {
             done.task.cell.quarantined.then(|| format!("takes back {}", undo.target.short()))
         }
         Operation::Replay(replay) => {
-            Some(format!("replays {}, {}", replay.change.id.short(), a_change_of(done.kind)))
+            let cancelled = replay.change.end_state() == Some(EndState::Cancelled);
+            let since = if cancelled { " that the ring had before it was cancelled" } else { "" };
+            Some(format!("replays {}, {}{since}", replay.change.id.short(), a_change_of(done.kind)))
         }
         Operation::Reconcile(Stages::None) => Some("is checked".into()),
         Operation::Reconcile(Stages::Only(stage)) => Some(format!("runs {stage}")),

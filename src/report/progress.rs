@@ -8,6 +8,7 @@ use jiff::Timestamp;
 
 use super::change::FailureReport;
 use super::terminal::{self, BARS};
+use super::waiting::Reason;
 use super::waiting::WaitingReport;
 use super::words::clean;
 use crate::config::Config;
@@ -16,12 +17,15 @@ use crate::rollout::observed::Observed;
 use crate::rollout::plan::{Act, Plan};
 use crate::rollout::summary;
 use crate::rollout::waiting::Waiting;
+use crate::state::EventKind;
 use crate::state::{Change, ChangeId, Failure, Stored, VisitState, World};
 
 pub struct Progress {
     bars: BTreeMap<ChangeId, ProgressBar>,
     /// What each change was last said to wait for.
     told: BTreeMap<ChangeId, String>,
+    /// The changes whose summary has been printed.
+    named: BTreeSet<ChangeId>,
 }
 
 fn work(job: &Job) -> &str {
@@ -55,7 +59,7 @@ fn line(change: &ChangeId, text: &str) {
 
 impl Progress {
     pub fn new() -> Self {
-        Self { bars: BTreeMap::new(), told: BTreeMap::new() }
+        Self { bars: BTreeMap::new(), told: BTreeMap::new(), named: BTreeSet::new() }
     }
 
     pub fn launched(&self, job: &Job) {
@@ -75,15 +79,8 @@ impl Progress {
             Some(Ok(())) if terminal::is_verbose() => said("passed"),
             Some(Ok(())) => {}
             None => said("stopped"),
-            Some(Err(Failure { what, message, tail, log })) => {
-                let (cell, what, message) = (job.cell.to_string(), what.clone(), message.clone());
-                let text = super::show::failure(&FailureReport {
-                    cell,
-                    what,
-                    message,
-                    output: tail.clone(),
-                    log: log.clone(),
-                });
+            Some(Err(failure)) => {
+                let text = super::show::failure(&FailureReport::new(&job.cell, failure));
                 let change = style(job.turn.change.short()).for_stderr().bold();
                 terminal::note(&format!("{change}   {text}"));
             }
@@ -92,7 +89,7 @@ impl Progress {
 
     /// Tells the events that a commit has added, and returns the changes that they are of.
     pub fn committed(
-        &self,
+        &mut self,
         before: &World,
         after: &World,
         touched: &[Stored],
@@ -107,7 +104,7 @@ impl Progress {
                 change.progress.events.iter().skip(old.map_or(0, |old| old.progress.events.len()));
             let begins =
                 change.progress.steps > 0 && old.is_some_and(|old| old.progress.steps == 0);
-            if begins || old.is_none() {
+            if (begins || old.is_none()) && self.named.insert(change.id.clone()) {
                 line(&change.id, &summary::of(&after.config, change.action()));
             }
             if let Some(old) = old.filter(|_| BARS.is_hidden() && !terminal::is_verbose()) {
@@ -115,15 +112,16 @@ impl Progress {
             }
             for event in events {
                 let reason = event.reason.as_deref();
-                match event.action.as_str() {
-                    "step" => line(
+                match event.action {
+                    EventKind::Step => line(
                         &change.id,
                         &format!("step {}, {}", change.progress.steps, reason.unwrap_or_default()),
                     ),
-                    "failed" if old.zip(reason).is_some_and(|(old, why)| was_told(old, why)) => {}
+                    EventKind::Failed
+                        if old.zip(reason).is_some_and(|(old, why)| was_told(old, why)) => {}
                     action => line(
                         &change.id,
-                        &reason.map_or(action.to_owned(), |reason| format!("{action}: {reason}")),
+                        &reason.map_or(action.to_string(), |reason| format!("{action}: {reason}")),
                     ),
                 }
                 moved.insert(change.id.clone());
@@ -135,6 +133,7 @@ impl Progress {
     /// Draws a bar for each step that runs. With `tell_waits`, says once what each change waits for.
     pub fn show(&mut self, world: &World, plan: &Plan, seen: &Observed, tell_waits: bool) {
         self.told.retain(|id, _| world.changes.contains_key(id));
+        self.named.retain(|id| world.changes.contains_key(id));
         for (id, waiting) in plan.waiting.iter().filter(|(_, waiting)| {
             tell_waits && !matches!(waiting, Waiting::Checking | Waiting::Failed { .. })
         }) {
@@ -144,7 +143,7 @@ impl Progress {
             if self.told.insert(id.clone(), key.clone()) != Some(key) {
                 line(
                     id,
-                    if report.until.is_some() && report.reason != "freeze" {
+                    if report.until.is_some() && report.reason != Reason::Freeze {
                         &report.brief
                     } else {
                         &report.detail

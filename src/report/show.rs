@@ -3,11 +3,11 @@
 use console::style;
 use jiff::Timestamp;
 
+use super::change::State;
 use super::change::{ChangeReport, FailureReport};
 use super::status::{bar, coloured};
 use super::table::Table;
 use super::words::clean;
-use crate::state::State;
 
 pub fn text(change: &ChangeReport, now: Timestamp) -> String {
     let state = coloured(change.state, change.state.to_string());
@@ -15,6 +15,7 @@ pub fn text(change: &ChangeReport, now: Timestamp) -> String {
     text.push_str(&format!("{state}; {}, {} priority\n", change.kind, change.priority));
     if let Some(waiting) = change.waiting.as_ref().filter(|_| change.failures.is_empty()) {
         text.push_str(&format!("{}\n", waiting.detail));
+        text.extend(waiting.hints.iter().map(|hint| format!("  hint: {hint}\n")));
     }
     for line in change.url.iter().chain(&change.passed_by) {
         text.push_str(&format!("{}\n", clean(line)));
@@ -34,7 +35,7 @@ pub fn text(change: &ChangeReport, now: Timestamp) -> String {
     }
     let mut events = Table::new(["WHEN (UTC)", "WHO", "WHAT"]);
     for event in &change.events {
-        events.row([super::log::when(event.at), clean(&event.actor), super::log::what(event)]);
+        events.row([super::log::when(event.at), clean(&event.actor), event.what()]);
     }
     text.push_str(&format!("\n{}", events.render()));
     let forecast = change.forecast.as_ref().filter(|forecast| !forecast.is_empty());

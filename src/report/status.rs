@@ -4,14 +4,19 @@ use console::{StyledObject, style};
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::change::State;
 use super::change::{ChangeReport, RingReport};
 use super::table::Table;
+use super::terminal;
+use super::waiting::{RUN, Reason};
 use super::words::{age, clean, instant};
-use crate::fleet::count;
 use crate::request::quote;
 use crate::rollout::catch_up::how_far_behind;
+use crate::rollout::freezes;
 use crate::rollout::plan::Plan;
-use crate::state::{State, World};
+use crate::state::Freeze;
+use crate::state::World;
+use crate::words::count;
 
 const LONGEST_EDIT: usize = 100;
 
@@ -43,6 +48,24 @@ pub struct FreezeReport {
     reason: String,
 }
 
+impl FreezeReport {
+    pub fn new(freeze: &Freeze) -> Self {
+        Self {
+            ring: freeze.ring.as_ref().map(ToString::to_string),
+            since: freeze.since,
+            until: freeze.until,
+            by: freeze.by.clone(),
+            reason: freeze.reason.clone(),
+        }
+    }
+
+    pub fn line(&self) -> String {
+        let ring = self.ring.as_ref().map_or("every ring".into(), |ring| format!("ring {ring}"));
+        let until = self.until.map_or("unfrozen".into(), instant);
+        clean(&format!("{ring} (until {until}, by {}, \"{}\")", self.by, self.reason))
+    }
+}
+
 impl StatusReport {
     pub fn new(world: &World, plan: &Plan, now: Timestamp) -> Self {
         let quarantined = world.quarantines.values().map(|record| QuarantineReport {
@@ -54,15 +77,8 @@ impl StatusReport {
             behind: world.fleet.get(&record.cell).and_then(|cell| how_far_behind(world, cell).ok()),
             pending: world.ledger.pending(&record.cell).map(|pending| pending.change.to_string()),
         });
-        let freezes = world.freezes.values().filter(|freeze| freeze.in_force(now)).map(|freeze| {
-            FreezeReport {
-                ring: freeze.ring.as_ref().map(ToString::to_string),
-                since: freeze.since,
-                until: freeze.until,
-                by: freeze.by.clone(),
-                reason: freeze.reason.clone(),
-            }
-        });
+        let freezes =
+            freezes::in_force(world, None, now).map(|(_, freeze)| FreezeReport::new(freeze));
         Self {
             changes: world
                 .queue()
@@ -81,6 +97,7 @@ impl StatusReport {
         for change in &self.changes {
             let Some(waiting) = &change.waiting else { continue };
             lines.push(format!("{}: {}", style(change.short()).bold(), waiting.detail));
+            lines.extend(waiting.hints.iter().map(|hint| format!("      hint: {hint}")));
             lines.extend(
                 waiting
                     .command
@@ -90,13 +107,7 @@ impl StatusReport {
             );
         }
         for freeze in &self.freezes {
-            let ring =
-                freeze.ring.as_ref().map_or("every ring".into(), |ring| format!("ring {ring}"));
-            let until = freeze
-                .until
-                .map_or("until unfrozen".into(), |until| format!("until {}", instant(until)));
-            let rest = clean(&format!("{ring} ({until}, by {}, \"{}\")", freeze.by, freeze.reason));
-            lines.push(format!("{}: {rest}", style("frozen").cyan()));
+            lines.push(format!("{}: {}", style("frozen").cyan(), freeze.line()));
         }
         for record in &self.quarantined {
             let behind = record.behind.map_or("its model cannot be read".into(), |n| {
@@ -150,7 +161,9 @@ impl StatusReport {
                 rings.row([format!("  {}", clean(&ring.ring)), bar(ring, true)]);
             }
             let (short, state) = (style(change.short()).bold(), change.state);
-            let edit = console::truncate_str(&change.summary, LONGEST_EDIT, "…");
+            let room =
+                terminal::width().saturating_sub(format!("{}  : {state}", change.short()).len());
+            let edit = console::truncate_str(&change.summary, room, "…");
             format!("{short} {edit}: {}\n{}", coloured(state, state.to_string()), rings.render())
         });
         each.collect::<Vec<_>>().join("\n")
@@ -158,29 +171,21 @@ impl StatusReport {
 
     /// The one command that most needs typing.
     fn next(&self) -> Option<String> {
-        let asks = |reasons: &[&str]| {
-            let mut waiting = self.changes.iter().filter_map(|change| change.waiting.as_ref());
-            waiting.find(|waiting| reasons.contains(&waiting.reason))?.command.clone()
+        let waits = || self.changes.iter().filter_map(|change| change.waiting.as_ref());
+        let asks = |reasons: &[Reason]| {
+            waits().find(|waiting| reasons.contains(&waiting.reason))?.command.clone()
         };
-        let any = |test: fn(&ChangeReport) -> bool, command: &str| {
-            self.changes.iter().any(test).then(|| command.to_owned())
-        };
-        any(|change| change.waiting.is_none() && change.state == State::Queued, "ringctl run")
-            .or_else(|| asks(&["failed", "error"]))
-            .or_else(|| asks(&["promotion", "witness"]))
-            .or_else(|| {
-                any(
-                    |change| change.waiting.as_ref().is_some_and(|own| own.until.is_some()),
-                    "ringctl run --wait",
-                )
-            })
-            .or_else(|| {
-                any(
-                    |change| change.state == State::Running,
-                    "ringctl run, unless the engine is running",
-                )
-            })
-            .or_else(|| asks(&["health", "paused", "freeze", "pending-cell"]))
+        let is_ready =
+            |change: &ChangeReport| change.waiting.is_none() && change.state == State::Queued;
+        let due = self.changes.iter().any(is_ready) || waits().any(|waiting| waiting.is_due());
+        let timed = waits().any(|waiting| waiting.until.is_some());
+        let running = self.changes.iter().any(|change| change.state == State::Running);
+        due.then(|| RUN.to_owned())
+            .or_else(|| asks(&[Reason::Failed, Reason::Error, Reason::Health]))
+            .or_else(|| asks(&[Reason::Promotion, Reason::Witness]))
+            .or_else(|| timed.then(|| format!("{RUN} --wait")))
+            .or_else(|| running.then(|| format!("{RUN}, unless the engine is running")))
+            .or_else(|| asks(&[Reason::Paused, Reason::Freeze, Reason::PendingCell]))
             .or_else(|| {
                 self.quarantined
                     .first()

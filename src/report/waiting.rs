@@ -4,21 +4,70 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::words::{clean, from_now, instant};
+use crate::error::Error;
+use crate::fleet::CellName;
 use crate::request::quote;
 use crate::rollout::review::Hold;
+use crate::rollout::task::Wave;
 use crate::rollout::waiting::Waiting;
-use crate::state::{Action, Change, World};
+use crate::state::{Action, Change, ChangeId, Freeze, Sickness, World};
+
+pub const RUN: &str = "ringctl run";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct WaitingReport {
-    /// One word that scripts can rely on.
-    pub reason: &'static str,
+    pub reason: Reason,
     pub detail: String,
     pub until: Option<Timestamp>,
     pub command: Option<String>,
+    /// What else can be done about an error.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub hints: Vec<String>,
     /// For the NOW column.
     #[serde(skip)]
     pub brief: String,
+}
+
+/// One word that scripts can rely on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Reason {
+    Review,
+    Promotion,
+    Witness,
+    Timer,
+    Soak,
+    Start,
+    After,
+    RingBusy,
+    CellBusy,
+    PendingCell,
+    Freeze,
+    Window,
+    Health,
+    Merge,
+    Paused,
+    Reverting,
+    Failed,
+    Error,
+}
+
+impl Reason {
+    fn says(self, brief: impl AsRef<str>, detail: impl AsRef<str>) -> WaitingReport {
+        WaitingReport {
+            reason: self,
+            detail: clean(detail.as_ref()),
+            until: None,
+            command: None,
+            hints: Vec::new(),
+            brief: clean(brief.as_ref()),
+        }
+    }
+
+    /// For a wait on another change.
+    fn behind(self, other: &ChangeId, detail: String) -> WaitingReport {
+        self.says(format!("behind {}", other.short()), detail).then_show(other)
+    }
 }
 
 impl WaitingReport {
@@ -26,188 +75,154 @@ impl WaitingReport {
     pub fn in_review(change: &Change, hold: Option<&Hold>) -> Self {
         let url = change.progress.review.as_ref().map_or("", |review| &review.url);
         let detail = hold.map_or(format!("is in review at {url}"), |hold| format!("its MR {hold}"));
-        Self {
-            reason: "review",
-            detail: clean(&detail),
-            until: None,
-            command: None,
-            brief: "in review".into(),
-        }
+        Reason::Review.says("in review", detail)
     }
 
     pub fn new(world: &World, change: &Change, waiting: &Waiting, now: Timestamp) -> Self {
-        let (id, ring) = (change.id.short(), |ring: usize| world.config.ring_name(ring));
-        let own = |verb: &str, flags: &str| Some(format!("ringctl {verb} {id}{flags}"));
-        let show = |other: &crate::state::ChangeId| Some(format!("ringctl show {}", other.short()));
-        let overriding = || own("promote", " --override-freeze REASON");
-        let (reason, brief, detail, command) = match waiting {
-            Waiting::Promotion { next } => {
-                let open =
-                    change.reach(&world.config).is_ok_and(|reach| reach.contains_key(&next.ring));
-                let tier = if open { format!("tier {} of ", next.tier) } else { String::new() };
-                (
-                    "promotion",
-                    "waits for promotion".into(),
-                    format!("waits for promotion to {tier}ring {}", ring(next.ring)),
-                    own("promote", ""),
-                )
-            }
-            Waiting::Witness { wave } => {
-                let detail = format!(
-                    "waits for promotion, as no cell of ring {}, tier {} has really passed it",
-                    ring(wave.ring),
-                    wave.tier
-                );
-                ("witness", "has no witness".into(), detail, own("promote", ""))
-            }
+        let id = change.id.short();
+        let promote = |flags: &str| format!("ringctl promote {id}{flags}");
+        let report = match waiting {
+            Waiting::Promotion { next } => promotion(world, change, *next).then(promote("")),
+            Waiting::Witness { wave } => witness(world, *wave).then(promote("")),
             Waiting::Timer { ring, until } => {
+                let brief = format!("next step {}", from_now(*until, now));
                 let detail = format!("next step in ring {ring} at {}", instant(*until));
-                (
-                    "timer",
-                    format!("next step {}", from_now(*until, now)),
-                    detail,
-                    own("promote", " --now"),
-                )
+                Reason::Timer.says(brief, detail).then(promote(" --now"))
             }
             Waiting::Soak { ring, until } => {
+                let brief = format!("soak ends {}", from_now(*until, now));
                 let detail = format!("ring {ring} soaks until {}", instant(*until));
-                (
-                    "soak",
-                    format!("soak ends {}", from_now(*until, now)),
-                    detail,
-                    own("promote", " --now"),
-                )
+                Reason::Soak.says(brief, detail).then(promote(" --now"))
             }
-            Waiting::Start { until } => (
-                "start",
-                format!("starts {}", from_now(*until, now)),
-                format!("starts at {}", instant(*until)),
-                None,
-            ),
-            Waiting::After { change } => (
-                "after",
-                format!("after {}", change.short()),
-                format!("comes after {change}, which has not passed its next ring"),
-                show(change),
-            ),
-            Waiting::RingBusy { ring, with } => (
-                "ring-busy",
-                format!("behind {}", with.short()),
-                format!("ring {ring} is busy with {with}"),
-                show(with),
-            ),
-            Waiting::CellBusy { cell, with } => (
-                "cell-busy",
-                format!("behind {}", with.short()),
-                format!("{cell} is busy with {with}"),
-                show(with),
-            ),
-            Waiting::PendingCell { cell, of } => {
-                let quarantined = world.quarantines.contains_key(cell);
-                let command = match world.changes.get(of) {
-                    Some(other) if !quarantined && !other.progress.failures.is_empty() => {
-                        Some(format!("ringctl retry {}", of.short()))
-                    }
-                    Some(_) if !quarantined => show(of),
-                    _ => Some(format!("ringctl reconcile {}", quote(cell))),
-                };
-                (
-                    "pending-cell",
-                    format!("held by {cell}"),
-                    format!("{cell} has an edit of {of} that has not passed"),
-                    command,
-                )
+            Waiting::Start { until } => {
+                let brief = format!("starts {}", from_now(*until, now));
+                Reason::Start.says(brief, format!("starts at {}", instant(*until)))
             }
+            Waiting::After { change } => {
+                let detail = format!("comes after {change}, which has not passed its next ring");
+                Reason::After.says(format!("after {}", change.short()), detail).then_show(change)
+            }
+            Waiting::RingBusy { ring, with } => {
+                Reason::RingBusy.behind(with, format!("ring {ring} is busy with {with}"))
+            }
+            Waiting::CellBusy { cell, with } => {
+                Reason::CellBusy.behind(with, format!("{cell} is busy with {with}"))
+            }
+            Waiting::PendingCell { cell, of } => pending(world, cell, of),
             Waiting::Repair { cell } => {
                 let detail =
                     format!("{cell} has a repair of the other kind on which no stage has run");
-                (
-                    "pending-cell",
-                    format!("held by {cell}"),
-                    detail,
-                    Some(format!("ringctl reconcile {}", quote(cell))),
-                )
+                Reason::PendingCell.says(format!("held by {cell}"), detail).then(reconcile(cell))
             }
-            Waiting::Frozen { ring, freeze } => {
-                let until = freeze
-                    .until
-                    .map_or(String::new(), |until| format!(" until {}", instant(until)));
-                let scope = freeze
-                    .ring
-                    .as_ref()
-                    .map_or(String::new(), |ring| format!(" --ring {}", quote(ring)));
-                let detail =
-                    format!("ring {ring} is frozen by {}{until}: {}", freeze.by, freeze.reason);
-                ("freeze", "frozen".into(), detail, Some(format!("ringctl unfreeze{scope}")))
+            Waiting::Frozen { ring, freeze } => frozen(ring, freeze),
+            Waiting::Window { ring, until } => {
+                window(ring, *until, now).then(promote(" --override-freeze REASON"))
             }
-            Waiting::Window { ring, until: Some(until) } => {
-                let detail = format!("a window closes ring {ring} until {}", instant(*until));
-                ("window", format!("window opens {}", from_now(*until, now)), detail, overriding())
+            Waiting::Checking => {
+                let detail = "the cells that have it are checked before it goes on";
+                Reason::Health.says("checks come first", detail).then(RUN.into())
             }
-            Waiting::Window { ring, until: None } => (
-                "window",
-                "no window".into(),
-                format!("the windows never open ring {ring}"),
-                overriding(),
-            ),
-            Waiting::Checking => (
-                "health",
-                "checks come first".into(),
-                "the cells that have it are checked before it goes on".into(),
-                Some("ringctl run".into()),
-            ),
-            Waiting::Unhealthy { cell, failure } => {
-                let detail = format!(
-                    "{cell}, which it has passed, fails {}: {}",
-                    failure.what, failure.message
-                );
-                (
-                    "health",
-                    format!("{cell} is sick"),
-                    detail,
-                    Some(format!("ringctl quarantine {} --reason TEXT", quote(cell))),
-                )
+            Waiting::Unhealthy(sickness) => unhealthy(sickness),
+            Waiting::Merge { change } => Reason::Merge
+                .behind(change, format!("new steps hold back for the merge of {change}")),
+            Waiting::Quiet { change } => Reason::Merge
+                .behind(change, format!("is merged once the step of {change} has ended")),
+            Waiting::Paused => {
+                let detail = "is paused; `promote` runs one step";
+                Reason::Paused.says("paused", detail).then(format!("ringctl resume {id}"))
             }
-            Waiting::Merge { change } => (
-                "merge",
-                format!("behind {}", change.short()),
-                format!("new steps hold back for the merge of {change}"),
-                show(change),
-            ),
-            Waiting::Quiet { change } => (
-                "merge",
-                format!("behind {}", change.short()),
-                format!("is merged once the step of {change} has ended"),
-                show(change),
-            ),
-            Waiting::Paused => (
-                "paused",
-                "paused".into(),
-                "is paused; `promote` runs one step".into(),
-                own("resume", ""),
-            ),
-            Waiting::Reverting { by } => (
-                "reverting",
-                "being reverted".into(),
-                format!("is being reverted by {by}"),
-                show(by),
-            ),
+            Waiting::Reverting { by } => {
+                let detail = format!("is being reverted by {by}");
+                Reason::Reverting.says("being reverted", detail).then_show(by)
+            }
             Waiting::Failed { cell, failure } => {
-                let again = matches!(change.action(), Action::Restore { .. })
-                    .then(|| format!("ringctl restore {}", quote(cell)));
+                let again = match change.action() {
+                    Action::Restore { .. } => format!("ringctl restore {}", quote(cell)),
+                    _ => format!("ringctl retry {id}"),
+                };
                 let detail = format!("{cell} failed {}: {}", failure.what, failure.message);
-                ("failed", format!("failed on {cell}"), detail, again.or(own("retry", "")))
+                Reason::Failed.says(format!("failed on {cell}"), detail).then(again)
             }
-            Waiting::Blocked(error) => {
-                ("error", "blocked".into(), error.to_string(), own("preview", ""))
-            }
+            Waiting::Blocked(error) => blocked(change, error),
         };
-        Self {
-            reason,
-            detail: clean(&detail),
-            until: waiting.until(),
-            command,
-            brief: clean(&brief),
-        }
+        Self { until: waiting.until(), ..report }
     }
+
+    /// Whether the engine is all that it waits for.
+    pub fn is_due(&self) -> bool {
+        self.command.as_deref() == Some(RUN)
+    }
+
+    fn then(self, command: String) -> Self {
+        Self { command: Some(command), ..self }
+    }
+
+    fn then_show(self, other: &ChangeId) -> Self {
+        self.then(format!("ringctl show {}", other.short()))
+    }
+}
+
+fn promotion(world: &World, change: &Change, next: Wave) -> WaitingReport {
+    let open = change.reach(&world.config).is_ok_and(|reach| reach.contains_key(&next.ring));
+    let tier = if open { format!("tier {} of ", next.tier) } else { String::new() };
+    let detail = format!("waits for promotion to {tier}ring {}", world.config.ring_name(next.ring));
+    Reason::Promotion.says("waits for promotion", detail)
+}
+
+fn witness(world: &World, Wave { ring, tier }: Wave) -> WaitingReport {
+    let ring = world.config.ring_name(ring);
+    let detail =
+        format!("waits for promotion, as no cell of ring {ring}, tier {tier} has really passed it");
+    Reason::Witness.says("has no witness", detail)
+}
+
+fn pending(world: &World, cell: &CellName, of: &ChangeId) -> WaitingReport {
+    let detail = format!("{cell} has an edit of {of} that has not passed");
+    let report = Reason::PendingCell.says(format!("held by {cell}"), detail);
+    match world.changes.get(of).filter(|_| !world.quarantines.contains_key(cell)) {
+        Some(other) if other.progress.failures.is_empty() => report.then_show(of),
+        Some(_) => report.then(format!("ringctl retry {}", of.short())),
+        None => report.then(reconcile(cell)),
+    }
+}
+
+fn reconcile(cell: &CellName) -> String {
+    format!("ringctl reconcile {}", quote(cell))
+}
+
+/// The command opens this ring alone, whatever else is frozen.
+fn frozen(ring: &str, freeze: &Freeze) -> WaitingReport {
+    let until = freeze.until.map_or(String::new(), |until| format!(" until {}", instant(until)));
+    let detail = format!("ring {ring} is frozen by {}{until}: {}", freeze.by, freeze.reason);
+    Reason::Freeze.says("frozen", detail).then(format!("ringctl unfreeze --ring {}", quote(ring)))
+}
+
+fn window(ring: &str, until: Option<Timestamp>, now: Timestamp) -> WaitingReport {
+    let Some(until) = until else {
+        return Reason::Window.says("no window", format!("the windows never open ring {ring}"));
+    };
+    let detail = format!("a window closes ring {ring} until {}", instant(until));
+    Reason::Window.says(format!("window opens {}", from_now(until, now)), detail)
+}
+
+fn unhealthy(Sickness { cell, failure }: &Sickness) -> WaitingReport {
+    let detail =
+        format!("{cell}, which it has passed, fails {}: {}", failure.what, failure.message);
+    let report = Reason::Health.says(format!("{cell} is sick"), detail);
+    let hints = vec![format!("if it has recovered: {RUN}")];
+    WaitingReport { hints, ..report }
+        .then(format!("ringctl quarantine {} --reason TEXT", quote(cell)))
+}
+
+/// Only an update's preview says more than the error does: it has every cell's.
+fn blocked(change: &Change, error: &Error) -> WaitingReport {
+    let id = change.id.short();
+    let cancel = format!("ringctl cancel {id}");
+    let mut report = Reason::Error.says("blocked", error.to_string());
+    report.hints = error.hints.iter().map(|hint| clean(hint)).collect();
+    if change.action().update().is_none() || error.hints.iter().any(|hint| hint.contains(&cancel)) {
+        return report.then(cancel);
+    }
+    report.hints.push(format!("to give it up: {cancel}"));
+    report.then(format!("ringctl preview {id}"))
 }

@@ -1,8 +1,10 @@
 //! What a person can ask.
 
+mod command;
 mod steer;
 pub mod when;
 
+pub use command::{quote, update_command};
 pub use steer::{Promotion, Steer};
 
 use crate::state::{ChangeId, Intent};
@@ -10,15 +12,26 @@ use crate::state::{ChangeId, Intent};
 #[derive(Clone, Debug)]
 pub enum Request {
     /// A new change. `decide` fills in its author, its time and its id.
-    Author {
-        intent: Box<Intent>,
-        break_glass: Option<String>,
-    },
+    Author { intent: Box<Intent>, break_glass: Option<String> },
     Steer {
         change: ChangeId,
         steer: Steer,
         via: Via,
+        /// Why, for the log.
+        message: Option<String>,
     },
+}
+
+impl Request {
+    /// Typed as a command, with no reason given.
+    pub fn steer(change: &ChangeId, steer: &Steer) -> Self {
+        Self::Steer {
+            change: change.clone(),
+            steer: steer.clone(),
+            via: Via::Command,
+            message: None,
+        }
+    }
 }
 
 /// How a steering request arrived.
@@ -54,9 +67,4 @@ impl Actor {
             .flatten()
             .any(|own| own.eq_ignore_ascii_case(listed))
     }
-}
-
-/// A word as a shell, or a comment, would need it typed.
-pub fn quote(word: &str) -> String {
-    shlex::try_quote(word).map_or_else(|_| format!("{word:?}"), Into::into)
 }

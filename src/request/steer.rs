@@ -2,8 +2,12 @@
 
 use clap::{Args, Parser};
 
+use super::command::flag;
 use crate::config::Tier;
 use crate::error::{Error, Result};
+use crate::state::EventKind;
+
+const LONGEST_MESSAGE: usize = 1000;
 
 #[derive(Clone, Debug, PartialEq, Eq, Parser)]
 #[command(name = "ringctl", disable_help_flag = true, disable_help_subcommand = true)]
@@ -61,17 +65,24 @@ impl Steer {
         }))
     }
 
+    /// What a comment says below its command, on one line.
+    pub fn message_in(comment: &str) -> Option<String> {
+        let lines = comment.trim().lines().skip(1).filter(|line| !line.starts_with("```"));
+        let words: Vec<_> = lines.flat_map(str::split_whitespace).collect();
+        (!words.is_empty()).then(|| words.join(" ").chars().take(LONGEST_MESSAGE).collect())
+    }
+
     pub fn stops(&self) -> bool {
         matches!(self, Self::Pause | Self::Cancel)
     }
 
-    pub fn verb(&self) -> &'static str {
+    pub fn verb(&self) -> EventKind {
         match self {
-            Self::Promote(_) => "promote",
-            Self::Pause => "pause",
-            Self::Resume => "resume",
-            Self::Cancel => "cancel",
-            Self::Retry => "retry",
+            Self::Promote(_) => EventKind::Promote,
+            Self::Pause => EventKind::Pause,
+            Self::Resume => EventKind::Resume,
+            Self::Cancel => EventKind::Cancel,
+            Self::Retry => EventKind::Retry,
         }
     }
 
@@ -80,17 +91,13 @@ impl Steer {
         let mut line = format!("ringctl {}", self.verb());
         if let Self::Promote(promotion) = self {
             let flags = [
-                ("ring", promotion.ring.clone()),
-                ("tier", promotion.tier.map(|tier| tier.to_string())),
-                ("step", promotion.step.map(|step| step.to_string())),
-                ("override-freeze", promotion.override_freeze.clone()),
+                ("--ring", promotion.ring.clone()),
+                ("--tier", promotion.tier.map(|tier| tier.to_string())),
+                ("--step", promotion.step.map(|step| step.to_string())),
+                ("--override-freeze", promotion.override_freeze.clone()),
             ];
-            for (flag, value) in flags {
-                if let Some(value) = value {
-                    let value = value.replace(char::is_control, " ");
-                    let joint = if value.starts_with('-') { '=' } else { ' ' };
-                    line.push_str(&format!(" --{flag}{joint}{}", super::quote(&value)));
-                }
+            for (name, value) in flags {
+                line.extend(value.map(|value| format!(" {}", flag(name, &value))));
             }
             if promotion.now {
                 line.push_str(" --now");

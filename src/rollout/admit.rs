@@ -1,13 +1,15 @@
 //! What happens the moment an intent is on main: stops take effect, and a revert pauses its target.
 
+use super::freezes;
 use super::start::{close_visit, write_files};
 use super::{ENGINE, ending, membership};
 use crate::error::{Error, Result};
 use crate::fleet::CellName;
 use crate::request::quote;
+use crate::state::EventKind;
 use crate::state::stored::Version;
 use crate::state::{
-    Action, Baseline, ChangeId, Entry, Freeze, Pause, Quarantine, Revert, State, Transaction,
+    Action, Baseline, ChangeId, EndState, Entry, Freeze, Pause, Quarantine, Revert, Transaction,
     VisitState,
 };
 
@@ -19,7 +21,7 @@ pub fn admit_or_cancel(tx: &mut Transaction, id: &ChangeId) -> Result<()> {
     let mut admitted = tx.clone();
     match admit(&mut admitted, id) {
         Ok(()) => *tx = admitted,
-        Err(error) => ending::end(tx, id, State::Cancelled, ENGINE, Some(error.to_string()))?,
+        Err(error) => ending::end(tx, id, EndState::Cancelled, ENGINE, Some(error.to_string()))?,
     }
     Ok(())
 }
@@ -30,13 +32,18 @@ pub fn admit(tx: &mut Transaction, id: &ChangeId) -> Result<()> {
     match &intent.action {
         Action::Quarantine { cell, reason } => quarantine(tx, cell, &by, reason)?,
         Action::Freeze { ring, until, reason } => {
-            ring.as_ref().map(|ring| tx.world().config.ring(ring)).transpose()?;
-            lift(tx, |freeze| !freeze.in_force(now));
-            let (ring, until, reason, since) =
-                (ring.clone(), *until, reason.clone(), intent.created.unwrap_or(now));
-            tx.set_freeze(id, Some(Freeze { format: Version, ring, since, until, by, reason }));
+            let since = intent.created.unwrap_or(now);
+            let freeze = Freeze {
+                format: Version,
+                ring: ring.clone(),
+                since,
+                until: *until,
+                by,
+                reason: reason.clone(),
+            };
+            freezes::freeze(tx, id, freeze)?;
         }
-        Action::Unfreeze { ring } => unfreeze(tx, ring.as_ref())?,
+        Action::Unfreeze { ring } => freezes::unfreeze(tx, ring.as_ref())?,
         Action::Revert(revert) => return pause_target(tx, id, revert, &by),
         Action::Restore { cell, .. } => return replace_restore(tx, id, cell, &by),
         Action::MoveCell { ring, .. } => {
@@ -49,7 +56,7 @@ pub fn admit(tx: &mut Transaction, id: &ChangeId) -> Result<()> {
         }
         _ => return Ok(()),
     }
-    ending::end(tx, id, State::Done, ENGINE, None)
+    ending::end(tx, id, EndState::Done, ENGINE, None)
 }
 
 fn quarantine(tx: &mut Transaction, name: &CellName, by: &str, reason: &str) -> Result<()> {
@@ -90,36 +97,8 @@ fn quarantine(tx: &mut Transaction, name: &CellName, by: &str, reason: &str) -> 
         let now = tx.now;
         let change = tx.change_mut(&id)?;
         change.progress.failures.remove(name);
-        change.note(now, by, "freed", Some(format!("{name} is in quarantine")));
+        change.note(now, by, EventKind::Freed, Some(format!("{name} is in quarantine")));
     }
-    Ok(())
-}
-
-fn lift(tx: &mut Transaction, which: impl Fn(&Freeze) -> bool) {
-    let lifted = tx.world().freezes.iter().filter(|(_, freeze)| which(freeze));
-    for id in lifted.map(|(id, _)| id.clone()).collect::<Vec<_>>() {
-        tx.set_freeze(&id, None);
-    }
-}
-
-fn unfreeze(tx: &mut Transaction, ring: Option<&crate::config::RingName>) -> Result<()> {
-    let (world, now) = (tx.world(), tx.now);
-    ring.map(|ring| world.config.ring(ring)).transpose()?;
-    let meant = |freeze: &Freeze| ring.is_none() || freeze.ring.as_ref() == ring;
-    let in_force = || world.freezes.values().filter(|freeze| freeze.in_force(now));
-    if !in_force().any(meant) {
-        return Err(match (ring, in_force().any(|freeze| freeze.ring.is_none())) {
-            (Some(ring), true) => Error::refused(format!(
-                "the freeze on ring {ring} is on every ring"
-            ))
-            .hint("lift it with `ringctl unfreeze`, after freezing the rings that should stay so"),
-            (Some(ring), false) => Error::refused(format!("ring {ring} is not frozen"))
-                .hint("`ringctl status` lists the freezes"),
-            (None, _) => Error::refused("nothing is frozen")
-                .hint("windows are set in ringctl.toml; --override-freeze gets past one"),
-        });
-    }
-    lift(tx, |freeze| meant(freeze) || !freeze.in_force(now));
     Ok(())
 }
 
@@ -142,7 +121,7 @@ fn pause_target(tx: &mut Transaction, id: &ChangeId, revert: &Revert, by: &str) 
             };
             return Err(Error::refused(format!(
                 "{of} is a `{}`, which cannot be reverted",
-                other.word()
+                other.verb()
             ))
             .hint(hint));
         }
@@ -172,7 +151,7 @@ fn pause_target(tx: &mut Transaction, id: &ChangeId, revert: &Revert, by: &str) 
     target.progress.reverts.insert(id.clone(), revert.clone());
     if target.progress.ended.is_none() {
         (target.progress.paused, target.progress.holding) = (Some(Pause::default()), None);
-        target.note(now, by, "pause", Some(format!("for the revert {id}")));
+        target.note(now, by, EventKind::Pause, Some(format!("for the revert {id}")));
     }
     Ok(())
 }
@@ -190,7 +169,7 @@ fn replace_restore(tx: &mut Transaction, id: &ChangeId, cell: &CellName, by: &st
     });
     for other in earlier.map(|other| other.id.clone()).collect::<Vec<_>>() {
         close_visit(tx, &other, cell, VisitState::Superseded)?;
-        ending::end(tx, &other, State::Superseded, by, Some(format!("by {id}")))?;
+        ending::end(tx, &other, EndState::Superseded, by, Some(format!("by {id}")))?;
     }
     Ok(())
 }

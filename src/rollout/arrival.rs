@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::waiting::Waiting;
 use super::{expand, jobs};
 use crate::error::Result;
-use crate::state::{Change, State, VisitState, World};
+use crate::state::{Change, EndState, VisitState, World};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Arrival {
@@ -28,10 +28,12 @@ pub fn arrival(
     if let Some(ended) = &progress.ended {
         let passed = ended.passed.contains_key(config.ring_name(last));
         return Ok(match ended.state {
-            State::Done if passed || ring.is_none() || change.action().update().is_none() => {
+            EndState::Done if passed || ring.is_none() || change.action().update().is_none() => {
                 Arrival::Passed
             }
-            State::Superseded | State::Cancelled if passed && ring.is_some() => Arrival::Passed,
+            EndState::Superseded | EndState::Cancelled if passed && ring.is_some() => {
+                Arrival::Passed
+            }
             _ => Arrival::Never,
         });
     }
@@ -40,9 +42,7 @@ pub fn arrival(
         Some(Waiting::Failed { .. } | Waiting::Blocked(_) | Waiting::Reverting { .. })
     );
     let behind = |name: &str| config.ring(name).is_ok_and(|own| own <= last);
-    let open = progress.visits.iter().any(|(cell, visit)| {
-        visit.state.is_open() && behind(&visit.ring) && jobs::is_live(world, cell, visit)
-    });
+    let open = jobs::open_visits(world, change).any(|visit| behind(&visit.ring));
     let left = expand(change, world).map_or(true, |all| {
         all.tasks.iter().any(|task| task.wave.ring <= last && task.wave.within(&reach))
     });

@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 
+use super::freezes;
 use super::waiting::Waiting;
 use crate::config::RingName;
 use crate::config::window::{Window, WindowKind};
@@ -17,11 +18,8 @@ pub fn closed(world: &World, change: &Change, ring: usize, now: Timestamp) -> Op
         change.intent.override_freeze.as_ref().map(|_| change.intent.created.unwrap_or(now));
     let overrode = authored.max(change.progress.overrode_freeze);
     // An override answers the freezes that its author could see. A later freeze still stops it.
-    let freezes = world.freezes.values().filter(|freeze| {
-        freeze.in_force(now)
-            && freeze.ring.as_ref().is_none_or(|own| own == name)
-            && overrode < Some(freeze.since)
-    });
+    let freezes = freezes::in_force(world, Some(name), now).map(|(_, freeze)| freeze);
+    let freezes = freezes.filter(|freeze| overrode < Some(freeze.since));
     if let Some(freeze) = freezes.max_by_key(|freeze| freeze.until.unwrap_or(Timestamp::MAX)) {
         return Some(Waiting::Frozen { ring: name.clone(), freeze: freeze.clone() });
     }

@@ -5,10 +5,15 @@ use jiff::{SignedDuration, Timestamp};
 use super::task::Skip;
 use super::{admit, expand, kind, steer, summary};
 use crate::config::Config;
+use crate::digest::digest;
 use crate::error::{Error, Result};
-use crate::fleet::{digest, layout, names};
+use crate::fleet::CellName;
+use crate::fleet::layout;
 use crate::request::{Actor, Request};
+use crate::state::EventKind;
 use crate::state::{Action, Change, ChangeId, Intent, Transaction, Update, World};
+use crate::words::names;
+use std::sync::Arc;
 
 /// An empty transaction means that what was asked for is so already.
 pub fn decide(
@@ -18,8 +23,8 @@ pub fn decide(
     now: Timestamp,
 ) -> Result<Transaction> {
     match request {
-        Request::Steer { change, steer, via } => {
-            steer::steer(world, change, steer, via, actor, now)
+        Request::Steer { change, steer, via, message } => {
+            steer::steer(world, change, steer, via, message.as_deref(), actor, now)
         }
         Request::Author { intent, break_glass } => {
             if let Some(change) =
@@ -31,7 +36,12 @@ pub fn decide(
             tx.change = enter(&mut tx, Intent::clone(intent), actor, break_glass.is_some())?;
             let id = tx.change.clone();
             if let Some(reason) = break_glass {
-                tx.change_mut(&id)?.note(now, &actor.name, "break-glass", Some(reason.clone()));
+                tx.change_mut(&id)?.note(
+                    now,
+                    &actor.name,
+                    EventKind::BreakGlass,
+                    Some(reason.clone()),
+                );
             }
             let queued = if tx.world().changes.contains_key(&id) { ": queue" } else { "" };
             tx.subject =
@@ -49,7 +59,12 @@ pub fn enter(
     admitted: bool,
 ) -> Result<ChangeId> {
     let world = tx.world();
-    vet(world, &mut intent.action, actor, tx.now)?;
+    vet(world, &intent.action, actor, tx.now)?;
+    let kind =
+        intent.action.update().map(|update| kind::classify(world, &intent, update)).transpose()?;
+    if let Action::Update(update) = &mut intent.action {
+        update.kind = kind;
+    }
     let slug = slug(&intent.action);
     if world.config.forge.is_some() {
         intent.branch = Some(format!("ringctl/{slug}-{}", &request_digest(&intent)[..8]));
@@ -78,8 +93,8 @@ pub fn youngest_age(world: &World, now: Timestamp) -> Timestamp {
         .map_or(now, |age| age.max(now))
 }
 
-/// Checks the names in a new intent, and fills in what follows from them.
-fn vet(world: &World, action: &mut Action, actor: &Actor, now: Timestamp) -> Result<()> {
+/// Checks the names in a new intent, and that its author may ask for it.
+fn vet(world: &World, action: &Action, actor: &Actor, now: Timestamp) -> Result<()> {
     let config = &world.config;
     if let Some(cell) = action.cell().filter(|_| !matches!(action, Action::AddCell { .. })) {
         world.fleet.cell(cell)?;
@@ -101,9 +116,11 @@ fn vet(world: &World, action: &mut Action, actor: &Actor, now: Timestamp) -> Res
             };
             Err(Error::usage(format!("no stage `{stage}`")).suggest(stage, &known).hint(hint))
         }
-        Action::AddCell { ring, .. } | Action::MoveCell { ring, .. } => {
+        Action::AddCell { cell, ring, .. } => {
+            refuse_second_addition(world, cell)?;
             may_open(config, config.ring(ring)?, actor)
         }
+        Action::MoveCell { ring, .. } => may_open(config, config.ring(ring)?, actor),
         Action::Freeze { until: Some(until), .. } if *until <= now => {
             Err(Error::usage("the freeze would be over already")
                 .hint("give --until a time to come, such as 2h"))
@@ -117,7 +134,7 @@ fn vet(world: &World, action: &mut Action, actor: &Actor, now: Timestamp) -> Res
     }
 }
 
-fn vet_update(world: &World, update: &mut Update, actor: &Actor) -> Result<()> {
+fn vet_update(world: &World, update: &Update, actor: &Actor) -> Result<()> {
     let config = &world.config;
     let first = config.ring(&update.ring)?;
     let last = update.through.as_ref().map_or(Ok(first), |ring| config.ring_or_all(ring))?;
@@ -148,7 +165,7 @@ fn vet_update(world: &World, update: &mut Update, actor: &Actor) -> Result<()> {
             .hint("with several, use --where PATH=OLD"));
     }
     update.file.as_ref().map(|file| layout::check_file(config, file)).transpose()?;
-    update.kind = Some(kind::classify(world, update)?);
+
     (first..=last).try_for_each(|ring| may_open(config, ring, actor))
 }
 
@@ -161,6 +178,15 @@ pub fn may_open(config: &Config, ring: usize, actor: &Actor) -> Result<()> {
         }
         _ => Ok(()),
     }
+}
+
+fn refuse_second_addition(world: &World, name: &CellName) -> Result<()> {
+    let adds = |change: &&Arc<Change>| matches!(change.action(), Action::AddCell { cell, .. } if cell == name);
+    let Some(short) = world.changes.values().find(adds).map(|change| change.id.short()) else {
+        return Ok(());
+    };
+    Err(Error::refused(format!("{short} is adding {name} already"))
+        .hint(format!("to ask for it anew, first: ringctl cancel {short}")))
 }
 
 fn refuse_idle_revert(world: &World, change: &Change, of: &ChangeId) -> Result<()> {
@@ -200,7 +226,7 @@ fn slug(action: &Action) -> String {
     let words = match action {
         Action::Update(update) => update.edits.places().first().map(|place| place.path.to_string()),
         Action::Revert(revert) => Some(format!("revert {}", revert.of.short())),
-        other => Some(format!("{} {}", other.word(), other.cell().map_or("", |cell| cell))),
+        other => Some(format!("{} {}", other.verb(), other.cell().map_or("", |cell| cell))),
     };
     let words = words.unwrap_or_default().to_ascii_lowercase();
     let words: Vec<_> =

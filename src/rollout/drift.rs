@@ -7,8 +7,10 @@ use super::lens::Lens;
 use super::{catch_up, repairs, undo};
 use crate::document::{Document, Edit, Edits, Place, Source, Typing, Write};
 use crate::error::Result;
-use crate::fleet::{Cell, CellName, in_parallel};
+use crate::fleet::{Cell, CellName};
+use crate::parallel::in_parallel;
 use crate::state::{CatchUp, ChangeId, Entry, Field, World};
+use serde::Serialize;
 
 #[derive(Clone, Debug)]
 pub struct Drift {
@@ -23,7 +25,8 @@ pub struct Drift {
     pub cause: Cause,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Cause {
     /// The cell had the change, and was edited afterwards.
     Edited,
@@ -153,8 +156,7 @@ pub fn last_writer<'a>(
     file: Option<&str>,
     place: &Place,
 ) -> Option<(&'a Entry, bool)> {
-    let (lens, field) =
-        (Lens::new(world, cell), Field { file: file.map(Into::into), place: place.clone() });
+    let (lens, field) = (Lens::new(world, cell), Field::new(file, place.clone()));
     let entry = lens
         .entries()
         .iter()

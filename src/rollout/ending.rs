@@ -7,8 +7,12 @@ use super::task::{Expansion, Pace, Skip, Wave};
 use super::{gates, jobs};
 use crate::config::{RingName, Tier};
 use crate::error::Result;
-use crate::fleet::{count, names};
-use crate::state::{Action, Change, ChangeId, Ending, State, Transaction, VisitState, World};
+use crate::fleet::CellName;
+use crate::state::EventKind;
+use crate::state::Visit;
+use crate::state::{Action, Change, ChangeId, EndState, Ending, Transaction, VisitState, World};
+use crate::words::count;
+use crate::words::names;
 
 /// How the change ends, if nothing is left for it to do. `stepped`: its own step has just ended.
 pub fn due(
@@ -16,29 +20,23 @@ pub fn due(
     change: &Change,
     expansion: &Expansion,
     stepped: bool,
-) -> Result<Option<State>> {
+) -> Result<Option<EndState>> {
     let progress = &change.progress;
-    let open = progress
-        .visits
-        .iter()
-        .any(|(cell, visit)| visit.state.is_open() && jobs::is_live(world, cell, visit));
+    let open = jobs::open_visits(world, change).next().is_some();
     if !expansion.tasks.is_empty()
         || open
         || (progress.paused.is_some() && !progress.reverts.is_empty())
     {
         return Ok(None);
     }
-    let waves = |state| {
-        change.visits_in(state).filter_map(|(_, v)| {
-            Some(Wave { ring: world.config.ring(&v.ring).ok()?, tier: v.tier })
-        })
-    };
+    let waves =
+        |state| change.visits_in(state).filter_map(|(_, visit)| Wave::of_visit(world, visit));
     let furthest = waves(VisitState::Passed).max();
     let skipped =
         expansion.skipped.iter().filter(|skipped| matches!(skipped.why, Skip::Superseded(_)));
     let overtaken = skipped.map(|skipped| skipped.wave).chain(waves(VisitState::Superseded)).max();
     if overtaken.is_some() && (overtaken > furthest || (overtaken == furthest && !stepped)) {
-        return Ok(Some(State::Superseded));
+        return Ok(Some(EndState::Superseded));
     }
     // No cell has shown that it works, and ending would hand it to those in quarantine.
     let away = expansion.count(&Skip::Quarantined) > 0
@@ -48,7 +46,7 @@ pub fn due(
         && away
         && change.action().update().is_some();
     Ok((!unproven || gates::unwitnessed(world, change, expansion, None)?.is_empty())
-        .then_some(State::Done))
+        .then_some(EndState::Done))
 }
 
 /// The rings that have passed an update, each up to a tier. `ends` is how it is ending, if it is.
@@ -56,13 +54,13 @@ pub fn passed(
     world: &World,
     change: &Change,
     expansion: &Expansion,
-    ends: Option<State>,
+    ends: Option<EndState>,
 ) -> Result<BTreeMap<RingName, Tier>> {
-    let Some(update) = change.action().update().filter(|_| ends != Some(State::Reverted)) else {
+    let Some(update) = change.action().update().filter(|_| ends != Some(EndState::Reverted)) else {
         return Ok(BTreeMap::new());
     };
     let (config, mut reach) = (&world.config, change.reach(&world.config)?);
-    let done = ends == Some(State::Done);
+    let done = ends == Some(EndState::Done);
     if done && !update.only {
         reach = (config.ring(&update.ring)?..config.rings.len())
             .map(|ring| (ring, Tier::MAX))
@@ -75,12 +73,10 @@ pub fn passed(
     let mut passed = BTreeMap::new();
     for (ring, max_tier) in reach {
         let name = config.ring_name(ring);
-        let open = change.progress.visits.iter().filter(|(cell, visit)| {
-            visit.ring == *name && visit.state.is_open() && jobs::is_live(world, cell, visit)
-        });
+        let open = jobs::open_visits(world, change).filter(|visit| visit.ring == *name);
         let waiting =
             expansion.tasks.iter().filter(|task| task.wave.ring == ring).map(|task| task.wave.tier);
-        let unfinished = waiting.chain(open.map(|(_, visit)| visit.tier)).min();
+        let unfinished = waiting.chain(open.map(|visit| visit.tier)).min();
         let overtaken = expansion
             .skipped
             .iter()
@@ -98,9 +94,14 @@ pub fn passed(
 pub fn tally(world: &World, change: &Change, expansion: &Expansion) -> Vec<(usize, usize)> {
     let mut rings = vec![(0, 0); world.config.rings.len()];
     for (cell, visit) in change.progress.visits.iter() {
-        let Ok(ring) = world.config.ring(&visit.ring) else { continue };
+        // While it is under way, a cell that has moved counts where it is now.
+        let found = world.fleet.get(cell).filter(|_| change.progress.ended.is_none());
+        let Some(ring) = found.map(|cell| cell.ring).or(world.config.ring(&visit.ring).ok()) else {
+            continue;
+        };
         let (applied, total) = &mut rings[ring];
         match visit.state {
+            VisitState::Had if is_unproven(world, cell, visit) => {}
             VisitState::Passed | VisitState::Had => (*applied, *total) = (*applied + 1, *total + 1),
             VisitState::Started | VisitState::Failed if jobs::is_live(world, cell, visit) => {
                 *total += 1
@@ -116,10 +117,27 @@ pub fn tally(world: &World, change: &Change, expansion: &Expansion) -> Vec<(usiz
     rings
 }
 
+/// Whether the visit's edit is still pending in quarantine, now as part of another change's.
+fn is_unproven(world: &World, cell: &str, visit: &Visit) -> bool {
+    let pending = world.ledger.pending(cell).filter(|_| world.quarantines.contains_key(cell));
+    pending.is_some_and(|pending| {
+        visit.writes.iter().any(|wrote| pending.fields.contains(&wrote.field()))
+    })
+}
+
+/// The cells that are no longer in the ring where the change met them, each with its present one.
+fn moved(world: &World, change: &Change) -> Vec<(CellName, RingName)> {
+    let each = change.progress.visits.iter().filter_map(|(cell, visit)| {
+        let ring = world.config.ring_name(world.fleet.get(cell)?.ring);
+        (*ring != visit.ring).then(|| (cell.clone(), ring.clone()))
+    });
+    each.collect()
+}
+
 pub fn end(
     tx: &mut Transaction,
     id: &ChangeId,
-    state: State,
+    state: EndState,
     actor: &str,
     reason: Option<String>,
 ) -> Result<()> {
@@ -147,16 +165,23 @@ pub fn end(
             && matches!(other.action(), Action::MoveCell { ring, .. } if passed.contains_key(ring))
     });
     let moving: Vec<_> = moving.map(|other| other.id.clone()).collect();
+    let moved = moved(world, &change);
     let intent = change.intent.clone();
     drop(change);
 
     let change = tx.change_mut(id)?;
     let reason = reason.or_else(|| {
-        passed_by(&expansion).filter(|_| matches!(state, State::Done | State::Superseded))
+        passed_by(&expansion).filter(|_| matches!(state, EndState::Done | EndState::Superseded))
     });
-    change.note(now, actor, &state.to_string(), reason);
+    change.note(now, actor, state.into(), reason);
     let progress = &mut change.progress;
     (progress.holding, progress.stepping, progress.paused) = (None, None, None);
+    for (cell, ring) in moved {
+        if let Some(visit) = progress.visits.edit(&cell) {
+            visit.ring = ring;
+        }
+    }
+    progress.unhealthy = None;
     progress.timers.clear();
     progress.backlog.clear();
     progress.ended = Some(Ending { state, passed, totals });
@@ -179,7 +204,7 @@ fn end_revert(
     tx: &mut Transaction,
     id: &ChangeId,
     revert: &crate::state::Revert,
-    state: State,
+    state: EndState,
 ) -> Result<()> {
     let now = tx.now;
     let Some(target) =
@@ -190,16 +215,16 @@ fn end_revert(
     let everywhere =
         target.progress.visits.values().all(|visit| visit.state == VisitState::Reverted);
     let reason = Some(format!("by {id}"));
-    if state == State::Cancelled {
+    if state == EndState::Cancelled {
         tx.change_mut(&revert.of)?.progress.reverts.remove(id);
     } else if revert.is_whole() || (everywhere && !target.progress.visits.is_empty()) {
         if target.progress.ended.is_none() {
-            return end(tx, &revert.of, State::Reverted, super::ENGINE, reason);
+            return end(tx, &revert.of, EndState::Reverted, super::ENGINE, reason);
         }
         let target = tx.change_mut(&revert.of)?;
-        target.note(now, super::ENGINE, "reverted", reason);
+        target.note(now, super::ENGINE, EventKind::Reverted, reason);
         if let Some(ended) = &mut target.progress.ended {
-            ended.state = State::Reverted;
+            ended.state = EndState::Reverted;
         }
     }
     Ok(())

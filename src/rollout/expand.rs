@@ -6,8 +6,8 @@ use super::lens::{Lens, fields_of};
 use super::task::{Expansion, Operation, Pace, Skip, Skipped, Task, Wave};
 use super::{catch_up, kind, membership, undo};
 use crate::error::{Error, Result};
-use crate::fleet::files::Files;
-use crate::fleet::{Cell, in_parallel};
+use crate::fleet::Cell;
+use crate::parallel::in_parallel;
 use crate::state::{Action, Change, Entry, Field, Merge, Stages, Update, VisitState, World};
 
 pub fn expand(change: &Change, world: &World) -> Result<Expansion> {
@@ -155,7 +155,7 @@ pub fn selects(lens: &Lens<'_>, update: &Update) -> Result<bool> {
     }
     let file = update.file.as_deref();
     if update.edits.if_present {
-        let absent = file.is_some() && lens.world.fleet.files.read(&lens.path(file))?.is_none();
+        let absent = file.is_some_and(|file| lens.lacks(file));
         if absent || matches!(lens.document(file)?.apply(&update.edits), Ok(None)) {
             return Ok(false);
         }

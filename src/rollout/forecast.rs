@@ -10,14 +10,16 @@ use super::waiting::Waiting;
 use super::{ENGINE, decide};
 use crate::error::Result;
 use crate::fleet::CellName;
-use crate::request::{Actor, Promotion, Request, Steer, Via};
-use crate::state::{ChangeId, State, World};
+use crate::request::{Actor, Promotion, Request, Steer};
+use crate::state::{ChangeId, EndState, World};
 
 /// A forecast stops after this many moves of the whole queue.
 const LONGEST: usize = 5000;
 
 #[derive(Clone, Debug)]
 pub struct Step {
+    /// Counted from the change's first, as `promote --step` counts.
+    pub number: u32,
     pub wave: Wave,
     pub cells: Vec<CellName>,
     /// That of its first cell.
@@ -29,18 +31,19 @@ pub struct Step {
 }
 
 impl Step {
-    fn of(event: &Event, now: Timestamp) -> Option<Self> {
-        let Event::Start { work, .. } = event else { return None };
+    fn of(world: &World, event: &Event, now: Timestamp) -> Option<Self> {
+        let Event::Start { change, work } = event else { return None };
+        let number = world.changes.get(change)?.progress.steps + 1;
         let cells = work.iter().map(|done| done.task.cell.name.clone()).collect();
         let (wave, operation) = work.first().map(|d| (d.task.wave, d.task.operation.clone()))?;
-        Some(Self { wave, cells, operation, earliest: now, assumes: None })
+        Some(Self { number, wave, cells, operation, earliest: now, assumes: None })
     }
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Forecast {
     pub steps: Vec<Step>,
-    pub ends: Option<State>,
+    pub ends: Option<EndState>,
     /// What would stop it short of an end.
     pub stuck: Option<Waiting>,
 }
@@ -65,7 +68,7 @@ pub fn forecast(
             _ => None,
         });
         if let Some(event) = plan.take_event() {
-            if let Some(step) = Step::of(&event, now).filter(|_| event.change() == id) {
+            if let Some(step) = Step::of(&world, &event, now).filter(|_| event.change() == id) {
                 forecast.steps.push(Step { assumes: assumes.take(), ..step });
             }
             world = record(&world, event, now)?.into_world();
@@ -85,8 +88,7 @@ pub fn forecast(
             _ => None,
         };
         let steered = steer.and_then(|steer| {
-            let request =
-                Request::Steer { change: id.clone(), steer: steer.clone(), via: Via::Command };
+            let request = Request::steer(id, &steer);
             let tx = decide::decide(&world, &request, &Actor::named(ENGINE), now).ok();
             Some((steer, tx.filter(|tx| !tx.is_empty())?))
         });
@@ -112,7 +114,9 @@ pub fn due(world: &World, mut now: Timestamp, patient: bool) -> Result<Vec<(Chan
         let mut plan = plan(&world, &seen, now)?;
         match (plan.take_event(), plan.wake()) {
             (Some(event), _) => {
-                steps.extend(Step::of(&event, now).map(|step| (event.change().clone(), step)));
+                steps.extend(
+                    Step::of(&world, &event, now).map(|step| (event.change().clone(), step)),
+                );
                 world = record(&world, event, now)?.into_world();
             }
             (None, Some(wake)) if patient && wake > now => now = wake,

@@ -11,7 +11,8 @@ use super::waiting::Waiting;
 use super::{kind, repairs};
 use crate::error::{Error, Result};
 use crate::fleet::Cell;
-use crate::state::{Action, Change, Field, FileWrite, Kind, Pending, State, VisitState, World};
+use crate::state::Visit;
+use crate::state::{Action, Change, EndState, Field, FileWrite, Kind, Pending, VisitState, World};
 
 /// `--start`, and `--after`: it follows the other change through the rings, and never passes it.
 pub fn order(
@@ -26,8 +27,8 @@ pub fn order(
     let Some(id) = &change.intent.after else { return Ok(None) };
     let waiting = Some(Waiting::After { change: id.clone() });
     let Some(other) = world.find(id)? else { return Ok(waiting) };
-    match other.progress.ended.as_ref().map(|ended| ended.state) {
-        Some(state @ (State::Cancelled | State::Reverted)) => Err(Error::refused(format!(
+    match other.end_state() {
+        Some(state @ (EndState::Cancelled | EndState::Reverted)) => Err(Error::refused(format!(
             "it was to come after {id}, which was {state}"
         ))
         .hint(format!("`ringctl cancel {}`, and ask again without --after", change.id.short()))),
@@ -59,9 +60,8 @@ pub fn unwitnessed(
     let mut waves: BTreeSet<Wave> = skipped.map(|skipped| skipped.wave).collect();
     let mut passed = BTreeSet::new();
     for visit in change.progress.visits.values() {
-        let Ok(ring) = config.ring(&visit.ring) else { continue };
         let set = if visit.state == VisitState::Passed { &mut passed } else { &mut waves };
-        set.insert(Wave { ring, tier: visit.tier });
+        set.extend(Wave::of_visit(world, visit));
     }
     // A first ring with no cell for it has shown nothing either.
     if let (Some(update), Some(next)) = (change.action().update(), next) {
@@ -97,6 +97,19 @@ pub fn timer(world: &World, change: &Change, ring: usize) -> Option<Waiting> {
     timers.max_by_key(Waiting::until)
 }
 
+/// A cell in this ring or an inner one on which a move has replayed the change, and that has yet
+/// to pass it. The move runs its stages, so the change's own step would not wait for them.
+pub fn replaying(world: &World, change: &Change, ring: usize) -> Option<Waiting> {
+    change.visits_in(VisitState::Had).find_map(|(name, _)| {
+        world.ledger.pending(name).filter(|pending| pending.change == change.id)?;
+        world.fleet.get(name).filter(|cell| !cell.quarantined && cell.ring <= ring)?;
+        let replays =
+            |visit: &Visit| visit.state.is_open() && visit.of.as_ref() == Some(&change.id);
+        let mover = world.changes.values().find(|other| other.visit(name).is_some_and(replays))?;
+        Some(Waiting::PendingCell { cell: name.clone(), of: mover.id.clone() })
+    })
+}
+
 /// Why the task's cell cannot take it now, for what is pending there.
 pub fn pending(world: &World, change: &Change, task: &Task) -> Option<Waiting> {
     let cell = match &task.operation {
@@ -128,17 +141,25 @@ pub fn pending(world: &World, change: &Change, task: &Task) -> Option<Waiting> {
             true
         }
         (Operation::Undo(undo), _) if undo.target == pending.change => true,
-        _ if cell.quarantined => named_edit.is_none_or(|kind| kind == pending.kind),
+        _ if cell.quarantined => {
+            named_edit.is_none_or(|kind| kind == pending.kind && !is_mixed(&lens, pending))
+        }
         (Operation::Edit(kind), Action::Update(update)) => {
             supersedes(&lens, change, *kind, &fields_of(update, &update.edits), pending)
         }
         (_, Action::Merge(merge)) => merge.cells.get(&cell.name).is_some_and(|writes| {
-            let fields: Vec<_> = writes.iter().map(FileWrite::field).collect();
+            let fields = FileWrite::fields(&writes);
             supersedes(&lens, change, kind::of(world, change), &fields, pending)
         }),
         _ => false,
     };
     (!accepted).then(|| held_by(cell, pending))
+}
+
+/// A pending deployment counts as config once a config repair has joined it, so that every stage
+/// runs. It is a deployment all the same, and no change of either kind may be added to it.
+fn is_mixed(lens: &Lens<'_>, pending: &Pending) -> bool {
+    pending.kind == Kind::Config && pending.fields.iter().any(|field| lens.deploys(field))
 }
 
 fn supersedes(

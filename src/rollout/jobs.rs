@@ -10,7 +10,8 @@ use super::waiting::Waiting;
 use crate::config::Config;
 use crate::config::duration::Duration;
 use crate::config::stage::Runner;
-use crate::fleet::{CellName, digest};
+use crate::digest::digest;
+use crate::fleet::CellName;
 use crate::state::{Attempt, Change, Kind, Stages, Turn, Visit, VisitState, World};
 
 /// How long a passed cell may go unrecorded, so that one commit can record many.
@@ -72,6 +73,12 @@ pub fn works(config: &Config, stages: &Stages, kind: Kind) -> Vec<Work> {
 /// Whether the visit can still go on: its cell exists, and quarantine has not taken it away.
 pub fn is_live(world: &World, cell: &str, visit: &Visit) -> bool {
     world.fleet.get(cell).is_some_and(|cell| !cell.quarantined || visit.in_quarantine)
+}
+
+/// The visits that have neither passed nor been set aside.
+pub fn open_visits<'a>(world: &'a World, change: &'a Change) -> impl Iterator<Item = &'a Visit> {
+    let visits = change.progress.visits.iter().filter(|(_, visit)| visit.state.is_open());
+    visits.filter(|(cell, visit)| is_live(world, cell, visit)).map(|(_, visit)| &**visit)
 }
 
 pub fn started(world: &World, change: &Change) -> Vec<CellName> {

@@ -1,9 +1,12 @@
 //! Tells a deployment from a config change, and refuses what would be both.
 
 use super::lens::{Lens, fields_of};
-use crate::document::{Document, Edit, Relation, Typing};
+use super::summary;
+use crate::document::Document;
+use crate::document::Place;
 use crate::error::{Error, Result};
-use crate::request::quote;
+use crate::request::update_command;
+use crate::state::Intent;
 use crate::state::{Action, Change, Field, Kind, Update, World};
 
 pub fn of(world: &World, change: &Change) -> Kind {
@@ -23,20 +26,18 @@ pub fn of(world: &World, change: &Change) -> Kind {
 
 /// Whether, in any cell, the field is a deployment field, is part of one or holds one.
 fn deploys(world: &World, field: &Field) -> bool {
-    let as_written = |path: &crate::document::Path| {
-        field.place.relate(&crate::document::Place::at(path.clone()))
-    };
+    let as_written = |path: &crate::document::Path| field.place.relate(&Place::at(path.clone()));
     let plain = world.config.fleet.deployment_fields.iter().all(|path| as_written(path).is_some());
     let cells = world.fleet.cells().take(if plain { 1 } else { usize::MAX });
     cells.into_iter().any(|cell| Lens::new(world, cell).deployment(field).overlaps())
 }
 
-/// The kind of a new update.
-pub fn classify(world: &World, update: &Update) -> Result<Kind> {
+/// The kind of a new update. One that is both is refused, with the command for each part.
+pub fn classify(world: &World, intent: &Intent, update: &Update) -> Result<Kind> {
     let (mut deployment, mut config) = (Vec::new(), Vec::new());
     for edit in &update.edits.list {
         for place in update.edits.places_of(edit) {
-            let field = Field { file: update.file.clone(), place };
+            let field = Field::new(update.file.as_deref(), place);
             let side = if deploys(world, &field) { &mut deployment } else { &mut config };
             side.push((edit, field.place));
         }
@@ -47,43 +48,19 @@ pub fn classify(world: &World, update: &Update) -> Result<Kind> {
     let error = Error::refused(format!(
         "one change cannot mix a deployment (`{deployed}`) with a config change (`{configured}`)"
     ));
-    Err([deployment, config].iter().fold(error, |error, side| {
-        let mut edits: Vec<&Edit> = side.iter().map(|(edit, _)| *edit).collect();
-        edits.dedup();
-        error.hint(command(world, update, &edits))
-    }))
-}
-
-/// The command for these edits alone.
-fn command(world: &World, update: &Update, edits: &[&Edit]) -> String {
-    let flags = &update.edits;
-    let valued = [
-        ("--ring", Some(update.ring.to_string())),
-        ("--through", update.through.as_ref().map(ToString::to_string)),
-        ("--max-tier", update.max_tier.map(|tier| tier.to_string())),
-        ("--tag", update.tag.clone()),
-        ("--file", update.file.clone()),
-        ("--doc", flags.doc.as_ref().map(ToString::to_string)),
-    ];
-    let cells = update.cells.iter().map(|cell| ("--cell", Some(cell.to_string())));
-    let having = update.having.iter().map(|(path, is)| ("--where", Some(format!("{path}={is}"))));
-    let mut words = vec!["ringctl".to_owned(), "update".to_owned()];
-    for (flag, value) in valued.into_iter().chain(cells).chain(having) {
-        words.extend(value.into_iter().flat_map(|value| [flag.to_owned(), quote(&value)]));
-    }
-    let switches = [
-        ("--only", update.only),
-        ("--create", flags.create),
-        ("--if-present", flags.if_present),
-        ("--string", flags.typing == Typing::String),
-        ("--json", flags.typing == Typing::Json),
-    ];
-    words.extend(switches.iter().filter(|(_, on)| *on).map(|(flag, _)| (*flag).to_owned()));
-    for edit in edits {
-        let masked = super::summary::masked(&world.config, flags, edit);
-        words.extend(masked.args().iter().map(|word| quote(word)));
-    }
-    words.join(" ")
+    let commands =
+        [(Kind::Deployment, &deployment), (Kind::Config, &config)].map(|(kind, side)| {
+            let mut part = update.clone();
+            part.edits.list = side
+                .iter()
+                .map(|(edit, _)| summary::masked(&world.config, &update.edits, edit))
+                .collect();
+            part.edits.list.dedup();
+            // One key would make the second command return the first one's change.
+            let key = intent.key.as_ref().map(|key| format!("{key}-{kind}"));
+            update_command(&Intent { key, ..intent.clone() }, &part)
+        });
+    Err(error.hints(commands))
 }
 
 /// The kinds of change that lie between two versions of a cell's file: none, one or both.
@@ -92,11 +69,8 @@ pub fn between(lens: &Lens<'_>, file: Option<&str>, old: &Document, new: &Docume
     let deployed = fields.iter().any(|field| old.show(field) != new.show(field));
     let mut kinds = Vec::from_iter(deployed.then_some(Kind::Deployment));
     for write in old.diff(new) {
-        let field = Field { file: file.map(Into::into), place: write.place };
-        let kind = match lens.deployment(&field) {
-            Relation::Same | Relation::Below => Kind::Deployment,
-            Relation::Above | Relation::Apart => Kind::Config,
-        };
+        let field = Field::new(file, write.place);
+        let kind = if lens.deploys(&field) { Kind::Deployment } else { Kind::Config };
         if !kinds.contains(&kind) {
             kinds.push(kind);
         }
@@ -118,10 +92,7 @@ pub fn hold_to(
         ))
         .hint("set the deployment field by its own path in one change, and the rest in another"))
     };
-    let within = |place: &crate::document::Place| {
-        let field = Field { file: file.map(Into::into), place: place.clone() };
-        matches!(lens.deployment(&field), Relation::Same | Relation::Below)
-    };
+    let within = |place: &Place| lens.deploys(&Field::new(file, place.clone()));
     if kind == Kind::Config {
         let mut fields = lens.world.config.fleet.deployment_fields.iter();
         let touched = fields.find(|field| old.show(field) != edited.document.show(field));

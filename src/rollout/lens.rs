@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use crate::document::{Document, Edits, Place, Relation};
 use crate::error::Result;
+use crate::fleet::files::Files;
 use crate::fleet::{Cell, Model, layout};
 use crate::state::{Entry, Field, Update, World};
 
@@ -31,6 +32,11 @@ impl<'a> Lens<'a> {
         self.parsed.borrow_mut().entry(self.path(file)).or_insert_with_key(parse).clone()
     }
 
+    /// Whether the cell has no such `--file`.
+    pub fn lacks(&self, file: &str) -> bool {
+        matches!(self.world.fleet.files.read(&self.path(Some(file))), Ok(None))
+    }
+
     /// If this is the model's first reading, [`Lens::document`] need not parse it again.
     pub fn model(&self) -> Result<&'a Model> {
         self.world.fleet.model_from(self.cell, || self.document(None).map(Rc::unwrap_or_clone))
@@ -54,6 +60,17 @@ impl<'a> Lens<'a> {
     /// Whether writing all of `wide` rewrites all of `narrow`.
     pub fn covers(&self, wide: &[Field], narrow: &[Field]) -> bool {
         !narrow.is_empty() && narrow.iter().all(|n| wide.iter().any(|w| self.relate(w, n).covers()))
+    }
+
+    /// The ledger entries that a write of these fields replaces.
+    pub fn displaced(&self, fields: &[Field]) -> Vec<Entry> {
+        let covered = |entry: &&Entry| self.covers(fields, &[entry.wrote.field()]);
+        self.entries.iter().filter(covered).cloned().collect()
+    }
+
+    /// Whether the field is a deployment field, or part of one.
+    pub fn deploys(&self, field: &Field) -> bool {
+        matches!(self.deployment(field), Relation::Same | Relation::Below)
     }
 
     /// How the field lies to the deployment fields: `Same` or `Below` is within one.

@@ -10,9 +10,10 @@ use super::task::Wave;
 use super::{ENGINE, admit, decide, ending};
 use crate::error::Result;
 use crate::request::Actor;
+use crate::state::EventKind;
 use crate::state::{
-    Action, Change, ChangeId, FileWrite, Merge, Pause, Pending, Review, ReviewState, Stages, State,
-    Transaction, Visit, VisitState,
+    Action, Change, ChangeId, EndState, FileWrite, Merge, Pause, Pending, Review, ReviewState,
+    Stages, Transaction, Visit, VisitState,
 };
 
 /// What the forge says about a merged MR.
@@ -53,12 +54,12 @@ pub fn merged(tx: &mut Transaction, id: &ChangeId, merged: Merged) -> Result<Str
     let ordinary = matches!(intent.action, Action::Merge(_));
     change.progress.age =
         Some(if ordinary { youngest } else { age(merged.opened, merged.review.number) });
-    change.note(merged.opened, &merged.author, "opened", Some(merged.review.url.clone()));
+    change.note(merged.opened, &merged.author, EventKind::Opened, Some(merged.review.url.clone()));
     change.progress.review = Some(Review { state: ReviewState::Merged, ..merged.review });
     for approver in &merged.approvers {
-        change.note(now, approver, "approved", None);
+        change.note(now, approver, EventKind::Approved, None);
     }
-    change.note(now, ENGINE, "merged", None);
+    change.note(now, ENGINE, EventKind::Merged, None);
     if let Action::Merge(merge) = &intent.action {
         make_pending(tx, id, youngest, merge)?;
         return Ok("merged".into());
@@ -72,7 +73,7 @@ pub fn merged(tx: &mut Transaction, id: &ChangeId, merged: Merged) -> Result<Str
             .pop()
     });
     match unopened {
-        Some(error) => ending::end(tx, id, State::Cancelled, ENGINE, Some(error.to_string()))?,
+        Some(error) => ending::end(tx, id, EndState::Cancelled, ENGINE, Some(error.to_string()))?,
         None => admit(tx, id, merged.doubt)?,
     }
     Ok("merged".into())
@@ -84,10 +85,10 @@ pub fn admit(tx: &mut Transaction, id: &ChangeId, doubt: Option<String>) -> Resu
     let change = tx.change_mut(id)?;
     if let Some(doubt) = doubt.filter(|_| !change.action().is_stop()) {
         if matches!(change.action(), Action::Unfreeze { .. }) {
-            return ending::end(tx, id, State::Cancelled, ENGINE, Some(doubt));
+            return ending::end(tx, id, EndState::Cancelled, ENGINE, Some(doubt));
         }
         change.progress.paused = Some(Pause::default());
-        change.note(now, ENGINE, "pause", Some(doubt));
+        change.note(now, ENGINE, EventKind::Pause, Some(doubt));
     }
     admit::admit_or_cancel(tx, id)
 }
@@ -96,10 +97,7 @@ fn make_pending(tx: &mut Transaction, id: &ChangeId, age: Timestamp, merge: &Mer
     for (name, writes) in merge.cells.iter() {
         let world = tx.world();
         let Some(cell) = world.fleet.get(name) else { continue };
-        let (lens, fields) =
-            (Lens::new(world, cell), Vec::from_iter(writes.iter().map(FileWrite::field)));
-        let displaced =
-            lens.entries().iter().filter(|entry| lens.covers(&fields, &[entry.wrote.field()]));
+        let fields = FileWrite::fields(writes);
         let visit = Visit {
             ring: world.config.ring_name(cell.ring).clone(),
             tier: Wave::of(world, cell).tier,
@@ -111,7 +109,7 @@ fn make_pending(tx: &mut Transaction, id: &ChangeId, age: Timestamp, merge: &Mer
             stages: Stages::ForKind,
             of: None,
             writes: writes.to_vec(),
-            displaced: displaced.cloned().collect(),
+            displaced: Lens::new(world, cell).displaced(&fields),
         };
         let (quarantined, earlier) = (cell.quarantined, world.ledger.pending(name).cloned());
         enter(tx, name, id, age, &visit);

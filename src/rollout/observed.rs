@@ -9,6 +9,7 @@ use super::jobs::Job;
 use super::perform::Performed;
 use crate::error::Error;
 use crate::fleet::CellName;
+use crate::state::Sickness;
 use crate::state::{ChangeId, Failure};
 
 #[derive(Clone, Debug, Default)]
@@ -40,7 +41,7 @@ pub struct Health {
     pub moment: usize,
     pub started: Timestamp,
     /// `None` while it runs. Else when it ended, and the first sick cell that it found.
-    pub ended: Option<(Timestamp, Option<(CellName, Failure)>)>,
+    pub ended: Option<(Timestamp, Option<Sickness>)>,
 }
 
 impl Observed {

@@ -8,12 +8,13 @@ use super::review::Content;
 use super::{admit, decide, expand, kind, merge, ordinary};
 use crate::config::pattern::inside_repository;
 use crate::error::{Error, Result};
+use crate::fleet::CellName;
 use crate::fleet::files::{folder_of, is_under};
-use crate::fleet::{CellName, names};
 use crate::state::stored::{ByCell, decode};
 use crate::state::{
     Action, Change, ChangeId, Intent, Kind, Merge, Review, ReviewState, Stored, Transaction, World,
 };
+use crate::words::names;
 
 /// What merging a branch would do to main.
 #[derive(Clone)]
@@ -143,8 +144,9 @@ pub fn read(world: &World, cover: &Cover, merging: Merging, now: Timestamp) -> R
 }
 
 /// The kind that an update claims for itself earns it nothing.
-pub fn content(world: &World, action: &Action) -> Content {
-    match action.update().map(|update| kind::classify(world, update)) {
+pub fn content(world: &World, intent: &Intent) -> Content {
+    let action = &intent.action;
+    match action.update().map(|update| kind::classify(world, intent, update)) {
         Some(Ok(Kind::Deployment)) => Content::Deployment,
         _ if action.is_stop() => Content::Stop,
         _ => Content::Other,
@@ -176,12 +178,12 @@ fn intent_offer(world: &World, cover: &Cover, file: &FileEdit, now: Timestamp) -
         };
     }
     let intent: Intent = decode(&file.path, file.after.as_deref().unwrap_or_default())?;
-    let (content, mut found) = (content(world, &intent.action), Found::default());
+    let (content, mut found) = (content(world, &intent), Found::default());
     match &intent.action {
         Action::Merge(_) => {
             return Err(Error::refused("only the engine writes an intent to merge"));
         }
-        Action::Update(update) => drop(kind::classify(world, update)?),
+        Action::Update(update) => drop(kind::classify(world, &intent, update)?),
         _ => {}
     }
     if !cover.author.is_empty() && !intent.author.eq_ignore_ascii_case(&cover.author) {

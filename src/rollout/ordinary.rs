@@ -12,9 +12,11 @@ use crate::config::Config;
 use crate::document::{Document, Format};
 use crate::error::{Error, Result};
 use crate::fleet::files::{Files, folder_of, symlink};
-use crate::fleet::{Cell, CellName, count, layout, names};
+use crate::fleet::{Cell, CellName, layout};
 use crate::state::stored::ByCell;
 use crate::state::{FileWrite, Kind, Merge, World};
+use crate::words::count;
+use crate::words::names;
 
 /// Everything is judged by main's config and main's schemas, whatever the MR does to those.
 pub fn assess(world: &World, title: &str, files: &[FileEdit], links: &[String]) -> (Merge, Found) {
@@ -113,7 +115,7 @@ impl Tally {
         let old = known.and_then(|known| {
             world.fleet.files.document(&layout::file_of(&world.config, known, side)).ok()
         });
-        let new = match (after.fleet.files.document(&file.path), &old, side) {
+        let new = match (after.fleet.document_at(cell, &file.path), &old, side) {
             (Ok(new), _, _) => new,
             (Err(error), _, None) => return Err(error),
             (Err(error), Some(_), _) if file.after.is_some() => return Err(error),
@@ -138,8 +140,7 @@ impl Tally {
         for kind in kind::between(&Lens::new(world, known), side, &old, &new) {
             self.note_kind(kind, &file.path);
         }
-        let writes =
-            old.diff(&new).into_iter().map(|write| FileWrite { file: side.map(Into::into), write });
+        let writes = old.diff(&new).into_iter().map(|write| FileWrite::new(side, write));
         self.cells.entry(cell.name.clone()).or_default().extend(writes);
         Ok(())
     }

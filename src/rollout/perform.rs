@@ -9,7 +9,8 @@ use crate::document::{Document, Edited, Edits, Path, Place};
 use crate::error::{Error, Result};
 use crate::fleet::files::Bytes;
 use crate::fleet::layout::{Placement, place};
-use crate::fleet::{Cell, Model, in_parallel};
+use crate::fleet::{Cell, Model};
+use crate::parallel::in_parallel;
 use crate::state::{Change, Entry, FileWrite, Kind, Stages, World};
 
 #[derive(Clone, Debug)]
@@ -70,15 +71,11 @@ pub fn perform(lens: &Lens<'_>, change: &Change, task: &Task) -> Result<Performe
         Operation::Replay(replay) => {
             let edited =
                 done.edit(lens, &replay.change, kind::of(world, &replay.change), Some(replay));
-            let asks = |error: &Error| repairs::asked_about(error).is_some();
-            edited.map_err(|e| {
-                if asks(&e) {
-                    e
-                } else {
-                    let hint =
-                        "to get past it: --skip-superseded, or set the value by hand and --keep it";
-                    e.context(format!("replaying {}", replay.change.id)).hint(hint)
-                }
+            edited.map_err(|error| match error.question {
+                Some(_) => error,
+                None => error.context(format!("replaying {}", replay.change.id)).hint(
+                    "to get past it: --skip-superseded, or set the value by hand and --keep it",
+                ),
             })?;
         }
         Operation::Undo(undo) => done.undo(lens, undo)?,
@@ -151,10 +148,8 @@ impl Performed {
         let Some(update) = change.action().update() else { return Ok(()) };
         let file = update.file.as_deref();
         let old = lens.document(file).map_err(|error| match file {
-            Some(file) if error.message.starts_with("there is no file") => {
-                Error::refused(format!("no file `{file}`"))
-                    .hint("to skip such cells, pass --if-present")
-            }
+            Some(file) if lens.lacks(file) => Error::refused(format!("no file `{file}`"))
+                .hint("to skip such cells, pass --if-present"),
             _ => error,
         })?;
         let adapted = replay.map(|replay| repairs::adapt(lens, file, replay, &old));
@@ -170,12 +165,11 @@ impl Performed {
             .into_iter()
             .map(|write| FileWrite { file: update.file.clone(), write })
             .collect();
-        let fields: Vec<_> = self.writes.iter().map(FileWrite::field).collect();
+        let fields = FileWrite::fields(&self.writes);
         let stays =
             |entry: &Entry| entry.age > change.age() && document.still_has(&entry.wrote.write);
-        let displaced =
-            lens.entries().iter().filter(|e| lens.covers(&fields, &[e.wrote.field()]) && !stays(e));
-        self.displaced = displaced.cloned().collect();
+        self.displaced = lens.displaced(&fields);
+        self.displaced.retain(|entry| !stays(entry));
         if replay.is_some() && lens.cell.quarantined {
             let text = repairs::unrepaired(lens, file, &document, &self.writes, &self.kept);
             self.unrepaired.insert(lens.path(file), text);
@@ -192,7 +186,7 @@ impl Performed {
             let old = lens.document(file)?;
             let new = old.undo(&own.map(|wrote| wrote.write.clone()).collect::<Vec<_>>())?;
             let writes = old.diff(&new).into_iter();
-            self.writes.extend(writes.map(|write| FileWrite { file: file.map(Into::into), write }));
+            self.writes.extend(writes.map(|write| FileWrite::new(file, write)));
             if lens.cell.quarantined {
                 let text = repairs::unrepaired_after_undo(lens, file, &undo.writes);
                 self.unrepaired.extend(text.map(|text| (lens.path(file), text)));
@@ -221,11 +215,7 @@ impl Performed {
         let model = Model::of(&world.config, &cell, &document)?;
         (self.files[0].after, self.files[0].edited) = (Some(model.bytes.clone()), true);
         self.writes = writes.into_iter().map(|write| FileWrite { file: None, write }).collect();
-        let (lens, fields) =
-            (Lens::new(world, from), Vec::from_iter(self.writes.iter().map(FileWrite::field)));
-        let displaced =
-            lens.entries().iter().filter(|entry| lens.covers(&fields, &[entry.wrote.field()]));
-        self.displaced = displaced.cloned().collect();
+        self.displaced = Lens::new(world, from).displaced(&FileWrite::fields(&self.writes));
         (self.cell, self.aliased, self.stages) =
             (Some(cell.with_model(model)), aliased, Stages::All);
         Ok(())

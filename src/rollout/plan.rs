@@ -30,6 +30,16 @@ pub enum Act {
     Adopt(ChangeId),
 }
 
+impl Act {
+    /// Whether it records what a stage or check came to, which holds whatever has happened since.
+    pub fn is_result(&self) -> bool {
+        matches!(
+            self,
+            Self::Record(Event::Passed { .. } | Event::Failed { .. } | Event::Landed { .. })
+        )
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Plan {
     pub acts: Vec<Act>,

@@ -4,21 +4,19 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use versions::Versioning;
 
 use super::expand::expand_and;
 use super::forecast::{Forecast, forecast};
-use super::lens::{Lens, fields_of};
+use super::lens::Lens;
+use super::notices;
 use super::observed::Observed;
 use super::perform::{FileEdit, Performed, keep_unique, perform};
 use super::problems::Problems;
 use super::record::{Event, record};
+use super::task::Skip;
 use super::task::{Operation, Pace, Skipped};
-use super::{expand, jobs, kind, repairs, summary};
-use crate::document::{Source, Write};
+use super::{jobs, kind, repairs};
 use crate::error::{Error, Result};
-use crate::fleet::secrets::is_secret;
-use crate::fleet::{count, names};
 use crate::state::{Change, ChangeId, FileWrite, Kind, World};
 
 pub struct Preview {
@@ -41,16 +39,24 @@ pub struct Preview {
 }
 
 impl Preview {
-    /// Whether it would leave every file and every other change as they are.
+    /// Whether it would leave every file, the ledger and every other change as they are.
     pub fn is_idle(&self) -> bool {
-        let edits = matches!(self.pace, Pace::Rings) && self.change.action().update().is_some();
-        let misses =
-            self.skipped.iter().any(|skipped| skipped.why == super::task::Skip::Quarantined);
-        edits
-            && !misses
+        let Some(update) = self.change.action().update() else { return false };
+        let misses = self.skipped.iter().any(|skipped| skipped.why == Skip::Quarantined);
+        // It makes a value that was set by hand the recorded one, which ends that drift.
+        let records = |done: &Performed| {
+            done.writes.iter().any(|wrote| {
+                let last =
+                    done.displaced.iter().rfind(|entry| entry.wrote.field() == wrote.field());
+                last.map_or(!update.cells.is_empty(), |entry| {
+                    !entry.wrote.leaves_the_same_as(wrote)
+                })
+            })
+        };
+        !misses
             && self.supersedes.is_empty()
             && self.errors.is_empty()
-            && !self.work.iter().any(Performed::changes_files)
+            && !self.work.iter().any(|done| done.changes_files() || records(done))
     }
 
     /// Each file once: as it is on main, and as it will be at the end.
@@ -92,7 +98,7 @@ pub fn preview(world: &World, id: &ChangeId, now: Timestamp) -> Result<Preview> 
             .notices
             .push(format!("it is shown on top of {}, which it comes after", before.id.short()));
     }
-    notice(world, &mut preview)?;
+    notices::add_to(&mut preview, world)?;
     Ok(preview)
 }
 
@@ -159,97 +165,4 @@ fn effect(world: &World, change: &Arc<Change>, now: Timestamp) -> Result<(Previe
     preview.errors.extend(errors.folded(&world.config));
     preview.warnings.extend(warnings.folded(&world.config));
     Ok((preview, world))
-}
-
-fn notice(world: &World, preview: &mut Preview) -> Result<()> {
-    let (config, change) = (&world.config, preview.change.clone());
-    let Some(update) = change.action().update() else { return Ok(()) };
-    let first = config.ring(&update.ring)?;
-    let inner: Vec<_> = config.rings[..first].iter().map(|ring| &ring.name).collect();
-    if !inner.is_empty() && update.cells.is_empty() {
-        let rings = if inner.len() == 1 { "ring" } else { "rings" };
-        preview.notices.push(format!("it skips the inner {rings} {}", names(&inner)));
-    }
-    let (mut lowered, mut reverted, mut last) =
-        (BTreeMap::<String, usize>::new(), BTreeMap::new(), None);
-    for wrote in
-        preview.work.iter().flat_map(|done| &done.writes).filter(|wrote| wrote.write.changes())
-    {
-        let known = last.take().filter(|(same, _)| *same == wrote);
-        let (_, lower) = last.insert(known.unwrap_or_else(|| {
-            let again = world.ledger.reverted.iter().filter(|entry| {
-                let value = |write: &Write| write.after.as_ref().map(Source::show);
-                entry.wrote.field() == wrote.field()
-                    && value(&entry.wrote.write) == value(&wrote.write)
-            });
-            reverted.extend(again.map(|entry| (&entry.change, &wrote.write.place.path)));
-            (
-                wrote,
-                lowers(&wrote.write, preview.kind)
-                    .filter(|_| !is_secret(config, &wrote.write.place)),
-            )
-        }));
-        if let Some(lower) = lower {
-            *lowered.entry(lower.clone()).or_default() += 1;
-        }
-    }
-    let lowered = lowered
-        .iter()
-        .take(5)
-        .map(|(what, cells)| format!("it lowers {what} in {}", count(*cells, "cell")));
-    preview.notices.extend(lowered);
-    let again = reverted
-        .iter()
-        .map(|(id, path)| format!("this value of `{path}` was rolled out by {id}, and reverted"));
-    preview.notices.extend(again);
-    let fields = fields_of(update, &update.edits);
-    let own: BTreeMap<_, _> =
-        preview.work.iter().map(|done| (&done.task.cell.name, &done.task.cell)).collect();
-    for older in world.queue().into_iter().filter(|other| other.age() < change.age()) {
-        let Some(theirs) = older.action().update().map(|theirs| fields_of(theirs, &theirs.edits))
-        else {
-            continue;
-        };
-        let Some(cell) = own.values().next() else { break };
-        let lens = Lens::new(world, cell);
-        if !theirs.iter().any(|a| fields.iter().any(|b| lens.relate(a, b).overlaps())) {
-            continue;
-        }
-        let left = expand(older, world)
-            .unwrap_or_default()
-            .tasks
-            .into_iter()
-            .map(|task| task.cell.name.clone());
-        let open = older
-            .progress
-            .visits
-            .iter()
-            .filter(|(_, visit)| visit.state.is_open())
-            .map(|(cell, _)| cell.clone());
-        if left.chain(open).any(|cell| own.contains_key(&cell)) {
-            let (short, what) = (older.id.short(), summary::of(config, older.action()));
-            preview.supersedes.push(older.id.clone());
-            preview.notices.push(if lens.covers(&fields, &theirs) {
-                format!("it will supersede {short} ({what}) wherever it arrives first")
-            } else {
-                format!("it writes part of {short} ({what}), which will stop wherever this arrives first")
-            });
-        }
-    }
-    Ok(())
-}
-
-/// `` `path` from 2.0 to 1.9 ``, when the write lowers something that reads as a version.
-fn lowers(write: &Write, kind: Kind) -> Option<String> {
-    let (old, new, path) =
-        (write.before.as_ref()?.show(), write.after.as_ref()?.show(), write.place.path.to_string());
-    let version = |text: &str| {
-        let text = text.strip_prefix('v').unwrap_or(text);
-        let dotted = text.contains('.') || text.bytes().all(|byte| byte.is_ascii_digit());
-        Versioning::new(text).filter(|_| dotted && text.starts_with(|c: char| c.is_ascii_digit()))
-    };
-    let named = kind == Kind::Deployment
-        || ["version", "tag"].iter().any(|word| path.to_lowercase().contains(word));
-    let meant = named || old.matches('.').count() == 2;
-    (meant && version(&new)? < version(&old)?).then(|| format!("`{path}` from {old} to {new}"))
 }

@@ -6,7 +6,9 @@ use super::perform::Performed;
 use super::task::Task;
 use crate::config::Config;
 use crate::error::{Error, Result};
-use crate::fleet::{Cell, CellName, count, names};
+use crate::fleet::{Cell, CellName};
+use crate::words::count;
+use crate::words::names;
 
 #[derive(Clone, Debug, Default)]
 pub struct Problems(BTreeMap<(usize, String), (Error, Vec<CellName>)>);
@@ -32,6 +34,7 @@ impl Problems {
         let each = self.0.iter().map(|((ring, _), (error, cells))| {
             let (mut error, ring) = (error.clone(), config.ring_name(*ring));
             error.message = match &cells[..] {
+                [cell] if error.message.split(' ').any(|word| word == &**cell) => error.message,
                 [cell] => format!("{} in {cell} of ring {ring}", error.message),
                 _ => format!(
                     "{} in {} of ring {ring} ({})",

@@ -9,12 +9,16 @@ use super::task::Pace;
 use super::{ENGINE, admit, decide, ending, merge, start, summary};
 use crate::config::ring::OnFailure;
 use crate::error::Result;
-use crate::fleet::{CellName, count, names};
+use crate::fleet::CellName;
 use crate::request::Actor;
+use crate::state::EventKind;
+use crate::state::Sickness;
 use crate::state::{
-    Action, Attempt, ChangeId, Failure, Intent, Priority, Revert, Stages, State, Timers,
+    Action, Attempt, ChangeId, EndState, Failure, Intent, Priority, Revert, Stages, Timers,
     Transaction, VisitState, World,
 };
+use crate::words::count;
+use crate::words::names;
 
 #[derive(Clone, Debug)]
 pub enum Event {
@@ -52,13 +56,18 @@ pub enum Event {
         failure: Failure,
         passed: Vec<CellName>,
     },
+    /// A cell in a ring that it has left is sick, or none is any more.
+    Checked {
+        change: ChangeId,
+        sick: Option<Sickness>,
+    },
     /// It lets go of its ring.
     Released {
         change: ChangeId,
     },
     Ended {
         change: ChangeId,
-        state: State,
+        state: EndState,
     },
     /// An ordinary MR is about to be merged.
     Merging {
@@ -96,6 +105,7 @@ impl Event {
             | Self::Landed { change, .. }
             | Self::Passed { change, .. }
             | Self::Failed { change, .. }
+            | Self::Checked { change, .. }
             | Self::Released { change }
             | Self::Ended { change, .. }
             | Self::Unreviewed { change }
@@ -165,6 +175,13 @@ pub fn record(world: &World, event: Event, now: Timestamp) -> Result<Transaction
             fail(&mut tx, &id, &cell, failure)?;
             what
         }
+        Event::Checked { sick, .. } => {
+            let what = sick
+                .as_ref()
+                .map_or("healthy again".into(), |sick| format!("{} is sick", sick.cell));
+            tx.change_mut(&id)?.progress.unhealthy = sick;
+            what
+        }
         Event::Released { .. } => {
             let ring = tx.change_mut(&id)?.progress.holding.take();
             format!("leave ring {}", ring.as_deref().unwrap_or_default())
@@ -186,7 +203,7 @@ pub fn record(world: &World, event: Event, now: Timestamp) -> Result<Transaction
         Event::Declined { comment, actor, why, .. } => {
             let change = tx.change_mut(&id)?;
             change.progress.comments.insert(comment);
-            change.note(now, &actor.name, "declined", Some(why));
+            change.note(now, &actor.name, EventKind::Declined, Some(why));
             "decline a comment".into()
         }
     };
@@ -240,7 +257,7 @@ fn end_step(tx: &mut Transaction, id: &ChangeId) -> Result<()> {
         && change.progress.holding.is_some()
     {
         let (ring, reach) = (&world.config.rings[position], change.reach(&world.config)?);
-        let waves = || expansion.tasks.iter().map(|task| task.wave);
+        let waves = || expansion.waves();
         let more_here = waves().any(|wave| wave.ring == position);
         let soak = ring.soak.after(now);
         timers = Some(Timers { wait: if more_here { ring.wait.after(now) } else { now }, soak });
@@ -269,7 +286,7 @@ fn fail(tx: &mut Transaction, id: &ChangeId, cell: &CellName, failure: Failure) 
         visit.state = VisitState::Failed;
     }
     change.progress.failures.insert(cell.clone(), failure);
-    change.note(now, ENGINE, "failed", Some(reason.clone()));
+    change.note(now, ENGINE, EventKind::Failed, Some(reason.clone()));
     let ring = &config.rings[found.ring];
     let rollout = matches!(change.action(), Action::Update(_) | Action::Merge(_));
     if !rollout || found.quarantined || !change.progress.reverts.is_empty() {
@@ -296,9 +313,12 @@ fn fail(tx: &mut Transaction, id: &ChangeId, cell: &CellName, failure: Failure) 
     let mut with_policy = tx.clone();
     match decide::enter(&mut with_policy, intent, &Actor::named(ENGINE), true) {
         Ok(_) => *tx = with_policy,
-        Err(error) => {
-            tx.change_mut(id)?.note(now, ENGINE, "on-failure-refused", Some(error.to_string()))
-        }
+        Err(error) => tx.change_mut(id)?.note(
+            now,
+            ENGINE,
+            EventKind::OnFailureRefused,
+            Some(error.to_string()),
+        ),
     }
     Ok(())
 }

@@ -18,7 +18,7 @@ pub fn of(lens: &Lens<'_>) -> Vec<FileWrite> {
         record.into_iter().flat_map(|record| record.baselines()).filter_map(|(file, baseline)| {
             let old = Document::parse(&lens.path(file), baseline.unrepaired.as_bytes()).ok()?;
             let writes = old.diff(&*lens.document(file).ok()?).into_iter();
-            Some(writes.map(move |write| FileWrite { file: file.map(Into::into), write }))
+            Some(writes.map(move |write| FileWrite::new(file, write)))
         });
     each.flatten().collect()
 }
@@ -75,8 +75,6 @@ pub struct Mended {
     pub kept: Vec<Place>,
 }
 
-const KEEP: &str = "to keep the repair: --keep ";
-
 /// Puts back the repairs that `--keep` names, and stops at any that nobody has decided about.
 pub fn protect(
     lens: &Lens<'_>,
@@ -111,10 +109,13 @@ pub fn protect(
                 let (cell, path) = (&lens.cell.name, quote(&repair.path.to_string()));
                 let message =
                     format!("{} would overwrite the repair to `{}`", change.id, repair.path);
-                return Err(Error::refused(message).hint(format!("{KEEP}{path}")).hint(format!(
-                    "to drop it: ringctl restore {} --overwrite {path}",
-                    quote(cell)
-                )));
+                return Err(Error::refused(message)
+                    .asking_about(&repair.path)
+                    .hint(format!("to keep the repair: --keep {path}"))
+                    .hint(format!(
+                        "to drop it: ringctl restore {} --overwrite {path}",
+                        quote(cell)
+                    )));
             }
             None if younger.iter().any(|place| meets(place, &write.place) && written(place)) => {
                 kept.push(write)
@@ -125,12 +126,6 @@ pub fn protect(
     let document =
         if kept.is_empty() { edited.document.clone() } else { edited.document.undo(&kept)? };
     Ok(Mended { document, kept: kept.into_iter().map(|write| write.place).collect() })
-}
-
-/// The repaired path that this error asks about, if it is such a question.
-pub fn asked_about(error: &Error) -> Option<Path> {
-    let quoted = error.hints.first()?.strip_prefix(KEEP)?;
-    shlex::split(quoted)?.first()?.parse().ok()
 }
 
 /// What the file would be without the repairs that outlast this edit.

@@ -73,8 +73,8 @@ fn stance(world: &World, change: &Change, seen: &Observed, now: Timestamp) -> Re
     if let Some(event) = jobs::results(world, change, &started, seen, now) {
         return Ok(Stance::Act(Act::Record(event)));
     }
-    if let Some(by) = progress.reverts.keys().find(|revert| world.changes.contains_key(*revert)) {
-        return Ok(Stance::Idle(Waiting::Reverting { by: by.clone() }));
+    if let Some(revert) = world.reverting(change) {
+        return Ok(Stance::Idle(Waiting::Reverting { by: revert.id.clone() }));
     }
     let failure = progress.failures.iter().find(|(cell, _)| world.fleet.get(cell).is_some());
     let failed = failure
@@ -133,7 +133,7 @@ fn by_rings(
     now: Timestamp,
 ) -> Result<Stance> {
     let reach = change.reach(&world.config)?;
-    let next = expansion.tasks.iter().map(|task| task.wave).find(|wave| wave.within(&reach));
+    let next = expansion.next_within(&reach);
     let holding = change.progress.holding.as_ref().and_then(|ring| world.config.ring(ring).ok());
     let watch = |from: Option<Timestamp>| watch::health(world, change, holding, seen, from, now);
     // It lets go of one ring, once that has soaked, before it asks for another.
@@ -145,7 +145,7 @@ fn by_rings(
             .filter(|until| now < *until)
             .map(|until| Waiting::Soak { ring: name.clone(), until });
         return Ok(match (watch(until), soaking) {
-            (Watch::Failed(event), _) => Stance::Act(Act::Record(event)),
+            (Watch::News(event), _) => Stance::Act(Act::Record(event)),
             (watch, Some(waiting)) => Stance::Holding { ring, waiting, probe: watch.probe() },
             (Watch::Wanted(probe), None) => {
                 Stance::Holding { ring, waiting: Waiting::Checking, probe }
@@ -174,7 +174,7 @@ fn by_rings(
     }
     let timer = gates::timer(world, change, wave.ring);
     let watch = watch(timer.as_ref().and_then(Waiting::until));
-    if let Watch::Failed(event) = watch {
+    if let Watch::News(event) = watch {
         return Ok(Stance::Act(Act::Record(event)));
     }
     if let Some(waiting) = timer.filter(|timer| Some(now) < timer.until()) {
@@ -194,6 +194,7 @@ fn by_rings(
     let stopped = rings
         .iter()
         .find_map(|ring| calendar::closed(world, change, *ring, now))
+        .or_else(|| gates::replaying(world, change, wave.ring))
         .or_else(|| match lane {
             Lane::Ring(_) => {
                 rings.iter().find_map(|ring| gates::ring_pending(world, change, *ring, &entering))

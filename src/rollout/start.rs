@@ -9,11 +9,14 @@ use super::perform::{FileEdit, Performed};
 use super::task::{Lane, Operation};
 use super::{ENGINE, repairs};
 use crate::error::{Error, Result};
-use crate::fleet::{CellName, count, names};
+use crate::fleet::CellName;
+use crate::state::EventKind;
 use crate::state::{
     Action, ChangeId, Entry, FileChange, FileWrite, Pending, Priority, Transaction, Visit,
     VisitState,
 };
+use crate::words::count;
+use crate::words::names;
 
 /// Returns what happened, for the commit's subject.
 pub fn start(tx: &mut Transaction, id: &ChangeId, work: Vec<Performed>) -> Result<String> {
@@ -32,9 +35,10 @@ pub fn start(tx: &mut Transaction, id: &ChangeId, work: Vec<Performed>) -> Resul
     };
     let change = tx.change_mut(id)?;
     change.progress.steps += 1;
+    change.progress.unhealthy = None;
     change.progress.stepping = Some(ring.clone());
     change.progress.holding = matches!(first.lane(), Lane::Ring(_)).then(|| ring.clone());
-    change.note(now, ENGINE, "step", Some(what.clone()));
+    change.note(now, ENGINE, EventKind::Step, Some(what.clone()));
     let step = Step { id, number: change.progress.steps, age: change.age() };
     // A critical change or a revert only borrows the ring, and the other's claim outlasts it.
     let borrows = change.intent.priority == Priority::Critical
@@ -141,7 +145,7 @@ impl Step<'_> {
                 visit.of = Some(of.clone());
             }
             Operation::Undo(undo) => {
-                let undone: Vec<_> = undo.writes.iter().map(FileWrite::field).collect();
+                let undone = FileWrite::fields(&undo.writes);
                 let entries = &mut tx.ledger_mut().account(&name).entries;
                 entries.retain(|entry| {
                     entry.change != undo.target || !undone.contains(&entry.wrote.field())

@@ -3,18 +3,23 @@
 use jiff::Timestamp;
 
 use super::decide::may_open;
+use super::task::Wave;
 use super::task::{Expansion, Pace};
 use super::{ending, expand, gates, jobs, summary};
 use crate::error::{Error, Result};
-use crate::fleet::names;
+use crate::fleet::CellName;
+use crate::request::quote;
 use crate::request::{Actor, Promotion, Steer, Via};
-use crate::state::{Change, ChangeId, Pause, State, Transaction, VisitState, World};
+use crate::state::EventKind;
+use crate::state::{Change, ChangeId, EndState, Pause, Transaction, VisitState, World};
+use crate::words::names;
 
 pub fn steer(
     world: &World,
     id: &ChangeId,
     steer: &Steer,
     via: &Via,
+    message: Option<&str>,
     actor: &Actor,
     now: Timestamp,
 ) -> Result<Transaction> {
@@ -51,75 +56,86 @@ pub fn steer(
         Steer::Retry => Some(retry(world, change)),
         Steer::Cancel => None,
     };
+    let reason: Vec<_> =
+        reason.as_deref().into_iter().chain(message).filter(|part| !part.is_empty()).collect();
+    let reason = (!reason.is_empty()).then(|| reason.join("; "));
     let moved = change.progress != settled || *steer == Steer::Cancel;
     match via {
         Via::Command if !moved => return Ok(unchanged),
         Via::Command => {}
         Via::Comment(comment) => drop(change.progress.comments.insert(*comment)),
-        Via::BreakGlass(why) => change.note(now, &actor.name, "break-glass", Some(why.clone())),
+        Via::BreakGlass(why) => {
+            change.note(now, &actor.name, EventKind::BreakGlass, Some(why.clone()))
+        }
     }
     if *steer == Steer::Cancel {
-        ending::end(&mut tx, id, State::Cancelled, &actor.name, None)?;
+        ending::end(&mut tx, id, EndState::Cancelled, &actor.name, reason)?;
     } else if moved {
-        change.note(now, &actor.name, steer.verb(), reason.filter(|reason| !reason.is_empty()));
+        change.note(now, &actor.name, steer.verb(), reason);
     }
     Ok(tx)
 }
 
 /// Whether the request makes sense for the change as it stands.
-pub fn allows(world: &World, change: &Change, steer: &Steer) -> Result<()> {
-    let (short, progress) = (change.id.short(), &change.progress);
-    if let Some(ended) = &progress.ended {
-        let hint = if *steer == Steer::Cancel {
-            "to take it back: ringctl revert"
-        } else {
-            "see what it did: ringctl show"
-        };
-        return Err(Error::refused(format!("{short} has ended: it is {}", ended.state))
-            .hint(format!("{hint} {short}")));
-    }
-    let reverting = progress.reverts.keys().find(|revert| world.changes.contains_key(*revert));
-    if let Some(revert) = reverting.filter(|_| *steer != Steer::Pause).map(ChangeId::short) {
-        return Err(Error::refused(format!("{short} is being reverted by {revert}")).hint(
-            format!(
-                "let that finish with `ringctl run`, or stop it with `ringctl cancel {revert}`"
-            ),
-        ));
+fn allows(world: &World, change: &Change, steer: &Steer) -> Result<()> {
+    change.require_under_way()?;
+    let short = change.id.short();
+    if let Some(revert) = world.reverting(change).filter(|_| *steer != Steer::Pause) {
+        let by = revert.id.short();
+        let error = Error::refused(format!("{short} is being reverted by {by}"));
+        return Err(match revert.progress.failures.keys().next() {
+            Some(cell) => error
+                .hint(format!("that has failed on {cell}"))
+                .hints(ways_out(world, revert, cell)),
+            None => error.hint(format!(
+                "let that finish with `ringctl run`, or stop it with `ringctl cancel {by}`"
+            )),
+        });
     }
     match steer {
-        Steer::Retry if progress.failures.is_empty() => {
+        Steer::Retry if change.progress.failures.is_empty() => {
             Err(Error::refused(format!("{short} has not failed"))
                 .hint(format!("see what it waits for: ringctl show {short}")))
         }
-        Steer::Cancel => {
-            let pending = progress.visits.iter().filter(|(cell, visit)| {
-                let own = |id: &ChangeId| *id == change.id || Some(id) == visit.of.as_ref();
-                world.fleet.get(cell).is_some_and(|cell| !cell.quarantined)
-                    && world.ledger.pending(cell).is_some_and(|pending| own(&pending.change))
-            });
-            let pending: Vec<_> = pending.map(|(cell, _)| cell).collect();
-            let Some(cell) = pending.first() else { return Ok(()) };
-            Err(Error::refused(format!(
-                "{short} is pending on {}: the edit is in, and has not passed",
-                names(&pending)
-            ))
-            .hint(format!(
-                "finish it there: ringctl {} {short}",
-                if progress.failures.is_empty() { "resume" } else { "retry" }
-            ))
-            .hints(
-                change
-                    .action()
-                    .is_revertible()
-                    .then(|| format!("or take it back: ringctl revert {short}")),
-            )
-            .hint(format!(
-                "or set the cell aside: ringctl quarantine {} --reason TEXT",
-                crate::request::quote(cell)
-            )))
-        }
+        Steer::Cancel => refuse_while_pending(world, change),
         _ => Ok(()),
     }
+}
+
+fn refuse_while_pending(world: &World, change: &Change) -> Result<()> {
+    let pending = change.progress.visits.iter().filter(|(cell, visit)| {
+        let own = |id: &ChangeId| *id == change.id || Some(id) == visit.of.as_ref();
+        world.fleet.get(cell).is_some_and(|cell| !cell.quarantined)
+            && world.ledger.pending(cell).is_some_and(|pending| own(&pending.change))
+    });
+    let pending: Vec<_> = pending.map(|(cell, _)| cell).collect();
+    let Some(first) = pending.first() else { return Ok(()) };
+    let culprit = change.progress.failures.keys().next().unwrap_or(first);
+    let message = format!(
+        "{} is pending on {}: the edit is in, and has not passed",
+        change.id.short(),
+        names(&pending)
+    );
+    Err(Error::refused(message).hints(ways_out(world, change, culprit)))
+}
+
+/// What a person can do about a change that has stopped on this cell. Each would be accepted.
+pub fn ways_out(world: &World, change: &Change, cell: &CellName) -> Vec<String> {
+    let short = change.id.short();
+    let go_on = match (change.progress.failures.is_empty(), change.progress.paused) {
+        (false, _) => format!("once the cause is mended: ringctl retry {short}"),
+        (true, Some(_)) => format!("finish it there: ringctl resume {short}"),
+        (true, None) => "finish it there: ringctl run".to_owned(),
+    };
+    let take_back =
+        change.action().is_revertible().then(|| format!("to take it back: ringctl revert {short}"));
+    let set_aside = match world.quarantines.contains_key(cell) {
+        true => format!("to give it up: ringctl cancel {short}"),
+        false => {
+            format!("to go on without the cell: ringctl quarantine {} --reason TEXT", quote(cell))
+        }
+    };
+    [go_on].into_iter().chain(take_back).chain([set_aside]).collect()
 }
 
 /// Turns a bare `promote` into the notch that it means, so that asking twice does no more.
@@ -130,7 +146,7 @@ pub fn spell_out(world: &World, change: &Change, asked: &Promotion) -> Result<Pr
     }
     let (reach, expansion) = (change.reach(config)?, expand(change, world)?);
     let outermost = reach.keys().last().map(|ring| config.ring_name(*ring).to_string());
-    let next = expansion.tasks.iter().map(|task| task.wave).find(|wave| wave.within(&reach));
+    let next = expansion.next_within(&reach);
     let unfinished = !jobs::started(world, change).is_empty();
     let paused = change.progress.paused.is_some();
     if paused {
@@ -146,46 +162,34 @@ pub fn spell_out(world: &World, change: &Change, asked: &Promotion) -> Result<Pr
         promotion.ring = outermost.filter(|_| !paused);
         return Ok(promotion);
     }
-    let beyond =
-        || expansion.tasks.iter().map(|task| task.wave).filter(|wave| !wave.within(&reach));
+    let beyond = || expansion.waves().filter(|wave| !wave.within(&reach));
     promotion.tier =
         beyond().filter(|wave| reach.contains_key(&wave.ring)).map(|wave| wave.tier).min();
     if promotion.tier.is_none() {
         promotion.ring = beyond().next().map(|wave| config.ring_name(wave.ring).to_string());
     }
     if promotion.tier.is_none() && promotion.ring.is_none() {
-        return Err(Error::refused(format!("{short} has no further ring or tier to open"))
-            .hint(format!("see what it waits for: ringctl show {short}"))
-            .hint(format!("to end a wait: ringctl promote {short} --now")));
+        let error = Error::refused(format!("{short} has no further ring or tier to open"));
+        return Err(match change.progress.failures.keys().next() {
+            Some(cell) => {
+                error.hint(format!("it has failed on {cell}")).hints(ways_out(world, change, cell))
+            }
+            None => error
+                .hint(format!("see what it waits for: ringctl show {short}"))
+                .hint(format!("to end a wait: ringctl promote {short} --now")),
+        });
     }
     Ok(promotion)
 }
 
 /// The waves that it has come through without a witness, so far.
-fn lacking_witness(
-    world: &World,
-    change: &Change,
-    expansion: &Expansion,
-) -> Result<Vec<super::task::Wave>> {
+fn lacking_witness(world: &World, change: &Change, expansion: &Expansion) -> Result<Vec<Wave>> {
     if expansion.pace != Pace::Rings {
         return Ok(Vec::new());
     }
     let reach = change.reach(&world.config)?;
-    let open = change
-        .progress
-        .visits
-        .iter()
-        .filter(|(cell, v)| v.state.is_open() && jobs::is_live(world, cell, v));
-    let open = open.filter_map(|(_, v)| {
-        Some(super::task::Wave { ring: world.config.ring(&v.ring).ok()?, tier: v.tier })
-    });
-    let next = expansion
-        .tasks
-        .iter()
-        .map(|task| task.wave)
-        .filter(|wave| wave.within(&reach))
-        .chain(open)
-        .min();
+    let open = jobs::open_visits(world, change).filter_map(|visit| Wave::of_visit(world, visit));
+    let next = expansion.next_within(&reach).into_iter().chain(open).min();
     gates::unwitnessed(world, change, expansion, next)
 }
 
@@ -239,19 +243,21 @@ fn promote(
         did.push(format!("let past ring {ring}, tier {}, where no cell has passed it", wave.tier));
         change.progress.waived.insert((ring.clone(), wave.tier));
     }
+    let unfinished = !jobs::started(world, change).is_empty();
     let progress = &mut change.progress;
     if let (Some(step), Some(pause)) = (promotion.step, &mut progress.paused)
         && step > pause.through_step
     {
+        let next = progress.steps + u32::from(!unfinished);
+        if step < next {
+            return Err(Error::refused(format!("{short} is past step {step}"))
+                .hint(format!("its next is step {next}: ringctl promote {short}")));
+        }
         pause.through_step = step;
         did.push(format!("let step {step} run"));
     }
     if promotion.now && progress.timers.values().any(|timers| timers.wait.max(timers.soak) > now) {
-        let next = expand(change, world)?
-            .tasks
-            .iter()
-            .map(|task| task.wave)
-            .find(|wave| wave.within(&reach));
+        let next = expand(change, world)?.next_within(&reach);
         for (ring, timers) in &mut change.progress.timers {
             timers.wait = timers.wait.min(now);
             // Between two steps of a ring, its soak is still to come and starts afresh.
@@ -264,7 +270,7 @@ fn promote(
     if let Some(reason) = &promotion.override_freeze {
         change.progress.overrode_freeze =
             Some(world.freezes.values().map(|freeze| freeze.since).fold(now, Ord::max));
-        change.note(now, &actor.name, "override-freeze", Some(reason.clone()));
+        change.note(now, &actor.name, EventKind::OverrideFreeze, Some(reason.clone()));
     }
     Ok(did.join("; "))
 }

@@ -16,7 +16,7 @@ pub fn of(config: &Config, action: &Action) -> String {
             update.file.as_ref().map_or(edits.clone(), |file| format!("{file}: {edits}"))
         }
         Action::Revert(revert) if !revert.cells.is_empty() => {
-            format!("revert {} on {}", revert.of.short(), crate::fleet::names(&revert.cells))
+            format!("revert {} on {}", revert.of.short(), crate::words::names(&revert.cells))
         }
         Action::Revert(revert) if revert.ring.is_some() => {
             format!("revert {} in {}", revert.of.short(), ring(&revert.ring))
@@ -45,7 +45,7 @@ fn edit(config: &Config, edits: &Edits, edit: &Edit) -> String {
         Edit::Replace { path, old, new } => format!("{path}: {old} → {new}"),
         Edit::Patch(_) => {
             let paths: Vec<_> = edits.places_of(edit).iter().map(|p| p.path.to_string()).collect();
-            format!("patch {}", crate::fleet::names(&paths))
+            format!("patch {}", crate::words::names(&paths))
         }
     }
 }

@@ -6,6 +6,7 @@ use crate::config::Tier;
 use crate::document::Edits;
 use crate::error::Error;
 use crate::fleet::{Cell, CellName};
+use crate::state::Visit;
 use crate::state::{CatchUp, Change, ChangeId, Entry, FileWrite, Kind, Reach, Stages, World};
 
 /// The cells of one tier in one ring. Lower waves go first.
@@ -19,6 +20,11 @@ impl Wave {
     /// A model that cannot be read has no tier, and stands at the front of its ring.
     pub fn of(world: &World, cell: &Cell) -> Self {
         Self { ring: cell.ring, tier: world.fleet.model(cell).map_or(Tier::MIN, |m| m.tier) }
+    }
+
+    /// Where a change met a cell. `None` when that ring is gone.
+    pub fn of_visit(world: &World, visit: &Visit) -> Option<Self> {
+        Some(Self { ring: world.config.ring(&visit.ring).ok()?, tier: visit.tier })
     }
 
     pub fn within(self, reach: &Reach) -> bool {
@@ -152,6 +158,15 @@ pub struct Expansion {
 impl Expansion {
     pub fn one(task: Option<Task>) -> Self {
         Self { tasks: task.into_iter().collect(), ..Self::default() }
+    }
+
+    /// The wave of each task, in order.
+    pub fn waves(&self) -> impl Iterator<Item = Wave> {
+        self.tasks.iter().map(|task| task.wave)
+    }
+
+    pub fn next_within(&self, reach: &Reach) -> Option<Wave> {
+        self.waves().find(|wave| wave.within(reach))
     }
 
     pub fn count(&self, why: &Skip) -> usize {

@@ -8,8 +8,9 @@ use std::sync::Arc;
 use super::lens::Lens;
 use super::task::{Expansion, Operation, Pace, Skip, Skipped, Task, Undo, Wave};
 use crate::error::Result;
-use crate::fleet::{Cell, in_parallel};
-use crate::state::{Change, ChangeId, FileWrite, Revert, State, Visit, VisitState, World};
+use crate::fleet::Cell;
+use crate::parallel::in_parallel;
+use crate::state::{Change, ChangeId, EndState, FileWrite, Revert, Visit, VisitState, World};
 
 /// Files that were edited by hand could make the ledger go in a circle.
 const DEEPEST: usize = 100;
@@ -105,7 +106,7 @@ fn take_back(
     writes: Vec<FileWrite>,
     undo: &mut Undo,
 ) -> Result<()> {
-    let fields: Vec<_> = writes.iter().map(FileWrite::field).collect();
+    let fields = FileWrite::fields(&writes);
     undo.writes.splice(0..0, writes);
     for entry in
         visit.displaced.iter().rev().filter(|entry| lens.covers(&fields, &[entry.wrote.field()]))
@@ -138,7 +139,8 @@ pub fn reverted_by<'a>(
     cell: &Cell,
     ring: usize,
 ) -> Option<&'a ChangeId> {
-    let whole = change.progress.ended.as_ref().is_some_and(|ended| ended.state == State::Reverted);
+    let whole =
+        change.progress.ended.as_ref().is_some_and(|ended| ended.state == EndState::Reverted);
     let mut reverts = change.progress.reverts.iter();
     let found = reverts
         .find(|(_, revert)| whole || revert.takes_in(world.config.ring_name(ring), &cell.name));

@@ -6,6 +6,7 @@ use super::task::Wave;
 use crate::config::RingName;
 use crate::error::Error;
 use crate::fleet::CellName;
+use crate::state::Sickness;
 use crate::state::{ChangeId, Failure, Freeze};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -59,10 +60,7 @@ pub enum Waiting {
     /// The cells that it has passed are being checked.
     Checking,
     /// A cell in a ring that it has left.
-    Unhealthy {
-        cell: CellName,
-        failure: Failure,
-    },
+    Unhealthy(Sickness),
     /// New steps hold back for this ordinary MR.
     Merge {
         change: ChangeId,

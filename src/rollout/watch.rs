@@ -7,6 +7,7 @@ use super::record::Event;
 use super::waiting::Waiting;
 use crate::config::duration::Duration;
 use crate::fleet::CellName;
+use crate::state::Sickness;
 use crate::state::{Change, ChangeId, VisitState, World};
 
 /// In a larger ring, each probe looks at this many cells, and the next probe at others.
@@ -30,15 +31,15 @@ pub enum Watch {
     Wanted(Option<Probe>),
     /// A sick cell in a ring that the change has left.
     Trouble(Waiting, Option<Probe>),
-    /// A sick cell in the ring that the change holds.
-    Failed(Event),
+    /// News to record first: a sick cell, or one that has recovered.
+    News(Event),
 }
 
 impl Watch {
     pub fn probe(self) -> Option<Probe> {
         match self {
             Self::Wanted(probe) | Self::Trouble(_, probe) => probe,
-            Self::Healthy | Self::Failed(_) => None,
+            Self::Healthy | Self::News(_) => None,
         }
     }
 }
@@ -78,27 +79,45 @@ pub fn health(
                 .map(|cell| (*cell).clone())
                 .collect::<Vec<_>>()
         };
-        Some(Probe {
-            change: id.clone(),
-            cells: settled.iter().rev().flat_map(sample).collect(),
-            moment,
-            repeat,
-        })
+        let mut cells: Vec<_> = settled.iter().rev().flat_map(sample).collect();
+        // A sample that left the sick cell out would take it for recovered.
+        let sick = change.progress.unhealthy.iter().map(|sick| &sick.cell);
+        let sick: Vec<_> = sick
+            .filter(|cell| settled.iter().any(|ring| ring.contains(cell)) && !cells.contains(cell))
+            .cloned()
+            .collect();
+        cells.extend(sick);
+        Some(Probe { change: id.clone(), cells, moment, repeat })
     };
-    let Some(last) = seen.health.get(&change.id) else { return Watch::Wanted(probe(false)) };
-    let Some((ended, sick)) = &last.ended else { return Watch::Wanted(None) };
+    let ring_of = |cell: &CellName| settled.iter().position(|cells| cells.contains(&cell));
+    let known = change.progress.unhealthy.as_ref();
+    let trouble = |sick: &Sickness, probe| Watch::Trouble(Waiting::Unhealthy(sick.clone()), probe);
+    // Until there is a result, what the last engine found stands.
+    let unanswered = |probe| match known.filter(|sick| ring_of(&sick.cell).is_some()) {
+        Some(sick) => trouble(sick, probe),
+        None => Watch::Wanted(probe),
+    };
+
+    let Some(last) = seen.health.get(&change.id) else { return unanswered(probe(false)) };
+    let Some((ended, sick)) = &last.ended else { return unanswered(None) };
     if last.moment != moment {
-        return Watch::Wanted(probe(false));
+        return unanswered(probe(false));
     }
     let again = || probe(true).filter(|_| now >= interval.after(*ended));
+    let news = |sick: Option<Sickness>| Watch::News(Event::Checked { change: id.clone(), sick });
     match sick.clone() {
-        Some((cell, failure)) => match settled.iter().position(|cells| cells.contains(&&cell)) {
+        Some(sick) => match ring_of(&sick.cell) {
             None => Watch::Wanted(probe(false)),
-            ring if ring == holding => {
-                Watch::Failed(Event::Failed { change: id, cell, failure, passed: Vec::new() })
-            }
-            Some(_) => Watch::Trouble(Waiting::Unhealthy { cell, failure }, again()),
+            ring if ring == holding => Watch::News(Event::Failed {
+                change: id.clone(),
+                cell: sick.cell,
+                failure: sick.failure,
+                passed: Vec::new(),
+            }),
+            Some(_) if known.is_none_or(|known| known.cell != sick.cell) => news(Some(sick)),
+            Some(_) => trouble(&sick, again()),
         },
+        None if known.is_some() => news(None),
         None if from.is_some_and(|from| now < from) => Watch::Wanted(again()),
         None if from.is_some_and(|from| last.started < from) || now > FRESH.after(*ended) => {
             Watch::Wanted(probe(false))

@@ -6,7 +6,8 @@ use std::io::Write;
 use std::path::Path;
 
 use super::mask::Mask;
-use crate::error::{Error, Result};
+use crate::disk::cannot_write;
+use crate::error::Result;
 
 const START: usize = 8 << 20;
 const END: usize = 1 << 20;
@@ -31,9 +32,7 @@ impl<'a> Log<'a> {
     pub fn create(path: &Path, mask: &'a Mask) -> Result<Self> {
         let mut file = (path.parent().map_or(Ok(()), fs::create_dir_all))
             .and_then(|()| File::create(path))
-            .map_err(|error| {
-                Error::external(format!("cannot write {}: {error}", path.display()))
-            })?;
+            .map_err(|cause| cannot_write(path, &cause))?;
         // A disk that fills up costs the log, which is better than a stage stopped halfway.
         Ok(Self::new(mask, move |bytes| drop(file.write_all(bytes))))
     }

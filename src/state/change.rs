@@ -7,8 +7,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::stored::Version;
-use super::{Action, ChangeId, Happening, Intent, Progress, ReviewState, Visit, VisitState};
+use super::{Action, ChangeId, Intent, LogEvent, Progress, ReviewState, Visit, VisitState};
+use super::{EndState, EventKind};
 use crate::config::{Config, Tier};
+use crate::error::Error;
 use crate::error::Result;
 use crate::fleet::CellName;
 
@@ -41,6 +43,21 @@ impl Change {
 
     pub fn has_progress(&self) -> bool {
         self.progress.age.is_some()
+    }
+
+    pub fn end_state(&self) -> Option<EndState> {
+        self.progress.ended.as_ref().map(|ended| ended.state)
+    }
+
+    /// Refuses a change that has ended.
+    pub fn require_under_way(&self) -> Result<()> {
+        let Some(state) = self.end_state() else { return Ok(()) };
+        let short = self.id.short();
+        let revert = (self.action().is_revertible() && state != EndState::Reverted)
+            .then(|| format!("to take it back: ringctl revert {short}"));
+        Err(Error::refused(format!("{short} has ended: it is {state}"))
+            .hint(format!("see what it did: ringctl show {short}"))
+            .hints(revert))
     }
 
     pub fn review_state(&self) -> Option<ReviewState> {
@@ -81,26 +98,28 @@ impl Change {
         self.progress.paused.is_some_and(|pause| step > pause.through_step)
     }
 
-    pub fn note(&mut self, at: Timestamp, actor: &str, action: &str, reason: Option<String>) {
-        let happening = Happening { at, actor: actor.into(), action: action.into(), reason };
-        self.progress.events.push(happening);
+    pub fn note(&mut self, at: Timestamp, actor: &str, action: EventKind, reason: Option<String>) {
+        let event = LogEvent { at, actor: actor.into(), action, reason };
+        self.progress.events.push(event);
     }
 
     /// Everything that happened to it, from the asking on.
-    pub fn events(&self) -> Vec<Happening> {
+    pub fn events(&self) -> Vec<LogEvent> {
         let intent = &self.intent;
         let at = intent.created.or(self.progress.age);
-        let by_author = |action: &str, reason: Option<&String>| {
-            let (actor, action) = (intent.author.clone(), action.to_owned());
-            Some(Happening { at: at?, actor, action, reason: reason.cloned() })
+        let by_author = |action: EventKind, reason: Option<&String>| {
+            Some(LogEvent {
+                at: at?,
+                actor: intent.author.clone(),
+                action,
+                reason: reason.cloned(),
+            })
         };
-        let reason = match self.action() {
-            Action::Quarantine { reason, .. } | Action::Freeze { reason, .. } => Some(reason),
-            _ => intent.message.as_ref(),
-        };
-        let asked = by_author(self.action().word(), reason);
-        let overrode =
-            intent.override_freeze.as_ref().and_then(|why| by_author("override-freeze", Some(why)));
+        let asked = by_author(self.action().verb(), intent.reason());
+        let overrode = intent
+            .override_freeze
+            .as_ref()
+            .and_then(|why| by_author(EventKind::OverrideFreeze, Some(why)));
         asked.into_iter().chain(overrode).chain(self.progress.events.iter().cloned()).collect()
     }
 }

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::stored::{ByCell, Version, is_default};
 use super::{ChangeId, Kind};
+use crate::document::Source;
 use crate::document::{Place, Write};
 use crate::fleet::CellName;
 
@@ -111,7 +112,21 @@ pub struct FileWrite {
     pub write: Write,
 }
 
+impl Field {
+    pub fn new(file: Option<&str>, place: Place) -> Self {
+        Self { file: file.map(Into::into), place }
+    }
+}
+
 impl FileWrite {
+    pub fn new(file: Option<&str>, write: Write) -> Self {
+        Self { file: file.map(Into::into), write }
+    }
+
+    pub fn fields(writes: &[Self]) -> Vec<Field> {
+        writes.iter().map(Self::field).collect()
+    }
+
     /// As the ledger keeps it, so that cells with different earlier values are stored together.
     pub fn without_past(&self) -> Self {
         let mut wrote = self.clone();
@@ -121,6 +136,12 @@ impl FileWrite {
             .before
             .take_if(|_| self.write.place.item.is_none() || self.write.after.is_some());
         wrote
+    }
+
+    /// Whether both leave one value in one place, however that is spelt.
+    pub fn leaves_the_same_as(&self, other: &Self) -> bool {
+        let value = |wrote: &Self| wrote.write.after.as_ref().map(Source::show);
+        self.field() == other.field() && value(self) == value(other)
     }
 
     pub fn field(&self) -> Field {

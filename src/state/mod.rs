@@ -1,6 +1,9 @@
 //! The world that decisions read, the transactions that they return, and the stored formats.
 
+mod action;
 mod change;
+mod event;
+mod id;
 mod intent;
 mod ledger;
 mod progress;
@@ -9,12 +12,15 @@ pub mod stored;
 mod transaction;
 mod world;
 
+pub use action::{Action, CatchUp, Kind, Merge, Revert, Update};
 pub use change::{Change, Reach};
-pub use intent::{Action, CatchUp, ChangeId, Intent, Kind, Merge, Priority, Revert, Update};
+pub use event::{EventKind, LogEvent};
+pub use id::ChangeId;
+pub use intent::{Intent, Priority};
 pub use ledger::{Attempt, Entry, Field, FileWrite, Ledger, Pending, Turn};
 pub use progress::{
-    Ending, Failure, Happening, Pause, Progress, Review, ReviewState, Stages, State, Timers, Visit,
-    VisitState,
+    EndState, Ending, Failure, Pause, Progress, Review, ReviewState, Sickness, Stages, Timers,
+    Visit, VisitState,
 };
 pub use stops::{Baseline, Freeze, Quarantine};
 pub use transaction::{FileChange, Transaction};

@@ -6,6 +6,7 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::LogEvent;
 use super::ledger::{Entry, FileWrite};
 use super::stored::{ByCell, Version, is_default};
 use super::{ChangeId, Kind, Revert};
@@ -47,6 +48,9 @@ pub struct Progress {
     /// While there is one, the change is failed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub failures: BTreeMap<CellName, Failure>,
+    /// A cell behind it that was sick when last checked. The change waits, and has not failed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unhealthy: Option<Sickness>,
     /// The cells that `on_failure` has quarantined for it, by ring.
     #[serde(default, skip_serializing_if = "is_default")]
     pub given_up: BTreeMap<RingName, usize>,
@@ -59,7 +63,7 @@ pub struct Progress {
     #[serde(default, skip_serializing_if = "is_default")]
     pub comments: BTreeSet<u64>,
     #[serde(default)]
-    pub events: Vec<Happening>,
+    pub events: Vec<LogEvent>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub ended: Option<Ending>,
 }
@@ -178,21 +182,18 @@ pub struct Failure {
     pub log: Option<String>,
 }
 
-/// One line of the audit trail.
+/// A cell, and the check that it fails.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Happening {
-    pub at: Timestamp,
-    pub actor: String,
-    pub action: String,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub reason: Option<String>,
+pub struct Sickness {
+    pub cell: CellName,
+    pub failure: Failure,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Ending {
-    pub state: State,
+    pub state: EndState,
     /// The rings that had passed it, each up to a tier. A cell that catches up replays by this.
     #[serde(default, skip_serializing_if = "is_default")]
     pub passed: BTreeMap<RingName, Tier>,
@@ -202,21 +203,15 @@ pub struct Ending {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum State {
-    InReview,
-    Queued,
-    Running,
-    Waiting,
-    Paused,
-    Failed,
+#[serde(rename_all = "lowercase")]
+pub enum EndState {
     Done,
     Superseded,
     Cancelled,
     Reverted,
 }
 
-impl fmt::Display for State {
+impl fmt::Display for EndState {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
     }

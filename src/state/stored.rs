@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::config::{FORMAT, newer_format};
+pub(super) use crate::document::is_default;
 use crate::document::{from_yaml, to_yaml};
 use crate::error::{Error, Result};
 use crate::fleet::CellName;
@@ -61,10 +62,6 @@ pub fn encode<T: Serialize>(path: &str, value: &T) -> Result<Bytes> {
         to_yaml(value)?
     };
     Ok(text.into_bytes().into())
-}
-
-pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
 }
 
 /// An entry for each cell. Cells with equal entries are stored together.

@@ -12,7 +12,8 @@ use crate::error::{Error, Result};
 use crate::fleet::files::{Files, Overlay};
 use crate::fleet::layout::{Placement, place};
 use crate::fleet::schema::Schemas;
-use crate::fleet::{Cell, CellName, Fleet, in_parallel};
+use crate::fleet::{Cell, CellName, Fleet};
+use crate::parallel::in_parallel;
 
 /// Cheap to clone: its parts are shared until a transaction changes them.
 #[derive(Clone)]
@@ -123,6 +124,11 @@ impl World {
         queue
     }
 
+    /// The revert of this change that is under way, if one is.
+    pub fn reverting(&self, change: &Change) -> Option<&Arc<Change>> {
+        change.progress.reverts.keys().find_map(|revert| self.changes.get(revert))
+    }
+
     /// A change by its whole id, ended or not.
     pub fn find(&self, id: &ChangeId) -> Result<Option<Arc<Change>>> {
         match self.changes.get(id).or_else(|| self.ended.get(id)) {
@@ -184,7 +190,7 @@ impl World {
                 Err(no_change(typed).suggest(typed, known))
             }
             _ => Err(Error::usage(format!("`{typed}` fits {} changes", ids.len()))
-                .hint(format!("give the whole id: {}", crate::fleet::names(&ids)))),
+                .hint(format!("give the whole id: {}", crate::words::names(&ids)))),
         }
     }
 }

@@ -6,12 +6,14 @@ use std::process::Command;
 use std::time::Duration;
 
 use crate::config::Config;
+use crate::disk;
+use crate::disk::cannot_write;
 use crate::document::Document;
 use crate::error::{Error, Exit, Result};
-use crate::fleet::{names, secrets};
-use crate::git::cannot_write;
+use crate::fleet::secrets;
 use crate::process::{Cancel, capture};
 use crate::rollout::perform::FileEdit;
+use crate::words::names;
 
 const TIMEOUT: Duration = Duration::from_secs(600);
 /// Few enough paths for any system's limit on arguments.
@@ -115,12 +117,10 @@ pub fn lay<'a>(
 ) -> Result<()> {
     for (path, bytes) in files {
         let path = folder.join(path);
-        let laid = match bytes {
-            Some(bytes) => std::fs::create_dir_all(path.parent().unwrap_or(folder))
-                .and_then(|()| std::fs::write(&path, bytes)),
-            None => std::fs::remove_file(&path),
-        };
-        laid.map_err(|cause| cannot_write(&path, &cause))?;
+        match bytes {
+            Some(bytes) => disk::write(&path, bytes)?,
+            None => std::fs::remove_file(&path).map_err(|cause| cannot_write(&path, &cause))?,
+        }
     }
     Ok(())
 }

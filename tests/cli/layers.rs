@@ -12,14 +12,14 @@ const LAYERS: [&[&str]; 13] = [
     &["app"],
     &["report"],
     &["git", "forge", "stage", "check", "validate", "notify"],
-    &["process", "http"],
+    &["process", "http", "disk"],
     &["rollout"],
     &["request"],
     &["state"],
     &["fleet"],
     &["config"],
     &["document"],
-    &["error"],
+    &["error", "words", "digest", "parallel"],
 ];
 const HIGHEST_PURE: &str = "rollout";
 

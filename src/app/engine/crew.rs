@@ -12,6 +12,7 @@ use super::errand::Errand;
 use crate::app::Session;
 use crate::error::{Error, Result};
 use crate::fleet::CellName;
+use crate::forge::Forge;
 use crate::git::checkout::Checkout;
 use crate::process::Cancel;
 use crate::report::progress::Progress;
@@ -20,6 +21,8 @@ use crate::rollout::observed::{Health, Observed, Run};
 use crate::rollout::perform::Performed;
 use crate::rollout::record::Event;
 use crate::rollout::watch::Probe;
+use crate::stage::Launch;
+use crate::state::Sickness;
 use crate::state::{ChangeId, Failure, Turn, World};
 
 /// `None`: it was interrupted, and has neither passed nor failed.
@@ -28,7 +31,7 @@ pub type Verdict<T = Failure> = Option<Result<(), T>>;
 enum Message {
     Ran(Job, Verdict),
     Handle(Job, String),
-    Probed(ChangeId, Verdict<(CellName, Failure)>),
+    Probed(ChangeId, Verdict<Sickness>),
 }
 
 /// What a commit will mean to the crew, once it has landed.
@@ -98,6 +101,7 @@ impl Crew {
         &mut self,
         session: &Session,
         job: Job,
+        forge: Option<Arc<dyn Forge>>,
         seen: &mut Observed,
         progress: &Progress,
     ) -> Result<()> {
@@ -111,9 +115,9 @@ impl Crew {
         if job.work != Work::Checks {
             // Here a full disk is the engine's trouble. On the thread it would fail the cell.
             std::fs::create_dir_all(&logs)
-                .map_err(|cause| crate::git::cannot_write(&logs, &cause))?;
+                .map_err(|cause| crate::disk::cannot_write(&logs, &cause))?;
         }
-        let forge = super::errand::forge_for(session, &job);
+        let main = session.main.branch.clone();
         let sender = self.sender.clone();
         progress.launched(&job);
         seen.runs.insert(job.cell.clone(), Run { job: job.clone(), ended: None });
@@ -121,24 +125,20 @@ impl Crew {
         std::thread::spawn(move || {
             let on_handle =
                 |handle: &str| drop(sender.send(Message::Handle(job.clone(), handle.to_owned())));
-            let verdict = match (errand, forge, &job.work) {
-                (Ok(errand), _, Work::Checks) => errand.checks(),
-                (Ok(errand), Ok(forge), Work::Stage(stage)) => {
-                    let log = log_file(logs, &job, stage);
-                    let forge = forge.as_ref().map(|(forge, main)| (&**forge, main.as_str()));
-                    errand.stage(
-                        stage,
-                        &crate::stage::Launch {
-                            log: &log,
-                            lock: &lock,
-                            handle: handle.as_deref(),
-                            resumed,
-                            on_handle: &on_handle,
-                            forge,
-                        },
-                    )
+            let verdict = match (errand, &job.work) {
+                (Ok(errand), Work::Checks) => errand.checks(),
+                (Ok(errand), Work::Stage(stage)) => {
+                    let launch = Launch {
+                        log: &log_file(logs, &job, stage),
+                        lock: &lock,
+                        handle: handle.as_deref(),
+                        resumed,
+                        on_handle: &on_handle,
+                        forge: forge.as_deref().map(|forge| (forge, main.as_str())),
+                    };
+                    errand.stage(stage, &launch)
                 }
-                (Err(error), ..) | (_, Err(error), _) => Some(Err(unready(&error))),
+                (Err(error), _) => Some(Err(unready(&error))),
             };
             sender.send(Message::Ran(job.clone(), verdict)).ok();
         });
@@ -177,10 +177,10 @@ impl Crew {
             let check = |(name, errand): &(CellName, Result<Errand>)| {
                 let verdict =
                     errand.as_ref().map_or_else(|error| Some(Err(unready(error))), Errand::checks);
-                let sick = verdict?.err()?;
+                let failure = verdict?.err()?;
                 // One sick cell settles it, so the others need not wait out their timeouts.
                 cancel.cancel();
-                Some((name.clone(), sick))
+                Some(Sickness { cell: name.clone(), failure })
             };
             let sick = errands.chunks(width).find_map(|part| {
                 std::thread::scope(|scope| {

@@ -5,15 +5,13 @@ use std::sync::Arc;
 use super::crew::Verdict;
 use crate::app::Session;
 use crate::config::Config;
-use crate::config::stage::Runner;
 use crate::document::Document;
 use crate::error::{Error, Result};
-use crate::fleet::{Cell, deployment_hash, secrets};
-use crate::forge::{self, Forge};
+use crate::fleet::{Cell, deployment_hash};
 use crate::git::checkout::Checkout;
 use crate::process::Cancel;
 use crate::report::terminal;
-use crate::rollout::jobs::{Job, Work};
+use crate::rollout::jobs::Job;
 use crate::stage::{self, Launch, Outcome, Site, Subject};
 use crate::state::Failure;
 
@@ -51,13 +49,7 @@ impl Errand {
             attempt_key: job.attempt_key(),
         };
         let hidden_env = config.hidden_env();
-        let named = hidden_env
-            .iter()
-            .cloned()
-            .chain(config.checks.iter().flat_map(|check| check.secret_envs()));
-        let tokens =
-            named.filter_map(|name| std::env::var(name).ok()).filter(|token| !token.is_empty());
-        let secrets = tokens.chain(secrets::of(&config, &model)).collect();
+        let secrets = session.secrets(&hidden_env, &model);
         Ok(Self { config, subject, model, checkout, hidden_env, secrets, cancel })
     }
 
@@ -103,19 +95,4 @@ fn verdict(outcome: Outcome, what: String) -> Verdict {
         }
         Outcome::Interrupted => None,
     }
-}
-
-/// For a pipeline stage: the forge, and the name of main there.
-pub fn forge_for(session: &Session, job: &Job) -> Result<Option<(Box<dyn Forge>, String)>> {
-    let config = &session.world().config;
-    let own = config.stages.iter().find(|stage| job.work == Work::Stage(stage.name.clone()));
-    let Some(settings) = config
-        .forge
-        .as_ref()
-        .filter(|_| own.is_some_and(|own| matches!(own.runner, Runner::Pipeline(_))))
-    else {
-        return Ok(None);
-    };
-    let url = session.main.remote.as_ref().and_then(|remote| session.repo.remote_url(remote));
-    Ok(Some((forge::connect(settings, url.as_deref())?, session.main.branch.clone())))
 }

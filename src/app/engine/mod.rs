@@ -2,6 +2,7 @@
 
 mod crew;
 mod errand;
+mod outcome;
 mod review;
 mod seat;
 mod tenure;
@@ -12,6 +13,7 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 
 use self::crew::Crew;
+pub use self::outcome::Outcome;
 use self::seat::Seat;
 pub use self::seat::last_run;
 use super::review::Desk;
@@ -26,7 +28,7 @@ use crate::rollout::perform::Performed;
 use crate::rollout::plan::{Act, plan};
 use crate::rollout::record::{Event, record};
 use crate::rollout::{jobs, watch};
-use crate::state::{ChangeId, Transaction, World};
+use crate::state::{Transaction, World};
 
 /// How soon a signal, a lost lease or a local commit is noticed.
 const TICK: Duration = Duration::from_millis(200);
@@ -43,23 +45,6 @@ pub enum Mode {
     Wait,
     /// Never stop.
     Watch,
-}
-
-/// What a run came to.
-#[derive(Default)]
-pub struct Outcome {
-    /// The changes that it moved.
-    pub moved: BTreeSet<ChangeId>,
-    pub failed: BTreeSet<ChangeId>,
-    /// Those that an error in planning stops.
-    pub blocked: Vec<(ChangeId, Error)>,
-    /// What it had seen by the end, which explains some waits.
-    pub seen: Observed,
-    /// What went wrong with one MR, and held up no other.
-    pub trouble: Option<Error>,
-    pub interrupted: bool,
-    /// Another engine is at work, so this one did nothing.
-    pub stood_down: bool,
 }
 
 pub fn run(session: &mut Session, mode: Mode, stop: &Cancel) -> Result<Outcome> {
@@ -218,7 +203,8 @@ impl<'a> Engine<'a> {
         for act in std::mem::take(&mut plan.acts) {
             match act {
                 Act::Launch(job) => {
-                    self.crew.launch(self.session, job, &mut self.seen, &self.progress)?
+                    let forge = self.desk.as_ref().map(Desk::forge);
+                    self.crew.launch(self.session, job, forge, &mut self.seen, &self.progress)?
                 }
                 Act::Probe(probe) if probe.repeat && self.mode == Mode::Once => {}
                 Act::Probe(probe) => self.crew.probe(self.session, probe, &mut self.seen)?,
@@ -334,22 +320,18 @@ impl<'a> Engine<'a> {
 
     /// Stops what runs, and records what had passed, so that it need not run again.
     fn wind_down(&mut self) {
+        self.progress.clear();
         if !self.crew.is_idle() {
             terminal::note("stopping the stages that run");
         }
         self.crew.stop(&mut self.seen, &self.progress);
         self.seen.stopping = true;
-        let is_result = |act: &Act| {
-            matches!(
-                act,
-                Act::Record(Event::Passed { .. } | Event::Failed { .. } | Event::Landed { .. })
-            )
-        };
+
         while self.stop.is_cancelled() && self.seat.is_held() {
             let Ok(mut plan) = plan(self.session.world(), &self.seen, Timestamp::now()) else {
                 break;
             };
-            plan.acts.retain(is_result);
+            plan.acts.retain(Act::is_result);
             if plan
                 .take_event()
                 .is_none_or(|event| self.commit(&self.session.world().clone(), event).is_err())
@@ -357,6 +339,5 @@ impl<'a> Engine<'a> {
                 break;
             }
         }
-        self.progress.clear();
     }
 }

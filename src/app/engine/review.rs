@@ -21,7 +21,7 @@ impl Engine<'_> {
     pub(super) fn consult(&mut self, world: &World, plan: &mut Plan) -> Result<Option<Next>> {
         let Some(desk) = &mut self.desk else { return Ok(None) };
         // What has happened is recorded even while the forge is away.
-        if let Some(position) = plan.acts.iter().position(is_result) {
+        if let Some(position) = plan.acts.iter().position(Act::is_result) {
             plan.acts[..=position].rotate_right(1);
             return Ok(None);
         }
@@ -65,10 +65,6 @@ impl Engine<'_> {
         let stays = self.mode == Mode::Watch || self.mode == Mode::Wait && plan.wake().is_some();
         desk.publish(self.session, world, plan, busy, !busy && !stays)
     }
-}
-
-fn is_result(act: &Act) -> bool {
-    matches!(act, Act::Record(Event::Passed { .. } | Event::Failed { .. } | Event::Landed { .. }))
 }
 
 /// The change for which the act would start something.

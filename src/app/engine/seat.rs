@@ -8,9 +8,9 @@ use jiff::Timestamp;
 
 use super::tenure::Tenure;
 use crate::app::Session;
+use crate::digest::digest;
+use crate::disk::cannot_write;
 use crate::error::{Error, Result};
-use crate::fleet::digest;
-use crate::git::cannot_write;
 use crate::git::checkout::Checkout;
 use crate::git::lease::{Lease, LeaseRef};
 use crate::process::Cancel;

@@ -10,8 +10,9 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::app::Session;
+use crate::digest::digest;
+use crate::disk;
 use crate::error::{Error, Result};
-use crate::fleet::digest;
 use crate::rollout::review::MergeRequest;
 use crate::state::ChangeId;
 
@@ -70,8 +71,7 @@ impl Board {
 
     /// A board that cannot be saved only makes the next process ask more.
     pub fn save(&self) {
-        self.path.parent().map(std::fs::create_dir_all);
-        serde_json::to_vec(self).map(|bytes| std::fs::write(&self.path, bytes)).ok();
+        serde_json::to_vec(self).map(|bytes| disk::write(&self.path, bytes)).ok();
     }
 
     pub fn card(&mut self, number: u64) -> &mut Card {

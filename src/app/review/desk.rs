@@ -10,8 +10,9 @@ use super::board::{Board, Standing};
 use super::survey::{self, Finding};
 use super::{Link, planner, reading, sticky};
 use crate::app::Session;
+use crate::digest::digest;
 use crate::error::{Error, Result};
-use crate::fleet::digest;
+use crate::forge::Forge;
 use crate::git::Oid;
 use crate::report::change::ChangeReport;
 use crate::report::waiting::WaitingReport;
@@ -20,6 +21,7 @@ use crate::rollout::offer::{Offer, Reading};
 use crate::rollout::plan::Plan;
 use crate::rollout::review::{self, Content, Hold, MergeRequest};
 use crate::state::{ChangeId, Transaction, World};
+use std::sync::Arc;
 
 /// While the engine has other work, previews get this much of each round.
 const PREVIEW_TIME: Duration = Duration::from_secs(5);
@@ -94,6 +96,11 @@ impl Desk {
             previewed: None,
             trouble: None,
         })
+    }
+
+    /// Where pipeline stages run.
+    pub fn forge(&self) -> Arc<dyn Forge> {
+        self.link.forge.clone()
     }
 
     /// Main, with the MRs that may merge in its queue.

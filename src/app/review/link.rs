@@ -10,9 +10,10 @@ use crate::forge::{self, Forge};
 use crate::rollout::review::{
     self, Comment, Content, Exemption, Hold, MergeRequest, People, Tally, User,
 };
+use std::sync::Arc;
 
 pub struct Link {
-    pub forge: Box<dyn Forge>,
+    pub forge: Arc<dyn Forge>,
     pub config: ForgeConfig,
     pub main: String,
     /// `None` for a GitHub App.
@@ -31,7 +32,7 @@ impl Link {
     pub fn open(session: &Session) -> Result<Option<Self>> {
         let Some(config) = session.world().config.forge.clone() else { return Ok(None) };
         let url = session.repo.remote_url(session.main.forge_remote()?);
-        let forge = forge::connect(&config, url.as_deref())?;
+        let forge: Arc<dyn Forge> = forge::connect(&config, url.as_deref())?.into();
         let (me, main) = (forge.me()?, session.main.branch.clone());
         Ok(Some(Self { forge, config, main, me, writers: Mutex::default() }))
     }

@@ -72,6 +72,6 @@ fn ask_for_hold(session: &Session, change: &Change) -> Result<Option<Hold>> {
     };
     let Some(link) = Link::if_possible(session)? else { return Ok(None) };
     let Some(request) = link.forge.request(review.number)? else { return Ok(Some(Hold::NotOpen)) };
-    let consent = link.consent(&request, offer::content(session.world(), change.action()))?;
+    let consent = link.consent(&request, offer::content(session.world(), &change.intent))?;
     Ok(link.hold(&request, &consent)?.filter(|hold| *hold != Hold::Checking))
 }

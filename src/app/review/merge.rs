@@ -66,7 +66,7 @@ impl Desk {
                 Clearance::Go(request, consent) => (request, consent),
                 Clearance::MergedAlready(request) => {
                     let consent =
-                        self.link.consent(&request, offer::content(world, change.action()))?;
+                        self.link.consent(&request, offer::content(world, &change.intent))?;
                     return self.merged(session, id, &request, &consent);
                 }
                 Clearance::No => break,
@@ -156,7 +156,7 @@ impl Desk {
         change: &Change,
         stop: &Cancel,
     ) -> Result<Clearance> {
-        let content = offer::content(session.world(), change.action());
+        let content = offer::content(session.world(), &change.intent);
         let (start, patience) =
             (Instant::now(), if content == Content::Stop { CHECKING_A_STOP } else { CHECKING });
         let request = loop {
@@ -238,8 +238,7 @@ impl Desk {
             if Snapshot::of(&session.repo, head)?.read(&path).ok()
                 == Some(world.fleet.files.read(&path)?)
             {
-                let consent =
-                    self.link.consent(&request, offer::content(world, change.action()))?;
+                let consent = self.link.consent(&request, offer::content(world, &change.intent))?;
                 self.drop_request(request.number);
                 return commit(
                     world,

@@ -5,8 +5,8 @@ use super::reading::{self, Appraisal};
 use super::{Link, sticky, survey};
 use crate::app::Session;
 use crate::config::forge::Strategy;
+use crate::digest::digest;
 use crate::error::{Error, Result};
-use crate::fleet::digest;
 use crate::process::Cancel;
 use crate::report::terminal;
 use crate::rollout::offer::Reading;
@@ -39,7 +39,7 @@ pub fn run(session: &mut Session, watch: bool, dry_run: bool, stop: &Cancel) -> 
         if !stop.sleep(session.world().config.planner.interval.std()) {
             return Ok(Round::default());
         }
-        session.refresh().map_or_else(|error| terminal::warn_once(&error), drop);
+        session.refresh_or_warn();
     }
 }
 

@@ -53,7 +53,7 @@ pub fn propose(
             }
         }
     };
-    let content = offer::content(session.world(), change.action());
+    let content = offer::content(session.world(), &change.intent);
     let exempt = content == Content::Stop
         || content == Content::Deployment && opened.author.is_among(&link.config.auto_approve);
     if reviewer.is_some() || !exempt {
@@ -172,11 +172,9 @@ fn asks_the_same(held: &Intent, asked: &Intent) -> bool {
 fn description(id: &ChangeId, what: &str, intent: &Intent) -> String {
     let short = |text: &str| text.chars().take(4000).collect::<String>();
     let mut text = format!("Change {}: {}\n", markdown::code(id), markdown::code(&short(what)));
-    let reason = match &intent.action {
-        Action::Quarantine { reason, .. } | Action::Freeze { reason, .. } => Some(reason),
-        _ => intent.message.as_ref(),
-    };
-    text.extend(reason.map(|reason| format!("\n{}", markdown::fence("text", &short(reason)))));
+    text.extend(
+        intent.reason().map(|reason| format!("\n{}", markdown::fence("text", &short(reason)))),
+    );
     text += if intent.action.is_stop() {
         "\nStopping needs no approval: the engine merges this at once.\n"
     } else {
@@ -223,7 +221,7 @@ fn pause_target(session: &mut Session, link: &Link, target: &ChangeId, actor: &A
     let moving =
         session.world().changes.get(target).filter(|change| change.progress.paused.is_none());
     if moving.is_some() {
-        match steer::steer(session, link, target, &Steer::Pause, actor, false) {
+        match steer::steer(session, link, target, &Steer::Pause, None, actor, false) {
             Ok(_) => {
                 terminal::note(&format!("asked the engine to pause {} meanwhile", target.short()))
             }

@@ -9,10 +9,11 @@ use super::{Link, lookup};
 use crate::app::Session;
 use crate::app::submit::Submitted;
 use crate::error::{Error, Result};
+use crate::forge::markdown::fence;
 use crate::report::terminal;
-use crate::request::{Actor, Request, Steer, Via};
+use crate::request::{Actor, Request, Steer};
 use crate::rollout::decide::decide;
-use crate::state::{ChangeId, State, World};
+use crate::state::{ChangeId, EndState, World};
 
 /// How long a CI job may take to get a runner and reach the engine's first poll.
 const STARTING_A_JOB: Duration = Duration::from_secs(180);
@@ -23,6 +24,7 @@ pub fn steer(
     link: &Link,
     id: &ChangeId,
     steer: &Steer,
+    message: Option<&str>,
     actor: &Actor,
     confirm: bool,
 ) -> Result<Submitted> {
@@ -37,18 +39,13 @@ pub fn steer(
             ))
             .hint("anyone can stop new steps with `ringctl freeze`"));
     };
-    decide(
-        &world,
-        &Request::Steer { change: id.clone(), steer: steer.clone(), via: Via::Command },
-        actor,
-        Timestamp::now(),
-    )?;
+    decide(&world, &Request::steer(id, steer), actor, Timestamp::now())?;
     let submitted = Submitted { id: id.clone(), url: Some(review.url.clone()), changed: true };
     if change.is_unmerged() && *steer == Steer::Cancel {
         link.forge.close(review.number)?;
         return Ok(submitted);
     }
-    let comment = post(link, review.number, &steer.comment())?;
+    let comment = post(link, review.number, &steer.comment(), message)?;
     if change.is_unmerged() {
         return Ok(submitted);
     }
@@ -60,8 +57,8 @@ pub fn steer(
                 return Ok(false);
             }
             let short = id.short();
-            match (now.progress.ended.as_ref().map(|ended| ended.state), steer) {
-                (Some(State::Cancelled), _) => Ok(true),
+            match (now.end_state(), steer) {
+                (Some(EndState::Cancelled), _) => Ok(true),
                 (None, Steer::Pause) if now.progress.paused.is_some() => Ok(true),
                 (Some(state), _) => {
                     Err(Error::refused(format!("{short} has ended meanwhile: it is {state}")))
@@ -81,13 +78,14 @@ pub fn steer(
 }
 
 /// Returns the comment's id. One whose answer was lost is found, and not posted twice.
-fn post(link: &Link, number: u64, command: &str) -> Result<u64> {
+fn post(link: &Link, number: u64, command: &str, message: Option<&str>) -> Result<u64> {
     // As code, a reason mentions nobody.
-    let body = if command.contains("--override-freeze") {
+    let mut body = if command.contains("--override-freeze") {
         format!("`{}`", command.replace('`', ""))
     } else {
         command.to_owned()
     };
+    body.extend(message.map(|message| format!("\n{}", fence("text", message).trim_end())));
     let last = link.forge.comments(number)?.last().map(|comment| comment.id);
     link.forge.comment(number, &body).map(|comment| comment.id).or_else(|error| {
         let comments = link.forge.comments(number).unwrap_or_default();
@@ -106,8 +104,8 @@ fn wake(link: &Link) -> bool {
 pub fn confirm_stop(session: &mut Session, link: &Link, id: &ChangeId, url: &str) -> Result<()> {
     wait(session, link, wake(link), url, |world| {
         let Some(change) = world.find(id)? else { return Ok(false) };
-        match change.progress.ended.as_ref().map(|ended| ended.state) {
-            Some(State::Cancelled) => {
+        match change.end_state() {
+            Some(EndState::Cancelled) => {
                 let why = change.progress.events.last().and_then(|event| event.reason.clone());
                 Err(Error::refused(why.unwrap_or_else(|| format!("{} was cancelled", id.short()))))
             }
@@ -132,7 +130,7 @@ fn wait(
         if woken { ", whose job was started" } else { "" }
     ));
     loop {
-        session.refresh().map_or_else(|error| terminal::warn_once(&error), drop);
+        session.refresh_or_warn();
         if done(session.world())? {
             return Ok(());
         }

@@ -73,12 +73,9 @@ pub fn answer(
     };
     let actor = Actor::named(&comment.author.login);
     let obeyed = counts(comment, people).and(steer).and_then(|steer| {
-        decide(
-            world,
-            &Request::Steer { change: id.clone(), steer, via: Via::Comment(comment.id) },
-            &actor,
-            now,
-        )
+        let via = Via::Comment(comment.id);
+        let message = Steer::message_in(&comment.body);
+        decide(world, &Request::Steer { change: id.clone(), steer, via, message }, &actor, now)
     });
     let declined = |error: Error| {
         let why = error.message.chars().take(300).collect();

@@ -72,7 +72,7 @@ impl Asked {
 impl std::fmt::Display for Asked {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let Self { number, reach, cells, tag, only, .. } = self;
-        let cells = crate::fleet::names(cells);
+        let cells = crate::words::names(cells);
         write!(f, "{number} for {reach:?}, cells [{cells}], tag {tag:?}, only {only}")
     }
 }

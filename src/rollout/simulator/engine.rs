@@ -146,8 +146,10 @@ impl Story {
         }
         for probe in std::mem::take(&mut self.probes) {
             let sick = probe.cells.into_iter().find(|cell| self.sick.contains(cell));
-            self.seen.health.get_mut(&probe.change).unwrap().ended =
-                Some((self.now, sick.map(|cell| (cell, failure()))));
+            self.seen.health.get_mut(&probe.change).unwrap().ended = Some((
+                self.now,
+                sick.map(|cell| crate::state::Sickness { cell, failure: failure() }),
+            ));
         }
         Ok(true)
     }

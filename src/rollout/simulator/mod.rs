@@ -23,7 +23,9 @@ use crate::fleet::CellName;
 use crate::fleet::files::Bytes;
 use crate::state::{Change, World};
 
-const RUNS: u64 = 2000;
+const RUNS: u64 = 3000;
+/// Later seeds that have found a fault. They are played in every run.
+const KNOWN: [u64; 3] = [31212, 36172, 37984];
 
 /// What went wrong, starting with the promise that it breaks.
 type Verdict<T = ()> = Result<T, String>;
@@ -96,9 +98,11 @@ fn run(seed: u64) -> Verdict<Witness> {
 #[test]
 fn the_promises_hold_and_the_queue_drains() {
     let number = |name: &str| std::env::var(name).ok().map(|text| text.parse::<u64>().unwrap());
-    let seeds = number("RINGCTL_SIM_SEED")
-        .map_or(0..number("RINGCTL_SIM_RUNS").unwrap_or(RUNS), |seed| seed..seed + 1);
-    let many = seeds.end - seeds.start >= RUNS;
+    let seeds: Vec<u64> = match number("RINGCTL_SIM_SEED") {
+        Some(seed) => vec![seed],
+        None => (0..number("RINGCTL_SIM_RUNS").unwrap_or(RUNS)).chain(KNOWN).collect(),
+    };
+    let many = seeds.len() as u64 >= RUNS;
     let results: Vec<_> =
         seeds.into_par_iter().map(|seed| run(seed).map(|witness| witness.saw)).collect();
     let mut broken: Vec<&str> =

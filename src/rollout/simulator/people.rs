@@ -10,7 +10,7 @@ use super::{Story, Verdict};
 use crate::config::{RingName, Tier};
 use crate::document::{Document, Edit, Edits, Path};
 use crate::fleet::{Cell, CellName};
-use crate::request::{Actor, Promotion, Request, Steer, Via};
+use crate::request::{Actor, Promotion, Request, Steer};
 use crate::rollout::decide::decide;
 use crate::rollout::steer::spell_out;
 use crate::rollout::waiting::Waiting;
@@ -83,7 +83,7 @@ impl Story {
             }
             other => Some(other.clone()),
         };
-        let request = Request::Steer { change: id.clone(), steer, via: Via::Command };
+        let request = Request::steer(id, &steer);
         match (decide(&self.world, &request, &Actor::named("a"), self.now), spelt) {
             (Ok(tx), Some(spelt)) if !tx.is_empty() => {
                 self.tell(format!("{} {}", id.short(), spelt.comment()));

@@ -11,7 +11,7 @@ use super::witness::Witness;
 use crate::fleet::{Cell, CellName};
 use crate::rollout::calendar::opens;
 use crate::rollout::jobs::Job;
-use crate::state::{Action, ChangeId, State, World};
+use crate::state::{Action, ChangeId, EndState, World};
 
 pub fn ensure(holds: bool, broken: impl FnOnce() -> String) -> Verdict {
     if holds { Ok(()) } else { Err(broken()) }
@@ -208,26 +208,28 @@ impl Witness {
             })?;
             self.saw.extend(matches!(action, Action::Restore { .. }).then_some("a replay"));
         }
+        // A move that is cancelled halfway leaves the cell with changes of the other ring.
+        cell.own.extend(matches!(action, Action::MoveCell { .. }).then(|| "moved".to_owned()));
         cell.model = model;
         cell.staged.clear();
         Ok(())
     }
 
     /// Promise 3: a change is done only when every cell that exists then has it.
-    pub fn has_ended(&mut self, id: &ChangeId, action: &Action, state: State) -> Verdict {
-        if let (Action::Revert(revert), State::Cancelled) = (action, state) {
+    pub fn has_ended(&mut self, id: &ChangeId, action: &Action, state: EndState) -> Verdict {
+        if let (Action::Revert(revert), EndState::Cancelled) = (action, state) {
             self.uneven.extend(&self.asked[&revert.of].fields);
         }
         let Some(asked) = self.asked.get(id).filter(|asked| !asked.ordinary) else { return Ok(()) };
-        self.saw.extend((state == State::Superseded).then_some("a superseded change"));
+        self.saw.extend((state == EndState::Superseded).then_some("a superseded change"));
         let whole_rings =
             asked.cells.is_empty() && asked.tag.is_none() && !(asked.only && asked.max_tier < 100);
         self.uneven
-            .extend(asked.fields.iter().filter(|_| !whole_rings || state == State::Cancelled));
+            .extend(asked.fields.iter().filter(|_| !whole_rings || state == EndState::Cancelled));
         self.by_ring
             .extend(asked.fields.iter().filter(|_| asked.only || !asked.reach.contains_key(&0)));
         let finished =
-            matches!(state, State::Done | State::Superseded) && !self.reverted.contains(id);
+            matches!(state, EndState::Done | EndState::Superseded) && !self.reverted.contains(id);
         let mut lacking = self.cells.iter().filter(|(name, cell)| {
             let kept = cell.caught_up && asked.fields.iter().any(|field| cell.own.contains(*field));
             finished

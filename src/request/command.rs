@@ -1,0 +1,54 @@
+//! Requests spelt as commands, for hints that can be pasted.
+
+use crate::document::Typing;
+use crate::state::{Intent, Priority, Update};
+
+/// A word as a shell, or a comment, would need it typed.
+pub fn quote(word: &str) -> String {
+    shlex::try_quote(word).map_or_else(|_| format!("{word:?}"), Into::into)
+}
+
+/// The command that asks for `update`, with all that `intent` says about when and why.
+pub fn update_command(intent: &Intent, update: &Update) -> String {
+    let edits = &update.edits;
+    let priority = Some(intent.priority).filter(|priority| *priority != Priority::default());
+    let valued = [
+        ("--ring", Some(update.ring.to_string())),
+        ("--through", update.through.as_ref().map(ToString::to_string)),
+        ("--max-tier", update.max_tier.map(|tier| tier.to_string())),
+        ("--tag", update.tag.clone()),
+        ("--from", update.from.clone()),
+        ("--file", update.file.clone()),
+        ("--doc", edits.doc.as_ref().map(ToString::to_string)),
+        ("--priority", priority.map(|priority| priority.to_string())),
+        ("--after", intent.after.as_ref().map(ToString::to_string)),
+        ("--start", intent.start.map(|start| format!("{start:.0}"))),
+        ("--key", intent.key.clone()),
+        ("--override-freeze", intent.override_freeze.clone()),
+        ("--message", intent.message.clone()),
+    ];
+    let cells = update.cells.iter().map(|cell| ("--cell", Some(cell.to_string())));
+    let having = update.having.iter().map(|(path, is)| ("--where", Some(format!("{path}={is}"))));
+    let switches = [
+        ("--only", update.only),
+        ("--create", edits.create),
+        ("--if-present", edits.if_present),
+        ("--string", edits.typing == Typing::String),
+        ("--json", edits.typing == Typing::Json),
+    ];
+
+    let mut words = vec!["ringctl update".to_owned()];
+    for (name, value) in valued.into_iter().chain(cells).chain(having) {
+        words.extend(value.map(|value| flag(name, &value)));
+    }
+    words.extend(switches.iter().filter(|(_, on)| *on).map(|(name, _)| (*name).to_owned()));
+    words.extend(edits.list.iter().flat_map(|edit| edit.args()).map(|word| quote(&word)));
+    words.join(" ")
+}
+
+/// A flag and its value, which stays a value even if it starts with a dash.
+pub(super) fn flag(name: &str, value: &str) -> String {
+    let value = value.replace(char::is_control, " ");
+    let joint = if value.starts_with('-') { '=' } else { ' ' };
+    format!("{name}{joint}{}", quote(&value))
+}

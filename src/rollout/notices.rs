@@ -1,0 +1,146 @@
+//! What a reviewer should read first about a change, and what looks like a slip in it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use versions::Versioning;
+
+use super::lens::{Lens, fields_of};
+use super::preview::Preview;
+use super::{expand, summary};
+use crate::document::{Place, Write};
+use crate::error::{Error, Result};
+use crate::fleet::secrets::is_secret;
+use crate::state::{Action, CatchUp, Change, Field, FileWrite, Kind, Update, World};
+use crate::words::count;
+use crate::words::names;
+
+const LOWERINGS_SHOWN: usize = 5;
+
+pub fn add_to(preview: &mut Preview, world: &World) -> Result<()> {
+    let change = preview.change.clone();
+    match change.action() {
+        Action::Update(update) => {
+            preview.notices.extend(skipped_rings(world, update)?);
+            preview.notices.extend(doubtful_values(world, preview));
+            supersessions(world, &change, update, preview);
+            if preview.work.is_empty() {
+                preview.warnings.extend(unknown_filters(world, update));
+            }
+        }
+        Action::Restore { cell, catch_up } => {
+            let lens = Lens::new(world, world.fleet.cell(cell)?);
+            preview.warnings.extend(unknown_repairs(&lens, catch_up, &preview.repairs));
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+fn skipped_rings(world: &World, update: &Update) -> Result<Option<String>> {
+    let first = world.config.ring(&update.ring)?;
+    let inner: Vec<_> = world.config.rings[..first].iter().map(|ring| &ring.name).collect();
+    let rings = if inner.len() == 1 { "ring" } else { "rings" };
+    let skips = !inner.is_empty() && update.cells.is_empty();
+    Ok(skips.then(|| format!("it skips the inner {rings} {}", names(&inner))))
+}
+
+/// Versions that it lowers, and values that have been reverted before.
+fn doubtful_values(world: &World, preview: &Preview) -> Vec<String> {
+    let writes = preview.work.iter().flat_map(|done| &done.writes);
+    let writes: Vec<_> = writes.filter(|wrote| wrote.write.changes()).collect();
+    let mut lowered = BTreeMap::<String, usize>::new();
+    let mut reverted = BTreeMap::new();
+    // Most cells get the same write as their neighbour, and each is judged once.
+    for alike in writes.chunk_by(|a, b| a == b) {
+        let (wrote, place) = (alike[0], &alike[0].write.place);
+        let lowering = lowers(&wrote.write, preview.kind);
+        if let Some(lowering) = lowering.filter(|_| !is_secret(&world.config, place)) {
+            *lowered.entry(lowering).or_default() += alike.len();
+        }
+        let again =
+            world.ledger.reverted.iter().filter(|entry| entry.wrote.leaves_the_same_as(wrote));
+        reverted.extend(again.map(|entry| (&entry.change, &place.path)));
+    }
+    let lowered = lowered
+        .iter()
+        .take(LOWERINGS_SHOWN)
+        .map(|(what, cells)| format!("it lowers {what} in {}", count(*cells, "cell")));
+    let again = reverted
+        .iter()
+        .map(|(id, path)| format!("this value of `{path}` was rolled out by {id}, and reverted"));
+    lowered.chain(again).collect()
+}
+
+/// `` `path` from 2.0 to 1.9 ``, when the write lowers something that reads as a version.
+fn lowers(write: &Write, kind: Kind) -> Option<String> {
+    let (old, new, path) =
+        (write.before.as_ref()?.show(), write.after.as_ref()?.show(), write.place.path.to_string());
+    let version = |text: &str| {
+        let text = text.strip_prefix('v').unwrap_or(text);
+        let dotted = text.contains('.') || text.bytes().all(|byte| byte.is_ascii_digit());
+        Versioning::new(text).filter(|_| dotted && text.starts_with(|c: char| c.is_ascii_digit()))
+    };
+    let named = kind == Kind::Deployment
+        || ["version", "tag"].iter().any(|word| path.to_lowercase().contains(word));
+    let meant = named || old.matches('.').count() == 2;
+    (meant && version(&new)? < version(&old)?).then(|| format!("`{path}` from {old} to {new}"))
+}
+
+/// The older changes that write the same paths, and have yet to finish on one of its cells.
+fn supersessions(world: &World, change: &Change, update: &Update, preview: &mut Preview) {
+    let Some(first) = preview.work.first() else { return };
+    let lens = Lens::new(world, &first.task.cell);
+    let fields = fields_of(update, &update.edits);
+    let own: BTreeSet<_> = preview.work.iter().map(|done| &done.task.cell.name).collect();
+    for older in world.queue().into_iter().filter(|other| other.age() < change.age()) {
+        let Some(theirs) = older.action().update() else { continue };
+        let theirs = fields_of(theirs, &theirs.edits);
+        if !theirs.iter().any(|a| fields.iter().any(|b| lens.relate(a, b).overlaps())) {
+            continue;
+        }
+        let left = expand(older, world).unwrap_or_default().tasks;
+        let open = older.progress.visits.iter().filter(|(_, visit)| visit.state.is_open());
+        let mut cells = left.iter().map(|task| &task.cell.name).chain(open.map(|(cell, _)| cell));
+        if cells.any(|cell| own.contains(cell)) {
+            let which =
+                format!("{} ({})", older.id.short(), summary::of(&world.config, older.action()));
+            preview.supersedes.push(older.id.clone());
+            preview.notices.push(if lens.covers(&fields, &theirs) {
+                format!("it will supersede {which} wherever it arrives first")
+            } else {
+                format!("it writes part of {which}, which will stop wherever this arrives first")
+            });
+        }
+    }
+}
+
+/// A tag or a field that no cell has. A value that no cell has is a filter doing its work.
+fn unknown_filters(world: &World, update: &Update) -> Vec<Error> {
+    let fleet = &world.fleet;
+    let mut warnings: Vec<_> = update.having.keys().filter_map(|path| fleet.lacks(path)).collect();
+    if let Some(tag) = &update.tag {
+        let models = fleet.cells().filter_map(|cell| fleet.model(cell).ok());
+        let tags: BTreeSet<_> = models.map(|model| &model.tag).collect();
+        if !tags.contains(tag) {
+            warnings
+                .push(Error::refused(format!("no cell has the tag `{tag}`")).suggest(tag, tags));
+        }
+    }
+    warnings
+}
+
+/// Paths of `--keep` and `--overwrite` at which nothing was repaired.
+fn unknown_repairs(lens: &Lens<'_>, options: &CatchUp, repairs: &[FileWrite]) -> Vec<Error> {
+    let unknown = options.keep.iter().chain(&options.overwrite).filter(|path| {
+        !repairs.iter().any(|repair| {
+            let named = Field::new(repair.file.as_deref(), Place::at((*path).clone()));
+            lens.relate(&named, &repair.field()).overlaps()
+        })
+    });
+    let repaired = || repairs.iter().map(|repair| repair.write.place.path.to_string());
+    let warn = |path: String| {
+        Error::refused(format!("{} has no repair to `{path}`", lens.cell.name))
+            .suggest(&path, repaired())
+    };
+    unknown.map(ToString::to_string).map(warn).collect()
+}

@@ -1,0 +1,231 @@
+//! What an intent asks for: one variant for each kind of change.
+
+use super::ledger::FileWrite;
+use super::stored::{ByCell, is_default};
+use super::{ChangeId, EventKind};
+use crate::config::{RingName, Tier};
+use crate::document::{Edits, Path};
+use crate::fleet::CellName;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::fmt;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub enum Action {
+    Update(Update),
+    Revert(Revert),
+    Restore {
+        cell: CellName,
+        #[serde(default, skip_serializing_if = "is_default")]
+        catch_up: CatchUp,
+    },
+    Reconcile {
+        cell: CellName,
+        #[serde(default, skip_serializing_if = "is_default")]
+        stage: Option<String>,
+    },
+    AddCell {
+        cell: CellName,
+        ring: RingName,
+        from: CellName,
+        #[serde(default, skip_serializing_if = "is_default")]
+        edits: Edits,
+    },
+    MoveCell {
+        cell: CellName,
+        ring: RingName,
+        #[serde(default, skip_serializing_if = "is_default")]
+        catch_up: CatchUp,
+    },
+    RemoveCell {
+        cell: CellName,
+    },
+    /// An ordinary MR. Only the engine writes this one.
+    Merge(Merge),
+    Quarantine {
+        cell: CellName,
+        reason: String,
+    },
+    Freeze {
+        #[serde(default, skip_serializing_if = "is_default")]
+        ring: Option<RingName>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        until: Option<Timestamp>,
+        reason: String,
+    },
+    Unfreeze {
+        #[serde(default, skip_serializing_if = "is_default")]
+        ring: Option<RingName>,
+    },
+}
+
+impl Action {
+    /// Stopping needs no approval and waits in no queue.
+    pub fn is_stop(&self) -> bool {
+        matches!(self, Self::Quarantine { .. } | Self::Freeze { .. })
+    }
+
+    /// Whether all that it does is to write fields, which a revert can give back.
+    pub fn is_revertible(&self) -> bool {
+        match self {
+            Self::Merge(merge) => merge.cells.values().all(|writes| !writes.is_empty()),
+            other => other.update().is_some(),
+        }
+    }
+
+    /// The one cell that it is about.
+    pub fn cell(&self) -> Option<&CellName> {
+        match self {
+            Self::Restore { cell, .. }
+            | Self::Reconcile { cell, .. }
+            | Self::AddCell { cell, .. }
+            | Self::MoveCell { cell, .. }
+            | Self::RemoveCell { cell }
+            | Self::Quarantine { cell, .. } => Some(cell),
+            _ => None,
+        }
+    }
+
+    /// Only a change that names a quarantined cell reaches it.
+    pub fn names(&self, cell: &CellName) -> bool {
+        match self {
+            Self::Update(update) => update.cells.contains(cell),
+            Self::Revert(revert) => revert.cells.contains(cell),
+            other => other.cell() == Some(cell),
+        }
+    }
+
+    pub fn update(&self) -> Option<&Update> {
+        if let Self::Update(update) = self { Some(update) } else { None }
+    }
+
+    /// The command that asks for it.
+    pub fn verb(&self) -> EventKind {
+        match self {
+            Self::Update(_) => EventKind::Update,
+            Self::Revert(_) => EventKind::Revert,
+            Self::Restore { .. } => EventKind::Restore,
+            Self::Reconcile { .. } => EventKind::Reconcile,
+            Self::AddCell { .. } => EventKind::CellAdd,
+            Self::MoveCell { .. } => EventKind::CellMove,
+            Self::RemoveCell { .. } => EventKind::CellRemove,
+            Self::Merge(_) => EventKind::Merge,
+            Self::Quarantine { .. } => EventKind::Quarantine,
+            Self::Freeze { .. } => EventKind::Freeze,
+            Self::Unfreeze { .. } => EventKind::Unfreeze,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Update {
+    /// Where it starts.
+    pub ring: RingName,
+    /// The last ring that it enters by itself, or `all`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub through: Option<RingName>,
+    /// It ends at its reach.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub only: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub max_tier: Option<Tier>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cells: Vec<CellName>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tag: Option<String>,
+    #[serde(default, rename = "where", skip_serializing_if = "is_default")]
+    pub having: BTreeMap<Path, String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub from: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub file: Option<String>,
+    /// Found when it is authored. Every edit is held to it again before it is committed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub kind: Option<Kind>,
+    pub edits: Edits,
+}
+
+impl Update {
+    pub fn new(ring: RingName, edits: Edits) -> Self {
+        Self {
+            ring,
+            through: None,
+            only: false,
+            max_tier: None,
+            cells: Vec::new(),
+            tag: None,
+            having: BTreeMap::new(),
+            from: None,
+            file: None,
+            kind: None,
+            edits,
+        }
+    }
+
+    pub fn max_tier(&self) -> Tier {
+        self.max_tier.unwrap_or(Tier::MAX)
+    }
+
+    /// Whether a cell's model decides if the cell gets it.
+    pub fn depends_on_model(&self) -> bool {
+        self.from.is_some() || !self.having.is_empty() || self.edits.if_present
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Revert {
+    pub of: ChangeId,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub ring: Option<RingName>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cells: Vec<CellName>,
+}
+
+impl Revert {
+    pub fn is_whole(&self) -> bool {
+        self.ring.is_none() && self.cells.is_empty()
+    }
+
+    pub fn takes_in(&self, ring: &RingName, cell: &CellName) -> bool {
+        self.ring.as_ref().is_none_or(|own| own == ring)
+            && (self.cells.is_empty() || self.cells.contains(cell))
+    }
+}
+
+/// How a cell catches up with its ring.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct CatchUp {
+    #[serde(skip_serializing_if = "is_default")]
+    pub skip_superseded: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub keep: Vec<Path>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub overwrite: Vec<Path>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Merge {
+    pub title: String,
+    pub kind: Kind,
+    /// Every cell that it touches, with what it writes there: nothing, for a shared file.
+    pub cells: ByCell<Vec<FileWrite>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    Deployment,
+    Config,
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if *self == Self::Deployment { "deployment" } else { "config" })
+    }
+}

@@ -1,0 +1,84 @@
+//! The audit trail: who did what to a change, when and why.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::EndState;
+use super::stored::is_default;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct LogEvent {
+    pub at: Timestamp,
+    pub actor: String,
+    pub action: EventKind,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reason: Option<String>,
+}
+
+/// Each is stored and shown as the same word.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum EventKind {
+    // Asking for a change.
+    Update,
+    Revert,
+    Restore,
+    Reconcile,
+    #[serde(rename = "cell add")]
+    CellAdd,
+    #[serde(rename = "cell move")]
+    CellMove,
+    #[serde(rename = "cell remove")]
+    CellRemove,
+    Merge,
+    Quarantine,
+    Freeze,
+    Unfreeze,
+
+    // Steering it.
+    Promote,
+    Pause,
+    Resume,
+    Cancel,
+    Retry,
+    OverrideFreeze,
+    BreakGlass,
+
+    // On the forge.
+    Opened,
+    Approved,
+    Merged,
+    Declined,
+
+    // In the engine.
+    Step,
+    Failed,
+    Freed,
+    OnFailureRefused,
+
+    // Its end.
+    Done,
+    Superseded,
+    Cancelled,
+    Reverted,
+}
+
+impl From<EndState> for EventKind {
+    fn from(state: EndState) -> Self {
+        match state {
+            EndState::Done => Self::Done,
+            EndState::Superseded => Self::Superseded,
+            EndState::Cancelled => Self::Cancelled,
+            EndState::Reverted => Self::Reverted,
+        }
+    }
+}
+
+impl fmt::Display for EventKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
