@@ -19,6 +19,7 @@ use url::{Origin, Url};
 pub use self::reply::Reply;
 pub use self::secret::Secret;
 use crate::error::{Error, Result};
+use crate::process::was_signalled;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const LARGEST_BODY: u64 = 32 << 20;
@@ -189,7 +190,7 @@ impl Client {
                 *locked(&self.throttled_until) = Instant::now().checked_add(long);
                 return Err(self.throttled(long));
             }
-            match pauses.next().filter(|_| again && !crate::process::was_signalled()) {
+            match pauses.next().filter(|_| again && !was_signalled()) {
                 Some(pause) => std::thread::sleep(pause.max(asked.unwrap_or_default())),
                 None => {
                     return outcome.map_err(|fault| match fault {
@@ -214,7 +215,8 @@ impl Client {
             let mut copy = request.try_clone().ok_or_else(|| fatal("cannot be sent a stream"))?;
             *copy.url_mut() = url.clone();
             let response = self.transport.execute(copy).map_err(Fault::Transport)?;
-            let (status, headers) = (response.status(), response.headers().clone());
+            let status = response.status();
+            let headers = response.headers().clone();
             let mut body = Vec::new();
             if let Err(error) = response.take(LARGEST_BODY + 1).read_to_end(&mut body) {
                 return Err(match error.downcast::<reqwest::Error>() {

@@ -11,12 +11,13 @@ use crate::state::{Change, ChangeId, World};
 
 /// Main's world with the intents of `HEAD` that main has never had, and those intents.
 pub fn with_added(session: &Session) -> Result<(World, Vec<Arc<Change>>)> {
-    let (mut world, mut added) = (session.world().clone(), Vec::new());
+    let mut world = session.world().clone();
+    let mut added = Vec::new();
     let Some(head) = session.repo.resolve("HEAD").filter(|head| *head != session.tip()) else {
         return Ok((world, added));
     };
-    let (files, folder) =
-        (Snapshot::of(&session.repo, head)?, format!("{}/changes", world.config.state_dir()));
+    let files = Snapshot::of(&session.repo, head)?;
+    let folder = format!("{}/changes", world.config.state_dir());
     for path in files.list(&folder, None)? {
         let Some(id) = path[folder.len() + 1..].strip_suffix(".yaml").map(ChangeId::from) else {
             continue;

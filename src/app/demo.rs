@@ -35,7 +35,8 @@ impl Example {
                 temporary.map_err(|cause| cannot_write(&std::env::temp_dir(), &cause))?.keep()
             }
         };
-        let (inner, width) = ((cells / 6).max(1), cells.to_string().len().max(2));
+        let inner = (cells / 6).max(1);
+        let width = cells.to_string().len().max(2);
         let middle = inner + (cells / 4).max(2);
         let name = |number: usize| format!("cell-{number:0width$}");
         let example = Self { folder, patient: name(middle) };
@@ -85,10 +86,8 @@ impl Example {
 
 /// One cell is `behind` the others, so that the preview has something odd to show.
 fn model(name: &str, number: usize, behind: bool) -> String {
-    let (region, size) = (
-        ["eu-west-1", "us-east-1", "ap-south-1"][number % 3],
-        ["small", "medium", "large"][number / 2 % 3],
-    );
+    let region = ["eu-west-1", "us-east-1", "ap-south-1"][number % 3];
+    let size = ["small", "medium", "large"][number / 2 % 3];
     let model = json!({
         "tenant_id": format!("tenant-{number:04}"),
         "managed_domain": format!("{name}.cells.example.com"),

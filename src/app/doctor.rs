@@ -49,7 +49,8 @@ pub fn examine(session: &Session) -> Vec<Finding> {
 
 /// The programs and the variables that the config names. Only the engine's machine needs them.
 fn tools(session: &Session) -> Vec<Finding> {
-    let (world, config) = (session.world(), &session.world().config);
+    let world = session.world();
+    let config = &session.world().config;
     let mut programs: Vec<String> =
         config.validate.commands.iter().filter_map(|argv| argv.first().cloned()).collect();
     let mut variables = Vec::new();
@@ -112,7 +113,8 @@ fn token(link: &Link) -> Result<String> {
 }
 
 fn protection(link: &Link) -> Result<Vec<Finding>> {
-    let (found, main) = (link.forge.protection(&link.main)?, &link.main);
+    let found = link.forge.protection(&link.main)?;
+    let main = &link.main;
     let advice = "let only the engine's account and a break-glass group push and merge there";
     let mut findings = vec![match found.open_to_writers {
         Some(false) => Finding::fine(
@@ -150,7 +152,8 @@ fn protection(link: &Link) -> Result<Vec<Finding>> {
 }
 
 fn last_run(session: &Session) -> Result<Finding> {
-    let (now, scheduled) = (Timestamp::now(), session.world().config.forge.is_some());
+    let now = Timestamp::now();
+    let scheduled = session.world().config.forge.is_some();
     let start = "schedule `ringctl run`, or keep `ringctl run --watch` running";
     Ok(match engine::last_run(session)? {
         None => Finding::warning("engine", Error::refused("it has never run").hint(start)),

@@ -5,8 +5,7 @@ use std::thread::JoinHandle;
 use crate::config::notify::Notice;
 use crate::report::terminal;
 use crate::rollout::summary;
-use crate::state::EventKind;
-use crate::state::{Action, EndState, Stored, Transaction, World};
+use crate::state::{Action, EndState, EventKind, Stored, Transaction, World};
 
 /// The posts under way. They are waited for at exit.
 #[derive(Default)]

@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use super::notices::Notices;
 use crate::config::check::Check;
+use crate::config::pattern::inside_repository;
 use crate::config::{Config, GitConfig};
+use crate::digest::digest;
 use crate::document::Document;
 use crate::error::{Error, Result};
 use crate::fleet::files::Files;
 use crate::fleet::secrets;
-use crate::forge::Forge;
 use crate::forge::{self, markdown};
 use crate::git::checkout::Checkout;
 use crate::git::lease::Lease;
@@ -36,7 +37,7 @@ impl Options {
         if exists {
             in_repository(repo, typed)
         } else {
-            crate::config::pattern::inside_repository(&typed.to_string_lossy())
+            inside_repository(&typed.to_string_lossy())
         }
     }
 }
@@ -78,7 +79,7 @@ impl Session {
         let file = options.config_file(&repo)?;
         let local = std::fs::read(repo.root.join(&file)).ok();
         // The branch under review must not choose what counts as main.
-        let trusted = local.as_ref().filter(|_| forge::ci::merge_request_number().is_none());
+        let trusted = local.as_ref().filter(|_| forge::ci_job::merge_request_number().is_none());
         let named = trusted.map(|bytes| GitConfig::peek(bytes)).unwrap_or_default();
         let mut main = Main::find(&repo, &named, options.offline)?;
         let mut commit = main.tip(&repo, !options.offline)?;
@@ -164,7 +165,8 @@ impl Session {
         }
         terminal::detail(&format!("committed {commit:.10} {}", tx.subject));
         self.notices.send(&self.world, &tx);
-        (self.commit, self.world) = (commit, tx.into_world().without_offers());
+        self.commit = commit;
+        self.world = tx.into_world().without_offers();
         if !self.left_behind && self.main.follow(&self.repo, commit).is_err() {
             self.left_behind = true;
             let behind = Error::refused(format!(
@@ -198,7 +200,7 @@ impl Session {
 
     /// The file that is locked while a command stage of this clone runs on the cell.
     pub fn cell_lock(&self, cell: &str) -> Result<PathBuf> {
-        let key = crate::digest::digest(&format!("{}\0{cell}", self.world.config.state_dir()));
+        let key = digest(&format!("{}\0{cell}", self.world.config.state_dir()));
         self.repo.private(&format!("cells/{}.lock", &key[..16]))
     }
 

@@ -33,7 +33,8 @@ pub fn preview(session: &Session, world: &World, id: &ChangeId) -> Result<Previe
 
 /// Runs main's validators on edited files, in a private checkout that holds all the edits.
 pub fn edits(session: &Session, files: &[FileEdit], cancel: &Cancel) -> Result<Findings> {
-    let (config, mut findings) = (&session.world().config, Findings::default());
+    let config = &session.world().config;
+    let mut findings = Findings::default();
     let edited: Vec<_> = files.iter().filter(|file| file.edited && file.after.is_some()).collect();
     if config.validate.commands.is_empty() || edited.is_empty() {
         return Ok(findings);
@@ -56,7 +57,8 @@ pub struct Validated {
 /// The config, and the models and intents among `typed`; all of them, if that is empty.
 pub fn work_tree(options: &Options, typed: &[PathBuf]) -> Result<Validated> {
     let repo = Repo::open()?;
-    let (file, files) = (options.config_file(&repo)?, WorkTree::of(&repo)?);
+    let file = options.config_file(&repo)?;
+    let files = WorkTree::of(&repo)?;
     let missing = || Error::usage(format!("there is no {file}")).hint("`ringctl init` writes one");
     let config = Arc::new(Config::parse(&file, &files.read(&file)?.ok_or_else(missing)?)?);
     let world = World::load(config.clone(), Arc::new(files))?;

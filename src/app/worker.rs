@@ -67,7 +67,8 @@ impl Worker {
         if left.is_zero() {
             return Ok(End::TimedOut);
         }
-        (stage.timeout, stage.grace) = (left.into(), order.grace.into());
+        stage.timeout = left.into();
+        stage.grace = order.grace.into();
         let mask = Mask::new(&secrets);
         let mut log = Log::new(&mask, output);
         let outcome = command::run(&stage, &argv, &subject, &site, lock, &mut log);

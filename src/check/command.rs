@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Look, Probe};
+use super::{Look, Sensor};
 use crate::config::check::Check;
 use crate::config::template::Template;
 use crate::error::Result;
@@ -25,12 +25,13 @@ impl<'a> Program<'a> {
         subject: &'a Subject,
         scope: &Scope,
     ) -> Result<Self> {
-        let (call, conditions) = (scope.invocation(argv)?, Conditions::of(check, scope)?);
+        let call = scope.invocation(argv)?;
+        let conditions = Conditions::of(check, scope)?;
         Ok(Self { name: &check.name, subject, call, conditions })
     }
 }
 
-impl Probe for Program<'_> {
+impl Sensor for Program<'_> {
     fn look(&self, limit: Duration, site: &Site) -> Result<Look> {
         let mut command = site.command(&self.call.argv, self.subject, self.name);
         command.envs(self.call.env.iter().cloned());

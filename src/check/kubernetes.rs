@@ -4,15 +4,14 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{LONGEST_REQUEST, Look, Probe, recently};
+use super::{LONGEST_REQUEST, Look, Sensor, recently};
 use crate::config::check::{Check, Kubernetes};
 use crate::config::duration;
 use crate::error::{Error, Exit, Result};
 use crate::process::{self, Captured};
-use crate::rollout::health::Verdict;
 use crate::rollout::health::conditions::Conditions;
 use crate::rollout::health::fill::Scope;
-use crate::rollout::health::kubernetes as convention;
+use crate::rollout::health::{Verdict, kubernetes as convention};
 use crate::stage::{Site, Subject};
 
 const PREFLIGHT_LIMIT: Duration = Duration::from_secs(10);
@@ -147,7 +146,7 @@ struct Terms {
     timeout: Option<duration::Duration>,
 }
 
-impl Probe for Object<'_> {
+impl Sensor for Object<'_> {
     fn look(&self, limit: Duration, site: &Site) -> Result<Look> {
         self.judge(limit, site).or_else(|error| match error.exit {
             Exit::Usage => Ok(Look::new(Verdict::Failed(error.message), "")),

@@ -26,7 +26,7 @@ const LONGEST_REQUEST: Duration = Duration::from_secs(30);
 const LONGEST_MESSAGE: usize = 1000;
 
 /// A source of health data, with one cell's values filled in.
-trait Probe {
+trait Sensor {
     /// An error means that there was no answer, which is polled like any missing data.
     fn look(&self, limit: Duration, site: &Site) -> Result<Look>;
 
@@ -52,7 +52,7 @@ impl Look {
 
 /// Fails if the check could not be evaluated for this cell, whatever the cell's health.
 pub fn preflight(check: &Check, subject: &Subject, model: &Document, site: &Site) -> Result<()> {
-    probe(check, subject, model).and_then(|probe| probe.preflight(site)).map_err(|mut error| {
+    sensor(check, subject, model).and_then(|sensor| sensor.preflight(site)).map_err(|mut error| {
         error.message = Mask::new(site.secrets).text(&error.message);
         error.context(format!("check `{}` on {}", check.name, subject.cell))
     })
@@ -71,8 +71,8 @@ pub fn run(
         let message = console::truncate_str(&message, LONGEST_MESSAGE, "…").into_owned();
         Outcome::Failed { message, tail: log::tail(&mask.text(output)), url: None }
     };
-    let probe = match probe(check, subject, model) {
-        Ok(probe) => probe,
+    let sensor = match sensor(check, subject, model) {
+        Ok(sensor) => sensor,
         Err(error) => return failed(&on_one_line(&error), ""),
     };
     let start = Instant::now();
@@ -81,7 +81,7 @@ pub fn run(
     loop {
         let limit = timeout.std().saturating_sub(start.elapsed()).max(SHORTEST_LOOK);
         let asked = Instant::now();
-        let look = match (probe.look(limit, site), earlier) {
+        let look = match (sensor.look(limit, site), earlier) {
             (Ok(look), _) => look,
             // A look that the deadline cut short says less than the one before it.
             (Err(_), Some(earlier)) if asked.elapsed() >= limit => earlier,
@@ -112,11 +112,11 @@ fn on_one_line(error: &Error) -> String {
     error.hints.iter().fold(error.message.clone(), |text, hint| format!("{text}; {hint}"))
 }
 
-fn probe<'a>(
+fn sensor<'a>(
     check: &'a Check,
     subject: &'a Subject,
     model: &Document,
-) -> Result<Box<dyn Probe + 'a>> {
+) -> Result<Box<dyn Sensor + 'a>> {
     let scope = Scope { facts: serde_json::json!(subject), model };
     Ok(match &check.source {
         Source::Command(argv) => Box::new(command::Program::new(check, argv, subject, &scope)?),

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::Value;
 use url::Url;
 
-use super::{LONGEST_REQUEST, Look, Probe, SHORTEST_LOOK, recently};
+use super::{LONGEST_REQUEST, Look, SHORTEST_LOOK, Sensor, recently};
 use crate::config::check::{Check, Prometheus};
 use crate::config::template::Template;
 use crate::error::{Error, Result};
@@ -57,7 +57,7 @@ impl Page {
     }
 }
 
-impl Probe for Page {
+impl Sensor for Page {
     fn look(&self, limit: Duration, site: &Site) -> Result<Look> {
         let reply = self.endpoint.get(limit, site)?;
         let trouble = (!reply.status.is_success()).then(|| format!("it answers {}", reply.status));
@@ -89,7 +89,7 @@ impl<'a> Query<'a> {
     }
 }
 
-impl Probe for Query<'_> {
+impl Sensor for Query<'_> {
     fn look(&self, limit: Duration, site: &Site) -> Result<Look> {
         let reply = self.endpoint.get(limit, site)?;
         let verdict = match self.rejection(&reply) {

@@ -12,10 +12,10 @@ use super::Global;
 use crate::error::{Error, Result};
 use crate::fleet::{Cell, CellName};
 use crate::report::words::clean;
+use crate::request::quote;
 use crate::rollout::summary;
 use crate::state::{Change, World};
-use crate::words::count;
-use crate::words::names;
+use crate::words::{count, names};
 
 const LINES_AT_ONCE: usize = 15;
 /// A longer list is first narrowed down by typing.
@@ -177,6 +177,6 @@ pub fn ring(global: &Global, world: &World, typed: Option<&str>, question: &str)
         Some(typed) => world.config.ring(typed),
         None if global.asks() => choose(question, &(0..rings.len()).map(line).collect::<Vec<_>>()),
         None => Err(Error::usage("--ring is missing")
-            .hint(format!("name one, as in --ring {}", crate::request::quote(&rings[0].name)))),
+            .hint(format!("name one, as in --ring {}", quote(&rings[0].name)))),
     }
 }

@@ -113,7 +113,8 @@ pub fn author(
     writing: &Writing,
     reviewer: Option<&str>,
 ) -> Result<Option<Submitted>> {
-    let (actor, now) = (submit::actor(session, writing.break_glass.is_some())?, Timestamp::now());
+    let actor = submit::actor(session, writing.break_glass.is_some())?;
+    let now = Timestamp::now();
     let what = summary::of(&session.world().config, &intent.action);
     let request =
         Request::Author { intent: Box::new(intent), break_glass: writing.break_glass.clone() };

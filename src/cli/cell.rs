@@ -59,8 +59,9 @@ pub fn run(global: &Global, command: Command) -> Result<()> {
         |typed: Option<String>| ask::cell(global, session.world(), typed.as_deref(), |_| true);
     let (action, queueing) = match command {
         Command::Add { name, ring, from, queueing, edits } => {
-            let (cell, ring, from) =
-                (name.as_str().into(), ring.as_str().into(), existing(Some(from))?);
+            let cell = name.as_str().into();
+            let ring = ring.as_str().into();
+            let from = existing(Some(from))?;
             (Action::AddCell { cell, ring, from, edits: edits.edits()? }, queueing)
         }
         Command::Move { cell, ring, skip_superseded, queueing } => {

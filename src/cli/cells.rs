@@ -2,7 +2,7 @@
 
 use super::Global;
 use crate::error::Result;
-use crate::report::fleet::CellsReport;
+use crate::report::cells::CellsReport;
 use crate::report::terminal;
 
 #[derive(clap::Args)]

@@ -24,7 +24,8 @@ pub struct Args {
 
 pub fn run(global: &Global, args: &Args) -> Result<()> {
     let example = Example::build(args.folder.as_deref(), args.cells.into())?;
-    let (tour, patient) = (Tour { example: &example, global }, &example.patient);
+    let tour = Tour { example: &example, global };
+    let patient = &example.patient;
 
     tour.say(&format!(
         "A fleet of {} cells in 3 rings: one JSON model each, in a git repository.",

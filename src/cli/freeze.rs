@@ -1,18 +1,17 @@
 //! `ringctl freeze` and `unfreeze`
 
-use jiff::ZonedDateTime;
+use jiff::{Timestamp, ZonedDateTime};
 
 use super::author::{Asking, Writing, author};
 use super::{Global, ask, hinted};
+use crate::config::RingName;
 use crate::error::Result;
 use crate::report::status::FreezeReport;
 use crate::report::terminal;
 use crate::report::words::instant;
 use crate::request::when::When;
 use crate::rollout::freezes;
-use crate::state::Freeze;
-use crate::state::{Action, Intent};
-use jiff::Timestamp;
+use crate::state::{Action, Freeze, Intent};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -38,17 +37,15 @@ pub struct LiftArgs {
     asking: Asking,
 }
 
-fn ring(typed: Option<&str>) -> Option<crate::config::RingName> {
+fn ring(typed: Option<&str>) -> Option<RingName> {
     typed.filter(|ring| *ring != "all").map(Into::into)
 }
 
 pub fn run(global: &Global, args: &Args) -> Result<()> {
     let mut session = global.session()?;
     let until = args.until.as_ref().map(|when| when.ahead(&ZonedDateTime::now())).transpose()?;
-    let (ring, reason) = (
-        ring(args.ring.as_deref()),
-        ask::required(global, args.reason.as_ref(), "Reason", "--reason TEXT")?,
-    );
+    let ring = ring(args.ring.as_deref());
+    let reason = ask::required(global, args.reason.as_ref(), "Reason", "--reason TEXT")?;
     let place = ring.as_ref().map_or("any ring".into(), |ring| format!("ring {ring}"));
     if author(
         global,

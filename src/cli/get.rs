@@ -4,7 +4,7 @@ use super::{Global, hinted};
 use crate::document::Path;
 use crate::error::Result;
 use crate::fleet::layout::check_file;
-use crate::report::fleet::FieldReport;
+use crate::report::field::FieldReport;
 use crate::report::terminal;
 
 #[derive(clap::Args)]

@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use crate::app::{Options, Session};
 use crate::error::{Error, Result};
+use crate::forge::markdown::fence;
 use crate::report::terminal::{self, Verbosity};
 
 #[derive(clap::Args)]
@@ -82,10 +83,7 @@ impl Global {
         match self.format {
             Format::Json => terminal::json(report),
             Format::Text => terminal::out(&text()),
-            Format::Markdown => terminal::out(&crate::forge::markdown::fence(
-                "text",
-                &console::strip_ansi_codes(&text()),
-            )),
+            Format::Markdown => terminal::out(&fence("text", &console::strip_ansi_codes(&text()))),
         }
     }
 }

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{Global, ask};
 use crate::app::adopt::{Proposal, propose};
-use crate::config::Config;
+use crate::config::{Config, GitConfig};
 use crate::disk;
 use crate::error::{Error, Result};
 use crate::forge::ci::{self, CiKind, Setup};
@@ -40,7 +40,7 @@ pub fn run(global: &Global, args: &Args) -> Result<()> {
         return Err(Error::refused(format!("there is a {file} already"))
             .hint("edit it, and check it with `ringctl validate`"));
     }
-    let main = Main::find(&repo, &crate::config::GitConfig::default(), true);
+    let main = Main::find(&repo, &GitConfig::default(), true);
     let branch = main
         .as_ref()
         .err()

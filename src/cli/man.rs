@@ -21,7 +21,8 @@ pub struct Args {
 }
 
 pub fn run(global: &Global, args: &Args) -> Result<()> {
-    let (folder, mut root) = (&args.folder, Cli::command().disable_help_subcommand(true));
+    let folder = &args.folder;
+    let mut root = Cli::command().disable_help_subcommand(true);
     root.build();
     std::fs::create_dir_all(folder).map_err(|cause| cannot_write(folder, &cause))?;
     let (mut commands, mut files) = (vec![&root], Vec::new());

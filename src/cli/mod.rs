@@ -36,7 +36,7 @@ mod worker;
 use clap::{Parser, Subcommand};
 
 pub use self::global::{Format, Global};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::request::Steer;
 
 /// Roll changes across a fleet of cells, ring by ring, with git as the only database
@@ -205,6 +205,6 @@ pub fn run() -> Result<()> {
 }
 
 /// Parses a value for clap, which would otherwise drop the hints.
-fn hinted<T: std::str::FromStr<Err = crate::error::Error>>(typed: &str) -> Result<T, String> {
-    typed.parse().map_err(|error: crate::error::Error| error.with_hints())
+fn hinted<T: std::str::FromStr<Err = Error>>(typed: &str) -> Result<T, String> {
+    typed.parse().map_err(|error: Error| error.with_hints())
 }

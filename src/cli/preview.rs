@@ -4,9 +4,10 @@ use jiff::Timestamp;
 
 use super::ask::{self, Guess};
 use super::{Format, Global};
-use crate::app::review::job::{self, Appraisal};
+use crate::app::review::job::{self, OfferPreview};
 use crate::app::{Session, branch, validation};
 use crate::error::{Exit, Result};
+use crate::forge::markdown::fence;
 use crate::report::preview::PreviewReport;
 use crate::report::{comment, diff, markdown, terminal};
 use crate::rollout::offer::Offer;
@@ -44,7 +45,8 @@ pub fn run(global: &Global, args: &Args) -> Result<()> {
     let candidates = if added.is_empty() { ask::fitting(&world, |_| true) } else { added };
     let change = ask::change(global, &world, args.id.as_deref(), candidates, Guess::Freely)?;
     change.require_under_way()?;
-    let (preview, now) = (validation::preview(&session, &world, &change.id)?, Timestamp::now());
+    let preview = validation::preview(&session, &world, &change.id)?;
+    let now = Timestamp::now();
     preview.warnings.iter().for_each(terminal::warn);
     if args.diff {
         print_diff(global, &change.id, &diff::unified(&world.config, &preview.files()))?;
@@ -56,23 +58,23 @@ pub fn run(global: &Global, args: &Args) -> Result<()> {
 
 /// An MR, or a branch that could become one.
 fn in_review(global: &Global, args: &Args, session: &Session, offer: &Offer) -> Result<()> {
-    let appraisal = Appraisal::of(session, offer)?;
-    appraisal.preview.warnings.iter().for_each(terminal::warn);
+    let previewed = OfferPreview::of(session, offer)?;
+    previewed.preview.warnings.iter().for_each(terminal::warn);
     if args.diff {
-        print_diff(global, &offer.change.id, &appraisal.diff)?;
+        print_diff(global, &offer.change.id, &previewed.diff)?;
     } else if args.comment && global.format != Format::Json {
         let marker = comment::marker(&session.world().config);
-        terminal::out(&format!("{}\n", appraisal.body().text(&marker)))?;
+        terminal::out(&format!("{}\n", previewed.body().text(&marker)))?;
     } else {
-        print(global, &appraisal.report, appraisal.now)?;
+        print(global, &previewed.report, previewed.now)?;
     }
-    let posted = if args.comment { job::comment(session, offer, &appraisal) } else { Ok(()) };
-    verdict(&appraisal.preview).map_err(|error| error.with_exit(Exit::Refused)).and(posted)
+    let posted = if args.comment { job::comment(session, offer, &previewed) } else { Ok(()) };
+    verdict(&previewed.preview).map_err(|error| error.with_exit(Exit::Refused)).and(posted)
 }
 
 fn print_diff(global: &Global, id: &ChangeId, diff: &str) -> Result<()> {
     match global.format {
-        Format::Markdown => terminal::out(&crate::forge::markdown::fence("diff", diff)),
+        Format::Markdown => terminal::out(&fence("diff", diff)),
         _ => global
             .print_verbatim(&serde_json::json!({ "id": id, "diff": diff }), || diff.to_owned()),
     }

@@ -3,8 +3,7 @@
 use super::author::{Writing, author};
 use super::{Global, ask};
 use crate::error::Result;
-use crate::report::quarantine;
-use crate::report::terminal;
+use crate::report::{quarantine, terminal};
 use crate::state::{Action, Intent};
 
 #[derive(clap::Args)]

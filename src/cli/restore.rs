@@ -12,7 +12,6 @@ use crate::report::words::clean;
 use crate::request::Request;
 use crate::rollout::decide::decide;
 use crate::rollout::preview::preview;
-
 use crate::state::{Action, CatchUp, Intent};
 
 #[derive(clap::Args)]

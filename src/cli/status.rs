@@ -12,7 +12,8 @@ use crate::rollout::plan::plan;
 
 pub fn run(global: &Global) -> Result<()> {
     let mut session = global.session()?;
-    let (world, now) = (&lookup::with_open(&mut session, None)?, Timestamp::now());
+    let world = &lookup::with_open(&mut session, None)?;
+    let now = Timestamp::now();
     world.fleet.strays.iter().for_each(terminal::warn);
     // An MR that may never be approved stands in nobody's way.
     let report = StatusReport::new(world, &plan(session.world(), &Observed::default(), now)?, now);

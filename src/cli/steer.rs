@@ -9,15 +9,15 @@ use crate::app::review::lookup;
 use crate::app::submit;
 use crate::error::{Error, Result};
 use crate::report::change::ChangeReport;
-use crate::report::steering;
-use crate::report::terminal;
+use crate::report::forecast::ForecastReport;
 use crate::report::words::clean;
+use crate::report::{steering, terminal};
 use crate::request::{Promotion, Request, Steer, Via};
 use crate::rollout::decide::decide;
 use crate::rollout::forecast::forecast;
 use crate::rollout::observed::Observed;
-use crate::rollout::steer::spell_out;
-use crate::state::{ChangeId, World};
+use crate::rollout::promote::spell_out;
+use crate::state::{Change, ChangeId, World};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -42,11 +42,11 @@ pub struct PromoteArgs {
 pub fn run(global: &Global, args: &Args, steer: Steer) -> Result<()> {
     let mut session = global.session()?;
     let world = &lookup::with_meant(&mut session, args.id.as_deref())?;
-    let (actor, now) =
-        (submit::actor(&session, args.writing.break_glass.is_some())?, Timestamp::now());
+    let actor = submit::actor(&session, args.writing.break_glass.is_some())?;
+    let now = Timestamp::now();
     let via = args.writing.break_glass.clone().map_or(Via::Command, Via::BreakGlass);
 
-    let fits = |change: &crate::state::Change| {
+    let fits = |change: &Change| {
         args.id.is_none()
             && decide(world, &Request::steer(&change.id, &steer), &actor, now)
                 .is_ok_and(|tx| !tx.is_empty())
@@ -83,10 +83,7 @@ pub fn run(global: &Global, args: &Args, steer: Steer) -> Result<()> {
         terminal::note(&steering::text(&ChangeReport::of(tx.world(), id, now)?, known, true));
         if matches!(steer, Steer::Promote(_)) {
             let steps = forecast(tx.world(), id, Observed::default(), now)?;
-            terminal::note(
-                &crate::report::forecast::ForecastReport::new(tx.world(), &change, &steps, now)
-                    .text(now),
-            );
+            terminal::note(&ForecastReport::new(tx.world(), &change, &steps, now).text(now));
         }
         ask::confirm("Go ahead?")?;
     }

@@ -6,7 +6,7 @@ use super::{Global, ask};
 use crate::config::{RingName, Tier};
 use crate::document::Path;
 use crate::error::{Error, Result};
-use crate::report::fleet::FieldReport;
+use crate::report::field::FieldReport;
 use crate::report::terminal;
 use crate::state::{Action, Update, World};
 

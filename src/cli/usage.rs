@@ -2,13 +2,12 @@
 
 use std::ffi::OsString;
 
-use clap::error::ErrorKind;
+use clap::error::{ContextKind, ErrorKind};
 use clap::{ColorChoice, Command, CommandFactory, FromArgMatches, ValueEnum};
 
 use super::Cli;
 use crate::error::{Error, Exit, Result};
 use crate::report::terminal;
-use clap::error::ContextKind;
 
 const WIDEST_HELP: usize = 100;
 /// What other tools call a command, and what it is here.

@@ -48,7 +48,8 @@ pub fn run(global: &Global, args: Args) -> Result<()> {
 }
 
 fn address(listen: Option<&str>, port: Option<&str>) -> String {
-    let (listen, port) = (listen.unwrap_or("127.0.0.1"), port.unwrap_or("8080"));
+    let listen = listen.unwrap_or("127.0.0.1");
+    let port = port.unwrap_or("8080");
     let bare = listen.trim_start_matches('[').trim_end_matches(']');
     match (bare.parse::<IpAddr>(), listen.strip_prefix(':').unwrap_or(listen).parse::<u16>()) {
         (Ok(IpAddr::V6(host)), _) => format!("[{host}]:{port}"),

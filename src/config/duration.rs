@@ -136,7 +136,8 @@ mod tests {
         let pieces =
             "0|1|59|99999999999999999999|.|,|-|+|:| |in |P|T|w|d|h|m|s|ms|ns|µs|minutes|ago|y|İ|\0";
         let pieces: Vec<_> = pieces.split('|').collect();
-        let (mut random, mut accepted) = (fastrand::Rng::with_seed(1), 0);
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut accepted = 0;
         for _ in 0..20_000 {
             let typed: String =
                 (0..random.usize(..7)).filter_map(|_| random.choice(&pieces).copied()).collect();

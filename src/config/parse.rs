@@ -60,7 +60,8 @@ impl Config {
         if self.rings.is_empty() {
             return wrong("ring", "there is no ring".into(), "add [[ring]] with a name");
         }
-        let (name, by_folder) = (&self.fleet.name, self.fleet.models.has_ring());
+        let name = &self.fleet.name;
+        let by_folder = self.fleet.models.has_ring();
         let unknown_slot = name.replace("{cell}", "").replace("{ring}", "").contains(['{', '}']);
         if !name.contains("{cell}") || unknown_slot {
             let hint = "it must hold {cell}, and may hold {ring}";

@@ -40,7 +40,9 @@ impl Pattern {
             Error::usage(format!("the pattern `{typed}` {why}"))
                 .hint("write it like rings/{ring}/{cell}.json or clusters/{cell}/values.yaml")
         };
-        let (mut source, mut slots, mut rest) = (String::from("(?s)^"), Vec::new(), text.as_str());
+        let mut source = String::from("(?s)^");
+        let mut slots = Vec::new();
+        let mut rest = text.as_str();
         while let Some(next) = rest.chars().next() {
             let tokens = [
                 ("{ring}", "([^/]+?)", Some(Slot::Ring)),
@@ -207,7 +209,8 @@ mod tests {
             "{cell}", "{cell}", "{ring}", "/", "/", "*", "**/", ".", "..", "a", "é", "-", "{", "}",
             "(", "[", "$", " ", "\n", "\\",
         ];
-        let (mut random, mut accepted) = (fastrand::Rng::with_seed(1), 0);
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut accepted = 0;
         for _ in 0..3000 {
             let typed: String =
                 (0..random.usize(..8)).filter_map(|_| random.choice(pieces)).collect();

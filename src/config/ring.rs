@@ -10,6 +10,7 @@ use super::duration::Duration;
 use super::name::name;
 use super::pattern::Glob;
 use crate::document::Path;
+use crate::error::Error;
 
 name! {
     /// A ring, as ringctl.toml names it.
@@ -83,7 +84,7 @@ fn steps<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<u8>, D::Error> {
     if steps.last() == Some(&100) && steps[0] > 0 && steps.is_sorted_by(|a, b| a < b) {
         return Ok(steps);
     }
-    let error = crate::error::Error::usage("steps must rise from above 0 and end in 100")
+    let error = Error::usage("steps must rise from above 0 and end in 100")
         .hint("they are cumulative percentages, such as [10, 25, 50, 100]");
     Err(de::Error::custom(error.with_hints()))
 }

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::change::{Change, Site};
-use super::lookup::stable_path;
+use super::lookup::{names, stable_path};
+use super::mutation::{Mutation, Site};
 use super::path::Segment;
 use super::tree::{Kind, Style, View};
 use super::write::Hunk;
@@ -130,7 +130,7 @@ impl<'a> Differ<'a> {
             let trail = [olds, &[field][..]].concat();
             let site = Site::new(&trail);
             let own = !is_shared(&trail);
-            let splices = own.then(|| self.older.splices(&site, &Change::Remove).ok()).flatten();
+            let splices = own.then(|| self.older.splices(&site, &Mutation::Remove).ok()).flatten();
             let splice = splices.as_ref().and_then(|splices| splices.first());
             self.record(
                 !own,
@@ -165,7 +165,7 @@ fn is_shared(trail: &[View]) -> bool {
 /// Whether two lists have the same length, and no named element stands somewhere else.
 fn in_step(old: View, new: View) -> bool {
     let moved = |(was, is): (View, View)| {
-        super::lookup::names(was)
+        names(was)
             .next()
             .is_some_and(|name| !name.met_by(is) && new.children().any(|other| name.met_by(other)))
     };

@@ -3,8 +3,7 @@
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::data::Data;
-use super::is_default;
-use super::{DocSelector, Patch, Path, Place, Typing};
+use super::{DocSelector, Patch, Path, Place, Typing, is_default};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -52,7 +52,8 @@ impl Brackets<'_> {
                 None => Splice::insert(self.inside().start, entry),
             };
         };
-        let (end, comma) = (previous.span.end, self.comma_after(previous));
+        let end = previous.span.end;
+        let comma = self.comma_after(previous);
         let after = comma.map_or(end, |comma| comma + 1);
         let line_end = text.line_end(after);
         if self.indentation().is_none() || !text.ends_line(after) || after == line_end {

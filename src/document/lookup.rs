@@ -3,7 +3,7 @@
 use super::path::{Conditions, Segment};
 use super::tree::{Kind, View};
 use super::{DocSelector, Document, Path};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, nearest};
 
 impl Conditions {
     pub fn met_by(&self, view: View) -> bool {
@@ -113,7 +113,7 @@ impl<'a> Trail<'a> {
             let joined = typed[..parts].join(".");
             Some((keys().find(|&key| key == joined)?, parts))
         });
-        let (near, parts) = dotted.or_else(|| Some((crate::error::nearest(key, keys())?, 1)))?;
+        let (near, parts) = dotted.or_else(|| Some((nearest(key, keys())?, 1)))?;
         let mut path = self.path.prefix(self.views.len() - 1);
         path.0.push(Segment::Key(near.to_owned()));
         path.0.extend_from_slice(&self.rest()[parts..]);

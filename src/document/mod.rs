@@ -4,7 +4,6 @@
 //! text, and counts only if the result parses to the old data plus exactly that edit.
 
 mod apply;
-mod change;
 mod data;
 mod diff;
 mod edits;
@@ -12,6 +11,7 @@ mod flow;
 mod json;
 mod limits;
 mod lookup;
+mod mutation;
 mod parsed;
 mod patch;
 mod path;

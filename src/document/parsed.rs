@@ -86,7 +86,8 @@ impl Document {
     }
 
     pub(super) fn root(&self, index: usize) -> View<'_> {
-        let (node, value) = (&self.tree.nodes[index], &self.tree.roots[index]);
+        let node = &self.tree.nodes[index];
+        let value = &self.tree.roots[index];
         View { text: self.body(), node, value, key: None, index }
     }
 

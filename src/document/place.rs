@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::data::quote;
 use super::path::{Conditions, Segment};
 use super::tree::View;
 use super::{DocSelector, Document, Format, Path, lookup};
@@ -166,7 +167,7 @@ impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.path)?;
         if let Some(item) = &self.item {
-            write!(f, "[{}]", super::data::quote(item))?;
+            write!(f, "[{}]", quote(item))?;
         }
         self.doc.iter().try_for_each(|doc| write!(f, " (document {doc})"))
     }

@@ -122,7 +122,7 @@ impl Tree {
 /// The way from a container to one child.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(untagged)]
-pub enum Step {
+pub enum Slot {
     Index(usize),
     Key(String),
 }
@@ -152,8 +152,8 @@ impl<'a> View<'a> {
         self.text[self.node.target().span.clone()].trim_matches(['"', '\''])
     }
 
-    pub fn step(self) -> Step {
-        self.key.map_or(Step::Index(self.index), |key| Step::Key(key.to_owned()))
+    pub fn slot(self) -> Slot {
+        self.key.map_or(Slot::Index(self.index), |key| Slot::Key(key.to_owned()))
     }
 
     pub fn children(self) -> impl Iterator<Item = View<'a>> {
@@ -193,10 +193,10 @@ impl<'a> View<'a> {
         Some(View { node, value, key: None, index, ..self })
     }
 
-    pub fn child(self, step: &Step) -> Option<Self> {
-        match step {
-            Step::Key(key) => self.field(key),
-            Step::Index(index) => self.item(*index),
+    pub fn child(self, slot: &Slot) -> Option<Self> {
+        match slot {
+            Slot::Key(key) => self.field(key),
+            Slot::Index(index) => self.item(*index),
         }
     }
 

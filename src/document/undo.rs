@@ -1,12 +1,12 @@
 //! Gives written places their earlier values back.
 
 use super::apply::count;
-use super::change::{Change, Site, inexact, same};
 use super::data::Data;
 use super::lookup::{Trail, find, walk};
+use super::mutation::{Mutation, Site, inexact, same};
 use super::path::Segment;
 use super::splice::{Lines, Splice};
-use super::tree::{Kind, Step, Style, View};
+use super::tree::{Kind, Slot, Style, View};
 use super::{Document, Source, Write};
 use crate::error::{Error, Result};
 
@@ -81,35 +81,37 @@ impl Document {
         while let Some(parent) = site.up().filter(|parent| parents > 0 && parent.view.len() == 1) {
             (site, parents) = (parent, parents - 1);
         }
-        let change = match parents {
-            0 if write.undo.was_null => Change::Replace(&Data::Null),
-            _ => Change::Remove,
+        let mutation = match parents {
+            0 if write.undo.was_null => Mutation::Replace(&Data::Null),
+            _ => Mutation::Remove,
         };
-        Ok(self.change(&site, &change, reverse(write, site.view))?.document)
+        Ok(self.mutate(&site, &mutation, reverse(write, site.view))?.document)
     }
 
     /// Inserts a removed value into the container at the end of `trail`.
     fn put_back(&self, trail: &Trail, write: &Write, before: &Source) -> Result<Self> {
-        let (site, parent, data) = (Site::new(&trail.views), trail.end, before.data());
-        let step = match (parent.kind(), trail.rest()) {
-            (Kind::Map, [Segment::Key(key)]) => Step::Key(key.clone()),
+        let site = Site::new(&trail.views);
+        let parent = trail.end;
+        let data = before.data();
+        let slot = match (parent.kind(), trail.rest()) {
+            (Kind::Map, [Segment::Key(key)]) => Slot::Key(key.clone()),
             (Kind::List, [] | [Segment::Index(_) | Segment::Select(_)]) => {
-                Step::Index(write.undo.index.map_or(parent.len(), |it| it.min(parent.len())))
+                Slot::Index(write.undo.index.map_or(parent.len(), |it| it.min(parent.len())))
             }
             _ => return Err(trail.missing()),
         };
         let exact = reverse(write, parent).filter(|_| write.after.is_none());
-        let changed = self.change(&site, &Change::Insert(step.clone(), &data), exact.clone())?;
-        if exact == Some(changed.splice) {
-            return Ok(changed.document);
+        let mutated = self.mutate(&site, &Mutation::Insert(slot.clone(), &data), exact.clone())?;
+        if exact == Some(mutated.splice) {
+            return Ok(mutated.document);
         }
         // It was written afresh, so give it its own quotes and spelling back.
-        let mut trail = site.retrace(&changed.document);
-        trail.extend(trail.last().and_then(|parent| parent.child(&step)));
+        let mut trail = site.retrace(&mutated.document);
+        trail.extend(trail.last().and_then(|parent| parent.child(&slot)));
         let site = Site::new(&trail);
         let respelled =
-            changed.document.change(&site, &Change::Replace(&data), respell(site.view, before));
-        Ok(respelled.map_or_else(|_| changed.document.clone(), |it| it.document))
+            mutated.document.mutate(&site, &Mutation::Replace(&data), respell(site.view, before));
+        Ok(respelled.map_or_else(|_| mutated.document.clone(), |it| it.document))
     }
 
     fn reset(&self, site: &Site, write: &Write, before: &Source) -> Result<Self> {
@@ -120,21 +122,21 @@ impl Document {
             return Ok(self.clone());
         }
         if let Some(parent) = site.up().filter(|_| view.node.inherited) {
-            let change = Change::Insert(view.step(), &data);
-            return Ok(self.change(&parent, &change, None)?.document);
+            let mutation = Mutation::Insert(view.slot(), &data);
+            return Ok(self.mutate(&parent, &mutation, None)?.document);
         }
         if write.undo.inherited
-            && let Ok(changed) = self.change(site, &Change::Remove, None)
+            && let Ok(mutated) = self.mutate(site, &Mutation::Remove, None)
             && site
-                .retrace(&changed.document)
+                .retrace(&mutated.document)
                 .get(site.trail.len() - 1)
                 .is_some_and(|it| it.data().same(&data))
         {
-            return Ok(changed.document);
+            return Ok(mutated.document);
         }
         let exact = reverse(write, view).filter(|_| write.after.is_some());
         let preferred = exact.into_iter().chain(respell(view, before));
-        Ok(self.change(site, &Change::Replace(&data), preferred)?.document)
+        Ok(self.mutate(site, &Mutation::Replace(&data), preferred)?.document)
     }
 
     /// The text of YAML document `index`, with its `---`.
@@ -150,7 +152,8 @@ impl Document {
     }
 
     fn restore_document(&self, index: usize, source: &Source) -> Result<Self> {
-        let (index, body) = (index.min(self.roots().len()), self.body());
+        let index = index.min(self.roots().len());
+        let body = self.body();
         let (above, below) = body.split_at(self.extent(index).start);
         let newline = body.newline(0);
         let mut text = String::new();

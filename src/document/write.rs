@@ -3,12 +3,11 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Place;
-use super::change::Site;
 use super::data::{Data, is_unprintable, quote};
-use super::is_default;
+use super::mutation::Site;
 use super::splice::{Lines, Splice};
-use super::tree::{Kind, Step, Style, View};
+use super::tree::{Kind, Slot, Style, View};
+use super::{Place, is_default};
 
 /// A value as its source text.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -91,7 +90,8 @@ pub struct Write {
 
 impl Write {
     pub(super) fn new(place: Place, before: Option<View>, after: Option<View>) -> Self {
-        let (before, after) = (before.map(Source::of), after.map(Source::of));
+        let before = before.map(Source::of);
+        let after = after.map(Source::of);
         Self { place, before, after, undo: Undo::default() }
     }
 
@@ -149,14 +149,15 @@ enum Mark {
     /// The value itself, or the container that it was removed from.
     #[default]
     Lead,
-    StartOf(Step),
-    EndOf(Step),
+    StartOf(Slot),
+    EndOf(Slot),
 }
 
 impl Hunk {
     fn new(text: &str, splice: &Splice, from: Mark, mark: usize) -> Option<Box<Self>> {
         let offset = splice.range.start.checked_signed_diff(mark)?;
-        let (old, new) = (text[splice.range.clone()].to_owned(), splice.text.clone());
+        let old = text[splice.range.clone()].to_owned();
+        let new = splice.text.clone();
         Some(Box::new(Self { from, offset, old, new }))
     }
 
@@ -176,7 +177,9 @@ impl Hunk {
     }
 
     fn of_removal(site: &Site, splice: &Splice, lead: usize) -> Option<Box<Self>> {
-        let (parent, gone, text) = (site.parent()?, site.view, site.view.text);
+        let parent = site.parent()?;
+        let gone = site.view;
+        let text = site.view.text;
         let Splice { range, text: new } = splice;
         let others = || parent.own().filter(|other| other.index != gone.index);
         let next = others().filter(|it| it.node.head >= range.end).min_by_key(|it| it.node.head);
@@ -185,10 +188,10 @@ impl Hunk {
         let adjacent = |next: &View| text.skip_trivia(range.end) == next.node.head;
         let (from, mark) = match (next.filter(|it| adjacent(it) || previous.is_none()), previous) {
             (Some(next), _) => {
-                let step = if parent.kind() == Kind::List { gone.step() } else { next.step() };
-                (Mark::StartOf(step), next.node.head - range.len() + new.len())
+                let slot = if parent.kind() == Kind::List { gone.slot() } else { next.slot() };
+                (Mark::StartOf(slot), next.node.head - range.len() + new.len())
             }
-            (_, Some(previous)) => (Mark::EndOf(previous.step()), previous.node.span.end),
+            (_, Some(previous)) => (Mark::EndOf(previous.slot()), previous.node.span.end),
             _ => (Mark::Lead, lead),
         };
         Self::new(text, splice, from, mark)
@@ -198,8 +201,8 @@ impl Hunk {
     pub fn reverse(&self, view: View) -> Option<Splice> {
         let mark = match &self.from {
             Mark::Lead => view.node.lead,
-            Mark::StartOf(step) => view.child(step)?.node.head,
-            Mark::EndOf(step) => view.child(step)?.node.span.end,
+            Mark::StartOf(slot) => view.child(slot)?.node.head,
+            Mark::EndOf(slot) => view.child(slot)?.node.span.end,
         };
         let start = mark.checked_add_signed(self.offset)?;
         let intact = view.text.get(start..)?.starts_with(&self.new);

@@ -2,8 +2,6 @@
 
 use std::sync::OnceLock;
 
-use sha2::Digest;
-
 use super::files::Bytes;
 use crate::config::name::name;
 use crate::config::{Config, Tier};

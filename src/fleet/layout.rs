@@ -4,6 +4,7 @@ use super::files::{beside, is_under};
 use super::{Cell, CellName};
 use crate::config::Config;
 use crate::config::pattern::inside_repository;
+use crate::config::ring::Ring;
 use crate::document::{Document, Format};
 use crate::error::{Error, Result};
 
@@ -66,7 +67,7 @@ pub fn place(config: &Config, path: &str, read: impl Fn() -> Result<Document>) -
     }
 }
 
-fn has_fields(document: &Document, ring: &crate::config::ring::Ring) -> bool {
+fn has_fields(document: &Document, ring: &Ring) -> bool {
     ring.having.iter().all(|(path, wanted)| match wanted.as_str() {
         Some(text) => document.holds(path, text),
         None => document.get(path) == Some(wanted) || document.holds(path, &wanted.to_string()),

@@ -1,5 +1,6 @@
 //! The cells that exist at one commit. Models are read when first needed.
 
+mod audit;
 mod cell;
 pub mod files;
 pub mod layout;
@@ -9,17 +10,13 @@ pub mod secrets;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use rayon::prelude::*;
-
 pub use self::cell::{Cell, CellName, Model, deployment_hash};
 use self::files::{Bytes, Files, Overlay};
 use self::layout::Placement;
 use crate::config::Config;
-use crate::document::Document;
-use crate::document::Path;
+use crate::document::{Document, Format};
 use crate::error::{Error, Result};
 use crate::parallel::in_parallel;
-use crate::words::names;
 
 #[derive(Clone)]
 pub struct Fleet {
@@ -56,7 +53,7 @@ impl Fleet {
         }
         if let Some(folder) = &fleet.config.fleet.quarantine_dir {
             for path in fleet.files.list(&folder.0, None)? {
-                let model = crate::document::Format::of(&path).is_some();
+                let model = Format::of(&path).is_some();
                 if model && !fleet.cells.values().any(|cell| cell.path == path) {
                     let error = Error::refused(format!("{path} belongs to no quarantined cell"));
                     fleet.strays.push(error.hint(
@@ -70,7 +67,9 @@ impl Fleet {
 
     fn adopt(&mut self, cell: Cell) -> Result<()> {
         if let Some(other) = self.cells.get(&cell.name) {
-            let (name, first, second) = (&cell.name, &other.path, &cell.path);
+            let name = &cell.name;
+            let first = &other.path;
+            let second = &cell.path;
             return Err(Error::usage(format!("{first} and {second} are both the cell `{name}`"))
                 .hint("where names repeat across rings, set name = \"{ring}-{cell}\" in [fleet]")
                 .hint("to leave a file out, add it to `fleet.exclude`"));
@@ -139,72 +138,5 @@ impl Fleet {
     pub fn document_at(&self, cell: &Cell, path: &str) -> Result<Document> {
         let parsed = Document::parse(path, &self.bytes(cell, path)?);
         parsed.map_err(|error| secrets::without_source(&self.config, error))
-    }
-
-    /// The error for a path that no model has, with the nearest that one does.
-    pub fn lacks(&self, path: &Path) -> Option<Error> {
-        let documents = || self.cells().filter_map(|cell| self.document(cell).ok());
-        if documents().any(|document| document.get(path).is_some()) {
-            return None;
-        }
-        let mut error = documents().next()?.missing(path);
-        error.message = format!("no model has `{path}`");
-        Some(error)
-    }
-
-    /// What looks like a slip in `[fleet]`: fields that would guard nothing, as no model has them.
-    pub fn idle_settings(&self) -> Vec<Error> {
-        let fleet = &self.config.fleet;
-        let lists = [
-            ("deployment_fields", &fleet.deployment_fields),
-            ("secret_fields", &fleet.secret_fields),
-            ("unique_fields", &fleet.unique_fields),
-        ];
-        let paths =
-            lists.into_iter().flat_map(|(key, paths)| paths.iter().map(move |path| (key, path)));
-        paths
-            .filter_map(|(key, path)| {
-                Some(self.lacks(path)?.context(format!("`{key}` in {}", self.config.file)))
-            })
-            .collect()
-    }
-
-    /// Refuses a fleet without a cell, which a slip in `fleet.models` gives.
-    pub fn require_a_cell(&self) -> Result<()> {
-        if self.cells.is_empty() {
-            let models = self.config.fleet.models.text();
-            return Err(Error::refused(format!("no cell: nothing matches `{models}` in any ring"))
-                .hint(format!(
-                    "compare `models` in {} with the files' paths and endings",
-                    self.config.file
-                )));
-        }
-        Ok(())
-    }
-
-    /// For each value of a `unique_fields` field that cells share: the cells, and the error.
-    pub fn shared_values(&self) -> Vec<(Vec<CellName>, Error)> {
-        let fields = &self.config.fleet.unique_fields;
-        let cells: Vec<_> = self.cells().filter(|_| !fields.is_empty()).collect();
-        let values = in_parallel(&cells, |cell| {
-            let document = self.document(cell).ok()?;
-            Some(fields.iter().map(|field| document.show(field)).collect::<Vec<_>>())
-        });
-        let mut holders = BTreeMap::<_, Vec<CellName>>::new();
-        for (cell, values) in cells.iter().zip(values) {
-            for (field, value) in fields.iter().zip(values.into_iter().flatten()) {
-                if let Some(value) = value {
-                    holders.entry((field, value)).or_default().push(cell.name.clone());
-                }
-            }
-        }
-        let shared = holders.into_iter().filter(|(_, cells)| cells.len() > 1);
-        shared
-            .map(|((field, _), cells)| {
-                let error = Error::refused(format!("{} have the same `{field}`", names(&cells)))
-                    .hint(format!("`{field}` is in `unique_fields`: give each cell its own"));
-                (cells, error)
-            })
-            .collect()
     }
 }

@@ -1,4 +1,4 @@
-//! ringctl inside CI: the pipelines that `init --ci` writes, and what a job's environment tells.
+//! The pipelines that `init --ci` writes, fitted to those that a repository has.
 
 use std::path::Path;
 
@@ -43,14 +43,14 @@ pub struct Setup<'a> {
 }
 
 #[derive(Default)]
-pub struct Pipelines {
+pub struct Written {
     /// Paths from the root of the repository, and their new text.
     pub files: Vec<(String, String)>,
     pub warnings: Vec<Error>,
 }
 
 /// The pipelines for the work tree at `root`, fitted to those that it has. Nothing is written.
-pub fn pipelines(kind: CiKind, root: &Path, setup: &Setup) -> Result<Pipelines> {
+pub fn pipelines(kind: CiKind, root: &Path, setup: &Setup) -> Result<Written> {
     let is_plain = |c: char| c.is_alphanumeric() || "-_./".contains(c);
     if let Some(odd) = [Some(setup.branch), setup.config]
         .into_iter()
@@ -72,7 +72,7 @@ pub fn pipelines(kind: CiKind, root: &Path, setup: &Setup) -> Result<Pipelines> 
             let engine = (ENGINE_WORKFLOW, include_str!("ci/github-engine.yml"));
             let files =
                 [preview, engine].map(|(name, text)| (format!("{WORKFLOWS}/{name}"), fill(text)));
-            Pipelines { files: files.into(), warnings: github_deploys(root, setup.branch) }
+            Written { files: files.into(), warnings: github_deploys(root, setup.branch) }
         }
     };
     found.files.retain(|(path, text)| match std::fs::read_to_string(root.join(path)) {
@@ -87,12 +87,12 @@ pub fn pipelines(kind: CiKind, root: &Path, setup: &Setup) -> Result<Pipelines> 
     Ok(found)
 }
 
-fn gitlab(root: &Path, branch: &str, jobs: &str) -> Pipelines {
+fn gitlab(root: &Path, branch: &str, jobs: &str) -> Written {
     let in_stage = |stage: &str| jobs.replace("%STAGE%", &Value::from(stage).to_string());
     if !root.join(GITLAB_FILE).exists() {
-        return Pipelines { files: vec![(GITLAB_FILE.into(), in_stage("test"))], warnings: vec![] };
+        return Written { files: vec![(GITLAB_FILE.into(), in_stage("test"))], warnings: vec![] };
     }
-    let mut found = Pipelines::default();
+    let mut found = Written::default();
     let text = std::fs::read_to_string(root.join(GITLAB_FILE)).unwrap_or_default();
     // `!reference` is GitLab's own tag, and without it the value is a plain list.
     let existing =
@@ -208,29 +208,4 @@ fn deploy_warning(file: &str, job: &str, branch: &str) -> Error {
 fn words(value: &Value) -> Vec<&str> {
     let list = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
     list.iter().filter_map(Value::as_str).collect()
-}
-
-/// The merge request that this CI job runs for.
-pub fn merge_request_number() -> Option<u64> {
-    let variable = |name| std::env::var(name).ok();
-    variable("CI_MERGE_REQUEST_IID").and_then(|iid| iid.parse().ok()).or_else(|| {
-        variable("GITHUB_REF")?.strip_prefix("refs/pull/")?.split('/').next()?.parse().ok()
-    })
-}
-
-/// The commit under review in this job, where the checkout is a trial merge instead.
-pub fn merge_request_head() -> Option<String> {
-    fact("CI_MERGE_REQUEST_SOURCE_BRANCH_SHA", "/pull_request/head/sha")
-}
-
-pub fn merge_request_title() -> Option<String> {
-    fact("CI_MERGE_REQUEST_TITLE", "/pull_request/title")
-}
-
-/// What GitLab has in a variable, and GitHub in the event that started the job.
-fn fact(variable: &str, pointer: &str) -> Option<String> {
-    std::env::var(variable).ok().filter(|text| !text.is_empty()).or_else(|| {
-        let event = std::fs::read(std::env::var_os("GITHUB_EVENT_PATH")?).ok()?;
-        serde_json::from_slice::<Value>(&event).ok()?.pointer(pointer)?.as_str().map(str::to_owned)
-    })
 }

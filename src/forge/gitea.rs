@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::api::Api;
 use super::pulls::{self, Account, Pull, Pulls};
-use super::{Forge, Merge, Pipelines, Proposal, Protection};
+use super::{Forge, MergeAnswer, Pipelines, Proposal, Protection};
 use crate::error::{Error, Result};
 use crate::http::Method;
 use crate::rollout::review::{
@@ -205,7 +205,7 @@ impl Forge for Gitea {
         Ok(reported.chain(missing).collect())
     }
 
-    fn merge(&self, request: &MergeRequest, title: &str) -> Result<Merge> {
+    fn merge(&self, request: &MergeRequest, title: &str) -> Result<MergeAnswer> {
         let settings: Value = self.repo.get()?;
         let allowed = MERGE_STYLES.into_iter().find(|(setting, _)| settings[setting] == true);
         let body = json!({
@@ -217,8 +217,8 @@ impl Forge for Gitea {
         let merge = self.repo.at(format!("pulls/{}/merge", request.number));
         let reply = merge.send(Method::POST, &body)?;
         match reply.status.as_u16() {
-            403 | 404 | 405 | 409 | 422 => Ok(Merge::Declined(reply.message())),
-            _ => merge.accept(reply).map(|_| Merge::Done),
+            403 | 404 | 405 | 409 | 422 => Ok(MergeAnswer::Declined(reply.message())),
+            _ => merge.accept(reply).map(|_| MergeAnswer::Done),
         }
     }
 

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use self::workflows::Workflows;
 use super::api::Api;
 use super::pulls::{self, Account, Pull, Pulls};
-use super::{ENGINE_WORKFLOW, Forge, Merge, Pipelines, Proposal, Protection};
+use super::{ENGINE_WORKFLOW, Forge, MergeAnswer, Pipelines, Proposal, Protection};
 use crate::error::Result;
 use crate::http::Method;
 use crate::rollout::review::{
@@ -231,7 +231,7 @@ impl Forge for GitHub {
     }
 
     /// A branch's rules can forbid a method that the repository allows, so each is tried.
-    fn merge(&self, request: &MergeRequest, title: &str) -> Result<Merge> {
+    fn merge(&self, request: &MergeRequest, title: &str) -> Result<MergeAnswer> {
         let settings: Value = self.repo.get()?;
         let merge = self.repo.at(format!("pulls/{}/merge", request.number));
         let mut refusal = None;
@@ -242,12 +242,12 @@ impl Forge for GitHub {
             match reply.status.as_u16() {
                 405 => drop(refusal.get_or_insert(reply.message())),
                 403 | 404 | 409 | 422 if !reply.is_throttled() => {
-                    return Ok(Merge::Declined(reply.message()));
+                    return Ok(MergeAnswer::Declined(reply.message()));
                 }
-                _ => return merge.accept(reply).map(|_| Merge::Done),
+                _ => return merge.accept(reply).map(|_| MergeAnswer::Done),
             }
         }
-        Ok(Merge::Declined(refusal.unwrap_or_else(|| "no merge method is allowed".into())))
+        Ok(MergeAnswer::Declined(refusal.unwrap_or_else(|| "no merge method is allowed".into())))
     }
 
     fn comments(&self, number: u64) -> Result<Vec<Comment>> {

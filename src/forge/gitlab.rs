@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use self::pipelines::ProjectPipelines;
 use self::wire::{Account, Note, Project, Request, Version};
 use super::api::Api;
-use super::{Forge, Merge, Pipelines, Proposal, Protection};
+use super::{Forge, MergeAnswer, Pipelines, Proposal, Protection};
 use crate::error::Result;
 use crate::http::Method;
 use crate::rollout::review::{
@@ -216,7 +216,7 @@ impl Forge for GitLab {
         })
     }
 
-    fn merge(&self, request: &MergeRequest, title: &str) -> Result<Merge> {
+    fn merge(&self, request: &MergeRequest, title: &str) -> Result<MergeAnswer> {
         let body = json!({
             "sha": request.head,
             "merge_commit_message": title,
@@ -226,11 +226,11 @@ impl Forge for GitLab {
         let reply = merge.send(Method::PUT, &body)?;
         Ok(match reply.status.as_u16() {
             // Here a 401 is about the branch, not about the token.
-            401 => Merge::Declined(format!("this token may not merge into {}", request.base)),
-            400 | 404 | 405 | 406 | 409 | 422 => Merge::Declined(reply.message()),
+            401 => MergeAnswer::Declined(format!("this token may not merge into {}", request.base)),
+            400 | 404 | 405 | 406 | 409 | 422 => MergeAnswer::Declined(reply.message()),
             _ => match merge.accept(reply)?.json::<Request>()?.state.as_str() {
-                "merged" => Merge::Done,
-                state => Merge::Declined(format!("it is still {state}")),
+                "merged" => MergeAnswer::Done,
+                state => MergeAnswer::Declined(format!("it is still {state}")),
             },
         })
     }

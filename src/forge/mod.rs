@@ -3,6 +3,7 @@
 mod address;
 mod api;
 pub mod ci;
+pub mod ci_job;
 mod gitea;
 mod github;
 mod gitlab;
@@ -49,7 +50,7 @@ pub trait Forge: Send + Sync {
     fn only_author_pushed(&self, request: &MergeRequest) -> Result<bool>;
     fn ci(&self, request: &MergeRequest) -> Result<Vec<CiRun>>;
     /// Merges `request.head` and no other commit. After an error it may be merged all the same.
-    fn merge(&self, request: &MergeRequest, title: &str) -> Result<Merge>;
+    fn merge(&self, request: &MergeRequest, title: &str) -> Result<MergeAnswer>;
 
     /// People's comments, oldest first.
     fn comments(&self, number: u64) -> Result<Vec<Comment>>;
@@ -81,7 +82,7 @@ pub struct Proposal<'a> {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Merge {
+pub enum MergeAnswer {
     Done,
     /// Not this time, in the forge's words.
     Declined(String),

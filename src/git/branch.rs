@@ -2,8 +2,7 @@
 
 use git2::{DiffFile, FileMode, Oid, Repository, Tree};
 
-use super::program::FETCH;
-use super::program::PUSH;
+use super::program::{FETCH, PUSH};
 use super::{Main, Repo};
 use crate::document::Format;
 use crate::error::{Error, Result};
@@ -101,8 +100,8 @@ impl Main {
         old: Option<Oid>,
         commit: Oid,
     ) -> Result<()> {
-        let (name, old) =
-            (format!("refs/heads/{branch}"), old.map(|old| old.to_string()).unwrap_or_default());
+        let name = format!("refs/heads/{branch}");
+        let old = old.map(|old| old.to_string()).unwrap_or_default();
         let git = repo.git().args(PUSH);
         let git =
             git.args([&format!("--force-with-lease={name}:{old}"), "--", self.forge_remote()?]);
@@ -142,7 +141,8 @@ fn between(repository: &Repository, old: &Tree<'_>, new: &Tree<'_>) -> Result<Me
                 _ => Some(file.id().to_string().into_bytes().into()),
             })
         };
-        let (before, after) = (content(delta.old_file())?, content(delta.new_file())?);
+        let before = content(delta.old_file())?;
+        let after = content(delta.new_file())?;
         files.push(FileEdit { path, before, after, origin: None, edited: true });
     }
     Ok(Merging::Clean { files, links })

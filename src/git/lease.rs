@@ -7,8 +7,7 @@ use git2::Oid;
 use jiff::Timestamp;
 
 use super::locks::{patiently, updating};
-use super::program::FETCH;
-use super::program::PUSH;
+use super::program::{FETCH, PUSH};
 use super::{Git, Repo};
 use crate::digest::digest;
 use crate::error::{Error, Result};
@@ -160,7 +159,8 @@ impl Lease {
         if state.lost {
             return Err(deposed());
         }
-        let (next, sent) = (self.place.mint(first_line, self.signs)?, Instant::now());
+        let next = self.place.mint(first_line, self.signs)?;
+        let sent = Instant::now();
         let expected = state.commit.map(|commit| commit.to_string()).unwrap_or_default();
         let git = git.args([
             &format!("--force-with-lease={name}:{expected}"),

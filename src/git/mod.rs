@@ -1,5 +1,6 @@
 //! The repository: objects through libgit2, and the `git` program for all that a user configures.
 
+mod advance;
 mod branch;
 pub mod checkout;
 mod commit;
@@ -17,7 +18,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub use git2::Oid;
 use git2::{ErrorCode, Odb, Repository};
 
-pub use self::main_branch::{Advance, Main};
+pub use self::advance::Advance;
+pub use self::main_branch::Main;
 pub use self::program::Git;
 pub use self::snapshot::Snapshot;
 pub use self::work_tree::WorkTree;

@@ -111,7 +111,8 @@ fn a_redirect_is_followed_only_for_a_read_on_the_same_origin() {
 
 #[test]
 fn the_token_goes_to_its_own_origin_only() {
-    let (home, other) = (Script::new(&[(200, &[], "")]), Script::new(&[(200, &[], "")]));
+    let home = Script::new(&[(200, &[], "")]);
+    let other = Script::new(&[(200, &[], "")]);
     home.client().get(home.url.clone()).unwrap();
     home.client().get(other.url.clone()).unwrap();
     assert!(home.seen()[0].contains("Bearer t0ken"));

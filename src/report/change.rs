@@ -10,12 +10,12 @@ use super::waiting::WaitingReport;
 use super::words::clean;
 use crate::error::Result;
 use crate::rollout::observed::Observed;
-use crate::rollout::plan::Plan;
-use crate::rollout::plan::plan;
+use crate::rollout::plan::{Plan, plan};
 use crate::rollout::waiting::Waiting;
-use crate::rollout::{ending, expand, jobs, kind, summary};
-use crate::state::Failure;
-use crate::state::{Change, ChangeId, EndState, EventKind, Kind, Priority, VisitState, World};
+use crate::rollout::{expand, jobs, kind, summary, tally};
+use crate::state::{
+    Change, ChangeId, EndState, EventKind, Failure, Kind, Priority, VisitState, World,
+};
 
 #[derive(Clone, Serialize)]
 pub struct ChangeReport {
@@ -124,7 +124,7 @@ impl ChangeReport {
         let expansion = if progress.ended.is_some() { None } else { expand(change, world).ok() }
             .unwrap_or_default();
         let reach = change.reach(config).unwrap_or_default();
-        let tally = ending::tally(world, change, &expansion).into_iter().enumerate();
+        let tally = tally::tally(world, change, &expansion).into_iter().enumerate();
         let rings = tally.map(|(ring, (applied, total))| {
             let name = config.ring_name(ring);
             let total = progress
@@ -156,7 +156,7 @@ impl ChangeReport {
             summary: summary::of(config, change.action()),
             url: progress.review.as_ref().map(|review| review.url.clone()),
             failures: failures.collect(),
-            passed_by: ending::passed_by(&expansion),
+            passed_by: tally::passed_by(&expansion),
             forecast: None,
             logs: None,
         }

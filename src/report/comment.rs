@@ -2,8 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::change::State;
-use super::change::{ChangeReport, RingReport};
+use super::change::{ChangeReport, RingReport, State};
 use super::markdown;
 use super::preview::PreviewReport;
 use super::words::instant;

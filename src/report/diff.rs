@@ -19,7 +19,8 @@ fn one(config: &Config, file: &FileEdit) -> String {
         String::from_utf8_lossy(bytes.as_deref().unwrap_or_default()).into_owned()
     };
     let (old, new) = (text(&file.before), text(&file.after));
-    let (a, b) = (quoted("a/", &file.path), quoted("b/", &file.path));
+    let a = quoted("a/", &file.path);
+    let b = quoted("b/", &file.path);
     let (mode, from, to) = match (&file.before, &file.after) {
         (None, _) => ("new file mode 100644\n", "/dev/null", b.as_str()),
         (_, None) => ("deleted file mode 100644\n", a.as_str(), "/dev/null"),

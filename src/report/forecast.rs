@@ -9,8 +9,7 @@ use super::words::{cells, clean, from_now};
 use crate::config::Config;
 use crate::rollout::forecast::{Forecast, Step};
 use crate::rollout::task::Operation;
-use crate::state::EventKind;
-use crate::state::{Change, EndState, Stages, World};
+use crate::state::{Change, EndState, EventKind, Stages, World};
 
 /// A longer forecast is shown by its ends, unless `-v` is given.
 const LONGEST_SHOWN: usize = 16;

@@ -1,5 +1,7 @@
 //! The audit trail: who did what, when and why.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -8,10 +10,7 @@ use super::table::Table;
 use super::words::clean;
 use crate::config::Config;
 use crate::rollout::{ENGINE, summary};
-use crate::state::Action;
-use crate::state::EventKind;
-use crate::state::{Change, ChangeId};
-use std::sync::Arc;
+use crate::state::{Action, Change, ChangeId, EventKind};
 
 #[derive(Serialize)]
 pub struct LogReport {

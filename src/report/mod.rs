@@ -1,22 +1,23 @@
 //! What people and scripts read. Its structs are the JSON contract, apart from the stored formats.
 
+pub mod cells;
 pub mod change;
 pub mod comment;
 pub mod diff;
 pub mod doctor;
 pub mod drift;
 pub mod edit;
-pub mod fleet;
+pub mod field;
 pub mod forecast;
 pub mod log;
 pub mod markdown;
 pub mod preview;
-pub mod progress;
 pub mod quarantine;
 pub mod show;
 pub mod status;
 pub mod steering;
 mod table;
 pub mod terminal;
+pub mod ticker;
 pub mod waiting;
 pub mod words;

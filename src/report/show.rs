@@ -3,8 +3,7 @@
 use console::style;
 use jiff::Timestamp;
 
-use super::change::State;
-use super::change::{ChangeReport, FailureReport};
+use super::change::{ChangeReport, FailureReport, State};
 use super::status::{bar, coloured};
 use super::table::Table;
 use super::words::clean;

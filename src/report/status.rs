@@ -4,8 +4,7 @@ use console::{StyledObject, style};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::change::State;
-use super::change::{ChangeReport, RingReport};
+use super::change::{ChangeReport, RingReport, State};
 use super::table::Table;
 use super::terminal;
 use super::waiting::{RUN, Reason};
@@ -14,8 +13,7 @@ use crate::request::quote;
 use crate::rollout::catch_up::how_far_behind;
 use crate::rollout::freezes;
 use crate::rollout::plan::Plan;
-use crate::state::Freeze;
-use crate::state::World;
+use crate::state::{Freeze, World};
 use crate::words::count;
 
 const LONGEST_EDIT: usize = 100;
@@ -113,8 +111,10 @@ impl StatusReport {
             let behind = record.behind.map_or("its model cannot be read".into(), |n| {
                 format!("{} behind", count(n, "change"))
             });
-            let (cell, ring, age, reason) =
-                (&record.cell, &record.ring, age(record.since, now), &record.reason);
+            let cell = &record.cell;
+            let ring = &record.ring;
+            let age = age(record.since, now);
+            let reason = &record.reason;
             let rest = clean(&format!("{cell} (ring {ring}, {age}, \"{reason}\"), {behind}"));
             lines.push(format!("{}: {rest}", style("quarantined").yellow()));
         }
@@ -160,7 +160,8 @@ impl StatusReport {
             for ring in change.rings.iter().filter(|ring| ring.total > 0) {
                 rings.row([format!("  {}", clean(&ring.ring)), bar(ring, true)]);
             }
-            let (short, state) = (style(change.short()).bold(), change.state);
+            let short = style(change.short()).bold();
+            let state = change.state;
             let room =
                 terminal::width().saturating_sub(format!("{}  : {state}", change.short()).len());
             let edit = console::truncate_str(&change.summary, room, "…");

@@ -137,7 +137,8 @@ mod tests {
     fn a_random_comment_is_no_command_is_refused_or_survives_being_posted_again() {
         let pieces = " --ring | --ring=| --tier | --step | --now| --override-freeze | -h| --|all|0|101|-1|'|\"|`|\\|#|$x| |\n|\u{a0}|é";
         let pieces: Vec<_> = pieces.split('|').collect();
-        let (mut random, mut accepted) = (fastrand::Rng::with_seed(1), 0);
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut accepted = 0;
         for _ in 0..10_000 {
             let mut comment = ["ringctl promote", "`ringctl promote", "ringctl pause", "ringctl"]
                 [random.usize(..4)]

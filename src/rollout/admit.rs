@@ -1,16 +1,15 @@
 //! What happens the moment an intent is on main: stops take effect, and a revert pauses its target.
 
-use super::freezes;
-use super::start::{close_visit, write_files};
-use super::{ENGINE, ending, membership};
+use super::accounts::close_visit;
+use super::start::write_files;
+use super::{ENGINE, ending, freezes, membership};
 use crate::error::{Error, Result};
 use crate::fleet::CellName;
 use crate::request::quote;
-use crate::state::EventKind;
 use crate::state::stored::Version;
 use crate::state::{
-    Action, Baseline, ChangeId, EndState, Entry, Freeze, Pause, Quarantine, Revert, Transaction,
-    VisitState,
+    Action, Baseline, ChangeId, EndState, Entry, EventKind, FileWrite, Freeze, Pause, Quarantine,
+    Revert, Transaction, VisitState,
 };
 
 /// How many reverted values `update` can warn about.
@@ -140,7 +139,7 @@ fn pause_target(tx: &mut Transaction, id: &ChangeId, revert: &Revert, by: &str) 
         .flat_map(|visit| &visit.writes)
         .filter(|w| w.write.changes());
     let ledger = tx.ledger_mut();
-    for wrote in written.take(REMEMBERED).map(crate::state::FileWrite::without_past) {
+    for wrote in written.take(REMEMBERED).map(FileWrite::without_past) {
         let entry = Entry { change: revert.of.clone(), age: now, wrote };
         if !ledger.reverted.contains(&entry) {
             ledger.reverted.push(entry);
@@ -150,7 +149,8 @@ fn pause_target(tx: &mut Transaction, id: &ChangeId, revert: &Revert, by: &str) 
     let target = tx.change_mut(&revert.of)?;
     target.progress.reverts.insert(id.clone(), revert.clone());
     if target.progress.ended.is_none() {
-        (target.progress.paused, target.progress.holding) = (Some(Pause::default()), None);
+        target.progress.paused = Some(Pause::default());
+        target.progress.holding = None;
         target.note(now, by, EventKind::Pause, Some(format!("for the revert {id}")));
     }
     Ok(())

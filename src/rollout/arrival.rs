@@ -23,7 +23,9 @@ pub fn arrival(
     waiting: Option<&Waiting>,
     now: Timestamp,
 ) -> Result<Arrival> {
-    let (config, progress, reach) = (&world.config, &change.progress, change.reach(&world.config)?);
+    let config = &world.config;
+    let progress = &change.progress;
+    let reach = change.reach(&world.config)?;
     let last = ring.or(reach.keys().last().copied()).unwrap_or_default();
     if let Some(ended) = &progress.ended {
         let passed = ended.passed.contains_key(config.ring_name(last));

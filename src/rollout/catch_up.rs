@@ -5,12 +5,14 @@ use std::sync::Arc;
 
 use super::expand::{Overtaken, expand, has, overtaken, selects};
 use super::lens::{Lens, fields_of};
-use super::task::{Expansion, Operation, Replay, Task, Wave};
+use super::task::{Expansion, Operation, Replay, Task, Undo, Wave};
 use super::{ending, kind, repairs, undo};
 use crate::document::{Edit, Edits, Place};
 use crate::error::{Error, Result};
 use crate::fleet::{Cell, CellName};
-use crate::state::{CatchUp, Change, ChangeId, Field, Stages, Update, VisitState, World};
+use crate::state::{
+    CatchUp, Change, ChangeId, Field, FileWrite, Stages, Update, VisitState, World,
+};
 
 /// How many cells that passed a change are compared with one that has no record of it.
 const PEERS: usize = 20;
@@ -98,7 +100,7 @@ pub fn behind(
     // Doing `--replace` or removing an item twice would show, so what the change left on other
     // cells tells whether this one has had it.
     let like_a_peer = |replay: &Replay| {
-        let left = |wrote: &crate::state::FileWrite| {
+        let left = |wrote: &FileWrite| {
             lens.document(wrote.file.as_deref()).is_ok_and(|own| own.still_has(&wrote.write))
         };
         let mut peers = replay.change.visits_in(VisitState::Passed).take(PEERS);
@@ -120,7 +122,7 @@ pub fn how_far_behind(world: &World, cell: &Cell) -> Result<usize> {
 }
 
 /// What the cell has and its ring has given back, youngest first.
-fn undos(lens: &Lens<'_>, ring: usize) -> Result<Vec<super::task::Undo>> {
+fn undos(lens: &Lens<'_>, ring: usize) -> Result<Vec<Undo>> {
     let mut writers: Vec<_> = lens.entries().iter().map(|e| (Reverse(e.age), &e.change)).collect();
     writers.sort();
     writers.dedup();
@@ -180,7 +182,8 @@ fn replays(
             !a_repair && matches!(overtaken(lens, &change, fields), Overtaken::Wholly(_))
         });
         if !edits.list.is_empty() {
-            let (options, filtered) = (options.clone(), std::mem::take(&mut filtered));
+            let options = options.clone();
+            let filtered = std::mem::take(&mut filtered);
             replays.push(Replay { change: change.clone(), edits, options, filtered });
         }
     }
@@ -209,7 +212,8 @@ fn drop_rewritten(lens: &Lens<'_>, replays: &mut Vec<Replay>, counts: impl Fn(&R
     for replay in replays.iter_mut().rev() {
         let change = replay.change.clone();
         let Some(update) = change.action().update() else { continue };
-        let (whole, counted) = (replay.edits.clone(), !update.depends_on_model() && counts(replay));
+        let whole = replay.edits.clone();
+        let counted = !update.depends_on_model() && counts(replay);
         replay.edits = without(update, &whole, |fields| lens.covers(&rewritten, fields));
         if update.depends_on_model() {
             // Its filters must see what they would have seen, so what they read is not skipped.

@@ -1,19 +1,17 @@
 //! What a person asks, turned into a transaction or refused.
 
+use std::sync::Arc;
+
 use jiff::{SignedDuration, Timestamp};
 
 use super::task::Skip;
-use super::{admit, expand, kind, steer, summary};
+use super::{admit, expand, kind, naming, steer, summary, tally};
 use crate::config::Config;
-use crate::digest::digest;
 use crate::error::{Error, Result};
-use crate::fleet::CellName;
-use crate::fleet::layout;
+use crate::fleet::{CellName, layout};
 use crate::request::{Actor, Request};
-use crate::state::EventKind;
-use crate::state::{Action, Change, ChangeId, Intent, Transaction, Update, World};
+use crate::state::{Action, Change, ChangeId, EventKind, Intent, Transaction, Update, World};
 use crate::words::names;
-use std::sync::Arc;
 
 /// An empty transaction means that what was asked for is so already.
 pub fn decide(
@@ -28,7 +26,7 @@ pub fn decide(
         }
         Request::Author { intent, break_glass } => {
             if let Some(change) =
-                intent.key.as_ref().map(|key| by_key(world, key)).transpose()?.flatten()
+                intent.key.as_ref().map(|key| naming::by_key(world, key)).transpose()?.flatten()
             {
                 return Ok(Transaction::new(world, &change, now));
             }
@@ -65,12 +63,13 @@ pub fn enter(
     if let Action::Update(update) = &mut intent.action {
         update.kind = kind;
     }
-    let slug = slug(&intent.action);
+
     if world.config.forge.is_some() {
-        intent.branch = Some(format!("ringctl/{slug}-{}", &request_digest(&intent)[..8]));
+        intent.branch = Some(naming::branch(&intent));
     }
-    (intent.author, intent.created) = (actor.name.clone(), Some(youngest_age(world, tx.now)));
-    let id = new_id(world, &intent, &slug, tx.now)?;
+    intent.author = actor.name.clone();
+    intent.created = Some(youngest_age(world, tx.now));
+    let id = naming::new_id(world, &intent, tx.now)?;
     let queues_as_it_is = intent.action.update().is_some() && !admitted;
     let change = Change::new(id.clone(), intent);
     if let Action::Revert(revert) = change.action() {
@@ -190,14 +189,15 @@ fn refuse_second_addition(world: &World, name: &CellName) -> Result<()> {
 }
 
 fn refuse_idle_revert(world: &World, change: &Change, of: &ChangeId) -> Result<()> {
-    let (expansion, target) = (expand(change, world)?, world.change(of)?);
+    let expansion = expand(change, world)?;
+    let target = world.change(of)?;
     let edits = matches!(target.action(), Action::Update(_) | Action::Merge(_));
     if !edits || !expansion.tasks.is_empty() || expansion.count(&Skip::Quarantined) > 0 {
         return Ok(());
     }
     let short = of.short();
     let error = Error::refused(format!("there is nothing of {short} to revert"));
-    Err(match super::ending::passed_by(&expansion) {
+    Err(match tally::passed_by(&expansion) {
         Some(cells) => {
             error.hint(cells).hint("`ringctl get PATH` says which change last wrote a value")
         }
@@ -206,76 +206,4 @@ fn refuse_idle_revert(world: &World, change: &Change, of: &ChangeId) -> Result<(
         }
         None => error.hint(format!("see where it went: ringctl show {short}")),
     })
-}
-
-/// The same for the same request, whoever asks and whenever.
-fn request_digest(intent: &Intent) -> String {
-    match &intent.key {
-        Some(key) => digest(key),
-        None => {
-            let mut action = intent.action.clone();
-            if let Action::Freeze { until, .. } = &mut action {
-                *until = None;
-            }
-            digest(&serde_json::json!([action, intent.priority, intent.after]).to_string())
-        }
-    }
-}
-
-fn slug(action: &Action) -> String {
-    let words = match action {
-        Action::Update(update) => update.edits.places().first().map(|place| place.path.to_string()),
-        Action::Revert(revert) => Some(format!("revert {}", revert.of.short())),
-        other => Some(format!("{} {}", other.verb(), other.cell().map_or("", |cell| cell))),
-    };
-    let words = words.unwrap_or_default().to_ascii_lowercase();
-    let words: Vec<_> =
-        words.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
-    let slug: String = words.join("-").chars().take(40).collect();
-    if slug.is_empty() { "edit".into() } else { slug.trim_end_matches('-').to_owned() }
-}
-
-/// Four characters that start with a letter, so that they are never taken for an MR number.
-fn suffix(seed: &str) -> String {
-    const LETTERS: usize = 23;
-    const ALPHABET: &[u8] = b"abcdefghjkmnpqrstuvwxyz23456789";
-    let hex = digest(seed);
-    let number = |n: usize| usize::from_str_radix(&hex[n * 4..n * 4 + 4], 16).unwrap_or_default();
-    (0..4)
-        .map(|n| char::from(ALPHABET[number(n) % if n == 0 { LETTERS } else { ALPHABET.len() }]))
-        .collect()
-}
-
-fn new_id(world: &World, intent: &Intent, slug: &str, now: Timestamp) -> Result<ChangeId> {
-    let mut seed = intent
-        .key
-        .clone()
-        .unwrap_or_else(|| format!("{:?} {} {slug}", intent.created, intent.author));
-    loop {
-        let id = ChangeId::from(&*format!("{}-{slug}-{}", now.strftime("%Y%m%d"), suffix(&seed)));
-        let ambiguous =
-            intent.key.is_none() && world.changes.keys().any(|other| other.short() == id.short());
-        if !ambiguous && world.find(&id)?.is_none() {
-            return Ok(id);
-        }
-        seed.push('+');
-    }
-}
-
-/// A key decides the last part of its change's id, so only the names in history are looked at.
-fn by_key(world: &World, key: &str) -> Result<Option<ChangeId>> {
-    let suffixes = [suffix(key), suffix(&format!("{key}+"))];
-    let ended =
-        world.history_ids()?.into_iter().filter(|id| suffixes.iter().any(|own| own == id.short()));
-    for id in world.changes.keys().cloned().chain(ended) {
-        if world.change(&id)?.intent.key.as_deref() == Some(key) {
-            return Ok(Some(id));
-        }
-    }
-    Ok(None)
-}
-
-/// An id for an ordinary MR, the same whenever it is looked at.
-pub fn ordinary_id(number: u64, opened: Timestamp) -> ChangeId {
-    (&*format!("{}-mr-{number}-{}", opened.strftime("%Y%m%d"), suffix(&number.to_string()))).into()
 }

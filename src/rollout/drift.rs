@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use serde::Serialize;
+
 use super::expand::selects;
 use super::lens::Lens;
 use super::{catch_up, repairs, undo};
@@ -10,7 +12,6 @@ use crate::error::Result;
 use crate::fleet::{Cell, CellName};
 use crate::parallel::in_parallel;
 use crate::state::{CatchUp, ChangeId, Entry, Field, World};
-use serde::Serialize;
 
 #[derive(Clone, Debug)]
 pub struct Drift {
@@ -78,10 +79,8 @@ fn of(world: &World, cell: &Cell, ended: &[ChangeId]) -> Result<Vec<Drift>> {
             let met =
                 causes.iter().rfind(|(place, ..)| document.relate(place, &write.place).overlaps());
             let Some((_, change, cause)) = met.or(causes.last()).cloned() else { continue };
-            let (field, found) = (
-                Field { file: file.clone(), place: write.place },
-                write.before.as_ref().map(Source::show),
-            );
+            let field = Field { file: file.clone(), place: write.place };
+            let found = write.before.as_ref().map(Source::show);
             drifts.push(Drift {
                 cell: cell.name.clone(),
                 ring: cell.ring,
@@ -156,7 +155,8 @@ pub fn last_writer<'a>(
     file: Option<&str>,
     place: &Place,
 ) -> Option<(&'a Entry, bool)> {
-    let (lens, field) = (Lens::new(world, cell), Field::new(file, place.clone()));
+    let lens = Lens::new(world, cell);
+    let field = Field::new(file, place.clone());
     let entry = lens
         .entries()
         .iter()

@@ -3,16 +3,15 @@
 use std::collections::BTreeMap;
 
 use super::expand::expand;
+use super::tally::{passed_by, tally};
 use super::task::{Expansion, Pace, Skip, Wave};
 use super::{gates, jobs};
 use crate::config::{RingName, Tier};
 use crate::error::Result;
 use crate::fleet::CellName;
-use crate::state::EventKind;
-use crate::state::Visit;
-use crate::state::{Action, Change, ChangeId, EndState, Ending, Transaction, VisitState, World};
-use crate::words::count;
-use crate::words::names;
+use crate::state::{
+    Action, Change, ChangeId, EndState, Ending, EventKind, Revert, Transaction, VisitState, World,
+};
 
 /// How the change ends, if nothing is left for it to do. `stepped`: its own step has just ended.
 pub fn due(
@@ -59,7 +58,8 @@ pub fn passed(
     let Some(update) = change.action().update().filter(|_| ends != Some(EndState::Reverted)) else {
         return Ok(BTreeMap::new());
     };
-    let (config, mut reach) = (&world.config, change.reach(&world.config)?);
+    let config = &world.config;
+    let mut reach = change.reach(&world.config)?;
     let done = ends == Some(EndState::Done);
     if done && !update.only {
         reach = (config.ring(&update.ring)?..config.rings.len())
@@ -88,41 +88,6 @@ pub fn passed(
         }
     }
     Ok(passed)
-}
-
-/// For each ring, how many cells have the change and how many it is meant for.
-pub fn tally(world: &World, change: &Change, expansion: &Expansion) -> Vec<(usize, usize)> {
-    let mut rings = vec![(0, 0); world.config.rings.len()];
-    for (cell, visit) in change.progress.visits.iter() {
-        // While it is under way, a cell that has moved counts where it is now.
-        let found = world.fleet.get(cell).filter(|_| change.progress.ended.is_none());
-        let Some(ring) = found.map(|cell| cell.ring).or(world.config.ring(&visit.ring).ok()) else {
-            continue;
-        };
-        let (applied, total) = &mut rings[ring];
-        match visit.state {
-            VisitState::Had if is_unproven(world, cell, visit) => {}
-            VisitState::Passed | VisitState::Had => (*applied, *total) = (*applied + 1, *total + 1),
-            VisitState::Started | VisitState::Failed if jobs::is_live(world, cell, visit) => {
-                *total += 1
-            }
-            VisitState::Reverted => *total += 1,
-            _ => {}
-        }
-    }
-    if expansion.pace == Pace::OneByOne && !expansion.tasks.is_empty() {
-        rings.fill((0, 0));
-    }
-    expansion.tasks.iter().for_each(|task| rings[task.wave.ring].1 += 1);
-    rings
-}
-
-/// Whether the visit's edit is still pending in quarantine, now as part of another change's.
-fn is_unproven(world: &World, cell: &str, visit: &Visit) -> bool {
-    let pending = world.ledger.pending(cell).filter(|_| world.quarantines.contains_key(cell));
-    pending.is_some_and(|pending| {
-        visit.writes.iter().any(|wrote| pending.fields.contains(&wrote.field()))
-    })
 }
 
 /// The cells that are no longer in the ring where the change met them, each with its present one.
@@ -175,7 +140,9 @@ pub fn end(
     });
     change.note(now, actor, state.into(), reason);
     let progress = &mut change.progress;
-    (progress.holding, progress.stepping, progress.paused) = (None, None, None);
+    progress.holding = None;
+    progress.stepping = None;
+    progress.paused = None;
     for (cell, ring) in moved {
         if let Some(visit) = progress.visits.edit(&cell) {
             visit.ring = ring;
@@ -200,12 +167,7 @@ pub fn end(
     }
 }
 
-fn end_revert(
-    tx: &mut Transaction,
-    id: &ChangeId,
-    revert: &crate::state::Revert,
-    state: EndState,
-) -> Result<()> {
+fn end_revert(tx: &mut Transaction, id: &ChangeId, revert: &Revert, state: EndState) -> Result<()> {
     let now = tx.now;
     let Some(target) =
         tx.world().find(&revert.of)?.filter(|target| target.progress.reverts.contains_key(id))
@@ -228,30 +190,4 @@ fn end_revert(
         }
     }
     Ok(())
-}
-
-/// The cells that it passed by, in words.
-pub fn passed_by(expansion: &Expansion) -> Option<String> {
-    let cells = |why: fn(&Skip) -> bool| {
-        expansion
-            .skipped
-            .iter()
-            .filter(|skipped| why(&skipped.why))
-            .map(|skipped| &skipped.cell)
-            .collect::<Vec<_>>()
-    };
-    let filtered = cells(|why| *why == Skip::Filtered);
-    let named = [
-        ("in quarantine", cells(|why| *why == Skip::Quarantined)),
-        ("superseded", cells(|why| matches!(why, Skip::Superseded(_)))),
-        ("left alone, as written since", cells(|why| *why == Skip::Rewritten)),
-    ];
-    let named = named
-        .iter()
-        .filter(|(_, cells)| !cells.is_empty())
-        .map(|(why, cells)| format!("{why}: {}", names(cells)));
-    let filtered = (!filtered.is_empty())
-        .then(|| format!("its filters left out {}", count(filtered.len(), "cell")));
-    Some(filtered.into_iter().chain(named).collect::<Vec<_>>().join("; "))
-        .filter(|words| !words.is_empty())
 }

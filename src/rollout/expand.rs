@@ -8,7 +8,9 @@ use super::{catch_up, kind, membership, undo};
 use crate::error::{Error, Result};
 use crate::fleet::Cell;
 use crate::parallel::in_parallel;
-use crate::state::{Action, Change, Entry, Field, Merge, Stages, Update, VisitState, World};
+use crate::state::{
+    Action, Change, Entry, Field, FileWrite, Merge, Stages, Update, VisitState, World,
+};
 
 pub fn expand(change: &Change, world: &World) -> Result<Expansion> {
     let once = |cell: &str, operation: Operation| -> Result<Expansion> {
@@ -79,7 +81,8 @@ fn updates<R: Send>(
     work: impl Fn(&Lens<'_>, &Task) -> R + Sync,
 ) -> Result<(Expansion, Vec<R>)> {
     let first = world.config.ring(&update.ring)?;
-    let (kind, fields) = (kind::of(world, change), fields_of(update, &update.edits));
+    let kind = kind::of(world, change);
+    let fields = fields_of(update, &update.edits);
     let reach = change.reach(&world.config)?;
     let concerns = |cell: &&Arc<Cell>| {
         cell.ring >= first
@@ -113,7 +116,8 @@ fn updates<R: Send>(
             Err(why) => Err(Skipped { cell: cell.name.clone(), wave, why }),
         })
     });
-    let (mut tasks, mut skipped) = (Vec::with_capacity(verdicts.len()), Vec::new());
+    let mut tasks = Vec::with_capacity(verdicts.len());
+    let mut skipped = Vec::new();
     for verdict in verdicts.into_iter().flatten() {
         match verdict {
             Ok(task) => tasks.push(task),
@@ -129,7 +133,7 @@ fn updates<R: Send>(
 pub fn has(lens: &Lens<'_>, change: &Change) -> bool {
     let wrote = lens.entries().iter().any(|entry| entry.change == change.id);
     // A visit that has left no trace in the ledger was to another cell of this name.
-    let traced = |wrote: &crate::state::FileWrite| {
+    let traced = |wrote: &FileWrite| {
         lens.entries()
             .iter()
             .any(|entry| lens.relate(&entry.wrote.field(), &wrote.field()).overlaps())
@@ -192,7 +196,9 @@ pub fn overtaken<'a>(lens: &Lens<'a>, change: &Change, fields: &[Field]) -> Over
 }
 
 fn collision(change: &Change, younger: &Entry) -> Error {
-    let (own, other, path) = (&change.id, &younger.change, &younger.wrote.write.place.path);
+    let own = &change.id;
+    let other = &younger.change;
+    let path = &younger.wrote.write.place.path;
     Error::refused(format!("the younger {other} has written `{path}`, but not the rest of {own}"))
         .hint(format!(
             "`ringctl cancel {}`, then ask again for the edits still wanted",

@@ -2,9 +2,11 @@
 
 use jiff::Timestamp;
 
+use super::event::Event;
+use super::merge::Merged;
 use super::observed::Observed;
 use super::plan::{Act, plan};
-use super::record::{Event, record};
+use super::record::record;
 use super::task::{Operation, Wave};
 use super::waiting::Waiting;
 use super::{ENGINE, decide};
@@ -55,7 +57,8 @@ pub fn forecast(
     seen: Observed,
     mut now: Timestamp,
 ) -> Result<Forecast> {
-    let (mut world, seen) = (unreviewed(world), Observed { assume_success: true, ..seen });
+    let mut world = unreviewed(world);
+    let seen = Observed { assume_success: true, ..seen };
     let (mut forecast, mut assumes) = (Forecast::default(), None);
     for _ in 0..LONGEST {
         if let Some(ended) = &world.change(id)?.progress.ended {
@@ -143,9 +146,9 @@ fn assume_merged(world: &World, id: ChangeId) -> Result<Event> {
     Ok(match change.progress.review.clone() {
         None => Event::Admitted { change: id },
         Some(review) => {
-            let (opened, author) = (change.age(), change.intent.author.clone());
-            let merged =
-                super::merge::Merged { review, opened, author, approvers: Vec::new(), doubt: None };
+            let opened = change.age();
+            let author = change.intent.author.clone();
+            let merged = Merged { review, opened, author, approvers: Vec::new(), doubt: None };
             Event::Merged { change: id, merged }
         }
     })

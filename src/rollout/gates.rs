@@ -11,8 +11,9 @@ use super::waiting::Waiting;
 use super::{kind, repairs};
 use crate::error::{Error, Result};
 use crate::fleet::Cell;
-use crate::state::Visit;
-use crate::state::{Action, Change, EndState, Field, FileWrite, Kind, Pending, VisitState, World};
+use crate::state::{
+    Action, Change, EndState, Field, FileWrite, Kind, Pending, Visit, VisitState, World,
+};
 
 /// `--start`, and `--after`: it follows the other change through the rings, and never passes it.
 pub fn order(
@@ -55,7 +56,8 @@ pub fn unwitnessed(
     expansion: &Expansion,
     next: Option<Wave>,
 ) -> Result<Vec<Wave>> {
-    let (config, reach) = (&world.config, change.reach(&world.config)?);
+    let config = &world.config;
+    let reach = change.reach(&world.config)?;
     let skipped = expansion.skipped.iter().filter(|skipped| skipped.why != Skip::Filtered);
     let mut waves: BTreeSet<Wave> = skipped.map(|skipped| skipped.wave).collect();
     let mut passed = BTreeSet::new();

@@ -2,9 +2,9 @@
 
 use jiff::Timestamp;
 
+use super::event::Event;
 use super::observed::{Observed, Run};
 use super::plan::Act;
-use super::record::Event;
 use super::task::Lane;
 use super::waiting::Waiting;
 use crate::config::Config;
@@ -12,7 +12,7 @@ use crate::config::duration::Duration;
 use crate::config::stage::Runner;
 use crate::digest::digest;
 use crate::fleet::CellName;
-use crate::state::{Attempt, Change, Kind, Stages, Turn, Visit, VisitState, World};
+use crate::state::{Attempt, Change, Failure, Kind, Stages, Turn, Visit, VisitState, World};
 
 /// How long a passed cell may go unrecorded, so that one commit can record many.
 pub const BATCH: Duration = Duration::from_secs(30);
@@ -90,7 +90,8 @@ pub fn started(world: &World, change: &Change) -> Vec<CellName> {
 /// A visit that was not pending may find, on a retry, that another change has edited its cell.
 pub fn taken_over(world: &World, change: &Change, cells: &[CellName]) -> Option<Waiting> {
     cells.iter().find_map(|cell| {
-        let (pending, visit) = (world.ledger.pending(cell)?, change.visit(cell)?);
+        let pending = world.ledger.pending(cell)?;
+        let visit = change.visit(cell)?;
         let own = pending.change == change.id || Some(&pending.change) == visit.of.as_ref();
         (!own).then(|| Waiting::PendingCell { cell: cell.clone(), of: pending.change.clone() })
     })
@@ -100,7 +101,7 @@ enum Standing<'a> {
     Busy,
     Next(Work),
     Passed(Timestamp),
-    Failed(&'a crate::state::Failure),
+    Failed(&'a Failure),
 }
 
 fn standing<'a>(
@@ -136,8 +137,11 @@ pub fn results(
     seen: &Observed,
     now: Timestamp,
 ) -> Option<Event> {
-    let (mut passed, mut failed, mut overdue, mut busy, mut left) =
-        (Vec::new(), None, seen.stopping, false, false);
+    let mut passed = Vec::new();
+    let mut failed = None;
+    let mut overdue = seen.stopping;
+    let mut busy = false;
+    let mut left = false;
     for cell in started {
         match standing(world, change, cell, seen, now) {
             Standing::Passed(at) => {

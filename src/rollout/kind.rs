@@ -2,12 +2,10 @@
 
 use super::lens::{Lens, fields_of};
 use super::summary;
-use crate::document::Document;
-use crate::document::Place;
+use crate::document::{Document, Edited, Path, Place};
 use crate::error::{Error, Result};
 use crate::request::update_command;
-use crate::state::Intent;
-use crate::state::{Action, Change, Field, Kind, Update, World};
+use crate::state::{Action, Change, Field, Intent, Kind, Update, World};
 
 pub fn of(world: &World, change: &Change) -> Kind {
     match change.action() {
@@ -26,7 +24,7 @@ pub fn of(world: &World, change: &Change) -> Kind {
 
 /// Whether, in any cell, the field is a deployment field, is part of one or holds one.
 fn deploys(world: &World, field: &Field) -> bool {
-    let as_written = |path: &crate::document::Path| field.place.relate(&Place::at(path.clone()));
+    let as_written = |path: &Path| field.place.relate(&Place::at(path.clone()));
     let plain = world.config.fleet.deployment_fields.iter().all(|path| as_written(path).is_some());
     let cells = world.fleet.cells().take(if plain { 1 } else { usize::MAX });
     cells.into_iter().any(|cell| Lens::new(world, cell).deployment(field).overlaps())
@@ -84,7 +82,7 @@ pub fn hold_to(
     kind: Kind,
     file: Option<&str>,
     old: &Document,
-    edited: &crate::document::Edited,
+    edited: &Edited,
 ) -> Result<()> {
     let mixed = |what: &dyn std::fmt::Display, does: &str| {
         Err(Error::refused(format!(

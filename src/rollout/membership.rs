@@ -64,7 +64,8 @@ pub fn arrival(world: &World, path: &str, document: &Document, ring: usize) -> R
 
 /// Where the model goes in another ring. It stays put when folders do not decide rings.
 pub fn path_in(world: &World, cell: &Cell, ring: usize) -> String {
-    let (models, to) = (&world.config.fleet.models, &world.config.rings[ring]);
+    let models = &world.config.fleet.models;
+    let to = &world.config.rings[ring];
     let stem = models.matches(&cell.home).map(|found| found.cell).filter(|_| !to.selects());
     stem.and_then(|stem| models.rename(&cell.home, &to.name, stem)).unwrap_or(cell.home.clone())
 }

@@ -4,16 +4,15 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::accounts::{close_visit, enter};
 use super::lens::Lens;
-use super::start::{close_visit, enter};
 use super::task::Wave;
 use super::{ENGINE, admit, decide, ending};
 use crate::error::Result;
 use crate::request::Actor;
-use crate::state::EventKind;
 use crate::state::{
-    Action, Change, ChangeId, EndState, FileWrite, Merge, Pause, Pending, Review, ReviewState,
-    Stages, Transaction, Visit, VisitState,
+    Action, Change, ChangeId, EndState, EventKind, FileWrite, Merge, Pause, Pending, Review,
+    ReviewState, Stages, Transaction, Visit, VisitState,
 };
 
 /// What the forge says about a merged MR.
@@ -46,7 +45,8 @@ pub fn merging(tx: &mut Transaction, id: &ChangeId) -> Result<String> {
 }
 
 pub fn merged(tx: &mut Transaction, id: &ChangeId, merged: Merged) -> Result<String> {
-    let (now, youngest) = (tx.now, decide::youngest_age(tx.world(), tx.now));
+    let now = tx.now;
+    let youngest = decide::youngest_age(tx.world(), tx.now);
     let config = tx.world().config.clone();
     let change = tx.change_mut(id)?;
     let intent = change.intent.clone();
@@ -111,7 +111,8 @@ fn make_pending(tx: &mut Transaction, id: &ChangeId, age: Timestamp, merge: &Mer
             writes: writes.to_vec(),
             displaced: Lens::new(world, cell).displaced(&fields),
         };
-        let (quarantined, earlier) = (cell.quarantined, world.ledger.pending(name).cloned());
+        let quarantined = cell.quarantined;
+        let earlier = world.ledger.pending(name).cloned();
         enter(tx, name, id, age, &visit);
         match earlier {
             // In quarantine it is one more repair, which `restore` settles with what is pending.

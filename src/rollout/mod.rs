@@ -3,6 +3,7 @@
 //! `decide` answers a person. `expand` turns a change into tasks. `plan` says what is due and why
 //! the rest waits. `record` turns what happened into the next commit.
 
+mod accounts;
 mod admit;
 pub mod arrival;
 mod calendar;
@@ -10,16 +11,20 @@ pub mod catch_up;
 pub mod decide;
 pub mod drift;
 pub mod ending;
+pub mod event;
 mod expand;
+mod failure;
 pub mod forecast;
 pub mod freezes;
 mod gates;
 pub mod health;
 pub mod jobs;
 pub mod kind;
+mod lane;
 pub mod lens;
 mod membership;
 pub mod merge;
+mod naming;
 mod notices;
 pub mod observed;
 pub mod offer;
@@ -28,6 +33,7 @@ pub mod perform;
 pub mod plan;
 pub mod preview;
 pub mod problems;
+pub mod promote;
 pub mod record;
 pub mod repairs;
 pub mod review;
@@ -37,8 +43,10 @@ mod simulator;
 mod start;
 pub mod steer;
 pub mod summary;
+pub mod tally;
 pub mod task;
 mod undo;
+mod unique;
 pub mod waiting;
 pub mod watch;
 

@@ -11,8 +11,7 @@ use crate::document::{Place, Write};
 use crate::error::{Error, Result};
 use crate::fleet::secrets::is_secret;
 use crate::state::{Action, CatchUp, Change, Field, FileWrite, Kind, Update, World};
-use crate::words::count;
-use crate::words::names;
+use crate::words::{count, names};
 
 const LOWERINGS_SHOWN: usize = 5;
 
@@ -73,8 +72,9 @@ fn doubtful_values(world: &World, preview: &Preview) -> Vec<String> {
 
 /// `` `path` from 2.0 to 1.9 ``, when the write lowers something that reads as a version.
 fn lowers(write: &Write, kind: Kind) -> Option<String> {
-    let (old, new, path) =
-        (write.before.as_ref()?.show(), write.after.as_ref()?.show(), write.place.path.to_string());
+    let old = write.before.as_ref()?.show();
+    let new = write.after.as_ref()?.show();
+    let path = write.place.path.to_string();
     let version = |text: &str| {
         let text = text.strip_prefix('v').unwrap_or(text);
         let dotted = text.contains('.') || text.bytes().all(|byte| byte.is_ascii_digit());

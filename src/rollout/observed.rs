@@ -9,8 +9,7 @@ use super::jobs::Job;
 use super::perform::Performed;
 use crate::error::Error;
 use crate::fleet::CellName;
-use crate::state::Sickness;
-use crate::state::{ChangeId, Failure};
+use crate::state::{ChangeId, Failure, Sickness};
 
 #[derive(Clone, Debug, Default)]
 pub struct Observed {

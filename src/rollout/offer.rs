@@ -5,14 +5,15 @@ use jiff::Timestamp;
 use super::perform::FileEdit;
 use super::preview::Preview;
 use super::review::Content;
-use super::{admit, decide, expand, kind, merge, ordinary};
+use super::{admit, expand, kind, merge, naming, ordinary};
 use crate::config::pattern::inside_repository;
 use crate::error::{Error, Result};
 use crate::fleet::CellName;
 use crate::fleet::files::{folder_of, is_under};
-use crate::state::stored::{ByCell, decode};
+use crate::state::stored::decode;
 use crate::state::{
-    Action, Change, ChangeId, Intent, Kind, Merge, Review, ReviewState, Stored, Transaction, World,
+    Action, ByCell, Change, ChangeId, Intent, Kind, Merge, Review, ReviewState, Stored,
+    Transaction, World,
 };
 use crate::words::names;
 
@@ -32,7 +33,7 @@ pub enum Merging {
 
 /// An MR as the forge, or a CI job's environment, describes it.
 #[derive(Clone, Debug)]
-pub struct Cover {
+pub struct RequestFacts {
     pub number: u64,
     pub url: String,
     pub head: String,
@@ -99,11 +100,16 @@ impl Offer {
 }
 
 /// An MR that cannot be read is an offer all the same: one with errors.
-pub fn read(world: &World, cover: &Cover, merging: Merging, now: Timestamp) -> Result<Reading> {
+pub fn read(
+    world: &World,
+    facts: &RequestFacts,
+    merging: Merging,
+    now: Timestamp,
+) -> Result<Reading> {
     let refused = |error: Error| {
         let merge =
-            Merge { title: cover.title.clone(), kind: Kind::Config, cells: ByCell::default() };
-        Ok(ordinary_offer(cover, merge, Found { errors: vec![error], ..Found::default() }))
+            Merge { title: facts.title.clone(), kind: Kind::Config, cells: ByCell::default() };
+        Ok(ordinary_offer(facts, merge, Found { errors: vec![error], ..Found::default() }))
     };
     let (files, links) = match merging {
         Merging::Clean { files, links } => (files, links),
@@ -124,11 +130,11 @@ pub fn read(world: &World, cover: &Cover, merging: Merging, now: Timestamp) -> R
         ([], _) => Ok(Reading::Nothing),
         ([only], []) if is_foreign_intent(only) => Ok(Reading::Nothing),
         (_, []) => {
-            let (merge, found) = ordinary::assess(world, &cover.title, &files, &links);
-            Ok(ordinary_offer(cover, merge, found))
+            let (merge, found) = ordinary::assess(world, &facts.title, &files, &links);
+            Ok(ordinary_offer(facts, merge, found))
         }
         ([only], _) if links.is_empty() && intent_id(world, only).is_some() => {
-            intent_offer(world, cover, only, now).or_else(refused)
+            intent_offer(world, facts, only, now).or_else(refused)
         }
         _ => {
             let paths: Vec<_> = stored.iter().map(|file| &file.path).collect();
@@ -168,17 +174,23 @@ fn is_foreign_intent(file: &FileEdit) -> bool {
         && file.after.as_deref().is_some_and(is_intent)
 }
 
-fn intent_offer(world: &World, cover: &Cover, file: &FileEdit, now: Timestamp) -> Result<Reading> {
+fn intent_offer(
+    world: &World,
+    facts: &RequestFacts,
+    file: &FileEdit,
+    now: Timestamp,
+) -> Result<Reading> {
     let id = intent_id(world, file).unwrap_or_else(|| "".into());
     if let Some(known) = world.find(&id)? {
         return match &known.progress.review {
-            Some(review) if review.number == cover.number => Ok(Reading::Landed),
+            Some(review) if review.number == facts.number => Ok(Reading::Landed),
             _ => Err(Error::refused(format!("main has had a change {id} already"))
                 .hint("close this MR, and ask again")),
         };
     }
     let intent: Intent = decode(&file.path, file.after.as_deref().unwrap_or_default())?;
-    let (content, mut found) = (content(world, &intent), Found::default());
+    let content = content(world, &intent);
+    let mut found = Found::default();
     match &intent.action {
         Action::Merge(_) => {
             return Err(Error::refused("only the engine writes an intent to merge"));
@@ -186,13 +198,13 @@ fn intent_offer(world: &World, cover: &Cover, file: &FileEdit, now: Timestamp) -
         Action::Update(update) => drop(kind::classify(world, &intent, update)?),
         _ => {}
     }
-    if !cover.author.is_empty() && !intent.author.eq_ignore_ascii_case(&cover.author) {
+    if !facts.author.is_empty() && !intent.author.eq_ignore_ascii_case(&facts.author) {
         found.notices.push(format!(
             "{} opened it, and its intent names {} as the author",
-            cover.author, intent.author
+            facts.author, intent.author
         ));
     }
-    let change = aged(Change::new(id, intent), cover);
+    let change = aged(Change::new(id, intent), facts);
     change.reach(&world.config)?;
     expand(&change, world)?;
     if !matches!(change.action(), Action::Update(_) | Action::MoveCell { .. }) {
@@ -202,33 +214,33 @@ fn intent_offer(world: &World, cover: &Cover, file: &FileEdit, now: Timestamp) -
     }
     Ok(Reading::Offer(Box::new(Offer {
         change,
-        review: cover.review(ReviewState::Offered),
+        review: facts.review(ReviewState::Offered),
         content,
         found,
     })))
 }
 
-fn ordinary_offer(cover: &Cover, merge: Merge, found: Found) -> Reading {
+fn ordinary_offer(facts: &RequestFacts, merge: Merge, found: Found) -> Reading {
     let intent = Intent {
-        author: cover.author.clone(),
-        created: Some(cover.opened),
+        author: facts.author.clone(),
+        created: Some(facts.opened),
         ..Intent::new(Action::Merge(merge))
     };
-    let change = aged(Change::new(decide::ordinary_id(cover.number, cover.opened), intent), cover);
+    let change = aged(Change::new(naming::ordinary_id(facts.number, facts.opened), intent), facts);
     Reading::Offer(Box::new(Offer {
         change,
-        review: cover.review(ReviewState::Offered),
+        review: facts.review(ReviewState::Offered),
         content: Content::Other,
         found,
     }))
 }
 
-fn aged(mut change: Change, cover: &Cover) -> Change {
-    change.progress.age = Some(merge::age(cover.opened, cover.number));
+fn aged(mut change: Change, facts: &RequestFacts) -> Change {
+    change.progress.age = Some(merge::age(facts.opened, facts.number));
     change
 }
 
-impl Cover {
+impl RequestFacts {
     pub fn review(&self, state: ReviewState) -> Review {
         Review { number: self.number, url: self.url.clone(), head: self.head.clone(), state }
     }

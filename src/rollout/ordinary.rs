@@ -13,18 +13,16 @@ use crate::document::{Document, Format};
 use crate::error::{Error, Result};
 use crate::fleet::files::{Files, folder_of, symlink};
 use crate::fleet::{Cell, CellName, layout};
-use crate::state::stored::ByCell;
-use crate::state::{FileWrite, Kind, Merge, World};
-use crate::words::count;
-use crate::words::names;
+use crate::state::{ByCell, FileWrite, Kind, Merge, World};
+use crate::words::{count, names};
 
 /// Everything is judged by main's config and main's schemas, whatever the MR does to those.
 pub fn assess(world: &World, title: &str, files: &[FileEdit], links: &[String]) -> (Merge, Found) {
-    let mut tally = Tally::default();
-    if let Err(error) = tally.take(world, files, links) {
-        tally.found.errors.push(error);
+    let mut assessment = Assessment::default();
+    if let Err(error) = assessment.take(world, files, links) {
+        assessment.found.errors.push(error);
     }
-    let Tally { cells, kinds, mut found, .. } = tally;
+    let Assessment { cells, kinds, mut found, .. } = assessment;
     if let [Some(deployed), Some(configured)] = &kinds {
         let error = Error::refused(format!(
             "it mixes a deployment ({deployed}) with a config change ({configured})"
@@ -39,14 +37,14 @@ pub fn assess(world: &World, title: &str, files: &[FileEdit], links: &[String]) 
 }
 
 #[derive(Default)]
-struct Tally {
+struct Assessment {
     cells: BTreeMap<CellName, Vec<FileWrite>>,
     /// A file that is a deployment, and one that is a config change.
     kinds: [Option<String>; 2],
     found: Found,
 }
 
-impl Tally {
+impl Assessment {
     fn take(&mut self, world: &World, files: &[FileEdit], links: &[String]) -> Result<()> {
         let (config, after) = (&world.config, merged(world, files)?);
         let owners = Owners::of(&after);
@@ -172,7 +170,8 @@ impl Tally {
 
     /// A cell that is new to its ring lacks what the ring has been given, unless it was copied well.
     fn arrival(&mut self, world: &World, cell: &Cell, model: &Document) {
-        let (name, ring) = (&cell.name, world.config.ring_name(cell.ring));
+        let name = &cell.name;
+        let ring = world.config.ring_name(cell.ring);
         self.found.notices.push(format!("it puts {name} in ring {ring}"));
         let settled = |peer: &&Arc<Cell>| {
             peer.ring == cell.ring

@@ -206,18 +206,21 @@ impl Performed {
     }
 
     fn create(&mut self, world: &World, from: &Cell, edits: &Edits) -> Result<()> {
-        let (wanted, old) = (self.task.cell.clone(), world.fleet.document(from)?);
+        let wanted = self.task.cell.clone();
+        let old = world.fleet.document(from)?;
         membership::refuse_twin(world, &wanted)?;
         let Edited { document, writes, aliased } = apply(&old, edits)?;
         let cell = membership::arrival(world, &wanted.path, &document, wanted.ring)?;
         self.files = membership::copies(world, from, &cell.path)?;
         self.validate(world, &cell.path, &old, &document, true)?;
         let model = Model::of(&world.config, &cell, &document)?;
-        (self.files[0].after, self.files[0].edited) = (Some(model.bytes.clone()), true);
+        self.files[0].after = Some(model.bytes.clone());
+        self.files[0].edited = true;
         self.writes = writes.into_iter().map(|write| FileWrite { file: None, write }).collect();
         self.displaced = Lens::new(world, from).displaced(&FileWrite::fields(&self.writes));
-        (self.cell, self.aliased, self.stages) =
-            (Some(cell.with_model(model)), aliased, Stages::All);
+        self.cell = Some(cell.with_model(model));
+        self.aliased = aliased;
+        self.stages = Stages::All;
         Ok(())
     }
 
@@ -232,7 +235,9 @@ impl Performed {
         if old.text() == new.text() {
             return Ok(());
         }
-        let (world, cell, path) = (lens.world, lens.cell, lens.path(file));
+        let world = lens.world;
+        let cell = lens.cell;
+        let path = lens.path(file);
         self.validate(world, &path, old, new, path == cell.path)?;
         let after = if path == cell.path {
             let model = Model::of(&world.config, cell, new)?;
@@ -278,32 +283,4 @@ impl Performed {
             }
         }
     }
-}
-
-/// Refuses work that would leave two cells with the same value of a `unique_fields` field.
-pub fn keep_unique(world: &World, work: &[Performed]) -> Result<()> {
-    let unique = &world.config.fleet.unique_fields;
-    let touches = |done: &&Performed| {
-        let meets = |wrote: &FileWrite| {
-            let mut places = unique.iter().map(|path| Place::at(path.clone()));
-            places.any(|place| wrote.write.place.relate(&place).is_none_or(|r| r.overlaps()))
-        };
-        matches!(done.task.operation, Operation::Create { .. })
-            || !done.aliased.is_empty()
-            || done.writes.iter().any(meets)
-    };
-    let touched: Vec<&Cell> =
-        work.iter().filter(touches).filter_map(|done| done.cell.as_ref()).collect();
-    if unique.is_empty() || touched.is_empty() {
-        return Ok(());
-    }
-    let mut fleet = crate::fleet::Fleet::clone(&world.fleet);
-    touched.into_iter().for_each(|cell| fleet.put(cell.clone()));
-    let older = world.fleet.shared_values();
-    let is_new = |shared: &(Vec<_>, Error)| {
-        !older.iter().any(|old| {
-            old.1.hints == shared.1.hints && shared.0.iter().all(|cell| old.0.contains(cell))
-        })
-    };
-    fleet.shared_values().into_iter().find(is_new).map_or(Ok(()), |(_, error)| Err(error))
 }

@@ -5,17 +5,17 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use super::event::Event;
 use super::expand::expand_and;
 use super::forecast::{Forecast, forecast};
 use super::lens::Lens;
-use super::notices;
 use super::observed::Observed;
-use super::perform::{FileEdit, Performed, keep_unique, perform};
+use super::perform::{FileEdit, Performed, perform};
 use super::problems::Problems;
-use super::record::{Event, record};
-use super::task::Skip;
-use super::task::{Operation, Pace, Skipped};
-use super::{jobs, kind, repairs};
+use super::record::record;
+use super::task::{Operation, Pace, Skip, Skipped};
+use super::unique::keep_unique;
+use super::{jobs, kind, notices, repairs};
 use crate::error::{Error, Result};
 use crate::state::{Change, ChangeId, FileWrite, Kind, World};
 
@@ -121,8 +121,9 @@ fn effect(world: &World, change: &Arc<Change>, now: Timestamp) -> Result<(Previe
         warnings: world.fleet.strays.clone(),
         errors: Vec::new(),
     };
-    let (mut errors, mut warnings, mut world) =
-        (Problems::default(), Problems::default(), world.clone());
+    let mut errors = Problems::default();
+    let mut warnings = Problems::default();
+    let mut world = world.clone();
     while let Some(change) = world.changes.get(&change.id).cloned() {
         let (expansion, results) =
             expand_and(&change, &world, |lens, task| perform(lens, &change, task))?;
@@ -150,7 +151,8 @@ fn effect(world: &World, change: &Arc<Change>, now: Timestamp) -> Result<(Previe
             }
         }
         preview.errors.extend(keep_unique(&world, &work).err());
-        (preview.pace, preview.skipped) = (expansion.pace, expansion.skipped);
+        preview.pace = expansion.pace;
+        preview.skipped = expansion.skipped;
         if expansion.pace != Pace::OneByOne || work.is_empty() {
             preview.work.extend(work);
             break;

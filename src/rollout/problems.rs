@@ -7,8 +7,7 @@ use super::task::Task;
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::fleet::{Cell, CellName};
-use crate::words::count;
-use crate::words::names;
+use crate::words::{count, names};
 
 #[derive(Clone, Debug, Default)]
 pub struct Problems(BTreeMap<(usize, String), (Error, Vec<CellName>)>);
@@ -32,7 +31,8 @@ impl Problems {
     /// Innermost ring first.
     pub fn folded(&self, config: &Config) -> Vec<Error> {
         let each = self.0.iter().map(|((ring, _), (error, cells))| {
-            let (mut error, ring) = (error.clone(), config.ring_name(*ring));
+            let mut error = error.clone();
+            let ring = config.ring_name(*ring);
             error.message = match &cells[..] {
                 [cell] if error.message.split(' ').any(|word| word == &**cell) => error.message,
                 [cell] => format!("{} in {cell} of ring {ring}", error.message),

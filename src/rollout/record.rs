@@ -2,120 +2,16 @@
 
 use jiff::Timestamp;
 
+use super::event::Event;
 use super::expand::expand;
+use super::failure::fail;
 use super::jobs::{self, Job, Work};
-use super::perform::Performed;
 use super::task::Pace;
-use super::{ENGINE, admit, decide, ending, merge, start, summary};
-use crate::config::ring::OnFailure;
+use super::{ENGINE, accounts, admit, ending, merge, start, summary};
 use crate::error::Result;
 use crate::fleet::CellName;
-use crate::request::Actor;
-use crate::state::EventKind;
-use crate::state::Sickness;
-use crate::state::{
-    Action, Attempt, ChangeId, EndState, Failure, Intent, Priority, Revert, Stages, Timers,
-    Transaction, VisitState, World,
-};
-use crate::words::count;
-use crate::words::names;
-
-#[derive(Clone, Debug)]
-pub enum Event {
-    /// An intent that was committed by hand enters the queue.
-    Admitted {
-        change: ChangeId,
-    },
-    /// A step starts: its edits, and what they do to the ledger.
-    Start {
-        change: ChangeId,
-        work: Vec<Performed>,
-    },
-    /// Stages are about to be launched elsewhere.
-    Launching {
-        change: ChangeId,
-        jobs: Vec<Job>,
-    },
-    /// One of those can be found again by this handle.
-    Attached {
-        job: Job,
-        handle: String,
-    },
-    /// Those on these cells are over.
-    Landed {
-        change: ChangeId,
-        cells: Vec<CellName>,
-    },
-    Passed {
-        change: ChangeId,
-        cells: Vec<CellName>,
-    },
-    Failed {
-        change: ChangeId,
-        cell: CellName,
-        failure: Failure,
-        passed: Vec<CellName>,
-    },
-    /// A cell in a ring that it has left is sick, or none is any more.
-    Checked {
-        change: ChangeId,
-        sick: Option<Sickness>,
-    },
-    /// It lets go of its ring.
-    Released {
-        change: ChangeId,
-    },
-    Ended {
-        change: ChangeId,
-        state: EndState,
-    },
-    /// An ordinary MR is about to be merged.
-    Merging {
-        change: ChangeId,
-    },
-    /// The world must be main after the merge.
-    Merged {
-        change: ChangeId,
-        merged: merge::Merged,
-    },
-    /// With a forge, an intent is on main that no MR has brought there.
-    Unreviewed {
-        change: ChangeId,
-    },
-    /// The merge that was recorded did not happen.
-    MergeAbandoned {
-        change: ChangeId,
-    },
-    /// A comment was answered without being obeyed.
-    Declined {
-        change: ChangeId,
-        comment: u64,
-        actor: Actor,
-        why: String,
-    },
-}
-
-impl Event {
-    pub fn change(&self) -> &ChangeId {
-        match self {
-            Self::Attached { job, .. } => &job.turn.change,
-            Self::Admitted { change }
-            | Self::Start { change, .. }
-            | Self::Launching { change, .. }
-            | Self::Landed { change, .. }
-            | Self::Passed { change, .. }
-            | Self::Failed { change, .. }
-            | Self::Checked { change, .. }
-            | Self::Released { change }
-            | Self::Ended { change, .. }
-            | Self::Unreviewed { change }
-            | Self::Merging { change }
-            | Self::Merged { change, .. }
-            | Self::MergeAbandoned { change }
-            | Self::Declined { change, .. } => change,
-        }
-    }
-}
+use crate::state::{Attempt, ChangeId, EventKind, Timers, Transaction, VisitState, World};
+use crate::words::{count, names};
 
 pub fn record(world: &World, event: Event, now: Timestamp) -> Result<Transaction> {
     let id = event.change().clone();
@@ -217,14 +113,15 @@ fn pass(tx: &mut Transaction, id: &ChangeId, cells: &[CellName]) -> Result<()> {
     for cell in cells {
         let Some(visit) = tx.change_mut(id)?.progress.visits.edit(cell) else { continue };
         visit.state = VisitState::Passed;
-        let (reconciled, of) = (visit.stages.reconcile(), visit.of.clone());
+        let reconciled = visit.stages.reconcile();
+        let of = visit.of.clone();
         let pending = tx.world().ledger.pending(cell).map(|pending| pending.change.clone());
         if let Some(pending) =
             pending.filter(|own| reconciled && (own == id || Some(own) == of.as_ref()))
         {
             tx.ledger_mut().account(cell).pending = None;
             if pending != *id {
-                start::close_visit(tx, &pending, cell, VisitState::Had)?;
+                accounts::close_visit(tx, &pending, cell, VisitState::Had)?;
             }
         }
     }
@@ -256,7 +153,8 @@ fn end_step(tx: &mut Transaction, id: &ChangeId) -> Result<()> {
         && expansion.pace == Pace::Rings
         && change.progress.holding.is_some()
     {
-        let (ring, reach) = (&world.config.rings[position], change.reach(&world.config)?);
+        let ring = &world.config.rings[position];
+        let reach = change.reach(&world.config)?;
         let waves = || expansion.waves();
         let more_here = waves().any(|wave| wave.ring == position);
         let soak = ring.soak.after(now);
@@ -271,54 +169,4 @@ fn end_step(tx: &mut Transaction, id: &ChangeId) -> Result<()> {
     progress.timers.extend(timers.map(|timers| (name, timers)));
     progress.holding.take_if(|_| !keeps);
     due.map_or(Ok(()), |state| ending::end(tx, id, state, ENGINE, None))
-}
-
-fn fail(tx: &mut Transaction, id: &ChangeId, cell: &CellName, failure: Failure) -> Result<()> {
-    let (config, now) = (tx.world().config.clone(), tx.now);
-    let found = tx.world().fleet.cell(cell)?.clone();
-    let reason = format!("{cell} failed {}: {}", failure.what, failure.message);
-    let change = tx.change_mut(id)?;
-    if let Some(visit) = change.progress.visits.edit(cell) {
-        // A cell that sickens after it has passed matches its model still: a retry only checks it.
-        if visit.state == VisitState::Passed {
-            visit.stages = Stages::None;
-        }
-        visit.state = VisitState::Failed;
-    }
-    change.progress.failures.insert(cell.clone(), failure);
-    change.note(now, ENGINE, EventKind::Failed, Some(reason.clone()));
-    let ring = &config.rings[found.ring];
-    let rollout = matches!(change.action(), Action::Update(_) | Action::Merge(_));
-    if !rollout || found.quarantined || !change.progress.reverts.is_empty() {
-        return Ok(());
-    }
-    let reason = format!("on_failure of {}: {reason}", id.short());
-    let intent = match ring.on_failure {
-        OnFailure::Halt => return Ok(()),
-        OnFailure::Revert => Intent {
-            message: Some(reason),
-            priority: Priority::Critical,
-            ..Intent::new(Action::Revert(Revert { of: id.clone(), ring: None, cells: Vec::new() }))
-        },
-        OnFailure::Quarantine => {
-            let given_up = change.progress.given_up.entry(ring.name.clone()).or_default();
-            if *given_up >= ring.max_failures {
-                return Ok(());
-            }
-            *given_up += 1;
-            Intent::new(Action::Quarantine { cell: cell.clone(), reason })
-        }
-    };
-    // The failure must be recorded even where the policy cannot be carried out.
-    let mut with_policy = tx.clone();
-    match decide::enter(&mut with_policy, intent, &Actor::named(ENGINE), true) {
-        Ok(_) => *tx = with_policy,
-        Err(error) => tx.change_mut(id)?.note(
-            now,
-            ENGINE,
-            EventKind::OnFailureRefused,
-            Some(error.to_string()),
-        ),
-    }
-    Ok(())
 }

@@ -106,7 +106,8 @@ pub fn protect(
             Some(repair) if names(&options.overwrite, repair) => {}
             Some(repair) if names(&options.keep, repair) => kept.push(write),
             Some(repair) => {
-                let (cell, path) = (&lens.cell.name, quote(&repair.path.to_string()));
+                let cell = &lens.cell.name;
+                let path = quote(&repair.path.to_string());
                 let message =
                     format!("{} would overwrite the repair to `{}`", change.id, repair.path);
                 return Err(Error::refused(message)

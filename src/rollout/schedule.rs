@@ -2,10 +2,10 @@
 
 use jiff::Timestamp;
 
+use super::event::Event;
 use super::expand::expand_next;
 use super::observed::Observed;
 use super::plan::Act;
-use super::record::Event;
 use super::task::{Expansion, Lane, Pace, Task, Wave};
 use super::waiting::Waiting;
 use super::watch::{self, Probe, Watch};

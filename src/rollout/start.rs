@@ -4,19 +4,18 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use super::accounts::{close_visit, enter, forget, inherit};
 use super::lens::Lens;
 use super::perform::{FileEdit, Performed};
-use super::task::{Lane, Operation};
+use super::task::{Lane, Operation, Replay, Undo};
 use super::{ENGINE, repairs};
 use crate::error::{Error, Result};
 use crate::fleet::CellName;
-use crate::state::EventKind;
 use crate::state::{
-    Action, ChangeId, Entry, FileChange, FileWrite, Pending, Priority, Transaction, Visit,
+    Action, ChangeId, EventKind, FileChange, FileWrite, Pending, Priority, Transaction, Visit,
     VisitState,
 };
-use crate::words::count;
-use crate::words::names;
+use crate::words::{count, names};
 
 /// Returns what happened, for the commit's subject.
 pub fn start(tx: &mut Transaction, id: &ChangeId, work: Vec<Performed>) -> Result<String> {
@@ -24,7 +23,8 @@ pub fn start(tx: &mut Transaction, id: &ChangeId, work: Vec<Performed>) -> Resul
         .first()
         .map(|done| done.task.clone())
         .ok_or_else(|| Error::refused("a step has no cell"))?;
-    let (ring, now) = (tx.world().config.ring_name(first.wave.ring).clone(), tx.now);
+    let ring = tx.world().config.ring_name(first.wave.ring).clone();
+    let now = tx.now;
     let cells: Vec<_> = work.iter().map(|done| done.task.cell.name.clone()).collect();
     let what = match &first.operation {
         Operation::Replay(replay) => format!("replay {}", replay.change.id),
@@ -83,14 +83,15 @@ impl Step<'_> {
             else {
                 continue;
             };
-            let fields =
-                |writes: &[FileWrite]| writes.iter().map(FileWrite::field).collect::<Vec<_>>();
+
             let pending =
                 world.ledger.pending(&cell.name).is_some_and(|pending| pending.change == *other);
             let state = match done.task.operation {
                 Operation::Edit(_) | Operation::Replay(_)
-                    if Lens::new(world, cell)
-                        .covers(&fields(&done.writes), &fields(&visit.writes)) =>
+                    if Lens::new(world, cell).covers(
+                        &FileWrite::fields(&done.writes),
+                        &FileWrite::fields(&visit.writes),
+                    ) =>
                 {
                     VisitState::Superseded
                 }
@@ -134,57 +135,21 @@ impl Step<'_> {
         match &done.task.operation {
             Operation::Edit(_) => enter(tx, &name, self.id, self.age, &visit),
             Operation::Replay(replay) => {
-                let of = &replay.change.id;
-                enter(tx, &name, of, replay.change.age(), &visit);
-                let had = Visit { state: VisitState::Had, step: 0, ..visit.clone() };
-                tx.change_mut(of)?.progress.visits.insert(name.clone(), Arc::new(had));
-                tx.change_mut(self.id)?.progress.backlog.retain(|id| !replay.filtered.contains(id));
-                if let Some(record) = tx.quarantine_mut(&name) {
-                    record.missed.retain(|id| !replay.filtered.contains(id));
-                }
-                visit.of = Some(of.clone());
+                self.replayed(tx, &name, replay, &visit)?;
+                visit.of = Some(replay.change.id.clone());
             }
             Operation::Undo(undo) => {
-                let undone = FileWrite::fields(&undo.writes);
-                let entries = &mut tx.ledger_mut().account(&name).entries;
-                entries.retain(|entry| {
-                    entry.change != undo.target || !undone.contains(&entry.wrote.field())
-                });
-                entries.extend(undo.entries.iter().cloned());
-                entries.sort_by_key(|entry| entry.age);
-                for earlier in &undo.earlier {
-                    if let Some(visit) = tx.change_mut(earlier)?.progress.visits.edit(&name) {
-                        visit.state = VisitState::Reverted;
-                    }
-                }
-                let target = tx.change_mut(&undo.target)?;
-                target.progress.failures.remove(&name);
-                let reverted = Visit {
-                    state: VisitState::Reverted,
-                    step: 0,
-                    writes: Vec::new(),
-                    ..visit.clone()
-                };
-                Arc::make_mut(
-                    target.progress.visits.entry(name.clone()).or_insert(Arc::new(reverted)),
-                )
-                .state = VisitState::Reverted;
+                fields = FileWrite::fields(&undo.writes);
+                undone(tx, &name, undo, &visit)?;
                 visit.of = Some(undo.revert.clone()).filter(|revert| revert != self.id);
-                fields = undone;
             }
             Operation::Reconcile(_) => {
-                visit.of = was_pending
-                    .as_ref()
-                    .map(|pending| pending.change.clone())
-                    .filter(|of| of != self.id);
-                if let Some(due) = tx
-                    .world()
-                    .changes
-                    .get(self.id)
-                    .and_then(|own| own.visit(&name))
-                    .filter(|v| v.state == VisitState::Due)
-                {
-                    (visit.writes, visit.displaced) = (due.writes.clone(), due.displaced.clone());
+                let settles = was_pending.as_ref().map(|pending| pending.change.clone());
+                visit.of = settles.filter(|of| of != self.id);
+                let own = tx.world().changes.get(self.id).and_then(|own| own.visit(&name));
+                if let Some(due) = own.filter(|own| own.state == VisitState::Due) {
+                    visit.writes = due.writes.clone();
+                    visit.displaced = due.displaced.clone();
                 }
                 edits = repaired;
             }
@@ -220,94 +185,50 @@ impl Step<'_> {
         tx.change_mut(self.id)?.progress.visits.insert(name, Arc::new(visit));
         Ok(())
     }
+
+    /// The replayed change has now been to the cell, and what came before it is no longer missed.
+    fn replayed(
+        &self,
+        tx: &mut Transaction,
+        cell: &CellName,
+        replay: &Replay,
+        visit: &Visit,
+    ) -> Result<()> {
+        let of = &replay.change.id;
+        enter(tx, cell, of, replay.change.age(), visit);
+        let had = Visit { state: VisitState::Had, step: 0, ..visit.clone() };
+        tx.change_mut(of)?.progress.visits.insert(cell.clone(), Arc::new(had));
+        tx.change_mut(self.id)?.progress.backlog.retain(|id| !replay.filtered.contains(id));
+        if let Some(record) = tx.quarantine_mut(cell) {
+            record.missed.retain(|id| !replay.filtered.contains(id));
+        }
+        Ok(())
+    }
+}
+
+/// Gives the cell its earlier ledger entries back, and marks the visits that are taken back.
+fn undone(tx: &mut Transaction, cell: &CellName, undo: &Undo, visit: &Visit) -> Result<()> {
+    let fields = FileWrite::fields(&undo.writes);
+    let entries = &mut tx.ledger_mut().account(cell).entries;
+    entries.retain(|entry| entry.change != undo.target || !fields.contains(&entry.wrote.field()));
+    entries.extend(undo.entries.iter().cloned());
+    entries.sort_by_key(|entry| entry.age);
+    for earlier in &undo.earlier {
+        if let Some(visit) = tx.change_mut(earlier)?.progress.visits.edit(cell) {
+            visit.state = VisitState::Reverted;
+        }
+    }
+
+    let target = &mut tx.change_mut(&undo.target)?.progress;
+    target.failures.remove(cell);
+    let blank = || Arc::new(Visit { step: 0, writes: Vec::new(), ..visit.clone() });
+    Arc::make_mut(target.visits.entry(cell.clone()).or_insert_with(blank)).state =
+        VisitState::Reverted;
+    Ok(())
 }
 
 pub fn write_files(tx: &mut Transaction, files: Vec<FileEdit>) {
     for FileEdit { path, after, origin, .. } in files {
         tx.write(&path, FileChange { bytes: after, origin });
     }
-}
-
-/// Makes the change the last writer of what it wrote on the cell.
-pub fn enter(
-    tx: &mut Transaction,
-    cell: &CellName,
-    change: &ChangeId,
-    age: Timestamp,
-    visit: &Visit,
-) {
-    let entries = &mut tx.ledger_mut().account(cell).entries;
-    entries.retain(|entry| !visit.displaced.contains(entry));
-    for wrote in visit.writes.iter().map(FileWrite::without_past) {
-        entries.retain(|entry| entry.change != *change || entry.wrote.field() != wrote.field());
-        entries.push(Entry { change: change.clone(), age, wrote });
-    }
-    entries.sort_by_key(|entry| entry.age);
-}
-
-/// Ends another change's open visit. Only a cell that has been mended frees it from its failure.
-pub fn close_visit(
-    tx: &mut Transaction,
-    id: &ChangeId,
-    cell: &CellName,
-    state: VisitState,
-) -> Result<()> {
-    let open = tx
-        .world()
-        .changes
-        .get(id)
-        .and_then(|change| change.visit(cell))
-        .is_some_and(|v| v.state.is_open());
-    if open {
-        let progress = &mut tx.change_mut(id)?.progress;
-        if let Some(visit) = progress.visits.edit(cell) {
-            visit.state = state;
-        }
-        if state == VisitState::Had {
-            progress.failures.remove(cell);
-        }
-    }
-    Ok(())
-}
-
-/// Gives a copied or renamed cell the other's ledger, and its place in the changes under way.
-fn inherit(tx: &mut Transaction, from: &CellName, to: &CellName) -> Result<()> {
-    forget(tx, to)?;
-    let mut account =
-        tx.world().ledger.accounts.get(from).map(|own| (**own).clone()).unwrap_or_default();
-    account.formerly.insert(0, from.clone());
-    *tx.ledger_mut().account(to) = account;
-    let updates = tx.world().changes.values().filter(|change| change.action().update().is_some());
-    let updates = updates.filter(|change| change.visit(from).or(change.visit(to)).is_some());
-    let visits: Vec<_> =
-        updates.map(|change| (change.id.clone(), change.visit(from).cloned())).collect();
-    for (id, visit) in visits {
-        let Some(mut visit) = visit else {
-            tx.change_mut(&id)?.progress.visits.remove(to);
-            continue;
-        };
-        if !matches!(visit.state, VisitState::Reverted | VisitState::Superseded) {
-            visit.state = VisitState::Had;
-        }
-        tx.change_mut(&id)?.progress.visits.insert(to.clone(), Arc::new(visit));
-    }
-    Ok(())
-}
-
-/// Leaves nothing behind that a later cell of the same name could be taken for.
-fn forget(tx: &mut Transaction, cell: &CellName) -> Result<()> {
-    tx.ledger_mut().accounts.remove(cell);
-    tx.fleet_mut().remove(cell);
-    tx.set_quarantine(cell, None);
-    let knows = tx
-        .world()
-        .changes
-        .values()
-        .filter(|change| change.visit(cell).is_some_and(|v| v.state != VisitState::Passed));
-    for id in knows.map(|change| change.id.clone()).collect::<Vec<_>>() {
-        let progress = &mut tx.change_mut(&id)?.progress;
-        progress.visits.remove(cell);
-        progress.failures.remove(cell);
-    }
-    Ok(())
 }

@@ -1,12 +1,13 @@
 //! A change in one line, without its secrets.
 
-use crate::config::Config;
+use crate::config::{Config, RingName};
 use crate::document::{Edit, Edits};
 use crate::fleet::secrets::{MASK, is_secret};
 use crate::state::Action;
+use crate::words::names;
 
 pub fn of(config: &Config, action: &Action) -> String {
-    let ring = |ring: &Option<crate::config::RingName>| {
+    let ring = |ring: &Option<RingName>| {
         ring.as_ref().map_or("every ring".to_owned(), |ring| format!("ring {ring}"))
     };
     let line = match action {
@@ -16,7 +17,7 @@ pub fn of(config: &Config, action: &Action) -> String {
             update.file.as_ref().map_or(edits.clone(), |file| format!("{file}: {edits}"))
         }
         Action::Revert(revert) if !revert.cells.is_empty() => {
-            format!("revert {} on {}", revert.of.short(), crate::words::names(&revert.cells))
+            format!("revert {} on {}", revert.of.short(), names(&revert.cells))
         }
         Action::Revert(revert) if revert.ring.is_some() => {
             format!("revert {} in {}", revert.of.short(), ring(&revert.ring))
@@ -45,7 +46,7 @@ fn edit(config: &Config, edits: &Edits, edit: &Edit) -> String {
         Edit::Replace { path, old, new } => format!("{path}: {old} → {new}"),
         Edit::Patch(_) => {
             let paths: Vec<_> = edits.places_of(edit).iter().map(|p| p.path.to_string()).collect();
-            format!("patch {}", crate::words::names(&paths))
+            format!("patch {}", names(&paths))
         }
     }
 }

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use crate::config::Tier;
-use crate::document::Edits;
+use crate::document::{Edits, Path};
 use crate::error::Error;
 use crate::fleet::{Cell, CellName};
-use crate::state::Visit;
-use crate::state::{CatchUp, Change, ChangeId, Entry, FileWrite, Kind, Reach, Stages, World};
+use crate::state::{
+    CatchUp, Change, ChangeId, Entry, FileWrite, Kind, Reach, Stages, Visit, World,
+};
 
 /// The cells of one tier in one ring. Lower waves go first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -103,7 +104,7 @@ pub struct Undo {
     /// Changes that were reverted while the target covered them. Their values do not come back.
     pub earlier: Vec<ChangeId>,
     /// What it leaves, as something else has written there since.
-    pub left: Vec<crate::document::Path>,
+    pub left: Vec<Path>,
 }
 
 /// Gives a cell a change that it missed.

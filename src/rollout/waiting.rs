@@ -6,8 +6,7 @@ use super::task::Wave;
 use crate::config::RingName;
 use crate::error::Error;
 use crate::fleet::CellName;
-use crate::state::Sickness;
-use crate::state::{ChangeId, Failure, Freeze};
+use crate::state::{ChangeId, Failure, Freeze, Sickness};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Waiting {

@@ -2,13 +2,12 @@
 
 use jiff::Timestamp;
 
+use super::event::Event;
 use super::observed::Observed;
-use super::record::Event;
 use super::waiting::Waiting;
 use crate::config::duration::Duration;
 use crate::fleet::CellName;
-use crate::state::Sickness;
-use crate::state::{Change, ChangeId, VisitState, World};
+use crate::state::{Change, ChangeId, Sickness, VisitState, World};
 
 /// In a larger ring, each probe looks at this many cells, and the next probe at others.
 const SAMPLE: usize = 20;
@@ -65,7 +64,8 @@ pub fn health(
     if settled.iter().all(Vec::is_empty) {
         return Watch::Healthy;
     }
-    let (id, moment) = (change.id.clone(), change.progress.events.len());
+    let id = change.id.clone();
+    let moment = change.progress.events.len();
     let probe = |repeat: bool| {
         let round = now.as_second().unsigned_abs() / interval.std().as_secs().max(1);
         let sample = |cells: &Vec<&CellName>| {

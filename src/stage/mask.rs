@@ -31,14 +31,14 @@ impl Mask {
         String::from_utf8_lossy(&self.drain(&mut text.into(), true)).into_owned()
     }
 
-    /// Takes the masked content out of `pending`. Unless this is the `last` piece, an end that may
+    /// Takes the masked content out of `held`. Unless this is the `last` piece, an end that may
     /// yet turn out to be a secret stays behind.
-    pub fn drain(&self, pending: &mut Vec<u8>, last: bool) -> Vec<u8> {
+    pub fn drain(&self, held: &mut Vec<u8>, last: bool) -> Vec<u8> {
         if self.spellings.is_empty() {
-            return std::mem::take(pending);
+            return std::mem::take(held);
         }
-        let mut masked = Vec::with_capacity(pending.len());
-        let mut rest = &pending[..];
+        let mut masked = Vec::with_capacity(held.len());
+        let mut rest = &held[..];
         loop {
             let plain = rest.iter().position(|byte| self.first_bytes[usize::from(*byte)]);
             let (plain, suspect) = rest.split_at(plain.unwrap_or(rest.len()));
@@ -52,7 +52,7 @@ impl Mask {
             masked.extend_from_slice(if secret.is_some() { MASK } else { &rest[..1] });
             rest = &rest[secret.map_or(1, Vec::len)..];
         }
-        *pending = rest.to_vec();
+        *held = rest.to_vec();
         masked
     }
 }
@@ -66,12 +66,12 @@ mod tests {
         let mask = Mask::new(&["abab".into(), "ababc\"d".into(), String::new()]);
         let output = br#"aabab ababc"d ababc\"d ababc%22d aba"#;
         for size in 1..output.len() {
-            let (mut pending, mut masked) = (Vec::new(), Vec::new());
+            let (mut held, mut masked) = (Vec::new(), Vec::new());
             for piece in output.chunks(size) {
-                pending.extend(piece);
-                masked.extend(mask.drain(&mut pending, false));
+                held.extend(piece);
+                masked.extend(mask.drain(&mut held, false));
             }
-            masked.extend(mask.drain(&mut pending, true));
+            masked.extend(mask.drain(&mut held, true));
             assert_eq!(String::from_utf8(masked).unwrap(), "a*** *** *** *** aba");
         }
     }

@@ -79,7 +79,8 @@ fn order<'a>(
     let fill = |given: &BTreeMap<String, Template>| -> Result<BTreeMap<String, String>> {
         given.iter().map(|(name, value)| Ok((name.clone(), scope.text(value)?))).collect()
     };
-    let (mut variables, inputs) = (fill(&pipeline.variables)?, fill(&pipeline.inputs)?);
+    let mut variables = fill(&pipeline.variables)?;
+    let inputs = fill(&pipeline.inputs)?;
     // A project that takes only inputs may forbid variables.
     if pipeline.workflow.is_none() && (inputs.is_empty() || !variables.is_empty()) {
         variables.extend(subject.variables(&stage.name).map(|(name, value)| (name.into(), value)));

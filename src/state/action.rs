@@ -1,15 +1,17 @@
 //! What an intent asks for: one variant for each kind of change.
 
+use std::collections::BTreeMap;
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
 use super::ledger::FileWrite;
-use super::stored::{ByCell, is_default};
-use super::{ChangeId, EventKind};
+use super::stored::is_default;
+use super::{ByCell, ChangeId, EventKind};
 use crate::config::{RingName, Tier};
 use crate::document::{Edits, Path};
 use crate::fleet::CellName;
-use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
-use std::fmt;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]

@@ -7,11 +7,12 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::stored::Version;
-use super::{Action, ChangeId, Intent, LogEvent, Progress, ReviewState, Visit, VisitState};
-use super::{EndState, EventKind};
+use super::{
+    Action, ChangeId, EndState, EventKind, Intent, LogEvent, Progress, ReviewState, Visit,
+    VisitState,
+};
 use crate::config::{Config, Tier};
-use crate::error::Error;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::fleet::CellName;
 
 /// Stored as two files until it ends, and then as this one.

@@ -3,10 +3,9 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::stored::{ByCell, Version, is_default};
-use super::{ChangeId, Kind};
-use crate::document::Source;
-use crate::document::{Place, Write};
+use super::stored::{Version, is_default};
+use super::{ByCell, ChangeId, Kind};
+use crate::document::{Place, Source, Write};
 use crate::fleet::CellName;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

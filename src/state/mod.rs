@@ -1,11 +1,13 @@
 //! The world that decisions read, the transactions that they return, and the stored formats.
 
 mod action;
+mod by_cell;
 mod change;
 mod event;
 mod id;
 mod intent;
 mod ledger;
+mod load;
 mod progress;
 mod stops;
 pub mod stored;
@@ -13,6 +15,7 @@ mod transaction;
 mod world;
 
 pub use action::{Action, CatchUp, Kind, Merge, Revert, Update};
+pub use by_cell::ByCell;
 pub use change::{Change, Reach};
 pub use event::{EventKind, LogEvent};
 pub use id::ChangeId;

@@ -6,10 +6,9 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::LogEvent;
 use super::ledger::{Entry, FileWrite};
-use super::stored::{ByCell, Version, is_default};
-use super::{ChangeId, Kind, Revert};
+use super::stored::{Version, is_default};
+use super::{ByCell, ChangeId, Kind, LogEvent, Revert};
 use crate::config::{RingName, Tier};
 use crate::fleet::CellName;
 

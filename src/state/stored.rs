@@ -1,9 +1,4 @@
-//! What all stored files have in common: a format number, and cells grouped by equal entries.
-
-use std::collections::{BTreeMap, HashMap};
-use std::hash::Hash;
-use std::ops::{Deref, DerefMut};
-use std::sync::Arc;
+//! What all stored files have in common: a format number, and how they are read and written.
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
@@ -12,8 +7,7 @@ use crate::config::{FORMAT, newer_format};
 pub(super) use crate::document::is_default;
 use crate::document::{from_yaml, to_yaml};
 use crate::error::{Error, Result};
-use crate::fleet::CellName;
-use crate::fleet::files::Bytes;
+use crate::fleet::files::{Bytes, Files, Overlay};
 
 /// The `format` field. It reads only the number that it writes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -39,13 +33,13 @@ pub fn decode<T: DeserializeOwned>(path: &str, bytes: &[u8]) -> Result<T> {
     struct Head {
         format: u64,
     }
-    read(path, bytes).map_err(|error| match read::<Head>(path, bytes) {
+    parse(path, bytes).map_err(|error| match parse::<Head>(path, bytes) {
         Ok(Head { format }) if format > FORMAT.into() => newer_format(path, format),
         _ => error.hint(format!("mend it, or bring back its last good version: git log -- {path}")),
     })
 }
 
-fn read<T: DeserializeOwned>(path: &str, bytes: &[u8]) -> Result<T> {
+fn parse<T: DeserializeOwned>(path: &str, bytes: &[u8]) -> Result<T> {
     if path.ends_with(".json") {
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
         serde_json::from_slice(bytes).map_err(|e| Error::refused(format!("{path} is damaged: {e}")))
@@ -64,66 +58,11 @@ pub fn encode<T: Serialize>(path: &str, value: &T) -> Result<Bytes> {
     Ok(text.into_bytes().into())
 }
 
-/// An entry for each cell. Cells with equal entries are stored together.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct ByCell<T>(BTreeMap<CellName, Arc<T>>);
-
-impl<T> Default for ByCell<T> {
-    fn default() -> Self {
-        Self(BTreeMap::new())
-    }
+pub(super) fn read<T: DeserializeOwned>(files: &Overlay, path: &str) -> Result<Option<T>> {
+    files.read(path)?.map(|bytes| decode(path, &bytes)).transpose()
 }
 
-impl<T> Deref for ByCell<T> {
-    type Target = BTreeMap<CellName, Arc<T>>;
-    fn deref(&self) -> &Self::Target {
-        &self.0
-    }
-}
-
-impl<T> DerefMut for ByCell<T> {
-    fn deref_mut(&mut self) -> &mut Self::Target {
-        &mut self.0
-    }
-}
-
-impl<T: Clone> ByCell<T> {
-    pub fn edit(&mut self, cell: &str) -> Option<&mut T> {
-        self.0.get_mut(cell).map(Arc::make_mut)
-    }
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Group<T> {
-    cells: Vec<CellName>,
-    each: T,
-}
-
-impl<T: Serialize + Eq + Hash> Serialize for ByCell<T> {
-    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        let mut groups: Vec<Group<&T>> = Vec::new();
-        let mut positions = HashMap::new();
-        for (cell, entry) in &self.0 {
-            let last = groups.len().checked_sub(1).filter(|last| *groups[*last].each == **entry);
-            let position =
-                last.unwrap_or_else(|| *positions.entry(&**entry).or_insert(groups.len()));
-            match groups.get_mut(position) {
-                Some(group) => group.cells.push(cell.clone()),
-                None => groups.push(Group { cells: vec![cell.clone()], each: entry }),
-            }
-        }
-        groups.serialize(to)
-    }
-}
-
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for ByCell<T> {
-    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        let mut entries = Vec::new();
-        for Group { cells, each } in Vec::<Group<T>>::deserialize(from)? {
-            let each = Arc::new(each);
-            entries.extend(cells.into_iter().map(|cell| (cell, each.clone())));
-        }
-        Ok(Self(entries.into_iter().collect()))
-    }
+pub(super) fn stem(path: &str) -> &str {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    name.rsplit_once('.').map_or(name, |(stem, _)| stem)
 }

@@ -3,17 +3,15 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde::de::DeserializeOwned;
-
-use super::stored::decode;
+use super::stored::{read, stem};
 use super::{Change, ChangeId, Freeze, Ledger, Quarantine, Review};
 use crate::config::Config;
 use crate::error::{Error, Result};
-use crate::fleet::files::{Files, Overlay};
-use crate::fleet::layout::{Placement, place};
+use crate::fleet::files::Files;
 use crate::fleet::schema::Schemas;
-use crate::fleet::{Cell, CellName, Fleet};
+use crate::fleet::{CellName, Fleet};
 use crate::parallel::in_parallel;
+use crate::words::names;
 
 /// Cheap to clone: its parts are shared until a transaction changes them.
 #[derive(Clone)]
@@ -56,54 +54,6 @@ impl Stored {
 }
 
 impl World {
-    pub fn load(config: Arc<Config>, files: Arc<dyn Files>) -> Result<Self> {
-        let files = Overlay::new(files);
-        let folder = |name: &str| files.list(&format!("{}/{name}", config.state_dir()), None);
-        let (mut changes, mut misnamed) = (BTreeMap::new(), Vec::new());
-        for path in folder("changes")? {
-            let id = ChangeId::from(stem(&path));
-            if path == Stored::Intent(id.clone()).path(&config) {
-                let mut change = Change::new(id.clone(), decode(&path, &files.require(&path)?)?);
-                let progress = Stored::Progress(id.clone()).path(&config);
-                change.progress = read(&files, &progress)?.unwrap_or_default();
-                changes.insert(id, Arc::new(change));
-            } else if !id.is_empty() {
-                let error = Error::refused(format!("{path} is not read as an intent"));
-                misnamed.push(error.hint("an intent's file is changes/<id>.yaml"));
-            }
-        }
-        let mut quarantines = BTreeMap::new();
-        let mut cells = Vec::new();
-        for path in folder("quarantines")?.iter().filter(|path| path.ends_with(".json")) {
-            let mut record: Quarantine = decode(path, &files.require(path)?)?;
-            // A ring that has been renamed is found by where the cell would be.
-            let ring = config.ring(&record.ring).or_else(|error| {
-                match place(&config, &record.home, || files.document(&record.path)) {
-                    Placement::Cell(cell) => Ok(cell.ring),
-                    _ => Err(error
-                        .context(path)
-                        .hint("put the ring's new name and folder in `ring` and `home` there")),
-                }
-            })?;
-            record.ring = config.ring_name(ring).clone();
-            let mut cell = Cell::new(record.cell.clone(), ring, record.path.clone());
-            (cell.home, cell.quarantined) = (record.home.clone(), true);
-            cells.push(cell);
-            quarantines.insert(record.cell.clone(), Arc::new(record));
-        }
-        let mut freezes = BTreeMap::new();
-        for path in folder("freezes")?.iter().filter(|path| path.ends_with(".json")) {
-            freezes.insert(stem(path).into(), decode(path, &files.require(path)?)?);
-        }
-        let ledger = read(&files, &Stored::Ledger.path(&config))?.unwrap_or_default();
-        let schemas = Arc::new(Schemas::new(config.clone(), files.clone()));
-        let mut fleet = Fleet::load(config.clone(), files, cells)?;
-        fleet.strays.extend(misnamed);
-        quarantines.retain(|cell, _| fleet.get(cell).is_some());
-        let (fleet, ended) = (Arc::new(fleet), BTreeMap::new());
-        Ok(Self { config, fleet, schemas, changes, ledger, quarantines, freezes, ended })
-    }
-
     /// The same world with an open MR's change in its queue. Nothing of it is stored.
     pub fn with_offer(&self, mut change: Change, review: Review) -> Self {
         let mut world = self.clone();
@@ -190,7 +140,7 @@ impl World {
                 Err(no_change(typed).suggest(typed, known))
             }
             _ => Err(Error::usage(format!("`{typed}` fits {} changes", ids.len()))
-                .hint(format!("give the whole id: {}", crate::words::names(&ids)))),
+                .hint(format!("give the whole id: {}", names(&ids)))),
         }
     }
 }
@@ -203,13 +153,4 @@ pub fn merge_request_number(typed: &str) -> Option<u64> {
 fn no_change(typed: &str) -> Error {
     Error::usage(format!("no change `{typed}`"))
         .hint("`ringctl status` lists the open changes, and `ringctl log` all of them")
-}
-
-fn read<T: DeserializeOwned>(files: &Overlay, path: &str) -> Result<Option<T>> {
-    files.read(path)?.map(|bytes| decode(path, &bytes)).transpose()
-}
-
-fn stem(path: &str) -> &str {
-    let name = path.rsplit('/').next().unwrap_or(path);
-    name.rsplit_once('.').map_or(name, |(stem, _)| stem)
 }

@@ -10,6 +10,7 @@ use crate::disk;
 use crate::disk::cannot_write;
 use crate::document::Document;
 use crate::error::{Error, Exit, Result};
+use crate::fleet::files::Bytes;
 use crate::fleet::secrets;
 use crate::process::{Cancel, capture};
 use crate::rollout::perform::FileEdit;
@@ -113,7 +114,7 @@ fn gist(output: &str) -> BTreeSet<String> {
 
 pub fn lay<'a>(
     folder: &Path,
-    files: impl Iterator<Item = (&'a String, &'a Option<crate::fleet::files::Bytes>)>,
+    files: impl Iterator<Item = (&'a String, &'a Option<Bytes>)>,
 ) -> Result<()> {
     for (path, bytes) in files {
         let path = folder.join(path);

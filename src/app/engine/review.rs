@@ -2,11 +2,12 @@
 
 use std::time::Instant;
 
-use super::{Engine, Mode, Next};
-use crate::app::review::{Desk, Step};
+use super::Mode;
+use super::turn::{Engine, Next};
+use crate::app::review::{Desk, Sequel};
 use crate::error::Result;
+use crate::rollout::event::Event;
 use crate::rollout::plan::{Act, Plan};
-use crate::rollout::record::Event;
 use crate::state::{ChangeId, World};
 
 impl Engine<'_> {
@@ -26,7 +27,7 @@ impl Engine<'_> {
             return Ok(None);
         }
         let acting: Vec<ChangeId> = plan.acts.iter().filter_map(starts).cloned().collect();
-        let mut step =
+        let mut sequel =
             desk.attend(self.session, &acting, self.looked.unwrap_or_else(Instant::now))?;
         let is_stop =
             |id: &ChangeId| world.changes.get(id).is_some_and(|change| change.action().is_stop());
@@ -37,8 +38,8 @@ impl Engine<'_> {
             Act::Record(_) => 3,
             Act::Launch(_) | Act::Probe(_) => 4,
         };
-        if step.is_none() {
-            step = match plan.acts.iter().min_by_key(urgency) {
+        if sequel.is_none() {
+            sequel = match plan.acts.iter().min_by_key(urgency) {
                 Some(Act::Adopt(id)) => Some(desk.adopt(self.session, id)?),
                 Some(Act::Merge(id)) => {
                     self.seat.confirm()?;
@@ -46,14 +47,14 @@ impl Engine<'_> {
                 }
                 Some(Act::Record(Event::Merging { change })) => {
                     (!desk.clears(self.session, &*world.change(change)?, self.stop)?)
-                        .then_some(Step::Plan)
+                        .then_some(Sequel::Plan)
                 }
                 _ => None,
             };
         }
-        match step {
-            Some(Step::Commit(tx)) => self.land(*tx).map(|_| Some(Next::Plan)),
-            Some(Step::Plan) => Ok(Some(Next::Plan)),
+        match sequel {
+            Some(Sequel::Commit(tx)) => self.land(*tx).map(|_| Some(Next::Plan)),
+            Some(Sequel::Plan) => Ok(Some(Next::Plan)),
             None => Ok(None),
         }
     }
@@ -61,7 +62,7 @@ impl Engine<'_> {
     /// Before a sleep or the exit: tells the MRs where they stand. True: plan again first.
     pub(super) fn publish(&mut self, world: &World, plan: &Plan) -> bool {
         let Some(desk) = &mut self.desk else { return false };
-        let busy = !self.crew.is_idle();
+        let busy = !self.pool.is_idle();
         let stays = self.mode == Mode::Watch || self.mode == Mode::Wait && plan.wake().is_some();
         desk.publish(self.session, world, plan, busy, !busy && !stays)
     }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
-use super::tenure::Tenure;
+use super::keeper::LeaseKeeper;
 use crate::app::Session;
 use crate::digest::digest;
 use crate::disk::cannot_write;
@@ -19,7 +19,7 @@ use crate::report::terminal;
 /// The right to be the engine. Dropping it releases the lease.
 pub struct Seat {
     name: String,
-    tenure: Option<Tenure>,
+    keeper: Option<LeaseKeeper>,
     _lock: File,
 }
 
@@ -28,7 +28,8 @@ fn lock_name(session: &Session) -> String {
 }
 
 fn lease_ref(session: &Session) -> Option<LeaseRef> {
-    let (main, state_dir) = (&session.main, session.world().config.state_dir());
+    let main = &session.main;
+    let state_dir = session.world().config.state_dir();
     Some(LeaseRef::new(&session.repo, main.remote.as_ref()?, &main.branch, state_dir))
 }
 
@@ -59,13 +60,13 @@ impl Seat {
         let name = own_name(session, &mut lock)
             .map_err(|cause| cannot_write(&session.repo.root, &cause))?;
         Checkout::sweep(&name);
-        let mut seat = Self { name, tenure: None, _lock: lock };
+        let mut seat = Self { name, keeper: None, _lock: lock };
         if let Some(place) = lease_ref(session) {
             let length = session.world().config.engine.lease.std();
             let Some(lease) = win(&place, &seat.name, length, patient, stop)? else {
                 return Ok(None);
             };
-            seat.tenure = Some(Tenure::begin(lease, length)?);
+            seat.keeper = Some(LeaseKeeper::begin(lease, length)?);
         }
         Ok(Some(seat))
     }
@@ -75,11 +76,11 @@ impl Seat {
     }
 
     pub fn lease(&self) -> Option<&Lease> {
-        self.tenure.as_ref().map(Tenure::lease)
+        self.keeper.as_ref().map(LeaseKeeper::lease)
     }
 
     pub fn is_held(&self) -> bool {
-        self.tenure.as_ref().is_none_or(Tenure::is_held)
+        self.keeper.as_ref().is_none_or(LeaseKeeper::is_held)
     }
 
     pub fn confirm(&self) -> Result<()> {
@@ -91,7 +92,7 @@ impl Seat {
 
     /// For stages: cancelled when the lease runs out.
     pub fn cancel(&self) -> Cancel {
-        self.tenure.as_ref().map_or_else(Cancel::default, Tenure::cancel)
+        self.keeper.as_ref().map_or_else(Cancel::default, LeaseKeeper::cancel)
     }
 }
 

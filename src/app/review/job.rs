@@ -2,14 +2,14 @@
 
 use jiff::Timestamp;
 
-pub use super::reading::Appraisal;
+pub use super::reading::OfferPreview;
 use super::{Link, lookup, reading, sticky};
 use crate::app::Session;
 use crate::error::{Error, Result};
-use crate::forge::ci;
+use crate::forge::ci_job;
 use crate::git::Oid;
 use crate::report::terminal;
-use crate::rollout::offer::{self, Cover, Offer, Reading};
+use crate::rollout::offer::{self, Offer, Reading, RequestFacts};
 use crate::rollout::review::{MergeRequest, MergeState};
 
 /// What is meant, if that is not on main yet: the open MR that `typed` names, else the checkout.
@@ -25,8 +25,9 @@ pub fn offer(session: &Session, typed: Option<&str>) -> Result<Option<Offer>> {
 }
 
 fn checked_out(session: &Session) -> Result<Option<Offer>> {
-    let (repo, number) = (&session.repo, ci::merge_request_number());
-    let named = ci::merge_request_head().map(|head| head.parse::<Oid>()).transpose()?;
+    let repo = &session.repo;
+    let number = ci_job::merge_request_number();
+    let named = ci_job::merge_request_head().map(|head| head.parse::<Oid>()).transpose()?;
     let Some(head) = named.or(repo.resolve("HEAD")).filter(|head| *head != session.tip()) else {
         return Ok(None);
     };
@@ -36,20 +37,20 @@ fn checked_out(session: &Session) -> Result<Option<Offer>> {
         session.main.fetch_objects(repo, &[head.to_string()])?;
     }
     let subject = || repo.git().args(["log", "-1", "--format=%s", &head.to_string()]).run();
-    let mut cover = Cover {
+    let mut facts = RequestFacts {
         number: number.unwrap_or_default(),
         url: String::new(),
         head: head.to_string(),
-        title: ci::merge_request_title().map_or_else(subject, Ok)?,
+        title: ci_job::merge_request_title().map_or_else(subject, Ok)?,
         author: String::new(),
         opened: Timestamp::now(),
     };
     // The preview is worth printing even when the forge is away. Commenting will say so.
     if let Ok(Some((_, request))) = own_request(session, number) {
-        cover = Cover { head: cover.head, ..reading::cover(&request) };
+        facts = RequestFacts { head: facts.head, ..reading::facts(&request) };
     }
     let merging = reading::trial_merge(session, head, source.as_deref())?;
-    Ok(match offer::read(session.world(), &cover, merging, Timestamp::now())? {
+    Ok(match offer::read(session.world(), &facts, merging, Timestamp::now())? {
         Reading::Offer(offer) => Some(*offer),
         Reading::Landed | Reading::Nothing => None,
     })
@@ -75,7 +76,7 @@ fn own_request(session: &Session, number: Option<u64>) -> Result<Option<(Link, M
 }
 
 /// Puts the preview on its MR, where there is a token for that.
-pub fn comment(session: &Session, offer: &Offer, appraisal: &Appraisal) -> Result<()> {
+pub fn comment(session: &Session, offer: &Offer, previewed: &OfferPreview) -> Result<()> {
     let review = &offer.review;
     let Some((link, request)) =
         own_request(session, Some(review.number).filter(|number| *number > 0))?
@@ -87,7 +88,7 @@ pub fn comment(session: &Session, offer: &Offer, appraisal: &Appraisal) -> Resul
         terminal::note("this commit is not the head of an open MR, so its preview is not posted");
         return Ok(());
     }
-    match sticky::show_preview(&link, &session.world().config, request.number, &appraisal.body()) {
+    match sticky::show_preview(&link, &session.world().config, request.number, &previewed.body()) {
         // A fork's job gets a token that can only read.
         Err(error) if request.from_fork => terminal::warn(&error),
         posted => drop(posted?),

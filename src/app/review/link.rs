@@ -1,7 +1,7 @@
 //! The forge as one process sees it: who it is there, who may write, and where an MR stands.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::app::Session;
 use crate::config::forge::ForgeConfig;
@@ -10,7 +10,6 @@ use crate::forge::{self, Forge};
 use crate::rollout::review::{
     self, Comment, Content, Exemption, Hold, MergeRequest, People, Tally, User,
 };
-use std::sync::Arc;
 
 pub struct Link {
     pub forge: Arc<dyn Forge>,

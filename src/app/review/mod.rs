@@ -9,7 +9,7 @@ mod desk;
 pub mod job;
 mod link;
 pub mod lookup;
-mod merge;
+
 pub mod planner;
 pub mod propose;
 mod reading;
@@ -17,5 +17,5 @@ pub mod steer;
 mod sticky;
 mod survey;
 
-pub use self::desk::{Desk, Step};
+pub use self::desk::{Desk, Sequel};
 pub use self::link::Link;

@@ -1,7 +1,7 @@
 //! The planner bot: keeps a preview on each open MR. It needs no right to push.
 
 use super::board::{Board, Standing, concurrently};
-use super::reading::{self, Appraisal};
+use super::reading::{self, OfferPreview};
 use super::{Link, sticky, survey};
 use crate::app::Session;
 use crate::config::forge::Strategy;
@@ -157,7 +157,8 @@ fn preview(session: &Session, link: &Link, job: &Job<'_>) -> Result<(String, boo
     let Reading::Offer(offer) = reading::read(session, link, job.request)? else {
         return Ok((job.shown.clone(), false));
     };
-    let (body, number) = (Appraisal::of(session, &offer)?.body(), job.request.number);
+    let body = OfferPreview::of(session, &offer)?.body();
+    let number = job.request.number;
     let shown = digest(&body.text(""));
     if shown == job.shown {
         return Ok((shown, false));

@@ -12,15 +12,15 @@ use crate::process::Cancel;
 use crate::report::comment::Body;
 use crate::report::diff;
 use crate::report::preview::PreviewReport;
-use crate::rollout::offer::{self, Cover, Merging, Offer, Reading};
+use crate::rollout::offer::{self, Merging, Offer, Reading, RequestFacts};
 use crate::rollout::preview::{self, Preview};
 use crate::rollout::review::MergeRequest;
 
 /// Two fetches at once would fight over a shallow clone's list of boundaries.
 static FETCHING: Mutex<()> = Mutex::new(());
 
-pub fn cover(request: &MergeRequest) -> Cover {
-    Cover {
+pub fn facts(request: &MergeRequest) -> RequestFacts {
+    RequestFacts {
         number: request.number,
         url: request.url.clone(),
         head: request.head.clone(),
@@ -66,20 +66,21 @@ pub fn trial_merge(session: &Session, head: Oid, source: Option<&str>) -> Result
 pub fn read(session: &Session, link: &Link, request: &MergeRequest) -> Result<Reading> {
     let source = link.forge.head_ref(request.number);
     let merging = trial_merge(session, head(session, link, request)?, Some(&source))?;
-    offer::read(session.world(), &cover(request), merging, Timestamp::now())
+    offer::read(session.world(), &facts(request), merging, Timestamp::now())
 }
 
 /// An offer against today's main, with what main's validators say.
-pub struct Appraisal {
+pub struct OfferPreview {
     pub preview: Preview,
     pub report: PreviewReport,
     pub diff: String,
     pub now: Timestamp,
 }
 
-impl Appraisal {
+impl OfferPreview {
     pub fn of(session: &Session, offer: &Offer) -> Result<Self> {
-        let (world, now) = (offer.added_to(session.world()), Timestamp::now());
+        let world = offer.added_to(session.world());
+        let now = Timestamp::now();
         let mut preview = preview::preview(&world, &offer.change.id, now)?;
         offer.complete(&mut preview);
         // Only cells' data files are laid out for the validators, so no script of the MR's runs.

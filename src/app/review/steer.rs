@@ -123,8 +123,8 @@ fn wait(
 ) -> Result<()> {
     let two_polls = 2 * session.world().config.engine.interval.std() + Duration::from_secs(10);
     let usual = if woken { two_polls.max(STARTING_A_JOB) } else { two_polls };
-    let (limit, start) =
-        (link.config.confirm_timeout.map_or(usual, |limit| limit.std()), Instant::now());
+    let limit = link.config.confirm_timeout.map_or(usual, |limit| limit.std());
+    let start = Instant::now();
     terminal::note(&format!(
         "asked on {url}; waiting for the engine{}",
         if woken { ", whose job was started" } else { "" }

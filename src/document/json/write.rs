@@ -1,10 +1,10 @@
 //! Writes JSON values in the manner of the file.
 
-use crate::document::change::{Change, Site};
 use crate::document::data::{Data, quote};
 use crate::document::flow::Brackets;
+use crate::document::mutation::{Mutation, Site};
 use crate::document::splice::{Lines, Splice};
-use crate::document::tree::{Kind, Step, View};
+use crate::document::tree::{Kind, Slot, View};
 
 /// How the file lays out its containers.
 struct Layout<'a> {
@@ -62,29 +62,29 @@ impl<'a> Layout<'a> {
     }
 }
 
-pub fn splice(site: &Site, change: &Change) -> Splice {
+pub fn splice(site: &Site, mutation: &Mutation) -> Splice {
     let (view, text) = (site.view, site.view.text);
-    match change {
-        Change::Replace(data) => replace(site, data),
-        Change::Remove => brackets(site.parent().unwrap_or(view)).remove(view.node),
-        Change::Insert(Step::Key(key), data) if view.len() == 0 => {
+    match mutation {
+        Mutation::Replace(data) => replace(site, data),
+        Mutation::Remove => brackets(site.parent().unwrap_or(view)).remove(view.node),
+        Mutation::Insert(Slot::Key(key), data) if view.len() == 0 => {
             replace(site, &Data::Map(vec![(key.clone(), (*data).clone())]))
         }
-        Change::Insert(_, data) if view.len() == 0 => {
+        Mutation::Insert(_, data) if view.len() == 0 => {
             let list = Data::List(vec![(*data).clone()]);
             if data.has_children() {
                 return replace(site, &list);
             }
             Splice::new(view.node.span.clone(), list.json())
         }
-        Change::Insert(step, data) => {
+        Mutation::Insert(slot, data) => {
             let (layout, brackets) = (Layout::of(site), brackets(view));
-            let key = if let Step::Key(key) = step { Some(key.as_str()) } else { None };
+            let key = if let Slot::Key(key) = slot { Some(key.as_str()) } else { None };
             let alike =
                 view.children().filter(|it| it.kind() == data.kind() && it.len() > 0).last();
             let one_line = alike.is_some_and(|it| !text[it.node.span.clone()].contains('\n'));
             let entry = layout.entry(key, data, brackets.indentation().filter(|_| !one_line));
-            brackets.insert(site.previous(step), &entry, layout.space())
+            brackets.insert(site.previous(slot), &entry, layout.space())
         }
     }
 }

@@ -204,7 +204,8 @@ impl Author<'_> {
     }
 
     fn table(&mut self, fields: &Map<String, Value>, prefix: &str) -> String {
-        let (mut statements, mut sections) = (Vec::new(), String::new());
+        let mut statements = Vec::new();
+        let mut sections = String::new();
         for (key, value) in fields {
             let path = prefix.to_owned() + &self.string(key, true);
             let below = format!("{path}.");

@@ -3,19 +3,19 @@
 use std::ops::Range;
 
 use super::value::{inline, key, statement};
-use crate::document::change::{Change, Site, sorted_position};
 use crate::document::data::Data;
 use crate::document::flow::Brackets;
+use crate::document::mutation::{Mutation, Site, sorted_position};
 use crate::document::splice::{Lines, Splice};
-use crate::document::tree::{Kind, Node, Step, Style, View};
+use crate::document::tree::{Kind, Node, Slot, Style, View};
 use crate::error::{Error, Result};
 
-pub fn splice(site: &Site, change: &Change) -> Result<Splice> {
-    let parts = match change {
-        Change::Replace(data) => replace(site, data)?,
-        Change::Insert(Step::Key(name), data) => vec![insert_field(site, name, data)?],
-        Change::Insert(Step::Index(index), data) => vec![insert_item(site, *index, data)?],
-        Change::Remove => remove(site)?,
+pub fn splice(site: &Site, mutation: &Mutation) -> Result<Splice> {
+    let parts = match mutation {
+        Mutation::Replace(data) => replace(site, data)?,
+        Mutation::Insert(Slot::Key(name), data) => vec![insert_field(site, name, data)?],
+        Mutation::Insert(Slot::Index(index), data) => vec![insert_item(site, *index, data)?],
+        Mutation::Remove => remove(site)?,
     };
     Ok(Splice::join(site.view.text, parts))
 }
@@ -60,7 +60,8 @@ fn pieces(node: &Node) -> Vec<Range<usize>> {
 fn delete(text: &str, pieces: &[Range<usize>]) -> Vec<Splice> {
     let blank = |at: usize| text[text.line_start(at)..text.line_end(at)].trim().is_empty();
     let widen = |piece: &Range<usize>| {
-        let (above, below) = (text.previous_end(piece.start), text.next_line(piece.end));
+        let above = text.previous_end(piece.start);
+        let below = text.next_line(piece.end);
         match (text[piece.start..].starts_with('['), text.line_start(piece.start)) {
             (true, 0) if below < text.len() && blank(below) => piece.start..below,
             (true, 1..) if blank(above) => above..piece.end,
@@ -135,7 +136,8 @@ fn insert_field(site: &Site, name: &str, data: &Data) -> Result<Splice> {
     let sectioned = |node: &Node| matches!(node.style, Style::Section | Style::Implied);
     let has_sections = view.node.children.iter().any(sectioned);
     if data.kind() == Kind::Map && has_sections && sibling.is_none_or(sectioned) {
-        let (mut path, mut data) = (header_path(site, Some(name)), data);
+        let mut path = header_path(site, Some(name));
+        let mut data = data;
         while let Data::Map(fields) = data
             && let [(name, inner @ Data::Map(_))] = &fields[..]
         {
@@ -194,7 +196,7 @@ fn insert_field(site: &Site, name: &str, data: &Data) -> Result<Splice> {
 
 fn insert_item(site: &Site, index: usize, data: &Data) -> Result<Splice> {
     let (view, text) = (site.view, site.view.text);
-    let previous = site.previous(&Step::Index(index));
+    let previous = site.previous(&Slot::Index(index));
     if view.node.style == Style::Inline {
         let brackets = Brackets { text, node: view.node, entries: view.node.entries() };
         return Ok(brackets.insert(previous, &inline(data, quoting(view))?, " "));
@@ -237,7 +239,9 @@ fn remove_inline(holder: View, gone: &[&Node]) -> Vec<Splice> {
 }
 
 fn replace(site: &Site, data: &Data) -> Result<Vec<Splice>> {
-    let (view, node, text) = (site.view, site.view.node, site.view.text);
+    let view = site.view;
+    let node = site.view.node;
+    let text = site.view.text;
     if node.style == Style::Inline {
         return Ok(vec![Splice::new(node.span.clone(), replacement(view, data)?)]);
     }
@@ -279,7 +283,8 @@ fn replace(site: &Site, data: &Data) -> Result<Vec<Splice>> {
             )
         }
         (_, Some(name), _) => {
-            let (insertion, deletions) = (insert_field(&up, name, data)?, delete(text, &pieces));
+            let insertion = insert_field(&up, name, data)?;
+            let deletions = delete(text, &pieces);
             let at = insertion.range.start;
             let inside = deletions.iter().any(|it| it.range.start < at && at < it.range.end);
             match pieces.first().filter(|_| inside || up.view.node.style == Style::Implied) {

@@ -275,7 +275,9 @@ impl<'a> Reader<'a> {
         if flow && self.text[open.clone()].starts_with('{') {
             self.at = open.end;
         }
-        let (mut fields, mut children, mut merge) = (Map::new(), Vec::new(), None);
+        let mut fields = Map::new();
+        let mut children = Vec::new();
+        let mut merge = None;
         let close = loop {
             let event = self.next()?;
             if matches!(event.0, Event::MappingEnd { .. }) {

@@ -1,31 +1,31 @@
 //! Writes changes into YAML, in the manner of the file.
 
 use super::scalar;
-use crate::document::change::{Change, Site};
 use crate::document::data::Data;
 use crate::document::flow::Brackets;
+use crate::document::mutation::{Mutation, Site};
 use crate::document::splice::{Lines, Splice};
-use crate::document::tree::{Kind, Node, Step, Style, View};
+use crate::document::tree::{Kind, Node, Slot, Style, View};
 
-pub fn splices(site: &Site, change: &Change) -> Vec<Splice> {
+pub fn splices(site: &Site, mutation: &Mutation) -> Vec<Splice> {
     let writer = |blocks| Writer { site: *site, text: site.view.text, blocks };
     // A block scalar can swallow the comments that follow it, so quotes are the second choice.
-    let mut splices = match change {
-        Change::Replace(data) => [true, false].map(|it| writer(it).replace(data)).to_vec(),
-        Change::Insert(step, data) => {
-            let previous = site.previous(step);
+    let mut splices = match mutation {
+        Mutation::Replace(data) => [true, false].map(|it| writer(it).replace(data)).to_vec(),
+        Mutation::Insert(slot, data) => {
+            let previous = site.previous(slot);
             let mut splices =
-                [true, false].map(|it| writer(it).insert(previous, step, data)).to_vec();
+                [true, false].map(|it| writer(it).insert(previous, slot, data)).to_vec();
             // Nothing can follow a block scalar that the file ends in: a line break would join its value.
-            if let (Step::Key(_), Some(last)) =
-                (step, previous.filter(|it| it.span.end == site.view.text.len()))
+            if let (Slot::Key(_), Some(last)) =
+                (slot, previous.filter(|it| it.span.end == site.view.text.len()))
             {
                 let above = site.view.node.entries().into_iter().rfind(|it| it.head < last.head);
-                splices.push(writer(false).insert(above, step, data));
+                splices.push(writer(false).insert(above, slot, data));
             }
             splices
         }
-        Change::Remove => writer(true).remove(),
+        Mutation::Remove => writer(true).remove(),
     };
     splices.dedup();
     splices
@@ -157,7 +157,9 @@ impl<'a> Writer<'a> {
     }
 
     fn replace(self, data: &Data) -> Splice {
-        let (view, node, text) = (self.site.view, self.site.view.node, self.text);
+        let view = self.site.view;
+        let node = self.site.view.node;
+        let text = self.text;
         let in_flow = self.site.parent().is_some_and(|parent| parent.node.style != Style::Block);
         let like = if node.kind == Kind::String { view.source() } else { quoting(view) };
         let bracketed = node.style == Style::Inline && view.len() > 0;
@@ -177,7 +179,8 @@ impl<'a> Writer<'a> {
         }
         let Some(parent) = self.site.parent() else { return self.replace_root(data) };
 
-        let (column, newline) = (text.column(node.head), text.newline(node.head));
+        let column = text.column(node.head);
+        let newline = text.newline(node.head);
         let end = text.line_end(node.span.end);
         let comments = self.comments();
         let bare_item = parent.kind() == Kind::List && node.lead == node.head + 1;
@@ -222,7 +225,8 @@ impl<'a> Writer<'a> {
     }
 
     fn replace_root(self, data: &Data) -> Splice {
-        let (span, text) = (self.site.view.node.span.clone(), self.text);
+        let span = self.site.view.node.span.clone();
+        let text = self.text;
         let newline = text.newline(span.start);
         let lines = self.lines(data, 0).join(newline);
         let below_comments = text.skip_trivia(span.end);
@@ -236,19 +240,19 @@ impl<'a> Writer<'a> {
         }
     }
 
-    fn insert(self, previous: Option<&Node>, step: &Step, data: &Data) -> Splice {
+    fn insert(self, previous: Option<&Node>, slot: &Slot, data: &Data) -> Splice {
         let (view, text) = (self.site.view, self.text);
         let entries = view.node.entries();
         let in_flow = view.node.style != Style::Block;
-        let key = match step {
-            Step::Key(key) => {
+        let key = match slot {
+            Slot::Key(key) => {
                 let first = entries.first().and_then(|it| text.get(it.key.start..it.key.start + 1));
                 let shared = first.filter(|&first| {
                     entries.iter().all(|it| text[it.key.start..].starts_with(first))
                 });
                 Some(scalar::string(key, shared.unwrap_or_default(), in_flow))
             }
-            Step::Index(_) => None,
+            Slot::Index(_) => None,
         };
         if in_flow {
             let key = key.map(|key| key + ": ").unwrap_or_default();
@@ -262,8 +266,8 @@ impl<'a> Writer<'a> {
             return Brackets { text, node: view.node, entries }.insert(previous, &entry, " ");
         }
         let first = view.node.span.start;
-        let (column, newline) =
-            (text.column(first), text.newline(previous.map_or(first, |it| it.span.end)));
+        let column = text.column(first);
+        let newline = text.newline(previous.map_or(first, |it| it.span.end));
         let lines = self.entry(key.as_deref(), data, column, quoting(view)).join(newline);
         match previous {
             Some(previous) => Splice::insert(self.end_of(previous), [newline, &lines].concat()),

@@ -6,7 +6,8 @@ use super::{Comment, Hold, People};
 use crate::error::{Error, Result};
 use crate::request::{Actor, Request, Steer, Via};
 use crate::rollout::decide::decide;
-use crate::rollout::record::{Event, record};
+use crate::rollout::event::Event;
+use crate::rollout::record::record;
 use crate::state::{ChangeId, Transaction, World};
 
 pub fn is_command(comment: &Comment) -> bool {

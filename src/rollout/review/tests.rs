@@ -148,7 +148,8 @@ fn only_a_writers_unedited_pause_or_cancel_holds_an_open_request() {
         };
         comment_hold(&comments.iter().map(comment).collect::<Vec<_>>(), &people())
     };
-    let (pause, resume) = (("writer", "ringctl pause", false), ("second", "ringctl resume", false));
+    let pause = ("writer", "ringctl pause", false);
+    let resume = ("second", "ringctl resume", false);
     assert_eq!(hold(&[pause]), Some(Hold::Paused { by: "writer".into() }));
     assert_eq!(hold(&[pause, resume]), None);
     assert_eq!(hold(&[pause, ("stranger", "ringctl resume", false)]), hold(&[pause]));

@@ -8,6 +8,7 @@ use super::setting::RINGS;
 use super::watched::Watched;
 use crate::fleet::CellName;
 use crate::state::{Intent, Update};
+use crate::words::names;
 
 /// An update or an ordinary MR. It writes its number, and a higher number is younger.
 pub struct Asked {
@@ -29,7 +30,8 @@ pub struct Asked {
 
 impl Asked {
     pub fn new(number: u64, fields: &[&'static str], update: &Update, intent: &Intent) -> Self {
-        let (first, max_tier) = (update.ring.parse().unwrap(), update.max_tier().get());
+        let first = update.ring.parse().unwrap();
+        let max_tier = update.max_tier().get();
         let last = if update.through.is_some() { RINGS - 1 } else { first };
         Self {
             reach: (first..=last).map(|ring| (ring, max_tier)).collect(),
@@ -72,7 +74,7 @@ impl Asked {
 impl std::fmt::Display for Asked {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let Self { number, reach, cells, tag, only, .. } = self;
-        let cells = crate::words::names(cells);
+        let cells = names(cells);
         write!(f, "{number} for {reach:?}, cells [{cells}], tag {tag:?}, only {only}")
     }
 }

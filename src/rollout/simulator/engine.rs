@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use super::{Story, Verdict, setting};
-use crate::fleet::CellName;
+use crate::fleet::{Cell, CellName};
+use crate::rollout::event::Event;
+use crate::rollout::jobs::Work;
 use crate::rollout::merge::Merged;
 use crate::rollout::observed::{Health, Observed, Run};
 use crate::rollout::plan::{Act, Plan, plan};
-use crate::rollout::record::{Event, record};
-use crate::state::{Action, ChangeId, Failure, FileChange, Transaction, World};
+use crate::rollout::record::record;
+use crate::state::{Action, Change, ChangeId, Failure, FileChange, Sickness, Transaction, World};
 
 fn failure() -> Failure {
     Failure { what: "x".into(), message: "sick".into(), tail: String::new(), log: None }
@@ -17,7 +19,7 @@ fn failure() -> Failure {
 impl Story {
     /// Main, with the approved MRs in its queue.
     pub fn queue(&self) -> World {
-        let offer = |world: World, change: &crate::state::Change| {
+        let offer = |world: World, change: &Change| {
             world.with_offer(change.clone(), change.progress.review.clone().unwrap())
         };
         self.offers.iter().fold(self.world.clone(), offer)
@@ -43,11 +45,7 @@ impl Story {
     }
 
     /// A person commits a model. The witness must have been told.
-    pub fn commit_by_hand(
-        &mut self,
-        cell: crate::fleet::Cell,
-        model: &serde_json::Value,
-    ) -> Verdict {
+    pub fn commit_by_hand(&mut self, cell: Cell, model: &serde_json::Value) -> Verdict {
         let mut tx = Transaction::new(&self.world, &"hand".into(), self.now);
         tx.subject = format!("by hand, {} becomes {model}", cell.name);
         tx.write(&cell.path, FileChange { bytes: Some(setting::print(model)), origin: None });
@@ -74,8 +72,10 @@ impl Story {
         {
             return Err("promise 8: the files do not hold all that the engine knew".into());
         }
-        (self.world, self.seen, self.jobs, self.probes) =
-            (read, Observed::default(), Vec::new(), Vec::new());
+        self.world = read;
+        self.seen = Observed::default();
+        self.jobs = Vec::new();
+        self.probes = Vec::new();
         self.witness.saw.insert("a killed engine");
         Ok(())
     }
@@ -129,8 +129,8 @@ impl Story {
         self.now += jiff::SignedDuration::from_secs(1);
         while !self.jobs.is_empty() {
             let job = self.jobs.swap_remove(self.dice.usize(..self.jobs.len()));
-            let fails = self.sick.contains(&job.cell)
-                && (job.work == crate::rollout::jobs::Work::Checks || self.one_in(2));
+            let fails =
+                self.sick.contains(&job.cell) && (job.work == Work::Checks || self.one_in(2));
             self.tell(format!(
                 "  {} {} {:?}",
                 job.cell,
@@ -146,10 +146,8 @@ impl Story {
         }
         for probe in std::mem::take(&mut self.probes) {
             let sick = probe.cells.into_iter().find(|cell| self.sick.contains(cell));
-            self.seen.health.get_mut(&probe.change).unwrap().ended = Some((
-                self.now,
-                sick.map(|cell| crate::state::Sickness { cell, failure: failure() }),
-            ));
+            self.seen.health.get_mut(&probe.change).unwrap().ended =
+                Some((self.now, sick.map(|cell| Sickness { cell, failure: failure() })));
         }
         Ok(true)
     }

@@ -8,11 +8,11 @@ use super::asked::Asked;
 use super::setting::{self, INVALID, RINGS, VERSION};
 use super::{Story, Verdict};
 use crate::config::{RingName, Tier};
-use crate::document::{Document, Edit, Edits, Path};
+use crate::document::{Document, Edit, Edits, Path, Typing};
 use crate::fleet::{Cell, CellName};
 use crate::request::{Actor, Promotion, Request, Steer};
 use crate::rollout::decide::decide;
-use crate::rollout::steer::spell_out;
+use crate::rollout::promote::spell_out;
 use crate::rollout::waiting::Waiting;
 use crate::state::{
     Action, CatchUp, Change, ChangeId, FileWrite, Intent, Kind, Merge, Priority, Revert, Review,
@@ -119,7 +119,7 @@ impl Story {
             "list" => Edit::Append { path: Path::key(field), value: value.clone() },
             _ => Edit::Set { path: Path::key(field), value: value.clone() },
         };
-        let typing = crate::document::Typing::String;
+        let typing = Typing::String;
         let edits = Edits {
             list: fields.iter().map(edit).collect(),
             create: fields == ["extra"],
@@ -154,7 +154,8 @@ impl Story {
     }
 
     fn ordinary_mr(&mut self) {
-        let (number, field) = (self.witness.next_number(), self.pick(&[VERSION, "a"]).unwrap());
+        let number = self.witness.next_number();
+        let field = self.pick(&[VERSION, "a"]).unwrap();
         let mut merge = Merge {
             title: format!("MR sets {field}"),
             kind: if field == VERSION { Kind::Deployment } else { Kind::Config },
@@ -200,15 +201,15 @@ impl Story {
     }
 
     pub fn something_happens(&mut self) -> Verdict {
-        let (change, cell, away) = (self.change(), self.cell(false), self.cell(true));
+        let change = self.change();
+        let cell = self.cell(false);
+        let away = self.cell(true);
         let name = |cell: Arc<Cell>| cell.name.clone();
         match (self.dice.u8(..40), change, cell, away) {
             (0..=8, ..) => self.update()?,
             (9..=12, Some(id), ..) => {
-                let (ring, tier) = (
-                    self.one_in(4).then(|| self.ring().to_string()),
-                    self.one_in(6).then_some(Tier::DEFAULT),
-                );
+                let ring = self.one_in(4).then(|| self.ring().to_string());
+                let tier = self.one_in(6).then_some(Tier::DEFAULT);
                 let promotion =
                     Promotion { ring, tier, now: self.one_in(6), ..Promotion::default() };
                 self.steer(&id, Steer::Promote(promotion))?;
@@ -221,10 +222,8 @@ impl Story {
             }
             (17..=18, ..) => {
                 let all: Vec<_> = self.witness.asked.keys().cloned().collect();
-                let (ring, cells) = (
-                    self.one_in(6).then(|| self.ring()),
-                    self.any_cell().filter(|_| self.one_in(6)),
-                );
+                let ring = self.one_in(6).then(|| self.ring());
+                let cells = self.any_cell().filter(|_| self.one_in(6));
                 if let Some(of) = self.pick(&all) {
                     self.ask(Action::Revert(Revert {
                         of,
@@ -260,18 +259,14 @@ impl Story {
                     .transpose()?;
             }
             (32, ..) if self.world.freezes.is_empty() => {
-                let (ring, until) = (
-                    self.dice.bool().then(|| self.ring()),
-                    self.dice.bool().then(|| self.now + SignedDuration::from_mins(9)),
-                );
+                let ring = self.dice.bool().then(|| self.ring());
+                let until = self.dice.bool().then(|| self.now + SignedDuration::from_mins(9));
                 self.ask(Action::Freeze { ring, until, reason: "x".into() })?;
             }
             (32, ..) => drop(self.ask(Action::Unfreeze { ring: None })?),
             (33, _, Some(from), _) => {
-                let (cell, ring) = (
-                    format!("n{}", self.witness.next_number()),
-                    self.world.config.ring_name(from.ring).clone(),
-                );
+                let cell = format!("n{}", self.witness.next_number());
+                let ring = self.world.config.ring_name(from.ring).clone();
                 self.ask(Action::AddCell {
                     cell: cell.as_str().into(),
                     ring,
@@ -291,11 +286,9 @@ impl Story {
                 self.any_cell().map(|cell| self.ask(Action::RemoveCell { cell })).transpose()?,
             ),
             (36, ..) => {
-                let (ring, cell, model) = (
-                    self.dice.usize(..RINGS),
-                    format!("j{}", self.witness.next_number()),
-                    setting::model(&mut self.dice),
-                );
+                let ring = self.dice.usize(..RINGS);
+                let cell = format!("j{}", self.witness.next_number());
+                let model = setting::model(&mut self.dice);
                 self.commit_by_hand(
                     Cell::new(cell.as_str().into(), ring, format!("r/{ring}/{cell}.json")),
                     &model,

@@ -153,7 +153,8 @@ impl Witness {
             .into_iter()
             .filter(|field| model[field] != cell.model[field])
         {
-            let (old, new) = (items(&cell.model[field]), items(&model[field]));
+            let old = items(&cell.model[field]);
+            let new = items(&model[field]);
             let reverted =
                 |number: &u64| self.reverted.iter().any(|id| self.asked[id].number == *number);
             let gone = old.difference(&new).next();

@@ -59,7 +59,8 @@ pub fn print(model: &Value) -> Bytes {
 }
 
 pub fn model(dice: &mut fastrand::Rng) -> Value {
-    let (tier, tag) = ([50, 50, 50, 10, 90][dice.usize(..5)], ["", "", "x"][dice.usize(..3)]);
+    let tier = [50, 50, 50, 10, 90][dice.usize(..5)];
+    let tag = ["", "", "x"][dice.usize(..3)];
     json!({ "tier": tier, "tag": tag, VERSION: "0", "a": "0", "b": "0", "list": [] })
 }
 

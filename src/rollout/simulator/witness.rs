@@ -105,7 +105,8 @@ impl Witness {
 
     /// An ordinary MR lands over whatever is there, so it counts as younger than all before.
     pub fn merged(&mut self, id: &ChangeId, name: &CellName, model: &Value) -> Verdict {
-        let (field, cell) = (self.asked[id].fields[0], self.cells.get_mut(name).unwrap());
+        let field = self.asked[id].fields[0];
+        let cell = self.cells.get_mut(name).unwrap();
         cell.model = model.clone();
         cell.merged.insert(model[field].to_string(), self.number);
         cell.editors.insert(field.into(), (!cell.quarantined).then(|| id.clone()));
@@ -230,6 +231,7 @@ impl Witness {
             (watched.since, watched.caught_up) = (now, true);
             watched.own.append(&mut watched.repairs);
         }
-        (watched.ring, watched.quarantined) = (cell.ring, cell.quarantined);
+        watched.ring = cell.ring;
+        watched.quarantined = cell.quarantined;
     }
 }

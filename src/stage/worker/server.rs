@@ -118,13 +118,16 @@ async fn take_order(State(shared): State<Arc<Shared>>, request: Request) -> Resp
 
 /// Runs the order, and cancels it when the engine hangs up or the worker shuts down.
 async fn attend(order: Order, slot: Slot, frames: mpsc::UnboundedSender<Frame>) {
-    let (shared, cancel, output) = (Arc::clone(&slot.shared), slot.cancel.clone(), frames.clone());
+    let shared = Arc::clone(&slot.shared);
+    let cancel = slot.cancel.clone();
+    let output = frames.clone();
     let mut work = tokio::task::spawn_blocking(move || {
         (shared.server.work)(&order, &cancel, &|bytes| {
             let _ = output.send(Frame::Output(percent_encode(bytes, ENCODED).to_string()));
         })
     });
-    let (mut heartbeat, mut watch) = (interval(HEARTBEAT), interval(TICK));
+    let mut heartbeat = interval(HEARTBEAT);
+    let mut watch = interval(TICK);
     let end = loop {
         tokio::select! {
             end = &mut work => break end.unwrap_or_else(|error| End::Failed(error.to_string())),

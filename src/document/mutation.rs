@@ -1,15 +1,15 @@
-//! Makes one change to a document: finds a splice for it, and proves that it did nothing else.
+//! Replaces, inserts or removes one value: finds a splice for it, and proves that it did nothing else.
 
 use super::data::Data;
 use super::splice::Splice;
-use super::tree::{Kind, Node, Step, View};
+use super::tree::{Kind, Node, Slot, View};
 use super::{Document, Format, json, toml, yaml};
 use crate::error::{Error, Result};
 
-pub enum Change<'a> {
+pub enum Mutation<'a> {
     Replace(&'a Data),
     /// Gives a container a new child.
-    Insert(Step, &'a Data),
+    Insert(Slot, &'a Data),
     Remove,
 }
 
@@ -41,18 +41,18 @@ impl<'a> Site<'a> {
 
     /// The same way through another version of the file.
     pub fn retrace<'b>(&self, document: &'b Document) -> Vec<View<'b>> {
-        let mut steps = self.trail[1..].iter().map(|view| view.step());
+        let mut slots = self.trail[1..].iter().map(|view| view.slot());
         let root = document.root(self.root().index);
-        std::iter::successors(Some(root), |view| view.child(&steps.next()?)).collect()
+        std::iter::successors(Some(root), |view| view.child(&slots.next()?)).collect()
     }
 
     /// The entry that a new one goes after, or none if it goes first.
-    pub fn previous(&self, step: &Step) -> Option<&'a Node> {
+    pub fn previous(&self, slot: &Slot) -> Option<&'a Node> {
         let own: Vec<_> = self.view.own().collect();
         let entries = self.view.node.entries();
-        let at = match step {
-            Step::Index(index) => *index,
-            Step::Key(key) => sorted_position(&own, key),
+        let at = match slot {
+            Slot::Index(index) => *index,
+            Slot::Key(key) => sorted_position(&own, key),
         };
         match own.get(at) {
             Some(next) => entries.into_iter().rfind(|entry| entry.head < next.node.head),
@@ -71,44 +71,44 @@ pub fn sorted_position(fields: &[View], key: &str) -> usize {
     position.unwrap_or(fields.len())
 }
 
-pub struct Changed {
+pub struct Mutated {
     pub document: Document,
     pub splice: Splice,
 }
 
 impl Document {
-    /// Ways to write `change`, the one that best fits the file first.
-    pub(super) fn splices(&self, site: &Site, change: &Change) -> Result<Vec<Splice>> {
-        if matches!(change, Change::Remove) && site.parent().is_none() {
+    /// Ways to write `mutation`, the one that best fits the file first.
+    pub(super) fn splices(&self, site: &Site, mutation: &Mutation) -> Result<Vec<Splice>> {
+        if matches!(mutation, Mutation::Remove) && site.parent().is_none() {
             return Err(Error::refused("a whole document cannot be removed"));
         }
         match self.format {
-            Format::Json => Ok(vec![json::splice(site, change)]),
-            Format::Yaml => Ok(yaml::splices(site, change)),
-            Format::Toml => Ok(vec![toml::splice(site, change)?]),
+            Format::Json => Ok(vec![json::splice(site, mutation)]),
+            Format::Yaml => Ok(yaml::splices(site, mutation)),
+            Format::Toml => Ok(vec![toml::splice(site, mutation)?]),
         }
     }
 
-    /// Makes `change`, by one of the `preferred` splices if that proves right.
-    pub(super) fn change(
+    /// Makes `mutation`, by one of the `preferred` splices if that proves right.
+    pub(super) fn mutate(
         &self,
         site: &Site,
-        change: &Change,
+        mutation: &Mutation,
         preferred: impl IntoIterator<Item = Splice>,
-    ) -> Result<Changed> {
-        let entered = site.trail.len() - usize::from(!matches!(change, Change::Insert(..)));
+    ) -> Result<Mutated> {
+        let entered = site.trail.len() - usize::from(!matches!(mutation, Mutation::Insert(..)));
         if let Some(&alias) = site.trail[..entered].iter().find(|it| it.node.kind == Kind::Alias) {
             return Err(through_alias(alias));
         }
-        if let Some(changed) =
-            preferred.into_iter().find_map(|it| self.attempt(site, change, it).ok())
+        if let Some(mutated) =
+            preferred.into_iter().find_map(|it| self.attempt(site, mutation, it).ok())
         {
-            return Ok(changed);
+            return Ok(mutated);
         }
         let mut failure = inexact();
-        for splice in self.splices(site, change)? {
-            match self.attempt(site, change, splice) {
-                Ok(changed) => return Ok(changed),
+        for splice in self.splices(site, mutation)? {
+            match self.attempt(site, mutation, splice) {
+                Ok(mutated) => return Ok(mutated),
                 Err(error) => failure = error,
             }
         }
@@ -118,7 +118,7 @@ impl Document {
         Err(failure)
     }
 
-    fn attempt(&self, site: &Site, change: &Change, splice: Splice) -> Result<Changed> {
+    fn attempt(&self, site: &Site, mutation: &Mutation, splice: Splice) -> Result<Mutated> {
         let lost = |at: usize| splice.range.contains(&at);
         for alias in self.tree.aliases.iter().filter(|it| lost(it.anchor.start) && !lost(it.at)) {
             let anchor = &self.body()[alias.anchor.clone()];
@@ -134,9 +134,13 @@ impl Document {
         let edited = site.root().index;
         let exact = self.roots().len() == document.roots().len()
             && self.views().zip(document.views()).all(|(old, new)| {
-                if old.index == edited { follows(site.trail, new, change) } else { same(old, new) }
+                if old.index == edited {
+                    follows(site.trail, new, mutation)
+                } else {
+                    same(old, new)
+                }
             });
-        if exact { Ok(Changed { document, splice }) } else { Err(inexact()) }
+        if exact { Ok(Mutated { document, splice }) } else { Err(inexact()) }
     }
 }
 
@@ -153,19 +157,19 @@ pub fn through_alias(alias: View) -> Error {
     Error::refused(message).hint("edit the value at its anchor, which changes every use of it")
 }
 
-/// Whether `new` is the first of `trail`, with `change` made at the last and nothing else.
-fn follows(trail: &[View], new: View, change: &Change) -> bool {
-    match (trail, change) {
-        ([_], Change::Replace(data)) => new.data().same(data),
-        (&[old], Change::Insert(step, data)) => new.child(step).is_some_and(|added| {
+/// Whether `new` is the first of `trail`, with `mutation` made at the last and nothing else.
+fn follows(trail: &[View], new: View, mutation: &Mutation) -> bool {
+    match (trail, mutation) {
+        ([_], Mutation::Replace(data)) => new.data().same(data),
+        (&[old], Mutation::Insert(slot, data)) => new.child(slot).is_some_and(|added| {
             !added.node.inherited
                 && added.data().same(data)
                 && same_children(old, None, new, Some(added.index))
         }),
-        (&[old, gone], Change::Remove) => same_children(old, Some(gone.index), new, None),
-        (&[old, next, ..], _) => new.child(&next.step()).is_some_and(|twin| {
+        (&[old, gone], Mutation::Remove) => same_children(old, Some(gone.index), new, None),
+        (&[old, next, ..], _) => new.child(&next.slot()).is_some_and(|twin| {
             same_children(old, Some(next.index), new, Some(twin.index))
-                && follows(&trail[1..], twin, change)
+                && follows(&trail[1..], twin, mutation)
         }),
         _ => false,
     }
@@ -188,7 +192,8 @@ fn same_children(old: View, old_skip: Option<usize>, new: View, new_skip: Option
     fn merge_key(view: View<'_>) -> Option<&str> {
         view.node.children.get(view.len()).map(|merge| &view.text[merge.span.clone()])
     }
-    let (mut olds, mut news) = (others(old, old_skip), others(new, new_skip));
+    let mut olds = others(old, old_skip);
+    let mut news = others(new, new_skip);
     if !olds.iter().map(|it| it.key).eq(news.iter().map(|it| it.key)) {
         olds.sort_by_key(|it| it.key);
         news.sort_by_key(|it| it.key);

@@ -3,14 +3,15 @@
 
 mod commands;
 mod facts;
+mod hold;
 #[cfg(test)]
 mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 
 pub use self::commands::*;
 pub use self::facts::*;
+pub use self::hold::Hold;
 use crate::config::forge::ForgeConfig;
 
 /// Who is who, as far as a decision needs it.
@@ -98,23 +99,6 @@ pub fn exemption(
     }
 }
 
-/// Why a merge request may not merge yet.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Hold {
-    NotOpen,
-    Draft,
-    WrongBase { base: String },
-    ChangesRequested { by: Vec<String> },
-    Approval { missing: usize, outdated: Vec<String>, ineligible: Vec<String> },
-    Paused { by: String },
-    Cancelled { by: String },
-    Invalid(String),
-    Ci(CiRun),
-    Checking,
-    Conflict,
-    Forge(String),
-}
-
 /// What people have left undone. A stop cannot be vetoed.
 pub fn review_hold(
     request: &MergeRequest,
@@ -144,7 +128,8 @@ pub fn approval_hold(
     if exemption != Some(Exemption::Stop) && !tally.objectors.is_empty() {
         Some(Hold::ChangesRequested { by: tally.objectors.clone() })
     } else if exemption.is_none() && missing > 0 {
-        let (outdated, ineligible) = (tally.outdated.clone(), tally.ineligible.clone());
+        let outdated = tally.outdated.clone();
+        let ineligible = tally.ineligible.clone();
         Some(Hold::Approval { missing, outdated, ineligible })
     } else {
         None
@@ -162,60 +147,6 @@ pub fn machine_hold(request: &MergeRequest, ci: &[CiRun]) -> Option<Hold> {
         (Mergeability::Blocked(rule), None) => Some(Hold::Forge(rule.clone())),
         (Mergeability::Checking, None) => Some(Hold::Checking),
         (Mergeability::NoObjection, None) => None,
-    }
-}
-
-impl Hold {
-    /// Whether the MR's own page makes it plain.
-    pub fn goes_without_saying(&self) -> bool {
-        match self {
-            Self::Approval { outdated, ineligible, .. } => {
-                outdated.is_empty() && ineligible.is_empty()
-            }
-            other => matches!(other, Self::NotOpen | Self::Draft | Self::WrongBase { .. }),
-        }
-    }
-}
-
-impl fmt::Display for Hold {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::NotOpen => write!(f, "is not open"),
-            Self::Draft => write!(f, "is a draft"),
-            Self::WrongBase { base } => write!(f, "targets {base}"),
-            Self::ChangesRequested { by } => {
-                write!(f, "has changes requested by {}", by.join(", "))
-            }
-            Self::Approval { missing, outdated, ineligible } => {
-                write!(f, "needs {missing} approval{}", if *missing == 1 { "" } else { "s" })?;
-                if !outdated.is_empty() {
-                    let names = outdated.join(", ");
-                    write!(
-                        f,
-                        "; {names} approved an earlier commit, and must approve again (on GitLab: revoke first)"
-                    )?;
-                }
-                if !ineligible.is_empty() {
-                    let names = ineligible.join(", ");
-                    write!(
-                        f,
-                        "; {names} cannot approve it (its author, a bot, or no write access)"
-                    )?;
-                }
-                Ok(())
-            }
-            Self::Ci(CiRun { name, state: CiState::Failed }) => write!(f, "has failed CI: {name}"),
-            Self::Ci(CiRun { name, state: CiState::Missing }) => {
-                write!(f, "waits for required CI that has not started: {name}")
-            }
-            Self::Ci(CiRun { name, .. }) => write!(f, "waits for CI: {name}"),
-            Self::Paused { by } => write!(f, "was paused by {by}; `ringctl resume` lifts that"),
-            Self::Cancelled { by } => write!(f, "was cancelled by {by}, and can be closed"),
-            Self::Invalid(why) => write!(f, "is invalid: {why}"),
-            Self::Checking => write!(f, "is being checked for conflicts by the forge"),
-            Self::Conflict => write!(f, "has a conflict"),
-            Self::Forge(rule) => write!(f, "is held by the forge: {rule}"),
-        }
     }
 }
 

@@ -8,8 +8,7 @@ use jiff::Timestamp;
 
 use super::change::FailureReport;
 use super::terminal::{self, BARS};
-use super::waiting::Reason;
-use super::waiting::WaitingReport;
+use super::waiting::{Reason, WaitingReport};
 use super::words::clean;
 use crate::config::Config;
 use crate::rollout::jobs::{Job, Work, works};
@@ -17,10 +16,9 @@ use crate::rollout::observed::Observed;
 use crate::rollout::plan::{Act, Plan};
 use crate::rollout::summary;
 use crate::rollout::waiting::Waiting;
-use crate::state::EventKind;
-use crate::state::{Change, ChangeId, Failure, Stored, VisitState, World};
+use crate::state::{Change, ChangeId, EventKind, Failure, Stored, Visit, VisitState, World};
 
-pub struct Progress {
+pub struct Ticker {
     bars: BTreeMap<ChangeId, ProgressBar>,
     /// What each change was last said to wait for.
     told: BTreeMap<ChangeId, String>,
@@ -57,7 +55,7 @@ fn line(change: &ChangeId, text: &str) {
     terminal::note(&format!("{} {}", style(change.short()).for_stderr().bold(), clean(text)));
 }
 
-impl Progress {
+impl Ticker {
     pub fn new() -> Self {
         Self { bars: BTreeMap::new(), told: BTreeMap::new(), named: BTreeSet::new() }
     }
@@ -172,7 +170,7 @@ impl Progress {
                 .iter()
                 .filter(|(_, visit)| visit.step == change.progress.steps)
                 .collect();
-            let last = |cell: &str, visit: &crate::state::Visit| {
+            let last = |cell: &str, visit: &Visit| {
                 let works = works(&world.config, &visit.stages, visit.kind);
                 seen.runs.get(cell).is_some_and(|run| {
                     run.job.turn.change == change.id

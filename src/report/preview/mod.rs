@@ -1,11 +1,12 @@
-//! What a change does, ring by ring. Cells with the same edit fold into one entry.
+//! What a change does, ring by ring.
 
-use std::collections::HashMap;
+mod entries;
 
 use console::style;
 use jiff::Timestamp;
 use serde::Serialize;
 
+use self::entries::{entries, mark_the_odd};
 use super::forecast::ForecastReport;
 use super::words::{cells, clean};
 use crate::config::Config;
@@ -15,9 +16,8 @@ use crate::fleet::secrets::{MASK, is_secret};
 use crate::rollout::perform::Performed;
 use crate::rollout::preview::Preview;
 use crate::rollout::summary;
-use crate::rollout::task::{Operation, Pace, Skip};
-use crate::state::EndState;
-use crate::state::{Action, FileWrite, Kind, Stages, World};
+use crate::rollout::task::{Operation, Pace};
+use crate::state::{Action, FileWrite, Kind, World};
 use crate::words::count;
 
 /// A ring with more entries than this shows only its largest, unless `-v` is given.
@@ -71,9 +71,10 @@ pub struct EditReport {
 
 impl EditReport {
     fn new(config: &Config, wrote: &FileWrite) -> Self {
-        let (write, secret) = (&wrote.write, is_secret(config, &wrote.write.place));
-        let (before, after) =
-            (write.before.as_ref().map(Source::show), write.after.as_ref().map(Source::show));
+        let write = &wrote.write;
+        let secret = is_secret(config, &wrote.write.place);
+        let before = write.before.as_ref().map(Source::show);
+        let after = write.after.as_ref().map(Source::show);
         // Only its type changes, which its spelling shows.
         let retyped = before == after && write.changes();
         let shown = |source: &Option<Source>, shown: Option<String>| match source {
@@ -229,107 +230,5 @@ fn headline(preview: &Preview, edited: usize) -> String {
         (Action::AddCell { .. }, _) => "it adds a model".into(),
         (Action::RemoveCell { .. }, _) => "it removes a model".into(),
         _ => format!("{} that edits {}", a_change_of(preview.kind), count(edited, "cell")),
-    }
-}
-
-fn entries(config: &Config, preview: &Preview, ring: usize) -> Vec<EntryReport> {
-    let mut entries: Vec<EntryReport> = Vec::new();
-    let mut positions = HashMap::<(&[FileWrite], Option<String>), usize>::new();
-    let work = preview.work.iter().filter(|done| done.task.wave.ring == ring);
-    let work = work
-        .map(|done| (&done.task.cell.name, &done.writes[..], &done.kept[..], note(config, done)));
-    let skipped =
-        preview.skipped.iter().filter(|skipped| skipped.wave.ring == ring).map(|skipped| {
-            let why = match &skipped.why {
-                Skip::Quarantined => "in quarantine; `restore` catches up".to_owned(),
-                Skip::Filtered => "left out by the filters".to_owned(),
-                Skip::Superseded(by) => format!("superseded by {}", by.short()),
-                Skip::Rewritten => "left alone, as written since".to_owned(),
-            };
-            (&skipped.cell, &[][..], &[][..], Some(why))
-        });
-    for (cell, writes, kept, note) in work.chain(skipped) {
-        let position = *positions.entry((writes, note.clone())).or_insert_with(|| {
-            let edits = writes
-                .iter()
-                .filter(|wrote| wrote.write.changes() && !kept.contains(&wrote.write.place))
-                .map(|wrote| EditReport::new(config, wrote));
-            let entry = EntryReport { cells: Vec::new(), edits: edits.collect(), note, odd: false };
-            // Writes that differ only in spelling or place in the file read the same.
-            let near = entries
-                .iter()
-                .take(MOST_ENTRIES)
-                .position(|own| own.edits == entry.edits && own.note == entry.note);
-            near.unwrap_or_else(|| {
-                entries.push(entry);
-                entries.len() - 1
-            })
-        });
-        entries[position].cells.push(cell.to_string());
-    }
-    if preview.pace != Pace::OneByOne {
-        entries.sort_by_key(|entry| (entry.edits.is_empty(), std::cmp::Reverse(entry.cells.len())));
-    }
-    entries
-}
-
-fn note(config: &Config, done: &Performed) -> Option<String> {
-    let paths = |paths: Vec<String>| crate::words::names(&paths);
-    let what = match &done.task.operation {
-        Operation::Edit(_) | Operation::Undo(_) if !done.changes_files() => {
-            Some("holds the value already".into())
-        }
-        Operation::Edit(_) | Operation::Refuse(_) => None,
-        Operation::Undo(undo) if !undo.left.is_empty() => Some(format!(
-            "leaves {}, as written since",
-            paths(undo.left.iter().map(ToString::to_string).collect())
-        )),
-        Operation::Undo(undo) => {
-            done.task.cell.quarantined.then(|| format!("takes back {}", undo.target.short()))
-        }
-        Operation::Replay(replay) => {
-            let cancelled = replay.change.end_state() == Some(EndState::Cancelled);
-            let since = if cancelled { " that the ring had before it was cancelled" } else { "" };
-            Some(format!("replays {}, {}{since}", replay.change.id.short(), a_change_of(done.kind)))
-        }
-        Operation::Reconcile(Stages::None) => Some("is checked".into()),
-        Operation::Reconcile(Stages::Only(stage)) => Some(format!("runs {stage}")),
-        Operation::Reconcile(_) if done.changes_files() => None,
-        Operation::Reconcile(_) => Some("runs its stages on its model as it is".into()),
-        Operation::Create { from, .. } => {
-            Some(format!("{}, copied from {}", done.task.cell.path, from.name))
-        }
-        Operation::Relocate { ring } => Some(format!("moves to ring {}", config.ring_name(*ring))),
-        Operation::Remove => Some(format!(
-            "removes {}; no stage runs",
-            paths(done.files.iter().map(|file| file.path.clone()).collect())
-        )),
-        Operation::Return => Some("returns to its ring".into()),
-    };
-    let kept = (!done.kept.is_empty()).then(|| {
-        format!("keeps its own {}", paths(done.kept.iter().map(ToString::to_string).collect()))
-    });
-    let aliased = (!done.aliased.is_empty()).then(|| {
-        format!(
-            "through an anchor, also {}",
-            done.aliased.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
-        )
-    });
-    Some([what, kept, aliased].into_iter().flatten().collect::<Vec<_>>().join("; "))
-        .filter(|note| !note.is_empty())
-}
-
-/// An edit is odd when more than half of the change's cells get one other edit.
-fn mark_the_odd(rings: &mut [RingPreview]) {
-    let mut sizes = HashMap::<Vec<EditReport>, usize>::new();
-    for entry in rings.iter().flat_map(|ring| &ring.entries).filter(|entry| !entry.edits.is_empty())
-    {
-        *sizes.entry(entry.edits.clone()).or_default() += entry.cells.len();
-    }
-    let total: usize = sizes.values().sum();
-    if let Some((usual, _)) = sizes.iter().find(|(_, size)| **size * 2 > total) {
-        for entry in rings.iter_mut().flat_map(|ring| &mut ring.entries) {
-            entry.odd = !entry.edits.is_empty() && entry.edits != *usual;
-        }
     }
 }

@@ -8,22 +8,22 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::errand::Errand;
+use super::context::JobContext;
 use crate::app::Session;
+use crate::disk::cannot_write;
 use crate::error::{Error, Result};
 use crate::fleet::CellName;
 use crate::forge::Forge;
 use crate::git::checkout::Checkout;
 use crate::process::Cancel;
-use crate::report::progress::Progress;
+use crate::report::ticker::Ticker;
+use crate::rollout::event::Event;
 use crate::rollout::jobs::{self, Job, Work};
 use crate::rollout::observed::{Health, Observed, Run};
 use crate::rollout::perform::Performed;
-use crate::rollout::record::Event;
 use crate::rollout::watch::Probe;
 use crate::stage::Launch;
-use crate::state::Sickness;
-use crate::state::{ChangeId, Failure, Turn, World};
+use crate::state::{ChangeId, Failure, Sickness, Turn, World};
 
 /// `None`: it was interrupted, and has neither passed nor failed.
 pub type Verdict<T = Failure> = Option<Result<(), T>>;
@@ -34,14 +34,14 @@ enum Message {
     Probed(ChangeId, Verdict<Sickness>),
 }
 
-/// What a commit will mean to the crew, once it has landed.
+/// What a commit will mean to the pool, once it has landed.
 #[derive(Default)]
 pub struct News {
     edited: BTreeSet<CellName>,
     keys: Vec<String>,
 }
 
-pub struct Crew {
+pub struct JobPool {
     owner: String,
     sender: Sender<Message>,
     receiver: Receiver<Message>,
@@ -58,7 +58,7 @@ pub struct Crew {
     handles: Vec<(Job, String)>,
 }
 
-impl Crew {
+impl JobPool {
     pub fn new(owner: &str, cancel: Cancel, stop: Cancel) -> Self {
         // Jobs must hear of a stop even while the engine waits for git or the forge.
         let jobs = cancel.clone();
@@ -103,31 +103,37 @@ impl Crew {
         job: Job,
         forge: Option<Arc<dyn Forge>>,
         seen: &mut Observed,
-        progress: &Progress,
+        ticker: &Ticker,
     ) -> Result<()> {
-        let (world, checkout) = (session.world(), self.checkout(session)?);
-        let errand =
-            Errand::new(session, world.fleet.cell(&job.cell)?, &job, checkout, self.cancel.clone());
+        let world = session.world();
+        let checkout = self.checkout(session)?;
+        let context = JobContext::new(
+            session,
+            world.fleet.cell(&job.cell)?,
+            &job,
+            checkout,
+            self.cancel.clone(),
+        );
         let handle = world.ledger.attempt(&job.cell).and_then(|attempt| attempt.handle.clone());
         let inherited = self.inherited.as_mut().is_some_and(|cells| cells.remove(&job.cell));
         let resumed = !self.own_keys.remove(&job.attempt_key()) || inherited;
-        let (logs, lock) = (session.logs(&job.turn.change)?, session.cell_lock(&job.cell)?);
+        let logs = session.logs(&job.turn.change)?;
+        let lock = session.cell_lock(&job.cell)?;
         if job.work != Work::Checks {
             // Here a full disk is the engine's trouble. On the thread it would fail the cell.
-            std::fs::create_dir_all(&logs)
-                .map_err(|cause| crate::disk::cannot_write(&logs, &cause))?;
+            std::fs::create_dir_all(&logs).map_err(|cause| cannot_write(&logs, &cause))?;
         }
         let main = session.main.branch.clone();
         let sender = self.sender.clone();
-        progress.launched(&job);
+        ticker.launched(&job);
         seen.runs.insert(job.cell.clone(), Run { job: job.clone(), ended: None });
         self.jobs += 1;
         std::thread::spawn(move || {
             let on_handle =
                 |handle: &str| drop(sender.send(Message::Handle(job.clone(), handle.to_owned())));
-            let verdict = match (errand, &job.work) {
-                (Ok(errand), Work::Checks) => errand.checks(),
-                (Ok(errand), Work::Stage(stage)) => {
+            let verdict = match (context, &job.work) {
+                (Ok(context), Work::Checks) => context.checks(),
+                (Ok(context), Work::Stage(stage)) => {
                     let launch = Launch {
                         log: &log_file(logs, &job, stage),
                         lock: &lock,
@@ -136,7 +142,7 @@ impl Crew {
                         on_handle: &on_handle,
                         forge: forge.as_deref().map(|forge| (forge, main.as_str())),
                     };
-                    errand.stage(stage, &launch)
+                    context.stage(stage, &launch)
                 }
                 (Err(error), _) => Some(Err(unready(&error))),
             };
@@ -146,10 +152,11 @@ impl Crew {
     }
 
     pub fn probe(&mut self, session: &Session, probe: Probe, seen: &mut Observed) -> Result<()> {
-        let (world, checkout, cancel) =
-            (session.world(), self.checkout(session)?, Cancel::default());
+        let world = session.world();
+        let checkout = self.checkout(session)?;
+        let cancel = Cancel::default();
         let change = world.change(&probe.change)?;
-        let errands = probe.cells.iter().filter_map(|name| {
+        let contexts = probe.cells.iter().filter_map(|name| {
             let job = Job {
                 cell: name.clone(),
                 turn: jobs::turn(&change, change.visit(name)?),
@@ -157,7 +164,7 @@ impl Crew {
             };
             Some((
                 name.clone(),
-                Errand::new(
+                JobContext::new(
                     session,
                     world.fleet.get(name)?,
                     &job,
@@ -166,7 +173,8 @@ impl Crew {
                 ),
             ))
         });
-        let (errands, width): (Vec<_>, _) = (errands.collect(), world.config.engine.parallel.get());
+        let (contexts, width): (Vec<_>, _) =
+            (contexts.collect(), world.config.engine.parallel.get());
         let (sender, id) = (self.sender.clone(), probe.change.clone());
         seen.health.insert(
             id.clone(),
@@ -174,18 +182,19 @@ impl Crew {
         );
         self.probes.insert(id.clone(), (probe.cells, cancel.clone()));
         std::thread::spawn(move || {
-            let check = |(name, errand): &(CellName, Result<Errand>)| {
-                let verdict =
-                    errand.as_ref().map_or_else(|error| Some(Err(unready(error))), Errand::checks);
+            let check = |(name, context): &(CellName, Result<JobContext>)| {
+                let verdict = context
+                    .as_ref()
+                    .map_or_else(|error| Some(Err(unready(error))), JobContext::checks);
                 let failure = verdict?.err()?;
                 // One sick cell settles it, so the others need not wait out their timeouts.
                 cancel.cancel();
                 Some(Sickness { cell: name.clone(), failure })
             };
-            let sick = errands.chunks(width).find_map(|part| {
+            let sick = contexts.chunks(width).find_map(|part| {
                 std::thread::scope(|scope| {
                     let threads: Vec<_> =
-                        part.iter().map(|errand| scope.spawn(|| check(errand))).collect();
+                        part.iter().map(|context| scope.spawn(|| check(context))).collect();
                     threads.into_iter().filter_map(|thread| thread.join().ok().flatten()).next()
                 })
             });
@@ -209,7 +218,8 @@ impl Crew {
         for (cell, kind) in checked {
             let turn = Turn { change: "".into(), step: 0, retries: 0, of: "".into(), kind };
             let job = Job { cell: cell.name.clone(), turn, work: Work::Checks };
-            Errand::new(session, cell, &job, checkout.clone(), self.cancel.clone())?.preflight()?;
+            JobContext::new(session, cell, &job, checkout.clone(), self.cancel.clone())?
+                .preflight()?;
         }
         Ok(())
     }
@@ -221,7 +231,7 @@ impl Crew {
     }
 
     /// Takes in what has ended, and tells whether anything has.
-    pub fn collect(&mut self, seen: &mut Observed, progress: &Progress) -> bool {
+    pub fn collect(&mut self, seen: &mut Observed, ticker: &Ticker) -> bool {
         self.inbox.extend(self.receiver.try_iter());
         let (any, now) = (!self.inbox.is_empty(), Timestamp::now());
         for message in std::mem::take(&mut self.inbox) {
@@ -229,7 +239,7 @@ impl Crew {
                 Message::Handle(job, handle) => self.handles.push((job, handle)),
                 Message::Ran(job, verdict) => {
                     self.jobs -= 1;
-                    progress.ended(&job, verdict.as_ref());
+                    ticker.ended(&job, verdict.as_ref());
                     match verdict {
                         Some(result) => seen
                             .runs
@@ -290,13 +300,13 @@ impl Crew {
     }
 
     /// Cancels everything, and waits until it has stopped.
-    pub fn stop(&mut self, seen: &mut Observed, progress: &Progress) {
+    pub fn stop(&mut self, seen: &mut Observed, ticker: &Ticker) {
         self.cancel.cancel();
         self.probes.values().for_each(|(_, cancel)| cancel.cancel());
-        self.collect(seen, progress);
+        self.collect(seen, ticker);
         while !self.is_idle() {
             self.wait(Duration::from_secs(1));
-            self.collect(seen, progress);
+            self.collect(seen, ticker);
         }
     }
 }

@@ -1,12 +1,13 @@
 //! Carries out edits, one after another, and records what each wrote.
 
-use super::change::{Change, Changed, Site, through_alias};
-use super::data::Data;
+mod operations;
+
+use super::data::{Data, is_unprintable};
 use super::lookup::{Trail, stable_path, walk};
-use super::patch::{Action, Operation};
+use super::mutation::{Mutated, Mutation, Site, through_alias};
 use super::path::Segment;
 use super::splice::{Lines, Splice};
-use super::tree::{Kind, Step, Style, View};
+use super::tree::{Kind, Slot, Style, View};
 use super::write::Hunk;
 use super::{Document, Edit, Edits, Path, Place, Write};
 use crate::error::{Error, Result};
@@ -100,7 +101,8 @@ struct Editor<'a> {
 impl Editor<'_> {
     fn edit(&mut self, edit: &Edit) -> Result<(), Stop> {
         let document = self.edited.document.clone();
-        let (root, typing) = (document.root(self.doc), self.edits.typing);
+        let root = document.root(self.doc);
+        let typing = self.edits.typing;
         match edit {
             Edit::Set { path, value } => {
                 let trail = walk(root, path);
@@ -145,7 +147,7 @@ impl Editor<'_> {
                 self.edited.writes.push(Write::new(place, Some(there), Some(there)));
                 Ok(())
             }
-            None => self.insert(trail, &[Step::Index(list.len())], data),
+            None => self.insert(trail, &[Slot::Index(list.len())], data),
         }
     }
 
@@ -169,108 +171,57 @@ impl Editor<'_> {
             let start = if block { view.text.line_end(span.start) } else { span.start };
             Splice::new(start..span.end, view.text[start..span.end].replace(old, new))
         });
-        let in_source = in_source.filter(|_| !new.contains(super::data::is_unprintable));
+        let in_source = in_source.filter(|_| !new.contains(is_unprintable));
         self.set(trail, &Data::String(content.replace(old, new)), in_source)
-    }
-
-    fn operate(&mut self, Operation { path, action }: &Operation) -> Result<(), Stop> {
-        let document = self.edited.document.clone();
-        let root = document.root(self.doc);
-        let trail = walk(root, path);
-        match action {
-            Action::Add(data) => self.add(path, data.clone()),
-            Action::Remove => self.remove(&trail),
-            Action::Replace(data) => self.set(&trail, data, None),
-            Action::Test(data) if trail.found().ok_or(&trail)?.data().equals(data) => Ok(()),
-            Action::Test(_) => {
-                Err(Error::refused(format!("the patch's test of `{path}` fails")).into())
-            }
-            Action::Copy(from) | Action::Move(from) => {
-                let source = walk(root, from);
-                let data = source.found().ok_or(&source)?.data();
-                if matches!(action, Action::Move(_)) {
-                    if from == path {
-                        return self.set(&source, &data, None);
-                    }
-                    if path.0.starts_with(&from.0) {
-                        return Err(
-                            Error::refused(format!("cannot move `{from}` into itself")).into()
-                        );
-                    }
-                    self.remove(&source)?;
-                }
-                self.add(path, data)
-            }
-        }
-    }
-
-    /// RFC 6902's `add`: inserts into a list, and sets in a map.
-    fn add(&mut self, path: &Path, data: Data) -> Result<(), Stop> {
-        let document = self.edited.document.clone();
-        let whole = walk(document.root(self.doc), path);
-        let above = path.prefix(path.0.len().saturating_sub(1));
-        let trail = walk(document.root(self.doc), &above);
-        let step = match (path.0.last(), trail.found().map(|it| (it.kind(), it.len()))) {
-            (Some(Segment::Token(token)), Some((Kind::List, len))) => {
-                let index = if token == "-" { Some(len) } else { token.parse().ok() };
-                Step::Index(index.filter(|&index| index <= len).ok_or(&whole)?)
-            }
-            _ if whole.found().is_some() => return self.set(&whole, &data, None),
-            (Some(Segment::Key(key) | Segment::Token(key)), Some((Kind::Map, _))) => {
-                Step::Key(key.clone())
-            }
-            _ if self.edits.create => return self.create(&whole, data, false),
-            _ => return Err((&whole).into()),
-        };
-        self.insert(&trail, &[step], data)
     }
 
     /// Makes the rest of the trail's path, and puts `data` there, or in a list there.
     fn create(&mut self, trail: &Trail, data: Data, in_list: bool) -> Result<(), Stop> {
-        let step = |segment: &Segment| match segment {
-            Segment::Token(token) if token == "-" => Some(Step::Index(0)),
-            Segment::Key(key) | Segment::Token(key) => Some(Step::Key(key.clone())),
+        let slot = |segment: &Segment| match segment {
+            Segment::Token(token) if token == "-" => Some(Slot::Index(0)),
+            Segment::Key(key) | Segment::Token(key) => Some(Slot::Key(key.clone())),
             Segment::Index(_) | Segment::Select(_) => None,
         };
-        let steps: Option<Vec<_>> = trail.rest().iter().map(step).collect();
-        let mut steps = steps.ok_or(trail)?;
-        steps.extend(in_list.then_some(Step::Index(0)));
-        match (trail.end.kind(), steps.first()) {
-            (Kind::Null, _) | (Kind::Map, Some(Step::Key(_))) => {}
+        let slots: Option<Vec<_>> = trail.rest().iter().map(slot).collect();
+        let mut slots = slots.ok_or(trail)?;
+        slots.extend(in_list.then_some(Slot::Index(0)));
+        match (trail.end.kind(), slots.first()) {
+            (Kind::Null, _) | (Kind::Map, Some(Slot::Key(_))) => {}
             _ => return Err(trail.into()),
         }
         if !self.edits.create && trail.found().is_none() {
             return Err(Stop::Absent(trail.missing().hint("to add a new field, pass --create")));
         }
-        self.insert(trail, &steps, data)
+        self.insert(trail, &slots, data)
     }
 
-    /// Puts `data` at `steps` below the end of `trail`, where nothing is yet.
-    fn insert(&mut self, trail: &Trail, steps: &[Step], data: Data) -> Result<(), Stop> {
-        let (old, site) = (&self.edited.document, Site::new(&trail.views));
+    /// Puts `data` at `slots` below the end of `trail`, where nothing is yet.
+    fn insert(&mut self, trail: &Trail, slots: &[Slot], data: Data) -> Result<(), Stop> {
+        let old = &self.edited.document;
+        let site = Site::new(&trail.views);
         let was_null = site.view.kind() == Kind::Null;
-        let item = matches!(steps.last(), Some(Step::Index(_))).then(|| data.show());
-        let twins = if item.is_some() && steps.len() == 1 { count(site.view, &data) } else { 0 };
-        let wrapped = &steps[usize::from(!was_null)..];
-        let nested = wrapped.iter().rfold(data, |data, step| match step {
-            Step::Key(key) => Data::Map(vec![(key.clone(), data)]),
-            Step::Index(_) => Data::List(vec![data]),
+        let item = matches!(slots.last(), Some(Slot::Index(_))).then(|| data.show());
+        let twins = if item.is_some() && slots.len() == 1 { count(site.view, &data) } else { 0 };
+        let wrapped = &slots[usize::from(!was_null)..];
+        let nested = wrapped.iter().rfold(data, |data, slot| match slot {
+            Slot::Key(key) => Data::Map(vec![(key.clone(), data)]),
+            Slot::Index(_) => Data::List(vec![data]),
         });
-        let Changed { document, splice } = if was_null {
+        let Mutated { document, splice } = if was_null {
             self.replace(&site, &nested, None)?
         } else {
-            old.change(&site, &Change::Insert(steps[0].clone(), &nested), None)?
+            old.mutate(&site, &Mutation::Insert(slots[0].clone(), &nested), None)?
         };
 
         let mut views = site.retrace(&document);
-        for step in steps {
-            views.extend(views.last().and_then(|view| view.child(step)));
+        for slot in slots {
+            views.extend(views.last().and_then(|view| view.child(slot)));
         }
         let mut place = Place { item, ..self.place(trail, &document, false) };
-        let keys = &steps[..steps.len() - usize::from(place.item.is_some())];
-        place.path.0.extend(keys.iter().map(|step| match step {
-            Step::Key(key) => Segment::Key(key.clone()),
-            Step::Index(index) => Segment::Index(*index),
+        let keys = &slots[..slots.len() - usize::from(place.item.is_some())];
+        place.path.0.extend(keys.iter().map(|slot| match slot {
+            Slot::Key(key) => Segment::Key(key.clone()),
+            Slot::Index(index) => Segment::Index(*index),
         }));
         let mut write = Write::new(place, None, views.last().copied());
         write.undo.parents = wrapped.len();
@@ -279,21 +230,22 @@ impl Editor<'_> {
         write.undo.index = views.last().filter(|_| twins > 0).map(|view| view.index);
         let top = Site::new(&views[..views.len() - wrapped.len()]);
         let restores = |it: &Splice| it.apply(document.body()) == old.body();
-        if was_null || !document.splices(&top, &Change::Remove)?.first().is_some_and(restores) {
+        if was_null || !document.splices(&top, &Mutation::Remove)?.first().is_some_and(restores) {
             write.undo.hunk = Hunk::of_write(old.body(), &splice, top.view);
         }
         self.record(document, write)
     }
 
     fn set(&mut self, trail: &Trail, data: &Data, preferred: Option<Splice>) -> Result<(), Stop> {
-        let (old, site) = (trail.found().ok_or(trail)?, Site::new(&trail.views));
+        let old = trail.found().ok_or(trail)?;
+        let site = Site::new(&trail.views);
         let current = old.data();
         if current == *data || (data.kind().is_container() && current.same(data)) {
             let document = self.edited.document.clone();
             let write = Write::new(self.place(trail, &document, false), Some(old), Some(old));
             return self.record(document, write);
         }
-        let Changed { document, splice } = self.replace(&site, data, preferred)?;
+        let Mutated { document, splice } = self.replace(&site, data, preferred)?;
         let new = site.retrace(&document).last().copied();
         let mut write = Write::new(self.place(trail, &document, false), Some(old), new);
         write.undo.inherited = old.node.inherited;
@@ -316,24 +268,25 @@ impl Editor<'_> {
     }
 
     /// An inherited value is overridden where it is inherited; an alias is not replaced.
-    fn replace(&self, site: &Site, data: &Data, preferred: Option<Splice>) -> Result<Changed> {
+    fn replace(&self, site: &Site, data: &Data, preferred: Option<Splice>) -> Result<Mutated> {
         let (document, view) = (&self.edited.document, site.view);
         match site.up() {
             Some(parent) if view.node.inherited => {
-                document.change(&parent, &Change::Insert(view.step(), data), None)
+                document.mutate(&parent, &Mutation::Insert(view.slot(), data), None)
             }
             _ if view.node.kind == Kind::Alias => Err(through_alias(view)),
-            _ => document.change(site, &Change::Replace(data), preferred),
+            _ => document.mutate(site, &Mutation::Replace(data), preferred),
         }
     }
 
     fn remove(&mut self, trail: &Trail) -> Result<(), Stop> {
-        let (old, site) = (trail.found().ok_or(trail)?, Site::new(&trail.views));
+        let old = trail.found().ok_or(trail)?;
+        let site = Site::new(&trail.views);
         if old.node.inherited {
             return Err(through_alias(old).into());
         }
-        let Changed { document, splice } =
-            self.edited.document.change(&site, &Change::Remove, None)?;
+        let Mutated { document, splice } =
+            self.edited.document.mutate(&site, &Mutation::Remove, None)?;
         let left = site.retrace(&document);
         if old.key.is_some() && left.len() == trail.views.len() {
             let message = format!("`{}` would not go: `<<` also brings it in", trail.path);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::crew::Verdict;
+use super::pool::Verdict;
 use crate::app::Session;
 use crate::config::Config;
 use crate::document::Document;
@@ -15,7 +15,7 @@ use crate::rollout::jobs::Job;
 use crate::stage::{self, Launch, Outcome, Site, Subject};
 use crate::state::Failure;
 
-pub struct Errand {
+pub struct JobContext {
     config: Arc<Config>,
     subject: Subject,
     model: Document,
@@ -25,7 +25,7 @@ pub struct Errand {
     cancel: Cancel,
 }
 
-impl Errand {
+impl JobContext {
     pub fn new(
         session: &Session,
         cell: &Cell,
@@ -34,8 +34,9 @@ impl Errand {
         cancel: Cancel,
     ) -> Result<Self> {
         let world = session.world();
-        let (config, facts, model) =
-            (world.config.clone(), world.fleet.model(cell)?, world.fleet.document(cell)?);
+        let config = world.config.clone();
+        let facts = world.fleet.model(cell)?;
+        let model = world.fleet.document(cell)?;
         let subject = Subject {
             cell: cell.name.to_string(),
             ring: config.ring_name(cell.ring).to_string(),

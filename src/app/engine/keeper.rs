@@ -12,28 +12,28 @@ use crate::process::{Cancel, Lifeline};
 const LAST_MOMENT: f32 = 0.9;
 
 /// Dropping it releases the lease.
-pub struct Tenure {
+pub struct LeaseKeeper {
     lease: Arc<Lease>,
     lifeline: Arc<Lifeline>,
     leaving: Cancel,
     threads: Vec<JoinHandle<()>>,
 }
 
-impl Tenure {
+impl LeaseKeeper {
     pub fn begin(lease: Lease, length: Duration) -> Result<Self> {
         let lifeline = Lifeline::new()
             .map_err(|cause| Error::external(format!("cannot start /bin/sh: {cause}")))?;
         lifeline.set(length.mul_f32(LAST_MOMENT).saturating_sub(lease.age().unwrap_or(length)));
         let (lease, lifeline) = (Arc::new(lease), Arc::new(lifeline));
-        let mut tenure = Self { lease, lifeline, leaving: Cancel::default(), threads: Vec::new() };
-        tenure.repeat(length / 20, |lease, _| {
+        let mut keeper = Self { lease, lifeline, leaving: Cancel::default(), threads: Vec::new() };
+        keeper.repeat(length / 20, |lease, _| {
             // A renewal that fails shows as a lease that is no longer held.
             if lease.is_due() && lease.is_held() {
                 lease.renew().ok();
             }
         });
         // This has a thread of its own, since both the engine and a renewal can hang in git.
-        tenure.repeat(length / 20, move |lease, lifeline| match lease.age() {
+        keeper.repeat(length / 20, move |lease, lifeline| match lease.age() {
             Some(age) if lease.is_held() && lifeline.holds() => {
                 lifeline.set(length.mul_f32(LAST_MOMENT).saturating_sub(age));
             }
@@ -42,11 +42,12 @@ impl Tenure {
                 lifeline.cancel.cancel();
             }
         });
-        Ok(tenure)
+        Ok(keeper)
     }
 
     fn repeat(&mut self, pause: Duration, duty: impl Fn(&Lease, &Lifeline) + Send + 'static) {
-        let (lease, lifeline) = (self.lease.clone(), self.lifeline.clone());
+        let lease = self.lease.clone();
+        let lifeline = self.lifeline.clone();
         let leaving = self.leaving.clone();
         self.threads.push(thread::spawn(move || {
             while leaving.sleep(pause) {
@@ -68,7 +69,7 @@ impl Tenure {
     }
 }
 
-impl Drop for Tenure {
+impl Drop for LeaseKeeper {
     fn drop(&mut self) {
         self.leaving.cancel();
         self.threads.drain(..).for_each(|thread| drop(thread.join()));

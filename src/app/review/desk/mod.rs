@@ -1,45 +1,40 @@
-//! The engine's side of the forge: it reads stops and commands, offers approved MRs to the
-//! planner, and tells each MR where it stands.
+//! The engine's side of the forge: it reads stops and commands, and offers approved MRs to the
+//! planner.
+
+mod merge;
+mod publish;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
-use super::board::{Board, Standing};
+use super::board::Board;
 use super::survey::{self, Finding};
-use super::{Link, planner, reading, sticky};
+use super::{Link, reading};
 use crate::app::Session;
-use crate::digest::digest;
 use crate::error::{Error, Result};
 use crate::forge::Forge;
 use crate::git::Oid;
-use crate::report::change::ChangeReport;
-use crate::report::waiting::WaitingReport;
 use crate::report::{comment, terminal};
 use crate::rollout::offer::{Offer, Reading};
-use crate::rollout::plan::Plan;
 use crate::rollout::review::{self, Content, Hold, MergeRequest};
 use crate::state::{ChangeId, Transaction, World};
-use std::sync::Arc;
 
-/// While the engine has other work, previews get this much of each round.
-const PREVIEW_TIME: Duration = Duration::from_secs(5);
-/// While stages run, comments are rewritten no more often than this.
-const PUBLISH_EVERY: Duration = Duration::from_secs(2);
 /// An MR that could not be merged is left alone for this long, unless it is pushed to.
 const REST: Duration = Duration::from_secs(300);
 
 /// What the engine is to do after a visit to the forge.
-pub enum Step {
+pub enum Sequel {
     Commit(Box<Transaction>),
     /// Something has changed: plan again.
     Plan,
 }
 
 pub struct Desk {
-    pub(super) link: Link,
-    pub(super) board: Board,
+    link: Link,
+    board: Board,
     open: Vec<MergeRequest>,
     ready: BTreeMap<u64, Candidate>,
     /// The heads that were turned away, and when.
@@ -146,10 +141,10 @@ impl Desk {
         session: &Session,
         acting: &[ChangeId],
         looked: Instant,
-    ) -> Result<Option<Step>> {
-        let step = self.read_news(session, acting, looked);
-        self.fresh = matches!(step, Ok(Some(_)));
-        step
+    ) -> Result<Option<Sequel>> {
+        let sequel = self.read_news(session, acting, looked);
+        self.fresh = matches!(sequel, Ok(Some(_)));
+        sequel
     }
 
     fn read_news(
@@ -157,15 +152,15 @@ impl Desk {
         session: &Session,
         acting: &[ChangeId],
         looked: Instant,
-    ) -> Result<Option<Step>> {
+    ) -> Result<Option<Sequel>> {
         let world = session.world();
         if !self.fresh && older_than(self.polled, world.config.engine.interval.std()) {
             self.poll(session)?;
-            return Ok(Some(Step::Plan));
+            return Ok(Some(Sequel::Plan));
         }
         let behind = self.listed.is_none_or(|listed| listed < looked);
         if !self.fresh && !acting.is_empty() && behind && self.read_stops(session)? {
-            return Ok(Some(Step::Plan));
+            return Ok(Some(Sequel::Plan));
         }
         self.unheard.extend(acting.iter().filter(|id| !self.heard.contains(*id)).cloned());
         while let Some(id) = self.unheard.first().cloned() {
@@ -176,7 +171,7 @@ impl Desk {
                 let (comments, people) = self.link.commands(number)?;
                 if let Some(tx) = review::answer(world, &id, &comments, &people, Timestamp::now())?
                 {
-                    return Ok(Some(Step::Commit(Box::new(tx))));
+                    return Ok(Some(Sequel::Commit(Box::new(tx))));
                 }
                 self.heard.insert(id.clone());
             }
@@ -241,7 +236,7 @@ impl Desk {
     }
 
     /// Tells whether the MR has joined those that may merge.
-    pub(super) fn take(&mut self, number: u64, finding: Finding) -> bool {
+    fn take(&mut self, number: u64, finding: Finding) -> bool {
         survey::note(&mut self.board, number, &finding);
         let known = self.ready.remove(&number);
         match finding {
@@ -271,21 +266,21 @@ impl Desk {
     }
 
     /// Takes an MR out of the queue for a while, so that it holds up no other.
-    pub(super) fn rest(&mut self, request: &MergeRequest, why: &Hold) {
+    fn rest(&mut self, request: &MergeRequest, why: &Hold) {
         self.ready.remove(&request.number);
         self.resting.insert(request.number, (request.head.clone(), Instant::now()));
         self.say(request, why);
     }
 
     /// It is not what it was taken for, so the open MRs are polled again at once.
-    pub(super) fn reconsider(&mut self, number: u64) {
+    fn reconsider(&mut self, number: u64) {
         self.ready.remove(&number);
         self.board.forget(number);
         self.polled = None;
     }
 
     /// It is merged.
-    pub(super) fn drop_request(&mut self, number: u64) {
+    fn drop_request(&mut self, number: u64) {
         self.ready.remove(&number);
         self.open.retain(|request| request.number != number);
     }
@@ -295,108 +290,8 @@ impl Desk {
         self.board.card(request.number).status = comment::hold(&why.to_string());
     }
 
-    pub(super) fn note_trouble(&mut self, error: Error) {
+    fn note_trouble(&mut self, error: Error) {
         terminal::warn_once(&error);
         self.trouble = Some(error);
-    }
-
-    /// Follows a change from now on, so that its comment is final even if it ends at once.
-    pub fn follow(&mut self, id: &ChangeId) {
-        self.board.shown.entry(id.clone()).or_default();
-    }
-
-    /// Brings the comments up to date. `world` has the offers, and `last` says that the engine is
-    /// about to exit. Returns true if the MRs should be polled again, having been written to.
-    pub fn publish(
-        &mut self,
-        session: &Session,
-        world: &World,
-        plan: &Plan,
-        busy: bool,
-        last: bool,
-    ) -> bool {
-        if busy && !older_than(self.published, PUBLISH_EVERY) {
-            return false;
-        }
-        self.show_progress(world, plan);
-        let (start, mut wrote) = (Instant::now(), false);
-        if last || older_than(self.previewed, world.config.planner.interval.std()) {
-            let out_of_time = || !last && start.elapsed() > PREVIEW_TIME;
-            match planner::previews(session, &self.link, &mut self.board, &self.open, &out_of_time)
-            {
-                Ok(round) => {
-                    wrote = !round.written.is_empty();
-                    round.trouble.into_iter().for_each(|error| self.note_trouble(error));
-                }
-                Err(error) => self.note_trouble(error),
-            }
-            self.previewed = Some(Instant::now());
-        }
-        self.show_holds(world, plan);
-        self.board.save();
-        self.published = Some(Instant::now());
-        // A comment makes an MR look changed. Taking that in now keeps the next run's poll idle.
-        self.polled.take_if(|_| wrote && last).is_some()
-    }
-
-    fn show_progress(&mut self, world: &World, plan: &Plan) {
-        world.changes.keys().for_each(|id| self.follow(id));
-        for (id, shown) in self.board.shown.clone() {
-            let change = world.find(&id).ok().flatten().filter(|change| !change.is_unmerged());
-            let Some((review, change)) =
-                change.and_then(|change| Some((change.progress.review.clone()?, change)))
-            else {
-                self.board.shown.remove(&id);
-                continue;
-            };
-            let report = ChangeReport::new(world, &change, plan, Timestamp::now());
-            let (heading, status) = (comment::heading(&report), comment::progress(&report));
-            if digest(&status) != shown
-                && let Err(error) = sticky::show_status(
-                    &self.link,
-                    &world.config,
-                    review.number,
-                    Some(&heading),
-                    &status,
-                )
-            {
-                terminal::warn_once(&error.context(format!("cannot comment on {}", review.url)));
-                continue;
-            }
-            match change.progress.ended {
-                Some(_) => self.board.shown.remove(&id),
-                None => self.board.shown.insert(id, digest(&status)),
-            };
-        }
-    }
-
-    fn show_holds(&mut self, world: &World, plan: &Plan) {
-        for change in world.changes.values().filter(|change| change.is_unmerged()) {
-            if let Some((review, waiting)) =
-                change.progress.review.as_ref().zip(plan.waiting.get(&change.id))
-            {
-                let detail = WaitingReport::new(world, change, waiting, Timestamp::now()).detail;
-                terminal::note_once(&format!("{} waits for its turn: {detail}", review.url));
-                let card = self.board.card(review.number);
-                (card.standing, card.status) = (Standing::Ready, comment::queued(&detail));
-            }
-        }
-        for request in &self.open {
-            let card = self.board.card(request.number);
-            if card.status != card.status_shown {
-                match sticky::show_status(
-                    &self.link,
-                    &world.config,
-                    request.number,
-                    None,
-                    &card.status,
-                ) {
-                    Ok(_) => card.status_shown.clone_from(&card.status),
-                    Err(error) => terminal::warn_once(
-                        &error.context(format!("cannot comment on {}", request.url)),
-                    ),
-                }
-            }
-        }
     }
 }

@@ -4,20 +4,22 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
-use super::link::Consent;
-use super::reading::{self, Appraisal};
-use super::survey::Finding;
-use super::{Desk, Step, sticky};
+use super::{Desk, Sequel};
 use crate::app::Session;
+use crate::app::review::link::Consent;
+use crate::app::review::reading::{self, OfferPreview};
+use crate::app::review::sticky;
+use crate::app::review::survey::Finding;
 use crate::error::Result;
 use crate::fleet::files::Files;
-use crate::forge::{Merge, markdown};
+use crate::forge::{MergeAnswer, markdown};
 use crate::git::Snapshot;
 use crate::process::Cancel;
 use crate::report::terminal;
+use crate::rollout::event::Event;
 use crate::rollout::merge::Merged;
 use crate::rollout::offer::Reading;
-use crate::rollout::record::{Event, record};
+use crate::rollout::record::record;
 use crate::rollout::review::{self, Content, Hold, MergeRequest, MergeState, Mergeability};
 use crate::rollout::{offer, summary};
 use crate::state::{Action, Change, ChangeId, Review, ReviewState, Stored, World};
@@ -35,8 +37,8 @@ enum Clearance {
     No,
 }
 
-fn commit(world: &World, event: Event) -> Result<Step> {
-    Ok(Step::Commit(Box::new(record(world, event, Timestamp::now())?)))
+fn commit(world: &World, event: Event) -> Result<Sequel> {
+    Ok(Sequel::Commit(Box::new(record(world, event, Timestamp::now())?)))
 }
 
 impl Desk {
@@ -53,11 +55,11 @@ impl Desk {
         world: &World,
         id: &ChangeId,
         stop: &Cancel,
-    ) -> Result<Step> {
+    ) -> Result<Sequel> {
         let change = world.change(id)?;
         let recorded = change.review_state() == Some(ReviewState::Merging);
         if !recorded && !change.action().is_stop() && !self.is_valid(session, &change)? {
-            return Ok(Step::Plan);
+            return Ok(Sequel::Plan);
         }
         let title = format!("Merge {id}: {}", summary::of(&world.config, change.action()));
         let title = markdown::inert(&console::truncate_str(&title, 200, "…"));
@@ -72,8 +74,8 @@ impl Desk {
                 Clearance::No => break,
             };
             let refusal = match self.link.forge.merge(&request, &title) {
-                Ok(Merge::Done) => return self.merged(session, id, &request, &consent),
-                Ok(Merge::Declined(why)) => why,
+                Ok(MergeAnswer::Done) => return self.merged(session, id, &request, &consent),
+                Ok(MergeAnswer::Declined(why)) => why,
                 Err(error) => error.message,
             };
             if tried == TRIES
@@ -103,30 +105,30 @@ impl Desk {
         if recorded && !stop.is_cancelled() {
             return commit(session.world(), Event::MergeAbandoned { change: id.clone() });
         }
-        Ok(Step::Plan)
+        Ok(Sequel::Plan)
     }
 
     /// Previews it against main as it is now, and leaves that preview on the MR.
     fn is_valid(&mut self, session: &Session, change: &Change) -> Result<bool> {
         let Some(request) = self.offered_request(change)? else { return Ok(false) };
-        let appraisal = match reading::read(session, &self.link, &request) {
-            Ok(Reading::Offer(offer)) => Appraisal::of(session, &offer),
+        let previewed = match reading::read(session, &self.link, &request) {
+            Ok(Reading::Offer(offer)) => OfferPreview::of(session, &offer),
             Ok(Reading::Landed | Reading::Nothing) => {
                 self.reconsider(request.number);
                 return Ok(false);
             }
             Err(error) => Err(error),
         };
-        let fault = match appraisal {
-            Ok(appraisal) => {
+        let fault = match previewed {
+            Ok(previewed) => {
                 sticky::show_preview(
                     &self.link,
                     &session.world().config,
                     request.number,
-                    &appraisal.body(),
+                    &previewed.body(),
                 )
                 .map_or_else(|error| terminal::warn_once(&error), drop);
-                appraisal.preview.errors.into_iter().next()
+                previewed.preview.errors.into_iter().next()
             }
             Err(error) => {
                 self.note_trouble(error.clone().context(&request.url));
@@ -157,8 +159,8 @@ impl Desk {
         stop: &Cancel,
     ) -> Result<Clearance> {
         let content = offer::content(session.world(), &change.intent);
-        let (start, patience) =
-            (Instant::now(), if content == Content::Stop { CHECKING_A_STOP } else { CHECKING });
+        let start = Instant::now();
+        let patience = if content == Content::Stop { CHECKING_A_STOP } else { CHECKING };
         let request = loop {
             let Some(request) = self.offered_request(change)? else { return Ok(Clearance::No) };
             let checking =
@@ -191,12 +193,12 @@ impl Desk {
         id: &ChangeId,
         request: &MergeRequest,
         consent: &Consent,
-    ) -> Result<Step> {
+    ) -> Result<Sequel> {
         self.drop_request(request.number);
         session.refresh()?;
         if !session.world().changes.contains_key(id) {
             // Git has yet to show the merge. When it does, the intent is adopted.
-            return Ok(Step::Plan);
+            return Ok(Sequel::Plan);
         }
         commit(
             session.world(),
@@ -206,7 +208,7 @@ impl Desk {
 
     fn facts(&self, request: &MergeRequest, consent: &Consent) -> Merged {
         Merged {
-            review: reading::cover(request).review(ReviewState::Merged),
+            review: reading::facts(request).review(ReviewState::Merged),
             opened: request.opened_at,
             author: request.author.login.clone(),
             approvers: consent.tally.approvers.clone(),
@@ -216,8 +218,9 @@ impl Desk {
 
     /// Records an intent that is on main with no progress: the engine was killed after merging
     /// it, or somebody else brought it there. Being merged proves nothing about approval.
-    pub fn adopt(&mut self, session: &Session, id: &ChangeId) -> Result<Step> {
-        let (world, change) = (session.world(), session.world().change(id)?);
+    pub fn adopt(&mut self, session: &Session, id: &ChangeId) -> Result<Sequel> {
+        let world = session.world();
+        let change = session.world().change(id)?;
         let path = Stored::Intent(id.clone()).path(&world.config);
         let mut requests = match change
             .intent

@@ -1,0 +1,106 @@
+//! The list of cells.
+
+use console::style;
+use serde::Serialize;
+
+use super::table::Table;
+use super::words::clean;
+use crate::error::Error;
+use crate::fleet::{Cell, deployment_hash};
+use crate::parallel::in_parallel;
+use crate::state::World;
+
+#[derive(Serialize)]
+pub struct CellsReport {
+    cells: Vec<CellReport>,
+    /// Models that cannot be read, and files that are in no ring.
+    #[serde(skip)]
+    pub warnings: Vec<Error>,
+}
+
+/// Tier, tag and hash are null when the model cannot be read.
+#[derive(Serialize)]
+struct CellReport {
+    name: String,
+    ring: String,
+    tier: Option<u8>,
+    tag: Option<String>,
+    hash: Option<String>,
+    path: String,
+    quarantined: bool,
+    pending: Option<String>,
+}
+
+/// By ring, then by name.
+pub(super) fn in_order(world: &World, ring: Option<usize>) -> Vec<&Cell> {
+    let mut cells: Vec<&Cell> = world
+        .fleet
+        .cells()
+        .map(|cell| &**cell)
+        .filter(|cell| ring.is_none_or(|ring| cell.ring == ring))
+        .collect();
+    cells.sort_by_key(|cell| cell.ring);
+    cells
+}
+
+impl CellsReport {
+    pub fn new(world: &World, ring: Option<usize>) -> Self {
+        let (fleet, all) = (&world.fleet, in_order(world, ring));
+        let cells = in_parallel(&all, |cell| {
+            let model = fleet.model(cell).ok();
+            CellReport {
+                name: cell.name.to_string(),
+                ring: world.config.ring_name(cell.ring).to_string(),
+                tier: model.map(|model| model.tier.get()),
+                tag: model.map(|model| model.tag.clone()).filter(|tag| !tag.is_empty()),
+                hash: model
+                    .and_then(|_| fleet.document(cell).ok())
+                    .map(|own| deployment_hash(&world.config, &own)),
+                path: cell.path.clone(),
+                quarantined: cell.quarantined,
+                pending: world.ledger.pending(&cell.name).map(|pending| pending.change.to_string()),
+            }
+        });
+        let broken = all.iter().filter_map(|cell| fleet.model(cell).err());
+        Self { cells, warnings: fleet.strays.iter().cloned().chain(broken).collect() }
+    }
+
+    /// Where all do not fit, the path, hash, tag and tier give way in turn, so that names stay whole.
+    pub fn text(&self) -> String {
+        let layout = |dropped: &[usize]| {
+            let shown = |row: [String; 7]| {
+                let each = row.into_iter().enumerate();
+                each.filter(|(column, _)| !dropped.contains(column)).map(|(_, text)| text)
+            };
+            let header = ["CELL", "RING", "TIER", "TAG", "HASH", "PATH", ""];
+            let mut table = Table::new(shown(header.map(Into::into)));
+            self.cells.iter().for_each(|cell| table.row(shown(cell.row())));
+            table
+        };
+        let enough = |table: &Table| table.fits() || super::terminal::is_verbose();
+        let spare = [5, 4, 3, 2];
+        let table = (0..spare.len()).map(|count| layout(&spare[..count])).find(enough);
+        table.unwrap_or_else(|| layout(&spare)).render()
+    }
+}
+
+impl CellReport {
+    fn row(&self) -> [String; 7] {
+        let or_dash = |text: Option<&str>| clean(text.unwrap_or("-"));
+        let state = match (self.tier, self.quarantined, &self.pending) {
+            (_, true, _) => style("quarantined").yellow(),
+            (None, ..) => style("unreadable").red(),
+            (.., Some(_)) => style("pending").yellow(),
+            _ => style(""),
+        };
+        [
+            clean(&self.name),
+            clean(&self.ring),
+            self.tier.map_or("-".into(), |tier| tier.to_string()),
+            or_dash(self.tag.as_deref()),
+            or_dash(self.hash.as_deref()),
+            clean(&self.path),
+            state.to_string(),
+        ]
+    }
+}

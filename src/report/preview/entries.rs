@@ -1,0 +1,113 @@
+//! Folds the cells of a ring that get the same edit into one entry, and marks the odd ones.
+
+use std::collections::HashMap;
+
+use super::{EditReport, EntryReport, MOST_ENTRIES, RingPreview, a_change_of};
+use crate::config::Config;
+use crate::rollout::perform::Performed;
+use crate::rollout::preview::Preview;
+use crate::rollout::task::{Operation, Pace, Skip};
+use crate::state::{EndState, FileWrite, Stages};
+use crate::words::names;
+
+pub fn entries(config: &Config, preview: &Preview, ring: usize) -> Vec<EntryReport> {
+    let mut entries: Vec<EntryReport> = Vec::new();
+    let mut positions = HashMap::<(&[FileWrite], Option<String>), usize>::new();
+    let work = preview.work.iter().filter(|done| done.task.wave.ring == ring);
+    let work = work
+        .map(|done| (&done.task.cell.name, &done.writes[..], &done.kept[..], note(config, done)));
+    let skipped =
+        preview.skipped.iter().filter(|skipped| skipped.wave.ring == ring).map(|skipped| {
+            let why = match &skipped.why {
+                Skip::Quarantined => "in quarantine; `restore` catches up".to_owned(),
+                Skip::Filtered => "left out by the filters".to_owned(),
+                Skip::Superseded(by) => format!("superseded by {}", by.short()),
+                Skip::Rewritten => "left alone, as written since".to_owned(),
+            };
+            (&skipped.cell, &[][..], &[][..], Some(why))
+        });
+    for (cell, writes, kept, note) in work.chain(skipped) {
+        let position = *positions.entry((writes, note.clone())).or_insert_with(|| {
+            let edits = writes
+                .iter()
+                .filter(|wrote| wrote.write.changes() && !kept.contains(&wrote.write.place))
+                .map(|wrote| EditReport::new(config, wrote));
+            let entry = EntryReport { cells: Vec::new(), edits: edits.collect(), note, odd: false };
+            // Writes that differ only in spelling or place in the file read the same.
+            let near = entries
+                .iter()
+                .take(MOST_ENTRIES)
+                .position(|own| own.edits == entry.edits && own.note == entry.note);
+            near.unwrap_or_else(|| {
+                entries.push(entry);
+                entries.len() - 1
+            })
+        });
+        entries[position].cells.push(cell.to_string());
+    }
+    if preview.pace != Pace::OneByOne {
+        entries.sort_by_key(|entry| (entry.edits.is_empty(), std::cmp::Reverse(entry.cells.len())));
+    }
+    entries
+}
+
+fn note(config: &Config, done: &Performed) -> Option<String> {
+    let paths = |paths: Vec<String>| names(&paths);
+    let what = match &done.task.operation {
+        Operation::Edit(_) | Operation::Undo(_) if !done.changes_files() => {
+            Some("holds the value already".into())
+        }
+        Operation::Edit(_) | Operation::Refuse(_) => None,
+        Operation::Undo(undo) if !undo.left.is_empty() => Some(format!(
+            "leaves {}, as written since",
+            paths(undo.left.iter().map(ToString::to_string).collect())
+        )),
+        Operation::Undo(undo) => {
+            done.task.cell.quarantined.then(|| format!("takes back {}", undo.target.short()))
+        }
+        Operation::Replay(replay) => {
+            let cancelled = replay.change.end_state() == Some(EndState::Cancelled);
+            let since = if cancelled { " that the ring had before it was cancelled" } else { "" };
+            Some(format!("replays {}, {}{since}", replay.change.id.short(), a_change_of(done.kind)))
+        }
+        Operation::Reconcile(Stages::None) => Some("is checked".into()),
+        Operation::Reconcile(Stages::Only(stage)) => Some(format!("runs {stage}")),
+        Operation::Reconcile(_) if done.changes_files() => None,
+        Operation::Reconcile(_) => Some("runs its stages on its model as it is".into()),
+        Operation::Create { from, .. } => {
+            Some(format!("{}, copied from {}", done.task.cell.path, from.name))
+        }
+        Operation::Relocate { ring } => Some(format!("moves to ring {}", config.ring_name(*ring))),
+        Operation::Remove => Some(format!(
+            "removes {}; no stage runs",
+            paths(done.files.iter().map(|file| file.path.clone()).collect())
+        )),
+        Operation::Return => Some("returns to its ring".into()),
+    };
+    let kept = (!done.kept.is_empty()).then(|| {
+        format!("keeps its own {}", paths(done.kept.iter().map(ToString::to_string).collect()))
+    });
+    let aliased = (!done.aliased.is_empty()).then(|| {
+        format!(
+            "through an anchor, also {}",
+            done.aliased.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
+        )
+    });
+    Some([what, kept, aliased].into_iter().flatten().collect::<Vec<_>>().join("; "))
+        .filter(|note| !note.is_empty())
+}
+
+/// An edit is odd when more than half of the change's cells get one other edit.
+pub fn mark_the_odd(rings: &mut [RingPreview]) {
+    let mut sizes = HashMap::<Vec<EditReport>, usize>::new();
+    for entry in rings.iter().flat_map(|ring| &ring.entries).filter(|entry| !entry.edits.is_empty())
+    {
+        *sizes.entry(entry.edits.clone()).or_default() += entry.cells.len();
+    }
+    let total: usize = sizes.values().sum();
+    if let Some((usual, _)) = sizes.iter().find(|(_, size)| **size * 2 > total) {
+        for entry in rings.iter_mut().flat_map(|ring| &mut ring.entries) {
+            entry.odd = !entry.edits.is_empty() && entry.edits != *usual;
+        }
+    }
+}

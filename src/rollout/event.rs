@@ -1,0 +1,105 @@
+//! What the engine has done or seen.
+
+use super::jobs::Job;
+use super::merge;
+use super::perform::Performed;
+use crate::fleet::CellName;
+use crate::request::Actor;
+use crate::state::{ChangeId, EndState, Failure, Sickness};
+
+#[derive(Clone, Debug)]
+pub enum Event {
+    /// An intent that was committed by hand enters the queue.
+    Admitted {
+        change: ChangeId,
+    },
+    /// A step starts: its edits, and what they do to the ledger.
+    Start {
+        change: ChangeId,
+        work: Vec<Performed>,
+    },
+    /// Stages are about to be launched elsewhere.
+    Launching {
+        change: ChangeId,
+        jobs: Vec<Job>,
+    },
+    /// One of those can be found again by this handle.
+    Attached {
+        job: Job,
+        handle: String,
+    },
+    /// Those on these cells are over.
+    Landed {
+        change: ChangeId,
+        cells: Vec<CellName>,
+    },
+    Passed {
+        change: ChangeId,
+        cells: Vec<CellName>,
+    },
+    Failed {
+        change: ChangeId,
+        cell: CellName,
+        failure: Failure,
+        passed: Vec<CellName>,
+    },
+    /// A cell in a ring that it has left is sick, or none is any more.
+    Checked {
+        change: ChangeId,
+        sick: Option<Sickness>,
+    },
+    /// It lets go of its ring.
+    Released {
+        change: ChangeId,
+    },
+    Ended {
+        change: ChangeId,
+        state: EndState,
+    },
+    /// An ordinary MR is about to be merged.
+    Merging {
+        change: ChangeId,
+    },
+    /// The world must be main after the merge.
+    Merged {
+        change: ChangeId,
+        merged: merge::Merged,
+    },
+    /// With a forge, an intent is on main that no MR has brought there.
+    Unreviewed {
+        change: ChangeId,
+    },
+    /// The merge that was recorded did not happen.
+    MergeAbandoned {
+        change: ChangeId,
+    },
+    /// A comment was answered without being obeyed.
+    Declined {
+        change: ChangeId,
+        comment: u64,
+        actor: Actor,
+        why: String,
+    },
+}
+
+impl Event {
+    pub fn change(&self) -> &ChangeId {
+        match self {
+            Self::Attached { job, .. } => &job.turn.change,
+            Self::Admitted { change }
+            | Self::Start { change, .. }
+            | Self::Launching { change, .. }
+            | Self::Landed { change, .. }
+            | Self::Passed { change, .. }
+            | Self::Failed { change, .. }
+            | Self::Checked { change, .. }
+            | Self::Released { change }
+            | Self::Ended { change, .. }
+            | Self::Unreviewed { change }
+            | Self::Merging { change }
+            | Self::Merged { change, .. }
+            | Self::MergeAbandoned { change }
+            | Self::Declined { change, .. } => change,
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! Why a merge request may not merge yet.
+
+use std::fmt;
+
+use super::{CiRun, CiState};
+
+/// Why a merge request may not merge yet.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Hold {
+    NotOpen,
+    Draft,
+    WrongBase { base: String },
+    ChangesRequested { by: Vec<String> },
+    Approval { missing: usize, outdated: Vec<String>, ineligible: Vec<String> },
+    Paused { by: String },
+    Cancelled { by: String },
+    Invalid(String),
+    Ci(CiRun),
+    Checking,
+    Conflict,
+    Forge(String),
+}
+
+impl Hold {
+    /// Whether the MR's own page makes it plain.
+    pub fn goes_without_saying(&self) -> bool {
+        match self {
+            Self::Approval { outdated, ineligible, .. } => {
+                outdated.is_empty() && ineligible.is_empty()
+            }
+            other => matches!(other, Self::NotOpen | Self::Draft | Self::WrongBase { .. }),
+        }
+    }
+}
+
+impl fmt::Display for Hold {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NotOpen => write!(f, "is not open"),
+            Self::Draft => write!(f, "is a draft"),
+            Self::WrongBase { base } => write!(f, "targets {base}"),
+            Self::ChangesRequested { by } => {
+                write!(f, "has changes requested by {}", by.join(", "))
+            }
+            Self::Approval { missing, outdated, ineligible } => {
+                write!(f, "needs {missing} approval{}", if *missing == 1 { "" } else { "s" })?;
+                if !outdated.is_empty() {
+                    let names = outdated.join(", ");
+                    write!(
+                        f,
+                        "; {names} approved an earlier commit, and must approve again (on GitLab: revoke first)"
+                    )?;
+                }
+                if !ineligible.is_empty() {
+                    let names = ineligible.join(", ");
+                    write!(
+                        f,
+                        "; {names} cannot approve it (its author, a bot, or no write access)"
+                    )?;
+                }
+                Ok(())
+            }
+            Self::Ci(CiRun { name, state: CiState::Failed }) => write!(f, "has failed CI: {name}"),
+            Self::Ci(CiRun { name, state: CiState::Missing }) => {
+                write!(f, "waits for required CI that has not started: {name}")
+            }
+            Self::Ci(CiRun { name, .. }) => write!(f, "waits for CI: {name}"),
+            Self::Paused { by } => write!(f, "was paused by {by}; `ringctl resume` lifts that"),
+            Self::Cancelled { by } => write!(f, "was cancelled by {by}, and can be closed"),
+            Self::Invalid(why) => write!(f, "is invalid: {why}"),
+            Self::Checking => write!(f, "is being checked for conflicts by the forge"),
+            Self::Conflict => write!(f, "has a conflict"),
+            Self::Forge(rule) => write!(f, "is held by the forge: {rule}"),
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! How many cells a change has reached, and which it passes by.
+
+use super::jobs;
+use super::task::{Expansion, Pace, Skip};
+use crate::state::{Change, Visit, VisitState, World};
+use crate::words::{count, names};
+
+/// For each ring, how many cells have the change and how many it is meant for.
+pub fn tally(world: &World, change: &Change, expansion: &Expansion) -> Vec<(usize, usize)> {
+    let mut rings = vec![(0, 0); world.config.rings.len()];
+    for (cell, visit) in change.progress.visits.iter() {
+        // While it is under way, a cell that has moved counts where it is now.
+        let found = world.fleet.get(cell).filter(|_| change.progress.ended.is_none());
+        let Some(ring) = found.map(|cell| cell.ring).or(world.config.ring(&visit.ring).ok()) else {
+            continue;
+        };
+        let (applied, total) = &mut rings[ring];
+        match visit.state {
+            VisitState::Had if is_unproven(world, cell, visit) => {}
+            VisitState::Passed | VisitState::Had => (*applied, *total) = (*applied + 1, *total + 1),
+            VisitState::Started | VisitState::Failed if jobs::is_live(world, cell, visit) => {
+                *total += 1
+            }
+            VisitState::Reverted => *total += 1,
+            _ => {}
+        }
+    }
+    if expansion.pace == Pace::OneByOne && !expansion.tasks.is_empty() {
+        rings.fill((0, 0));
+    }
+    expansion.tasks.iter().for_each(|task| rings[task.wave.ring].1 += 1);
+    rings
+}
+
+/// Whether the visit's edit is still pending in quarantine, now as part of another change's.
+fn is_unproven(world: &World, cell: &str, visit: &Visit) -> bool {
+    let pending = world.ledger.pending(cell).filter(|_| world.quarantines.contains_key(cell));
+    pending.is_some_and(|pending| {
+        visit.writes.iter().any(|wrote| pending.fields.contains(&wrote.field()))
+    })
+}
+
+/// The cells that it passed by, in words.
+pub fn passed_by(expansion: &Expansion) -> Option<String> {
+    let cells = |why: fn(&Skip) -> bool| {
+        expansion
+            .skipped
+            .iter()
+            .filter(|skipped| why(&skipped.why))
+            .map(|skipped| &skipped.cell)
+            .collect::<Vec<_>>()
+    };
+    let filtered = cells(|why| *why == Skip::Filtered);
+    let named = [
+        ("in quarantine", cells(|why| *why == Skip::Quarantined)),
+        ("superseded", cells(|why| matches!(why, Skip::Superseded(_)))),
+        ("left alone, as written since", cells(|why| *why == Skip::Rewritten)),
+    ];
+    let named = named
+        .iter()
+        .filter(|(_, cells)| !cells.is_empty())
+        .map(|(why, cells)| format!("{why}: {}", names(cells)));
+    let filtered = (!filtered.is_empty())
+        .then(|| format!("its filters left out {}", count(filtered.len(), "cell")));
+    Some(filtered.into_iter().chain(named).collect::<Vec<_>>().join("; "))
+        .filter(|words| !words.is_empty())
+}

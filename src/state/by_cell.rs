@@ -1,0 +1,75 @@
+//! An entry for each cell, stored so that it stays small beside the models.
+
+use std::collections::{BTreeMap, HashMap};
+use std::hash::Hash;
+use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::error::Result;
+use crate::fleet::CellName;
+
+/// An entry for each cell. Cells with equal entries are stored together.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ByCell<T>(BTreeMap<CellName, Arc<T>>);
+
+impl<T> Default for ByCell<T> {
+    fn default() -> Self {
+        Self(BTreeMap::new())
+    }
+}
+
+impl<T> Deref for ByCell<T> {
+    type Target = BTreeMap<CellName, Arc<T>>;
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+impl<T> DerefMut for ByCell<T> {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.0
+    }
+}
+
+impl<T: Clone> ByCell<T> {
+    pub fn edit(&mut self, cell: &str) -> Option<&mut T> {
+        self.0.get_mut(cell).map(Arc::make_mut)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Group<T> {
+    cells: Vec<CellName>,
+    each: T,
+}
+
+impl<T: Serialize + Eq + Hash> Serialize for ByCell<T> {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        let mut groups: Vec<Group<&T>> = Vec::new();
+        let mut positions = HashMap::new();
+        for (cell, entry) in &self.0 {
+            let last = groups.len().checked_sub(1).filter(|last| *groups[*last].each == **entry);
+            let position =
+                last.unwrap_or_else(|| *positions.entry(&**entry).or_insert(groups.len()));
+            match groups.get_mut(position) {
+                Some(group) => group.cells.push(cell.clone()),
+                None => groups.push(Group { cells: vec![cell.clone()], each: entry }),
+            }
+        }
+        groups.serialize(to)
+    }
+}
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for ByCell<T> {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        let mut entries = Vec::new();
+        for Group { cells, each } in Vec::<Group<T>>::deserialize(from)? {
+            let each = Arc::new(each);
+            entries.extend(cells.into_iter().map(|cell| (cell, each.clone())));
+        }
+        Ok(Self(entries.into_iter().collect()))
+    }
+}
