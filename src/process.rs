@@ -180,6 +180,8 @@ impl Running<'_> {
 
 #[cfg(test)]
 mod tests {
+    use rustix::process::Pid;
+
     use super::*;
 
     const LONG: Duration = Duration::from_secs(600);

@@ -188,3 +188,39 @@ fn a_cell_that_fell_sick_between_two_runs_stops_the_next_step() {
     fleet.ringctl("run").exits(1);
     assert_eq!(fleet.cells_at("prerelease_version", "17.4.1"), ["cell-01"]);
 }
+
+#[test]
+fn status_names_the_sick_cell_that_holds_a_change_until_it_has_recovered() {
+    let fleet = Fleet::with_config(&[1, 1], "", CHECK);
+    let id = fleet.author("update --ring 0 replicas 3");
+    fleet.ringctl("run").success();
+    fleet.flag("sick-cell-01", true);
+    fleet.ringctl(&format!("promote {id}")).success();
+    fleet.ringctl("run").success();
+    fleet
+        .ringctl("status")
+        .says("cell-01, which it has passed, fails check ready")
+        .says("next: ringctl quarantine cell-01");
+    let tip = fleet.tip();
+    fleet.ringctl("run").success();
+    assert_eq!(fleet.tip(), tip);
+
+    fleet.flag("sick-cell-01", false);
+    fleet.ringctl("run").success();
+    assert_eq!(fleet.state(&id), "done");
+}
+
+#[test]
+fn kubectl_is_told_the_cells_own_kubeconfig_and_context() {
+    let check = "[[check]]\nname = 'up'\ntimeout = '1m'\nsuccess_queries = [{ path = '$.up', value = true }]\n\
+failure_queries = [{ path = '$.up', value = false }]\n\
+kubernetes = { resource = 'pods', kubeconfig = 'kube/{{ cell }}', context = 'r{{ ring }}' }";
+    let mut fleet = Fleet::with_config(&[1], "", check);
+    fleet.script("bin/kubectl", r#"echo "$1 $2" >> "$SCRATCH/flags"; echo '{"up": true}'"#);
+    fleet.commit();
+    let path = format!("{}/bin:{}", fleet.root.display(), std::env::var("PATH").unwrap());
+    fleet.env.push(("PATH".into(), path));
+    fleet.author("update --ring 0 replicas 3");
+    fleet.ringctl("run").success();
+    assert_eq!(fleet.lines("flags"), ["--context=r0 --kubeconfig=kube/cell-01"]);
+}

@@ -234,7 +234,8 @@ fn on_failure_revert_takes_the_change_back_everywhere() {
     let stage = "[[stage]]\nname = 's'\ncommand = ['sh', '-c', '! grep -q cell-02 $RINGCTL_MODEL || ! grep -q 17.5.0 $RINGCTL_MODEL']\n";
     let fleet = Fleet::with_config(&[1, 1, 1], "on_failure = 'revert'", stage);
     let id = fleet.author("update --ring 0 --through all prerelease_version 17.5.0");
-    fleet.ringctl("run").exits(1).says("on_failure");
+    fleet.ringctl("run").exits(1).says("it has been reverted");
+    fleet.ringctl("log").success().says("on_failure");
     assert_eq!(
         (fleet.state(&id), fleet.cells_at("prerelease_version", "17.4.0").len()),
         ("reverted".into(), 3)
@@ -468,4 +469,59 @@ fn a_quarantine_outlasts_the_renaming_of_its_ring() {
     fleet.author("quarantine cell-01 --reason x");
     fleet.commit_edit("ringctl.toml", "name = \"0\"", "name = \"canary\"\ncells = ['*']");
     assert_eq!(fleet.json("status")["quarantined"][0]["ring"], "canary");
+}
+
+/// `applied/total` for each ring.
+fn counts(fleet: &Fleet, id: &str) -> Vec<String> {
+    let rings = fleet.json(&format!("show {id}"))["rings"].as_array().unwrap().clone();
+    rings.iter().map(|ring| format!("{}/{}", ring["applied"], ring["total"])).collect()
+}
+
+#[test]
+fn a_cell_counts_once_it_has_passed_and_in_the_ring_where_it_is() {
+    let fleet = staged(&[2, 2], "");
+    fleet.flag("fail-cell-01", true);
+    let id = fleet.author("update --ring 0 replicas 4");
+    fleet.ringctl("run").exits(1);
+    run(&fleet, "quarantine cell-01 --reason lag");
+    fleet.author("update --cell cell-01 tenant_id other");
+    fleet.ringctl("run").exits(1);
+    assert_eq!(counts(&fleet, &id), ["1/1", "0/2"]);
+
+    run(&fleet, "cell move cell-04 --ring 0");
+    assert_eq!(counts(&fleet, &id), ["2/2", "0/1"]);
+    run(&fleet, &format!("promote {id}"));
+    assert_eq!(counts(&fleet, &id), ["2/2", "1/1"]);
+}
+
+#[test]
+fn a_repair_does_not_open_a_pending_deployment_to_a_config_change() {
+    let fleet = staged(&[2], "");
+    fleet.flag("fail-cell-01", true);
+    fleet.author("update --ring 0 prerelease_version 18");
+    fleet.ringctl("run").exits(1);
+    run(&fleet, "quarantine cell-01 --reason lag");
+    fleet.commit_edit("rings/0/cell-01.json", "\"replicas\": 2", "\"replicas\": 5");
+    fleet.author("restore cell-01");
+    fleet.ringctl("run").exits(1);
+
+    let config = run(&fleet, "update --cell cell-01 tenant_id other");
+    assert_eq!(fleet.waits_for(&config), "pending-cell");
+    assert_eq!(fleet.value("cell-01", "tenant_id"), "cell-01");
+}
+
+#[test]
+fn a_change_does_not_go_past_a_moving_cell_that_has_failed_it() {
+    let fleet = staged(&[1, 2, 1], "");
+    let id = run(&fleet, "update --ring 0 replicas 4");
+    fleet.flag("fail-cell-02", true);
+    let moving = fleet.author("cell move cell-02 --ring 0");
+    fleet.ringctl("run").exits(1);
+    run(&fleet, &format!("promote {id} --ring all"));
+    assert_eq!(fleet.cells_at("replicas", 4), ["cell-01", "cell-02"]);
+    fleet.ringctl(&format!("show {id}")).says(&format!("next: ringctl retry {moving}"));
+
+    fleet.flag("fail-cell-02", false);
+    run(&fleet, &format!("retry {moving}"));
+    assert_eq!(fleet.state(&id), "done");
 }

@@ -4,9 +4,11 @@
 mod checks;
 mod edit;
 mod faults;
+mod flags;
 mod forge;
 mod formats;
 mod generated;
+mod hints;
 mod incidents;
 mod kit;
 mod kubernetes;

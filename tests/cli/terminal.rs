@@ -251,7 +251,7 @@ fn with_format_json_stdout_holds_only_json() {
         freeze --reason incident; unfreeze; cell add new --ring 0 --from cell-01
         cell move cell-02 --ring 1; cell remove cell-04; run; log; cells; get replicas; drift
         validate; edit loose.json a 2 --dry-run; edit loose.json a 2; --config b.toml init
-        completions bash; man pages; schema; demo --cells 4";
+        doctor; completions bash; man pages; schema; demo --cells 4";
     for line in lines.split([';', '\n']) {
         assert!(fleet.json(&line.replace("ID", &id)).is_object(), "{line}");
     }

@@ -308,3 +308,17 @@ fn a_worker_whose_main_is_behind_runs_nothing() {
     assert!(log(&farm.fleet, &id).contains("does not hold"));
     assert!(farm.fleet.lines("stages").is_empty());
 }
+
+#[test]
+fn a_worker_takes_as_many_stages_as_its_concurrency_and_its_token_from_the_variable_named() {
+    let farm = Farm::new(1, HANGS, "");
+    let mut clone = farm.fleet.clone_as("a", "");
+    clone.env = vec![("OWN_TOKEN".into(), TOKEN.into())];
+    clone.ringctl("worker").exits(2).says("RINGCTL_WORKER_TOKEN is not set");
+    let worker = farm.adopt(
+        &mut clone.command("worker --listen 127.0.0.1:0 --concurrency 2 --token-env OWN_TOKEN"),
+    );
+    let _running = farm.hang();
+    let order = order(&farm.fleet, "provision", "cell-02").to_string();
+    assert!(worker.ask("POST /v1/stage", TOKEN, &order).starts_with("HTTP/1.1 200"));
+}

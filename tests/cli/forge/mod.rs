@@ -51,6 +51,7 @@ mod ordinary;
 mod outages;
 mod pipeline;
 mod previews;
+mod settings;
 mod setup;
 mod steering;
 mod traps;

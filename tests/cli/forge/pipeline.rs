@@ -37,6 +37,17 @@ fn usual(fake: &Arc<Fake>, timeout: &str) -> Project {
     with_pipeline(fake, timeout, &format!("project = 'infra/provisioner'\n{own}"))
 }
 
+#[test]
+fn a_gitlab_pipeline_gets_the_stages_variables_beside_ringctls_own() {
+    let fake = Arc::new(Fake::gitlab());
+    let project =
+        with_pipeline(&fake, "1h", "variables = { TARGET = 'v{{ model.instrumentor_version }}' }");
+    fake.state().settings.runs_end = Some("success");
+    project.run();
+    let variables = fake.state().runs[0].variables.clone();
+    assert_eq!((&*variables["TARGET"], &*variables["RINGCTL_CELL"]), ("v43", "cell-01"));
+}
+
 fn is_start(call: &super::wire::Call) -> bool {
     call.is("POST", "/pipeline") || call.is("POST", "provision.yml/dispatches")
 }

@@ -90,7 +90,7 @@ fn repository(state: &mut State, user: &str, call: &Call, path: &[&str]) -> Answ
             let all = call.query("state").as_deref() == Some("all");
             let listed = state.pulls.iter().filter(|pull| {
                 (all || pull.status == Status::Open)
-                    && call.admits("base", "main")
+                    && call.admits("base", &pull.base)
                     && branch.as_ref().is_none_or(|branch| *branch == pull.branch)
             });
             call.page(listed.map(|listed| pull(call, listed)).collect(), Value::from)
@@ -249,7 +249,7 @@ fn pull(call: &Call, pull: &Pull) -> Value {
         "state": if pull.status == Status::Open { "open" } else { "closed" },
         "draft": pull.draft,
         "head": { "ref": pull.branch, "sha": pull.head(), "repo": { "id": 42 } },
-        "base": { "ref": "main", "sha": "", "repo": { "id": 42 } },
+        "base": { "ref": pull.base, "sha": "", "repo": { "id": 42 } },
         "created_at": pull.opened_at(),
         "updated_at": pull.updated_at,
         "merged_at": (pull.status == Status::Merged).then_some(pull.updated_at),

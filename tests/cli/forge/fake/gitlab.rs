@@ -68,7 +68,7 @@ fn project(
             let listed = state.pulls.iter().filter(|pull| {
                 (call.admits("state", status(pull)) || call.admits("state", "all"))
                     && call.admits("source_branch", &pull.branch)
-                    && call.admits("target_branch", "main")
+                    && call.admits("target_branch", &pull.base)
             });
             call.page(listed.map(|pull| request(call, pull, "unchecked")).collect(), Value::from)
         }
@@ -275,7 +275,7 @@ fn request(call: &Call, pull: &Pull, merge_status: &str) -> Value {
         "state": status(pull),
         "draft": pull.draft.then_some(true),
         "source_branch": pull.branch,
-        "target_branch": "main",
+        "target_branch": pull.base,
         "source_project_id": 42,
         "target_project_id": 42,
         "sha": pull.head(),

@@ -57,6 +57,7 @@ pub struct Pull {
     pub title: String,
     pub description: String,
     pub branch: String,
+    pub base: String,
     pub status: Status,
     pub draft: bool,
     /// Its heads, oldest first.
@@ -265,6 +266,7 @@ impl State {
             title: title.into(),
             description: description.into(),
             branch: branch.into(),
+            base: "main".into(),
             status: Status::Open,
             draft: false,
             versions: vec![(head, now)],
