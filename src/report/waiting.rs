@@ -98,10 +98,7 @@ impl WaitingReport {
                 let brief = format!("starts {}", from_now(*until, now));
                 Reason::Start.says(brief, format!("starts at {}", instant(*until)))
             }
-            Waiting::After { change } => {
-                let detail = format!("comes after {change}, which has not passed its next ring");
-                Reason::After.says(format!("after {}", change.short()), detail).then_show(change)
-            }
+            Waiting::After { change: other } => after(world, change, other),
             Waiting::RingBusy { ring, with } => {
                 Reason::RingBusy.behind(with, format!("ring {ring} is busy with {with}"))
             }
@@ -203,6 +200,18 @@ fn window(ring: &str, until: Option<Timestamp>, now: Timestamp) -> WaitingReport
     };
     let detail = format!("a window closes ring {ring} until {}", instant(until));
     Reason::Window.says(format!("window opens {}", from_now(until, now)), detail)
+}
+
+fn after(world: &World, change: &Change, other: &ChangeId) -> WaitingReport {
+    let says = |which: &str| {
+        let detail = format!("comes after {other}, which {which}");
+        Reason::After.says(format!("after {}", other.short()), detail).then_show(other)
+    };
+    if !matches!(world.find(other), Ok(None)) {
+        return says("has not passed its next ring");
+    }
+    let hint = format!("if its MR was closed: ringctl cancel {}", change.id.short());
+    WaitingReport { hints: vec![hint], ..says("has not been merged") }
 }
 
 fn unhealthy(Sickness { cell, failure }: &Sickness) -> WaitingReport {

@@ -99,17 +99,28 @@ pub fn timer(world: &World, change: &Change, ring: usize) -> Option<Waiting> {
     timers.max_by_key(Waiting::until)
 }
 
-/// A cell in this ring or an inner one on which a move has replayed the change, and that has yet
-/// to pass it. The move runs its stages, so the change's own step would not wait for them.
-pub fn replaying(world: &World, change: &Change, ring: usize) -> Option<Waiting> {
-    change.visits_in(VisitState::Had).find_map(|(name, _)| {
+/// A cell in this ring or an inner one that another change has given this one's edit, and that has
+/// yet to pass it. The other runs its stages, so the change's own step would not wait for them.
+pub fn unproven(world: &World, change: &Change, ring: usize) -> Option<Waiting> {
+    let ahead = |name| world.fleet.get(name).filter(|cell| !cell.quarantined && cell.ring <= ring);
+    let replayed_by_a_move = change.visits_in(VisitState::Had).find_map(|(name, _)| {
         world.ledger.pending(name).filter(|pending| pending.change == change.id)?;
-        world.fleet.get(name).filter(|cell| !cell.quarantined && cell.ring <= ring)?;
         let replays =
             |visit: &Visit| visit.state.is_open() && visit.of.as_ref() == Some(&change.id);
         let mover = world.changes.values().find(|other| other.visit(name).is_some_and(replays))?;
-        Some(Waiting::PendingCell { cell: name.clone(), of: mover.id.clone() })
-    })
+        Some((ahead(name)?, mover))
+    });
+    let uncovered_by_a_revert = || {
+        change.visits_in(VisitState::Superseded).find_map(|(name, _)| {
+            let (cell, other) =
+                (ahead(name)?, world.changes.get(&world.ledger.pending(name)?.change)?);
+            let is_back =
+                Lens::new(world, cell).entries().iter().any(|entry| entry.change == change.id);
+            (is_back && matches!(other.action(), Action::Revert(_))).then_some((cell, other))
+        })
+    };
+    let (cell, other) = replayed_by_a_move.or_else(uncovered_by_a_revert)?;
+    Some(Waiting::PendingCell { cell: cell.name.clone(), of: other.id.clone() })
 }
 
 /// Why the task's cell cannot take it now, for what is pending there.

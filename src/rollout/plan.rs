@@ -137,8 +137,12 @@ fn hold_for_merge(
     let held = Waiting::Merge { change: first.id.clone() };
     let mut running = running;
     plan.acts.retain(|act| {
-        let (Act::Record(Event::Start { change: id, .. }) | Act::Merge(id)) = act else {
-            return true;
+        let id = match act {
+            Act::Record(Event::Start { change: id, .. }) | Act::Merge(id) => id,
+            // A step that is resumed or retried after the merge was recorded.
+            Act::Record(Event::Launching { change: id, .. }) if merging.is_some() => id,
+            Act::Launch(job) if merging.is_some() => &job.turn.change,
+            _ => return true,
         };
         let urgent = world
             .changes

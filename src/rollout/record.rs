@@ -1,15 +1,17 @@
 //! What the engine has done or seen, turned into a transaction.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 
 use super::event::Event;
 use super::expand::expand;
 use super::failure::fail;
 use super::jobs::{self, Job, Work};
-use super::task::Pace;
+use super::task::{Pace, Wave};
 use super::{ENGINE, accounts, admit, ending, merge, start, summary};
 use crate::error::Result;
-use crate::fleet::CellName;
+use crate::fleet::{Cell, CellName};
 use crate::state::{Attempt, ChangeId, EventKind, Timers, Transaction, VisitState, World};
 use crate::words::{count, names};
 
@@ -156,7 +158,13 @@ fn end_step(tx: &mut Transaction, id: &ChangeId) -> Result<()> {
         let ring = &world.config.rings[position];
         let reach = change.reach(&world.config)?;
         let waves = || expansion.waves();
-        let more_here = waves().any(|wave| wave.ring == position);
+        // Under `--only`, a higher tier is no task yet, and a promotion may still make it one.
+        let beyond = |cell: &Arc<Cell>| {
+            cell.ring == position && !cell.quarantined && !Wave::of(world, cell).within(&reach)
+        };
+        let only = change.action().update().is_some_and(|update| update.only);
+        let more_here =
+            waves().any(|wave| wave.ring == position) || (only && world.fleet.cells().any(beyond));
         let soak = ring.soak.after(now);
         timers = Some(Timers { wait: if more_here { ring.wait.after(now) } else { now }, soak });
         let soaks = soak > now && waves().any(|wave| wave.ring > position);

@@ -9,7 +9,7 @@ use crate::document::{Document, Edit, Edited, Edits, Path, Place, Write};
 use crate::error::{Error, Result};
 use crate::fleet::{CellName, layout};
 use crate::request::quote;
-use crate::state::{Baseline, CatchUp, Change, FileWrite, Kind, Quarantine, Transaction};
+use crate::state::{Baseline, CatchUp, Change, ChangeId, FileWrite, Kind, Quarantine, Transaction};
 
 /// Made by hand, or by a change that named the cell.
 pub fn of(lens: &Lens<'_>) -> Vec<FileWrite> {
@@ -42,6 +42,31 @@ pub fn unstaged(lens: &Lens<'_>) -> Option<Kind> {
         },
     );
     kinds.max_by_key(|kind| *kind == Kind::Config)
+}
+
+/// A deployment that is tried again on a cell whose config has been repaired since must run every
+/// stage, as it would have if the repair had come first.
+pub fn ride_along(tx: &mut Transaction, id: &ChangeId, name: &CellName) -> Result<()> {
+    let world = tx.world();
+    let lens = Lens::new(world, world.fleet.cell(name)?);
+    let (change, pending) = (world.change(id)?, world.ledger.pending(name));
+    let deploys = change.visit(name).zip(pending).is_some_and(|(visit, pending)| {
+        visit.kind == Kind::Deployment
+            && visit.stages.reconcile()
+            && pending.change == *visit.of.as_ref().unwrap_or(id)
+    });
+    if !deploys || unstaged(&lens) != Some(Kind::Config) {
+        return Ok(());
+    }
+    drop(change);
+    if let Some(visit) = tx.change_mut(id)?.progress.visits.edit(name) {
+        visit.kind = Kind::Config;
+    }
+    if let Some(pending) = &mut tx.ledger_mut().account(name).pending {
+        pending.kind = Kind::Config;
+    }
+    note(tx, name, &BTreeMap::new(), true);
+    Ok(())
 }
 
 /// What a write can take from a repair. An append takes nothing; a removal disturbs its whole list.

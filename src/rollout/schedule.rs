@@ -194,7 +194,7 @@ fn by_rings(
     let stopped = rings
         .iter()
         .find_map(|ring| calendar::closed(world, change, *ring, now))
-        .or_else(|| gates::replaying(world, change, wave.ring))
+        .or_else(|| gates::unproven(world, change, wave.ring))
         .or_else(|| match lane {
             Lane::Ring(_) => {
                 rings.iter().find_map(|ring| gates::ring_pending(world, change, *ring, &entering))

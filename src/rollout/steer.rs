@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::promote::{promote, spell_out};
-use super::{ending, jobs, summary};
+use super::{ending, jobs, repairs, summary};
 use crate::error::{Error, Result};
 use crate::fleet::CellName;
 use crate::request::{Actor, Steer, Via, quote};
@@ -68,6 +68,11 @@ pub fn steer(
         ending::end(&mut tx, id, EndState::Cancelled, &actor.name, reason)?;
     } else if moved {
         change.note(now, &actor.name, steer.verb(), reason);
+    }
+    if *steer == Steer::Retry {
+        for cell in jobs::started(tx.world(), &*tx.world().change(id)?) {
+            repairs::ride_along(&mut tx, id, &cell)?;
+        }
     }
     Ok(tx)
 }

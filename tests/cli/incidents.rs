@@ -525,3 +525,48 @@ fn a_change_does_not_go_past_a_moving_cell_that_has_failed_it() {
     run(&fleet, &format!("retry {moving}"));
     assert_eq!(fleet.state(&id), "done");
 }
+
+#[test]
+fn a_retry_runs_every_stage_for_a_repair_made_since_the_failure() {
+    let provision =
+        STAGE.replace("name = \"configure\"", "name = 'provision'\ndeployments = false");
+    let provision = provision.replace("/stages", "/provisioned").replace("/fail-", "/never-");
+    let fleet = Fleet::with_config(&[2], "", &format!("{provision}{STAGE}{CHECK}"));
+    fleet.flag("fail-cell-01", true);
+    let deployment = fleet.author("update --ring 0 prerelease_version 18");
+    fleet.ringctl("run").exits(1);
+    run(&fleet, "quarantine cell-01 --reason lag");
+    let restore = fleet.author("restore cell-01");
+    fleet.ringctl("run").exits(1);
+    assert!(fleet.lines("provisioned").is_empty());
+
+    fleet.commit_edit("rings/0/cell-01.json", "\"replicas\": 2", "\"replicas\": 5");
+    fleet.author(&format!("retry {restore}"));
+    fleet.ringctl("run").exits(1);
+    assert_eq!(fleet.lines("provisioned"), [format!("cell-01 {deployment} config")]);
+
+    fleet.flag("fail-cell-01", false);
+    run(&fleet, &format!("retry {restore}"));
+    assert_eq!((fleet.state(&restore), fleet.lines("provisioned").len()), ("done".into(), 2));
+}
+
+#[test]
+fn a_change_does_not_go_past_a_cell_to_which_a_failing_revert_has_brought_it_back() {
+    let fleet = staged(&[1, 1], "");
+    fleet.flag("fail-cell-01", true);
+    let first = fleet.author("update --ring 0 --through all replicas 3");
+    fleet.ringctl("run").exits(1);
+    let mend = fleet.author("update --cell cell-01 replicas 4");
+    fleet.ringctl("run").exits(1);
+    let revert = fleet.author(&format!("revert {mend}"));
+    fleet.ringctl("run").exits(1);
+    fleet.author(&format!("retry {first}"));
+    fleet.ringctl("run").success();
+    run(&fleet, &format!("promote {first}"));
+    assert_eq!(fleet.cells_at("replicas", 3), ["cell-01"]);
+    assert_eq!(fleet.waits_for(&first), "pending-cell");
+
+    fleet.flag("fail-cell-01", false);
+    run(&fleet, &format!("retry {revert}"));
+    assert_eq!(fleet.state(&first), "done");
+}

@@ -195,6 +195,19 @@ fn canaries_go_first_and_max_tier_holds_the_rest() {
 }
 
 #[test]
+fn a_tier_that_is_opened_late_keeps_the_wait_under_only_too() {
+    let fleet = Fleet::with_config(&[2, 1], "", STAGE);
+    fleet.configure_fleet("tiers = { 'cell-0[13]' = 10 }");
+    fleet.author("freeze --ring 1 --reason x");
+    let id = fleet.author("update --ring 0 --through all --only --max-tier 10 replicas 3");
+    fleet.ringctl("run").success();
+    fleet.ringctl(&format!("promote {id} --tier 50")).success();
+    fleet.ringctl("run").success();
+    assert_eq!(fleet.cells_at("replicas", 3), ["cell-01"]);
+    assert_eq!(fleet.waits_for(&id), "timer");
+}
+
+#[test]
 fn a_tier_out_of_range_names_its_file() {
     let fleet = Fleet::with_rings(&[1]);
     set(&fleet, 0, "cell-01", "\"tier\": 101");

@@ -25,7 +25,7 @@ use crate::state::{Change, World};
 
 const RUNS: u64 = 3000;
 /// Later seeds that have found a fault. They are played in every run.
-const KNOWN: [u64; 3] = [31212, 36172, 37984];
+const KNOWN: [u64; 9] = [31212, 36172, 37984, 41033, 41204, 44160, 57112, 72085, 88930];
 
 /// What went wrong, starting with the promise that it breaks.
 type Verdict<T = ()> = Result<T, String>;

@@ -301,6 +301,10 @@ impl Story {
         Ok(())
     }
 
+    fn was_closed(&self, id: &ChangeId) -> bool {
+        self.world.find(id).unwrap().is_none() && self.offers.iter().all(|offer| offer.id != *id)
+    }
+
     /// Gives the commands that `status` would suggest. False when nothing is left.
     pub fn operator_tidies_up(&mut self) -> Verdict<bool> {
         let mut acted = self.ask(Action::Unfreeze { ring: None })?;
@@ -315,6 +319,9 @@ impl Story {
                 _ if !self.world.changes.contains_key(id) => false,
                 Waiting::Promotion { .. } | Waiting::Witness { .. } => {
                     self.steer(id, Steer::Promote(everywhere))?
+                }
+                Waiting::After { change } if self.was_closed(change) => {
+                    self.steer(id, Steer::Cancel)?
                 }
                 Waiting::Paused => self.steer(id, Steer::Resume)?,
                 Waiting::Failed { .. } => self.steer(id, Steer::Retry)?,

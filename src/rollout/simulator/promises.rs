@@ -223,8 +223,10 @@ impl Witness {
         }
         let Some(asked) = self.asked.get(id).filter(|asked| !asked.ordinary) else { return Ok(()) };
         self.saw.extend((state == EndState::Superseded).then_some("a superseded change"));
-        let whole_rings =
-            asked.cells.is_empty() && asked.tag.is_none() && !(asked.only && asked.max_tier < 100);
+        // Only a change that is done counts as opened to the tiers that nobody promoted it to.
+        let stays_low = (asked.only && asked.max_tier < 100)
+            || (state == EndState::Superseded && asked.reach.values().any(|tier| *tier < 100));
+        let whole_rings = asked.cells.is_empty() && asked.tag.is_none() && !stays_low;
         self.uneven
             .extend(asked.fields.iter().filter(|_| !whole_rings || state == EndState::Cancelled));
         self.by_ring

@@ -17,6 +17,7 @@ on_the_fakes!(
     every_command_that_writes_can_break_the_glass,
     the_reason_for_a_pause_travels_in_its_comment,
     a_preview_of_a_broken_model_shows_no_secret,
+    a_change_that_comes_after_a_closed_mr_says_so,
 );
 
 fn previewed(fake: &Fake, number: u64) -> bool {
@@ -158,4 +159,19 @@ fn a_preview_of_a_broken_model_shows_no_secret(fake: Arc<Fake>) {
         .exits(1)
         .says("invalid JSON")
         .omits("hunter2");
+}
+
+fn a_change_that_comes_after_a_closed_mr_says_so(fake: Arc<Fake>) {
+    let project = Project::on(fake.clone());
+    let first = project.update("43");
+    let follow = format!("update --ring 0 --after {first} replicas 7");
+    let second = project.ask(&follow);
+    let pushed = project.engine.author(&format!("{follow} --priority low --break-glass now"));
+    fake.approve("bob", second);
+    fake.close(first);
+    project.run();
+    assert_eq!(project.status(second), Status::Open);
+    assert!(project.comment(second).contains("has not been merged"), "{}", project.comment(second));
+    let cancel = format!("if its MR was closed: ringctl cancel {pushed}");
+    project.engine.ringctl(&format!("show {pushed}")).says(&cancel);
 }
