@@ -64,6 +64,18 @@ fn reason(typed: &str) -> Result<String, &'static str> {
     if typed.trim().is_empty() { Err("say why; it goes in the log") } else { Ok(typed.to_owned()) }
 }
 
+impl Writing {
+    /// A command that is offered in place of a dry run must not write either.
+    fn carry_over(&self, mut error: Error) -> Error {
+        for hint in error.hints.iter_mut().filter(|_| self.dry_run) {
+            if let Some(rest) = hint.strip_prefix("ringctl update ") {
+                *hint = format!("ringctl update --dry-run {rest}");
+            }
+        }
+        error
+    }
+}
+
 impl Asking {
     pub fn intent(&self, action: Action) -> Intent {
         Intent { message: self.message.clone(), ..Intent::new(action) }
@@ -118,7 +130,8 @@ pub fn author(
     let what = summary::of(&session.world().config, &intent.action);
     let request =
         Request::Author { intent: Box::new(intent), break_glass: writing.break_glass.clone() };
-    let tx = decide(session.world(), &request, &actor, now)?;
+    let tx = decide(session.world(), &request, &actor, now)
+        .map_err(|error| writing.carry_over(error))?;
     let queues = tx.world().changes.contains_key(&tx.change);
     if queues && !tx.is_empty() {
         let preview = validation::preview(session, tx.world(), &tx.change)?;

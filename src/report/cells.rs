@@ -4,11 +4,16 @@ use console::style;
 use serde::Serialize;
 
 use super::table::Table;
+use super::terminal;
 use super::words::clean;
 use crate::error::Error;
 use crate::fleet::{Cell, deployment_hash};
 use crate::parallel::in_parallel;
 use crate::state::World;
+
+const HEADER: [&str; 7] = ["CELL", "RING", "TIER", "TAG", "HASH", "PATH", ""];
+/// The columns that give way, first to last.
+const SPARE: [usize; 4] = [5, 4, 3, 2];
 
 #[derive(Serialize)]
 pub struct CellsReport {
@@ -72,15 +77,22 @@ impl CellsReport {
                 let each = row.into_iter().enumerate();
                 each.filter(|(column, _)| !dropped.contains(column)).map(|(_, text)| text)
             };
-            let header = ["CELL", "RING", "TIER", "TAG", "HASH", "PATH", ""];
-            let mut table = Table::new(shown(header.map(Into::into)));
+            let mut table = Table::new(shown(HEADER.map(Into::into)));
             self.cells.iter().for_each(|cell| table.row(shown(cell.row())));
             table
         };
-        let enough = |table: &Table| table.fits() || super::terminal::is_verbose();
-        let spare = [5, 4, 3, 2];
-        let table = (0..spare.len()).map(|count| layout(&spare[..count])).find(enough);
-        table.unwrap_or_else(|| layout(&spare)).render()
+        let mut count = 0;
+        let mut table = layout(&[]);
+        while count < SPARE.len() && !table.fits() && !terminal::is_verbose() {
+            count += 1;
+            table = layout(&SPARE[..count]);
+        }
+        if count > 0 {
+            let dropped: Vec<_> =
+                SPARE[..count].iter().rev().map(|column| HEADER[*column]).collect();
+            terminal::note(&format!("no room for {}; -v shows every column", dropped.join(", ")));
+        }
+        table.render()
     }
 }
 

@@ -18,6 +18,19 @@ fn each_is_accepted(fleet: &Fleet, ran: &Ran) {
 }
 
 #[test]
+fn the_parts_of_a_mixed_dry_run_write_nothing_either() {
+    let fleet = Fleet::with_rings(&[1]);
+    let refused =
+        fleet.ringctl("update --ring 0 --dry-run prerelease_version 18 replicas 8").exits(1);
+    let parts = commands(&refused);
+    assert_eq!(parts.len(), 2);
+    for part in parts {
+        fleet.ringctl(&part).success();
+    }
+    fleet.ringctl("status").says("no change is under way");
+}
+
+#[test]
 fn the_parts_of_a_mixed_change_are_held_back_as_the_whole_was() {
     let fleet = Fleet::with_rings(&[1]);
     let line = "update --ring 0 --start 2h --priority low --key k --message=-why prerelease_version 18 replicas 8";

@@ -57,6 +57,8 @@ fn long_names_fit_80_columns() {
     }
     fleet.ringctl("get replicas").says("internal-dogfood-dedicated-tenant-1");
     fleet.ringctl("cells").says("canary-customers-dedicated-tenant-7  canary-customers-production");
+    fleet.ringctl("cells").says("PATH; -v shows every column");
+    fleet.ringctl("cells -v").says(".json").omits("no room");
     fleet.ringctl("status").says("internal-dogfood-production  ████ 7/7").says(&reason[1..60]);
 }
 

@@ -104,17 +104,19 @@ fn the_promises_hold_and_the_queue_drains() {
     };
     let many = seeds.len() as u64 >= RUNS;
     let results: Vec<_> =
-        seeds.into_par_iter().map(|seed| run(seed).map(|witness| witness.saw)).collect();
+        seeds.par_iter().map(|seed| run(*seed).map(|witness| witness.saw)).collect();
     let mut broken: Vec<&str> =
         results.iter().filter_map(|result| result.as_ref().err()).map(String::as_str).collect();
-    let (count, promise) = (broken.len(), |story: &str| {
-        story.rsplit("\n\n").next().unwrap().split(':').next().unwrap().to_owned()
-    });
+    let failed = seeds.iter().zip(&results).filter(|(_, result)| result.is_err());
+    let first: Vec<_> = failed.map(|(seed, _)| seed).take(20).collect();
+    let count = broken.len();
+    let promise =
+        |story: &str| story.rsplit("\n\n").next().unwrap().split(':').next().unwrap().to_owned();
     broken.sort_by_key(|story| (promise(story), story.len()));
     broken.dedup_by_key(|story| promise(story));
     assert!(
         count == 0,
-        "{count} stories break a promise. The shortest for each:\n\n{}",
+        "{count} stories break a promise, first {first:?}. The shortest for each:\n\n{}",
         broken.join("\n\n")
     );
     // Stories in which nothing much happened would prove nothing.

@@ -222,7 +222,10 @@ impl Witness {
             self.uneven.extend(&self.asked[&revert.of].fields);
         }
         let Some(asked) = self.asked.get(id).filter(|asked| !asked.ordinary) else { return Ok(()) };
-        self.saw.extend((state == EndState::Superseded).then_some("a superseded change"));
+        if state == EndState::Superseded {
+            self.saw.insert("a superseded change");
+            self.overtaken.extend(&asked.fields);
+        }
         // Only a change that is done counts as opened to the tiers that nobody promoted it to.
         let stays_low = (asked.only && asked.max_tier < 100)
             || (state == EndState::Superseded && asked.reach.values().any(|tier| *tier < 100));

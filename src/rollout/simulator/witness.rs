@@ -42,6 +42,8 @@ pub struct Witness {
     pub uneven: BTreeSet<&'static str>,
     /// Fields of changes that were meant for some rings only.
     pub by_ring: BTreeSet<&'static str>,
+    /// Fields of changes that ended superseded. A revert uncovers them only where they had been.
+    pub overtaken: BTreeSet<&'static str>,
     pub reverted: BTreeSet<ChangeId>,
 }
 
@@ -50,7 +52,7 @@ impl Witness {
         let watch = |cell: &Arc<Cell>| {
             (cell.name.clone(), Watched::new(cell.ring, read(world, cell).unwrap(), Timestamp::MIN))
         };
-        let (asked, saw, last_pass, uneven, by_ring, reverted) = Default::default();
+        let (asked, saw, last_pass, uneven, by_ring, overtaken, reverted) = Default::default();
         Self {
             cells: world.fleet.cells().map(watch).collect(),
             asked,
@@ -59,6 +61,7 @@ impl Witness {
             last_pass,
             uneven,
             by_ring,
+            overtaken,
             reverted,
         }
     }
@@ -131,7 +134,13 @@ impl Witness {
                 {
                     cell.live = cell.model.clone();
                 }
-                if let Some(asked) = self.asked.get(&job.turn.change).filter(|_| !cell.quarantined)
+                // A cell that passed it before it moved here starts no wait in this ring.
+                let brought = |asked: &Asked| {
+                    cell.own.contains("moved") && cell.passed.contains(&asked.number)
+                };
+                if let Some(asked) = self.asked.get(&job.turn.change)
+                    && !cell.quarantined
+                    && !brought(asked)
                 {
                     self.last_pass.insert((asked.number, cell.ring), now);
                 }
@@ -186,7 +195,8 @@ impl Witness {
                 self.reverted.insert(revert.of.clone());
                 let asked = self.asked.get_mut(&revert.of).unwrap();
                 asked.hurried = true;
-                self.uneven.extend(asked.fields.iter().filter(|_| !revert.is_whole()));
+                let uneven = |field: &&&str| !revert.is_whole() || self.overtaken.contains(*field);
+                self.uneven.extend(asked.fields.iter().filter(uneven));
             }
         }
         let ended = before.changes.keys().filter(|id| !after.changes.contains_key(*id));
