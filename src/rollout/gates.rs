@@ -161,7 +161,7 @@ pub fn pending(world: &World, change: &Change, task: &Task) -> Option<Waiting> {
             supersedes(&lens, change, *kind, &fields_of(update, &update.edits), pending)
         }
         (_, Action::Merge(merge)) => merge.cells.get(&cell.name).is_some_and(|writes| {
-            let fields = FileWrite::fields(&writes);
+            let fields = FileWrite::fields(writes);
             supersedes(&lens, change, kind::of(world, change), &fields, pending)
         }),
         _ => false,

@@ -149,7 +149,7 @@ fn retry(world: &World, change: &mut Change) -> String {
     for cell in &failed {
         if let Some(visit) = progress.visits.edit(cell) {
             visit.state = VisitState::Started;
-            visit.retries = visit.retries + 1;
+            visit.retries += 1;
             progress.stepping.get_or_insert(visit.ring.clone());
         }
     }
