@@ -47,21 +47,8 @@ pub enum State {
     Waiting,
     Paused,
     Failed,
-    Done,
-    Superseded,
-    Cancelled,
-    Reverted,
-}
-
-impl From<EndState> for State {
-    fn from(state: EndState) -> Self {
-        match state {
-            EndState::Done => Self::Done,
-            EndState::Superseded => Self::Superseded,
-            EndState::Cancelled => Self::Cancelled,
-            EndState::Reverted => Self::Reverted,
-        }
-    }
+    #[serde(untagged)]
+    Ended(EndState),
 }
 
 impl fmt::Display for State {
@@ -202,7 +189,7 @@ fn state(world: &World, change: &Change, waiting: Option<&Waiting>) -> State {
     let progress = &change.progress;
     let begun = progress.steps > 0 || change.visits_in(VisitState::Due).next().is_some();
     match (&progress.ended, waiting) {
-        (Some(ended), _) => ended.state.into(),
+        (Some(ended), _) => State::Ended(ended.state),
         _ if change.is_unmerged() => State::InReview,
         (_, Some(Waiting::Failed { .. })) => State::Failed,
         _ if progress.paused.is_some() => State::Paused,

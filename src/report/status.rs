@@ -13,7 +13,7 @@ use crate::request::quote;
 use crate::rollout::catch_up::how_far_behind;
 use crate::rollout::freezes;
 use crate::rollout::plan::Plan;
-use crate::state::{Freeze, World};
+use crate::state::{EndState, Freeze, World};
 use crate::words::count;
 
 const LONGEST_EDIT: usize = 100;
@@ -198,8 +198,8 @@ impl StatusReport {
 pub(super) fn coloured(state: State, text: String) -> StyledObject<String> {
     match state {
         State::Failed => style(text).red().bold(),
-        State::Done | State::Running => style(text).green(),
-        State::Paused | State::Reverted => style(text).yellow(),
+        State::Ended(EndState::Done) | State::Running => style(text).green(),
+        State::Paused | State::Ended(EndState::Reverted) => style(text).yellow(),
         _ => style(text),
     }
 }

@@ -91,8 +91,7 @@ pub fn started(world: &World, change: &Change) -> Vec<CellName> {
 pub fn taken_over(world: &World, change: &Change, cells: &[CellName]) -> Option<Waiting> {
     cells.iter().find_map(|cell| {
         let pending = world.ledger.pending(cell)?;
-        let visit = change.visit(cell)?;
-        let own = pending.change == change.id || Some(&pending.change) == visit.of.as_ref();
+        let own = change.visit(cell)?.answers_for(&change.id, pending);
         (!own).then(|| Waiting::PendingCell { cell: cell.clone(), of: pending.change.clone() })
     })
 }

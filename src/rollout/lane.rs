@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::event::Event;
-use super::jobs::{self};
+use super::jobs;
 use super::lens::{Lens, fields_of};
 use super::observed::Observed;
 use super::perform::{Performed, perform_all};

@@ -113,17 +113,16 @@ pub fn record(world: &World, event: Event, now: Timestamp) -> Result<Transaction
 /// The cells have passed their stages and checks.
 fn pass(tx: &mut Transaction, id: &ChangeId, cells: &[CellName]) -> Result<()> {
     for cell in cells {
+        let pending = tx.world().ledger.pending(cell).cloned();
         let Some(visit) = tx.change_mut(id)?.progress.visits.edit(cell) else { continue };
         visit.state = VisitState::Passed;
-        let reconciled = visit.stages.reconcile();
-        let of = visit.of.clone();
-        let pending = tx.world().ledger.pending(cell).map(|pending| pending.change.clone());
-        if let Some(pending) =
-            pending.filter(|own| reconciled && (own == id || Some(own) == of.as_ref()))
+        if let Some(pending) = pending
+            && visit.stages.reconcile()
+            && visit.answers_for(id, &pending)
         {
             tx.ledger_mut().account(cell).pending = None;
-            if pending != *id {
-                accounts::close_visit(tx, &pending, cell, VisitState::Had)?;
+            if pending.change != *id {
+                accounts::close_visit(tx, &pending.change, cell, VisitState::Had)?;
             }
         }
     }

@@ -51,9 +51,7 @@ pub fn ride_along(tx: &mut Transaction, id: &ChangeId, name: &CellName) -> Resul
     let lens = Lens::new(world, world.fleet.cell(name)?);
     let (change, pending) = (world.change(id)?, world.ledger.pending(name));
     let deploys = change.visit(name).zip(pending).is_some_and(|(visit, pending)| {
-        visit.kind == Kind::Deployment
-            && visit.stages.reconcile()
-            && pending.change == *visit.of.as_ref().unwrap_or(id)
+        visit.kind == Kind::Deployment && visit.stages.reconcile() && visit.answers_for(id, pending)
     });
     if !deploys || unstaged(&lens) != Some(Kind::Config) {
         return Ok(());

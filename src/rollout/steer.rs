@@ -105,9 +105,11 @@ fn allows(world: &World, change: &Change, steer: &Steer) -> Result<()> {
 
 fn refuse_while_pending(world: &World, change: &Change) -> Result<()> {
     let pending = change.progress.visits.iter().filter(|(cell, visit)| {
-        let own = |id: &ChangeId| *id == change.id || Some(id) == visit.of.as_ref();
         world.fleet.get(cell).is_some_and(|cell| !cell.quarantined)
-            && world.ledger.pending(cell).is_some_and(|pending| own(&pending.change))
+            && world
+                .ledger
+                .pending(cell)
+                .is_some_and(|pending| visit.answers_for(&change.id, pending))
     });
     let pending: Vec<_> = pending.map(|(cell, _)| cell).collect();
     let Some(first) = pending.first() else { return Ok(()) };

@@ -11,7 +11,9 @@ pub fn tally(world: &World, change: &Change, expansion: &Expansion) -> Vec<(usiz
     for (cell, visit) in change.progress.visits.iter() {
         // While it is under way, a cell that has moved counts where it is now.
         let found = world.fleet.get(cell).filter(|_| change.progress.ended.is_none());
-        let Some(ring) = found.map(|cell| cell.ring).or(world.config.ring(&visit.ring).ok()) else {
+        let Some(ring) =
+            found.map(|cell| cell.ring).or_else(|| world.config.ring(&visit.ring).ok())
+        else {
             continue;
         };
         let (applied, total) = &mut rings[ring];

@@ -139,8 +139,7 @@ pub fn reverted_by<'a>(
     cell: &Cell,
     ring: usize,
 ) -> Option<&'a ChangeId> {
-    let whole =
-        change.progress.ended.as_ref().is_some_and(|ended| ended.state == EndState::Reverted);
+    let whole = change.end_state() == Some(EndState::Reverted);
     let mut reverts = change.progress.reverts.iter();
     let found = reverts
         .find(|(_, revert)| whole || revert.takes_in(world.config.ring_name(ring), &cell.name));

@@ -66,6 +66,9 @@ pub fn health(
     }
     let id = change.id.clone();
     let moment = change.progress.events.len();
+    let ring_of = |cell: &CellName| settled.iter().position(|cells| cells.contains(&cell));
+    let known = change.progress.unhealthy.as_ref();
+    let still_behind = known.filter(|sick| ring_of(&sick.cell).is_some());
     let probe = |repeat: bool| {
         let round = now.as_second().unsigned_abs() / interval.std().as_secs().max(1);
         let sample = |cells: &Vec<&CellName>| {
@@ -81,19 +84,16 @@ pub fn health(
         };
         let mut cells: Vec<_> = settled.iter().rev().flat_map(sample).collect();
         // A sample that left the sick cell out would take it for recovered.
-        let sick = change.progress.unhealthy.iter().map(|sick| &sick.cell);
-        let sick: Vec<_> = sick
-            .filter(|cell| settled.iter().any(|ring| ring.contains(cell)) && !cells.contains(cell))
-            .cloned()
-            .collect();
-        cells.extend(sick);
+        if let Some(sick) = still_behind
+            && !cells.contains(&sick.cell)
+        {
+            cells.push(sick.cell.clone());
+        }
         Some(Probe { change: id.clone(), cells, moment, repeat })
     };
-    let ring_of = |cell: &CellName| settled.iter().position(|cells| cells.contains(&cell));
-    let known = change.progress.unhealthy.as_ref();
     let trouble = |sick: &Sickness, probe| Watch::Trouble(Waiting::Unhealthy(sick.clone()), probe);
     // Until there is a result, what the last engine found stands.
-    let unanswered = |probe| match known.filter(|sick| ring_of(&sick.cell).is_some()) {
+    let unanswered = |probe| match still_behind {
         Some(sick) => trouble(sick, probe),
         None => Watch::Wanted(probe),
     };

@@ -6,7 +6,7 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::ledger::{Entry, FileWrite};
+use super::ledger::{Entry, FileWrite, Pending};
 use super::stored::{Version, is_default};
 use super::{ByCell, ChangeId, Kind, LogEvent, Revert};
 use crate::config::{RingName, Tier};
@@ -126,6 +126,13 @@ pub struct Visit {
     /// The ledger entries that a revert gives back.
     #[serde(default, skip_serializing_if = "is_default")]
     pub displaced: Vec<Entry>,
+}
+
+impl Visit {
+    /// Whether what is pending is up to this visit, which the change `by` makes.
+    pub fn answers_for(&self, by: &ChangeId, pending: &Pending) -> bool {
+        pending.change == *by || Some(&pending.change) == self.of.as_ref()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
