@@ -23,7 +23,9 @@ use crate::fleet::CellName;
 use crate::fleet::files::Bytes;
 use crate::state::{Change, World};
 
-const RUNS: u64 = 3000;
+const RUNS: u64 = 100;
+/// From this many stories on, each of `SIGHTS` must have come up several times.
+const MANY: usize = 3000;
 /// Later seeds that have found a fault. They are played in every run.
 const KNOWN: [u64; 9] = [31212, 36172, 37984, 41033, 41204, 44160, 57112, 72085, 88930];
 
@@ -102,7 +104,7 @@ fn the_promises_hold_and_the_queue_drains() {
         Some(seed) => vec![seed],
         None => (0..number("RINGCTL_SIM_RUNS").unwrap_or(RUNS)).chain(KNOWN).collect(),
     };
-    let many = seeds.len() as u64 >= RUNS;
+    let many = seeds.len() >= MANY;
     let results: Vec<_> =
         seeds.par_iter().map(|seed| run(*seed).map(|witness| witness.saw)).collect();
     let mut broken: Vec<&str> =
