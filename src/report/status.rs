@@ -183,6 +183,7 @@ impl StatusReport {
         let running = self.changes.iter().any(|change| change.state == State::Running);
         due.then(|| RUN.to_owned())
             .or_else(|| asks(&[Reason::Failed, Reason::Error, Reason::Health]))
+            .or_else(|| asks(&[Reason::Reverting]))
             .or_else(|| asks(&[Reason::Promotion, Reason::Witness]))
             .or_else(|| timed.then(|| format!("{RUN} --wait")))
             .or_else(|| running.then(|| format!("{RUN}, unless the engine is running")))

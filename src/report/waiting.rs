@@ -10,7 +10,7 @@ use crate::request::quote;
 use crate::rollout::review::Hold;
 use crate::rollout::task::Wave;
 use crate::rollout::waiting::Waiting;
-use crate::state::{Action, Change, ChangeId, Freeze, Sickness, World};
+use crate::state::{Action, Change, ChangeId, Freeze, RevertInReview, Sickness, World};
 
 pub const RUN: &str = "ringctl run";
 
@@ -142,7 +142,17 @@ impl WaitingReport {
             }
             Waiting::Blocked(error) => blocked(change, error),
         };
-        Self { until: waiting.until(), ..report }
+        let report = Self { until: waiting.until(), ..report };
+        match world.reverts_in_review.get(&change.id) {
+            Some(revert) => report.while_in_review(revert),
+            None => report,
+        }
+    }
+
+    /// Whatever would move the change on would spread what someone wants to take back.
+    fn while_in_review(self, RevertInReview { id, url }: &RevertInReview) -> Self {
+        let detail = format!("{}; its revert {} is in review at {url}", self.detail, id.short());
+        Reason::Reverting.says("revert in review", detail).then_show(id)
     }
 
     /// Whether the engine is all that it waits for.

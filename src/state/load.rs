@@ -50,8 +50,17 @@ impl World {
         let mut fleet = Fleet::load(config.clone(), files, quarantined)?;
         fleet.strays.extend(misnamed);
         quarantines.retain(|cell, _| fleet.get(cell).is_some());
-        let (fleet, ended) = (Arc::new(fleet), BTreeMap::new());
-        Ok(Self { config, fleet, schemas, changes, ledger, quarantines, freezes, ended })
+        Ok(Self {
+            config,
+            fleet: Arc::new(fleet),
+            schemas,
+            changes,
+            ledger,
+            quarantines,
+            freezes,
+            reverts_in_review: BTreeMap::new(),
+            ended: BTreeMap::new(),
+        })
     }
 }
 

@@ -27,4 +27,4 @@ pub use progress::{
 };
 pub use stops::{Baseline, Freeze, Quarantine};
 pub use transaction::{FileChange, Transaction};
-pub use world::{Stored, World, merge_request_number};
+pub use world::{RevertInReview, Stored, World, merge_request_number};

@@ -24,8 +24,16 @@ pub struct World {
     pub ledger: Arc<Ledger>,
     pub quarantines: BTreeMap<CellName, Arc<Quarantine>>,
     pub freezes: BTreeMap<ChangeId, Freeze>,
+    /// By the change that each would take back. They are open MRs, so main does not hold them.
+    pub reverts_in_review: BTreeMap<ChangeId, RevertInReview>,
     /// History that was written since the files were read.
     pub(super) ended: BTreeMap<ChangeId, Arc<Change>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RevertInReview {
+    pub id: ChangeId,
+    pub url: String,
 }
 
 /// A file in `state_dir`.
@@ -62,7 +70,15 @@ impl World {
         world
     }
 
+    /// The same world, knowing that an open MR asks for the revert of `target`.
+    #[allow(dead_code)]
+    pub fn with_revert_in_review(mut self, target: ChangeId, revert: RevertInReview) -> Self {
+        self.reverts_in_review.insert(target, revert);
+        self
+    }
+
     pub fn without_offers(mut self) -> Self {
+        self.reverts_in_review.clear();
         self.changes.retain(|_, change| change.review_state() != Some(super::ReviewState::Offered));
         self
     }
