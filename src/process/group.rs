@@ -2,7 +2,6 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, Receiver, SyncSender};
@@ -34,7 +33,7 @@ pub struct Group {
 
 impl Group {
     pub fn new(lock: Option<File>, cancel: &Cancel) -> io::Result<Self> {
-        let line = cancel.line.as_deref().map(OwnedFd::try_clone).transpose()?;
+        let line = cancel.line.as_ref().map(|line| line.pipe.try_clone()).transpose()?;
         let watchdog = shell(WATCHDOG, "ringctl-watchdog")
             .stdin(line.map_or_else(Stdio::piped, Stdio::from))
             .stdout(Stdio::piped())

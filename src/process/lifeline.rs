@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::os::fd::OwnedFd;
 use std::process::{Child, Stdio};
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::{Cancel, shell};
 
@@ -36,6 +36,10 @@ impl Lifeline {
     }
 
     pub fn set(&self, left: Duration) {
+        if let Some(line) = &self.cancel.line {
+            *line.ends.lock().unwrap_or_else(PoisonError::into_inner) =
+                Instant::now().checked_add(left);
+        }
         let line = format!("{:.3}\n", left.as_secs_f64());
         // A timer that cannot be told has rung, which `holds` shows.
         let _ = self.timer().stdin.as_mut().map(|timer| timer.write_all(line.as_bytes()));

@@ -49,7 +49,8 @@ pub struct JobPool {
     checkout: Option<Arc<Checkout>>,
     /// Cancels every job.
     cancel: Cancel,
-    jobs: usize,
+    /// What cancels the job that runs on each cell.
+    jobs: BTreeMap<CellName, Cancel>,
     probes: BTreeMap<ChangeId, (Vec<CellName>, Cancel)>,
     /// The attempts that this engine recorded itself. Any other may be running already.
     own_keys: BTreeSet<String>,
@@ -75,7 +76,7 @@ impl JobPool {
             checkout: None,
             cancel,
             inherited: None,
-            jobs: 0,
+            jobs: BTreeMap::new(),
             probes: BTreeMap::new(),
             own_keys: BTreeSet::new(),
             handles: Vec::new(),
@@ -89,7 +90,7 @@ impl JobPool {
     }
 
     pub fn is_idle(&self) -> bool {
-        self.jobs == 0 && self.probes.is_empty()
+        self.jobs.is_empty() && self.probes.is_empty()
     }
 
     fn checkout(&mut self, session: &Session) -> Result<Arc<Checkout>> {
@@ -107,13 +108,9 @@ impl JobPool {
     ) -> Result<()> {
         let world = session.world();
         let checkout = self.checkout(session)?;
-        let context = JobContext::new(
-            session,
-            world.fleet.cell(&job.cell)?,
-            &job,
-            checkout,
-            self.cancel.clone(),
-        );
+        let cancel = self.cancel.child();
+        let cell = world.fleet.cell(&job.cell)?;
+        let context = JobContext::new(session, cell, &job, checkout, cancel.clone());
         let handle = world.ledger.attempt(&job.cell).and_then(|attempt| attempt.handle.clone());
         let inherited = self.inherited.as_mut().is_some_and(|cells| cells.remove(&job.cell));
         let resumed = !self.own_keys.remove(&job.attempt_key()) || inherited;
@@ -127,7 +124,7 @@ impl JobPool {
         let sender = self.sender.clone();
         ticker.launched(&job);
         seen.runs.insert(job.cell.clone(), Run { job: job.clone(), ended: None });
-        self.jobs += 1;
+        self.jobs.insert(job.cell.clone(), cancel);
         std::thread::spawn(move || {
             let on_handle =
                 |handle: &str| drop(sender.send(Message::Handle(job.clone(), handle.to_owned())));
@@ -149,6 +146,14 @@ impl JobPool {
             sender.send(Message::Ran(job.clone(), verdict)).ok();
         });
         Ok(())
+    }
+
+    /// Cancels the cell's job, if one runs. It is then collected as interrupted.
+    #[expect(dead_code)]
+    pub fn interrupt(&mut self, cell: &CellName) {
+        if let Some(cancel) = self.jobs.get(cell) {
+            cancel.cancel();
+        }
     }
 
     pub fn probe(&mut self, session: &Session, probe: Probe, seen: &mut Observed) -> Result<()> {
@@ -238,7 +243,7 @@ impl JobPool {
             match message {
                 Message::Handle(job, handle) => self.handles.push((job, handle)),
                 Message::Ran(job, verdict) => {
-                    self.jobs -= 1;
+                    self.jobs.remove(&job.cell);
                     ticker.ended(&job, verdict.as_ref());
                     match verdict {
                         Some(result) => seen
