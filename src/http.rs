@@ -211,7 +211,7 @@ impl Client {
     fn follow(&self, request: &Request) -> Result<Reply, Fault> {
         let fatal = |what: &str| Fault::Final(Error::external(format!("{} {what}", self.name())));
         let mut url = request.url().clone();
-        for _ in 0..=MOST_REDIRECTS {
+        for redirects in 0..=MOST_REDIRECTS {
             let mut copy = request.try_clone().ok_or_else(|| fatal("cannot be sent a stream"))?;
             *copy.url_mut() = url.clone();
             let response = self.transport.execute(copy).map_err(Fault::Transport)?;
@@ -227,7 +227,8 @@ impl Client {
             if body.len() as u64 > LARGEST_BODY {
                 return Err(fatal(&format!("answered with more than {} MiB", LARGEST_BODY >> 20)));
             }
-            let reply = Reply::new(self.name(), status, headers, body, self.token.clone());
+            let mut reply = Reply::new(self.name(), status, headers, body, self.token.clone());
+            reply.redirected = redirects > 0;
             let keeps_method =
                 request.method() == Method::GET || matches!(status.as_u16(), 307 | 308);
             match reply.header("location").and_then(|next| url.join(next).ok()) {

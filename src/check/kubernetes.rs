@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{LONGEST_REQUEST, Look, Sensor, recently};
+use super::{LONGEST_REQUEST, Look, Sensor, on_one_line, recently};
 use crate::config::check::{Check, Kubernetes};
 use crate::config::duration;
 use crate::error::{Error, Exit, Result};
@@ -48,9 +48,7 @@ impl<'a> Object<'a> {
         }
         let mut configured = Conditions::of(check, scope)?;
         if source.conditions {
-            let usual = convention::usual_conditions()?;
-            configured.success.extend(usual.success);
-            configured.failure.extend(usual.failure);
+            configured.extend(convention::usual_conditions()?);
         }
         let name = source.name.as_ref().map(|name| filled("name", name)).transpose()?;
         Ok(Self {
@@ -103,12 +101,15 @@ impl<'a> Object<'a> {
         })
     }
 
-    /// The conditions and the timeout: the check's own, else those of the kind.
+    /// The conditions and the timeout: the check's own, and those of the kind where it leaves them.
     fn terms(&self, limit: Duration, site: &Site) -> Result<Terms> {
         let mut terms = Terms { conditions: self.configured.clone(), timeout: self.check.timeout };
-        if terms.conditions.is_empty() {
+        if terms.conditions.success.is_empty() {
             let definition = self.definition(limit, site)?;
-            terms.conditions = convention::annotated_conditions(&definition)?;
+            terms.conditions.extend(convention::annotated_conditions(&definition)?);
+        }
+        if terms.conditions.is_empty() {
+            return Err(self.without_conditions());
         }
         // Reading CRDs takes a cluster-wide right, which a check with its own conditions can lack.
         if terms.timeout.is_none()
@@ -119,6 +120,16 @@ impl<'a> Object<'a> {
         Ok(terms)
     }
 
+    fn without_conditions(&self) -> Error {
+        Error::usage(format!(
+            "nothing says when `{}` is healthy: the check has no conditions, and no CRD's annotation {} gives any",
+            self.resource,
+            convention::CONDITIONS
+        ))
+        .hint("for a kind with a Ready condition, add to `kubernetes`: conditions = true")
+        .hint(r#"or add to the check: success_conditions = [{ path = "$.status.phase", value = "Running" }]"#)
+    }
+
     fn judge(&self, limit: Duration, site: &Site) -> Result<Look> {
         let Terms { conditions, timeout } = self.terms(limit, site)?;
         let object = self.get(&self.resource, &self.name, limit, site)?;
@@ -127,12 +138,6 @@ impl<'a> Object<'a> {
         look.timeout = convention::instance_timeout(&object)?.or(timeout);
         if object.is_null() {
             look.verdict = Verdict::Undecided(format!("{what} does not exist"));
-        } else if conditions.is_empty() {
-            look.warning = Some(format!(
-                "{what} passes unchecked: neither check `{}` nor the annotation {} has conditions",
-                self.check.name,
-                convention::CONDITIONS
-            ));
         } else {
             look.verdict = convention::judge(&conditions, &object, self.current_only);
             look.output = object.get("status").map(Value::to_string).unwrap_or_default();
@@ -149,7 +154,7 @@ struct Terms {
 impl Sensor for Object<'_> {
     fn look(&self, limit: Duration, site: &Site) -> Result<Look> {
         self.judge(limit, site).or_else(|error| match error.exit {
-            Exit::Usage => Ok(Look::new(Verdict::Failed(error.message), "")),
+            Exit::Usage => Ok(Look::new(Verdict::Failed(on_one_line(&error)), "")),
             _ => Err(error),
         })
     }

@@ -41,12 +41,11 @@ struct Look {
     output: String,
     /// The timeout that the source itself asks for.
     timeout: Option<duration::Duration>,
-    warning: Option<String>,
 }
 
 impl Look {
     fn new(verdict: Verdict, output: impl Into<String>) -> Self {
-        Self { verdict, output: output.into(), timeout: None, warning: None }
+        Self { verdict, output: output.into(), timeout: None }
     }
 }
 
@@ -58,13 +57,7 @@ pub fn preflight(check: &Check, subject: &Subject, model: &Document, site: &Site
     })
 }
 
-pub fn run(
-    check: &Check,
-    subject: &Subject,
-    model: &Document,
-    site: &Site,
-    warn: &(dyn Fn(&str) + Sync),
-) -> Outcome {
+pub fn run(check: &Check, subject: &Subject, model: &Document, site: &Site) -> Outcome {
     let failed = |message: &str, output: &str| {
         let mask = Mask::new(site.secrets);
         let message = mask.text(message).replace(char::is_control, " ");
@@ -91,9 +84,6 @@ pub fn run(
             return Outcome::Interrupted;
         }
         timeout = look.timeout.unwrap_or(timeout);
-        if let Some(warning) = &look.warning {
-            warn(warning);
-        }
         let left = timeout.std().saturating_sub(start.elapsed());
         match &look.verdict {
             Verdict::Healthy => return Outcome::Passed,

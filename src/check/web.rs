@@ -60,7 +60,14 @@ impl Page {
 impl Sensor for Page {
     fn look(&self, limit: Duration, site: &Site) -> Result<Look> {
         let reply = self.endpoint.get(limit, site)?;
-        let trouble = (!reply.status.is_success()).then(|| format!("it answers {}", reply.status));
+        let trouble = if !reply.status.is_success() {
+            Some(format!("it answers {}", reply.status))
+        } else if reply.redirected && self.conditions.is_empty() {
+            // A login page answers 200 too.
+            Some("it redirects; give the final address, or a condition on the answer".into())
+        } else {
+            None
+        };
         Ok(Look::new(self.conditions.judge_answer(&reply.text(), trouble), reply.text()))
     }
 }

@@ -24,7 +24,8 @@ pub enum Expected {
     Other(Value),
 }
 
-/// Holds when the first match of `path` equals `value`.
+/// A success condition holds when all matches of `path` equal `value`, and a failure condition
+/// when any does.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Condition")]

@@ -22,6 +22,8 @@ const UNSTATED_PAUSE: Duration = Duration::from_secs(61);
 #[derive(Clone)]
 pub struct Reply {
     pub status: StatusCode,
+    /// It comes from another address than the one that was asked.
+    pub redirected: bool,
     origin: String,
     headers: HeaderMap,
     body: Arc<[u8]>,
@@ -36,7 +38,7 @@ impl Reply {
         body: Vec<u8>,
         token: Option<Secret>,
     ) -> Self {
-        Self { status, origin, headers, body: body.into(), token }
+        Self { status, redirected: false, origin, headers, body: body.into(), token }
     }
 
     pub fn header(&self, name: &str) -> Option<&str> {

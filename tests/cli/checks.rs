@@ -1,6 +1,8 @@
 //! Checks by command and by URL: their conditions, their templates, and when they run.
 
-use crate::kit::{CHECK, Fleet, eventually};
+use serde_json::{Value, json};
+
+use crate::kit::{CHECK, Fleet, Ran, eventually};
 use crate::mock::Mock;
 
 const NEW_VERSION: &str =
@@ -223,4 +225,130 @@ kubernetes = { resource = 'pods', kubeconfig = 'kube/{{ cell }}', context = 'r{{
     fleet.author("update --ring 0 replicas 3");
     fleet.ringctl("run").success();
     assert_eq!(fleet.lines("flags"), ["--context=r0 --kubeconfig=kube/cell-01"]);
+}
+
+#[test]
+fn success_needs_every_match_and_failure_needs_any() {
+    let conditions = "success_conditions = [{ path = '$.pods[*]', value = 'up' }]\n\
+failure_conditions = [{ path = '$.pods[*]', value = 'crashed' }]";
+    let run = |pods: &str| answering(&format!(r#"{{"pods": {pods}}}"#), conditions).ringctl("run");
+    run(r#"["up", "up"]"#).success();
+    run(r#"["up", "starting"]"#).exits(1).says(r#"and is "starting""#);
+    run(r#"["up", "crashed"]"#).exits(1).says(r#"is "crashed""#).omits("timed out");
+    run("[]").exits(1).says("matches nothing");
+}
+
+#[test]
+fn a_redirect_passes_only_on_what_conditions_find_there() {
+    let server = tiny_http::Server::http("127.0.0.1:0").unwrap();
+    let url = format!("url = 'http://{}/status'\ntimeout = '200ms'", server.server_addr());
+    std::thread::spawn(move || {
+        for request in server.incoming_requests() {
+            let status = if request.url() == "/status" { 302 } else { 200 };
+            let onward: tiny_http::Header = "location: /elsewhere".parse().unwrap();
+            let answer = tiny_http::Response::from_string(r#"{"version": "17.4.1"}"#);
+            request.respond(answer.with_status_code(status).with_header(onward)).ok();
+        }
+    });
+    let run = |conditions: &str| {
+        let fleet = fleet(&format!("{url}\n{conditions}"));
+        fleet.author(DEPLOY);
+        fleet.ringctl("run")
+    };
+    run("").exits(1).says("it redirects");
+    run(NEW_VERSION).success();
+}
+
+#[test]
+fn a_partial_answer_is_polled_until_a_whole_one_comes() {
+    let mut looks = 0;
+    let metrics = Mock::new(move |_| {
+        looks += 1;
+        let partial = looks < 4;
+        let data = json!({"resultType": "scalar", "result": [1, if partial { "0" } else { "7" }]});
+        (200, json!({"status": "success", "isPartial": partial, "data": data}).to_string())
+    });
+    let fleet = fleet(&format!("prometheus = {{ url = '{}', query = 'q', max = 0 }}", metrics.url));
+    fleet.author(DEPLOY);
+    fleet.ringctl("run").exits(1).says("is 7");
+    assert_eq!(fleet.cells_at("prerelease_version", "17.4.1"), ["cell-01"]);
+}
+
+/// Deploys to a cluster whose CRD has this annotation, and whose object is at generation 8.
+fn deploy_to_cluster(annotation: Option<&str>, rest: &str, mut status: Value) -> (Fleet, Ran) {
+    let mut fleet =
+        fleet(&format!("timeout = '200ms'\nkubernetes.resource = 'tenants.example.com'\n{rest}"));
+    status["observedGeneration"] = 8.into();
+    let annotations = json!({"krane.shopify.io/instance-rollout-conditions": annotation});
+    fleet.write("crd", &json!({"metadata": {"annotations": annotations}}).to_string());
+    fleet.write("object", &json!({"metadata": {"generation": 8}, "status": status}).to_string());
+    let kubectl = r#"case "$*" in
+*api-resources*) echo tenants example.com/v1 true Tenant;;
+*customresourcedefinitions*) cat crd;;
+*) cat object;;
+esac"#;
+    fleet.script("bin/kubectl", kubectl);
+    fleet.commit();
+    let path = format!("{}/bin:{}", fleet.root.display(), std::env::var("PATH").unwrap());
+    fleet.env.push(("PATH".into(), path));
+    fleet.author("update --cell cell-01 prerelease_version 17.4.1");
+    let ran = fleet.ringctl("run");
+    (fleet, ran)
+}
+
+fn condition(kind: &str, generation: u32) -> Value {
+    json!({"type": kind, "status": "True", "observedGeneration": generation})
+}
+
+#[test]
+fn a_kubernetes_check_with_no_conditions_edits_nothing() {
+    let (fleet, ran) = deploy_to_cluster(None, "", json!({}));
+    ran.exits(2).says("conditions = true").says("success_conditions = [");
+    assert!(fleet.cells_at("prerelease_version", "17.4.1").is_empty());
+}
+
+#[test]
+fn a_checks_failure_conditions_add_to_those_of_the_crd() {
+    let own = "failure_conditions = [{ path = '$.status.phase', value = 'Lost' }]";
+    let run = |status| deploy_to_cluster(Some("true"), own, status).1;
+    run(json!({"conditions": [condition("Ready", 8)]})).success();
+    run(json!({})).exits(1).says("timed out").says("Ready");
+    run(json!({"conditions": [condition("Failed", 8)]})).exits(1).omits("timed out");
+    run(json!({"conditions": [condition("Ready", 8)], "phase": "Lost"})).exits(1).says("Lost");
+}
+
+#[test]
+fn a_condition_of_an_earlier_generation_neither_passes_nor_fails() {
+    let usual =
+        |conditions| deploy_to_cluster(Some("true"), "", json!({"conditions": conditions})).1;
+    usual([condition("Ready", 7), condition("Failed", 7)])
+        .exits(1)
+        .says("timed out")
+        .says("is stale");
+    usual([condition("Ready", 8), condition("Failed", 7)]).success();
+
+    let nested = json!({"parents": [{"conditions": [condition("A", 8), condition("B", 7)]}]});
+    for own in [
+        "success_conditions = [{ path = '$.status.parents[*].conditions[*].status', value = 'True' }]",
+        "failure_conditions = [{ path = '$.status.parents[*].conditions[*].status', value = 'False' }]",
+    ] {
+        let rest = format!("kubernetes.observed_generation = false\n{own}");
+        deploy_to_cluster(None, &rest, nested.clone()).1.exits(1).says("is stale");
+    }
+}
+
+#[test]
+fn an_annotation_is_read_as_krane_reads_it() {
+    let status = json!({"db-state": ["Up", "Down"], "conditions": [condition("Ready", 8)]});
+    let run = |annotation: &str| deploy_to_cluster(Some(annotation), "", status.clone()).1;
+    run(" TRUE ").success();
+    let test = |path: &str, value: Value| json!({"path": path, "value": value, "note": 1});
+    let success = [test("status.db-state[*]", json!("Up")), test("$.status.error", Value::Null)];
+    let with_failure = |failure: Value| {
+        run(&json!({"v": 1, "success_conditions": success, "failure_conditions": failure})
+            .to_string())
+    };
+    with_failure(Value::Null).success();
+    with_failure(json!([test("$.status.db-state[*]", json!("Down"))])).success();
+    with_failure(json!([test("$.status.address", Value::Null)])).exits(1).says("address is null");
 }

@@ -191,10 +191,29 @@ fn conditions_in_the_config_win_over_the_annotation() {
 
 #[test]
 #[ignore = "needs a Kubernetes API server"]
-fn a_resource_with_no_conditions_anywhere_passes_with_a_warning_if_it_exists() {
+fn a_resource_with_no_conditions_anywhere_stops_the_step_before_any_edit() {
     let cluster = Cluster::new(&json!({}), "", "timeout = '1s'");
-    cluster.tenant("cell-01", &json!({}));
-    cluster.deploy().exits(1).says("cell-01 passes unchecked").says("cell-02 does not exist");
+    cluster.tenant("cell-01", &condition("Ready", 1));
+    cluster.deploy().exits(2).says("has no conditions").says("conditions = true");
+    assert!(cluster.deployed().is_empty());
+
+    cluster.fleet.commit_edit("ringctl.toml", "resource =", "conditions = true, resource =");
+    cluster
+        .fleet
+        .ringctl("run -v")
+        .exits(1)
+        .says("cell-01: checks passed")
+        .says("cell-02 does not exist");
+}
+
+#[test]
+#[ignore = "needs a Kubernetes API server"]
+fn an_object_that_is_being_deleted_is_no_pass() {
+    let cluster = Cluster::new(&json!({ CONDITIONS: "true" }), "", "timeout = '1s'");
+    cluster.put(&json!({"name": "cell-01", "finalizers": ["example.com/hold"]}), &json!({}));
+    cluster.kubectl(&format!("delete tenants.{} cell-01 --wait=false", cluster.group)).success();
+    cluster.report("cell-01", &condition("Ready", 2));
+    cluster.deploy().exits(1).says("is being deleted");
 }
 
 #[test]

@@ -46,8 +46,12 @@ fn errors_that_rise_during_a_wait_halt_the_rollout() {
 
 #[test]
 #[ignore = "needs Prometheus"]
-fn an_empty_result_and_nan_never_pass() {
-    for (query, said) in [("misspelt_metric", "matches no series"), ("vector(0) / 0", "is NaN")] {
+fn an_empty_result_nan_and_infinity_never_pass() {
+    for (query, said) in [
+        ("misspelt_metric", "matches no series"),
+        ("vector(0) / 0", "is NaN"),
+        ("vector(-1) / 0", "is -Inf"),
+    ] {
         let fleet = fleet(query, "500ms");
         fleet.author(DEPLOY);
         fleet.ringctl("run").exits(1).says("timed out").says(said);

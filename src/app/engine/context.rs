@@ -6,11 +6,10 @@ use super::pool::Verdict;
 use crate::app::Session;
 use crate::config::Config;
 use crate::document::Document;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::fleet::{Cell, deployment_hash};
 use crate::git::checkout::Checkout;
 use crate::process::Cancel;
-use crate::report::terminal;
 use crate::rollout::jobs::Job;
 use crate::stage::{self, Launch, Outcome, Site, Subject};
 use crate::state::Failure;
@@ -71,9 +70,8 @@ impl JobContext {
 
     /// Every check in turn, up to the first that does not pass.
     pub fn checks(&self) -> Verdict {
-        let warn = |warning: &str| terminal::warn_once(&Error::refused(warning));
         for check in &self.config.checks {
-            let outcome = crate::check::run(check, &self.subject, &self.model, &self.site(), &warn);
+            let outcome = crate::check::run(check, &self.subject, &self.model, &self.site());
             if outcome != Outcome::Passed {
                 return verdict(outcome, format!("check {}", check.name));
             }

@@ -26,16 +26,35 @@ pub struct Test {
     spelling: Option<String>,
     message: Option<String>,
     message_path: Option<JsonPath>,
+    matches: Matches,
+}
+
+/// Which matches of a path must have the value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Matches {
+    /// There must be at least one.
+    All,
+    Any,
+    /// As krane reads an annotation: the first, or null if there is none.
+    First,
+}
+
+/// One match of a path.
+#[derive(PartialEq)]
+enum Found<'a> {
+    Current(&'a Value),
+    Stale,
 }
 
 impl Conditions {
     pub fn of(check: &Check, scope: &Scope) -> Result<Self> {
-        let fill = |conditions: &[Condition]| {
-            conditions.iter().map(|condition| Test::fill(condition, scope)).collect::<Result<_>>()
+        let fill = |conditions: &[Condition], matches| {
+            let each = conditions.iter().map(|condition| Test::fill(condition, matches, scope));
+            each.collect::<Result<_>>()
         };
         Ok(Self {
-            success: fill(&check.success_conditions)?,
-            failure: fill(&check.failure_conditions)?,
+            success: fill(&check.success_conditions, Matches::All)?,
+            failure: fill(&check.failure_conditions, Matches::Any)?,
         })
     }
 
@@ -43,11 +62,26 @@ impl Conditions {
         self.success.is_empty() && self.failure.is_empty()
     }
 
-    pub fn judge(&self, seen: &Value) -> Verdict {
-        let failures = self.failure.iter().filter(|test| test.holds(seen));
+    pub fn extend(&mut self, more: Self) {
+        self.success.extend(more.success);
+        self.failure.extend(more.failure);
+    }
+
+    /// `stale` are the JSON pointers of the parts of `seen` that describe an earlier state. What
+    /// is found in those neither passes nor fails.
+    pub fn judge(&self, seen: &Value, stale: &[String]) -> Verdict {
+        let failures = self.failure.iter().filter(|test| test.holds(&test.find(seen, stale)));
         let failures: Vec<_> = failures.map(|test| test.failure(seen)).collect();
-        let unmet = self.success.iter().filter(|test| !test.holds(seen));
-        let unmet: Vec<_> = unmet.map(|test| test.shortfall(seen)).collect();
+        let mut unmet: Vec<_> = self
+            .success
+            .iter()
+            .filter_map(|test| test.shortfall(&test.find(seen, stale)))
+            .collect();
+        if self.success.is_empty() {
+            let doubtful =
+                self.failure.iter().filter(|test| test.find(seen, stale).contains(&Found::Stale));
+            unmet.extend(doubtful.map(Test::staleness));
+        }
         match (&failures[..], &unmet[..]) {
             ([], []) => Verdict::Healthy,
             ([], _) => Verdict::Undecided(unmet.join("; ")),
@@ -60,7 +94,7 @@ impl Conditions {
     pub fn judge_answer(&self, body: &str, trouble: Option<String>) -> Verdict {
         let verdict = match serde_json::from_str(body) {
             _ if self.is_empty() => Verdict::Healthy,
-            Ok(seen) => self.judge(&seen),
+            Ok(seen) => self.judge(&seen, &[]),
             Err(_) if body.trim().is_empty() => Verdict::Undecided("the answer is empty".into()),
             Err(error) => Verdict::Undecided(format!("the answer is not JSON: {error}")),
         };
@@ -78,6 +112,7 @@ impl Test {
         value: Value,
         message: Option<String>,
         message_path: Option<&str>,
+        matches: Matches,
     ) -> Result<Self> {
         Ok(Self {
             source: path.to_owned(),
@@ -86,10 +121,11 @@ impl Test {
             spelling: None,
             message,
             message_path: message_path.map(json_path).transpose()?,
+            matches,
         })
     }
 
-    fn fill(condition: &Condition, scope: &Scope) -> Result<Self> {
+    fn fill(condition: &Condition, matches: Matches, scope: &Scope) -> Result<Self> {
         let (value, spelling) = match &condition.value {
             Expected::Other(value) => (value.clone(), None),
             Expected::Text(template) => match template.parts() {
@@ -103,15 +139,38 @@ impl Test {
             condition.custom_error_msg.as_ref().map(|text| scope.text(text)).transpose()?;
         let message_path = condition.error_msg_path.as_ref().map(|path| scope.query(path));
         let path = scope.query(&condition.path)?;
-        let test = Self::new(&path, value, message, message_path.transpose()?.as_deref())?;
+        let message_path = message_path.transpose()?;
+        let test = Self::new(&path, value, message, message_path.as_deref(), matches)?;
         Ok(Self { spelling, ..test })
     }
 
-    fn holds(&self, seen: &Value) -> bool {
-        match (self.path.query(seen).first(), &self.spelling) {
-            (None, _) => false,
-            (Some(Value::String(found)), Some(spelling)) => found == spelling,
-            (Some(found), _) => equal(found, &self.value),
+    /// The matches that count.
+    fn find<'a>(&self, seen: &'a Value, stale: &[String]) -> Vec<Found<'a>> {
+        let each = self.path.query_located(seen).into_iter().map(|found| {
+            let pointer = found.location().to_json_pointer();
+            let is_within = |part: &String| {
+                pointer
+                    .strip_prefix(part)
+                    .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+            };
+            if stale.iter().any(is_within) { Found::Stale } else { Found::Current(found.node()) }
+        });
+        each.take(if self.matches == Matches::First { 1 } else { usize::MAX }).collect()
+    }
+
+    fn has_the_value(&self, found: &Found) -> bool {
+        match (found, &self.spelling) {
+            (Found::Stale, _) => false,
+            (Found::Current(Value::String(found)), Some(spelling)) => found == spelling,
+            (Found::Current(found), _) => equal(found, &self.value),
+        }
+    }
+
+    fn holds(&self, found: &[Found]) -> bool {
+        match self.matches {
+            _ if found.is_empty() => self.matches == Matches::First && self.value.is_null(),
+            Matches::All => found.iter().all(|one| self.has_the_value(one)),
+            Matches::Any | Matches::First => found.iter().any(|one| self.has_the_value(one)),
         }
     }
 
@@ -125,11 +184,18 @@ impl Test {
             .unwrap_or_else(|| format!("{} is {}", self.source, self.value))
     }
 
-    fn shortfall(&self, seen: &Value) -> String {
-        match self.path.query(seen).first() {
-            Some(found) => format!("{} should be {}, and is {found}", self.source, self.value),
-            None => format!("{} should be {}, and matches nothing", self.source, self.value),
-        }
+    /// Why it does not hold, unless it does.
+    fn shortfall(&self, found: &[Found]) -> Option<String> {
+        let Self { source, value, .. } = self;
+        (!self.holds(found)).then(|| match found.iter().find(|one| !self.has_the_value(one)) {
+            Some(Found::Current(found)) => format!("{source} should be {value}, and is {found}"),
+            Some(Found::Stale) => self.staleness(),
+            None => format!("{source} should be {value}, and matches nothing"),
+        })
+    }
+
+    fn staleness(&self) -> String {
+        format!("{} is stale: its condition is about an earlier generation", self.source)
     }
 }
 

@@ -11,6 +11,9 @@ pub fn judge(bounds: &Prometheus, query: &str, answer: &Value) -> Verdict {
     if let Some(warning) = answer["warnings"].get(0) {
         return undecided(format!("may have incomplete data: {warning}"));
     }
+    if answer["isPartial"] == true {
+        return undecided("got a partial answer".into());
+    }
     let result = &answer["data"]["result"];
     let (series, samples): (usize, Vec<(&Value, &Value)>) =
         match (answer["data"]["resultType"].as_str(), result.as_array()) {
@@ -27,12 +30,13 @@ pub fn judge(bounds: &Prometheus, query: &str, answer: &Value) -> Verdict {
         let text = sample[1].as_str().unwrap_or("no number");
         let whose = if series > 1 { format!(" for {labels}") } else { String::new() };
         let broken = match (text.parse().unwrap_or(f64::NAN), bounds.min, bounds.max) {
-            (value, Some(min), _) if value < min => format!("below the minimum of {min}"),
-            (value, _, Some(max)) if value > max => format!("above the maximum of {max}"),
-            (value, ..) => {
-                gap = gap.or(value.is_nan().then(|| format!("is {text}{whose}")));
+            (value, ..) if !value.is_finite() => {
+                gap = gap.or_else(|| Some(format!("is {text}{whose}")));
                 continue;
             }
+            (value, Some(min), _) if value < min => format!("below the minimum of {min}"),
+            (value, _, Some(max)) if value > max => format!("above the maximum of {max}"),
+            _ => continue,
         };
         return Verdict::Failed(format!("`{query}` is {text}{whose}, {broken}"));
     }
@@ -69,7 +73,7 @@ mod tests {
     #[test]
     fn bounds_are_inclusive_and_any_series_can_break_them() {
         assert_eq!(verdict("min = 0\nmax = 1", &["0", "1"], &[]), Verdict::Healthy);
-        assert!(matches!(verdict("max = 1", &["NaN", "0", "+Inf"], &[]), Verdict::Failed(_)));
+        assert!(matches!(verdict("max = 1", &["NaN", "0", "+Inf", "2"], &[]), Verdict::Failed(_)));
         assert!(matches!(verdict("min = 1", &["0.5"], &[]), Verdict::Failed(_)));
     }
 
@@ -78,6 +82,9 @@ mod tests {
         for verdict in [
             verdict("max = 1", &[], &[]),
             verdict("max = 1", &["0", "NaN"], &[]),
+            verdict("max = 1", &["-Inf"], &[]),
+            verdict("max = 1", &["+Inf"], &[]),
+            verdict("min = 1", &["+Inf"], &[]),
             verdict("max = 1", &["0"], &["a store is down"]),
             verdict("max = 1\nseries = 2", &["0"], &[]),
         ] {
