@@ -221,5 +221,7 @@ fn load(files: Snapshot, file: &str, main: &Main) -> Result<World> {
         Error::usage(format!("there is no {file} on {}", main.name()))
             .hint("`ringctl init` writes one for the files that are here")
     })?;
-    World::load(Arc::new(Config::parse(file, &bytes)?), Arc::new(files))
+    let world = World::load(Arc::new(Config::parse(file, &bytes)?), Arc::new(files))?;
+    world.fleet.require_sound()?;
+    Ok(world)
 }

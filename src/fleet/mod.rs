@@ -25,6 +25,8 @@ pub struct Fleet {
     cells: BTreeMap<CellName, Arc<Cell>>,
     /// Files that look like models and are not in the fleet, each with the reason.
     pub strays: Vec<Error>,
+    /// What makes it unsafe to change any cell. Stops work all the same.
+    pub faults: Vec<Error>,
 }
 
 impl Fleet {
@@ -33,10 +35,11 @@ impl Fleet {
         let paths = files.list(config.fleet.models.folder(), Some(config.state_dir()))?;
         let placements =
             in_parallel(&paths, |path| layout::place(&config, path, || files.document(path)));
-        let mut fleet = Self { config, files, cells: BTreeMap::new(), strays: Vec::new() };
+        let (cells, strays, faults) = Default::default();
+        let mut fleet = Self { config, files, cells, strays, faults };
         for placement in placements {
             match placement {
-                Placement::Cell(cell) => fleet.adopt(cell)?,
+                Placement::Cell(cell) => fleet.adopt(cell),
                 Placement::Stray(error) => fleet.strays.push(error),
                 Placement::Unrelated => {}
             }
@@ -65,17 +68,20 @@ impl Fleet {
         Ok(fleet)
     }
 
-    fn adopt(&mut self, cell: Cell) -> Result<()> {
-        if let Some(other) = self.cells.get(&cell.name) {
-            let name = &cell.name;
-            let first = &other.path;
-            let second = &cell.path;
-            return Err(Error::usage(format!("{first} and {second} are both the cell `{name}`"))
+    /// Of two files that are the same cell, the first stays.
+    fn adopt(&mut self, cell: Cell) {
+        let Some(other) = self.cells.get(&cell.name) else { return self.put(cell) };
+        let (name, first, second) = (&cell.name, &other.path, &cell.path);
+        self.faults.push(
+            Error::usage(format!("{first} and {second} are both the cell `{name}`"))
                 .hint("where names repeat across rings, set name = \"{ring}-{cell}\" in [fleet]")
-                .hint("to leave a file out, add it to `fleet.exclude`"));
-        }
-        self.put(cell);
-        Ok(())
+                .hint("to leave a file out, add it to `fleet.exclude`"),
+        );
+    }
+
+    /// Refuses a fleet that has [`Fleet::faults`].
+    pub fn require_sound(&self) -> Result<()> {
+        self.faults.first().cloned().map_or(Ok(()), Err)
     }
 
     pub fn put(&mut self, cell: Cell) {

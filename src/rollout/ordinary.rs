@@ -236,9 +236,13 @@ fn merged(world: &World, files: &[FileEdit]) -> Result<World> {
     if files.iter().any(|file| file.path == *name) {
         let bytes =
             overlay.read(name)?.ok_or_else(|| Error::refused(format!("it removes {name}")))?;
-        World::load(Arc::new(Config::parse(name, &bytes)?), overlay.clone())?;
+        World::load(Arc::new(Config::parse(name, &bytes)?), overlay.clone())?
+            .fleet
+            .require_sound()?;
     }
-    World::load(world.config.clone(), overlay)
+    let after = World::load(world.config.clone(), overlay)?;
+    after.fleet.require_sound()?;
+    Ok(after)
 }
 
 /// Finds the cell that a file belongs to.

@@ -99,6 +99,7 @@ fn two_cells_of_one_name_are_refused() {
     let fleet = Fleet::with_rings(&[1, 1]);
     fleet.commit_cell("1", "cell-01");
     fleet.ringctl("cells").exits(2).says("{ring}-{cell}");
+    assert_ne!(fleet.ringctl("validate").says("are both the cell `cell-01`").code, Some(0));
     fleet.configure_fleet("name = '{ring}-{cell}'");
     assert_eq!(cells(&fleet), ["0-cell-01:0", "1-cell-01:1", "1-cell-02:1"]);
 }

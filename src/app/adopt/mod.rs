@@ -100,6 +100,7 @@ pub fn propose(
         .map_or(String::new(), |path| format!("\n[validate]\nschema = {}\n", string(path)));
     text += include_str!("examples.toml");
     let world = World::load(Arc::new(Config::parse(file, text.as_bytes())?), files.clone())?;
+    world.fleet.require_sound()?;
     Ok(Proposal { text, world })
 }
 
