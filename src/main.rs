@@ -12,6 +12,7 @@ mod fleet;
 mod forge;
 mod git;
 mod http;
+mod mask;
 mod notify;
 mod parallel;
 mod process;

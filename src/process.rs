@@ -46,6 +46,8 @@ pub enum Ending {
 #[derive(Debug)]
 pub struct Captured {
     pub success: bool,
+    /// `None` if a signal ended it.
+    pub code: Option<i32>,
     /// How it ended, such as "exited with status 3".
     pub ending: String,
     pub stdout: String,
@@ -64,6 +66,7 @@ pub fn capture(command: Command, timeout: Duration, cancel: &Cancel) -> Result<C
     match ending {
         Ending::Exited(status) => Ok(Captured {
             success: status.success(),
+            code: status.code(),
             ending: describe(status),
             stdout: String::from_utf8_lossy(&stdout).into_owned(),
             stderr: String::from_utf8_lossy(&stderr).into_owned(),

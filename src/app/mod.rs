@@ -7,10 +7,12 @@ pub mod doctor;
 pub mod engine;
 mod notices;
 pub mod review;
+pub mod secrecy;
 mod session;
 pub mod submit;
 pub mod validation;
 pub mod wait;
+mod workbench;
 pub mod worker;
 
 pub use session::{Options, Session};

@@ -4,16 +4,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::notices::Notices;
-use crate::config::check::Check;
+use super::secrecy;
 use crate::config::pattern::inside_repository;
 use crate::config::{Config, GitConfig};
 use crate::digest::digest;
-use crate::document::Document;
 use crate::error::{Error, Result};
 use crate::fleet::files::Files;
-use crate::fleet::secrets;
 use crate::forge::{self, markdown};
-use crate::git::checkout::Checkout;
 use crate::git::lease::Lease;
 use crate::git::{Advance, Main, Oid, Repo, Snapshot};
 use crate::report::terminal;
@@ -180,24 +177,6 @@ impl Session {
         Ok(Advance::Done)
     }
 
-    /// A private checkout of main. `reuse` is returned if it holds the same files.
-    pub fn checkout(&self, owner: &str, reuse: Option<&Arc<Checkout>>) -> Result<Arc<Checkout>> {
-        let tree = Checkout::tree_of(&self.repo, self.commit, self.world.config.state_dir())?;
-        match reuse.filter(|checkout| checkout.tree == tree) {
-            Some(checkout) => Ok(checkout.clone()),
-            None => Checkout::new(&self.repo, tree, owner).map(Arc::new),
-        }
-    }
-
-    /// What no output of a cell's stages and checks may show: tokens, and its `secret_fields`.
-    pub fn secrets(&self, hidden_env: &[String], model: &Document) -> Vec<String> {
-        let config = &self.world.config;
-        let checks = config.checks.iter().flat_map(Check::secret_envs);
-        let tokens =
-            hidden_env.iter().cloned().chain(checks).filter_map(|name| std::env::var(name).ok());
-        tokens.chain(secrets::of(config, model)).collect()
-    }
-
     /// The file that is locked while a command stage of this clone runs on the cell.
     pub fn cell_lock(&self, cell: &str) -> Result<PathBuf> {
         let key = digest(&format!("{}\0{cell}", self.world.config.state_dir()));
@@ -221,7 +200,9 @@ fn load(files: Snapshot, file: &str, main: &Main) -> Result<World> {
         Error::usage(format!("there is no {file} on {}", main.name()))
             .hint("`ringctl init` writes one for the files that are here")
     })?;
-    let world = World::load(Arc::new(Config::parse(file, &bytes)?), Arc::new(files))?;
+    let config = Config::parse(file, &bytes)?;
+    secrecy::guard_errors(&config);
+    let world = World::load(Arc::new(config), Arc::new(files))?;
     world.fleet.require_sound()?;
     Ok(world)
 }

@@ -5,13 +5,16 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use super::secrecy::{self, Secrets};
 use super::session::in_repository;
 use super::{Options, Session};
 use crate::config::Config;
 use crate::error::{Error, Result};
-use crate::fleet::Cell;
 use crate::fleet::files::Files;
+use crate::fleet::{Cell, secrets};
+use crate::git::checkout::Checkout;
 use crate::git::{Repo, WorkTree};
+use crate::mask::Mask;
 use crate::parallel::in_parallel;
 use crate::process::Cancel;
 use crate::rollout::perform::FileEdit;
@@ -39,11 +42,20 @@ pub fn edits(session: &Session, files: &[FileEdit], cancel: &Cancel) -> Result<F
     if config.validate.commands.is_empty() || edited.is_empty() {
         return Ok(findings);
     }
-    let checkout = session.checkout("validate", None)?;
+    let tree = Checkout::tree_of(&session.repo, session.tip(), config.state_dir())?;
+    let checkout = Checkout::new(&session.repo, tree, "validate")?;
+    let mut mask = Arc::unwrap_or_clone(Secrets::default().mask(session, tree)?);
+    for file in files {
+        mask.extend(secrets::in_file(
+            config,
+            &file.path,
+            file.after.as_deref().unwrap_or_default(),
+        ));
+    }
     lay(checkout.path(), files.iter().map(|file| (&file.path, &file.after)))?;
     for argv in &config.validate.commands {
-        let validator = Validator { config, argv, folder: checkout.path(), cancel };
-        edited.chunks(FILES_A_CALL).try_for_each(|part| validator.judge(part, &mut findings))?;
+        let validator = Validator { config, argv, folder: checkout.path(), mask: &mask, cancel };
+        validator.judge(&session.world().fleet, &edited, &mut findings)?;
     }
     Ok(findings)
 }
@@ -61,6 +73,7 @@ pub fn work_tree(options: &Options, typed: &[PathBuf]) -> Result<Validated> {
     let files = WorkTree::of(&repo)?;
     let missing = || Error::usage(format!("there is no {file}")).hint("`ringctl init` writes one");
     let config = Arc::new(Config::parse(&file, &files.read(&file)?.ok_or_else(missing)?)?);
+    secrecy::guard_errors(&config);
     let world = World::load(config.clone(), Arc::new(files))?;
     config.validate.schema.as_ref().map(|schema| world.schemas.validator(&schema.0)).transpose()?;
     let chosen = typed.iter().map(|path| in_repository(&repo, path)).collect::<Result<Vec<_>>>()?;
@@ -116,8 +129,10 @@ pub fn work_tree(options: &Options, typed: &[PathBuf]) -> Result<Validated> {
         findings.errors.extend(error.map(|error| error.context(intent(&change.id))));
     }
     for argv in &config.validate.commands {
-        let validator =
-            Validator { config: &config, argv, folder: &repo.root, cancel: &Cancel::default() };
+        let mut mask = Mask::new(secrecy::tokens(&config));
+        mask.extend(secrecy::current(&world));
+        let (folder, cancel) = (&repo.root, &Cancel::default());
+        let validator = Validator { config: &config, argv, folder, mask: &mask, cancel };
         for paths in readable.chunks(FILES_A_CALL) {
             let objection = validator.objection(paths)?;
             findings.errors.extend(

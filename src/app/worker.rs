@@ -1,24 +1,21 @@
 //! What `ringctl worker` does with an order: finds its stage on main, and runs it there.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError};
 use std::time::Instant;
 
 use super::Session;
+use super::workbench::Workbench;
 use crate::config::stage::Stage;
 use crate::error::{Error, Exit, Result};
-use crate::git::checkout::Checkout;
 use crate::process::Cancel;
 use crate::report::terminal;
 use crate::report::words::clean;
 use crate::stage::log::Log;
-use crate::stage::mask::Mask;
 use crate::stage::worker::{End, Order};
 use crate::stage::{Outcome, Site, Subject, command};
 
 pub struct Worker {
-    /// With the last checkout, which serves again while main's files are the same.
-    main: Mutex<(Session, Option<Arc<Checkout>>)>,
-    token_env: String,
+    main: Mutex<(Session, Workbench)>,
 }
 
 /// An order, as the worker's own main reads it.
@@ -26,15 +23,13 @@ struct Prepared {
     stage: Stage,
     argv: Vec<String>,
     subject: Subject,
-    checkout: Arc<Checkout>,
+    site: Site,
     lock: std::path::PathBuf,
-    hidden_env: Vec<String>,
-    secrets: Vec<String>,
 }
 
 impl Worker {
     pub fn new(session: Session, token_env: String) -> Self {
-        Self { main: Mutex::new((session, None)), token_env }
+        Self { main: Mutex::new((session, Workbench::new("worker", Some(token_env)))) }
     }
 
     pub fn work(&self, order: &Order, cancel: &Cancel, output: &dyn Fn(&[u8])) -> End {
@@ -57,32 +52,33 @@ impl Worker {
 
     fn run(&self, order: &Order, cancel: &Cancel, output: &dyn Fn(&[u8])) -> Result<End> {
         let received = Instant::now();
-        let Prepared { mut stage, argv, subject, checkout, lock, hidden_env, secrets } =
-            self.prepare(order)?;
-        let site =
-            Site { checkout: checkout.path(), hidden_env: &hidden_env, secrets: &secrets, cancel };
+        let Prepared { mut stage, argv, subject, site, lock } = self.prepare(order, cancel)?;
         let stopped = || End::GaveUp("the worker was told to stop".into());
         let Some(lock) = command::lock(&lock, &site)? else { return Ok(stopped()) };
+        // Before the clock is read, so that the stage cannot outlast its timeout.
+        site.checkout.path()?;
         let left = order.timeout.saturating_sub(received.elapsed());
         if left.is_zero() {
             return Ok(End::TimedOut);
         }
         stage.timeout = left.into();
         stage.grace = order.grace.into();
-        let mask = Mask::new(&secrets);
-        let mut log = Log::new(&mask, output);
+        let mut log = Log::new(&site.mask, output);
         let outcome = command::run(&stage, &argv, &subject, &site, lock, &mut log);
         log.finish();
-        Ok(match outcome {
-            Outcome::Passed => End::Passed,
+        Ok(match outcome? {
+            Outcome::Passed => {
+                site.hand_on(&subject);
+                End::Passed
+            }
             Outcome::Failed { .. } if received.elapsed() >= order.timeout => End::TimedOut,
-            Outcome::Failed { message, .. } => End::Failed(mask.text(&message)),
+            Outcome::Failed { message, .. } => End::Failed(site.mask.text(&message)),
             Outcome::Interrupted => stopped(),
         })
     }
 
-    fn prepare(&self, order: &Order) -> Result<Prepared> {
-        let (session, last) = &mut *self.main.lock().unwrap_or_else(PoisonError::into_inner);
+    fn prepare(&self, order: &Order, cancel: &Cancel) -> Result<Prepared> {
+        let (session, bench) = &mut *self.main.lock().unwrap_or_else(PoisonError::into_inner);
         session.refresh()?;
         holds(session, &order.subject.commit)?;
         let (world, name) = (session.world(), &order.stage);
@@ -97,18 +93,14 @@ impl Worker {
                 .hint("add one to the stage: worker = { url = …, command = […] }")
             })?;
         let cell = world.fleet.cell(&order.subject.cell)?;
-        let mut hidden_env = config.hidden_env();
-        hidden_env.push(self.token_env.clone());
-
-        let checkout = session.checkout("worker", last.as_ref())?;
+        // Its secrets cannot be masked unless it can be read.
+        world.fleet.document(cell)?;
         Ok(Prepared {
             stage: stage.clone(),
             argv: argv.to_vec(),
             subject: Subject { model: cell.path.clone(), ..order.subject.clone() },
-            checkout: last.insert(checkout).clone(),
+            site: bench.site(session, Some(&order.subject.attempt_key), cancel.clone())?,
             lock: session.cell_lock(&cell.name)?,
-            secrets: session.secrets(&hidden_env, &world.fleet.document(cell)?),
-            hidden_env,
         })
     }
 }

@@ -33,10 +33,10 @@ impl<'a> Program<'a> {
 
 impl Sensor for Program<'_> {
     fn look(&self, limit: Duration, site: &Site) -> Result<Look> {
-        let mut command = site.command(&self.call.argv, self.subject, self.name);
+        let mut command = site.command(&self.call.argv, self.subject, self.name)?;
         command.envs(self.call.env.iter().cloned());
         let program = command.get_program().display().to_string();
-        let answer = process::capture(command, limit, site.cancel)?;
+        let answer = process::capture(command, limit, &site.cancel)?;
         let trouble = (!answer.success).then(|| format!("`{program}` {}", answer.ending));
         let verdict = self.conditions.judge_answer(&answer.stdout, trouble);
         Ok(Look::new(verdict, answer.stdout + &answer.stderr))

@@ -64,9 +64,9 @@ impl<'a> Object<'a> {
     }
 
     fn run(&self, arguments: &[&str], limit: Duration, site: &Site) -> Result<Captured> {
-        let mut command = site.command(&self.kubectl, self.subject, &self.check.name);
+        let mut command = site.command(&self.kubectl, self.subject, &self.check.name)?;
         command.args(arguments);
-        process::capture(command, limit.min(LONGEST_REQUEST), site.cancel)
+        process::capture(command, limit.min(LONGEST_REQUEST), &site.cancel)
     }
 
     /// An object as JSON, or null if there is none of that name.

@@ -16,7 +16,6 @@ use crate::document::Document;
 use crate::error::{Error, Result};
 use crate::rollout::health::Verdict;
 use crate::rollout::health::fill::Scope;
-use crate::stage::mask::Mask;
 use crate::stage::{Outcome, Site, Subject, log};
 
 /// Even the look at the deadline gets this long to answer.
@@ -52,14 +51,14 @@ impl Look {
 /// Fails if the check could not be evaluated for this cell, whatever the cell's health.
 pub fn preflight(check: &Check, subject: &Subject, model: &Document, site: &Site) -> Result<()> {
     sensor(check, subject, model).and_then(|sensor| sensor.preflight(site)).map_err(|mut error| {
-        error.message = Mask::new(site.secrets).text(&error.message);
+        error.message = site.mask.text(&error.message);
         error.context(format!("check `{}` on {}", check.name, subject.cell))
     })
 }
 
 pub fn run(check: &Check, subject: &Subject, model: &Document, site: &Site) -> Outcome {
     let failed = |message: &str, output: &str| {
-        let mask = Mask::new(site.secrets);
+        let mask = &site.mask;
         let message = mask.text(message).replace(char::is_control, " ");
         let message = console::truncate_str(&message, LONGEST_MESSAGE, "…").into_owned();
         Outcome::Failed { message, tail: log::tail(&mask.text(output)), url: None }
@@ -80,7 +79,7 @@ pub fn run(check: &Check, subject: &Subject, model: &Document, site: &Site) -> O
             (Err(_), Some(earlier)) if asked.elapsed() >= limit => earlier,
             (Err(error), _) => Look::new(Verdict::Undecided(on_one_line(&error)), ""),
         };
-        if site.cancel.is_cancelled() {
+        if site.cancel.is_cancelled() || site.checkout.failure().is_some() {
             return Outcome::Interrupted;
         }
         timeout = look.timeout.unwrap_or(timeout);

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::edit_args::{EditArgs, read_limited};
 use super::{Global, ask};
+use crate::app::secrecy;
 use crate::document::Document;
 use crate::error::{Error, Result};
 use crate::report::edit::EditReport;
@@ -29,6 +30,11 @@ pub fn run(global: &Global, args: &Args) -> Result<()> {
             Error::usage("nothing to edit").hint("for example: ringctl edit cell.yaml replicas 3")
         );
     }
+    // A config that cannot be read stops only what would show the file.
+    let secret = secrecy::fields_around(&args.file, global.options().config.as_deref());
+    if !secret.as_ref().is_ok_and(Vec::is_empty) {
+        terminal::quote_only("ringctl.toml");
+    }
     let edits = args.edits.edits()?;
     let name = args.file.display().to_string();
     if args.file.is_symlink() {
@@ -38,11 +44,13 @@ pub fn run(global: &Global, args: &Args) -> Result<()> {
     }
     let document = Document::parse(&name, &read_limited(&args.file)?)?;
     let edited = document.apply(&edits).map_err(|error| error.context(&name))?;
-    let report = |preview| EditReport::new(&name, &document, edited.as_ref(), preview);
-    let result = report(args.dry_run);
+    let preview =
+        || secret.clone().map(|own| EditReport::preview(&name, &document, edited.as_ref(), &own));
+    let result =
+        if args.dry_run { preview()? } else { EditReport::new(&name, &document, edited.as_ref()) };
     if let Some(edited) = edited.as_ref().filter(|_| result.changed && !args.dry_run) {
         if global.asks() {
-            terminal::note(&report(true).text());
+            terminal::note(&preview()?.text());
             ask::confirm("Write it?")?;
             if read_limited(&args.file)? != document.text().as_bytes() {
                 return Err(Error::refused(format!("{name} has changed meanwhile"))

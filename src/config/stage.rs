@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 
+use super::Config;
+use super::check::Check;
 use super::duration::Duration;
 use super::table;
 use super::template::Template;
@@ -61,9 +63,10 @@ pub struct Worker {
     pub token_env: String,
     /// What a worker that reads this file runs. It is never sent.
     pub command: Option<Vec<String>>,
-    /// False where a proxy hides a broken connection from the worker, as Cloud Run does. The engine
-    /// then waits out the whole timeout before it counts a lost stage as stopped. Default: true.
-    pub sees_hang_ups: Option<bool>,
+    /// True if a worker always sees the engine's connection break, with no proxy that hides it. A
+    /// stage that no worker answers for then counts as stopped after `grace`, not after `timeout`.
+    #[serde(default)]
+    pub sees_hang_ups: bool,
 }
 
 /// Work that makes a cell match its model. It has one of `command`, `pipeline` and `worker`.
@@ -83,6 +86,15 @@ struct StageTable {
     command: Option<Vec<String>>,
     pipeline: Option<Pipeline>,
     worker: Option<Worker>,
+}
+
+impl Config {
+    /// The environment variables that no stage, check or validator may see.
+    pub fn secret_envs(&self) -> Vec<String> {
+        let checks = self.checks.iter().flat_map(Check::secret_envs);
+        let own = [WORKER_TOKEN_ENV, "RINGCTL_PREVIEW_TOKEN"].map(str::to_owned);
+        self.hidden_env().into_iter().chain(checks).chain(own).collect()
+    }
 }
 
 impl Stage {

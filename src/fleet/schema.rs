@@ -12,6 +12,7 @@ use super::secrets;
 use crate::config::Config;
 use crate::document::Document;
 use crate::error::{Error, Exit, Result};
+use crate::mask::Mask;
 
 const ROOT: &str = "file:///";
 
@@ -67,9 +68,9 @@ impl Schemas {
             for schema in common.into_iter().chain(&own) {
                 let validator = self.validator(schema)?;
                 if !validator.is_valid(root) {
-                    let secrets = secrets::of(&self.config, document);
+                    let mask = Mask::new(secrets::of(&self.config, document));
                     let errors = validator.iter_errors(root);
-                    findings.violations.extend(errors.map(|error| violation(&error, &secrets)));
+                    findings.violations.extend(errors.map(|error| violation(&error, &mask)));
                 }
             }
         }
@@ -111,7 +112,7 @@ impl Schemas {
     }
 }
 
-fn violation(error: &jsonschema::ValidationError<'_>, secrets: &[String]) -> Violation {
+fn violation(error: &jsonschema::ValidationError<'_>, mask: &Mask) -> Violation {
     let place = error.instance_path().to_string();
     let shown = place.trim_start_matches('/').replace('/', ".").replace("~1", "/");
     // A whole object in the text would make an old fault look new after any edit inside it.
@@ -120,7 +121,7 @@ fn violation(error: &jsonschema::ValidationError<'_>, secrets: &[String]) -> Vio
     let message = if shown.is_empty() { text.clone() } else { format!("`{shown}`: {text}") };
     Violation {
         identity: format!("{place} {} {text}", error.schema_path()),
-        message: secrets::mask(&message, secrets),
+        message: mask.text(&message),
     }
 }
 

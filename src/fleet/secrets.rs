@@ -1,12 +1,15 @@
-//! Keeps the values of `secret_fields` out of what is shown.
+//! Finds the values of `secret_fields`, so that they can be kept out of what is shown.
 
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
 use serde_json::Value;
 
 use crate::config::Config;
-use crate::document::{Document, Place};
-use crate::error::Error;
-
-pub const MASK: &str = "********";
+use crate::document::{Document, Path, Place, Write};
+use crate::error::{Error, nearest};
+pub use crate::mask::MASK;
+use crate::mask::Mask;
 
 /// Whether the place is a secret field, is part of one or holds one. In doubt, it is.
 pub fn is_secret(config: &Config, place: &Place) -> bool {
@@ -16,42 +19,101 @@ pub fn is_secret(config: &Config, place: &Place) -> bool {
         .any(|r| r.is_none_or(|r| r.overlaps()))
 }
 
-/// Every way in which the document's secrets may be spelled, longest first.
 pub fn of(config: &Config, document: &Document) -> Vec<String> {
+    at(&config.fleet.secret_fields, document)
+}
+
+/// The secrets of a file. One that does not parse has none that are known.
+pub fn in_file(config: &Config, path: &str, bytes: &[u8]) -> Vec<String> {
+    if config.fleet.secret_fields.is_empty() {
+        return Vec::new();
+    }
+    Document::parse(path, bytes).map(|document| of(config, &document)).unwrap_or_default()
+}
+
+/// The values at `fields` in each of the file's documents, and their spellings in its text.
+pub fn at(fields: &[Path], document: &Document) -> Vec<String> {
+    if fields.is_empty() {
+        return Vec::new();
+    }
+    // A path is looked up only as far as the first document that has it.
+    let later = document.roots().iter().skip(1);
+    let later: Vec<_> = later
+        .filter_map(|root| Document::parse(".json", root.to_string().as_bytes()).ok())
+        .collect();
     let mut secrets = Vec::new();
-    for field in &config.fleet.secret_fields {
-        if let Some(value) = document.get(field) {
+    for document in std::iter::once(document).chain(&later) {
+        for (field, value) in fields.iter().filter_map(|field| Some((field, document.get(field)?)))
+        {
             secrets.extend(document.show(field).filter(|_| value.is_number()));
-            collect(value, &mut secrets);
+            secrets.extend(within(value));
         }
     }
-    secrets.retain(|secret| !secret.is_empty());
-    secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+    // A value that is folded over lines is shown a line at a time, as in a diff.
+    secrets.extend(Mask::new(&secrets).spellings(document.text()).map(str::to_owned));
     secrets
 }
 
-fn collect(value: &Value, secrets: &mut Vec<String>) {
-    match value {
-        Value::String(text) => {
-            secrets.extend(text.lines().map(|line| line.trim().to_owned()));
-            secrets.push(value.to_string().trim_matches('"').to_owned());
-            secrets.push(text.replace('\'', "''"));
+/// The secrets that a write replaced, and those that it wrote.
+pub fn in_write(config: &Config, write: &Write) -> Vec<String> {
+    let mut secrets = Vec::new();
+    for value in write.before.iter().chain(&write.after).map(|source| source.value()) {
+        for field in &config.fleet.secret_fields {
+            let relation = Place::at(write.place.path.clone()).relate(&Place::at(field.clone()));
+            if !relation.is_some_and(|own| own.overlaps()) {
+                continue;
+            }
+            // Of a map that holds a secret, the other fields are none.
+            let part = below(field, &write.place.path).and_then(|rest| {
+                let whole = Document::parse(".json", value.to_string().as_bytes()).ok()?;
+                Some(at(&[rest], &whole))
+            });
+            secrets.extend(part.unwrap_or_else(|| within(&value)));
         }
-        Value::Number(number) => secrets.push(number.to_string()),
-        Value::Array(items) => items.iter().for_each(|item| collect(item, secrets)),
-        Value::Object(fields) => fields.values().for_each(|field| collect(field, secrets)),
-        Value::Bool(_) | Value::Null => {}
+    }
+    secrets
+}
+
+/// The rest of `field`, if it starts with `parent`.
+fn below(field: &Path, parent: &Path) -> Option<Path> {
+    let field = field.to_string();
+    field.strip_prefix(&format!("{parent}."))?.parse().ok()
+}
+
+/// The strings and numbers of a secret value.
+pub fn within(value: &Value) -> Vec<String> {
+    match value {
+        Value::String(text) => vec![text.clone()],
+        Value::Number(number) => vec![number.to_string()],
+        Value::Array(items) => items.iter().flat_map(within).collect(),
+        Value::Object(fields) => fields.values().flat_map(within).collect(),
+        Value::Bool(_) | Value::Null => Vec::new(),
     }
 }
 
-/// A file that does not parse has no known secrets, so the line at fault is not shown at all.
-pub fn without_source(config: &Config, mut error: Error) -> Error {
-    if let Some(at) = error.location.as_mut().filter(|_| !config.fleet.secret_fields.is_empty()) {
-        (at.text, at.span) = (MASK.into(), 0..MASK.len());
+/// In a fleet that has secrets, the error without the text of the file that it is about.
+pub fn without_source(config: &Config, error: Error) -> Error {
+    if config.fleet.secret_fields.is_empty() { error } else { unquoted(error) }
+}
+
+/// A file that cannot be read has no known secrets, so neither the line at fault is shown, nor
+/// what the message quotes of it, unless that is a slip for a word that was expected.
+pub fn unquoted(mut error: Error) -> Error {
+    static QUOTED: LazyLock<Result<Regex, regex::Error>> = LazyLock::new(|| {
+        Regex::new(
+            r#"(?s)((?:unknown (?:field|variant)|invalid (?:type|value): [a-z ]+?) [`"])(.*)([`"], (?:expected|there are no).*)"#,
+        )
+    });
+    let Some(at) = &mut error.location else { return error };
+    (at.text, at.span) = (MASK.into(), 0..MASK.len());
+    let shown = |parts: &Captures| {
+        let expected = parts[3].split('`').skip(2).step_by(2);
+        let is_slip =
+            nearest(&parts[2], expected).is_some_and(|word| parts[2].len() <= word.len() + 1);
+        format!("{}{}{}", &parts[1], if is_slip { &parts[2] } else { MASK }, &parts[3])
+    };
+    if let Ok(quoted) = &*QUOTED {
+        error.message = quoted.replace(&error.message, shown).into_owned();
     }
     error
-}
-
-pub fn mask(text: &str, secrets: &[String]) -> String {
-    secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, MASK))
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-const MASK: &str = "***";
+use crate::mask::{MASK, Mask};
 
 #[derive(Clone)]
 pub struct Secret(Arc<str>);
@@ -25,7 +25,7 @@ impl Secret {
 
     /// `text` with this secret masked.
     pub fn redact(&self, text: &str) -> String {
-        if self.0.is_empty() { text.to_owned() } else { text.replace(&*self.0, MASK) }
+        Mask::new([&self.0]).text(text)
     }
 }
 

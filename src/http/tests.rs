@@ -137,7 +137,7 @@ fn an_unchanged_answer_comes_from_the_cache_unless_it_is_a_full_page() {
 fn errors_hold_neither_the_token_nor_the_path() {
     let server = Script::new(&[(401, &[], r#"{"message": "bad token\nt0ken"}"#)]);
     let error = server.call(Method::GET).unwrap().error();
-    assert!(error.message.ends_with("answered 401 Unauthorized: bad token ***"), "{error}");
+    assert!(error.message.ends_with("answered 401 Unauthorized: bad token ********"), "{error}");
 
     let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let address = silent.local_addr().unwrap();

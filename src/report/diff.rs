@@ -3,9 +3,9 @@
 use similar::TextDiff;
 
 use crate::config::Config;
-use crate::document::Document;
 use crate::fleet::files::Bytes;
 use crate::fleet::secrets;
+use crate::mask::Mask;
 use crate::parallel::in_parallel;
 use crate::rollout::perform::FileEdit;
 
@@ -26,21 +26,23 @@ fn one(config: &Config, file: &FileEdit) -> String {
         (_, None) => ("deleted file mode 100644\n", a.as_str(), "/dev/null"),
         _ => ("", a.as_str(), b.as_str()),
     };
-    let hunks = hunks(&old, &new);
-    let versions = [&old, &new].into_iter().filter(|_| !config.fleet.secret_fields.is_empty());
-    let documents = versions.filter_map(|text| Document::parse(&file.path, text.as_bytes()).ok());
-    let hidden: Vec<_> = documents.flat_map(|document| secrets::of(config, &document)).collect();
-    let masked = hunks.split_inclusive('\n').map(|line| match line.split_at_checked(1) {
-        Some((sign, rest)) if !line.starts_with("@@") => {
-            format!("{sign}{}", secrets::mask(rest, &hidden))
-        }
-        _ => line.to_owned(),
-    });
-    format!("diff --git {a} {b}\n{mode}--- {from}\n+++ {to}\n{}", masked.collect::<String>())
+    let hunks = hunks(&old, &new, &Mask::new(secrets_of(config, file)));
+    format!("diff --git {a} {b}\n{mode}--- {from}\n+++ {to}\n{hunks}")
 }
 
-pub fn hunks(old: &str, new: &str) -> String {
-    TextDiff::from_lines(old, new).unified_diff().to_string()
+/// The file's secrets, before and after its edit.
+pub fn secrets_of(config: &Config, file: &FileEdit) -> Vec<String> {
+    let versions = file.before.iter().chain(&file.after);
+    versions.flat_map(|bytes| secrets::in_file(config, &file.path, bytes)).collect()
+}
+
+pub fn hunks(old: &str, new: &str, mask: &Mask) -> String {
+    let hunks = TextDiff::from_lines(old, new).unified_diff().to_string();
+    let masked = hunks.split_inclusive('\n').map(|line| match line.split_at_checked(1) {
+        Some((sign, rest)) if !line.starts_with("@@") => format!("{sign}{}", mask.text(rest)),
+        _ => line.to_owned(),
+    });
+    masked.collect()
 }
 
 /// Git reads a name with a space or a quote in it only when it is quoted.

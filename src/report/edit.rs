@@ -5,6 +5,8 @@ use serde::Serialize;
 use super::diff::hunks;
 use super::words::clean;
 use crate::document::{Document, Edited, Path, Write};
+use crate::fleet::secrets;
+use crate::mask::Mask;
 
 #[derive(Serialize)]
 pub struct EditReport {
@@ -14,7 +16,7 @@ pub struct EditReport {
     skipped: bool,
     edits: Vec<Entry>,
     aliased: Vec<Path>,
-    /// Only in a preview: nothing here says which values are secret.
+    /// Only in a preview.
     diff: Option<String>,
 }
 
@@ -25,19 +27,27 @@ struct Entry {
 }
 
 impl EditReport {
-    pub fn new(file: &str, old: &Document, edited: Option<&Edited>, preview: bool) -> Self {
+    pub fn new(file: &str, old: &Document, edited: Option<&Edited>) -> Self {
         let new = edited.map_or(old, |edited| &edited.document);
         let changed = new.text() != old.text();
         let entry = |write: &Write| Entry { path: write.place.path.clone(), action: action(write) };
-        let diff = || format!("--- {file}\n+++ {file}\n{}", hunks(old.text(), new.text()));
         Self {
             file: file.to_owned(),
             changed,
             skipped: edited.is_none(),
             edits: edited.iter().flat_map(|edited| &edited.writes).map(entry).collect(),
             aliased: edited.map(|edited| edited.aliased.clone()).unwrap_or_default(),
-            diff: (preview && changed).then(diff),
+            diff: None,
         }
+    }
+
+    /// The same with a diff, in which the values of the `secret` fields are masked.
+    pub fn preview(file: &str, old: &Document, edited: Option<&Edited>, secret: &[Path]) -> Self {
+        let new = edited.map_or(old, |edited| &edited.document);
+        let mask = Mask::new([old, new].into_iter().flat_map(|own| secrets::at(secret, own)));
+        let diff = || format!("--- {file}\n+++ {file}\n{}", hunks(old.text(), new.text(), &mask));
+        let report = Self::new(file, old, edited);
+        Self { diff: report.changed.then(diff), ..report }
     }
 
     pub fn text(&self) -> String {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::io::{IsTerminal, Write};
 use std::sync::atomic::{AtomicU8, Ordering};
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::{LazyLock, Mutex, OnceLock, PoisonError};
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use clap::ColorChoice;
@@ -13,9 +13,12 @@ use serde::Serialize;
 
 use super::words::{clean, wrap};
 use crate::error::{Error, Result};
+use crate::fleet::secrets;
 
 static VERBOSITY: AtomicU8 = AtomicU8::new(Verbosity::Normal as u8);
 static WARNED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+/// Set in a fleet that has secrets: the one file whose lines errors may quote.
+static QUOTABLE: OnceLock<String> = OnceLock::new();
 /// The progress bars, which every other line must be printed above.
 pub(super) static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
@@ -29,6 +32,11 @@ pub enum Verbosity {
 
 pub fn set_verbosity(verbosity: Verbosity) {
     VERBOSITY.store(verbosity as u8, Ordering::Relaxed);
+}
+
+/// From now on errors quote no other file, as it may hold a secret.
+pub fn quote_only(config_file: &str) {
+    QUOTABLE.get_or_init(|| config_file.to_owned());
 }
 
 pub fn is_verbose() -> bool {
@@ -129,6 +137,10 @@ pub fn error(error: &Error) {
 }
 
 fn diagnostic(error: &Error, level: Level<'_>, label: &str) -> String {
+    let error = match (&error.location, QUOTABLE.get()) {
+        (Some(at), Some(quotable)) if at.file != *quotable => &secrets::unquoted(error.clone()),
+        _ => error,
+    };
     let message = error.message.lines().map(clean).collect::<Vec<_>>().join("\n");
     let mut text = match &error.location {
         None => fitted(&format!("{label}: {message}"), &Term::stderr()),

@@ -30,12 +30,12 @@ pub fn run(
     site: &Site,
     lock: File,
     log: &mut Log,
-) -> Outcome {
-    let command = site.command(argv, subject, &stage.name);
+) -> Result<Outcome> {
+    let command = site.command(argv, subject, &stage.name)?;
     let program = command.get_program().display().to_string();
     let (timeout, grace) = (stage.timeout.std(), stage.grace.std());
-    let limits = Limits { timeout, grace, cancel: site.cancel, lock: Some(lock) };
-    match process::stream(command, limits, &mut |bytes| log.write(bytes)) {
+    let limits = Limits { timeout, grace, cancel: &site.cancel, lock: Some(lock) };
+    Ok(match process::stream(command, limits, &mut |bytes| log.write(bytes)) {
         Ok(Ending::Exited(status)) if status.success() => Outcome::Passed,
         // A supervisor that stops ringctl may signal its children too, and that is no failure.
         Ok(Ending::Exited(status)) if status.code().is_none() && !site.cancel.sleep(TICK * 4) => {
@@ -47,5 +47,5 @@ pub fn run(
         Ok(Ending::TimedOut) => Outcome::failed(format!("timed out after {}", stage.timeout)),
         Ok(Ending::Cancelled) => Outcome::Interrupted,
         Err(error) => Outcome::failed(error.with_hints()),
-    }
+    })
 }

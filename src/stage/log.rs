@@ -5,9 +5,9 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::path::Path;
 
-use super::mask::Mask;
 use crate::disk::cannot_write;
 use crate::error::Result;
+use crate::mask::Mask;
 
 const START: usize = 8 << 20;
 const END: usize = 1 << 20;

@@ -2,20 +2,22 @@
 
 pub mod command;
 pub mod log;
-pub mod mask;
 mod pipeline;
 pub mod worker;
 
 use std::path::Path;
 use std::process::Command;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use self::log::Log;
-use self::mask::Mask;
 use crate::config::stage::{Runner, Stage};
+use crate::document::Document;
 use crate::error::Result;
 use crate::forge::Forge;
+use crate::git::checkout::Loan;
+use crate::mask::Mask;
 use crate::process::Cancel;
 
 /// The cell that a stage or check works on, and the change that it does so for.
@@ -33,17 +35,22 @@ pub struct Subject {
     pub commit: String,
     /// The same after a crash; new for each stage and each retry.
     pub attempt_key: String,
+    /// The attempt key of the job that takes over this one's checkout.
+    #[serde(default)]
+    pub next_key: Option<String>,
 }
 
 /// Where stages and checks run.
-pub struct Site<'a> {
-    /// A private checkout, and the working directory of commands.
-    pub checkout: &'a Path,
+pub struct Site {
+    /// The working directory of commands, which nothing else uses meanwhile.
+    pub checkout: Loan,
+    /// How many checkouts may wait for a cell's next stage.
+    pub most_kept: usize,
     /// Environment variables that commands do not get.
-    pub hidden_env: &'a [String],
-    /// Values that are masked in logs and messages.
-    pub secrets: &'a [String],
-    pub cancel: &'a Cancel,
+    pub hidden_env: Vec<String>,
+    /// For logs and messages.
+    pub mask: Arc<Mask>,
+    pub cancel: Cancel,
 }
 
 /// What one run of a stage records, and what an earlier engine recorded of it.
@@ -55,6 +62,10 @@ pub struct Launch<'a> {
     pub handle: Option<&'a str>,
     /// An earlier engine may have started this attempt.
     pub resumed: bool,
+    /// Called when the stage is interrupted while no worker has it.
+    pub on_withdrawn: &'a dyn Fn(),
+    /// Cancelled when the whole engine stops, and not only this stage.
+    pub engine: &'a Cancel,
     pub on_handle: &'a (dyn Fn(&str) + Sync),
     /// Where pipelines run, and the name of main.
     pub forge: Option<(&'a dyn Forge, &'a str)>,
@@ -98,28 +109,41 @@ impl Subject {
     }
 }
 
-impl Site<'_> {
+impl Site {
     /// A command that runs in the checkout, for the stage or check called `name`.
-    pub fn command(&self, argv: &[String], subject: &Subject, name: &str) -> Command {
+    pub fn command(&self, argv: &[String], subject: &Subject, name: &str) -> Result<Command> {
+        let checkout = self.checkout.path()?;
         let mut command = Command::new(argv.first().map_or("", String::as_str));
-        command.args(argv.iter().skip(1)).current_dir(self.checkout).env("PWD", self.checkout);
-        for name in self.hidden_env {
+        command.args(argv.iter().skip(1)).current_dir(checkout).env("PWD", checkout);
+        for name in &self.hidden_env {
             command.env_remove(name);
         }
         // The path is absolute so that it survives a script's `cd`.
         command.envs(subject.variables(name));
-        command.env("RINGCTL_MODEL", self.checkout.join(&subject.model));
-        command
+        command.env("RINGCTL_MODEL", checkout.join(&subject.model));
+        Ok(command)
+    }
+
+    /// Leaves the checkout of a stage that has passed to the cell's next.
+    pub fn hand_on(self, subject: &Subject) {
+        if let Some(key) = &subject.next_key {
+            self.checkout.keep_for(key, self.most_kept);
+        }
     }
 }
 
-pub fn run(stage: &Stage, subject: &Subject, site: &Site, launch: &Launch) -> Outcome {
-    let mask = Mask::new(site.secrets);
-    let outcome = logged(stage, subject, site, launch, &mask)
+pub fn run(
+    stage: &Stage,
+    subject: &Subject,
+    model: &Document,
+    site: &Site,
+    launch: &Launch,
+) -> Outcome {
+    let outcome = logged(stage, subject, model, site, launch)
         .unwrap_or_else(|error| Outcome::failed(error.with_hints()));
     match outcome {
         Outcome::Failed { message, tail, url } => {
-            Outcome::Failed { message: mask.text(&message), tail: mask.text(&tail), url }
+            Outcome::Failed { message: site.mask.text(&message), tail, url }
         }
         other => other,
     }
@@ -128,23 +152,26 @@ pub fn run(stage: &Stage, subject: &Subject, site: &Site, launch: &Launch) -> Ou
 fn logged(
     stage: &Stage,
     subject: &Subject,
+    model: &Document,
     site: &Site,
     launch: &Launch,
-    mask: &Mask,
 ) -> Result<Outcome> {
-    let mut log = Log::create(launch.log, mask)?;
+    let mut log = Log::create(launch.log, &site.mask)?;
     let outcome = match &stage.runner {
         Runner::Command(argv) => match command::lock(launch.lock, site)? {
-            Some(lock) => Ok(command::run(stage, argv, subject, site, lock, &mut log)),
+            Some(lock) => command::run(stage, argv, subject, site, lock, &mut log),
             None => Ok(Outcome::Interrupted),
         },
-        Runner::Pipeline(what) => pipeline::run(stage, what, subject, site, launch, &mut log),
+        Runner::Pipeline(what) => {
+            pipeline::run(stage, what, subject, model, site, launch, &mut log)
+        }
         Runner::Worker(at) => worker::client::run(stage, at, subject, site, launch, &mut log),
     };
     let end = log.finish();
     Ok(match outcome? {
         Outcome::Failed { message, tail, url } if tail.is_empty() => {
-            Outcome::Failed { message, tail: end, url }
+            // Taking colours out of the log can join the parts of a secret.
+            Outcome::Failed { message, tail: site.mask.text(&end), url }
         }
         other => other,
     })

@@ -9,7 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::log::Log;
 use super::{Launch, Outcome, Site, Subject};
 use crate::config::stage::{Pipeline, Stage};
-use crate::config::template::{Part, Template};
+use crate::config::template::Template;
 use crate::document::Document;
 use crate::error::{Error, Result};
 use crate::forge::{Order, Pipelines, Run, RunState, Started};
@@ -27,19 +27,20 @@ pub fn run(
     stage: &Stage,
     pipeline: &Pipeline,
     subject: &Subject,
+    model: &Document,
     site: &Site,
     launch: &Launch,
     log: &mut Log,
 ) -> Result<Outcome> {
     let (forge, main) =
         launch.forge.ok_or_else(|| Error::usage("a pipeline stage needs a [forge]"))?;
-    let mut watch = Watch { stage, cancel: site.cancel, log };
+    let mut watch = Watch { stage, cancel: &site.cancel, log };
     let now = Timestamp::now();
     let pipelines = forge.pipelines(pipeline.project.as_deref())?;
     let (id, began) = match launch.handle.and_then(parse_handle) {
         Some(recorded) => recorded,
         None => {
-            let order = order(stage, pipeline, subject, site, main)?;
+            let order = order(stage, pipeline, subject, model, main)?;
             let since = now - stage.timeout.std() - CLOCK_SKEW;
             let earlier = if launch.resumed { pipelines.find(&order, since)? } else { None };
             let started =
@@ -62,20 +63,10 @@ fn order<'a>(
     stage: &Stage,
     pipeline: &'a Pipeline,
     subject: &'a Subject,
-    site: &Site,
+    model: &Document,
     main: &'a str,
 ) -> Result<Order<'a>> {
-    let mut parts =
-        pipeline.variables.values().chain(pipeline.inputs.values()).flat_map(Template::parts);
-    let model = if parts.any(|part| matches!(part, Part::Variable(named) if named.field.is_some()))
-    {
-        let bytes = std::fs::read(site.checkout.join(&subject.model))
-            .map_err(|cause| Error::external(format!("cannot read {}: {cause}", subject.model)))?;
-        Document::parse(&subject.model, &bytes)?
-    } else {
-        Document::parse("unused.json", b"{}")?
-    };
-    let scope = Scope { facts: serde_json::json!(subject), model: &model };
+    let scope = Scope { facts: serde_json::json!(subject), model };
     let fill = |given: &BTreeMap<String, Template>| -> Result<BTreeMap<String, String>> {
         given.iter().map(|(name, value)| Ok((name.clone(), scope.text(value)?))).collect()
     };

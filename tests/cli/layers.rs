@@ -19,7 +19,7 @@ const LAYERS: [&[&str]; 13] = [
     &["fleet"],
     &["config"],
     &["document"],
-    &["error", "words", "digest", "parallel"],
+    &["error", "words", "digest", "mask", "parallel"],
 ];
 const HIGHEST_PURE: &str = "rollout";
 

@@ -23,6 +23,8 @@ mod pty;
 mod queue;
 mod repository;
 mod rollout;
+mod secrets;
 mod stages;
 mod terminal;
+mod validators;
 mod worker;

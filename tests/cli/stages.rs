@@ -21,6 +21,31 @@ echo "$RINGCTL_CELL $RINGCTL_STAGE" >> "$SCRATCH/stages"
 while [ -e "$SCRATCH/hold-$RINGCTL_CELL" ]; do sleep 0.05; done
 "#;
 
+/// As `provision`, needs a clean checkout and then spoils it in every way. As `configure`, needs to
+/// find what `provision` left for this cell. Either then fails while `$SCRATCH/fail` exists.
+pub const LITTERS: &str = r#"
+set -e
+if [ "$RINGCTL_STAGE" = provision ]; then
+  [ "$(ls -A | xargs)" = "ringctl.toml rings stage" ]
+  [ "$(ls -A rings)" = 0 ]
+  grep -q '^format = 1' ringctl.toml
+  grep -q replicas "$RINGCTL_MODEL"
+  mkdir .git rings/left
+  echo "$RINGCTL_CELL" > .git/workspace
+  sed 's/^format = 1/format = 2/' ringctl.toml > spoilt
+  cat spoilt > ringctl.toml
+  find rings/0 -type f ! -name "$RINGCTL_CELL.json" -exec rm {} +
+else
+  [ "$(cat .git/workspace)" = "$RINGCTL_CELL" ]
+  grep -q '^format = 2' ringctl.toml
+fi
+echo "$RINGCTL_CELL $RINGCTL_STAGE $PWD" >> "$SCRATCH/stages"
+while [ -e "$SCRATCH/hold" ]; do sleep 0.05; done
+[ ! -e "$SCRATCH/fail" ]
+"#;
+
+const SECOND: &str = "[[stage]]\nname = 'configure'\ncommand = ['./stage']\n";
+
 /// A fleet whose one stage runs `script`. `settings` go after the stage's command.
 pub fn fleet(sizes: &[usize], script: &str, settings: &str) -> Fleet {
     let stage = format!("[[stage]]\nname = 'provision'\ncommand = ['./stage']\n{settings}\n");
@@ -96,7 +121,7 @@ fn a_failure_shows_the_end_of_the_output_and_no_secret() {
     let log = log(&fleet, &id);
     assert!(
         log.starts_with("1\n2\n")
-            && log.ends_with("100\n***\n  \"instrumentor_version\": \"***\",\n"),
+            && log.ends_with("100\n********\n  \"instrumentor_version\": \"********\",\n"),
         "{log}"
     );
 }
@@ -215,4 +240,85 @@ fn a_stage_with_two_kinds_is_refused_at_its_own_line() {
     let stages = "[[stage]]\nname = 'a'\ncommand = ['a']\n[[stage]]\nname = 'b'\ncommand = ['b']\npipeline = {}";
     let fleet = Fleet::with_config(&[1], "", stages);
     fleet.ringctl("status").exits(2).says("stage `b` needs exactly one of").says("ringctl.toml:12");
+}
+
+#[test]
+fn each_cell_has_a_clean_checkout_of_its_own_through_all_its_stages() {
+    let fleet = fleet(&[6], LITTERS, &format!("{SECOND}[engine]\nparallel = 2"));
+    fleet.flag("hold", true);
+    fleet.author("update --ring 0 replicas 3");
+    let engine = fleet.spawn("run");
+    eventually("two cells run at once", || fleet.lines("stages").len() == 2);
+    fleet.flag("hold", false);
+    engine.finish().success();
+    let stages = fleet.lines("stages");
+    let folders: std::collections::BTreeSet<_> =
+        stages.iter().map(|line| line.split(' ').nth(2)).collect();
+    assert_eq!((stages.len(), folders.len()), (12, 2));
+}
+
+#[test]
+fn a_later_stage_keeps_what_an_earlier_one_left_and_sees_what_main_has_gained() {
+    let fleet = fleet(&[1], LITTERS, SECOND);
+    fleet.flag("hold", true);
+    fleet.author("update --ring 0 replicas 3");
+    let engine = fleet.spawn("run");
+    eventually("the first stage runs", || fleet.lines("stages").len() == 1);
+    fleet.commit_edit("stage", "set -e", "set -e; echo mended >> \"$SCRATCH/stages\"");
+    fleet.flag("hold", false);
+    engine.finish().success();
+    assert_eq!(fleet.lines("stages")[1], "mended");
+}
+
+#[test]
+fn a_retry_starts_clean_even_if_its_checkout_has_been_removed() {
+    let fleet = fleet(&[1], LITTERS, &format!("{SECOND}[engine]\ninterval = '1s'"));
+    fleet.flag("fail", true);
+    let id = fleet.author("update --ring 0 replicas 3");
+    let _engine = fleet.spawn("run --watch");
+    let fails = |times| {
+        eventually("the stage fails", || {
+            fleet.lines("stages").len() == times && fleet.state(&id) == "failed"
+        });
+    };
+    fails(1);
+    fleet.ringctl(&format!("retry {id}")).success();
+    fails(2);
+    let checkout = std::path::PathBuf::from(fleet.lines("stages")[1].split(' ').nth(2).unwrap());
+    std::fs::remove_dir_all(checkout.parent().unwrap()).unwrap();
+    fleet.flag("fail", false);
+    fleet.ringctl(&format!("retry {id}")).success();
+    eventually("it passes", || fleet.state(&id) == "done");
+}
+
+#[test]
+fn no_check_finds_what_another_has_left() {
+    let check = "[[check]]\nname = 'c'\ntimeout = 0\ncommand = ['mkdir', 'lock']";
+    let fleet = Fleet::with_config(&[3, 1], "wait = 0", check);
+    let id = fleet.author("update --ring 0 --through all replicas 3");
+    fleet.ringctl("run").success();
+    assert_eq!(fleet.state(&id), "done");
+}
+
+#[test]
+fn a_checkout_that_cannot_be_made_fails_no_cell() {
+    let mut fleet = fleet(&[1], "true", "");
+    let id = fleet.author("update --ring 0 replicas 3");
+    fleet.env.push(("TMPDIR".into(), fleet.scratch("absent").display().to_string()));
+    fleet.ringctl("run").exits(3).says("cannot write");
+    fleet.env.clear();
+    fleet.ringctl("run").success();
+    assert_eq!(fleet.state(&id), "done");
+}
+
+#[test]
+fn long_names_of_cells_and_stages_get_logs_of_their_own() {
+    let fleet = fleet(&[1], "true", &SECOND.replace("configure", &"s/".repeat(200)));
+    for last in ["a", "b"] {
+        fleet.commit_cell("0", &format!("{}{last}", "é".repeat(124)));
+    }
+    let id = fleet.author("update --ring 0 replicas 3");
+    fleet.ringctl("run").success();
+    let logs = fleet.json(&format!("show {id}"))["logs"].clone();
+    assert_eq!(std::fs::read_dir(logs.as_str().unwrap()).unwrap().count(), 6);
 }

@@ -2,13 +2,14 @@
 
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use rustix::process::Signal;
 use serde_json::json;
 
 use crate::kit::{Fleet, Running, eventually};
-use crate::stages::{HANGS, await_hang, log, survivors};
+use crate::stages::{HANGS, LITTERS, await_hang, log, survivors};
 
 const TOKEN: &str = "worker-secret";
 
@@ -17,6 +18,8 @@ const TOKEN: &str = "worker-secret";
 struct Balancer {
     workers: Arc<Mutex<Vec<String>>>,
     connections: Arc<Mutex<Vec<TcpStream>>>,
+    /// A worker is not told when the engine hangs up.
+    hides_hang_ups: Arc<AtomicBool>,
 }
 
 impl Balancer {
@@ -31,11 +34,17 @@ impl Balancer {
                 let Some(worker) = in_turn.find_map(|at| TcpStream::connect(at).ok()) else {
                     continue;
                 };
-                for (from, to) in [(&engine, &worker), (&worker, &engine)] {
+                for (from, to, to_worker) in [(&engine, &worker, true), (&worker, &engine, false)] {
                     let (mut from, mut to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
+                    let hides = balancer.hides_hang_ups.load(Ordering::Relaxed);
                     std::thread::spawn(move || {
-                        std::io::copy(&mut from, &mut to).ok();
-                        to.shutdown(Shutdown::Both).ok();
+                        let broke = std::io::copy(&mut from, &mut to).is_err();
+                        if hides && broke {
+                            std::io::copy(&mut from, &mut std::io::sink()).ok();
+                        }
+                        if !(hides && to_worker) {
+                            to.shutdown(Shutdown::Both).ok();
+                        }
                     });
                 }
                 let mut connections = balancer.connections.lock().unwrap();
@@ -72,6 +81,10 @@ impl Farm {
         fleet.script("stage", script);
         fleet.commit();
         Self { fleet, balancer }
+    }
+
+    fn trust_hang_ups(&self) {
+        self.fleet.commit_edit("ringctl.toml", "command =", "sees_hang_ups = true, command =");
     }
 
     /// A worker in a shallow clone of its own, which its stages know as `$WORKER`.
@@ -145,6 +158,7 @@ fi
 grep -q '"replicas": 3' "$RINGCTL_MODEL" && echo "$RINGCTL_CELL $WORKER end" >> "$SCRATCH/stages"
 "#;
     let farm = Farm::new(40, script, "");
+    farm.trust_hang_ups();
     let (doomed, _others) =
         (farm.worker("doomed", ""), ["a", "b", "c"].map(|name| farm.worker(name, "")));
     let id = farm.fleet.author("update --ring 0 replicas 3");
@@ -214,14 +228,78 @@ fn after_a_broken_connection_the_stage_ends_before_it_is_sent_again() {
 }
 
 #[test]
-fn behind_a_proxy_that_hides_hang_ups_a_lost_stage_is_never_sent_again() {
+fn behind_a_proxy_that_hides_hang_ups_a_lost_stage_is_recalled_before_it_is_sent_again() {
+    for engine_dies in [false, true] {
+        let farm = Farm::new(1, HANGS, "");
+        farm.balancer.hides_hang_ups.store(true, Ordering::Relaxed);
+        let _workers = [farm.worker("a", ""), farm.worker("b", "")];
+        let (id, mut engine) = farm.hang();
+        if engine_dies {
+            drop(engine);
+            engine = farm.fleet.spawn("run");
+        } else {
+            farm.balancer.cut();
+        }
+        engine.finish().success();
+        farm.assert_repeated_alone(&id);
+    }
+}
+
+#[test]
+fn a_lost_stage_that_no_worker_answers_for_is_never_sent_again() {
     let farm = Farm::new(1, HANGS, "timeout = '4s'");
-    farm.fleet.commit_edit("ringctl.toml", "command =", "sees_hang_ups = false, command =");
-    let _worker = farm.worker("a", "");
+    farm.balancer.hides_hang_ups.store(true, Ordering::Relaxed);
+    let _first = farm.worker("a", "");
     let (_, engine) = farm.hang();
+    farm.balancer.workers.lock().unwrap().clear();
+    let _second = farm.worker("b", "");
     farm.balancer.cut();
     engine.finish().exits(1).says("timed out");
     assert_eq!(farm.fleet.lines("stages")[1..], ["term cell-01"]);
+}
+
+#[test]
+fn a_suspended_engines_stage_ends_before_its_successor_sends_it_again() {
+    let farm = Farm::new(1, HANGS, "[engine]\nlease = '5s'");
+    farm.trust_hang_ups();
+    let _workers = [farm.worker("a", ""), farm.worker("b", "")];
+    let (id, suspended) = farm.hang();
+    suspended.signal(Signal::STOP);
+    farm.fleet.clone_as("successor", "").ringctl("run --wait").success();
+    suspended.signal(Signal::CONT);
+    suspended.finish().exits(3);
+    farm.assert_repeated_alone(&id);
+}
+
+#[test]
+fn a_worker_tells_of_a_recalled_stage_once_and_only_with_its_token() {
+    let farm = Farm::new(1, HANGS, "");
+    let worker = farm.worker("a", "");
+    let (_, engine) = farm.hang();
+    let recall = json!({ "attempt_key": farm.fleet.lines("stages")[0].split(' ').nth(2) });
+    let ask = |token| worker.ask("POST /v1/recall", token, &recall.to_string());
+    engine.signal(Signal::STOP);
+    assert!(ask("wrong").starts_with("HTTP/1.1 401"));
+    eventually("it has stopped", || ask(TOKEN).contains("stopped"));
+    assert!(survivors(&farm.fleet).is_empty());
+    assert!(ask(TOKEN).starts_with("HTTP/1.1 404"));
+}
+
+#[test]
+fn on_a_worker_too_each_cell_has_a_clean_checkout_through_its_stages() {
+    let farm = Farm::new(4, LITTERS, "");
+    let config = farm.fleet.read("ringctl.toml");
+    let second = config[config.find("[[stage]]").unwrap()..].replace("provision", "configure");
+    farm.fleet.write("ringctl.toml", &(config + &second));
+    farm.fleet.commit();
+    let _worker = farm.worker("a", "--concurrency 2");
+    farm.fleet.flag("fail", true);
+    let id = farm.fleet.author("update --ring 0 replicas 3");
+    farm.fleet.ringctl("run").exits(1);
+    farm.fleet.flag("fail", false);
+    farm.fleet.ringctl(&format!("retry {id}")).success();
+    farm.fleet.ringctl("run").success();
+    assert_eq!(farm.fleet.state(&id), "done");
 }
 
 #[test]

@@ -5,33 +5,22 @@ use std::sync::Arc;
 use super::pool::Verdict;
 use crate::app::Session;
 use crate::config::Config;
+use crate::config::stage::Runner;
 use crate::document::Document;
 use crate::error::Result;
 use crate::fleet::{Cell, deployment_hash};
-use crate::git::checkout::Checkout;
-use crate::process::Cancel;
-use crate::rollout::jobs::Job;
+use crate::rollout::jobs::{self, Job, Work};
 use crate::stage::{self, Launch, Outcome, Site, Subject};
-use crate::state::Failure;
+use crate::state::{Failure, World};
 
 pub struct JobContext {
     config: Arc<Config>,
-    subject: Subject,
+    pub subject: Subject,
     model: Document,
-    checkout: Arc<Checkout>,
-    hidden_env: Vec<String>,
-    secrets: Vec<String>,
-    cancel: Cancel,
 }
 
 impl JobContext {
-    pub fn new(
-        session: &Session,
-        cell: &Cell,
-        job: &Job,
-        checkout: Arc<Checkout>,
-        cancel: Cancel,
-    ) -> Result<Self> {
+    pub fn new(session: &Session, cell: &Cell, job: &Job) -> Result<Self> {
         let world = session.world();
         let config = world.config.clone();
         let facts = world.fleet.model(cell)?;
@@ -47,31 +36,21 @@ impl JobContext {
             kind: job.turn.kind.to_string(),
             commit: session.tip().to_string(),
             attempt_key: job.attempt_key(),
+            next_key: successor(world, job).map(|next| next.attempt_key()),
         };
-        let hidden_env = config.hidden_env();
-        let secrets = session.secrets(&hidden_env, &model);
-        Ok(Self { config, subject, model, checkout, hidden_env, secrets, cancel })
+        Ok(Self { config, subject, model })
     }
 
-    fn site(&self) -> Site<'_> {
-        Site {
-            checkout: self.checkout.path(),
-            hidden_env: &self.hidden_env,
-            secrets: &self.secrets,
-            cancel: &self.cancel,
-        }
-    }
-
-    pub fn stage(&self, name: &str, launch: &Launch<'_>) -> Verdict {
+    pub fn stage(&self, name: &str, site: &Site, launch: &Launch<'_>) -> Verdict {
         let own = self.config.stages.iter().find(|stage| stage.name == name)?;
-        let outcome = stage::run(own, &self.subject, &self.site(), launch);
+        let outcome = stage::run(own, &self.subject, &self.model, site, launch);
         verdict(outcome, format!("stage {name}"))
     }
 
     /// Every check in turn, up to the first that does not pass.
-    pub fn checks(&self) -> Verdict {
+    pub fn checks(&self, site: &Site) -> Verdict {
         for check in &self.config.checks {
-            let outcome = crate::check::run(check, &self.subject, &self.model, &self.site());
+            let outcome = crate::check::run(check, &self.subject, &self.model, site);
             if outcome != Outcome::Passed {
                 return verdict(outcome, format!("check {}", check.name));
             }
@@ -79,11 +58,34 @@ impl JobContext {
         Some(Ok(()))
     }
 
-    pub fn preflight(&self) -> Result<()> {
-        self.config.checks.iter().try_for_each(|check| {
-            crate::check::preflight(check, &self.subject, &self.model, &self.site())
-        })
+    pub fn preflight(&self, site: &Site) -> Result<()> {
+        let mut checks = self.config.checks.iter();
+        checks
+            .try_for_each(|check| crate::check::preflight(check, &self.subject, &self.model, site))
     }
+}
+
+/// The cell's next job that runs in the same place as this one, and so takes over its checkout.
+fn successor(world: &World, job: &Job) -> Option<Job> {
+    let visit = world.changes.get(&job.turn.change)?.visit(&job.cell)?;
+    let place = |work: &Work| {
+        let is_it = |name: &String| matches!(work, Work::Stage(own) if own == name);
+        match world.config.stages.iter().find(|stage| is_it(&stage.name)).map(|own| &own.runner) {
+            None | Some(Runner::Command(_)) => Place::Engine,
+            Some(Runner::Pipeline(_)) => Place::Forge,
+            Some(Runner::Worker(worker)) => Place::Workers(&worker.url),
+        }
+    };
+    let works = jobs::works(&world.config, &visit.stages, visit.kind);
+    let mut later = works.into_iter().skip_while(|work| *work != job.work).skip(1);
+    later.find(|work| place(work) == place(&job.work)).map(|work| Job { work, ..job.clone() })
+}
+
+#[derive(PartialEq)]
+enum Place<'a> {
+    Engine,
+    Forge,
+    Workers(&'a url::Url),
 }
 
 fn verdict(outcome: Outcome, what: String) -> Verdict {

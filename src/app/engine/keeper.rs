@@ -11,6 +11,12 @@ use crate::process::{Cancel, Lifeline};
 /// At this share of the lease's length without a renewal, commands are killed whatever their grace.
 const LAST_MOMENT: f32 = 0.9;
 
+/// How long after a renewal a command may still live. The one second that it gets after SIGTERM
+/// takes that past the end of a short lease.
+pub fn stages_last(length: Duration) -> Duration {
+    length.max(length.mul_f32(LAST_MOMENT) + Duration::from_millis(1500))
+}
+
 /// Dropping it releases the lease.
 pub struct LeaseKeeper {
     lease: Arc<Lease>,

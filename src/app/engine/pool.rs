@@ -9,20 +9,25 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::context::JobContext;
+use super::seat;
 use crate::app::Session;
+use crate::app::workbench::Workbench;
+use crate::config::stage::Runner;
+use crate::digest::shortened;
 use crate::disk::cannot_write;
 use crate::error::{Error, Result};
 use crate::fleet::CellName;
 use crate::forge::Forge;
-use crate::git::checkout::Checkout;
 use crate::process::Cancel;
+use crate::report::terminal;
 use crate::report::ticker::Ticker;
 use crate::rollout::event::Event;
 use crate::rollout::jobs::{self, Job, Work};
 use crate::rollout::observed::{Health, Observed, Run};
 use crate::rollout::perform::Performed;
 use crate::rollout::watch::Probe;
-use crate::stage::Launch;
+use crate::stage::worker::{Recall, recall};
+use crate::stage::{Launch, Site};
 use crate::state::{ChangeId, Failure, Sickness, Turn, World};
 
 /// `None`: it was interrupted, and has neither passed nor failed.
@@ -31,6 +36,12 @@ pub type Verdict<T = Failure> = Option<Result<(), T>>;
 enum Message {
     Ran(Job, Verdict),
     Handle(Job, String),
+    /// It was interrupted while no worker had it.
+    Withdrawn(Job),
+    /// A checkout could not be made, which is no fault of a cell's.
+    Trouble(Error),
+    /// What an earlier engine left on this cell has ended, or this engine stops.
+    Recalled(CellName),
     Probed(ChangeId, Verdict<Sickness>),
 }
 
@@ -42,11 +53,12 @@ pub struct News {
 }
 
 pub struct JobPool {
-    owner: String,
     sender: Sender<Message>,
     receiver: Receiver<Message>,
     inbox: Vec<Message>,
-    checkout: Option<Arc<Checkout>>,
+    bench: Workbench,
+    /// For the next launch or probe to fail with.
+    trouble: Option<Error>,
     /// Cancels every job.
     cancel: Cancel,
     /// What cancels the job that runs on each cell.
@@ -54,8 +66,11 @@ pub struct JobPool {
     probes: BTreeMap<ChangeId, (Vec<CellName>, Cancel)>,
     /// The attempts that this engine recorded itself. Any other may be running already.
     own_keys: BTreeSet<String>,
-    /// The cells on which an earlier engine left an attempt, which may still be winding down.
+    /// The cells on which an earlier engine left an attempt.
     inherited: Option<BTreeSet<CellName>>,
+    /// The stages that an earlier engine left on workers, until they are known to have ended.
+    recalling: BTreeMap<CellName, Job>,
+    withdrawn: Vec<Job>,
     handles: Vec<(Job, String)>,
 }
 
@@ -69,13 +84,15 @@ impl JobPool {
         });
         let (sender, receiver) = channel();
         Self {
-            owner: owner.to_owned(),
             sender,
             receiver,
             inbox: Vec::new(),
-            checkout: None,
+            bench: Workbench::new(owner, None),
+            trouble: None,
             cancel,
             inherited: None,
+            recalling: BTreeMap::new(),
+            withdrawn: Vec::new(),
             jobs: BTreeMap::new(),
             probes: BTreeMap::new(),
             own_keys: BTreeSet::new(),
@@ -83,19 +100,43 @@ impl JobPool {
         }
     }
 
-    /// Notes the attempts of earlier engines, from the first world that this one sees.
+    /// Recalls the stages that earlier engines left on workers, by the first world that this one
+    /// sees. Each counts as running until it has ended, so nothing else starts on its cell.
     pub fn inherit(&mut self, world: &World) {
-        let left = world.ledger.accounts.iter().filter(|(_, account)| account.attempt.is_some());
-        self.inherited.get_or_insert_with(|| left.map(|(cell, _)| cell.clone()).collect());
+        if self.inherited.is_some() {
+            return;
+        }
+        let inherited = self.inherited.insert(BTreeSet::new());
+        for (cell, account) in world.ledger.accounts.iter() {
+            let Some(attempt) = &account.attempt else { continue };
+            inherited.insert(cell.clone());
+            let stage = world.config.stages.iter().find(|stage| stage.name == attempt.stage);
+            let Some(stage) = stage else { continue };
+            let Runner::Worker(worker) = stage.runner.clone() else { continue };
+            let work = Work::Stage(stage.name.clone());
+            let job = Job { cell: cell.clone(), turn: attempt.turn.clone(), work };
+            let longest = if seat::has_deposed_another() {
+                stage.timeout.std() + recall::wind_down(stage)
+            } else {
+                recall::outlasts(stage, &worker, stage.timeout.std())
+            };
+            terminal::note_once(&format!(
+                "{cell}: an earlier engine left {} on a worker; waiting until it has stopped, for {} s at most",
+                stage.name,
+                longest.as_secs()
+            ));
+            let attempt = Recall { attempt_key: job.attempt_key() };
+            let (cell, sender, cancel) = (cell.clone(), self.sender.clone(), self.cancel.clone());
+            self.recalling.insert(cell.clone(), job);
+            std::thread::spawn(move || {
+                recall::await_end(&worker, &attempt, longest, &cancel);
+                sender.send(Message::Recalled(cell)).ok();
+            });
+        }
     }
 
     pub fn is_idle(&self) -> bool {
-        self.jobs.is_empty() && self.probes.is_empty()
-    }
-
-    fn checkout(&mut self, session: &Session) -> Result<Arc<Checkout>> {
-        let checkout = session.checkout(&self.owner, self.checkout.as_ref())?;
-        Ok(self.checkout.insert(checkout).clone())
+        self.jobs.is_empty() && self.probes.is_empty() && self.recalling.is_empty()
     }
 
     pub fn launch(
@@ -106,44 +147,55 @@ impl JobPool {
         seen: &mut Observed,
         ticker: &Ticker,
     ) -> Result<()> {
+        self.trouble.take().map_or(Ok(()), Err)?;
+        if self.recalling.contains_key(&job.cell) {
+            return Ok(());
+        }
         let world = session.world();
-        let checkout = self.checkout(session)?;
-        let cancel = self.cancel.child();
-        let cell = world.fleet.cell(&job.cell)?;
-        let context = JobContext::new(session, cell, &job, checkout, cancel.clone());
+        let context = JobContext::new(session, world.fleet.cell(&job.cell)?, &job);
         let handle = world.ledger.attempt(&job.cell).and_then(|attempt| attempt.handle.clone());
-        let inherited = self.inherited.as_mut().is_some_and(|cells| cells.remove(&job.cell));
-        let resumed = !self.own_keys.remove(&job.attempt_key()) || inherited;
         let logs = session.logs(&job.turn.change)?;
         let lock = session.cell_lock(&job.cell)?;
         if job.work != Work::Checks {
             // Here a full disk is the engine's trouble. On the thread it would fail the cell.
             std::fs::create_dir_all(&logs).map_err(|cause| cannot_write(&logs, &cause))?;
         }
+        let site = self.bench.site(session, Some(&job.attempt_key()), self.cancel.child())?;
+        let inherited = self.inherited.as_mut().is_some_and(|cells| cells.remove(&job.cell));
+        let resumed = !self.own_keys.remove(&job.attempt_key()) || inherited;
         let main = session.main.branch.clone();
-        let sender = self.sender.clone();
+        let (sender, engine) = (self.sender.clone(), self.cancel.clone());
         ticker.launched(&job);
         seen.runs.insert(job.cell.clone(), Run { job: job.clone(), ended: None });
-        self.jobs.insert(job.cell.clone(), cancel);
+        self.jobs.insert(job.cell.clone(), site.cancel.clone());
         std::thread::spawn(move || {
-            let on_handle =
-                |handle: &str| drop(sender.send(Message::Handle(job.clone(), handle.to_owned())));
-            let verdict = match (context, &job.work) {
-                (Ok(context), Work::Checks) => context.checks(),
+            let tell = |message| drop(sender.send(message));
+            let mut verdict = match (&context, &job.work) {
+                (Ok(context), Work::Checks) => context.checks(&site),
                 (Ok(context), Work::Stage(stage)) => {
                     let launch = Launch {
                         log: &log_file(logs, &job, stage),
                         lock: &lock,
                         handle: handle.as_deref(),
                         resumed,
-                        on_handle: &on_handle,
+                        on_withdrawn: &|| tell(Message::Withdrawn(job.clone())),
+                        engine: &engine,
+                        on_handle: &|handle| tell(Message::Handle(job.clone(), handle.to_owned())),
                         forge: forge.as_deref().map(|forge| (forge, main.as_str())),
                     };
-                    context.stage(stage, &launch)
+                    context.stage(stage, &site, &launch)
                 }
-                (Err(error), _) => Some(Err(unready(&error))),
+                (Err(error), _) => Some(Err(unready(error))),
             };
-            sender.send(Message::Ran(job.clone(), verdict)).ok();
+            if let Some(error) = site.checkout.failure() {
+                tell(Message::Trouble(error.clone()));
+                verdict = None;
+            }
+            match (&context, &verdict) {
+                (Ok(context), Some(Ok(()))) => site.hand_on(&context.subject),
+                _ => drop(site),
+            }
+            tell(Message::Ran(job, verdict));
         });
         Ok(())
     }
@@ -157,29 +209,21 @@ impl JobPool {
     }
 
     pub fn probe(&mut self, session: &Session, probe: Probe, seen: &mut Observed) -> Result<()> {
+        self.trouble.take().map_or(Ok(()), Err)?;
         let world = session.world();
-        let checkout = self.checkout(session)?;
         let cancel = Cancel::default();
         let change = world.change(&probe.change)?;
-        let contexts = probe.cells.iter().filter_map(|name| {
-            let job = Job {
-                cell: name.clone(),
-                turn: jobs::turn(&change, change.visit(name)?),
-                work: Work::Checks,
+        let mut looks = Vec::new();
+        for name in &probe.cells {
+            let Some((cell, visit)) = world.fleet.get(name).zip(change.visit(name)) else {
+                continue;
             };
-            Some((
-                name.clone(),
-                JobContext::new(
-                    session,
-                    world.fleet.get(name)?,
-                    &job,
-                    checkout.clone(),
-                    cancel.clone(),
-                ),
-            ))
-        });
-        let (contexts, width): (Vec<_>, _) =
-            (contexts.collect(), world.config.engine.parallel.get());
+            let job =
+                Job { cell: name.clone(), turn: jobs::turn(&change, visit), work: Work::Checks };
+            let site = self.bench.site(session, None, cancel.clone())?;
+            looks.push((name.clone(), JobContext::new(session, cell, &job), site));
+        }
+        let width = world.config.engine.parallel.get();
         let (sender, id) = (self.sender.clone(), probe.change.clone());
         seen.health.insert(
             id.clone(),
@@ -187,22 +231,27 @@ impl JobPool {
         );
         self.probes.insert(id.clone(), (probe.cells, cancel.clone()));
         std::thread::spawn(move || {
-            let check = |(name, context): &(CellName, Result<JobContext>)| {
+            let check = |(cell, context, site): (CellName, Result<JobContext>, Site)| {
                 let verdict = context
-                    .as_ref()
-                    .map_or_else(|error| Some(Err(unready(error))), JobContext::checks);
+                    .map_or_else(|error| Some(Err(unready(&error))), |own| own.checks(&site));
+                if let Some(error) = site.checkout.failure() {
+                    sender.send(Message::Trouble(error.clone())).ok();
+                    cancel.cancel();
+                }
                 let failure = verdict?.err()?;
                 // One sick cell settles it, so the others need not wait out their timeouts.
                 cancel.cancel();
-                Some(Sickness { cell: name.clone(), failure })
+                Some(Sickness { cell, failure })
             };
-            let sick = contexts.chunks(width).find_map(|part| {
-                std::thread::scope(|scope| {
-                    let threads: Vec<_> =
-                        part.iter().map(|context| scope.spawn(|| check(context))).collect();
-                    threads.into_iter().filter_map(|thread| thread.join().ok().flatten()).next()
-                })
-            });
+            let (mut looks, mut sick) = (looks.into_iter(), None);
+            while looks.len() > 0 && !cancel.is_cancelled() {
+                sick = std::thread::scope(|scope| {
+                    let part = looks.by_ref().take(width);
+                    let threads: Vec<_> = part.map(|look| scope.spawn(|| check(look))).collect();
+                    threads.into_iter().find_map(|thread| thread.join().ok().flatten())
+                });
+            }
+            drop(looks);
             let verdict = sick.map(Err).or((!cancel.is_cancelled()).then_some(Ok(())));
             sender.send(Message::Probed(id, verdict)).ok();
         });
@@ -214,7 +263,7 @@ impl JobPool {
         if session.world().config.checks.is_empty() {
             return Ok(());
         }
-        let checkout = self.checkout(session)?;
+        let site = self.bench.site(session, None, self.cancel.clone())?;
         let checked: Vec<_> = work
             .iter()
             .filter(|done| done.is_checked())
@@ -223,10 +272,9 @@ impl JobPool {
         for (cell, kind) in checked {
             let turn = Turn { change: "".into(), step: 0, retries: 0, of: "".into(), kind };
             let job = Job { cell: cell.name.clone(), turn, work: Work::Checks };
-            JobContext::new(session, cell, &job, checkout.clone(), self.cancel.clone())?
-                .preflight()?;
+            JobContext::new(session, cell, &job)?.preflight(&site)?;
         }
-        Ok(())
+        site.checkout.failure().cloned().map_or(Ok(()), Err)
     }
 
     /// Waits for a message, and tells whether one came.
@@ -239,9 +287,21 @@ impl JobPool {
     pub fn collect(&mut self, seen: &mut Observed, ticker: &Ticker) -> bool {
         self.inbox.extend(self.receiver.try_iter());
         let (any, now) = (!self.inbox.is_empty(), Timestamp::now());
+        for (cell, job) in &self.recalling {
+            seen.runs.insert(cell.clone(), Run { job: job.clone(), ended: None });
+        }
         for message in std::mem::take(&mut self.inbox) {
             match message {
                 Message::Handle(job, handle) => self.handles.push((job, handle)),
+                Message::Withdrawn(job) => self.withdrawn.push(job),
+                Message::Trouble(error) => self.trouble = Some(error),
+                Message::Recalled(cell) => {
+                    self.recalling.remove(&cell);
+                    // An engine that stops first has not seen it end, and must not strike it off.
+                    if !self.cancel.is_cancelled() {
+                        seen.runs.remove(&cell);
+                    }
+                }
                 Message::Ran(job, verdict) => {
                     self.jobs.remove(&job.cell);
                     ticker.ended(&job, verdict.as_ref());
@@ -264,8 +324,13 @@ impl JobPool {
         any
     }
 
-    /// A handle that is not on main yet.
+    /// What main does not say yet about an attempt: that it was withdrawn, or its handle.
     pub fn handle_to_record(&mut self, world: &World) -> Option<Event> {
+        self.withdrawn.retain(|job| world.ledger.attempt(&job.cell).is_some());
+        if let Some(first) = self.withdrawn.first() {
+            let cells = self.withdrawn.iter().map(|job| job.cell.clone()).collect();
+            return Some(Event::Landed { change: first.turn.change.clone(), cells });
+        }
         self.handles.retain(|(job, handle)| {
             let attempt =
                 world.ledger.attempt(&job.cell).filter(|attempt| attempt.turn == job.turn);
@@ -320,7 +385,9 @@ fn unready(error: &Error) -> Failure {
     Failure { what: "to start".into(), message: error.with_hints(), tail: String::new(), log: None }
 }
 
+/// The key keeps names apart that are cut short, or differ only in what a file's name cannot hold.
 fn log_file(folder: PathBuf, job: &Job, stage: &str) -> PathBuf {
-    let name = format!("{}.{stage}.{}.log", job.cell, &job.attempt_key()[..8]);
-    folder.join(name.replace('/', "_"))
+    let (cell, stage) = (shortened(&job.cell, 120), shortened(stage, 80));
+    let name = format!("{cell}.{stage}.{}.log", &job.attempt_key()[..8]);
+    folder.join(name.replace(['/', '\0'], "_"))
 }

@@ -2,11 +2,12 @@
 
 use std::fs::File;
 use std::io::{Read, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
-use super::keeper::LeaseKeeper;
+use super::keeper::{self, LeaseKeeper};
 use crate::app::Session;
 use crate::digest::digest;
 use crate::disk::cannot_write;
@@ -15,6 +16,14 @@ use crate::git::checkout::Checkout;
 use crate::git::lease::{Lease, LeaseRef};
 use crate::process::Cancel;
 use crate::report::terminal;
+
+static DEPOSED: AtomicBool = AtomicBool::new(false);
+
+/// Whether this process has taken the lease from an engine that did not give it up. That engine
+/// may only be suspended, with its connections still open.
+pub fn has_deposed_another() -> bool {
+    DEPOSED.load(Ordering::Relaxed)
+}
 
 /// The right to be the engine. Dropping it releases the lease.
 pub struct Seat {
@@ -138,9 +147,10 @@ fn win(
             }
         };
         watched = Some((commit, still));
-        if (!held || still.elapsed() >= length)
+        if (!held || still.elapsed() >= keeper::stages_last(length))
             && let Some(lease) = place.take(commit, name, length)?
         {
+            DEPOSED.fetch_or(held, Ordering::Relaxed);
             return Ok(Some(lease));
         }
         if !stop.sleep((length / 10).min(Duration::from_secs(2))) {

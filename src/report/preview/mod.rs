@@ -7,12 +7,14 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use self::entries::{entries, mark_the_odd};
+use super::diff::secrets_of;
 use super::forecast::ForecastReport;
 use super::words::{cells, clean};
 use crate::config::Config;
 use crate::document::Source;
-use crate::error::Result;
-use crate::fleet::secrets::{MASK, is_secret};
+use crate::error::{Error, Result};
+use crate::fleet::secrets::{MASK, is_secret, without_source};
+use crate::mask::Mask;
 use crate::rollout::perform::Performed;
 use crate::rollout::preview::Preview;
 use crate::rollout::summary;
@@ -120,6 +122,20 @@ impl PreviewReport {
             })
             .filter(|ring| !ring.entries.is_empty())
             .collect();
+        // A patch can copy or move a secret to a field that is none.
+        let files = preview.work.iter().flat_map(|done| &done.files);
+        let mask = Mask::new(files.flat_map(|file| secrets_of(config, file)));
+        let edits =
+            rings.iter_mut().flat_map(|ring| &mut ring.entries).flat_map(|own| &mut own.edits);
+        for value in edits.flat_map(|edit| edit.before.iter_mut().chain(&mut edit.after)) {
+            *value = mask.text(value);
+        }
+        // A note names an item of a list by its value.
+        for note in
+            rings.iter_mut().flat_map(|ring| &mut ring.entries).flat_map(|own| &mut own.note)
+        {
+            *note = mask.text(note);
+        }
         if preview.pace == Pace::AtOnce {
             rings.reverse();
         }
@@ -133,6 +149,7 @@ impl PreviewReport {
             .map(|done| &done.task.cell.name)
             .collect();
         changed.dedup();
+        let shown = |error: &Error| without_source(config, error.clone()).to_string();
         Ok(Self {
             id: change.id.to_string(),
             summary: summary::of(config, change.action()),
@@ -143,8 +160,8 @@ impl PreviewReport {
             notices: preview.notices.clone(),
             repairs: preview.repairs.iter().map(|repair| EditReport::new(config, repair)).collect(),
             rings,
-            warnings: preview.warnings.iter().map(ToString::to_string).collect(),
-            errors: preview.errors.iter().map(ToString::to_string).collect(),
+            warnings: preview.warnings.iter().map(shown).collect(),
+            errors: preview.errors.iter().map(shown).collect(),
             forecast: forecast.map(|forecast| ForecastReport::new(world, change, &forecast, now)),
         })
     }

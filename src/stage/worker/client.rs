@@ -2,7 +2,6 @@
 //! while the last one may still be running.
 
 use std::io::{BufRead, BufReader, Read};
-use std::sync::OnceLock;
 use std::sync::mpsc::{self, RecvTimeoutError, SyncSender};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -11,7 +10,8 @@ use backon::{BackoffBuilder, ExponentialBuilder};
 use percent_encoding::percent_decode_str;
 use reqwest::blocking::RequestBuilder;
 
-use super::{End, Frame, Order, ROUTE, STREAM};
+use super::recall::{await_end, outlasts, wind_down};
+use super::{End, Frame, Order, ROUTE, Recall, STREAM, address};
 use crate::config::stage::{Stage, Worker};
 use crate::error::{Error, Result};
 use crate::http::{Client, Method, Secret};
@@ -19,8 +19,6 @@ use crate::process::{Cancel, TICK};
 use crate::stage::log::Log;
 use crate::stage::{Launch, Outcome, Site, Subject};
 
-/// Added to the grace period, for a worker to notice a hang-up or its watchdog to notice its death.
-const MARGIN: Duration = Duration::from_secs(3);
 /// How long workers may be out of reach. Workers that are only busy get the whole timeout.
 const PATIENCE: Duration = Duration::from_secs(120);
 const LONGEST_FRAME: u64 = 8 << 20;
@@ -54,23 +52,8 @@ pub fn run(
 ) -> Result<Outcome> {
     let token = Secret::from_env(&worker.token_env)
         .ok_or_else(|| Error::usage(format!("{} is not set", worker.token_env)).hint(SAME_TOKEN))?;
-    let wind_down = stage.grace.std() + MARGIN;
-    // How long a stage with this much time left can go on after its connection broke.
-    let outlasts = |left: Duration| match worker.sees_hang_ups {
-        Some(false) => left + wind_down,
-        _ => wind_down,
-    };
-    if launch.resumed {
-        // The earlier engine's connections all broke before this one took over.
-        static TAKEOVER: OnceLock<Instant> = OnceLock::new();
-        let since = TAKEOVER.get_or_init(Instant::now).elapsed();
-        if !site.cancel.sleep(outlasts(stage.timeout.std()).saturating_sub(since)) {
-            return Ok(Outcome::Interrupted);
-        }
-    }
-
-    let mut url = worker.url.clone();
-    url.set_path(&format!("{}{ROUTE}", worker.url.path().trim_end_matches('/')));
+    let url = address(worker, ROUTE);
+    let recall = Recall { attempt_key: subject.attempt_key.clone() };
     let mut pauses = ExponentialBuilder::new()
         .with_min_delay(Duration::from_millis(50))
         .with_max_delay(Duration::from_secs(2))
@@ -82,25 +65,28 @@ pub fn run(
     let timed_out = format!("timed out after {}", stage.timeout);
     let mut trouble_since = None;
     let mut noted = String::new();
-    loop {
+    while !site.cancel.is_cancelled() {
         let (timeout, grace) = (left(), stage.grace.std());
         let order = Order { stage: stage.name.clone(), subject: subject.clone(), timeout, grace };
         let client = Client::new(&url)?.bearer(Some(token.clone())).timeout(None);
         // On a connection of its own, a request cannot go to a worker that died since the last.
         let request = client.request(Method::POST, url.clone()).header("connection", "close");
-        let exchange = follow(client, request.json(&order), deadline + wind_down, site.cancel, log);
+        let limit = deadline + wind_down(stage);
+        let exchange = follow(client, request.json(&order), limit, &site.cancel, log);
 
         let pause = pauses.next().unwrap_or_default().min(left());
         let is_busy = matches!(exchange, Exchange::Busy);
-        let (why, pause) = match exchange {
+        let is_lost = matches!(exchange, Exchange::Broken(_) | Exchange::Cancelled);
+        let why = match exchange {
             Exchange::Ended(End::Passed) => return Ok(Outcome::Passed),
             Exchange::Ended(End::Failed(message)) => return Ok(Outcome::failed(message)),
             Exchange::Ended(End::TimedOut) => return Ok(Outcome::failed(timed_out)),
             Exchange::Rejected(error) => return Err(error),
-            Exchange::Cancelled => return Ok(Outcome::Interrupted),
-            Exchange::Busy => ("every worker is busy".to_owned(), pause),
-            Exchange::Ended(End::GaveUp(why)) | Exchange::Unreachable(why) => (why, pause),
-            Exchange::Broken(why) => (why, outlasts(left())),
+            Exchange::Cancelled => "interrupted".to_owned(),
+            Exchange::Busy => "every worker is busy".to_owned(),
+            Exchange::Ended(End::GaveUp(why))
+            | Exchange::Unreachable(why)
+            | Exchange::Broken(why) => why,
         };
         if why != noted {
             log.note(&why);
@@ -108,14 +94,19 @@ pub fn run(
         }
         trouble_since = (!is_busy).then(|| trouble_since.unwrap_or_else(Instant::now));
         let out_of_patience = trouble_since.is_some_and(|since| since.elapsed() > PATIENCE);
-        if !site.cancel.sleep(pause) {
+        if is_lost && !await_end(worker, &recall, outlasts(stage, worker, left()), launch.engine) {
             return Ok(Outcome::Interrupted);
+        }
+        if !site.cancel.sleep(pause) {
+            break;
         } else if left().is_zero() {
             return Ok(Outcome::failed(format!("{timed_out}: {why}")));
         } else if out_of_patience {
             return Ok(Outcome::failed(why));
         }
     }
+    (launch.on_withdrawn)();
+    Ok(Outcome::Interrupted)
 }
 
 /// Silence is no reason to hang up before `limit`: a worker that is cut off goes on working.

@@ -1,9 +1,10 @@
 //! Stages that run in `ringctl worker`: what the engine and a worker say to each other.
 //!
 //! The engine posts an [`Order`]. The answer is a stream of [`Frame`]s, one JSON line each, and the
-//! stage lives no longer than that stream.
+//! stage lives no longer than that stream. An engine that has lost the stream posts a [`Recall`].
 
 pub mod client;
+pub mod recall;
 pub mod server;
 
 use std::time::Duration;
@@ -11,8 +12,10 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::Subject;
+use crate::config::stage::Worker;
 
 const ROUTE: &str = "/v1/stage";
+const RECALL_ROUTE: &str = "/v1/recall";
 const STREAM: &str = "application/x-ndjson";
 
 /// Names a stage. What that stage runs is for the worker's own config to say.
@@ -24,6 +27,18 @@ pub struct Order {
     /// What is left of the engine's timeout. The worker keeps it too, for when the network fails.
     pub timeout: Duration,
     pub grace: Duration,
+}
+
+/// Asks the worker that has this attempt to stop it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Recall {
+    pub attempt_key: String,
+}
+
+/// Nothing of that attempt runs any more.
+#[derive(Debug, Serialize, Deserialize)]
+struct Recalled {
+    stopped: String,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -45,4 +60,10 @@ pub enum End {
     TimedOut,
     /// No fault of the cell's, so another worker may try.
     GaveUp(String),
+}
+
+fn address(worker: &Worker, route: &str) -> url::Url {
+    let mut url = worker.url.clone();
+    url.set_path(&format!("{}{route}", worker.url.path().trim_end_matches('/')));
+    url
 }

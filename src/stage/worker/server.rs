@@ -1,10 +1,10 @@
 //! The worker's side: takes orders over HTTP, streams their output, and winds down when told.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::convert::Infallible;
 use std::net::TcpListener;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use axum::body::{Body, to_bytes};
 use axum::extract::{Request, State};
@@ -13,13 +13,14 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::serve::ListenerExt;
 use percent_encoding::{AsciiSet, CONTROLS, percent_encode};
+use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 use tokio::sync::mpsc;
 use tokio::time::{interval, sleep};
 use tokio_stream::StreamExt;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 
-use super::{End, Frame, Order, ROUTE, STREAM};
+use super::{End, Frame, Order, RECALL_ROUTE, ROUTE, Recall, Recalled, STREAM};
 use crate::error::{Error, Result};
 use crate::http::Secret;
 use crate::process::{Cancel, TICK};
@@ -42,23 +43,39 @@ pub struct Server {
 
 struct Shared {
     server: Server,
-    /// The cells that have a stage running.
-    running: Mutex<HashSet<String>>,
+    stages: Mutex<Stages>,
+}
+
+#[derive(Default)]
+struct Stages {
+    /// By cell.
+    running: HashMap<String, Running>,
+    /// By attempt key: those that were stopped with no engine listening, and when they would have
+    /// timed out. Until then, no engine sends one again before it has been told of the stop. So
+    /// each is told only once: by the second time, it may be running on another worker.
+    untold: HashMap<String, Instant>,
+}
+
+struct Running {
+    attempt_key: String,
+    cancel: Cancel,
+    recalled: bool,
 }
 
 impl Shared {
-    fn running(&self) -> MutexGuard<'_, HashSet<String>> {
-        self.running.lock().unwrap_or_else(PoisonError::into_inner)
+    fn stages(&self) -> MutexGuard<'_, Stages> {
+        self.stages.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl Server {
     pub fn serve(self, listener: TcpListener) -> Result<()> {
-        let shared = Arc::new(Shared { server: self, running: Mutex::default() });
+        let shared = Arc::new(Shared { server: self, stages: Mutex::default() });
         let routes = axum::Router::new()
             .route("/health", get(health))
             .route("/healthz", get(health))
             .route(ROUTE, post(take_order))
+            .route(RECALL_ROUTE, post(recall))
             .with_state(Arc::clone(&shared));
         let serve = async {
             listener.set_nonblocking(true)?;
@@ -82,7 +99,7 @@ impl Server {
 }
 
 async fn drained(shared: Arc<Shared>) {
-    while !(shared.server.shutdown.is_cancelled() && shared.running().is_empty()) {
+    while !(shared.server.shutdown.is_cancelled() && shared.stages().running.is_empty()) {
         sleep(TICK * 4).await;
     }
 }
@@ -94,18 +111,42 @@ async fn health(State(shared): State<Arc<Shared>>) -> (StatusCode, &'static str)
     }
 }
 
-async fn take_order(State(shared): State<Arc<Shared>>, request: Request) -> Response {
+async fn read<T: DeserializeOwned>(shared: &Shared, request: Request) -> Result<T, Box<Response>> {
     if !is_authorized(request.headers(), &shared.server.token) {
-        return (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer")]).into_response();
+        let challenge = [(header::WWW_AUTHENTICATE, "Bearer")];
+        return Err((StatusCode::UNAUTHORIZED, challenge).into_response().into());
     }
-    let Ok(body) = to_bytes(request.into_body(), LARGEST_ORDER).await else {
-        return StatusCode::PAYLOAD_TOO_LARGE.into_response();
+    let body = to_bytes(request.into_body(), LARGEST_ORDER).await;
+    serde_json::from_slice(&body.map_err(|_| StatusCode::PAYLOAD_TOO_LARGE.into_response())?)
+        .map_err(|error| (StatusCode::BAD_REQUEST, format!("{error}\n")).into_response().into())
+}
+
+/// Answers at once, so that a slow stage cannot make the one answer that counts come too late.
+async fn recall(State(shared): State<Arc<Shared>>, request: Request) -> Response {
+    let Recall { attempt_key } = match read(&shared, request).await {
+        Ok(recall) => recall,
+        Err(refusal) => return *refusal,
     };
-    let order: Order = match serde_json::from_slice(&body) {
+    let mut stages = shared.stages();
+    if let Some(own) = stages.running.values_mut().find(|own| own.attempt_key == attempt_key) {
+        own.recalled = true;
+        own.cancel.cancel();
+        return StatusCode::ACCEPTED.into_response();
+    }
+    match stages.untold.remove(&attempt_key) {
+        Some(until) if Instant::now() < until => {
+            axum::Json(Recalled { stopped: attempt_key }).into_response()
+        }
+        _ => StatusCode::NOT_FOUND.into_response(),
+    }
+}
+
+async fn take_order(State(shared): State<Arc<Shared>>, request: Request) -> Response {
+    let order: Order = match read(&shared, request).await {
         Ok(order) => order,
-        Err(error) => return (StatusCode::BAD_REQUEST, format!("{error}\n")).into_response(),
+        Err(refusal) => return *refusal,
     };
-    let Some(slot) = Slot::take(&shared, &order.subject.cell) else {
+    let Some(slot) = Slot::take(&shared, &order) else {
         return (StatusCode::TOO_MANY_REQUESTS, [(header::RETRY_AFTER, "1")]).into_response();
     };
     let (frames, stream) = mpsc::unbounded_channel();
@@ -116,7 +157,7 @@ async fn take_order(State(shared): State<Arc<Shared>>, request: Request) -> Resp
     (headers, Body::from_stream(lines)).into_response()
 }
 
-/// Runs the order, and cancels it when the engine hangs up or the worker shuts down.
+/// Runs the order, and cancels it when the engine hangs up or recalls it, or the worker shuts down.
 async fn attend(order: Order, slot: Slot, frames: mpsc::UnboundedSender<Frame>) {
     let shared = Arc::clone(&slot.shared);
     let cancel = slot.cancel.clone();
@@ -138,8 +179,9 @@ async fn attend(order: Order, slot: Slot, frames: mpsc::UnboundedSender<Frame>) 
         }
     };
     // Freed first, so that the engine's next order does not find this worker busy.
-    drop(slot);
-    let _ = frames.send(Frame::End(end));
+    if slot.free(&frames) {
+        let _ = frames.send(Frame::End(end));
+    }
 }
 
 /// Digests are compared, so that the time it takes says nothing about the token.
@@ -156,24 +198,35 @@ struct Slot {
     shared: Arc<Shared>,
     cell: String,
     cancel: Cancel,
+    times_out: Instant,
 }
 
 impl Slot {
-    fn take(shared: &Arc<Shared>, cell: &str) -> Option<Self> {
-        let mut running = shared.running();
-        let is_free = running.len() < shared.server.capacity
-            && !shared.server.shutdown.is_cancelled()
-            && running.insert(cell.to_owned());
-        is_free.then(|| Self {
-            shared: Arc::clone(shared),
-            cell: cell.to_owned(),
-            cancel: Cancel::default(),
-        })
+    fn take(shared: &Arc<Shared>, order: &Order) -> Option<Self> {
+        let (mut stages, now) = (shared.stages(), Instant::now());
+        let (cell, attempt_key) = (order.subject.cell.clone(), order.subject.attempt_key.clone());
+        if stages.running.len() >= shared.server.capacity
+            || shared.server.shutdown.is_cancelled()
+            || stages.running.contains_key(&cell)
+        {
+            return None;
+        }
+        stages.untold.retain(|key, until| *key != attempt_key && now < *until);
+        let cancel = Cancel::default();
+        let running = Running { attempt_key, cancel: cancel.clone(), recalled: false };
+        stages.running.insert(cell.clone(), running);
+        let times_out = now.checked_add(order.timeout).unwrap_or(now);
+        Some(Self { shared: Arc::clone(shared), cell, cancel, times_out })
     }
-}
 
-impl Drop for Slot {
-    fn drop(&mut self) {
-        self.shared.running().remove(&self.cell);
+    /// Tells whether the end is still for the stream to report, and not for a recall.
+    fn free(self, frames: &mpsc::UnboundedSender<Frame>) -> bool {
+        let mut stages = self.shared.stages();
+        let Some(own) = stages.running.remove(&self.cell) else { return true };
+        let is_lost = own.recalled || frames.is_closed();
+        if is_lost {
+            stages.untold.insert(own.attempt_key, self.times_out);
+        }
+        !is_lost
     }
 }
