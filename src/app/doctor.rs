@@ -13,7 +13,8 @@ use crate::fleet::files::Files;
 use crate::http::Secret;
 use crate::report::doctor::Finding;
 use crate::report::words::age;
-use crate::words::count;
+use crate::rollout::review::Access;
+use crate::words::{count, names};
 
 /// GitLab.com's Free tier runs a schedule once an hour at most.
 const LONG_SILENCE: jiff::SignedDuration = jiff::SignedDuration::from_hours(2);
@@ -105,7 +106,7 @@ fn token(link: &Link) -> Result<String> {
     let Some(me) = &link.me else {
         return Ok(format!("{} takes it, as an app's", link.config.kind));
     };
-    if !link.forge.can_write(me)? {
+    if link.forge.access(me)? == Access::NoWrite {
         return Err(Error::refused(format!("{} has no write access", me.login))
             .hint("that is enough for previews, and for nothing else"));
     }
@@ -147,6 +148,30 @@ fn protection(link: &Link) -> Result<Vec<Finding>> {
             "protection",
             error.hint("that is right for a person's, and wrong for the engine's"),
         ));
+    }
+    if found.approvals > link.config.approvals.get() {
+        let error = Error::refused(format!(
+            "the rules of {main} ask for {}, and the engine waits for as many",
+            count(found.approvals, "approval")
+        ));
+        let hint = "raise `approvals` under [forge] to match, so that enough reviewers are asked";
+        findings.push(Finding::warning("protection", error.hint(hint)));
+    }
+    if !found.unchecked_rules.is_empty() {
+        let error = Error::refused(format!(
+            "ringctl does not check these rules of {main}: {}",
+            names(&found.unchecked_rules)
+        ));
+        let hint = "the engine gets past every rule of a ruleset that it may bypass";
+        findings.push(Finding::warning("protection", error.hint(hint)));
+    }
+    for team in &found.hidden_teams {
+        let error = Error::refused(format!(
+            "this token cannot see who is in the team {team}, which has write access"
+        ));
+        let hint = "add the engine's account to that team, and give its token `read:organization`; \
+                    until then, a member of any team can stop a change, and none can steer it on";
+        findings.push(Finding::warning("protection", error.hint(hint)));
     }
     Ok(findings)
 }

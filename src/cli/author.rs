@@ -14,7 +14,7 @@ use crate::report::words::clean;
 use crate::request::Request;
 use crate::request::when::When;
 use crate::rollout::decide::decide;
-use crate::rollout::summary;
+use crate::rollout::{review, summary};
 use crate::state::{Action, Intent, Priority, World};
 
 #[derive(clap::Args)]
@@ -153,7 +153,9 @@ pub fn author(
         {
             terminal::note(&PreviewReport::new(tx.world(), &preview, now)?.text(now));
         } else {
-            preview.notices.iter().for_each(|notice| terminal::warn(&Error::refused(notice)));
+            let typed = review::privileges(&preview.change.intent);
+            let news = preview.notices.iter().filter(|notice| !typed.contains(notice));
+            news.for_each(|notice| terminal::warn(&Error::refused(notice)));
         }
     } else if writing.dry_run {
         global.print(&json!({ "id": null, "url": null, "summary": what }), || {

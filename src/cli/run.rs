@@ -6,6 +6,7 @@ use serde_json::json;
 use super::Global;
 use crate::app::Session;
 use crate::app::engine::{self, Mode, Outcome};
+use crate::app::review::lookup;
 use crate::error::Result;
 use crate::process::Cancel;
 use crate::report::forecast::StepReport;
@@ -51,9 +52,13 @@ pub fn run(global: &Global, args: &Args) -> Result<()> {
         terminal::note("");
     }
     let now = Timestamp::now();
-    let report = outcome.status(session.world(), now)?;
+    let world = &match stop.is_cancelled() {
+        true => session.world().clone(),
+        false => lookup::with_reverts(&session, session.world()),
+    };
+    let report = outcome.status(world, now)?;
     global.print(&report, || report.text(now))?;
-    if mode == Mode::Watch { Ok(()) } else { outcome.verdict(session.world()) }
+    if mode == Mode::Watch { Ok(()) } else { outcome.verdict(world) }
 }
 
 fn dry_run(global: &Global, session: &Session, patient: bool) -> Result<()> {

@@ -22,7 +22,8 @@ pub struct Args {
 
 pub fn run(global: &Global, args: &Args) -> Result<()> {
     let mut session = global.session()?;
-    let world = &lookup::with_meant(&mut session, args.id.as_deref())?;
+    let world = lookup::with_meant(&mut session, args.id.as_deref())?;
+    let world = &lookup::with_reverts(&session, &world);
     let now = Timestamp::now();
     let change = ask::change(
         global,

@@ -12,7 +12,8 @@ use crate::rollout::plan::plan;
 
 pub fn run(global: &Global) -> Result<()> {
     let mut session = global.session()?;
-    let world = &lookup::with_open(&mut session, None)?;
+    let world = lookup::with_open(&mut session, None)?;
+    let world = &lookup::with_reverts(&session, &world);
     let now = Timestamp::now();
     world.fleet.strays.iter().for_each(terminal::warn);
     // An MR that may never be approved stands in nobody's way.

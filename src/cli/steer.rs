@@ -41,7 +41,12 @@ pub struct PromoteArgs {
 
 pub fn run(global: &Global, args: &Args, steer: Steer) -> Result<()> {
     let mut session = global.session()?;
-    let world = &lookup::with_meant(&mut session, args.id.as_deref())?;
+    let mut world = lookup::with_meant(&mut session, args.id.as_deref())?;
+    // A stop goes first, and asks the forge only afterwards what to advise.
+    if !steer.stops() || args.writing.dry_run {
+        world = lookup::with_reverts(&session, &world);
+    }
+    let world = &world;
     let actor = submit::actor(&session, args.writing.break_glass.is_some())?;
     let now = Timestamp::now();
     let via = args.writing.break_glass.clone().map_or(Via::Command, Via::BreakGlass);
@@ -93,7 +98,7 @@ pub fn run(global: &Global, args: &Args, steer: Steer) -> Result<()> {
         (Some(url), _) if change.is_unmerged() || !steer.stops() => {
             format!("asked for `{}` on {url}", steer.comment())
         }
-        _ => return print(global, session.world(), id, known),
+        _ => return print(global, &lookup::with_reverts(&session, session.world()), id, known),
     };
     global
         .print(&ChangeReport::of(world, id, now)?, || format!("{}: {}\n", id.short(), clean(&did)))

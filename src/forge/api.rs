@@ -1,10 +1,11 @@
 //! A forge's JSON API: its URLs, its calls, and errors that say which call failed.
 
+use std::cell::Cell;
 use std::fmt::Display;
 use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 use url::Url;
 
 use super::{Started, markdown};
@@ -21,23 +22,52 @@ pub struct Api {
 
 struct Session {
     client: Client,
+    root: Url,
     kind: ForgeKind,
     token: Secret,
     token_env: String,
 }
 
-impl Api {
-    pub fn new(config: &ForgeConfig, url: Url, token: Secret) -> Result<Self> {
-        let mut client = Client::new(&url)?.bearer(Some(token.clone()));
-        if config.kind == ForgeKind::GitHub {
+impl Session {
+    fn new(root: Url, kind: ForgeKind, token: Secret, token_env: String) -> Result<Arc<Self>> {
+        let mut client = Client::new(&root)?.bearer(Some(token.clone()));
+        if kind == ForgeKind::GitHub {
             client = client
                 .header("accept", "application/vnd.github+json")
                 .header("x-github-api-version", "2022-11-28");
         }
+        Ok(Arc::new(Self { client, root, kind, token, token_env }))
+    }
+}
+
+impl Api {
+    pub fn new(config: &ForgeConfig, url: Url, token: Secret) -> Result<Self> {
         let sources = config.token_sources();
         let token_env = sources.into_iter().find(|name| Secret::from_env(name).is_some());
         let token_env = token_env.unwrap_or(sources[0]).to_owned();
-        Ok(Self { session: Arc::new(Session { client, kind: config.kind, token, token_env }), url })
+        let session = Session::new(url.clone(), config.kind, token, token_env)?;
+        Ok(Self { session, url })
+    }
+
+    /// The same resource, read with no memory of earlier replies.
+    pub fn uncached(self) -> Result<Self> {
+        let Session { root, kind, token, token_env, .. } = &*self.session;
+        let session = Session::new(root.clone(), *kind, token.clone(), token_env.clone())?;
+        Ok(Self { session, ..self })
+    }
+
+    /// The `data` of a GraphQL query, whose address is beside the API's: `/api/v4`, `/api/graphql`.
+    pub fn graphql(&self, query: &str, variables: Value) -> Result<Value> {
+        let mut api = Self { url: self.session.root.clone(), ..self.clone() };
+        if let Ok(mut path) = api.url.path_segments_mut() {
+            path.pop().push("graphql");
+        }
+        let reply = api.write(Method::POST, &json!({ "query": query, "variables": variables }))?;
+        let mut body: Value = reply.json()?;
+        match (body["errors"].get(0).is_some(), body.get_mut("data")) {
+            (false, Some(data)) => Ok(data.take()),
+            _ => Err(reply.error().context(format!("{} GraphQL query", self.session.kind))),
+        }
     }
 
     /// Goes down a path such as `pulls/7/merge`.
@@ -77,7 +107,8 @@ impl Api {
         self.unless(&[StatusCode::NOT_FOUND, StatusCode::FORBIDDEN])
     }
 
-    fn unless<T: DeserializeOwned>(&self, absent: &[StatusCode]) -> Result<Option<T>> {
+    /// `None` for a reply with one of these statuses.
+    pub fn unless<T: DeserializeOwned>(&self, absent: &[StatusCode]) -> Result<Option<T>> {
         let reply = self.read()?;
         if absent.contains(&reply.status) && !reply.is_throttled() {
             return Ok(None);
@@ -87,24 +118,50 @@ impl Api {
 
     /// Every page of a list, which Gitea may give as `null` when it is empty.
     pub fn list<T: DeserializeOwned>(self) -> Result<Vec<T>> {
-        self.pages(|reply| Ok(reply.json::<Option<_>>()?.unwrap_or_default()))
+        self.pages(None, &[], |_| true).map(Option::unwrap_or_default)
     }
 
     /// Every page of a list that comes wrapped in an object, under `key`.
     pub fn list_under<T: DeserializeOwned>(self, key: &str) -> Result<Vec<T>> {
-        self.pages(|reply| {
-            let items = reply.json::<Value>()?.get_mut(key).map(Value::take).unwrap_or_default();
-            serde_json::from_value(items)
-                .map_err(|error| Error::external(format!("unexpected `{key}` in a reply: {error}")))
-        })
+        self.pages(Some(key), &[], |_| true).map(Option::unwrap_or_default)
     }
 
-    fn pages<T>(self, items: impl Fn(&Reply) -> Result<Vec<T>>) -> Result<Vec<T>> {
+    /// The start of a sorted list of Gitea's, which ends at the first page that has nothing wanted.
+    pub fn list_while<T: DeserializeOwned>(self, wanted: impl Fn(&T) -> bool) -> Result<Vec<T>> {
+        self.pages(None, &[], wanted).map(Option::unwrap_or_default)
+    }
+
+    /// A list, bare or under `key`. `None` if it is not there, or not for this token to see.
+    pub fn peek_list<T: DeserializeOwned>(self, key: Option<&str>) -> Result<Option<Vec<T>>> {
+        self.pages(key, &[StatusCode::NOT_FOUND, StatusCode::FORBIDDEN], |_| true)
+    }
+
+    fn pages<T: DeserializeOwned>(
+        self,
+        key: Option<&str>,
+        absent: &[StatusCode],
+        wanted: impl Fn(&T) -> bool,
+    ) -> Result<Option<Vec<T>>> {
         let api = match self.session.kind {
             ForgeKind::Gitea => self.query("limit", 50).query("page", 1),
             ForgeKind::GitLab | ForgeKind::GitHub => self.query("per_page", 100),
         };
-        api.session.client.pages(api.url.clone(), |reply| items(&api.accept(reply.clone())?))
+        let is_absent = Cell::new(false);
+        let all = api.session.client.pages(api.url.clone(), |reply| {
+            if absent.contains(&reply.status) && !reply.is_throttled() {
+                is_absent.set(true);
+                return Ok(Vec::new());
+            }
+            let reply = api.accept(reply.clone())?;
+            let Some(key) = key else {
+                let items = reply.json::<Option<Vec<T>>>()?.into_iter().flatten();
+                return Ok(items.take_while(&wanted).collect());
+            };
+            let items = reply.json::<Value>()?.get_mut(key).map(Value::take).unwrap_or_default();
+            serde_json::from_value(items)
+                .map_err(|error| Error::external(format!("unexpected `{key}` in a reply: {error}")))
+        })?;
+        Ok((!is_absent.get()).then_some(all))
     }
 
     /// Writes, and returns the reply whatever its status.

@@ -8,10 +8,11 @@ use super::ENGINE_WORKFLOW;
 use crate::config::forge::ForgeKind;
 use crate::document::from_yaml;
 use crate::error::{Error, Result};
+use crate::fleet::files::Files;
 
 const GITLAB_FILE: &str = ".gitlab-ci.yml";
 const GITLAB_INCLUDE: &str = ".gitlab/ringctl.yml";
-const WORKFLOWS: &str = ".github/workflows";
+pub(super) const WORKFLOWS: &str = ".github/workflows";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 #[value(rename_all = "lower")]
@@ -85,6 +86,25 @@ pub fn pipelines(kind: CiKind, root: &Path, setup: &Setup) -> Result<Written> {
         Err(_) => true,
     });
     Ok(found)
+}
+
+/// Whether main has a pipeline in GitLab's usual file.
+pub(super) fn has_gitlab_file(main: &dyn Files) -> bool {
+    !matches!(main.read(GITLAB_FILE), Ok(None))
+}
+
+/// Whether a workflow in one of `folders` may start on a pull request or a push.
+pub(super) fn has_workflow(main: &dyn Files, folders: &[&str]) -> Result<bool> {
+    let may_start = |path: &String| {
+        let text = main.read(path).ok().flatten().unwrap_or_default();
+        ["pull_request", "push"].iter().any(|event| String::from_utf8_lossy(&text).contains(event))
+    };
+    for folder in folders {
+        if main.list(folder, None)?.iter().any(may_start) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 fn gitlab(root: &Path, branch: &str, jobs: &str) -> Written {

@@ -1,5 +1,8 @@
 //! Gitea and Forgejo.
 
+mod pushes;
+mod teams;
+
 use std::collections::BTreeMap;
 
 use globset::Glob;
@@ -8,12 +11,13 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::api::Api;
-use super::pulls::{self, Account, Pull, Pulls};
-use super::{Forge, MergeAnswer, Pipelines, Proposal, Protection};
+use super::pulls::{self, Account, IssueComment, Pull, Pulls};
+use super::{Forge, MergeAnswer, Pipelines, Proposal, Protection, RECENTLY_MERGED, ci};
 use crate::error::{Error, Result};
+use crate::fleet::files::Files;
 use crate::http::Method;
 use crate::rollout::review::{
-    CiRun, CiState, Comment, HeadSince, MergeRequest, Mergeability, Reviews, User, Verdict,
+    Access, CiRun, CiState, Comment, MergeRequest, MergeState, Mergeability, Pushes, Review, User,
 };
 
 /// Each merge style after the setting that allows it, the most faithful first.
@@ -24,6 +28,11 @@ const MERGE_STYLES: [(&str, &str); 5] = [
     ("allow_rebase", "rebase"),
     ("allow_fast_forward_only_merge", "fast-forward-only"),
 ];
+
+/// Where Gitea's and Forgejo's Actions, Woodpecker and Drone keep their pipelines.
+const CI_FOLDERS: [&str; 4] =
+    [".gitea/workflows", ".forgejo/workflows", ci::WORKFLOWS, ".woodpecker"];
+const CI_FILES: [&str; 3] = [".woodpecker.yml", ".woodpecker.yaml", ".drone.yml"];
 
 pub struct Gitea {
     root: Api,
@@ -50,11 +59,13 @@ struct Rule {
 
 #[derive(Deserialize)]
 struct Event {
+    id: u64,
     #[serde(rename = "type")]
     kind: String,
     user: Option<Account>,
     body: String,
     created_at: Timestamp,
+    updated_at: Timestamp,
 }
 
 #[derive(Deserialize)]
@@ -68,6 +79,11 @@ impl Gitea {
     pub fn new(root: Api, project: &str) -> Self {
         let repo = root.at("repos").at(project);
         Self { root, pulls: Pulls { repo: repo.clone() }, repo }
+    }
+
+    fn recently_closed(&self, most: usize) -> Result<Vec<Pull>> {
+        let closed = self.repo.at("pulls").query("state", "closed").query("sort", "recentupdate");
+        closed.query("limit", most).query("page", 1).get()
     }
 
     /// Gitea leaves entries out after cutting a page, and counts only what is left, so the end
@@ -93,10 +109,11 @@ impl Forge for Gitea {
         Ok(Some(pulls::user(self.root.at("user").get()?)))
     }
 
-    fn can_write(&self, user: &User) -> Result<bool> {
-        self.pulls.can_write(user).map_err(|error| {
+    fn access(&self, user: &User) -> Result<Access> {
+        let writes = self.pulls.can_write(user).map_err(|error| {
             error.hint("Gitea tells other users' rights only to the repository's administrators")
-        })
+        })?;
+        if writes { Ok(Access::Write) } else { self.access_by_team(user) }
     }
 
     fn protection(&self, name: &str) -> Result<Protection> {
@@ -110,6 +127,8 @@ impl Forge for Gitea {
             open_to_writers: if branch.protected { rule.as_ref().map(open) } else { Some(true) },
             token_can_push: Some(branch.user_can_push),
             needs_rebase: rule.is_some_and(|rule| rule.block_on_outdated_branch),
+            hidden_teams: self.hidden_teams()?,
+            ..Protection::default()
         })
     }
 
@@ -118,13 +137,17 @@ impl Forge for Gitea {
         Ok(pulls.into_iter().map(request).filter(|request| request.base == base).collect())
     }
 
+    fn recently_merged(&self, base: &str) -> Result<Vec<MergeRequest>> {
+        let closed = self.recently_closed(RECENTLY_MERGED)?.into_iter().map(request);
+        Ok(closed.filter(|own| own.state == MergeState::Merged && own.base == base).collect())
+    }
+
     /// No list can be filtered by branch, and the direct call names just one of the matches.
     fn requests_from(&self, branch: &str, base: &str) -> Result<Vec<MergeRequest>> {
         let Some(one) = self.repo.at("pulls").name(base).at(branch).find::<Pull>()? else {
             return Ok(Vec::new());
         };
-        let closed = self.repo.at("pulls").query("state", "closed").query("sort", "recentupdate");
-        let closed: Vec<Pull> = closed.query("limit", 50).query("page", 1).get()?;
+        let closed = self.recently_closed(50)?;
         let all = closed.into_iter().chain([one]).map(request).chain(self.open_requests(base)?);
         let found: BTreeMap<u64, MergeRequest> = all
             .filter(|found| found.branch == branch && found.base == base && !found.from_fork)
@@ -145,6 +168,10 @@ impl Forge for Gitea {
         self.pulls.open(proposal).map(request)
     }
 
+    fn describe(&self, number: u64, description: &str) -> Result<bool> {
+        self.pulls.describe(number, description)
+    }
+
     fn ask_review(&self, number: u64, login: &str) -> Result<bool> {
         self.pulls.ask_review(number, login)
     }
@@ -158,24 +185,17 @@ impl Forge for Gitea {
     }
 
     /// `stale` lags behind a push and misses some, so only the commit is reported.
-    fn reviews(&self, request: &MergeRequest) -> Result<Reviews> {
-        let list = self.pulls.reviews(request.number)?;
-        if list.iter().all(|review| review.verdict != Verdict::Approve) {
-            return Ok(Reviews { list, head_since: HeadSince::Always });
-        }
-        let timeline = self.timeline(request.number)?;
-        let retargeted = timeline.iter().filter(|event| event.kind == "change_target_branch");
-        let since = retargeted.map(|event| event.created_at).max();
-        Ok(Reviews { list, head_since: since.map_or(HeadSince::Always, HeadSince::Time) })
+    fn reviews(&self, number: u64) -> Result<Vec<Review>> {
+        self.pulls.reviews(number)
     }
 
-    fn only_author_pushed(&self, request: &MergeRequest) -> Result<bool> {
-        let mut pushes = self.timeline(request.number)?;
-        pushes.retain(|event| event.kind == "pull_push");
-        // The head moves at once, and its entry in the timeline follows.
-        let complete = pushes.last().is_some_and(|push| push.body.contains(&request.head));
-        let by_author = |push: Event| pulls::user(push.user).id == request.author.id;
-        Ok(complete && pushes.into_iter().all(by_author))
+    fn pushes(&self, request: &MergeRequest) -> Result<Pushes> {
+        self.pushes_to(request)
+    }
+
+    fn has_ci(&self, main: &dyn Files) -> Result<bool> {
+        let has_file = CI_FILES.iter().any(|path| !matches!(main.read(path), Ok(None)));
+        Ok(has_file || ci::has_workflow(main, &CI_FOLDERS)?)
     }
 
     /// The combined status sums up one page only, so every status is read.
@@ -224,6 +244,31 @@ impl Forge for Gitea {
 
     fn comments(&self, number: u64) -> Result<Vec<Comment>> {
         self.pulls.comments(number)
+    }
+
+    /// The timeline has a review's body as a comment, with an id and the time of its last edit.
+    fn review_comments(&self, number: u64) -> Result<Vec<Comment>> {
+        let bodies = self.timeline(number)?.into_iter().filter(|event| event.kind == "review");
+        let bodies = bodies.map(|event| Comment {
+            id: event.id,
+            author: pulls::user(event.user),
+            body: event.body,
+            at: event.created_at,
+            edited: event.updated_at != event.created_at,
+            node: None,
+        });
+        let mut comments: Vec<Comment> = bodies.collect();
+        if comments.is_empty() {
+            return Ok(comments);
+        }
+        for review in self.pulls.all_reviews(number)? {
+            if review.is_submitted() && review.comments_count > Some(0) {
+                let on_lines =
+                    self.repo.at(format!("pulls/{number}/reviews/{}/comments", review.id));
+                comments.extend(on_lines.list::<IssueComment>()?.into_iter().map(Comment::from));
+            }
+        }
+        Ok(comments)
     }
 
     fn comment(&self, number: u64, body: &str) -> Result<Comment> {

@@ -1,19 +1,24 @@
 //! GitHub and GitHub Enterprise Server.
 
+mod checks;
+mod pushes;
+mod rules;
 mod workflows;
 
-use jiff::Timestamp;
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 use self::workflows::Workflows;
 use super::api::Api;
-use super::pulls::{self, Account, Pull, Pulls};
-use super::{ENGINE_WORKFLOW, Forge, MergeAnswer, Pipelines, Proposal, Protection};
+use super::pulls::{self, IssueComment, Pull, Pulls};
+use super::{
+    ENGINE_WORKFLOW, Forge, MergeAnswer, Pipelines, Proposal, Protection, RECENTLY_MERGED, ci,
+};
 use crate::error::Result;
+use crate::fleet::files::Files;
 use crate::http::Method;
 use crate::rollout::review::{
-    CiRun, CiState, Comment, HeadSince, MergeRequest, Mergeability, Reviews, User, Verdict,
+    Access, BranchRules, CiRun, CiState, Comment, MergeRequest, MergeState, Mergeability, Pushes,
+    Review, User,
 };
 
 /// Each merge method after the setting that allows it, the most faithful first.
@@ -23,72 +28,31 @@ const MERGE_METHODS: [(&str, &str); 3] = [
     ("allow_rebase_merge", "rebase"),
 ];
 
+/// GitHub numbers comments, reviews and comments on lines each by themselves. These keep their ids
+/// apart, below the 2^53 up to which any reader of JSON is exact.
+const REVIEW_IDS: u64 = 1 << 51;
+const LINE_COMMENT_IDS: u64 = 1 << 52;
+
 pub struct GitHub {
     root: Api,
     repo: Api,
     owner: String,
-    pulls: Pulls,
-}
-
-#[derive(Deserialize)]
-struct Event {
-    event: Option<String>,
-    created_at: Option<Timestamp>,
-}
-
-#[derive(Deserialize)]
-struct Activity {
-    after: String,
-    actor: Option<Account>,
-    activity_type: String,
-}
-
-#[derive(Deserialize)]
-struct Status {
-    context: String,
-    state: String,
-}
-
-#[derive(Deserialize)]
-struct CheckRun {
-    id: u64,
     name: String,
-    conclusion: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct Rule {
-    #[serde(rename = "type")]
-    kind: String,
-    #[serde(default)]
-    parameters: Value,
+    pulls: Pulls,
 }
 
 impl GitHub {
     pub fn new(root: Api, project: &str) -> Self {
         let repo = root.at("repos").at(project);
-        let owner = project.split('/').next().unwrap_or_default().to_owned();
-        Self { root, owner, pulls: Pulls { repo: repo.clone() }, repo }
+        let (owner, name) = project.split_once('/').unwrap_or_default();
+        Self {
+            root,
+            owner: owner.into(),
+            name: name.into(),
+            pulls: Pulls { repo: repo.clone() },
+            repo,
+        }
     }
-
-    /// The rulesets' rules for a branch. Old servers and some plans have none to show.
-    fn rules(&self, branch: &str) -> Result<Vec<Rule>> {
-        let rules = self.repo.at("rules/branches").at(branch).query("per_page", 100);
-        Ok(rules.peek()?.unwrap_or_default())
-    }
-
-    fn required_checks(&self, name: &str) -> Result<Vec<String>> {
-        let branch: Value = self.repo.at("branches").at(name).get()?;
-        let rules = self.rules(name)?;
-        let classic = items(&branch["protection"]["required_status_checks"]["contexts"]);
-        let ruled = rules.iter().flat_map(|rule| items(&rule.parameters["required_status_checks"]));
-        let names = classic.chain(ruled.map(|check| &check["context"]));
-        Ok(names.filter_map(Value::as_str).map(str::to_owned).collect())
-    }
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
 }
 
 /// `blocked` is no objection: GitHub says so even to an account that may bypass the rule.
@@ -106,37 +70,34 @@ impl Forge for GitHub {
         Ok(self.root.at("user").peek()?.map(|account| pulls::user(Some(account))))
     }
 
-    fn can_write(&self, user: &User) -> Result<bool> {
-        self.pulls.can_write(user)
+    fn access(&self, user: &User) -> Result<Access> {
+        Ok(if self.pulls.can_write(user)? { Access::Write } else { Access::NoWrite })
     }
 
     fn protection(&self, name: &str) -> Result<Protection> {
-        let branch = self.repo.at("branches").at(name);
-        let protected = branch.get::<Value>()?["protected"] == true;
-        let classic: Option<Value> = branch.at("protection").peek()?;
         let rules = self.rules(name)?;
-        let open_to_writers = if rules.iter().any(|rule| rule.kind == "update") {
-            Some(false)
-        } else if protected {
-            classic.as_ref().map(|classic| classic["restrictions"].is_null())
-        } else {
-            Some(true)
-        };
-        let strict = |rule: &Rule| rule.parameters["strict_required_status_checks_policy"] == true;
         let can_push = self.repo.get::<Value>()?["permissions"]["push"].as_bool();
         Ok(Protection {
-            open_to_writers,
+            open_to_writers: rules.open_to_writers(),
             // An app's token is shown no permissions, and nobody is shown a right to bypass.
             token_can_push: can_push.filter(|can| !can && self.me().is_ok_and(|me| me.is_some())),
-            needs_rebase: rules.iter().any(strict)
-                || classic
-                    .is_some_and(|classic| classic["required_status_checks"]["strict"] == true),
+            needs_rebase: rules.needs_rebase(),
+            approvals: rules.approvals(),
+            unchecked_rules: rules.unchecked(),
+            hidden_teams: Vec::new(),
         })
     }
 
     fn open_requests(&self, base: &str) -> Result<Vec<MergeRequest>> {
         let pulls = self.repo.at("pulls").query("state", "open").query("base", base);
         Ok(pulls.query("direction", "asc").list()?.into_iter().map(request).collect())
+    }
+
+    fn recently_merged(&self, base: &str) -> Result<Vec<MergeRequest>> {
+        let pulls = self.repo.at("pulls").query("state", "closed").query("base", base);
+        let pulls = pulls.query("sort", "updated").query("direction", "desc");
+        let pulls: Vec<Pull> = pulls.query("per_page", RECENTLY_MERGED).get()?;
+        Ok(pulls.into_iter().map(request).filter(|own| own.state == MergeState::Merged).collect())
     }
 
     fn requests_from(&self, branch: &str, base: &str) -> Result<Vec<MergeRequest>> {
@@ -158,6 +119,10 @@ impl Forge for GitHub {
         self.pulls.open(proposal).map(request)
     }
 
+    fn describe(&self, number: u64, description: &str) -> Result<bool> {
+        self.pulls.describe(number, description)
+    }
+
     fn ask_review(&self, number: u64, login: &str) -> Result<bool> {
         self.pulls.ask_review(number, login)
     }
@@ -170,59 +135,26 @@ impl Forge for GitHub {
         self.pulls.close(number)
     }
 
-    /// A force-push can move an old approval to the new head, so its time is reported too.
-    fn reviews(&self, request: &MergeRequest) -> Result<Reviews> {
-        let list = self.pulls.reviews(request.number)?;
-        if list.iter().all(|review| review.verdict != Verdict::Approve) {
-            return Ok(Reviews { list, head_since: HeadSince::Always });
-        }
-        let timeline: Vec<Event> =
-            self.repo.at(format!("issues/{}/timeline", request.number)).list()?;
-        let since = timeline
-            .iter()
-            .filter(|entry| {
-                matches!(entry.event.as_deref(), Some("head_ref_force_pushed" | "base_ref_changed"))
-            })
-            .filter_map(|entry| entry.created_at)
-            .max();
-        Ok(Reviews { list, head_since: since.map_or(HeadSince::Always, HeadSince::Time) })
+    fn reviews(&self, number: u64) -> Result<Vec<Review>> {
+        self.pulls.reviews(number)
     }
 
-    fn only_author_pushed(&self, request: &MergeRequest) -> Result<bool> {
-        let activity =
-            self.repo.at("activity").query("ref", format!("refs/heads/{}", request.branch));
-        let mut pushes: Vec<Activity> = activity.list()?;
-        pushes.retain(|push| push.activity_type != "branch_deletion");
-        let complete = pushes.iter().any(|push| push.after == request.head);
-        Ok(complete
-            && pushes.into_iter().all(|push| pulls::user(push.actor).id == request.author.id))
+    fn pushes(&self, request: &MergeRequest) -> Result<Pushes> {
+        self.pushes_to(request)
     }
 
-    /// The combined status leaves out Actions, and says `pending` when there is none at all.
+    fn branch_rules(&self, request: &MergeRequest) -> Result<BranchRules> {
+        let rules = self.rules(&request.base)?;
+        Ok(BranchRules { approvals: rules.approvals(), unmet: self.unmet(&rules, request.number)? })
+    }
+
+    fn has_ci(&self, main: &dyn Files) -> Result<bool> {
+        ci::has_workflow(main, &[ci::WORKFLOWS])
+    }
+
     fn ci(&self, request: &MergeRequest) -> Result<Vec<CiRun>> {
-        let commit = self.repo.at(format!("commits/{}", request.head));
-        let statuses: Vec<Status> = commit.at("status").list_under("statuses")?;
-        let checks: Vec<CheckRun> = commit.at("check-runs").list_under("check_runs")?;
-        let mut runs = Vec::new();
-        for Status { context, state } in statuses {
-            let state = match state.as_str() {
-                "success" => CiState::Passed,
-                "pending" => CiState::Running,
-                _ => CiState::Failed,
-            };
-            runs.push(CiRun { name: context, state });
-        }
-        for check in &checks {
-            let rerun = checks.iter().any(|other| other.name == check.name && other.id > check.id);
-            let state = match check.conclusion.as_deref() {
-                Some("cancelled") if rerun => continue,
-                Some("success" | "neutral" | "skipped") => CiState::Passed,
-                Some(_) => CiState::Failed,
-                None => CiState::Running,
-            };
-            runs.push(CiRun { name: check.name.clone(), state });
-        }
-        for name in self.required_checks(&request.base)? {
+        let mut runs = self.checks(&request.head)?;
+        for name in self.rules(&request.base)?.required_checks() {
             if runs.iter().all(|run| run.name != name) {
                 runs.push(CiRun { name, state: CiState::Missing });
             }
@@ -252,6 +184,37 @@ impl Forge for GitHub {
 
     fn comments(&self, number: u64) -> Result<Vec<Comment>> {
         self.pulls.comments(number)
+    }
+
+    fn review_comments(&self, number: u64) -> Result<Vec<Comment>> {
+        let reviews = self.pulls.all_reviews(number)?;
+        // A comment on a line is always part of a review.
+        if reviews.is_empty() {
+            return Ok(Vec::new());
+        }
+        let on_lines = self.repo.at(format!("pulls/{number}/comments"));
+        let on_lines = on_lines.peek_list::<IssueComment>(None)?.into_iter().flatten();
+        let on_lines =
+            on_lines.map(Comment::from).map(|own| Comment { id: own.id | LINE_COMMENT_IDS, ..own });
+        let bodies = reviews.into_iter().filter_map(|review| {
+            Some(Comment {
+                id: review.id | REVIEW_IDS,
+                author: pulls::user(review.user),
+                body: review.body?,
+                at: review.submitted_at?,
+                // A review has no time of its last edit.
+                edited: true,
+                node: review.node_id,
+            })
+        });
+        Ok(bodies.chain(on_lines).collect())
+    }
+
+    /// Hiding a comment moves its `updated_at`, and a new one's two times can differ.
+    fn is_edited(&self, comment: &Comment) -> Result<bool> {
+        let query = "query($id: ID!) { node(id: $id) { ... on Comment { lastEditedAt } } }";
+        let data = self.root.graphql(query, json!({ "id": comment.node }))?;
+        Ok(data["node"].get("lastEditedAt") != Some(&Value::Null))
     }
 
     fn comment(&self, number: u64, body: &str) -> Result<Comment> {

@@ -10,11 +10,13 @@ use serde_json::{Value, json};
 use self::pipelines::ProjectPipelines;
 use self::wire::{Account, Note, Project, Request, Version};
 use super::api::Api;
-use super::{Forge, MergeAnswer, Pipelines, Proposal, Protection};
+use super::{Forge, MergeAnswer, Pipelines, Proposal, Protection, RECENTLY_MERGED, ci};
 use crate::error::Result;
+use crate::fleet::files::Files;
 use crate::http::Method;
 use crate::rollout::review::{
-    CiRun, CiState, Comment, HeadSince, MergeRequest, Review, Reviews, User, Verdict,
+    Access, CiRun, CiState, Comment, HeadSince, MergeRequest, PushRecord, Pushes, Review, User,
+    Verdict,
 };
 
 const DEVELOPER: u32 = 30;
@@ -50,6 +52,12 @@ impl GitLab {
         Ok(versions)
     }
 
+    /// GitLab drops the notes that a token may not see after it has cut a page, so a page that
+    /// is short and unchanged can have gained a next one. A cached copy would hide that.
+    fn notes(&self, number: u64) -> Result<Vec<Note>> {
+        self.merge_request(number)?.at("notes").query("sort", "asc").uncached()?.list()
+    }
+
     /// Whether a pipeline tested `head`, by itself or merged with the target.
     fn tests(&self, pipeline: &wire::Pipeline, head: &str) -> Result<bool> {
         if pipeline.sha == head || !pipeline.reference.ends_with("/merge") {
@@ -83,13 +91,14 @@ impl Forge for GitLab {
         Ok(Some(self.root.at("user").get::<Account>()?.into()))
     }
 
-    fn can_write(&self, user: &User) -> Result<bool> {
+    fn access(&self, user: &User) -> Result<Access> {
         let member = self.project()?.at(format!("members/all/{}", user.id)).find()?;
-        Ok(member.is_some_and(|member: wire::Member| {
+        let writes = member.is_some_and(|member: wire::Member| {
             let states = [member.state, member.membership_state];
             member.access_level >= DEVELOPER
                 && states.iter().flatten().all(|state| state == "active")
-        }))
+        });
+        Ok(if writes { Access::Write } else { Access::NoWrite })
     }
 
     fn protection(&self, name: &str) -> Result<Protection> {
@@ -102,12 +111,20 @@ impl Forge for GitLab {
             open_to_writers: Some(open),
             token_can_push: branch.can_push,
             needs_rebase: project.get::<Project>()?.merge_method.is_some_and(|how| how != "merge"),
+            ..Protection::default()
         })
     }
 
     fn open_requests(&self, base: &str) -> Result<Vec<MergeRequest>> {
         let list = self.project()?.at("merge_requests").query("state", "opened");
         let list: Vec<Request> = list.query("target_branch", base).query("sort", "asc").list()?;
+        Ok(list.into_iter().map(MergeRequest::from).collect())
+    }
+
+    fn recently_merged(&self, base: &str) -> Result<Vec<MergeRequest>> {
+        let list = self.project()?.at("merge_requests").query("state", "merged");
+        let list = list.query("target_branch", base).query("order_by", "updated_at");
+        let list: Vec<Request> = list.query("per_page", RECENTLY_MERGED).get()?;
         Ok(list.into_iter().map(MergeRequest::from).collect())
     }
 
@@ -138,6 +155,11 @@ impl Forge for GitLab {
         reply.json::<Request>().map(MergeRequest::from)
     }
 
+    fn describe(&self, number: u64, description: &str) -> Result<bool> {
+        let body = json!({ "description": self.root.outgoing(description) });
+        self.merge_request(number)?.offer(Method::PUT, &body, &[403, 404])
+    }
+
     /// GitLab drops a reviewer that it will not take without a word, so the reply is checked.
     fn ask_review(&self, number: u64, login: &str) -> Result<bool> {
         let found: Vec<Account> = self.root.at("users").query("username", login).get()?;
@@ -159,11 +181,16 @@ impl Forge for GitLab {
     }
 
     /// `approved` is not read: it can be true with no approver at all.
-    fn reviews(&self, request: &MergeRequest) -> Result<Reviews> {
-        let api = self.merge_request(request.number)?;
+    fn reviews(&self, number: u64) -> Result<Vec<Review>> {
+        let api = self.merge_request(number)?;
         let approvals = api.at("approvals").get::<wire::Approvals>()?.approved_by;
-        let review =
-            |user: Account, verdict, at| Review { user: user.into(), verdict, commit: None, at };
+        let review = |user: Account, verdict, at| Review {
+            user: user.into(),
+            verdict,
+            commit: None,
+            at,
+            official: false,
+        };
         let mut list: Vec<Review> = approvals
             .into_iter()
             .flatten()
@@ -175,19 +202,29 @@ impl Forge for GitLab {
                 list.push(review(reviewer.user, Verdict::RequestChanges, None));
             }
         }
-        // Read after the approvals, so that a push in between can only make them look older.
-        let head_since = match list.is_empty() {
-            true => HeadSince::Always,
-            false => head_since(&self.versions(request.number)?, &request.head),
-        };
-        Ok(Reviews { list, head_since })
+        Ok(list)
     }
 
-    /// Versions do not say who pushed, so any push since the opening counts as someone else's.
-    fn only_author_pushed(&self, request: &MergeRequest) -> Result<bool> {
+    /// Only a note names a pusher, and a push that adds no commit leaves none.
+    fn pushes(&self, request: &MergeRequest) -> Result<Pushes> {
         let versions = self.versions(request.number)?;
         let is_head = |version: &Version| version.head_commit_sha.as_ref() == Some(&request.head);
-        Ok(!versions.is_empty() && versions.iter().all(is_head))
+        let untouched = !versions.is_empty() && versions.iter().all(is_head);
+        let notes = if untouched { Vec::new() } else { self.notes(request.number)? };
+        Ok(Pushes {
+            by: notes.into_iter().filter_map(Note::pusher).collect(),
+            last: versions.iter().take_while(|own| is_head(own)).map(|own| own.created_at).last(),
+            head_since: head_since(&versions, &request.head),
+            record: if untouched { PushRecord::Complete } else { PushRecord::Partial },
+        })
+    }
+
+    fn has_ci(&self, main: &dyn Files) -> Result<bool> {
+        let project: Project = self.project()?.get()?;
+        let configured = ci::has_gitlab_file(main)
+            || project.ci_config_path.is_some_and(|path| !path.is_empty())
+            || project.auto_devops_enabled == Some(true);
+        Ok(configured && project.builds_access_level.as_deref() != Some("disabled"))
     }
 
     fn ci(&self, request: &MergeRequest) -> Result<Vec<CiRun>> {
@@ -236,13 +273,19 @@ impl Forge for GitLab {
     }
 
     fn comments(&self, number: u64) -> Result<Vec<Comment>> {
-        let mut notes: Vec<Note> =
-            self.merge_request(number)?.at("notes").query("sort", "asc").list()?;
+        let mut notes = self.notes(number)?;
         notes.retain(|note| note.system != Some(true));
         let mut comments: Vec<Comment> = notes.into_iter().map(Comment::from).collect();
         // An owner can backdate a note, but not its id.
         comments.sort_by_key(|comment| comment.id);
         Ok(comments)
+    }
+
+    /// A reaction, a first reply and resolving all move a note's `updated_at`.
+    fn is_edited(&self, comment: &Comment) -> Result<bool> {
+        let query = "query($id: NoteID!) { note(id: $id) { lastEditedBy { id } } }";
+        let data = self.root.graphql(query, json!({ "id": comment.node }))?;
+        Ok(data["note"].get("lastEditedBy") != Some(&Value::Null))
     }
 
     fn comment(&self, number: u64, body: &str) -> Result<Comment> {

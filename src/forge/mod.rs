@@ -18,20 +18,28 @@ use self::address::Address;
 use self::api::Api;
 use crate::config::forge::{ForgeConfig, ForgeKind};
 use crate::error::{Error, Result};
+use crate::fleet::files::Files;
 use crate::http::Secret;
-use crate::rollout::review::{CiRun, Comment, MergeRequest, Reviews, User};
+use crate::rollout::review::{
+    Access, BranchRules, CiRun, Comment, MergeRequest, Pushes, Review, User,
+};
 
 /// The GitHub workflow that runs the engine.
 pub const ENGINE_WORKFLOW: &str = "ringctl-engine.yml";
 
+/// How many merged requests [`Forge::recently_merged`] lists.
+const RECENTLY_MERGED: usize = 20;
+
 pub trait Forge: Send + Sync {
     /// The token's own user; `None` for a GitHub App, which may not ask.
     fn me(&self) -> Result<Option<User>>;
-    fn can_write(&self, user: &User) -> Result<bool>;
+    fn access(&self, user: &User) -> Result<Access>;
     fn protection(&self, branch: &str) -> Result<Protection>;
 
     /// Every open merge request into `base`. Entries can be out of date.
     fn open_requests(&self, base: &str) -> Result<Vec<MergeRequest>>;
+    /// The few merged requests that were touched last, as by a comment.
+    fn recently_merged(&self, base: &str) -> Result<Vec<MergeRequest>>;
     /// Merge requests in any state from this project's own `branch` into `base`.
     fn requests_from(&self, branch: &str, base: &str) -> Result<Vec<MergeRequest>>;
     fn request(&self, number: u64) -> Result<Option<MergeRequest>>;
@@ -39,21 +47,38 @@ pub trait Forge: Send + Sync {
     fn head_ref(&self, number: u64) -> String;
 
     fn open(&self, proposal: &Proposal) -> Result<MergeRequest>;
+    /// Rewrites the description; false if this token may not.
+    fn describe(&self, number: u64, description: &str) -> Result<bool>;
     /// Adds a reviewer, and tells whether the forge took them.
     fn ask_review(&self, number: u64, login: &str) -> Result<bool>;
     /// Whether anyone has been asked for a review and has yet to give it.
     fn has_reviewers(&self, number: u64) -> Result<bool>;
     fn close(&self, number: u64) -> Result<()>;
 
-    fn reviews(&self, request: &MergeRequest) -> Result<Reviews>;
-    /// False when someone other than the author has pushed to the branch, or may have.
-    fn only_author_pushed(&self, request: &MergeRequest) -> Result<bool>;
+    /// Oldest first.
+    fn reviews(&self, number: u64) -> Result<Vec<Review>>;
+    fn pushes(&self, request: &MergeRequest) -> Result<Pushes>;
+    /// None, on a forge that holds the engine's merge to its rules by itself.
+    fn branch_rules(&self, _request: &MergeRequest) -> Result<BranchRules> {
+        Ok(BranchRules::default())
+    }
+    /// Whether a push to a merge request is likely to start CI. `main` has main's files.
+    fn has_ci(&self, main: &dyn Files) -> Result<bool>;
     fn ci(&self, request: &MergeRequest) -> Result<Vec<CiRun>>;
     /// Merges `request.head` and no other commit. After an error it may be merged all the same.
     fn merge(&self, request: &MergeRequest, title: &str) -> Result<MergeAnswer>;
 
     /// People's comments, oldest first.
     fn comments(&self, number: u64) -> Result<Vec<Comment>>;
+    /// The bodies of reviews and the comments on lines of the diff, where [`Forge::comments`] leaves
+    /// them out. No id is that of another comment.
+    fn review_comments(&self, _number: u64) -> Result<Vec<Comment>> {
+        Ok(Vec::new())
+    }
+    /// A closer look at a comment that seems edited, on a forge that can tell more.
+    fn is_edited(&self, comment: &Comment) -> Result<bool> {
+        Ok(comment.edited)
+    }
     fn comment(&self, number: u64, body: &str) -> Result<Comment>;
     /// Rewrites a comment; false if it is gone, or not this token's to edit.
     fn edit_comment(&self, number: u64, id: u64, body: &str) -> Result<bool>;
@@ -97,6 +122,12 @@ pub struct Protection {
     pub token_can_push: Option<bool>,
     /// Whether it takes only merge requests that are up to date with it.
     pub needs_rebase: bool,
+    /// The approvals that its own rules ask for, where the engine has to count them.
+    pub approvals: usize,
+    /// The rules that an account with a right to bypass gets past, and that ringctl does not check.
+    pub unchecked_rules: Vec<String>,
+    /// The teams with write access whose members this token cannot tell from readers.
+    pub hidden_teams: Vec<String>,
 }
 
 /// What to run for one cell.

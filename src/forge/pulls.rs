@@ -33,6 +33,8 @@ pub struct Pull {
     number: u64,
     html_url: String,
     title: String,
+    body: Option<String>,
+    comments: Option<u64>,
     user: Option<Account>,
     state: String,
     draft: Option<bool>,
@@ -53,12 +55,13 @@ pub struct Side {
     pub branch: String,
     pub label: Option<String>,
     sha: String,
-    repo: Option<Repository>,
+    pub repo: Option<Repository>,
 }
 
 #[derive(Deserialize, PartialEq)]
-struct Repository {
+pub struct Repository {
     id: u64,
+    pub full_name: Option<String>,
 }
 
 impl Pull {
@@ -67,6 +70,7 @@ impl Pull {
             number: self.number,
             url: self.html_url,
             title: self.title,
+            description: self.body.unwrap_or_default(),
             author: user(self.user),
             state: match (self.merged_at, self.state.as_str()) {
                 (Some(_), _) => MergeState::Merged,
@@ -80,6 +84,8 @@ impl Pull {
             head: self.head.sha,
             opened_at: self.created_at,
             updated_at: self.updated_at,
+            comments: self.comments,
+            merged_at: self.merged_at,
             merged_by: self.merged_by.map(|account| user(Some(account))),
             mergeability,
         }
@@ -87,18 +93,31 @@ impl Pull {
 }
 
 #[derive(Deserialize)]
-struct PullReview {
-    id: u64,
-    user: Option<Account>,
+pub struct PullReview {
+    pub id: u64,
+    pub node_id: Option<String>,
+    pub user: Option<Account>,
+    pub body: Option<String>,
+    /// On Gitea, how many comments on lines it has.
+    pub comments_count: Option<u64>,
+    official: Option<bool>,
     state: String,
     dismissed: Option<bool>,
     commit_id: Option<String>,
-    submitted_at: Option<Timestamp>,
+    pub submitted_at: Option<Timestamp>,
+}
+
+impl PullReview {
+    /// Until then it is a draft, which only its author sees.
+    pub fn is_submitted(&self) -> bool {
+        self.state != "PENDING"
+    }
 }
 
 #[derive(Deserialize)]
-struct IssueComment {
+pub struct IssueComment {
     id: u64,
+    node_id: Option<String>,
     user: Option<Account>,
     body: Option<String>,
     created_at: Timestamp,
@@ -111,7 +130,9 @@ impl From<IssueComment> for Comment {
             id: comment.id,
             author: user(comment.user),
             body: comment.body.unwrap_or_default(),
+            at: comment.created_at,
             edited: comment.updated_at != comment.created_at,
+            node: comment.node_id,
         }
     }
 }
@@ -136,6 +157,11 @@ impl Pulls {
         self.repo.at("pulls").write(Method::POST, &body)?.json()
     }
 
+    pub fn describe(&self, number: u64, description: &str) -> Result<bool> {
+        let body = json!({ "body": self.repo.outgoing(description) });
+        self.repo.at(format!("pulls/{number}")).offer(Method::PATCH, &body, &[403, 404])
+    }
+
     pub fn ask_review(&self, number: u64, login: &str) -> Result<bool> {
         let reviewers = self.repo.at(format!("pulls/{number}/requested_reviewers"));
         reviewers.offer(Method::POST, &json!({ "reviewers": [login] }), &[403, 404, 422])
@@ -151,10 +177,13 @@ impl Pulls {
         pull.write(Method::PATCH, &json!({ "state": "closed" })).map(drop)
     }
 
+    pub fn all_reviews(&self, number: u64) -> Result<Vec<PullReview>> {
+        self.repo.at(format!("pulls/{number}/reviews")).list()
+    }
+
     /// The reviews that hold a verdict, oldest first.
     pub fn reviews(&self, number: u64) -> Result<Vec<Review>> {
-        let mut reviews: Vec<PullReview> =
-            self.repo.at(format!("pulls/{number}/reviews")).list()?;
+        let mut reviews = self.all_reviews(number)?;
         // A review gets its id when it is begun, which can be long before it is submitted.
         reviews.sort_by_key(|review| (review.submitted_at, review.id));
         let verdicts = reviews.into_iter().filter_map(|review| {
@@ -169,6 +198,7 @@ impl Pulls {
                 verdict: if review.dismissed == Some(true) { Verdict::Dismissed } else { verdict },
                 commit: Some(review.commit_id.unwrap_or_default()),
                 at: review.submitted_at,
+                official: review.official == Some(true),
             })
         });
         Ok(verdicts.collect())

@@ -2,13 +2,14 @@
 
 use jiff::Timestamp;
 
-use super::change::{ChangeReport, RingReport, State};
+use super::change::{ChangeReport, EventReport, RingReport, State};
 use super::markdown;
 use super::preview::PreviewReport;
 use super::words::instant;
 use crate::config::Config;
 use crate::digest::digest;
 use crate::forge::markdown::{code, fence, plain};
+use crate::rollout::review::{Answer, Effect, TAKEN_AS_A_PAUSE};
 use crate::state::EventKind;
 
 const STATUS: &str = "\n<!-- ringctl:status -->\n";
@@ -19,7 +20,9 @@ const STATUS_ROOM: usize = 14_000;
 const RINGS_ROOM: usize = 16_000;
 const DIFF_ROOM: usize = 18_000;
 const FORECAST_ROOM: usize = 5_000;
+const ANSWERS_ROOM: usize = 10_000;
 const EVENTS_SHOWN: usize = 12;
+const ANSWERS_SHOWN: usize = 12;
 
 /// Its parts are rewritten one by one, so a preview job and the engine can share it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -86,9 +89,27 @@ impl Body {
     }
 }
 
-/// For a change that was merged before it had a preview.
-pub fn heading(change: &ChangeReport) -> String {
-    format!("### {}", code(&short(&change.summary)))
+/// For an MR that has no preview.
+pub fn heading(title: &str) -> String {
+    format!("### {}", code(&short(title)))
+}
+
+/// What has come of the latest commands on an open MR.
+pub fn answers(answers: &[Answer]) -> String {
+    let line = |Answer { by, command, effect }: &Answer| {
+        let effect = match effect {
+            Effect::Obeyed => "**Obeyed.**".to_owned(),
+            Effect::TakenAsAPause => format!("**Paused:** {TAKEN_AS_A_PAUSE}."),
+            Effect::AtTheMerge(does) => {
+                format!("**Takes effect when this is merged:** {}.", plain(&short(does)))
+            }
+            Effect::AtTheApproval => "**Takes effect when this is approved.**".to_owned(),
+            Effect::Declined(why) => format!("**Declined:** {}.", plain(&short(why))),
+        };
+        format!("- {} wrote {}. {effect}\n", plain(&short(by)), code(&short(command)))
+    };
+    let latest = &answers[answers.len().saturating_sub(ANSWERS_SHOWN)..];
+    cut(&latest.iter().map(line).collect::<String>(), ANSWERS_ROOM)
 }
 
 /// Why an open MR is not merged yet. `why` goes on from "it".
@@ -116,7 +137,7 @@ pub fn progress(change: &ChangeReport) -> String {
         text += &format!("\nTo go on, comment `ringctl {verb}`.\n");
     }
     text += "\n| When | Who | What |\n|---|---|---|\n";
-    for event in &change.events[change.events.len().saturating_sub(EVENTS_SHOWN)..] {
+    for event in latest(&change.events) {
         let reason = event.reason.as_ref().filter(|_| event.action != EventKind::Opened);
         let reason = reason.map_or(String::new(), |reason| format!(": {}", plain(&short(reason))));
         text += &format!(
@@ -127,6 +148,21 @@ pub fn progress(change: &ChangeReport) -> String {
         );
     }
     cut(&text, STATUS_ROOM).trim().to_owned()
+}
+
+/// The last events, and the last answers to commands, which a run of steps must not push out.
+fn latest(events: &[EventReport]) -> Vec<&EventReport> {
+    use EventKind::{Declined, Pause, Promote, Resume, Retry};
+    let (mut shown, mut answers) = (Vec::new(), 0);
+    for (age, event) in events.iter().rev().enumerate() {
+        let is_answer = matches!(event.action, Promote | Pause | Resume | Retry | Declined);
+        answers += usize::from(is_answer);
+        if age < EVENTS_SHOWN || is_answer && answers <= ANSWERS_SHOWN {
+            shown.push(event);
+        }
+    }
+    shown.reverse();
+    shown
 }
 
 /// The rings in a row, as Mermaid, which all three forges draw.

@@ -6,6 +6,7 @@ use versions::Versioning;
 
 use super::lens::{Lens, fields_of};
 use super::preview::Preview;
+use super::review::{privileges, terms};
 use super::{expand, summary};
 use crate::document::{Place, Write};
 use crate::error::{Error, Result};
@@ -17,6 +18,9 @@ const LOWERINGS_SHOWN: usize = 5;
 
 pub fn add_to(preview: &mut Preview, world: &World) -> Result<()> {
     let change = preview.change.clone();
+    let terms =
+        if change.is_unmerged() { terms(&change.intent) } else { privileges(&change.intent) };
+    preview.notices.splice(0..0, terms);
     match change.action() {
         Action::Update(update) => {
             preview.notices.extend(skipped_rings(world, update)?);

@@ -7,7 +7,9 @@ use super::{ending, jobs, repairs, summary};
 use crate::error::{Error, Result};
 use crate::fleet::CellName;
 use crate::request::{Actor, Steer, Via, quote};
-use crate::state::{Change, ChangeId, EndState, EventKind, Pause, Transaction, VisitState, World};
+use crate::state::{
+    Change, ChangeId, EndState, EventKind, Pause, RevertInReview, Transaction, VisitState, World,
+};
 use crate::words::names;
 
 pub fn steer(
@@ -68,6 +70,8 @@ pub fn steer(
         ending::end(&mut tx, id, EndState::Cancelled, &actor.name, reason)?;
     } else if moved {
         change.note(now, &actor.name, steer.verb(), reason);
+    } else if matches!(via, Via::Comment(_)) {
+        change.note(now, &actor.name, steer.verb(), Some("that changes nothing".into()));
     }
     if *steer == Steer::Retry {
         for cell in jobs::started(tx.world(), &*tx.world().change(id)?) {
@@ -93,12 +97,36 @@ fn allows(world: &World, change: &Change, steer: &Steer) -> Result<()> {
             )),
         });
     }
+    if let Some(RevertInReview { id, url }) = world.reverts_in_review.get(&change.id)
+        && !steer.stops()
+    {
+        let by = id.short();
+        return Err(Error::refused(format!("{short} has its revert {by} in review at {url}"))
+            .hint(format!("have that approved, or give it up: ringctl cancel {by}")));
+    }
+    if change.is_unmerged() {
+        allowed_before_the_merge(&change.id, steer)?;
+    }
     match steer {
         Steer::Retry if change.progress.failures.is_empty() => {
             Err(Error::refused(format!("{short} has not failed"))
                 .hint(format!("see what it waits for: ringctl show {short}")))
         }
         Steer::Cancel => refuse_while_pending(world, change),
+        _ => Ok(()),
+    }
+}
+
+/// An override that was kept for the merge would pass freezes that its author never saw.
+pub fn allowed_before_the_merge(id: &ChangeId, steer: &Steer) -> Result<()> {
+    match steer {
+        Steer::Promote(promotion) if promotion.override_freeze.is_some() => Err(Error::refused(
+            "a promotion cannot override a freeze for an MR that is not merged yet",
+        )
+        .hint(format!(
+            "to get it past a freeze: `ringctl cancel {}`, and ask again with --override-freeze",
+            id.short()
+        ))),
         _ => Ok(()),
     }
 }
@@ -125,6 +153,9 @@ fn refuse_while_pending(world: &World, change: &Change) -> Result<()> {
 /// What a person can do about a change that has stopped on this cell. Each would be accepted.
 pub fn ways_out(world: &World, change: &Change, cell: &CellName) -> Vec<String> {
     let short = change.id.short();
+    if let Some(revert) = world.reverts_in_review.get(&change.id) {
+        return vec![format!("its revert is in review: ringctl show {}", revert.id.short())];
+    }
     let go_on = match (change.progress.failures.is_empty(), change.progress.paused) {
         (false, _) => format!("once the cause is mended: ringctl retry {short}"),
         (true, Some(_)) => format!("finish it there: ringctl resume {short}"),

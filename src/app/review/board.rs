@@ -30,6 +30,8 @@ pub struct Board {
     cards: BTreeMap<u64, Card>,
     /// For each merged change whose comment is not final: a digest of the progress shown.
     pub shown: BTreeMap<ChangeId, String>,
+    /// How the list showed each recently merged MR when its comments were last read.
+    pub merged: BTreeMap<u64, String>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -46,6 +48,11 @@ pub struct Card {
     /// What should be said about why it is not merged, and what has been.
     pub status: String,
     pub status_shown: String,
+    /// The answers to its commands, and what they were last worked out from.
+    pub answers: String,
+    pub answered: String,
+    /// The head and the description that were last compared.
+    pub described: String,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -94,9 +101,7 @@ impl Board {
         self.round += 1;
         let (mut due, mut quiet) = (Vec::new(), Vec::new());
         for request in open {
-            let MergeRequest { head, updated_at, draft, base, .. } = request;
-            let stamp =
-                digest(&format!("{head} {updated_at} {draft} {base} {rules}"))[..16].to_owned();
+            let stamp = stamp(request, rules);
             let card = self.card(request.number);
             let changed = std::mem::replace(&mut card.stamp, stamp.clone()) != stamp;
             if changed || card.standing == Standing::Ready && !at_hand(request.number) {
@@ -121,6 +126,12 @@ impl Board {
     pub fn forget(&mut self, number: u64) {
         self.card(number).stamp.clear();
     }
+}
+
+/// Changes whenever the list shows that something has happened to the MR, or `context` changes.
+pub fn stamp(request: &MergeRequest, context: &str) -> String {
+    let MergeRequest { head, updated_at, comments, draft, base, .. } = request;
+    digest(&format!("{head} {updated_at} {comments:?} {draft} {base} {context}"))[..16].to_owned()
 }
 
 /// `items.iter().map(work)`, as many at once as `[planner]` allows.

@@ -1,6 +1,6 @@
 //! Changes that are still in review, for the commands that show or steer them.
 
-use super::{Link, reading};
+use super::{Link, reading, reverts};
 use crate::app::Session;
 use crate::error::Result;
 use crate::report::terminal;
@@ -33,6 +33,20 @@ pub fn with_meant(session: &mut Session, typed: Option<&str>) -> Result<World> {
         None if !session.world().changes.is_empty() => Ok(session.world().clone()),
         _ => with_open(session, typed),
     }
+}
+
+/// `world`, knowing which of the changes under way have a revert in review.
+pub fn with_reverts(session: &Session, world: &World) -> World {
+    let ask = || match Link::if_possible(session)? {
+        Some(link) => reverts::among(session, &link, &link.forge.open_requests(&link.main)?),
+        None => Ok(Vec::new()),
+    };
+    let found = if session.world().changes.is_empty() { Ok(Vec::new()) } else { ask() };
+    let found = found.unwrap_or_else(|error| {
+        terminal::warn_once(&error.context("cannot tell whether a revert is in review"));
+        Vec::new()
+    });
+    reverts::added_to(world, &found)
 }
 
 pub(super) fn offers(session: &Session, typed: Option<&str>) -> Result<Vec<Offer>> {
@@ -73,5 +87,5 @@ fn ask_for_hold(session: &Session, change: &Change) -> Result<Option<Hold>> {
     let Some(link) = Link::if_possible(session)? else { return Ok(None) };
     let Some(request) = link.forge.request(review.number)? else { return Ok(Some(Hold::NotOpen)) };
     let consent = link.consent(&request, offer::content(session.world(), &change.intent))?;
-    Ok(link.hold(&request, &consent)?.filter(|hold| *hold != Hold::Checking))
+    Ok(link.hold(session.world(), &request, &consent)?.filter(|hold| *hold != Hold::Checking))
 }

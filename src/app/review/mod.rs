@@ -5,6 +5,7 @@
 //! an MR may merge is asked afresh just before the merge; all that is remembered is a hint.
 
 mod board;
+mod description;
 mod desk;
 pub mod job;
 mod link;
@@ -13,6 +14,7 @@ pub mod lookup;
 pub mod planner;
 pub mod propose;
 mod reading;
+mod reverts;
 pub mod steer;
 mod sticky;
 mod survey;

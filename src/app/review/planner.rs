@@ -80,7 +80,7 @@ fn poll(
     Ok(round)
 }
 
-fn is_watched(session: &Session, link: &Link, request: &MergeRequest) -> bool {
+pub(super) fn is_watched(session: &Session, link: &Link, request: &MergeRequest) -> bool {
     let planner = &session.world().config.planner;
     request.base == *planner.base.as_ref().unwrap_or(&link.main)
         && planner.branch_pattern.as_ref().is_none_or(|pattern| pattern.is_match(&request.branch))

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
-use super::{Link, reading, steer};
+use super::{Link, description, reading, steer};
 use crate::app::submit::Submitted;
 use crate::app::{Session, session};
 use crate::error::{Error, Result};
@@ -21,6 +21,8 @@ use crate::state::{Action, Change, ChangeId, FileChange, Intent, Stored, Transac
 
 /// Another ringctl that asks for the same thing at the same moment wins once, and is then found.
 const TRIES: usize = 3;
+/// Two starts are the same request if they lie this close, counted from when each was asked for.
+const SAME_DELAY: SignedDuration = SignedDuration::from_mins(1);
 
 pub fn propose(
     session: &mut Session,
@@ -34,6 +36,12 @@ pub fn propose(
     let known =
         if tx.is_empty() { Some(&*change) } else { just_merged(session.world(), &change.intent) };
     if let Some(known) = known {
+        if let Request::Author { intent, .. } = request {
+            let asked = Intent { created: Some(tx.now), ..Intent::clone(intent) };
+            if !has_the_same_terms(&known.intent, &asked) {
+                terminal::warn(&other_terms(known.id.short(), &known.intent));
+            }
+        }
         let url = known.progress.review.as_ref().map(|review| review.url.clone());
         return Ok(Submitted { id: known.id.clone(), url, changed: false });
     }
@@ -43,7 +51,7 @@ pub fn propose(
             .hint("name someone else with --reviewer"));
     }
     let mut tries = 1;
-    let (id, opened, changed) = loop {
+    let (held, opened, changed) = loop {
         match find_or_open(session, link, &tx, &change) {
             Err(_) if tries < TRIES => tries += 1,
             outcome => {
@@ -53,6 +61,25 @@ pub fn propose(
             }
         }
     };
+    let id = held.id.clone();
+    if !has_the_same_terms(&held.intent, &change.intent) {
+        let differs = other_terms(&opened.url, &held.intent)
+            .hint(format!("to replace it: `ringctl cancel {}`, and run this again", id.short()));
+        // A key means that change, whatever else is said.
+        if change.intent.key.is_none() {
+            return Err(differs);
+        }
+        terminal::warn(&differs);
+    } else if !changed
+        && change.intent.key.is_none()
+        && !asks_the_same(&held.intent, &change.intent)
+    {
+        let differs = Error::refused(format!(
+            "{} asks for this in other words, and is left as it is",
+            opened.url
+        ));
+        terminal::warn(&differs.hint("to replace it, close it and run this again"));
+    }
     let content = offer::content(session.world(), &change.intent);
     let exempt = content == Content::Stop
         || content == Content::Deployment && opened.author.is_among(&link.config.auto_approve);
@@ -73,18 +100,20 @@ pub fn propose(
 /// The same update, if it is under way and nothing has been asked for since.
 fn just_merged<'a>(world: &'a World, intent: &Intent) -> Option<&'a Change> {
     let last = *world.queue().last()?;
-    let same = last.intent.branch == intent.branch && intent.action.update().is_some();
+    let same = last.intent.branch == intent.branch
+        && intent.action.update().is_some()
+        && has_the_same_terms(&last.intent, intent);
     (same && last.progress.reverts.is_empty() && world.ledger.youngest < Some(last.age()))
         .then_some(&**last)
 }
 
-/// The change's id, its MR, and whether that is new.
+/// The change as its MR holds it, the MR, and whether that is new.
 fn find_or_open(
     session: &Session,
     link: &Link,
     tx: &Transaction,
     change: &Change,
-) -> Result<(ChangeId, MergeRequest, bool)> {
+) -> Result<(Change, MergeRequest, bool)> {
     let branch = change.intent.branch.as_deref().unwrap_or_default();
     // The branch is read first: one that is pushed after this makes the push below fail.
     let left = session.main.branch_head(&session.repo, branch)?;
@@ -96,7 +125,7 @@ fn find_or_open(
             None
         };
         match fresh.filter(|fresh| fresh.state == MergeState::Open) {
-            Some(open) => return Ok((id_in(session, link, &open, &change.intent)?, open, false)),
+            Some(open) => return Ok((change_in(session, link, &open)?, open, false)),
             None => earlier.push(listed.head),
         }
     }
@@ -121,28 +150,19 @@ fn find_or_open(
     // Starting with a word of ringctl's own, a title never marks a draft.
     let title =
         markdown::inert(&format!("ringctl: {}", what.chars().take(120).collect::<String>()));
-    let description = description(&id, &what, &change.intent);
+    let description = description::of(&session.world().config, &id, &change.intent);
     let opened = link.forge.open(&Proposal {
         branch,
         base: &link.main,
         title: &title,
         description: &description,
     })?;
-    Ok((id, opened, true))
+    Ok((Change::new(id, Intent::clone(&change.intent)), opened, true))
 }
 
-fn id_in(session: &Session, link: &Link, open: &MergeRequest, asked: &Intent) -> Result<ChangeId> {
+fn change_in(session: &Session, link: &Link, open: &MergeRequest) -> Result<Change> {
     match reading::read(session, link, open)? {
-        Reading::Offer(offer) if !offer.is_ordinary() => {
-            if asked.key.is_none() && !asks_the_same(&offer.change.intent, asked) {
-                let differs = Error::refused(format!(
-                    "{} asks for this in other words, and is left as it is",
-                    open.url
-                ));
-                terminal::warn(&differs.hint("to replace it, close it and run this again"));
-            }
-            Ok(offer.change.id.clone())
-        }
+        Reading::Offer(offer) if !offer.is_ordinary() => Ok(offer.change),
         _ => Err(Error::refused(format!(
             "{} is open on this change's branch, and holds no new intent",
             open.url
@@ -169,19 +189,22 @@ fn asks_the_same(held: &Intent, asked: &Intent) -> bool {
     *asked == Intent { author: asked.author.clone(), created: asked.created, ..held.clone() }
 }
 
-fn description(id: &ChangeId, what: &str, intent: &Intent) -> String {
-    let short = |text: &str| text.chars().take(4000).collect::<String>();
-    let mut text = format!("Change {}: {}\n", markdown::code(id), markdown::code(&short(what)));
-    text.extend(
-        intent.reason().map(|reason| format!("\n{}", markdown::fence("text", &short(reason)))),
-    );
-    text += if intent.action.is_stop() {
-        "\nStopping needs no approval: the engine merges this at once.\n"
-    } else {
-        "\nOnce this is approved, the engine merges it at its turn. Approval covers every ring. \
-         To steer it, comment `ringctl promote`, `pause`, `resume`, `retry` or `cancel`.\n"
-    };
-    markdown::without_closing_words(&text)
+/// A branch is named for neither a freeze override nor a start, so the same branch can hold a
+/// request on other terms. `--start 2h` means the same when it is typed again a little later.
+fn has_the_same_terms(held: &Intent, asked: &Intent) -> bool {
+    let delay = |intent: &Intent| Some(intent.start?.duration_since(intent.created?));
+    let delays = delay(held).zip(delay(asked));
+    held.override_freeze.is_some() == asked.override_freeze.is_some()
+        && (held.start == asked.start
+            || delays.is_some_and(|(held, asked)| (held - asked).abs() < SAME_DELAY))
+}
+
+fn other_terms(what: &str, held: &Intent) -> Error {
+    let overrides = if held.override_freeze.is_some() { "a" } else { "no" };
+    let start = held.start.map_or("no start time".into(), |start| format!("a start at {start:.0}"));
+    Error::refused(format!(
+        "{what} asks for this on other terms, with {overrides} freeze override and {start}"
+    ))
 }
 
 fn ask_for_review(
@@ -199,7 +222,7 @@ fn ask_for_review(
         return forge.ask_review(number, login)?.then_some(()).ok_or_else(refused);
     }
     // Someone who has reviewed is no longer listed as asked, and must not be asked again.
-    if !is_new && (forge.has_reviewers(number)? || !forge.reviews(request)?.list.is_empty()) {
+    if !is_new && (forge.has_reviewers(number)? || !forge.reviews(number)?.is_empty()) {
         return Ok(());
     }
     let mut asked = 0;

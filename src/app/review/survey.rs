@@ -1,5 +1,7 @@
 //! One round over the open MRs: which are approved, which may merge, and which ask for a preview.
 
+use std::collections::BTreeSet;
+
 use super::board::{Board, Standing, concurrently};
 use super::{Link, reading};
 use crate::app::Session;
@@ -12,7 +14,7 @@ use crate::rollout::review::{self, Hold, MergeRequest};
 /// What a look at one MR has found.
 pub enum Finding {
     /// It may merge at its turn.
-    Ready(MergeRequest),
+    Ready(Box<MergeRequest>),
     Held {
         hold: Option<Hold>,
         approved: bool,
@@ -71,7 +73,7 @@ pub fn note(board: &mut Board, number: u64, finding: &Finding) {
 }
 
 fn wish(link: &Link, number: u64) -> Result<Option<u64>> {
-    let (comments, people) = link.commands(number)?;
+    let (comments, people) = link.commands(number, &BTreeSet::new())?;
     Ok(review::last_wish_for_a_preview(&comments, &people))
 }
 
@@ -79,7 +81,7 @@ fn wish(link: &Link, number: u64) -> Result<Option<u64>> {
 fn glance(session: &Session, link: &Link, listed: &MergeRequest) -> Result<Finding> {
     let may_be_exempt =
         looks_like_a_stop(listed) || listed.author.is_among(&link.config.auto_approve);
-    if !may_be_exempt && link.forge.reviews(listed)?.list.is_empty() {
+    if !may_be_exempt && link.forge.reviews(listed.number)?.is_empty() {
         return Ok(Finding::Held { hold: None, approved: false });
     }
     examine(session, link, listed.number)
@@ -95,9 +97,9 @@ pub fn examine(session: &Session, link: &Link, number: u64) -> Result<Finding> {
     };
     let consent = link.consent(&request, offer.content)?;
     let approved = review::approval_hold(&consent.tally, consent.exemption, &link.config).is_none();
-    Ok(match link.hold(&request, &consent)? {
+    Ok(match link.hold(session.world(), &request, &consent)? {
         // Every push to main sets the forge checking again, and the merge waits that out.
-        None | Some(Hold::Checking) => Finding::Ready(request),
+        None | Some(Hold::Checking) => Finding::Ready(Box::new(request)),
         hold => Finding::Held { hold, approved },
     })
 }

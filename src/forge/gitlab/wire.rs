@@ -22,6 +22,9 @@ pub struct Project {
     pub id: u64,
     pub merge_method: Option<String>,
     pub only_allow_merge_if_pipeline_succeeds: Option<bool>,
+    pub builds_access_level: Option<String>,
+    pub ci_config_path: Option<String>,
+    pub auto_devops_enabled: Option<bool>,
 }
 
 #[derive(Deserialize)]
@@ -44,6 +47,9 @@ pub struct Request {
     iid: u64,
     web_url: String,
     title: String,
+    description: Option<String>,
+    user_notes_count: Option<u64>,
+    merged_at: Option<Timestamp>,
     author: Account,
     pub state: String,
     draft: Option<bool>,
@@ -75,6 +81,7 @@ impl From<Request> for MergeRequest {
             number: request.iid,
             url: request.web_url,
             title: request.title,
+            description: request.description.unwrap_or_default(),
             author: request.author.into(),
             state: match request.state.as_str() {
                 "opened" | "locked" => MergeState::Open,
@@ -88,6 +95,8 @@ impl From<Request> for MergeRequest {
             head: request.sha.unwrap_or_default(),
             opened_at: request.created_at,
             updated_at: request.updated_at,
+            comments: request.user_notes_count,
+            merged_at: request.merged_at,
             merged_by: request.merge_user.map(User::from),
             mergeability,
         }
@@ -140,11 +149,22 @@ pub struct Note {
     updated_at: Timestamp,
 }
 
+impl Note {
+    /// Who pushed, if this is GitLab's own note of a push: "added 2 commits".
+    pub fn pusher(self) -> Option<User> {
+        let words: Vec<&str> = self.body.split_whitespace().take(3).collect();
+        let of_a_push = matches!(words[..], ["added", _, "commit" | "commits"]);
+        (self.system == Some(true) && of_a_push).then(|| self.author.into())
+    }
+}
+
 impl From<Note> for Comment {
     fn from(note: Note) -> Self {
         // GitLab can touch a note again while it is still storing it.
         let edited = note.updated_at.duration_since(note.created_at).as_secs() != 0;
-        Self { id: note.id, author: note.author.into(), body: note.body, edited }
+        let node = Some(format!("gid://gitlab/Note/{}", note.id));
+        let Note { id, author, body, created_at: at, .. } = note;
+        Self { id, author: author.into(), body, at, edited, node }
     }
 }
 

@@ -1,90 +1,99 @@
-//! Commands in comments: which are obeyed, and what they do before and after the merge.
-
-use jiff::Timestamp;
+//! Commands in comments: what one asks for, and whether that counts.
 
 use super::{Comment, Hold, People};
 use crate::error::{Error, Result};
-use crate::request::{Actor, Request, Steer, Via};
-use crate::rollout::decide::decide;
-use crate::rollout::event::Event;
-use crate::rollout::record::record;
-use crate::state::{ChangeId, Transaction, World};
+use crate::request::Steer;
 
-pub fn is_command(comment: &Comment) -> bool {
-    asks_for_a_preview(comment) || Steer::from_comment(&comment.body).is_some()
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Command {
+    Steer(Steer),
+    /// A pause or a cancel that does not parse, as in `ringctl cancel this`. It counts as a pause,
+    /// which loses no veto and can be undone.
+    UnclearStop,
+    Preview,
 }
 
-fn asks_for_a_preview(comment: &Comment) -> bool {
-    comment
-        .body
-        .trim()
-        .lines()
-        .next()
-        .is_some_and(|line| line.trim().trim_matches('`') == "ringctl preview")
-}
-
-/// Others can edit a comment while it goes on bearing its author's name.
-fn counts(comment: &Comment, people: &People) -> Result<()> {
-    if !people.writers.contains(&comment.author.id) {
-        Err(Error::refused("a command needs write access"))
-    } else if comment.edited {
-        Err(Error::refused("an edited comment is not obeyed; write a new one"))
-    } else {
-        Ok(())
+impl Command {
+    fn stops(&self) -> bool {
+        match self {
+            Self::Steer(steer) => steer.stops(),
+            Self::UnclearStop => true,
+            Self::Preview => false,
+        }
     }
 }
 
+pub(super) fn first_line(comment: &Comment) -> &str {
+    comment.body.trim().lines().next().unwrap_or_default().trim().trim_matches('`')
+}
+
+/// The word after `ringctl`, which may be empty. `None` when the comment is not meant for ringctl.
+pub(super) fn verb(comment: &Comment) -> Option<String> {
+    let mut words = first_line(comment).split_whitespace();
+    let addressed = words.next()?.trim_end_matches([':', ',', '`']).eq_ignore_ascii_case("ringctl");
+    let verb = words.next().unwrap_or_default().trim_matches(|c: char| !c.is_alphanumeric());
+    addressed.then(|| verb.to_lowercase().chars().take(30).collect())
+}
+
+fn parse(comment: &Comment) -> Option<Result<Command>> {
+    Some(match (Steer::from_comment(&comment.body), verb(comment)?.as_str()) {
+        (Some(Ok(steer)), _) => Ok(Command::Steer(steer)),
+        (_, "pause" | "cancel") => Ok(Command::UnclearStop),
+        (Some(Err(error)), _) => Err(error),
+        (None, "preview") => Ok(Command::Preview),
+        (None, _) => Err(Error::usage("there is no command of that spelling").hint(
+            "write `ringctl` and then promote, pause, resume, retry, cancel or preview; \
+             the rest is for the command line",
+        )),
+    })
+}
+
+pub fn is_command(comment: &Comment) -> bool {
+    verb(comment).is_some()
+}
+
+/// Whether the comment would be declined for having been edited.
+pub fn must_be_unedited(comment: &Comment) -> bool {
+    parse(comment).is_some_and(|command| command.is_ok_and(|command| !command.stops()))
+}
+
+/// What the comment asks for, or why it does not count. Others can edit a comment while it goes on
+/// bearing its author's name, so an edited one can only stop a change.
+pub(super) fn command(comment: &Comment, people: &People) -> Option<Result<Command>> {
+    let author = &comment.author;
+    Some(match parse(comment)? {
+        _ if !people.may_stop(author) => Err(Error::refused("a command needs write access")),
+        Ok(command) if command.stops() => Ok(command),
+        Ok(_) if !people.writers.contains(&author.id) => Err(Error::refused(format!(
+            "the forge does not tell whether {} has write access",
+            author.login
+        ))
+        .hint("run `ringctl doctor` with the engine's token")),
+        Ok(_) if comment.edited => {
+            Err(Error::refused("an edited comment is not obeyed; write a new one"))
+        }
+        parsed => parsed,
+    })
+}
+
 pub fn last_wish_for_a_preview(comments: &[Comment], people: &People) -> Option<u64> {
-    let wishes = comments
-        .iter()
-        .filter(|comment| asks_for_a_preview(comment) && counts(comment, people).is_ok());
-    wishes.map(|comment| comment.id).max()
+    let wishes = |comment: &&Comment| command(comment, people) == Some(Ok(Command::Preview));
+    comments.iter().rfind(wishes).map(|comment| comment.id)
 }
 
 /// Before the merge there is nowhere to record a pause or a cancel, so they hold the MR back.
 pub fn comment_hold(comments: &[Comment], people: &People) -> Option<Hold> {
     let mut hold = None;
-    for comment in comments.iter().filter(|comment| counts(comment, people).is_ok()) {
+    for comment in comments {
         let by = comment.author.login.clone();
-        match Steer::from_comment(&comment.body) {
-            Some(Ok(Steer::Cancel)) => return Some(Hold::Cancelled { by }),
-            Some(Ok(Steer::Pause)) => hold = Some(Hold::Paused { by }),
-            Some(Ok(Steer::Resume)) => hold = None,
+        match command(comment, people).and_then(Result::ok) {
+            Some(Command::Steer(Steer::Cancel)) => return Some(Hold::Cancelled { by }),
+            Some(Command::Steer(Steer::Pause) | Command::UnclearStop) => {
+                hold = Some(Hold::Paused { by })
+            }
+            Some(Command::Steer(Steer::Resume)) => hold = None,
             _ => {}
         }
     }
     hold
-}
-
-/// Obeys or declines the oldest command that has no answer yet. A refusal is recorded too, so that
-/// the comment does not come to life when its writer's access, or the change, is different.
-pub fn answer(
-    world: &World,
-    id: &ChangeId,
-    comments: &[Comment],
-    people: &People,
-    now: Timestamp,
-) -> Result<Option<Transaction>> {
-    let answered = &world.change(id)?.progress.comments;
-    let mut open = comments.iter().filter(|comment| !answered.contains(&comment.id));
-    let Some((comment, steer)) =
-        open.find_map(|comment| Some((comment, Steer::from_comment(&comment.body)?)))
-    else {
-        return Ok(None);
-    };
-    let actor = Actor::named(&comment.author.login);
-    let obeyed = counts(comment, people).and(steer).and_then(|steer| {
-        let via = Via::Comment(comment.id);
-        let message = Steer::message_in(&comment.body);
-        decide(world, &Request::Steer { change: id.clone(), steer, via, message }, &actor, now)
-    });
-    let declined = |error: Error| {
-        let why = error.message.chars().take(300).collect();
-        record(
-            world,
-            Event::Declined { change: id.clone(), comment: comment.id, actor: actor.clone(), why },
-            now,
-        )
-    };
-    obeyed.or_else(declined).map(Some)
 }

@@ -13,6 +13,26 @@ impl User {
     pub fn is_among(&self, logins: &[String]) -> bool {
         logins.iter().any(|login| login.eq_ignore_ascii_case(&self.login))
     }
+
+    /// Whether a forge made up this name for a GitHub App, or for a GitLab token or service account.
+    pub fn is_a_machine(&self) -> bool {
+        match self.login.split('_').collect::<Vec<_>>()[..] {
+            ["project" | "group", id, bot, ..] => {
+                id.parse::<u64>().is_ok() && bot.starts_with("bot")
+            }
+            ["service", "account", _, ..] => true,
+            _ => self.login.ends_with("[bot]"),
+        }
+    }
+}
+
+/// What a user may do to the repository's code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    Write,
+    /// The user is in one of the repository's teams, and the forge hides which.
+    Unknown,
+    NoWrite,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,6 +40,7 @@ pub struct MergeRequest {
     pub number: u64,
     pub url: String,
     pub title: String,
+    pub description: String,
     pub author: User,
     pub state: MergeState,
     pub draft: bool,
@@ -29,6 +50,9 @@ pub struct MergeRequest {
     pub head: String,
     pub opened_at: Timestamp,
     pub updated_at: Timestamp,
+    /// How many comments it has, if the forge says. Not every comment moves `updated_at`.
+    pub comments: Option<u64>,
+    pub merged_at: Option<Timestamp>,
     /// Known only when the merge request was asked for by number.
     pub merged_by: Option<User>,
     /// Known only when the merge request was asked for by number.
@@ -53,11 +77,31 @@ pub enum Mergeability {
     Blocked(String),
 }
 
+/// The forge's record of the pushes to a merge request's branch.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Reviews {
-    /// Oldest first.
-    pub list: Vec<Review>,
+pub struct Pushes {
+    pub by: Vec<User>,
+    pub last: Option<Timestamp>,
     pub head_since: HeadSince,
+    pub record: PushRecord,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum PushRecord {
+    Complete,
+    /// It may leave out a push, and always will.
+    #[default]
+    Partial,
+    /// It lacks the push of the head, which a forge adds a moment later.
+    Behind,
+}
+
+/// What the forge's own rules ask of a merge, where it would let the engine's account past them.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct BranchRules {
+    pub approvals: usize,
+    /// Another rule that is not met, in words.
+    pub unmet: Option<String>,
 }
 
 /// When the diff under review became what it is now, by the forge's clock.
@@ -78,6 +122,8 @@ pub struct Review {
     /// The commit reviewed, on the forges that record it.
     pub commit: Option<String>,
     pub at: Option<Timestamp>,
+    /// Whether the forge itself says that this review counts toward a merge.
+    pub official: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -108,5 +154,9 @@ pub struct Comment {
     pub id: u64,
     pub author: User,
     pub body: String,
+    pub at: Timestamp,
+    /// False only if it is known to stand as its author wrote it.
     pub edited: bool,
+    /// Its id in the forge's GraphQL API.
+    pub node: Option<String>,
 }

@@ -16,6 +16,7 @@ pub enum Hold {
     Cancelled { by: String },
     Invalid(String),
     Ci(CiRun),
+    CiToStart,
     Checking,
     Conflict,
     Forge(String),
@@ -55,7 +56,7 @@ impl fmt::Display for Hold {
                     let names = ineligible.join(", ");
                     write!(
                         f,
-                        "; {names} cannot approve it (its author, a bot, or no write access)"
+                        "; {names} cannot approve it (its author, someone who pushed to it, a bot, or no write access)"
                     )?;
                 }
                 Ok(())
@@ -65,10 +66,11 @@ impl fmt::Display for Hold {
                 write!(f, "waits for required CI that has not started: {name}")
             }
             Self::Ci(CiRun { name, .. }) => write!(f, "waits for CI: {name}"),
+            Self::CiToStart => write!(f, "waits for its CI to start"),
             Self::Paused { by } => write!(f, "was paused by {by}; `ringctl resume` lifts that"),
             Self::Cancelled { by } => write!(f, "was cancelled by {by}, and can be closed"),
             Self::Invalid(why) => write!(f, "is invalid: {why}"),
-            Self::Checking => write!(f, "is being checked for conflicts by the forge"),
+            Self::Checking => write!(f, "is still being checked by the forge"),
             Self::Conflict => write!(f, "has a conflict"),
             Self::Forge(rule) => write!(f, "is held by the forge: {rule}"),
         }

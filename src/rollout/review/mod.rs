@@ -1,26 +1,47 @@
 //! The rules of review: which approvals bind to the head, when a merge request may merge, and
 //! which comments are obeyed.
 
+mod answers;
 mod commands;
 mod facts;
 mod hold;
+mod terms;
 #[cfg(test)]
 mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::{SignedDuration, Timestamp};
+
+pub use self::answers::*;
 pub use self::commands::*;
 pub use self::facts::*;
 pub use self::hold::Hold;
+pub use self::terms::{privileges, terms};
 use crate::config::forge::ForgeConfig;
+use crate::words::count;
+
+/// How long after a push the CI that a repository has may take to show up.
+const CI_START: SignedDuration = SignedDuration::from_mins(2);
+/// How long a forge may take to say who made a push.
+const PUSH_RECORD_LAG: SignedDuration = SignedDuration::from_secs(25);
 
 /// Who is who, as far as a decision needs it.
 #[derive(Clone, Debug, Default)]
 pub struct People {
     /// The ids of users who are known to have write access.
     pub writers: BTreeSet<u64>,
+    /// Those whose access is [`Access::Unknown`].
+    pub possible_writers: BTreeSet<u64>,
     /// ringctl's own accounts.
     pub bots: Vec<String>,
+}
+
+impl People {
+    /// A stop is never lost for a doubt about who asks for it.
+    pub fn may_stop(&self, user: &User) -> bool {
+        self.writers.contains(&user.id) || self.possible_writers.contains(&user.id)
+    }
 }
 
 /// What the reviews of a merge request add up to.
@@ -29,25 +50,31 @@ pub struct Tally {
     pub approvers: Vec<String>,
     /// People who approved something other than the present head.
     pub outdated: Vec<String>,
-    /// People whose approval cannot count: the author, a bot, someone without write access.
+    /// People whose approval cannot count: the author, a pusher, a bot, someone without write access.
     pub ineligible: Vec<String>,
     pub objectors: Vec<String>,
 }
 
 /// Counts each person's last word, and an approval only if it was given to the present head.
-pub fn tally(request: &MergeRequest, reviews: &Reviews, people: &People) -> Tally {
+pub fn tally(
+    request: &MergeRequest,
+    reviews: &[Review],
+    pushes: &Pushes,
+    people: &People,
+) -> Tally {
     let last: BTreeMap<u64, &Review> =
-        reviews.list.iter().map(|review| (review.user.id, review)).collect();
+        reviews.iter().map(|review| (review.user.id, review)).collect();
     let mut tally = Tally::default();
     for review in last.into_values() {
         let user = &review.user;
-        let writes = people.writers.contains(&user.id);
-        let eligible = writes && user.id != request.author.id && !user.is_among(&people.bots);
+        let writes = people.writers.contains(&user.id) || review.official && people.may_stop(user);
+        let wrote_it = pushes.by.iter().chain([&request.author]).any(|own| own.id == user.id);
+        let eligible = writes && !wrote_it && !user.is_a_machine() && !user.is_among(&people.bots);
         let list = match review.verdict {
-            Verdict::RequestChanges if writes => &mut tally.objectors,
+            Verdict::RequestChanges if people.may_stop(user) => &mut tally.objectors,
             Verdict::RequestChanges | Verdict::Dismissed => continue,
             Verdict::Approve if !eligible => &mut tally.ineligible,
-            Verdict::Approve if binds(review, request, reviews.head_since) => &mut tally.approvers,
+            Verdict::Approve if binds(review, request, pushes.head_since) => &mut tally.approvers,
             Verdict::Approve => &mut tally.outdated,
         };
         list.push(user.login.clone());
@@ -78,23 +105,23 @@ pub enum Content {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exemption {
     Stop,
-    /// It holds only while nobody but the author has pushed to the branch.
     AutoApproved,
 }
 
 pub fn exemption(
     request: &MergeRequest,
     content: Content,
+    pushes: &Pushes,
     config: &ForgeConfig,
     people: &People,
 ) -> Option<Exemption> {
     // Others may be able to push to a fork, and an app has no role to look up.
     let trusted = request.author.is_among(&config.auto_approve) && !request.from_fork;
+    let only_author_pushed = pushes.record == PushRecord::Complete
+        && pushes.by.iter().all(|user| user.id == request.author.id);
     match content {
-        Content::Stop if people.writers.contains(&request.author.id) || trusted => {
-            Some(Exemption::Stop)
-        }
-        Content::Deployment if trusted => Some(Exemption::AutoApproved),
+        Content::Stop if people.may_stop(&request.author) || trusted => Some(Exemption::Stop),
+        Content::Deployment if trusted && only_author_pushed => Some(Exemption::AutoApproved),
         _ => None,
     }
 }
@@ -134,6 +161,29 @@ pub fn approval_hold(
     } else {
         None
     }
+}
+
+/// What the forge's own rules still ask for. No exemption of ringctl's lifts them.
+pub fn rules_hold(tally: &Tally, rules: BranchRules) -> Option<Hold> {
+    match rules.approvals.saturating_sub(tally.approvers.len()) {
+        0 => rules.unmet.map(Hold::Forge),
+        missing => Some(Hold::Forge(format!(
+            "it needs {} more, as the branch's rules ask for {}",
+            count(missing, "approval"),
+            rules.approvals
+        ))),
+    }
+}
+
+/// An approver may be the one who made a push that the forge has yet to list.
+pub fn push_hold(request: &MergeRequest, pushes: &Pushes, now: Timestamp) -> Option<Hold> {
+    let recent = now.duration_since(request.updated_at) < PUSH_RECORD_LAG;
+    (pushes.record == PushRecord::Behind && recent).then_some(Hold::Checking)
+}
+
+/// Whether it is too soon to tell that no CI will run on the head.
+pub fn ci_may_yet_start(request: &MergeRequest, pushes: &Pushes, now: Timestamp) -> bool {
+    now.duration_since(pushes.last.into_iter().fold(request.opened_at, Ord::max)) < CI_START
 }
 
 /// What machines have left undone. Having no CI is fine unless the forge requires some.

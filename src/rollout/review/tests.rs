@@ -2,14 +2,14 @@ use jiff::Timestamp;
 
 use super::*;
 
-const USERS: [&str; 5] = ["author", "writer", "second", "bot", "stranger"];
+const USERS: [&str; 6] = ["author", "writer", "second", "bot", "stranger", "member"];
 
 fn user(login: &str) -> User {
     User { id: USERS.iter().position(|known| *known == login).unwrap() as u64, login: login.into() }
 }
 
 fn people() -> People {
-    People { writers: (0..4).collect(), bots: vec!["BOT".into()] }
+    People { writers: (0..4).collect(), possible_writers: [5].into(), bots: vec!["BOT".into()] }
 }
 
 fn at(second: i64) -> Timestamp {
@@ -21,6 +21,9 @@ fn request() -> MergeRequest {
         number: 1,
         url: String::new(),
         title: String::new(),
+        description: String::new(),
+        comments: None,
+        merged_at: None,
         author: user("author"),
         state: MergeState::Open,
         draft: false,
@@ -36,11 +39,17 @@ fn request() -> MergeRequest {
 }
 
 fn review(login: &str, verdict: Verdict, commit: &str) -> Review {
-    Review { user: user(login), verdict, commit: Some(commit.into()), at: Some(at(10)) }
+    Review {
+        user: user(login),
+        verdict,
+        commit: Some(commit.into()),
+        at: Some(at(10)),
+        official: false,
+    }
 }
 
 fn count(list: &[Review], head_since: HeadSince) -> Tally {
-    tally(&request(), &Reviews { list: list.to_vec(), head_since }, &people())
+    tally(&request(), list, &Pushes { head_since, ..Pushes::default() }, &people())
 }
 
 fn config(more: &str) -> ForgeConfig {
@@ -52,7 +61,37 @@ fn only_another_person_with_write_access_can_approve() {
     let all = USERS.map(|login| review(login, Verdict::Approve, "new"));
     let tally = count(&all, HeadSince::Always);
     assert_eq!(tally.approvers, ["writer", "second"]);
-    assert_eq!(tally.ineligible, ["author", "bot", "stranger"]);
+    assert_eq!(tally.ineligible, ["author", "bot", "stranger", "member"]);
+}
+
+#[test]
+fn someone_whose_access_is_hidden_can_object_and_approves_only_on_the_forges_word() {
+    let official = |login| Review { official: true, ..review(login, Verdict::Approve, "new") };
+    let tally = count(&[official("member"), official("stranger")], HeadSince::Always);
+    assert_eq!(tally.approvers, ["member"]);
+    let tally = count(&[review("member", Verdict::RequestChanges, "new")], HeadSince::Always);
+    assert_eq!(tally.objectors, ["member"]);
+}
+
+#[test]
+fn a_machine_is_known_by_its_name() {
+    let is_one = |login: &str| User { id: 9, login: login.into() }.is_a_machine();
+    for login in
+        ["project_7_bot", "project_7_bot2", "group_12_bot_9f", "service_account_9f", "a[bot]"]
+    {
+        assert!(is_one(login), "{login}");
+    }
+    for login in ["project_lead_bot", "group_7_ana", "abbot", "service_desk"] {
+        assert!(!is_one(login), "{login}");
+    }
+}
+
+#[test]
+fn a_push_that_is_not_on_record_yet_is_waited_for_and_not_for_ever() {
+    let behind = Pushes { record: PushRecord::Behind, ..Pushes::default() };
+    assert_eq!(push_hold(&request(), &behind, at(2)), Some(Hold::Checking));
+    assert_eq!(push_hold(&request(), &behind, at(600)), None);
+    assert_eq!(push_hold(&request(), &Pushes::default(), at(2)), None);
 }
 
 #[test]
@@ -118,7 +157,8 @@ fn exemptions_cover_a_writers_stop_and_a_listed_authors_deployment() {
     let config = config("auto_approve = ['@Author']");
     let exempt = |login, content, from_fork| {
         let request = MergeRequest { author: user(login), from_fork, ..request() };
-        exemption(&request, content, &config, &people())
+        let pushes = Pushes { record: PushRecord::Complete, ..Pushes::default() };
+        exemption(&request, content, &pushes, &config, &people())
     };
     assert_eq!(exempt("writer", Content::Stop, false), Some(Exemption::Stop));
     assert_eq!(exempt("stranger", Content::Stop, true), None);
@@ -138,13 +178,15 @@ fn no_ci_is_fine_and_a_failure_is_named_first() {
 }
 
 #[test]
-fn only_a_writers_unedited_pause_or_cancel_holds_an_open_request() {
+fn only_a_writers_pause_or_cancel_holds_an_open_request() {
     let hold = |comments: &[(&str, &str, bool)]| {
         let comment = |&(login, body, edited): &(&str, &str, bool)| Comment {
             id: 1,
             author: user(login),
             body: body.into(),
+            at: at(0),
             edited,
+            node: None,
         };
         comment_hold(&comments.iter().map(comment).collect::<Vec<_>>(), &people())
     };
@@ -153,7 +195,11 @@ fn only_a_writers_unedited_pause_or_cancel_holds_an_open_request() {
     assert_eq!(hold(&[pause]), Some(Hold::Paused { by: "writer".into() }));
     assert_eq!(hold(&[pause, resume]), None);
     assert_eq!(hold(&[pause, ("stranger", "ringctl resume", false)]), hold(&[pause]));
-    assert_eq!(hold(&[("writer", "ringctl cancel", true)]), None);
+    assert_eq!(hold(&[("writer", "ringctl pause", true)]), hold(&[pause]));
+    assert_eq!(hold(&[pause, ("second", "ringctl resume", true)]), hold(&[pause]));
+    assert_eq!(hold(&[pause, ("member", "ringctl resume", false)]), hold(&[pause]));
+    assert!(hold(&[("member", "ringctl pause", false)]).is_some());
+    assert_eq!(hold(&[("stranger", "ringctl cancel", false)]), None);
     assert!(matches!(
         hold(&[("writer", "ringctl cancel", false), resume]),
         Some(Hold::Cancelled { .. })

@@ -14,7 +14,9 @@ on_every_forge!(
     ci_must_be_green_on_the_present_head,
     ci_that_the_forge_requires_must_have_run,
     a_listed_authors_deployment_needs_no_approval_unless_another_has_pushed,
+    whoever_pushed_to_an_mr_cannot_approve_it,
     an_intent_merged_by_hand_without_approval_is_paused;
+    whoever_asked_for_the_same_thing_before_can_approve,
     an_mr_waits_for_its_turn_and_can_lose_its_approval_meanwhile,
     an_intent_pushed_to_main_by_hand_is_paused,
 );
@@ -36,6 +38,33 @@ fn a_push_after_the_approval_needs_a_new_one(host: Arc<dyn Host>) {
     project.run();
     assert_eq!(project.at("666"), ["cell-01"]);
     assert_eq!(project.status(pushed), Status::Open);
+}
+
+fn whoever_pushed_to_an_mr_cannot_approve_it(host: Arc<dyn Host>) {
+    let project = Project::on(host.clone());
+    let number = project.update("43");
+    let bob = project.clone_for("bob", "bob", "");
+    project.push(&bob, number, "", |bob| rewrite_intent(bob, "'43'", "'666'"));
+    host.approve("bob", number);
+    project.run().says("bob cannot approve it");
+
+    project
+        .push(&project.alice, number, "--amend", |alice| rewrite_intent(alice, "'666'", "'667'"));
+    host.approve("bob", number);
+    project.run().says("bob cannot approve it");
+    assert_eq!(project.status(number), Status::Open);
+
+    host.approve("carol", number);
+    project.run();
+    assert_eq!(project.at("667"), ["cell-01"]);
+}
+
+/// The same request has the same branch, whose earlier pushes are not this MR's.
+fn whoever_asked_for_the_same_thing_before_can_approve(host: Arc<dyn Host>) {
+    let project = Project::on(host.clone());
+    let bob = project.clone_for("bob", "bob", "");
+    host.close(number_in(&bob.ringctl(&format!("update --ring 0 {FIELD} 43")).success().stdout));
+    project.under_way("43");
 }
 
 fn a_push_just_before_the_merge_call_is_not_merged(host: Arc<dyn Host>) {

@@ -21,7 +21,38 @@ fn setting(name: &str) -> String {
 }
 
 impl Gitea {
+    /// The writers are collaborators.
     pub fn new() -> Self {
+        let gitea = Self::connect(PROJECT_OWNER);
+        gitea.create("user/repos", &WRITERS);
+        gitea
+    }
+
+    /// An organisation's, with only Alice and the engine as collaborators.
+    pub fn of_an_organisation() -> Self {
+        let name = format!("org-{:x}", fastrand::u64(..));
+        let gitea = Self::connect(&name);
+        gitea.try_call(PROJECT_OWNER, "POST", "orgs", json!({ "username": name })).unwrap();
+        gitea.create(&format!("orgs/{name}/repos"), &["alice"]);
+        gitea
+    }
+
+    /// Adds a team that may `read` or `write` the code, and returns its id.
+    pub fn add_team(&self, code: &str, member: &str) -> u64 {
+        let units = json!({ "repo.code": code, "repo.pulls": "write", "repo.issues": "write" });
+        let team = json!({ "name": code, "includes_all_repositories": true, "units_map": units });
+        let path = format!("orgs/{}/teams", self.project.split('/').next().unwrap());
+        let id = self.try_call(PROJECT_OWNER, "POST", &path, team).unwrap()["id"].as_u64().unwrap();
+        self.add_member(id, member);
+        id
+    }
+
+    pub fn add_member(&self, team: u64, member: &str) {
+        let path = format!("teams/{team}/members/{member}");
+        self.try_call(PROJECT_OWNER, "PUT", &path, Value::Null).unwrap();
+    }
+
+    fn connect(owner: &str) -> Self {
         #[expect(deprecated, reason = "the provider that ringctl itself is built with")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let client = Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
@@ -29,16 +60,18 @@ impl Gitea {
         let name = format!("fleet-{:x}", fastrand::u64(..));
         let (upstream, relay) = (url.clone(), client.clone());
         let wire = Wire::new(move |call| forward(&relay, &upstream, call));
-        let gitea = Self { url, project: format!("{PROJECT_OWNER}/{name}"), client, wire };
-        let repository = json!({ "name": name, "auto_init": true });
-        gitea.try_call(PROJECT_OWNER, "POST", "user/repos", repository).unwrap();
+        Self { url, project: format!("{owner}/{name}"), client, wire }
+    }
+
+    fn create(&self, path: &str, writers: &[&str]) {
+        let repository = json!({ "name": self.project.split('/').nth(1), "auto_init": true });
+        self.try_call(PROJECT_OWNER, "POST", path, repository).unwrap();
         for (user, permission) in
-            WRITERS.map(|user| (user, "write")).into_iter().chain([(BOT, "admin")])
+            writers.iter().map(|user| (*user, "write")).chain([(BOT, "admin")])
         {
             let access = json!({ "permission": permission });
-            gitea.call(PROJECT_OWNER, "PUT", &format!("collaborators/{user}"), access);
+            self.call(PROJECT_OWNER, "PUT", &format!("collaborators/{user}"), access);
         }
-        gitea
     }
 
     fn try_call(&self, user: &str, method: &str, path: &str, body: Value) -> Result<Value, String> {
@@ -213,6 +246,17 @@ impl Host for Gitea {
     fn comment(&self, user: &str, number: u64, body: &str) -> u64 {
         let path = format!("issues/{number}/comments");
         self.call(user, "POST", &path, json!({ "body": body }))["id"].as_u64().unwrap()
+    }
+
+    fn comment_in_a_review(&self, user: &str, number: u64, body: &str) {
+        let review = json!({ "event": "COMMENT", "body": body });
+        self.call(user, "POST", &format!("pulls/{number}/reviews"), review);
+    }
+
+    fn comment_on_a_line(&self, user: &str, number: u64, path: &str, body: &str) {
+        let comment = json!({ "path": path, "new_position": 1, "body": body });
+        let review = json!({ "event": "COMMENT", "comments": [comment] });
+        self.call(user, "POST", &format!("pulls/{number}/reviews"), review);
     }
 
     fn edit_comment(&self, id: u64, body: &str) {

@@ -63,6 +63,8 @@ pub trait Host: Send + Sync {
     fn report_ci(&self, number: u64, ci: Ci);
 
     fn comment(&self, user: &str, number: u64, body: &str) -> u64;
+    fn comment_in_a_review(&self, user: &str, number: u64, body: &str);
+    fn comment_on_a_line(&self, user: &str, number: u64, path: &str, body: &str);
     fn edit_comment(&self, id: u64, body: &str);
     fn comments(&self, number: u64) -> Vec<Comment>;
 

@@ -141,6 +141,15 @@ impl Project {
         comments.remove(0).body
     }
 
+    /// Asserts that ringctl's comment on an MR holds each of `parts`.
+    #[track_caller]
+    pub fn comment_says(&self, number: u64, parts: &[&str]) {
+        let comment = self.comment(number);
+        for part in parts {
+            assert!(comment.contains(part), "no `{part}` in {comment}");
+        }
+    }
+
     /// A shallow, detached checkout of an MR's head, with the variables of its CI job.
     pub fn ci_job(&self, user: &str, number: u64) -> Fleet {
         let request = self.host.request(number);

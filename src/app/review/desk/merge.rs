@@ -1,5 +1,6 @@
 //! Merging an MR at its turn, and finding the MR behind an intent that is on main unrecorded.
 
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
@@ -161,30 +162,36 @@ impl Desk {
         let content = offer::content(session.world(), &change.intent);
         let start = Instant::now();
         let patience = if content == Content::Stop { CHECKING_A_STOP } else { CHECKING };
-        let request = loop {
+        loop {
             let Some(request) = self.offered_request(change)? else { return Ok(Clearance::No) };
+            if request.state == MergeState::Merged {
+                return Ok(Clearance::MergedAlready(request));
+            }
+            let patient = start.elapsed() < patience;
             let checking =
                 request.state == MergeState::Open && request.mergeability == Mergeability::Checking;
-            if !checking || start.elapsed() >= patience {
-                break request;
+            if !checking || !patient {
+                self.link.forget_people();
+                let consent = self.link.consent(&request, content)?;
+                match self.link.hold(session.world(), &request, &consent)? {
+                    None => return Ok(Clearance::Go(request, consent)),
+                    Some(Hold::Checking) if patient => {}
+                    Some(Hold::Checking) => {
+                        self.rest(&request, &Hold::Checking);
+                        return Ok(Clearance::No);
+                    }
+                    hold => {
+                        self.take(request.number, Finding::Held { hold, approved: true });
+                        return Ok(Clearance::No);
+                    }
+                }
             }
             if !stop.sleep(
                 (start.elapsed() / 2).clamp(Duration::from_millis(50), Duration::from_secs(3)),
             ) {
                 return Ok(Clearance::No);
             }
-        };
-        if request.state == MergeState::Merged {
-            return Ok(Clearance::MergedAlready(request));
         }
-        self.link.forget_people();
-        let consent = self.link.consent(&request, content)?;
-        match self.link.hold(&request, &consent)? {
-            None => return Ok(Clearance::Go(request, consent)),
-            Some(Hold::Checking) => self.rest(&request, &Hold::Checking),
-            hold => drop(self.take(request.number, Finding::Held { hold, approved: true })),
-        }
-        Ok(Clearance::No)
     }
 
     fn merged(
@@ -200,10 +207,24 @@ impl Desk {
             // Git has yet to show the merge. When it does, the intent is adopted.
             return Ok(Sequel::Plan);
         }
-        commit(
-            session.world(),
-            Event::Merged { change: id.clone(), merged: self.facts(request, consent) },
-        )
+        self.record_merge(session.world(), id, request, consent)
+    }
+
+    fn record_merge(
+        &self,
+        world: &World,
+        id: &ChangeId,
+        request: &MergeRequest,
+        consent: &Consent,
+    ) -> Result<Sequel> {
+        let event = Event::Merged { change: id.clone(), merged: self.facts(request, consent) };
+        let mut tx = record(world, event, Timestamp::now())?;
+        if !world.change(id)?.action().is_stop() {
+            let (mut comments, people) = self.link.commands(request.number, &BTreeSet::new())?;
+            comments.retain(|comment| request.merged_at.is_none_or(|merged| comment.at <= merged));
+            review::settle_at_the_merge(&mut tx, id, &comments, &people)?;
+        }
+        Ok(Sequel::Commit(Box::new(tx)))
     }
 
     fn facts(&self, request: &MergeRequest, consent: &Consent) -> Merged {
@@ -243,10 +264,7 @@ impl Desk {
             {
                 let consent = self.link.consent(&request, offer::content(world, &change.intent))?;
                 self.drop_request(request.number);
-                return commit(
-                    world,
-                    Event::Merged { change: id.clone(), merged: self.facts(&request, &consent) },
-                );
+                return self.record_merge(world, id, &request, &consent);
             }
         }
         commit(world, Event::Unreviewed { change: id.clone() })

@@ -1,6 +1,7 @@
 //! The engine's side of the forge: it reads stops and commands, and offers approved MRs to the
 //! planner.
 
+mod answers;
 mod merge;
 mod publish;
 
@@ -11,6 +12,7 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 
 use super::board::Board;
+use super::reverts::{self, Reverts};
 use super::survey::{self, Finding};
 use super::{Link, reading};
 use crate::app::Session;
@@ -37,6 +39,7 @@ pub struct Desk {
     board: Board,
     open: Vec<MergeRequest>,
     ready: BTreeMap<u64, Candidate>,
+    reverts: Reverts,
     /// The heads that were turned away, and when.
     resting: BTreeMap<u64, (String, Instant)>,
     /// The MRs that looked like stops and have been examined, at their heads.
@@ -80,6 +83,7 @@ impl Desk {
             board: Board::load(session, "engine")?,
             open: Vec::new(),
             ready: BTreeMap::new(),
+            reverts: Vec::new(),
             resting: BTreeMap::new(),
             stops_seen: BTreeSet::new(),
             polled: None,
@@ -100,7 +104,7 @@ impl Desk {
 
     /// Main, with the MRs that may merge in its queue.
     pub fn offered(&mut self, session: &Session) -> World {
-        let (mut world, tip) = (session.world().clone(), session.tip());
+        let (mut world, tip) = (reverts::added_to(session.world(), &self.reverts), session.tip());
         for number in Vec::from_iter(self.ready.keys().copied()) {
             let stale = self
                 .ready
@@ -164,12 +168,13 @@ impl Desk {
         }
         self.unheard.extend(acting.iter().filter(|id| !self.heard.contains(*id)).cloned());
         while let Some(id) = self.unheard.first().cloned() {
-            let change = world.changes.get(&id).filter(|change| !change.is_unmerged());
-            if let Some(number) =
-                change.and_then(|change| Some(change.progress.review.as_ref()?.number))
+            if let Some(change) = world.find(&id)?.filter(|change| !change.is_unmerged())
+                && let Some(review) = &change.progress.review
             {
-                let (comments, people) = self.link.commands(number)?;
-                if let Some(tx) = review::answer(world, &id, &comments, &people, Timestamp::now())?
+                let (comments, people) =
+                    self.link.commands(review.number, &change.progress.comments)?;
+                let world = reverts::added_to(world, &self.reverts);
+                if let Some(tx) = review::answer(&world, &id, &comments, &people, Timestamp::now())?
                 {
                     return Ok(Some(Sequel::Commit(Box::new(tx))));
                 }
@@ -180,12 +185,14 @@ impl Desk {
         Ok(None)
     }
 
-    /// Lists the open MRs, and tells whether a new stop is among them. A stop that cannot be
-    /// examined is an error, as nothing may start past it.
+    /// Lists the open MRs, and tells whether a new stop or revert is among them. One that cannot
+    /// be examined is an error, as nothing may start past it.
     fn read_stops(&mut self, session: &Session) -> Result<bool> {
         let asked = Instant::now();
         self.open = self.link.forge.open_requests(&self.link.main)?;
-        let mut found = false;
+        let reverts = reverts::among(session, &self.link, &self.open)?;
+        let mut found = reverts != self.reverts;
+        self.reverts = reverts;
         for request in self.open.clone().iter().filter(|request| survey::looks_like_a_stop(request))
         {
             let key = (request.number, request.head.clone());
@@ -231,6 +238,9 @@ impl Desk {
             }
         }
         self.unheard.extend(world.changes.keys().cloned());
+        self.answer_open(session)?;
+        self.describe_open(session);
+        self.hear_ended(world).unwrap_or_else(|error| self.note_trouble(error));
         (self.open, self.polled) = (open, Some(Instant::now()));
         Ok(())
     }
@@ -246,7 +256,7 @@ impl Desk {
                 let read = known
                     .filter(|known| known.request.head == request.head)
                     .and_then(|known| known.read);
-                self.ready.insert(number, Candidate { request, read });
+                self.ready.insert(number, Candidate { request: *request, read });
                 return true;
             }
             Finding::Held { hold: Some(hold), .. } if !hold.goes_without_saying() => {

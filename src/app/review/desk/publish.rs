@@ -72,7 +72,7 @@ impl Desk {
                 continue;
             };
             let report = ChangeReport::new(world, &change, plan, Timestamp::now());
-            let heading = comment::heading(&report);
+            let heading = comment::heading(&report.summary);
             let status = comment::progress(&report);
             if digest(&status) != shown
                 && let Err(error) = sticky::show_status(
@@ -107,15 +107,18 @@ impl Desk {
         }
         for request in &self.open {
             let card = self.board.card(request.number);
-            if card.status != card.status_shown {
+            let status = format!("{}\n\n{}", card.status, card.answers).trim().to_owned();
+            // An answer cannot wait for a preview to start the comment.
+            let heading = (!card.answers.is_empty()).then(|| comment::heading(&request.title));
+            if status != card.status_shown {
                 match sticky::show_status(
                     &self.link,
                     &world.config,
                     request.number,
-                    None,
-                    &card.status,
+                    heading.as_deref(),
+                    &status,
                 ) {
-                    Ok(_) => card.status_shown.clone_from(&card.status),
+                    Ok(_) => card.status_shown = status,
                     Err(error) => terminal::warn_once(
                         &error.context(format!("cannot comment on {}", request.url)),
                     ),

@@ -1,10 +1,8 @@
 //! GitHub's API for a public repository: anyone may review, and approvals outlive a push.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
-
 use serde_json::{Value, json};
 
-use super::state::{ACTIONS, Note, Pull, Run, State, can_write, is_maintainer, user_id};
+use super::state::{ACTIONS, Note, Pull, Run, State, Workflow, can_write, is_maintainer, user_id};
 use crate::forge::host::{Ci, Status};
 use crate::forge::wire::{Answer, Call};
 
@@ -17,7 +15,8 @@ pub fn answer(state: &mut State, user: &str, call: &Call) -> Answer {
     }
     let segments = call.segments();
     let path: Vec<&str> = segments.iter().map(String::as_str).collect();
-    let answer = match path[..] {
+    match path[..] {
+        ["api", "graphql"] if !state.settings.no_graphql => graphql(state, call),
         ["api", "v3", "user"] if user == ACTIONS => not_for_this_token(),
         ["api", "v3", "user"] => ok(account(user)),
         ["api", "v3", "repos", "infra", name, "actions", ref rest @ ..] => {
@@ -27,18 +26,29 @@ pub fn answer(state: &mut State, user: &str, call: &Call) -> Answer {
             repository(state, user, call, rest)
         }
         _ => not_found(),
-    };
-    if call.method != "GET" || answer.status != 200 {
-        return answer;
     }
-    let mut hasher = DefaultHasher::new();
-    answer.body.hash(&mut hasher);
-    let tag = format!("W/\"{:x}\"", hasher.finish());
-    if header("if-none-match") == Some(&tag) {
-        Answer::text(304, "")
-    } else {
-        answer.with("etag", &tag)
+}
+
+fn graphql(state: &State, call: &Call) -> Answer {
+    let variables = &call.body["variables"];
+    if let Some(id) = variables["id"].as_str() {
+        let edited = id.strip_prefix("IC_").is_some_and(|id| state.is_edited(id.parse().unwrap()));
+        let at = edited.then_some("2027-01-01T00:00:00Z");
+        return ok(json!({ "data": { "node": { "lastEditedAt": at } } }));
     }
+    let reviews = &state.pull(variables["number"].as_u64().unwrap()).reviews;
+    let approved = |user| reviews.iter().any(|own| own.user == user && own.state == "APPROVED");
+    let awaited = state.settings.code_owner.filter(|owner| !approved(*owner));
+    let decision = if awaited.is_some() { "REVIEW_REQUIRED" } else { "APPROVED" };
+    let pull = json!({
+        "reviewDecision": (!state.settings.no_review_decision).then_some(decision),
+        "reviewRequests": { "nodes": Vec::from_iter(awaited.map(|_| json!({ "asCodeOwner": true }))) },
+        "reviewThreads": {
+            "nodes": [{ "isResolved": !state.settings.unresolved_thread }],
+            "pageInfo": { "hasNextPage": false },
+        },
+    });
+    ok(json!({ "data": { "repository": { "pullRequest": pull } } }))
 }
 
 fn repository(state: &mut State, user: &str, call: &Call, path: &[&str]) -> Answer {
@@ -56,7 +66,10 @@ fn repository(state: &mut State, user: &str, call: &Call, path: &[&str]) -> Answ
             let checks = json!({ "required_status_checks": [{ "context": "lint" }] });
             let checks = json!({ "type": "required_status_checks", "parameters": checks });
             let update = state.is_protected().then(|| json!({ "type": "update" }));
-            ok(update.into_iter().chain(state.settings.ci_required.then_some(checks)).collect())
+            let review = state.settings.review_rule.as_ref();
+            let review = review.map(|rule| json!({ "type": "pull_request", "parameters": rule }));
+            let checks = state.settings.ci_required.then_some(checks);
+            ok([update, review, checks].into_iter().flatten().collect())
         }
         ("GET", ["collaborators", login, "permission"]) => {
             let permission = if can_write(login) { "write" } else { "read" };
@@ -66,11 +79,24 @@ fn repository(state: &mut State, user: &str, call: &Call, path: &[&str]) -> Answ
             let pushes = state.pushes.iter().rev();
             let pushes =
                 pushes.filter(|push| call.admits("ref", &format!("refs/heads/{}", push.branch)));
-            let entry = |push: &super::state::Push| json!({ "after": push.head, "actor": account(&push.user), "activity_type": "push" });
+            let entry = |push: &super::state::Push| {
+                let kind = match (push.creates, push.forced) {
+                    (true, _) => "branch_creation",
+                    (_, true) => "force_push",
+                    _ => "push",
+                };
+                json!({
+                    "after": push.head, "actor": account(&push.user), "activity_type": kind,
+                    "timestamp": push.at,
+                })
+            };
             call.page(pushes.map(entry).collect(), Value::from)
         }
         // Actions do not show here, and no status at all reads as pending.
         ("GET", ["commits", _, "status"]) => ok(json!({ "state": "pending", "statuses": [] })),
+        ("GET", ["commits", _, "check-runs"]) if state.settings.fine_grained => {
+            not_for_this_token()
+        }
         ("GET", ["commits", sha, "check-runs"]) => {
             let results = state.pulls.iter().filter_map(|pull| pull.ci.as_ref());
             let runs = results.filter(|(commit, _)| commit == sha).map(|(_, ci)| {
@@ -81,15 +107,17 @@ fn repository(state: &mut State, user: &str, call: &Call, path: &[&str]) -> Answ
                 };
                 json!({ "id": 1, "name": "lint", "conclusion": conclusion })
             });
-            call.page(runs.collect(), |runs| json!({ "check_runs": runs }))
+            // Each suite's latest run is listed, also when a later suite has replaced it.
+            let jobs = workflows(state, sha).filter_map(|(id, workflow)| job(id, workflow));
+            call.page(runs.chain(jobs).collect(), |runs| json!({ "check_runs": runs }))
         }
         ("GET", ["pulls"]) => {
             // A `head` that names no owner is ignored.
             let branch =
                 call.query("head").and_then(|head| Some(head.strip_prefix("infra:")?.to_owned()));
-            let all = call.query("state").as_deref() == Some("all");
+            let wanted = call.query("state").unwrap_or("open".into());
             let listed = state.pulls.iter().filter(|pull| {
-                (all || pull.status == Status::Open)
+                (wanted == "all" || (pull.status == Status::Open) == (wanted == "open"))
                     && call.admits("base", &pull.base)
                     && branch.as_ref().is_none_or(|branch| *branch == pull.branch)
             });
@@ -135,6 +163,13 @@ fn pull_request(state: &mut State, user: &str, call: &Call, number: u64, path: &
             state.touch(number).status = Status::Closed;
             ok(pull(call, state.pull(number)))
         }
+        ("PATCH", []) => {
+            state.touch(number).description = call.text("body").into();
+            ok(pull(call, state.pull(number)))
+        }
+        ("GET", ["comments"]) => {
+            call.page(state.pull(number).line_notes.iter().map(comment).collect(), Value::from)
+        }
         ("POST", ["requested_reviewers"]) => {
             let login = call.body["reviewers"][0].as_str().unwrap();
             if !can_write(login) || login == state.pull(number).author {
@@ -145,13 +180,13 @@ fn pull_request(state: &mut State, user: &str, call: &Call, number: u64, path: &
         }
         ("GET", ["reviews"]) => {
             // Each verdict is followed by a remark, which does not cancel it.
-            let history =
-                state.pull(number).reviews.iter().flat_map(|review| {
-                    [review.state, "COMMENTED"].map(|verdict| (review, verdict))
-                });
-            let reviews = (1..).zip(history).map(|(id, (review, verdict)): (u64, _)| {
+            let history = state.pull(number).reviews.iter().flat_map(|review| {
+                [(review, review.state, &*review.body), (review, "COMMENTED", "")]
+            });
+            let reviews = (1..).zip(history).map(|(id, (review, verdict, body)): (u64, _)| {
                 json!({
                     "id": id, "user": account(&review.user), "state": verdict,
+                    "node_id": format!("PRR_{id}"), "body": body,
                     "commit_id": review.commit, "submitted_at": review.at,
                 })
             });
@@ -197,6 +232,22 @@ fn issue(state: &mut State, user: &str, call: &Call, number: u64, path: &[&str])
 
 fn actions(state: &mut State, call: &Call, project: &str, path: &[&str]) -> Answer {
     match (call.method.as_str(), path) {
+        ("GET", ["runs"]) => {
+            let commit = call.query("head_sha").unwrap();
+            let runs = workflows(state, &commit).map(|(id, workflow)| {
+                let same = state.workflows.iter().position(|other| other.name == workflow.name);
+                json!({
+                    "id": id, "check_suite_id": id, "workflow_id": same, "name": workflow.name,
+                    "event": "pull_request", "conclusion": workflow.conclusion,
+                })
+            });
+            call.page(runs.collect(), |runs| json!({ "workflow_runs": runs }))
+        }
+        ("GET", ["runs", id, "jobs"]) => {
+            let id: usize = id.parse().unwrap();
+            let jobs = Vec::from_iter(job(id, &state.workflows[id - FIRST_WORKFLOW]));
+            call.page(jobs, |jobs| json!({ "jobs": jobs }))
+        }
         ("POST", ["workflows", "ringctl-engine.yml", "dispatches"]) => {
             state.engine_wakes += 1;
             Answer::text(204, "")
@@ -240,11 +291,25 @@ fn actions(state: &mut State, call: &Call, project: &str, path: &[&str]) -> Answ
     }
 }
 
+const FIRST_WORKFLOW: usize = 7000;
+
+fn workflows<'a>(state: &'a State, commit: &'a str) -> impl Iterator<Item = (usize, &'a Workflow)> {
+    (FIRST_WORKFLOW..).zip(&state.workflows).filter(move |(_, workflow)| workflow.commit == commit)
+}
+
+fn job(id: usize, workflow: &Workflow) -> Option<Value> {
+    let Workflow { name, conclusion, has_job, .. } = workflow;
+    has_job.then(
+        || json!({ "id": id, "name": name, "conclusion": conclusion, "check_suite": { "id": id } }),
+    )
+}
+
 fn pull(call: &Call, pull: &Pull) -> Value {
     json!({
         "number": pull.number,
         "html_url": format!("http://{}/{PROJECT}/pull/{}", call.headers["host"], pull.number),
         "title": pull.title,
+        "body": pull.description,
         "user": account(&pull.author),
         "state": if pull.status == Status::Open { "open" } else { "closed" },
         "draft": pull.draft,
@@ -272,7 +337,7 @@ fn run(id: usize, run: &Run) -> Value {
 fn comment(note: &Note) -> Value {
     json!({
         "id": note.id, "body": note.body, "user": account(&note.author),
-        "author_association": "CONTRIBUTOR",
+        "node_id": format!("IC_{}", note.id), "author_association": "CONTRIBUTOR",
         "created_at": note.created_at, "updated_at": note.updated_at,
     })
 }

@@ -17,6 +17,13 @@ pub fn answer(state: &mut State, user: &str, call: &Call) -> Answer {
     let segments = call.segments();
     let path: Vec<&str> = segments.iter().map(String::as_str).collect();
     match path[..] {
+        ["api", "graphql"] if !state.settings.no_graphql => {
+            let id = call.body["variables"]["id"].as_str().unwrap();
+            let edited =
+                state.is_edited(id.strip_prefix("gid://gitlab/Note/").unwrap().parse().unwrap());
+            let editor = edited.then(|| json!({ "id": "gid://gitlab/User/100" }));
+            ok(json!({ "data": { "note": { "lastEditedBy": editor } } }))
+        }
         ["api", "v4", "user"] => Answer::json(200, account(user)),
         ["api", "v4", "users"] => {
             let known = call.query("username").filter(|login| user_id(login).is_some());
@@ -112,7 +119,12 @@ fn merge_request(state: &mut State, user: &str, call: &Call, number: u64, path: 
             ok(body)
         }
         ("PUT", []) => {
+            let description = call.body["description"].as_str();
+            let description = description.map(|text| run_quick_actions(state, text));
             let pull = state.touch(number);
+            if let Some(description) = description {
+                pull.description = description;
+            }
             if let Some(ids) = call.body["reviewer_ids"].as_array() {
                 // Those who cannot review, and all but the first, are dropped without a word.
                 let logins = ids.iter().filter_map(|id| user_with_id(id.as_u64()?));
@@ -168,8 +180,18 @@ fn merge_request(state: &mut State, user: &str, call: &Call, number: u64, path: 
             // Notes that the caller may not see are dropped after the page is cut.
             let hidden =
                 std::iter::repeat_n(Value::Null, if pull.notes.len() > 1 { 98 } else { 0 });
+            let pushes = state.pushes.iter();
+            let pushes =
+                pushes.filter(|push| push.branch == pull.branch && push.at > pull.opened_at());
+            let pushes = (2..).zip(pushes).map(|(id, push): (u64, _)| {
+                json!({
+                    "id": id, "system": true, "author": account(&push.user),
+                    "body": format!("added 1 commit\n\n<ul><li>{:.8} - Edit</li></ul>", push.head),
+                    "created_at": push.at, "updated_at": push.at,
+                })
+            });
             let mut notes: Vec<Value> =
-                hidden.chain([system]).chain(pull.notes.iter().map(note)).collect();
+                hidden.chain([system]).chain(pushes).chain(pull.notes.iter().map(note)).collect();
             if call.query("sort").as_deref() != Some("asc") {
                 notes.reverse();
             }
@@ -271,6 +293,9 @@ fn request(call: &Call, pull: &Pull, merge_status: &str) -> Value {
         "iid": pull.number,
         "web_url": format!("http://{}/{PROJECT}/-/merge_requests/{}", call.headers["host"], pull.number),
         "title": pull.title,
+        "description": pull.description,
+        "user_notes_count": pull.notes.len(),
+        "merged_at": (pull.status == Status::Merged).then_some(pull.updated_at),
         "author": account(&pull.author),
         "state": status(pull),
         "draft": pull.draft.then_some(true),

@@ -4,6 +4,7 @@ mod github;
 mod gitlab;
 pub mod state;
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use self::state::State;
@@ -48,7 +49,7 @@ impl Fake {
             };
             let mut state = shared.lock().unwrap();
             state.take_in_pushes();
-            answer(&mut state, user, call)
+            conditional(call, answer(&mut state, user, call))
         });
         Self { kind, project, state, wire }
     }
@@ -57,6 +58,21 @@ impl Fake {
         let mut state = self.state.lock().unwrap();
         state.take_in_pushes();
         state
+    }
+}
+
+/// The tag covers the body alone, so a 304 hides a change in the links to other pages.
+fn conditional(call: &Call, answer: Answer) -> Answer {
+    if call.method != "GET" || answer.status != 200 {
+        return answer;
+    }
+    let mut hasher = DefaultHasher::new();
+    answer.body.hash(&mut hasher);
+    let tag = format!("W/\"{:x}\"", hasher.finish());
+    if call.headers.get("if-none-match") == Some(&tag) {
+        Answer::text(304, "")
+    } else {
+        answer.with("etag", &tag)
     }
 }
 
@@ -142,6 +158,26 @@ impl Host for Fake {
 
     fn comment(&self, user: &str, number: u64, body: &str) -> u64 {
         self.state().note(user, number, body).id
+    }
+
+    fn comment_in_a_review(&self, user: &str, number: u64, body: &str) {
+        if self.kind == "gitlab" {
+            self.comment(user, number, body);
+            return;
+        }
+        let mut state = self.state();
+        state.review(user, number, "COMMENTED");
+        state.touch(number).reviews.last_mut().unwrap().body = body.into();
+    }
+
+    fn comment_on_a_line(&self, user: &str, number: u64, _: &str, body: &str) {
+        self.comment(user, number, body);
+        if self.kind == "github" {
+            let mut state = self.state();
+            state.review(user, number, "COMMENTED");
+            let pull = state.touch(number);
+            pull.line_notes.extend(pull.notes.pop());
+        }
     }
 
     fn edit_comment(&self, id: u64, body: &str) {

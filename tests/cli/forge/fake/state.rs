@@ -14,8 +14,19 @@ use crate::forge::host::{BOT, Ci, PROJECT_OWNER, STRANGER, Status, WRITERS};
 
 /// The account behind a GitHub workflow's own token.
 pub const ACTIONS: &str = "github-actions[bot]";
-const USERS: [&str; 7] =
-    [PROJECT_OWNER, BOT, WRITERS[0], WRITERS[1], WRITERS[2], STRANGER, ACTIONS];
+/// The accounts behind GitLab's project and group tokens. They have write access.
+pub const TOKENS: [&str; 2] = ["project_42_bot_5f3a", "group_7_bot_c01d"];
+const USERS: [&str; 9] = [
+    PROJECT_OWNER,
+    BOT,
+    WRITERS[0],
+    WRITERS[1],
+    WRITERS[2],
+    STRANGER,
+    ACTIONS,
+    TOKENS[0],
+    TOKENS[1],
+];
 
 /// A push over file:// runs this with the pusher's environment.
 const PRE_RECEIVE: &str = r#"#!/bin/sh
@@ -40,7 +51,7 @@ pub fn is_maintainer(login: &str) -> bool {
 }
 
 pub fn can_write(login: &str) -> bool {
-    is_maintainer(login) || WRITERS.contains(&login)
+    is_maintainer(login) || WRITERS.contains(&login) || TOKENS.contains(&login)
 }
 
 pub struct Push {
@@ -48,6 +59,7 @@ pub struct Push {
     pub branch: String,
     pub head: String,
     pub forced: bool,
+    pub creates: bool,
     pub at: Timestamp,
 }
 
@@ -67,6 +79,8 @@ pub struct Pull {
     pub reviewers: Vec<String>,
     pub reviews: Vec<Review>,
     pub notes: Vec<Note>,
+    /// On GitHub, the comments on lines of the diff.
+    pub line_notes: Vec<Note>,
     /// The commit that CI last ran on, and how it went.
     pub ci: Option<(String, Ci)>,
     /// Whether it merges cleanly. Each push forgets this, and a look starts the check.
@@ -87,6 +101,7 @@ pub struct Review {
     pub user: String,
     /// In GitHub's words.
     pub state: &'static str,
+    pub body: String,
     pub commit: String,
     pub at: Timestamp,
 }
@@ -96,7 +111,18 @@ pub struct Note {
     pub author: String,
     pub body: String,
     pub created_at: Timestamp,
+    /// More than an edit moves this.
     pub updated_at: Timestamp,
+    pub edited: bool,
+}
+
+/// A GitHub workflow's run on a commit, with the check suite of the same id.
+pub struct Workflow {
+    pub name: &'static str,
+    pub commit: String,
+    pub conclusion: Option<&'static str>,
+    /// A run that is queued, or waits for permission, has no check run yet.
+    pub has_job: bool,
 }
 
 /// A pipeline or a workflow run that was started through the API.
@@ -118,6 +144,15 @@ pub struct Settings {
     /// GitLab gives no `approved_at`, and GitHub no id for a dispatch.
     pub old_server: bool,
     pub variables_forbidden: bool,
+    pub no_graphql: bool,
+    /// The parameters of GitHub's `pull_request` rule, which the engine's account may bypass.
+    pub review_rule: Option<Value>,
+    pub code_owner: Option<&'static str>,
+    /// GitHub has no `reviewDecision` to give under some rules.
+    pub no_review_decision: bool,
+    pub unresolved_thread: bool,
+    /// GitHub's fine-grained tokens cannot read check runs.
+    pub fine_grained: bool,
     /// How new runs end; with `None` they go on for ever.
     pub runs_end: Option<&'static str>,
 }
@@ -132,6 +167,7 @@ pub struct State {
     pub pushes: Vec<Push>,
     pub pulls: Vec<Pull>,
     pub runs: Vec<Run>,
+    pub workflows: Vec<Workflow>,
     /// Every line that GitLab would have run as a command.
     pub quick_actions: Vec<String>,
     pub engine_wakes: usize,
@@ -149,6 +185,7 @@ impl State {
             pushes: Vec::new(),
             pulls: Vec::new(),
             runs: Vec::new(),
+            workflows: Vec::new(),
             quick_actions: Vec::new(),
             engine_wakes: 0,
         };
@@ -218,6 +255,7 @@ impl State {
             branch: branch.into(),
             head: new.into(),
             forced,
+            creates: is_none(old),
             at,
         });
         let Some(number) = self.open_from(branch) else { return };
@@ -275,6 +313,7 @@ impl State {
             reviewers: Vec::new(),
             reviews: Vec::new(),
             notes: Vec::new(),
+            line_notes: Vec::new(),
             ci: None,
             clean: None,
         });
@@ -284,7 +323,7 @@ impl State {
     pub fn review(&mut self, user: &str, number: u64, state: &'static str) {
         let pull = self.touch(number);
         let (commit, at) = (pull.head().to_owned(), pull.updated_at);
-        pull.reviews.push(Review { user: user.into(), state, commit, at });
+        pull.reviews.push(Review { user: user.into(), state, body: String::new(), commit, at });
     }
 
     pub fn note(&mut self, author: &str, number: u64, body: &str) -> &Note {
@@ -292,16 +331,36 @@ impl State {
         let id = self.next_id;
         let pull = self.touch(number);
         let (author, body, now) = (author.into(), body.into(), pull.updated_at);
-        pull.notes.push(Note { id, author, body, created_at: now, updated_at: now });
+        pull.notes.push(Note { id, author, body, created_at: now, updated_at: now, edited: false });
         pull.notes.last().unwrap()
     }
 
     pub fn edit_note(&mut self, id: u64, body: &str) -> &Note {
+        let note = self.touch_note(id);
+        (note.body, note.edited) = (body.into(), true);
+        note
+    }
+
+    /// What a reaction or a reply does on GitLab, and hiding the comment on GitHub.
+    pub fn touch_note(&mut self, id: u64) -> &mut Note {
         let now = self.now();
         let mut notes = self.pulls.iter_mut().flat_map(|pull| &mut pull.notes);
         let note = notes.find(|note| note.id == id).unwrap();
-        (note.body, note.updated_at) = (body.into(), now);
+        note.updated_at = now;
         note
+    }
+
+    pub fn is_edited(&self, id: u64) -> bool {
+        self.pulls.iter().flat_map(|pull| &pull.notes).any(|note| note.id == id && note.edited)
+    }
+
+    /// Moves all that has happened so far into the past.
+    pub fn let_an_hour_pass(&mut self) {
+        let hour = SignedDuration::from_hours(1);
+        self.pushes.iter_mut().for_each(|push| push.at -= hour);
+        for pull in &mut self.pulls {
+            pull.versions.iter_mut().for_each(|(_, at)| *at -= hour);
+        }
     }
 
     /// The verdict so far. The next look gets the result of the check that this one starts.

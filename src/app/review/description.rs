@@ -1,0 +1,54 @@
+//! The part of an MR's description that ringctl writes: what an approval covers.
+
+use crate::config::Config;
+use crate::forge::markdown::{code, fence, plain, without_closing_words, without_quick_actions};
+use crate::rollout::{review, summary};
+use crate::state::{ChangeId, Intent};
+
+const START: &str = "<!-- ringctl:description -->";
+const END: &str = "<!-- ringctl:end -->";
+
+pub fn of(config: &Config, id: &ChangeId, intent: &Intent) -> String {
+    let short = |text: &str| text.chars().take(4000).collect::<String>();
+    let what = summary::of(config, &intent.action);
+    let mut text = format!("{START}\nChange {}: {}\n", code(id), code(&short(&what)));
+    let terms = review::terms(intent);
+    if !terms.is_empty() {
+        text.push('\n');
+    }
+    text.extend(terms.iter().map(|term| format!("- **Note:** {}\n", plain(&short(term)))));
+    text.extend(intent.reason().map(|reason| format!("\n{}", fence("text", &short(reason)))));
+    text += if intent.action.is_stop() {
+        "\nStopping needs no approval: the engine merges this at once.\n"
+    } else {
+        "\nOnce this is approved, the engine merges it at its turn. Approval covers every ring. \
+         To steer it, comment `ringctl promote`, `pause`, `resume`, `retry` or `cancel`.\n"
+    };
+    without_quick_actions(&without_closing_words(&format!("{text}\n{END}")))
+}
+
+/// `old` with `ours` as ringctl's part, and what people wrote around it. `None`: it is so already.
+pub fn revised(old: &str, ours: &str) -> Option<String> {
+    let old = old.replace('\r', "");
+    let around =
+        old.split_once(START).and_then(|(before, rest)| Some((before, rest.rsplit_once(END)?.1)));
+    let new = match around {
+        Some((before, after)) => format!("{before}{ours}{after}"),
+        None => format!("{ours}\n\n{old}"),
+    };
+    (new != old).then_some(new)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_ringctls_part_is_rewritten() {
+        let part = |text: &str| format!("{START}\n{text}\n{END}");
+        let whole = |text: &str| format!("Above.\n{}\nBelow.", part(text));
+        assert_eq!(revised(&whole(&format!("a {END} b")), &part("c")), Some(whole("c")));
+        assert_eq!(revised(&whole("c").replace('\n', "\r\n"), &part("c")), None);
+        assert_eq!(revised("Mine.", &part("c")), Some(format!("{}\n\nMine.", part("c"))));
+    }
+}

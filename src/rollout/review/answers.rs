@@ -1,0 +1,170 @@
+//! The answer to each command in a comment: before the merge, at the merge, and after it.
+
+use jiff::Timestamp;
+
+use super::commands::{Command, command, first_line, verb};
+use super::{Comment, Hold, People, comment_hold};
+use crate::config::forge::Strategy;
+use crate::error::{Error, Result};
+use crate::request::{Actor, Request, Steer, Via};
+use crate::rollout::decide::decide;
+use crate::rollout::event::Event;
+use crate::rollout::record::record;
+use crate::rollout::steer::allowed_before_the_merge;
+use crate::state::{ChangeId, EventKind, Transaction, World};
+
+const LONGEST_REASON: usize = 300;
+pub const TAKEN_AS_A_PAUSE: &str = "not understood, and taken as a pause";
+
+/// A command on an open MR, and what comes of it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Answer {
+    pub by: String,
+    pub command: String,
+    pub effect: Effect,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Effect {
+    Obeyed,
+    TakenAsAPause,
+    /// With what it will do then, in words.
+    AtTheMerge(String),
+    AtTheApproval,
+    Declined(String),
+}
+
+/// Nothing is stored about an open MR, so its answers are worked out from its comments each time.
+/// `world` has the MR's change `id` in its queue. `previews` is `None` if it gets none.
+pub fn answers_before_the_merge(
+    world: &World,
+    id: &ChangeId,
+    comments: &[Comment],
+    people: &People,
+    previews: Option<Strategy>,
+    now: Timestamp,
+) -> Vec<Answer> {
+    let mut world = world.clone();
+    let mut answers = Vec::new();
+    for (position, comment) in comments.iter().enumerate() {
+        let Some(command) = command(comment, people) else { continue };
+        let effect = command.and_then(|command| match command {
+            Command::Steer(Steer::Pause | Steer::Cancel) => Ok(Effect::Obeyed),
+            Command::UnclearStop => Ok(Effect::TakenAsAPause),
+            Command::Preview => match previews {
+                None => {
+                    Err(Error::refused("`branch_pattern` or `base` under [planner] leaves it out"))
+                }
+                Some(Strategy::Approved) => Ok(Effect::AtTheApproval),
+                Some(Strategy::Auto | Strategy::Manual) => Ok(Effect::Obeyed),
+            },
+            Command::Steer(steer) => match comment_hold(&comments[..position], people) {
+                Some(hold @ Hold::Cancelled { .. }) => Err(Error::refused(format!("it {hold}"))),
+                _ if steer == Steer::Resume => Ok(Effect::Obeyed),
+                _ => {
+                    let known = world.change(id)?.progress.events.len();
+                    let actor = Actor::named(&comment.author.login);
+                    world = decide(&world, &Request::steer(id, &steer), &actor, now)?.into_world();
+                    let events = &world.change(id)?.progress.events;
+                    let did = events.get(known).and_then(|event| event.reason.clone());
+                    Ok(Effect::AtTheMerge(did.unwrap_or_else(|| "it changes nothing".into())))
+                }
+            },
+        });
+        answers.push(Answer {
+            by: comment.author.login.clone(),
+            command: first_line(comment).to_owned(),
+            effect: effect.unwrap_or_else(|error| Effect::Declined(in_words(&error))),
+        });
+    }
+    answers
+}
+
+/// Records, with the merge, what has come of the `comments` from before it, so that none comes to
+/// life afterwards. A promotion and a stop that still stands are left to [`answer`].
+pub fn settle_at_the_merge(
+    tx: &mut Transaction,
+    id: &ChangeId,
+    comments: &[Comment],
+    people: &People,
+) -> Result<()> {
+    let now = tx.now;
+    let change = tx.change_mut(id)?;
+    let resumes = |comment| command(comment, people) == Some(Ok(Command::Steer(Steer::Resume)));
+    let last_resume = comments.iter().rposition(resumes);
+    for (position, comment) in comments.iter().enumerate() {
+        let Some(command) = command(comment, people) else { continue };
+        let obeyed = match command {
+            Ok(Command::Preview) => Ok(None),
+            Ok(Command::Steer(Steer::Resume)) => Ok(Some(EventKind::Resume)),
+            Ok(Command::Steer(Steer::Pause) | Command::UnclearStop)
+                if Some(position) < last_resume =>
+            {
+                Ok(Some(EventKind::Pause))
+            }
+            Ok(Command::Steer(Steer::Pause | Steer::Cancel) | Command::UnclearStop) => continue,
+            // On a paused change, a promotion would run a step.
+            Ok(Command::Steer(_)) if change.progress.paused.is_some() => {
+                Err(Error::refused("it was asked for before a merge that lacked approval"))
+            }
+            Ok(Command::Steer(steer)) => match allowed_before_the_merge(id, &steer) {
+                Ok(()) => continue,
+                Err(error) => Err(Error::refused(error.message)),
+            },
+            Err(error) => Err(error),
+        };
+        change.progress.comments.insert(comment.id);
+        let by = &comment.author.login;
+        match obeyed {
+            Ok(None) => {}
+            Ok(Some(kind)) => change.note(now, by, kind, Some("before the merge".into())),
+            Err(error) => change.note(now, by, EventKind::Declined, Some(why(comment, &error))),
+        }
+    }
+    Ok(())
+}
+
+/// Obeys or declines the oldest command that has no answer yet. A refusal is recorded too, so that
+/// the comment does not come to life when its writer's access, or the change, is different.
+pub fn answer(
+    world: &World,
+    id: &ChangeId,
+    comments: &[Comment],
+    people: &People,
+    now: Timestamp,
+) -> Result<Option<Transaction>> {
+    let answered = &world.change(id)?.progress.comments;
+    let mut open = comments.iter().filter(|comment| !answered.contains(&comment.id));
+    let Some((comment, command)) =
+        open.find_map(|comment| Some((comment, command(comment, people)?)))
+    else {
+        return Ok(None);
+    };
+    let actor = Actor::named(&comment.author.login);
+    let obeyed = command.and_then(|command| {
+        let (steer, message) = match command {
+            Command::Steer(steer) => (steer, Steer::message_in(&comment.body)),
+            Command::UnclearStop => (Steer::Pause, Some(TAKEN_AS_A_PAUSE.to_owned())),
+            Command::Preview => return Err(Error::refused("it is merged already")),
+        };
+        let via = Via::Comment(comment.id);
+        decide(world, &Request::Steer { change: id.clone(), steer, via, message }, &actor, now)
+    });
+    let declined = |error: Error| {
+        let why = why(comment, &error);
+        let (change, actor) = (id.clone(), actor.clone());
+        record(world, Event::Declined { change, comment: comment.id, actor, why }, now)
+    };
+    obeyed.or_else(declined).map(Some)
+}
+
+/// This is stored on main, so it repeats only the verb: the rest of the line could be a secret.
+fn why(comment: &Comment, error: &Error) -> String {
+    format!("{}: {}", verb(comment).unwrap_or_default(), in_words(error))
+}
+
+fn in_words(error: &Error) -> String {
+    let parts: Vec<&str> =
+        [&error.message].into_iter().chain(&error.hints).map(|part| &**part).collect();
+    parts.join("; ").chars().take(LONGEST_REASON).collect()
+}
