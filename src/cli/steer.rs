@@ -95,6 +95,9 @@ pub fn run(global: &Global, args: &Args, steer: Steer) -> Result<()> {
     let submitted = submit::submit(&mut session, &request, &actor, None)?;
     let did = match (&submitted.url, &steer) {
         (Some(url), Steer::Cancel) if change.is_unmerged() => format!("closed {url}"),
+        (Some(url), Steer::Promote(_)) if change.is_unmerged() => {
+            format!("asked for `{}` on {url}; it takes effect when that is merged", steer.comment())
+        }
         (Some(url), _) if change.is_unmerged() || !steer.stops() => {
             format!("asked for `{}` on {url}", steer.comment())
         }

@@ -38,10 +38,10 @@ pub fn with_meant(session: &mut Session, typed: Option<&str>) -> Result<World> {
 /// `world`, knowing which of the changes under way have a revert in review.
 pub fn with_reverts(session: &Session, world: &World) -> World {
     let ask = || match Link::if_possible(session)? {
-        Some(link) => reverts::among(session, &link, &link.forge.open_requests(&link.main)?),
+        Some(link) => Ok(reverts::among(session, &link, &link.forge.open_requests(&link.main)?)),
         None => Ok(Vec::new()),
     };
-    let found = if session.world().changes.is_empty() { Ok(Vec::new()) } else { ask() };
+    let found: Result<_> = if session.world().changes.is_empty() { Ok(Vec::new()) } else { ask() };
     let found = found.unwrap_or_else(|error| {
         terminal::warn_once(&error.context("cannot tell whether a revert is in review"));
         Vec::new()

@@ -3,7 +3,6 @@
 
 use super::{Link, reading};
 use crate::app::Session;
-use crate::error::Result;
 use crate::rollout::offer::Reading;
 use crate::rollout::review::MergeRequest;
 use crate::state::{Action, ChangeId, RevertInReview, World};
@@ -12,22 +11,30 @@ use crate::state::{Action, ChangeId, RevertInReview, World};
 pub type Reverts = Vec<(ChangeId, RevertInReview)>;
 
 /// Anyone can open an MR, so one whose author is known to lack write access does not count.
-pub fn among(session: &Session, link: &Link, open: &[MergeRequest]) -> Result<Reverts> {
-    let mut reverts = Vec::new();
-    for request in open.iter().filter(|request| request.branch.starts_with("ringctl/revert-")) {
+pub fn among(session: &Session, link: &Link, open: &[MergeRequest]) -> Reverts {
+    let revert = |request: &MergeRequest| {
+        let named = request.branch.strip_prefix("ringctl/revert-")?;
         let author = &request.author;
         let listed = author.is_among(&link.config.auto_approve);
         if !listed && link.people([author]).is_ok_and(|people| !people.may_stop(author)) {
-            continue;
+            return None;
         }
-        if let Reading::Offer(offer) = reading::read(session, link, request)?
-            && let Action::Revert(revert) = offer.change.action()
-        {
-            let found = RevertInReview { id: offer.change.id.clone(), url: request.url.clone() };
-            reverts.push((revert.of.clone(), found));
-        }
-    }
-    Ok(reverts)
+        let (target, id) = match reading::read(session, link, request) {
+            Ok(Reading::Offer(offer)) => match offer.change.action() {
+                Action::Revert(revert) => (revert.of.clone(), offer.change.id.clone()),
+                _ => return None,
+            },
+            Ok(Reading::Landed | Reading::Nothing) => return None,
+            // While it cannot be fetched, its branch names the target, and its number names it.
+            Err(_) => {
+                let short = named.split('-').next()?;
+                let target = session.world().changes.keys().find(|id| id.short() == short)?;
+                (target.clone(), request.number.to_string().as_str().into())
+            }
+        };
+        Some((target, RevertInReview { id, url: request.url.clone() }))
+    };
+    open.iter().filter_map(revert).collect()
 }
 
 /// `world`, knowing of those that have not been merged since they were found.

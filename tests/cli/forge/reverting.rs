@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use super::host::{Host, STRANGER};
-use super::project::{FIELD, Project};
+use super::project::{Config, FIELD, Project};
+use super::wire::Answer;
 
 on_every_forge!(
     a_failed_release_stays_put_while_its_revert_is_in_review;
     a_strangers_revert_holds_nothing,
+    a_revert_that_cannot_be_fetched_holds_its_target_and_no_stop,
 );
 
 fn a_failed_release_stays_put_while_its_revert_is_in_review(host: Arc<dyn Host>) {
@@ -52,4 +54,20 @@ fn a_strangers_revert_holds_nothing(host: Arc<dyn Host>) {
     project.alice.ringctl(&format!("promote {release}")).success();
     project.run();
     assert_eq!(project.at("43").len(), 3);
+}
+
+fn a_revert_that_cannot_be_fetched_holds_its_target_and_no_stop(host: Arc<dyn Host>) {
+    let config = Config { forge: "confirm_timeout = 0", ..Config::default() };
+    let project = Project::with(host.clone(), &config);
+    let release = project.under_way("43");
+    let head = host.request(project.ask(&format!("revert {release}"))).head;
+    host.wire().meddle(move |call, forge| {
+        let answer = forge(call);
+        Answer { body: answer.body.replace(&head, &"1".repeat(40)), ..answer }
+    });
+    host.comment("bob", release, "ringctl resume");
+    project.alice.ringctl("quarantine cell-02 --reason lag").exits(1).says("not in effect yet");
+    project.engine.ringctl("run").says("has yet to take in the last push");
+    assert_eq!(project.show(release)["state"], "paused");
+    assert_eq!(project.alice.json("status")["quarantined"][0]["by"], "alice");
 }

@@ -11,7 +11,7 @@ use crate::app::review::board::{concurrently, stamp};
 use crate::app::review::{Link, description, planner, reading};
 use crate::digest::digest;
 use crate::error::{Error, Result};
-use crate::report::comment;
+use crate::report::{comment, terminal};
 use crate::rollout::offer::Reading;
 use crate::rollout::review::{self, MergeRequest};
 use crate::state::{ChangeId, World};
@@ -61,7 +61,7 @@ impl Desk {
         for request in due {
             match describe(session, &self.link, &request) {
                 Ok(()) => self.board.card(request.number).described = compared(&request),
-                Err(error) => self.note_trouble(error.context(&request.url)),
+                Err(error) => terminal::warn_once(&error.context(&request.url)),
             }
         }
     }
@@ -112,7 +112,10 @@ fn describe(session: &Session, link: &Link, request: &MergeRequest) -> Result<()
     let readable = !offer.is_ordinary() || offer.found.errors.is_empty();
     match description::revised(&request.description, &ours) {
         Some(text) if readable && !link.forge.describe(request.number, &text)? => {
-            Err(Error::external("its description is out of date, and this token may not edit it"))
+            let stale =
+                Error::refused("its description is out of date, and this token may not edit it");
+            terminal::warn_once(&stale.context(&request.url));
+            Ok(())
         }
         _ => Ok(()),
     }
@@ -121,7 +124,8 @@ fn describe(session: &Session, link: &Link, request: &MergeRequest) -> Result<()
 /// An id starts with its date, so a recent MR's change is found after a few files.
 fn ended_change(world: &World, number: u64) -> Result<Option<ChangeId>> {
     for id in world.history_ids()?.into_iter().rev() {
-        if world.change(&id)?.progress.review.as_ref().is_some_and(|own| own.number == number) {
+        let review = world.change(&id).ok().and_then(|change| change.progress.review.clone());
+        if review.is_some_and(|review| review.number == number) {
             return Ok(Some(id));
         }
     }

@@ -185,12 +185,12 @@ impl Desk {
         Ok(None)
     }
 
-    /// Lists the open MRs, and tells whether a new stop or revert is among them. One that cannot
+    /// Lists the open MRs, and tells whether a new stop or revert is among them. A stop that cannot
     /// be examined is an error, as nothing may start past it.
     fn read_stops(&mut self, session: &Session) -> Result<bool> {
         let asked = Instant::now();
         self.open = self.link.forge.open_requests(&self.link.main)?;
-        let reverts = reverts::among(session, &self.link, &self.open)?;
+        let reverts = reverts::among(session, &self.link, &self.open);
         let mut found = reverts != self.reverts;
         self.reverts = reverts;
         for request in self.open.clone().iter().filter(|request| survey::looks_like_a_stop(request))
