@@ -1,6 +1,7 @@
 //! `[[window]]`: recurring times at which steps may, or may not, start.
 
 use croner::Cron;
+use croner::parser::{CronParser, Seconds, Year};
 use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de};
@@ -41,9 +42,11 @@ fn utc() -> TimeZone {
 
 fn cron<'de, D: Deserializer<'de>>(from: D) -> Result<Cron, D::Error> {
     let text = String::deserialize(from)?;
-    text.parse().map_err(|cause| {
+    // Some tools read a sixth field as seconds, and others as the year.
+    let parser = CronParser::builder().seconds(Seconds::Disallowed).year(Year::Disallowed).build();
+    parser.parse(&text).map_err(|cause| {
         let error = Error::usage(format!("`{text}` is not a cron expression: {cause}"))
-            .hint("minute, hour, day, month, weekday: \"0 15 * * FRI\" is Friday at 15:00");
+            .hint("it has five fields, which are minute, hour, day, month, weekday: \"0 15 * * FRI\" is Friday at 15:00");
         de::Error::custom(error.with_hints())
     })
 }

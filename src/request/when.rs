@@ -13,9 +13,38 @@ pub enum When {
     Instant(Timestamp),
     /// A date and time without a zone: the user's own is meant.
     Local(civil::DateTime),
-    /// A time of day: the nearest one is meant.
-    Clock(civil::Time),
+    /// A time of day: the nearest one is meant. Without a zone, in the user's own.
+    Clock(civil::Time, Option<TimeZone>),
+    /// A bare duration, which counts in the direction that the flag looks.
     Away(Duration),
+    In(Duration),
+    Ago(Duration),
+}
+
+/// Read on a made-up date, since the parser of times drops an offset or a zone without a word.
+fn clock(text: &str) -> Option<When> {
+    let dated = format!("2000-01-01T{text}");
+    if text.contains('[') {
+        let zoned: ZonedDateTime = dated.parse().ok()?;
+        return Some(When::Clock(zoned.time(), Some(zoned.time_zone().clone())));
+    }
+    Some(match dated.parse::<Timestamp>() {
+        Ok(instant) => {
+            When::Clock(instant.to_zoned_datetime(TimeZone::UTC).time(), Some(TimeZone::UTC))
+        }
+        Err(_) => When::Clock(dated.parse::<civil::DateTime>().ok()?.time(), None),
+    })
+}
+
+fn relative(text: &str) -> Option<When> {
+    let text = text.to_lowercase();
+    match (text.starts_with("in "), text.strip_suffix(" ago")) {
+        _ if text == "now" => Some(When::Away(Duration::default())),
+        (true, Some(_)) => None,
+        (true, None) => text.parse().ok().map(When::In),
+        (false, Some(length)) => length.parse().ok().map(When::Ago),
+        (false, None) => text.parse().ok().map(When::Away),
+    }
 }
 
 impl FromStr for When {
@@ -24,13 +53,12 @@ impl FromStr for When {
     fn from_str(typed: &str) -> Result<Self> {
         let text = typed.trim();
         let text = text.strip_suffix(" UTC").map_or(text.to_owned(), |utc| format!("{utc}Z"));
-        let dated = text.contains('-');
-        let away = if text == "now" { "0" } else { text.trim_end_matches(" ago") };
+        let local = text.contains('-') && !text.contains('[');
         None.or_else(|| text.parse().ok().map(|zoned: ZonedDateTime| Self::Instant(zoned.timestamp())))
             .or_else(|| text.parse().ok().map(Self::Instant))
-            .or_else(|| text.parse().ok().filter(|_| dated).map(Self::Local))
-            .or_else(|| text.parse().ok().filter(|_| text.contains(':')).map(Self::Clock))
-            .or_else(|| away.parse().ok().map(Self::Away))
+            .or_else(|| text.parse().ok().filter(|_| local).map(Self::Local))
+            .or_else(|| clock(&text).filter(|_| text.contains(':')))
+            .or_else(|| relative(&text))
             .ok_or_else(|| {
                 Error::usage(format!("`{typed}` is not a time")).hint(
                     "write it like 2h, in 30 minutes, 18:00, 2027-01-04, 2027-01-04 09:00 or 2027-01-04T09:00Z",
@@ -51,13 +79,31 @@ impl When {
     }
 
     fn resolve(&self, now: &ZonedDateTime, ahead: bool) -> Result<Timestamp> {
-        let zone: &TimeZone = now.time_zone();
+        let zone = match self {
+            Self::Clock(_, Some(zone)) => zone,
+            _ => now.time_zone(),
+        };
+        let now = now.timestamp().to_zoned_datetime(zone.clone());
         let instant = match *self {
             Self::Instant(instant) => Ok(instant),
             Self::Local(local) => zone.to_timestamp(local),
-            Self::Away(away) if ahead => now.timestamp().checked_add(away.std()),
-            Self::Away(away) => now.timestamp().checked_sub(away.std()),
-            Self::Clock(time) => match (ahead, time > now.time()) {
+            Self::Ago(away) if ahead => {
+                return Err(Error::usage(format!(
+                    "{away} ago is in the past, and a time to come is needed"
+                ))
+                .hint(format!("for {away} from now, leave out `ago`")));
+            }
+            Self::In(away) if !ahead => {
+                return Err(Error::usage(format!(
+                    "in {away} is still to come, and a past time is needed"
+                ))
+                .hint(format!("for {away} ago, leave out `in`")));
+            }
+            Self::Away(away) | Self::In(away) if ahead => now.timestamp().checked_add(away.std()),
+            Self::Away(away) | Self::In(away) | Self::Ago(away) => {
+                now.timestamp().checked_sub(away.std())
+            }
+            Self::Clock(time, _) => match (ahead, time > now.time()) {
                 (true, false) => now.date().tomorrow(),
                 (false, true) => now.date().yesterday(),
                 _ => Ok(now.date()),
@@ -79,6 +125,10 @@ mod tests {
             ("in 90 minutes", "2027-01-04T12:30:00Z"),
             ("90", "2027-01-04T11:01:30Z"),
             ("09:00", "2027-01-05T08:00:00Z"),
+            ("18:00-08:00", "2027-01-05T02:00:00Z"),
+            ("16:00+05:30", "2027-01-05T10:30:00Z"),
+            ("11:30 UTC", "2027-01-04T11:30:00Z"),
+            ("09:00[America/New_York]", "2027-01-04T14:00:00Z"),
             ("2027-02-01", "2027-01-31T23:00:00Z"),
             ("2027-02-01 09:00", "2027-02-01T08:00:00Z"),
             ("2027-02-01 09:00 UTC", "2027-02-01T09:00:00Z"),
@@ -86,6 +136,9 @@ mod tests {
         ] {
             let when: When = typed.parse().unwrap();
             assert_eq!(when.ahead(&now).unwrap().to_string(), instant, "{typed}");
+        }
+        for typed in ["09:00[No/Where]", "2027-02-01T09:00[No/Where]", "in 2h ago"] {
+            assert!(typed.parse::<When>().is_err(), "{typed}");
         }
         let back = "2d".parse::<When>().unwrap().back(&now).unwrap();
         assert_eq!(back.to_string(), "2027-01-02T11:00:00Z");

@@ -1,6 +1,6 @@
 //! When freezes and windows let a step start in a ring.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::freezes;
 use super::waiting::Waiting;
@@ -8,8 +8,9 @@ use crate::config::RingName;
 use crate::config::window::{Window, WindowKind};
 use crate::state::{Change, World};
 
-/// Windows that hand over to one another this often are taken never to open.
-const MOST_HANDOVERS: usize = 2000;
+/// Windows that hand over to one another this often are taken never to open. A deny window hands
+/// over once an hour at most, so this is more than a year.
+const MOST_HANDOVERS: usize = 10_000;
 
 /// What stops a new step of this change in this ring, if anything.
 pub fn closed(world: &World, change: &Change, ring: usize, now: Timestamp) -> Option<Waiting> {
@@ -55,7 +56,22 @@ fn next_start(window: &Window, after: Timestamp) -> Option<Timestamp> {
 
 fn end_if_open(window: &Window, at: Timestamp) -> Option<Timestamp> {
     let start = next_start(window, at.checked_sub(window.duration.std()).ok()?)?;
-    (start <= at).then(|| window.duration.after(start))
+    (start <= at).then(|| window.duration.after(last_in_a_row(window, start)))
+}
+
+/// The last start in the hour of `start` that follows it without a gap: 10:59 for `* * * * *`.
+fn last_in_a_row(window: &Window, start: Timestamp) -> Timestamp {
+    let starts = |minute: &u32| window.start.pattern.minute_match(*minute).unwrap_or(false);
+    let first =
+        u32::from(start.to_zoned_datetime(window.time_zone.clone()).minute().unsigned_abs());
+    if !starts(&first) {
+        // The clock skipped the proper minute.
+        return start;
+    }
+    let reach = window.duration.std().as_secs() / 60;
+    let follow = |last: u32, next: u32| if u64::from(next - last) <= reach { next } else { last };
+    let last = (first..60).filter(starts).fold(first, follow);
+    start.checked_add(SignedDuration::from_mins((last - first).into())).unwrap_or(start)
 }
 
 #[cfg(test)]
@@ -95,6 +111,20 @@ mod tests {
         assert_eq!(opens_at(&nightly, "2027-03-28T01:45:00Z").unwrap(), "2027-03-28T02:00:00Z");
         assert_eq!(opens_at(&nightly, "2027-10-31T00:45:00Z").unwrap(), "2027-10-31T01:30:00Z");
         assert_eq!(opens_at(&nightly, "2027-10-31T02:15:00Z").unwrap(), "2027-10-31T02:15:00Z");
+    }
+
+    #[test]
+    fn a_window_that_starts_every_minute_ends_with_its_last_minute() {
+        for (start, duration, now, end) in [
+            ("* * * * SAT,SUN", "1m", "2027-01-09T10:00:30Z", "2027-01-10T23:00:00Z"),
+            ("* * * * SAT,SUN", "2h", "2027-01-09T10:00:30Z", "2027-01-11T00:59:00Z"),
+            ("*/5 * * 10-12 *", "5m", "2027-10-01T10:00:00Z", "2027-12-31T23:00:00Z"),
+            ("0-9,20-59 * * * *", "1m", "2027-01-09T10:00:00Z", "2027-01-09T10:10:00Z"),
+            ("@daily", "1h", "2027-01-09T23:30:00Z", "2027-01-10T00:00:00Z"),
+        ] {
+            assert_eq!(opens_at(&[("deny", start, duration)], now).unwrap(), end, "{start}");
+        }
+        assert_eq!(opens_at(&[("deny", "* * * * *", "1m")], "2027-01-10T20:00:00Z"), None);
     }
 
     #[test]
