@@ -1,7 +1,8 @@
 //! Replaces, inserts or removes one value: finds a splice for it, and proves that it did nothing else.
 
 use super::data::Data;
-use super::splice::Splice;
+use super::limits::{self, MAX_BYTES};
+use super::splice::{Lines, Splice};
 use super::tree::{Kind, Node, Slot, View};
 use super::{Document, Format, json, toml, yaml};
 use crate::error::{Error, Result};
@@ -82,6 +83,16 @@ impl Document {
         if matches!(mutation, Mutation::Remove) && site.parent().is_none() {
             return Err(Error::refused("a whole document cannot be removed"));
         }
+        if let Mutation::Replace(data) | Mutation::Insert(_, data) = mutation {
+            // New lines are indented like those of the value's neighbours.
+            let around = site.trail.iter().flat_map(|view| {
+                let children = &view.node.children;
+                [Some(view.node), children.first(), children.last()]
+            });
+            let widths = around.flatten().map(|node| self.body().indentation(node.head).len());
+            let margin = widths.max().unwrap_or_default();
+            limits::require_room(data, margin, margin.max(2))?;
+        }
         match self.format {
             Format::Json => Ok(vec![json::splice(site, mutation)]),
             Format::Yaml => Ok(yaml::splices(site, mutation)),
@@ -119,6 +130,9 @@ impl Document {
     }
 
     fn attempt(&self, site: &Site, mutation: &Mutation, splice: Splice) -> Result<Mutated> {
+        if self.text().len() - splice.range.len() + splice.text.len() > MAX_BYTES {
+            return Err(limits::too_large());
+        }
         let lost = |at: usize| splice.range.contains(&at);
         for alias in self.tree.aliases.iter().filter(|it| lost(it.anchor.start) && !lost(it.at)) {
             let anchor = &self.body()[alias.anchor.clone()];

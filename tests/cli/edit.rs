@@ -140,3 +140,30 @@ fn a_symlink_is_refused() {
     assert_eq!((run.code, folder.read("link.toml")), (Some(1), "v = 1\n".into()));
     assert!(run.stderr.contains("symlink"), "{}", run.stderr);
 }
+
+#[test]
+fn an_edit_that_would_outgrow_a_limit_is_refused_before_the_text_is_built() {
+    let long = format!("\"{}\"", "a".repeat(1 << 20));
+    let patch = format!("[{}]", [r#"{"op": "copy", "from": "/v", "path": "/w"}"#; 40].join(","));
+    let folder = Folder::with(&[
+        ("a.json", &format!("{{\"v\": {long}}}")),
+        ("a.yaml", &format!("v: {long}\n")),
+        ("a.toml", &format!("v = {long}\n")),
+        ("wide.yaml", &format!("v:\n{}- 1\n", " ".repeat(1 << 20))),
+        ("patch.json", &patch),
+    ]);
+    let (new, list) = ("b".repeat(50_000), format!("[{}1]", "1,".repeat(30_000)));
+    for (file, args, limit) in [
+        ("a.json", &["--replace", "v", "a", &new][..], "16 MiB"),
+        ("a.yaml", &["--replace", "v", "a", &new], "16 MiB"),
+        ("a.toml", &["--replace", "v", "a", &new], "16 MiB"),
+        ("wide.yaml", &["v", &list], "16 MiB"),
+        ("a.json", &["--patch", "patch.json"], "64 MiB"),
+    ] {
+        let before = folder.read(file);
+        let run = folder.edit(file, args);
+        assert_eq!(run.code, Some(1), "{file}: {}", run.stderr);
+        assert!(run.stderr.contains(&format!("limit of {limit}")), "{file}: {}", run.stderr);
+        assert!(folder.read(file) == before);
+    }
+}

@@ -3,6 +3,7 @@
 mod operations;
 
 use super::data::{Data, is_unprintable};
+use super::limits::{self, MAX_BYTES, MAX_RECORDED};
 use super::lookup::{Trail, stable_path, walk};
 use super::mutation::{Mutated, Mutation, Site, through_alias};
 use super::path::Segment;
@@ -57,9 +58,10 @@ impl Document {
         };
         let selected = edits.doc.as_ref().map(select).transpose()?;
         let mut edited = Edited { document: self.clone(), writes: Vec::new(), aliased: Vec::new() };
+        let mut recorded = 0;
         for edit in &edits.list {
             let doc = selected.map_or_else(|| edited.document.home_of(edit, edits), Ok)?;
-            let mut editor = Editor { edits, doc, edited: &mut edited };
+            let mut editor = Editor { edits, doc, edited: &mut edited, recorded: &mut recorded };
             editor.edit(edit)?;
         }
         if !self.tree.aliases.is_empty() {
@@ -96,6 +98,8 @@ struct Editor<'a> {
     edits: &'a Edits,
     doc: usize,
     edited: &'a mut Edited,
+    /// The size of the old and new values in its writes.
+    recorded: &'a mut usize,
 }
 
 impl Editor<'_> {
@@ -164,9 +168,17 @@ impl Editor<'_> {
             let message = format!("`{}` does not contain the text to replace", trail.path);
             return Err(Error::refused(message).into());
         }
+        let grown = |text: &str| {
+            let matches = text.matches(old).count();
+            (text.len() - matches * old.len()).saturating_add(matches.saturating_mul(new.len()))
+        };
+        if grown(content) > MAX_BYTES {
+            return Err(limits::too_large().context("the file would be").into());
+        }
         // Within quotes or over several lines, replacing in the source keeps escapes and folds.
         let (source, span) = (view.source(), &view.node.span);
-        let in_source = (source.starts_with(['"', '\'']) || source.contains('\n')).then(|| {
+        let wrapped = source.starts_with(['"', '\'']) || source.contains('\n');
+        let in_source = (wrapped && grown(source) <= MAX_BYTES).then(|| {
             let block = view.node.style == Style::Block;
             let start = if block { view.text.line_end(span.start) } else { span.start };
             Splice::new(start..span.end, view.text[start..span.end].replace(old, new))
@@ -321,6 +333,14 @@ impl Editor<'_> {
     }
 
     fn record(&mut self, document: Document, write: Write) -> Result<(), Stop> {
+        *self.recorded += [&write.before, &write.after]
+            .into_iter()
+            .flatten()
+            .map(|it| it.text().len())
+            .sum::<usize>();
+        if *self.recorded > MAX_RECORDED {
+            return Err(limits::too_much_recorded().into());
+        }
         self.edited.document = document;
         self.edited.writes.push(write);
         Ok(())

@@ -9,7 +9,7 @@ use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 
 use crate::document::data::number_value;
-use crate::document::limits::{self, MAX_DEPTH};
+use crate::document::limits::{self, MAX_DEPTH, MAX_VALUES, Values};
 use crate::document::parsed::duplicate_key;
 use crate::document::tree::{Kind, Node, Tree};
 use crate::error::{Error, Result};
@@ -33,11 +33,15 @@ pub fn read(file: &str, text: &str) -> Result<Tree> {
         let at = (lines.map(str::len).sum::<usize>() + error.column()).saturating_sub(1);
         invalid(file, text, at..at + 1)
     })?;
-    Reader { file, text, at: 0 }.value(0).map(Tree::single)
+    Reader { file, text, at: 0, values: Values::default() }.value(0).map(Tree::single)
 }
 
 /// jsonc-parser knows the dialects that people mistake for JSON, and so can name the fault.
 fn invalid(file: &str, text: &str, near: Range<usize>) -> Error {
+    // Its tree knows no limit on values.
+    if text.bytes().filter(|byte| b",[{".contains(byte)).count() > MAX_VALUES {
+        return Error::refused("invalid JSON").at(file, text, near);
+    }
     match jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &STRICT) {
         Err(error) => match error.kind() {
             ParseErrorKind::NestingDepthExceeded => limits::too_deep(),
@@ -58,6 +62,7 @@ struct Reader<'a> {
     file: &'a str,
     text: &'a str,
     at: usize,
+    values: Values,
 }
 
 impl Reader<'_> {
@@ -83,6 +88,8 @@ impl Reader<'_> {
         if depth > MAX_DEPTH {
             return Err(limits::too_deep().at(self.file, self.text, start..start + 1));
         }
+        let counted = self.values.add(matches!(first, Some(b'{' | b'[')));
+        counted.map_err(|error| error.at(self.file, self.text, start..start + 1))?;
         let mut children = Vec::new();
         let (kind, value) = match first {
             Some(b'{') => (Kind::Map, self.fields(&mut children, depth + 1)?.into()),
@@ -97,6 +104,7 @@ impl Reader<'_> {
                 }
             }
         };
+        children.shrink_to_fit();
         Ok((value, Node { children, ..Node::new(kind, start..self.at) }))
     }
 
@@ -106,6 +114,7 @@ impl Reader<'_> {
         while !self.closes() {
             let head = self.at;
             let (name, key) = (self.string()?, head..self.at);
+            self.values.add(false).map_err(|error| error.at(self.file, self.text, key.clone()))?;
             let (field, node) = self.value(depth)?;
             if fields.insert(name, field).is_some() {
                 let name = self.text[key.clone()].trim_matches('"');
@@ -124,6 +133,7 @@ impl Reader<'_> {
             items.push(item);
             children.push(node);
         }
+        items.shrink_to_fit();
         Ok(items)
     }
 

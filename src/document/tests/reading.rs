@@ -76,6 +76,19 @@ fn a_fault_is_named_with_its_file_and_line() {
 }
 
 #[test]
+fn too_many_values_are_refused_and_marks_in_toml_strings_are_none() {
+    let lists = format!("[{}1]", "[],".repeat(340_000));
+    assert!(refusal("a.json", &lists).contains("limit of 1000000 values"));
+    assert!(refusal("a.yaml", "- []\n".repeat(340_000)).contains("limit of 1000000 values"));
+    assert!(refusal("a.toml", format!("a = {lists}")).contains("limit of 500000"));
+    assert!(refusal("a.toml", format!("a = {}", "] ".repeat(1_600_000))).contains("limit of"));
+    let marks = ",".repeat(500_001);
+    let strings = format!("a = \"\\\"{marks}\" # {marks}\nb = '''\n{marks}''''\nc = '\\'\n");
+    assert!(crate::document::Document::parse("a.toml", strings.as_bytes()).is_ok());
+    assert!(refusal("a.toml", format!("{strings}d = {lists}")).contains("limit of 500000"));
+}
+
+#[test]
 fn a_file_past_a_limit_is_refused() {
     assert!(refusal("a.json", vec![b' '; MAX_BYTES + 1]).contains("limit of 16 MiB"));
     for depth in [130, 100_000] {

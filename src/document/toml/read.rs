@@ -12,7 +12,65 @@ use crate::document::splice::Lines;
 use crate::document::tree::{Kind, Node, Style, Tree};
 use crate::error::{Error, Result};
 
+/// toml_edit holds every token and a large record for each value at once, and knows no limit.
+const MAX_MARKS: usize = 500_000;
+
+/// Valid text has fewer words, gaps and closing brackets than this for each mark.
+const TOKENS_A_MARK: usize = 6;
+
+/// Where the text has more than [`MAX_MARKS`] of the marks that separate its parts, or more tokens
+/// than so many marks could separate.
+fn past_the_limit(text: &str) -> Option<usize> {
+    let (bytes, mut at, mut marks) = (text.as_bytes(), 0, 0);
+    let mut tokens = 0;
+    let class = |byte: u8| match byte {
+        b' ' | b'\t' => Some(false),
+        _ => (byte.is_ascii_alphanumeric() || b"_-+:".contains(&byte) || !byte.is_ascii())
+            .then_some(true),
+    };
+    while let Some(&byte) = bytes.get(at) {
+        tokens +=
+            usize::from(at == 0 || class(byte).is_none() || class(byte) != class(bytes[at - 1]));
+        if tokens > MAX_MARKS * TOKENS_A_MARK {
+            return Some(at);
+        }
+        if byte == b'"' || byte == b'\'' {
+            let three = [byte; 3];
+            let quote = if bytes[at..].starts_with(&three) { &three[..] } else { &three[..1] };
+            let ends =
+                |rest: &[u8]| rest.starts_with(quote) || (quote.len() == 1 && rest[0] == b'\n');
+            at += quote.len();
+            while at < bytes.len() && !ends(&bytes[at..]) {
+                at += if byte == b'"' && bytes[at] == b'\\' && bytes.get(at + 1) != Some(&b'\n') {
+                    2
+                } else {
+                    1
+                };
+            }
+            at += quote.len();
+            // A string of several lines may end in quotes of its own.
+            while quote.len() == 3 && bytes.get(at) == Some(&byte) {
+                at += 1;
+            }
+        } else if byte == b'#' {
+            at = text.line_end(at);
+        } else {
+            marks += usize::from(b"=,.[{\n".contains(&byte));
+            if marks > MAX_MARKS {
+                return Some(at);
+            }
+            at += 1;
+        }
+    }
+    None
+}
+
 pub fn read(file: &str, text: &str) -> Result<Tree> {
+    if let Some(at) = past_the_limit(text) {
+        let message =
+            format!("more than the limit of {MAX_MARKS} lines, keys, values and brackets");
+        return Err(Error::refused(message).at(file, text, at..at + 1));
+    }
     let document = toml_edit::Document::parse(text).map_err(|error| {
         let span = error.span().unwrap_or_default();
         match (error.message(), text.get(span.clone())) {

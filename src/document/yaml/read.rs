@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 
 use super::scalar::plain_kind;
 use crate::document::data::number_value;
-use crate::document::limits::{self, MAX_BYTES, MAX_COPIES, MAX_DEPTH};
+use crate::document::limits::{self, MAX_BYTES, MAX_COPIES, MAX_DEPTH, Values};
 use crate::document::parsed::duplicate_key;
 use crate::document::splice::Lines;
 use crate::document::tree::{Alias, Kind, Node, Style, Tree};
@@ -27,7 +27,8 @@ pub fn read(file: &str, text: &str) -> Result<Tree> {
     };
     let parser = Parser::new_from_str_with_options(text, options);
     let (anchors, tree) = (HashMap::new(), Tree::default());
-    Reader { file, text, parser, at: 0, anchors, copied: Size::default(), tree }.documents()
+    let (copied, values) = Default::default();
+    Reader { file, text, parser, at: 0, anchors, copied, values, tree }.documents()
 }
 
 struct Reader<'a> {
@@ -38,6 +39,7 @@ struct Reader<'a> {
     at: usize,
     anchors: HashMap<usize, Anchored>,
     copied: Size,
+    values: Values,
     tree: Tree,
 }
 
@@ -116,7 +118,7 @@ impl<'a> Reader<'a> {
                         self.at = marker.end;
                     }
                     let event = self.next()?;
-                    let (root, node) = self.node(event, 0)?;
+                    let (root, node) = self.value(event, 0)?;
                     self.tree.roots.push(root);
                     self.tree.nodes.push(node);
                 }
@@ -129,6 +131,16 @@ impl<'a> Reader<'a> {
                 _ => {}
             }
         }
+    }
+
+    /// A node, counted against the limit.
+    fn value(&mut self, event: (Event<'a>, Span), depth: usize) -> Result<(Value, Node)> {
+        let opens = matches!(event.0, Event::SequenceStart { .. } | Event::MappingStart { .. });
+        self.values.add(opens).map_err(|error| self.fail(error, bytes(event.1)))?;
+        let (mut value, mut node) = self.node(event, depth)?;
+        node.children.shrink_to_fit();
+        value.as_array_mut().into_iter().for_each(Vec::shrink_to_fit);
+        Ok((value, node))
     }
 
     fn node(&mut self, (event, span): (Event<'a>, Span), depth: usize) -> Result<(Value, Node)> {
@@ -258,7 +270,7 @@ impl<'a> Reader<'a> {
             } else {
                 self.pass('-', true);
             }
-            let (item, node) = self.node(event, depth + 1)?;
+            let (item, node) = self.value(event, depth + 1)?;
             items.push(item);
             children.push(Node { head, ..node });
         };
@@ -292,7 +304,7 @@ impl<'a> Reader<'a> {
             let (name, key) = self.key(event, depth)?;
             let has_colon = self.pass(':', !flow);
             let event = self.next()?;
-            let (value, node) = self.node(event, depth + 1)?;
+            let (value, node) = self.value(event, depth + 1)?;
             let style = if has_colon { node.style } else { Style::Omitted };
             let mut node = Node { head, key: key.clone(), style, ..node };
             // The space in `{a: }` must stay with the colon: libyaml cannot read `{a:, b: 1}`.
@@ -325,7 +337,7 @@ impl<'a> Reader<'a> {
 
     /// A key's name, which for a number or a boolean is its spelling.
     fn key(&mut self, event: (Event<'a>, Span), depth: usize) -> Result<(String, Range<usize>)> {
-        match self.node(event, depth + 1)? {
+        match self.value(event, depth + 1)? {
             (Value::String(name), node) => Ok((name, node.span)),
             (Value::Array(_) | Value::Object(_), node) => {
                 let error = Error::refused("a key that is a list or a map")
