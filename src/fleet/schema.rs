@@ -7,7 +7,7 @@ use jsonschema::{Retrieve, Uri, Validator};
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde_json::Value;
 
-use super::files::{Overlay, beside, folder_of};
+use super::files::{Files, Overlay, beside, folder_of};
 use super::secrets;
 use crate::config::Config;
 use crate::document::Document;
@@ -97,14 +97,12 @@ impl Schemas {
         let schema = read(&self.files, path)?;
         let mut urls = self.urls();
         urls.push((ROOT.into(), String::new()));
-        // A relative `$ref` resolves against `$id`, and means the file beside this one.
-        if let Some((base, _)) = schema["$id"].as_str().and_then(|id| id.rsplit_once('/')) {
+        // A URL beside the schema's own means the file beside this one.
+        if let Some((base, _)) = id_of(&schema).and_then(|id| id.rsplit_once('/')) {
             urls.push((format!("{base}/"), folder_of(path).to_owned()));
         }
-        let parts = path.split('/').map(|part| utf8_percent_encode(part, NON_ALPHANUMERIC));
-        let uri = parts.map(|part| part.to_string()).collect::<Vec<_>>().join("/");
         jsonschema::options()
-            .with_base_uri(format!("{ROOT}{uri}"))
+            .with_base_uri(uri_of(path))
             .with_retriever(InRepository { files: self.files.clone(), urls })
             .should_validate_formats(true)
             .build(&schema)
@@ -126,7 +124,44 @@ fn violation(error: &jsonschema::ValidationError<'_>, mask: &Mask) -> Violation 
 }
 
 fn read(files: &Overlay, path: &str) -> Result<Value> {
-    Ok(files.document(path)?.roots().first().cloned().unwrap_or_default())
+    let mut schema = files.document(path)?.roots().first().cloned().unwrap_or_default();
+    let mut ids = Vec::new();
+    each_map(&mut schema, &mut |map| ids.extend(id_of(map).map(str::to_owned)));
+    // A relative `$ref` would resolve against `$id`, which may have too few folders for its `..`,
+    // or be a URN. So one that leads to a file is replaced by that file's own address.
+    each_map(&mut schema, &mut |map| {
+        let Some(Value::String(reference)) = map.get_mut("$ref") else { return };
+        let (name, fragment) = reference.split_at(reference.find('#').unwrap_or(reference.len()));
+        let relative = !name.is_empty() && !name.starts_with('/') && !name.contains(':');
+        let embedded = ids.iter().skip(1).any(|id| id == name || id.ends_with(&format!("/{name}")));
+        let file = beside(path, &percent_decode_str(name).decode_utf8_lossy());
+        if relative && !embedded && file != path && matches!(files.read(&file), Ok(Some(_))) {
+            *reference = format!("{}{fragment}", uri_of(&file));
+        }
+    });
+    Ok(schema)
+}
+
+/// Draft 4 has no `$` in the name.
+fn id_of(schema: &Value) -> Option<&str> {
+    schema["$id"].as_str().or(schema["id"].as_str())
+}
+
+/// Parents first.
+fn each_map(value: &mut Value, visit: &mut impl FnMut(&mut Value)) {
+    if value.is_object() {
+        visit(value);
+    }
+    match value {
+        Value::Object(fields) => fields.values_mut().for_each(|field| each_map(field, visit)),
+        Value::Array(items) => items.iter_mut().for_each(|item| each_map(item, visit)),
+        _ => {}
+    }
+}
+
+fn uri_of(path: &str) -> String {
+    let parts = path.split('/').map(|part| utf8_percent_encode(part, NON_ALPHANUMERIC).to_string());
+    format!("{ROOT}{}", parts.collect::<Vec<_>>().join("/"))
 }
 
 /// The file that a URL stands for. The longest prefix wins.
