@@ -1,5 +1,8 @@
 //! Main as this process knows it: loaded from the tip, refreshed, and committed to.
 
+mod rewrite;
+mod stops;
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -66,6 +69,7 @@ pub struct Session {
     commit: Oid,
     world: World,
     notices: Notices,
+    guard: rewrite::Guard,
     /// The work tree has been found unable to follow main, and the user told.
     left_behind: bool,
 }
@@ -114,15 +118,18 @@ impl Session {
         }
         let world = load(files, &file, &main)?;
         terminal::detail(&format!("read {} at {commit:.10}", main.name()));
-        Ok(Self {
+        let mut session = Self {
             repo,
             main,
             offline: options.offline,
             commit,
             world,
             notices: Notices::default(),
+            guard: rewrite::Guard::default(),
             left_behind: false,
-        })
+        };
+        session.notice_rewrite();
+        Ok(session)
     }
 
     pub fn world(&self) -> &World {
@@ -136,11 +143,12 @@ impl Session {
 
     /// Looks at main again, and tells whether it has moved.
     pub fn refresh(&mut self) -> Result<bool> {
-        let tip = self.main.tip(&self.repo, !self.offline)?;
+        let tip = self.main.look_again(&self.repo, !self.offline)?;
         let moved = tip != self.commit;
         if moved {
             self.world = load(Snapshot::of(&self.repo, tip)?, &self.world.config.file, &self.main)?;
             self.commit = tip;
+            self.notice_rewrite();
         }
         Ok(moved)
     }
@@ -153,8 +161,10 @@ impl Session {
     }
 
     /// Moves main on by one commit. After a lost race the world is the winner's: decide again.
-    pub fn commit(&mut self, tx: Transaction, lease: Option<&Lease>) -> Result<Advance> {
-        let commit = self.repo.commit(self.commit, &tx.files()?, &message(&tx))?;
+    pub fn commit(&mut self, mut tx: Transaction, lease: Option<&Lease>) -> Result<Advance> {
+        self.store_freeze(&mut tx);
+        let files = tx.files()?;
+        let commit = self.repo.commit(self.commit, &files, &message(&tx))?;
         if self.main.advance(&self.repo, self.commit, commit, lease)? == Advance::Lost {
             terminal::detail("main moved meanwhile; planning again");
             self.refresh()?;
@@ -164,6 +174,12 @@ impl Session {
         self.notices.send(&self.world, &tx);
         self.commit = commit;
         self.world = tx.into_world().without_offers();
+        if files.values().any(|file| file.origin.is_some()) {
+            // In memory a copy is only bytes. Git knows which copies are symlinks and submodules.
+            let snapshot = Arc::new(Snapshot::of(&self.repo, commit)?);
+            self.world = World::load(self.world.config.clone(), snapshot)?;
+        }
+        self.share_stops();
         if !self.left_behind && self.main.follow(&self.repo, commit).is_err() {
             self.left_behind = true;
             let behind = Error::refused(format!(

@@ -15,6 +15,34 @@ pub trait Files: Send + Sync {
 
     /// `None` when there is no such file. A symlink is an error.
     fn read(&self, path: &str) -> Result<Option<Bytes>>;
+
+    /// The symlinks and submodules under `folder`, leaving out the folder `except`.
+    fn links(&self, _folder: &str, _except: Option<&str>) -> Result<BTreeMap<String, Link>> {
+        Ok(BTreeMap::new())
+    }
+
+    /// The git filter, such as `lfs`, that a file at this path is stored through.
+    fn filter(&self, _path: &str) -> Result<Option<String>> {
+        Ok(None)
+    }
+}
+
+/// What stands in a folder for content that is kept elsewhere.
+#[derive(Clone)]
+pub enum Link {
+    /// With its target, as written.
+    Symlink(Bytes),
+    Submodule,
+}
+
+impl Link {
+    /// Where a symlink at `path` leads, if that is inside the repository.
+    pub fn target(&self, path: &str) -> Option<String> {
+        let Self::Symlink(target) = self else { return None };
+        let target = str::from_utf8(target).ok().filter(|target| !target.starts_with('/'))?;
+        // A way out of the repository loses the folder that is put in front.
+        Some(beside(&format!("\0/{path}"), target).strip_prefix("\0/")?.to_owned())
+    }
 }
 
 pub fn is_under(path: &str, folder: &str) -> bool {
@@ -48,6 +76,10 @@ pub fn symlink(path: &str) -> Error {
         .hint("put the file itself there, or leave it out with `fleet.exclude`")
 }
 
+pub fn not_utf8(path: &str) -> Error {
+    Error::refused(format!("the name of {path} is not UTF-8")).hint("rename it with `git mv`")
+}
+
 #[derive(Clone)]
 pub struct Overlay {
     base: Arc<dyn Files>,
@@ -69,7 +101,19 @@ impl Overlay {
     }
 
     pub fn document(&self, path: &str) -> Result<Document> {
-        Document::parse(path, &self.require(path)?)
+        let bytes = self.require(path)?;
+        self.require_unfiltered(path)?;
+        Document::parse(path, &bytes)
+    }
+
+    /// Git holds what a filter made of the file, which is not what its readers see.
+    pub fn require_unfiltered(&self, path: &str) -> Result<()> {
+        let Some(filter) = self.filter(path)? else { return Ok(()) };
+        Err(Error::refused(format!(
+            "{path} is behind the git filter `{filter}`, and an edit would break it"
+        ))
+        .hint("give it `-filter` in .gitattributes, and run `git add --renormalize` on it")
+        .hint("or leave it out with `fleet.exclude`"))
     }
 }
 
@@ -85,6 +129,16 @@ impl Files for Overlay {
 
     fn read(&self, path: &str) -> Result<Option<Bytes>> {
         self.changed.get(path).map_or_else(|| self.base.read(path), |bytes| Ok(bytes.clone()))
+    }
+
+    fn links(&self, folder: &str, except: Option<&str>) -> Result<BTreeMap<String, Link>> {
+        let mut links = self.base.links(folder, except)?;
+        links.retain(|path, _| !self.changed.contains_key(path));
+        Ok(links)
+    }
+
+    fn filter(&self, path: &str) -> Result<Option<String>> {
+        self.base.filter(path)
     }
 }
 

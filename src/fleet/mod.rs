@@ -4,6 +4,7 @@ mod audit;
 mod cell;
 pub mod files;
 pub mod layout;
+pub mod links;
 pub mod schema;
 pub mod secrets;
 
@@ -27,6 +28,8 @@ pub struct Fleet {
     pub strays: Vec<Error>,
     /// What makes it unsafe to change any cell. Stops work all the same.
     pub faults: Vec<Error>,
+    /// The models and folders that a symlink puts in a second ring, each with that link.
+    linked: BTreeMap<String, String>,
 }
 
 impl Fleet {
@@ -35,8 +38,8 @@ impl Fleet {
         let paths = files.list(config.fleet.models.folder(), Some(config.state_dir()))?;
         let placements =
             in_parallel(&paths, |path| layout::place(&config, path, || files.document(path)));
-        let (cells, strays, faults) = Default::default();
-        let mut fleet = Self { config, files, cells, strays, faults };
+        let (cells, strays, faults, linked) = Default::default();
+        let mut fleet = Self { config, files, cells, strays, faults, linked };
         for placement in placements {
             match placement {
                 Placement::Cell(cell) => fleet.adopt(cell),
@@ -44,6 +47,7 @@ impl Fleet {
                 Placement::Unrelated => {}
             }
         }
+        fleet.find_links()?;
         for mut cell in quarantined {
             // A model that was moved back by hand is still the quarantined cell.
             if let Some(found) = fleet.cells.get(&cell.name) {
@@ -142,7 +146,10 @@ impl Fleet {
     }
 
     pub fn document_at(&self, cell: &Cell, path: &str) -> Result<Document> {
-        let parsed = Document::parse(path, &self.bytes(cell, path)?);
+        let bytes = self.bytes(cell, path)?;
+        self.files.require_unfiltered(path)?;
+        self.require_unlinked(path)?;
+        let parsed = Document::parse(path, &bytes);
         parsed.map_err(|error| secrets::without_source(&self.config, error))
     }
 }

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use backon::{BlockingRetryable, ConstantBuilder};
 use git2::Oid;
 
 use super::lease::Lease;
@@ -29,6 +30,7 @@ impl Main {
     ) -> Result<Advance> {
         let Some(remote) = &self.remote else { return self.advance_here(repo, old, new) };
         let head = self.head();
+        let elsewhere = pushes_elsewhere(repo, remote);
         let push = || {
             let git = repo.git().args(PUSH).may_prompt();
             let git = git.args([format!("--force-with-lease={head}:{old}")]);
@@ -37,15 +39,15 @@ impl Main {
                 Some(lease) => lease.push_with(git, &refspec),
                 None => git.args(["--", remote, &refspec]).run().map(drop),
             };
-            let Err(error) = pushed else { return Ok(Advance::Done) };
+            let Err(error) = pushed else {
+                if elsewhere {
+                    await_arrival(|| Ok(repo.reaches(self.tip(repo, true)?, new)))?;
+                }
+                return Ok(Advance::Done);
+            };
             // A push can land and still report an error, so only main itself can tell.
             match self.tip(repo, true) {
-                Ok(tip)
-                    if tip == new
-                        || repo.libgit2().graph_descendant_of(tip, new).unwrap_or(false) =>
-                {
-                    Ok(Advance::Done)
-                }
+                Ok(tip) if repo.reaches(tip, new) => Ok(Advance::Done),
                 Ok(tip) if tip != old => Ok(Advance::Lost),
                 _ => Err(error),
             }
@@ -53,6 +55,7 @@ impl Main {
         let advance = patiently(push).map_err(|error| {
             error
                 .context(format!("cannot push to {}", self.name()))
+                .hints(elsewhere.then(|| two_urls_hint(remote)))
                 .hint("nothing is lost; run it again when the remote takes pushes")
         })?;
         if advance == Advance::Done && repo.resolve(&self.known()) == Some(old) {
@@ -133,6 +136,29 @@ impl Main {
         Some(PathBuf::from(own.lines().next()?.strip_prefix("worktree ")?))
             .filter(|folder| folder.exists())
     }
+}
+
+/// Whether `pushurl`, `pushInsteadOf` or a second URL may send a push where no fetch looks.
+pub(super) fn pushes_elsewhere(repo: &Repo, remote: &str) -> bool {
+    let Ok(listed) = repo.git().args(["remote", "-v"]).run() else { return true };
+    let own = listed.lines().filter_map(|line| line.strip_prefix(remote)?.strip_prefix('\t'));
+    let urls: Vec<_> = own.filter_map(|line| Some(line.rsplit_once(" (")?.0)).collect();
+    urls.iter().any(|url| *url != urls[0])
+}
+
+/// A push counts once a fetch shows it. A replica gets a few seconds to catch up.
+pub(super) fn await_arrival(arrived: impl Fn() -> Result<bool>) -> Result<()> {
+    let absent =
+        Error::external("the push did not arrive where git fetches from, so it has no effect");
+    let look = || if arrived()? { Ok(()) } else { Err(absent.clone()) };
+    look.retry(ConstantBuilder::new()).when(|error| *error == absent).call()
+}
+
+pub(super) fn two_urls_hint(remote: &str) -> String {
+    format!(
+        "{remote} is pushed to at another URL than it is fetched from: see `git remote -v`, \
+         and mend `remote.{remote}.pushurl` or `pushInsteadOf`"
+    )
 }
 
 /// One ringctl at a time moves a local branch.

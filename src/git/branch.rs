@@ -2,8 +2,9 @@
 
 use git2::{DiffFile, FileMode, Oid, Repository, Tree};
 
+use super::advance::{await_arrival, pushes_elsewhere, two_urls_hint};
 use super::program::{FETCH, PUSH};
-use super::{Main, Repo};
+use super::{Main, Repo, name_of};
 use crate::document::Format;
 use crate::error::{Error, Result};
 use crate::fleet::files::Bytes;
@@ -19,6 +20,15 @@ impl Repo {
         self.libgit2().find_commit(commit).is_ok()
     }
 
+    /// Whether `commit` is `tip` or in its history, as far as this clone has that.
+    pub fn reaches(&self, tip: Oid, commit: Oid) -> bool {
+        tip == commit || self.merge_base(tip, commit) == Some(commit)
+    }
+
+    pub fn is_shallow(&self) -> bool {
+        self.libgit2().is_shallow()
+    }
+
     fn merge_base(&self, a: Oid, b: Oid) -> Option<Oid> {
         // libgit2 would go by where history ended when the repository was opened.
         self.git().args(["merge-base", &a.to_string(), &b.to_string()]).run().ok()?.parse().ok()
@@ -31,6 +41,24 @@ impl Main {
         refs.chunks(REFS_A_CALL).try_for_each(|part| self.fetch(repo, part))
     }
 
+    /// Fetches more of main's history, and of `source`, until a shallow clone has `enough`.
+    pub fn deepen(
+        &self,
+        repo: &Repo,
+        source: Option<&str>,
+        enough: impl Fn() -> bool,
+    ) -> Result<()> {
+        let Some(remote) = &self.remote else { return Ok(()) };
+        for deeper in DEEPER {
+            if !repo.is_shallow() || enough() {
+                break;
+            }
+            let git = repo.git().args(FETCH).args([deeper, "--", remote]);
+            git.args([self.head()]).args(source).may_prompt().run()?;
+        }
+        Ok(())
+    }
+
     /// What merging `head` into `tip` would do. `source` is the remote's name for `head`.
     pub fn trial_merge(
         &self,
@@ -39,23 +67,11 @@ impl Main {
         head: Oid,
         source: Option<&str>,
     ) -> Result<Merging> {
-        let mut base = repo.merge_base(tip, head);
-        for deeper in DEEPER {
-            let shallow = || repo.libgit2().is_shallow();
-            let Some(remote) = self.remote.as_ref().filter(|_| base.is_none() && shallow()) else {
-                break;
-            };
-            let git = repo.git().args(FETCH).args([deeper, "--", remote]);
-            git.args([format!("refs/heads/{}", self.branch)])
-                .args(source)
-                .may_prompt()
-                .run()
-                .map_err(|error| {
-                    error.context("cannot fetch the history that the branch shares with main")
-                })?;
-            base = repo.merge_base(tip, head);
-        }
-        let Some(base) = base else { return Ok(Merging::Unrelated) };
+        let base = || repo.merge_base(tip, head);
+        self.deepen(repo, source, || base().is_some()).map_err(|error| {
+            error.context("cannot fetch the history that the branch shares with main")
+        })?;
+        let Some(base) = base() else { return Ok(Merging::Unrelated) };
         let repository = repo.libgit2();
         let tree = |commit| repository.find_commit(commit)?.tree();
         let (base, main, head) = (tree(base)?, tree(tip)?, tree(head)?);
@@ -102,11 +118,17 @@ impl Main {
     ) -> Result<()> {
         let name = format!("refs/heads/{branch}");
         let old = old.map(|old| old.to_string()).unwrap_or_default();
+        let remote = self.forge_remote()?;
         let git = repo.git().args(PUSH);
-        let git =
-            git.args([&format!("--force-with-lease={name}:{old}"), "--", self.forge_remote()?]);
-        let pushed = git.args([format!("{commit}:{name}")]).may_prompt().run();
-        pushed.map(drop).map_err(|error| error.context(format!("cannot push the branch {branch}")))
+        let git = git.args([&format!("--force-with-lease={name}:{old}"), "--", remote]);
+        let mut pushed = git.args([format!("{commit}:{name}")]).may_prompt().run().map(drop);
+        if pushes_elsewhere(repo, remote) {
+            let arrived = || Ok(self.branch_head(repo, branch)? == Some(commit));
+            pushed = pushed
+                .and_then(|()| await_arrival(arrived))
+                .map_err(|error| error.hint(two_urls_hint(remote)));
+        }
+        pushed.map_err(|error| error.context(format!("cannot push the branch {branch}")))
     }
 
     pub fn forge_remote(&self) -> Result<&str> {
@@ -126,8 +148,7 @@ fn between(repository: &Repository, old: &Tree<'_>, new: &Tree<'_>) -> Result<Me
     )?;
     let (mut files, mut links) = (Vec::new(), Vec::new());
     for delta in diff.deltas() {
-        let path =
-            String::from_utf8_lossy(delta.new_file().path_bytes().unwrap_or_default()).into_owned();
+        let path = name_of(delta.new_file().path_bytes().unwrap_or_default());
         if matches!(delta.new_file().mode(), FileMode::Link | FileMode::Commit) {
             links.push(path.clone());
         }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use git2::{FileMode, Oid, Repository, Tree};
 use rayon::prelude::*;
 
+use super::submodules::{GITMODULES, Submodules};
 use super::{Repo, Snapshot};
 use crate::error::Result;
 use crate::state::FileChange;
@@ -28,17 +29,33 @@ impl Repo {
         let contents: Vec<&[u8]> =
             files.values().filter_map(|file| file.bytes.as_deref()).collect();
         let mut blobs = self.write_blobs(&contents)?.into_iter();
-        let mut leaves = Vec::new();
+        let (mut leaves, mut submodules) = (Vec::new(), Submodules::default());
+        let is = |mode: i32, wanted: FileMode| mode == i32::from(wanted);
         for (path, file) in files {
             let old = before.entry(file.origin.as_ref().unwrap_or(path))?;
-            let executable = old
-                .map(|(_, mode)| mode)
-                .filter(|mode| *mode == i32::from(FileMode::BlobExecutable));
             let blob = file.bytes.as_ref().and_then(|_| blobs.next());
-            leaves.push((
-                path.as_str(),
-                blob.map(|blob| (blob, executable.unwrap_or(FileMode::Blob.into()))),
-            ));
+            let leaf = match (blob, old, &file.origin) {
+                (None, Some((_, mode)), _) if is(mode, FileMode::Commit) => {
+                    submodules.removed.push(path);
+                    None
+                }
+                (None, ..) => None,
+                (Some(_), Some((_, mode)), Some(origin)) if is(mode, FileMode::Commit) => {
+                    submodules.copied.push((origin, path));
+                    old
+                }
+                (Some(blob), Some((_, mode)), Some(_)) if is(mode, FileMode::Link) => {
+                    Some((blob, mode))
+                }
+                (Some(blob), Some((_, mode)), _) if is(mode, FileMode::BlobExecutable) => {
+                    Some((blob, mode))
+                }
+                (Some(blob), ..) => Some((blob, FileMode::Blob.into())),
+            };
+            leaves.push((path.as_str(), leaf));
+        }
+        if let Some(listing) = submodules.listing(self, &before)? {
+            leaves.push((GITMODULES, Some(listing)));
         }
         let tree = self.tree_with(before.tree, &leaves)?;
         self.commit_tree(tree, Some(parent), message, self.signs())

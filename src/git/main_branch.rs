@@ -2,9 +2,9 @@
 
 use git2::Oid;
 
-use super::Repo;
 use super::locks::updating;
 use super::program::FETCH;
+use super::{Repo, memo};
 use crate::config::GitConfig;
 use crate::error::{Error, Result};
 
@@ -12,6 +12,8 @@ use crate::error::{Error, Result};
 pub struct Main {
     pub branch: String,
     pub remote: Option<String>,
+    /// No config names it: it is main for as long as it is the remote's default branch.
+    by_default: bool,
 }
 
 impl Main {
@@ -43,7 +45,27 @@ impl Main {
                 "commit the fleet to one of them, or set `branch` under [git] in ringctl.toml",
             )
         })?;
-        Ok(Self { branch, remote })
+        Ok(Self { branch, remote, by_default: config.branch.is_none() })
+    }
+
+    /// The tip, for a process that has been at work on this branch for a while.
+    pub fn look_again(&self, repo: &Repo, fetch: bool) -> Result<Oid> {
+        if let Some(remote) = self.remote.as_ref().filter(|_| fetch && self.by_default) {
+            let listed = Listing::of(repo, remote)?;
+            if let Some(other) = listed.default_branch().filter(|name| *name != self.branch) {
+                let old = &self.branch;
+                return Err(Error::refused(format!(
+                    "the default branch of {remote} is now {other}, and no longer {old}"
+                ))
+                .hint(format!("start ringctl again to work on {other}"))
+                .hint(format!("to stay on {old}, set `branch` under [git] in ringctl.toml")));
+            }
+            let at = listed.commit("HEAD").filter(|_| listed.head() == Some(&self.branch));
+            if let Some(tip) = at.filter(|tip| repo.resolve(&self.known()) == Some(*tip)) {
+                return Ok(tip);
+            }
+        }
+        self.tip(repo, fetch)
     }
 
     pub(super) fn head(&self) -> String {
@@ -71,7 +93,8 @@ impl Main {
             )
         };
         if let Some(remote) = self.remote.as_ref().filter(|_| fetch) {
-            self.fetch(repo, &[format!("+{}:{}", self.head(), self.known())]).map_err(|error| {
+            let refspecs = [format!("+{}:{}", self.head(), self.known()), memo::REFSPEC.into()];
+            self.fetch(repo, &refspecs).map_err(|error| {
                 if error.message.contains("couldn't find remote ref") {
                     return missing();
                 }
@@ -92,52 +115,65 @@ impl Main {
     }
 }
 
-/// The remote's HEAD, else main, else master.
+const USUAL: [&str; 2] = ["main", "master"];
+
+/// What a remote says about its HEAD and the usual branches.
+struct Listing(String);
+
+impl Listing {
+    fn of(repo: &Repo, remote: &str) -> Result<Self> {
+        let git = repo.git().args(["ls-remote", "--symref", "--", remote, "HEAD"]);
+        let listed = git.args(USUAL.map(|name| format!("refs/heads/{name}"))).may_prompt().run();
+        listed.map(Self).map_err(|error| {
+            error.context(format!("cannot fetch from {remote}")).hint(unreachable_hint(remote))
+        })
+    }
+
+    fn head(&self) -> Option<&str> {
+        self.0
+            .lines()
+            .find_map(|line| line.strip_prefix("ref: refs/heads/")?.strip_suffix("\tHEAD"))
+    }
+
+    fn commit(&self, name: &str) -> Option<Oid> {
+        self.0.lines().find_map(|line| line.strip_suffix(name)?.strip_suffix('\t')?.parse().ok())
+    }
+
+    fn default_branch(&self) -> Option<&str> {
+        let exists = |name: &&str| self.commit(&format!("refs/heads/{name}")).is_some();
+        self.head().or_else(|| USUAL.into_iter().find(exists))
+    }
+}
+
+/// The remote's HEAD, else main, else master. The remote is asked, since `git fetch` leaves a
+/// clone's copy of its HEAD as it was on the day of cloning.
 fn default_branch(repo: &Repo, remote: Option<&str>, offline: bool) -> Result<Option<String>> {
     let prefix =
         remote.map_or("refs/heads/".to_owned(), |remote| format!("refs/remotes/{remote}/"));
-    let head = repo
-        .libgit2()
-        .find_reference(&format!("{prefix}HEAD"))
-        .and_then(|head| head.resolve())
-        .ok()
-        .and_then(|head| {
-            String::from_utf8_lossy(head.name_bytes()).strip_prefix(&prefix).map(str::to_owned)
-        });
-    let usual = |exists: &dyn Fn(&str) -> bool| {
-        ["main", "master"].into_iter().find(|name| exists(name)).map(str::to_owned)
+    let copy = format!("{prefix}HEAD");
+    let head = repo.libgit2().find_reference(&copy).and_then(|head| head.resolve()).ok().and_then(
+        |head| String::from_utf8_lossy(head.name_bytes()).strip_prefix(&prefix).map(str::to_owned),
+    );
+    if let Some(remote) = remote.filter(|_| !offline) {
+        let branch = Listing::of(repo, remote)?.default_branch().map(str::to_owned);
+        if let Some(branch) = branch.as_ref().filter(|branch| Some(*branch) != head.as_ref()) {
+            // Only `--offline` reads the copy, so a failure to mend it stops nothing.
+            let target = format!("{prefix}{branch}");
+            repo.libgit2().reference_symbolic(&copy, &target, true, "ringctl").ok();
+        }
+        return Ok(branch.or(head));
+    }
+    // Offline, the one branch that was ever fetched is the one that was main then.
+    let fetched = || {
+        let repository = repo.libgit2();
+        let refs = repository.references_glob(&format!("{prefix}*")).ok()?.flatten();
+        let names: Vec<_> = refs
+            .map(|own| String::from_utf8_lossy(&own.name_bytes()[prefix.len()..]).into_owned())
+            .collect();
+        <[String; 1]>::try_from(names).ok().filter(|_| remote.is_some()).map(|[only]| only)
     };
-    let Some(remote) = remote.filter(|_| head.is_none() && !offline) else {
-        // Offline, the one branch that was ever fetched is the one that was main then.
-        let fetched = || {
-            let repository = repo.libgit2();
-            let refs = repository.references_glob(&format!("{prefix}*")).ok()?.flatten();
-            let names: Vec<_> = refs
-                .map(|own| String::from_utf8_lossy(&own.name_bytes()[prefix.len()..]).into_owned())
-                .collect();
-            <[String; 1]>::try_from(names).ok().filter(|_| remote.is_some()).map(|[only]| only)
-        };
-        let exists = |name: &str| repo.resolve(&format!("{prefix}{name}")).is_some();
-        return Ok(head.or_else(|| usual(&exists)).or_else(fetched));
-    };
-    let git = repo.git().args([
-        "ls-remote",
-        "--symref",
-        "--",
-        remote,
-        "HEAD",
-        "refs/heads/main",
-        "refs/heads/master",
-    ]);
-    let listed = git.may_prompt().run().map_err(|error| {
-        error.context(format!("cannot reach {remote}")).hint(unreachable_hint(remote))
-    })?;
-    let head = listed
-        .lines()
-        .find_map(|line| line.strip_prefix("ref: refs/heads/")?.strip_suffix("\tHEAD"));
-    Ok(head.map(str::to_owned).or_else(|| {
-        usual(&|name| listed.lines().any(|line| line.ends_with(&format!("\trefs/heads/{name}"))))
-    }))
+    let exists = |name: &&str| repo.resolve(&format!("{prefix}{name}")).is_some();
+    Ok(head.or_else(|| USUAL.into_iter().find(exists).map(str::to_owned)).or_else(fetched))
 }
 
 fn unreachable_hint(remote: &str) -> String {

@@ -4,11 +4,14 @@ mod advance;
 mod branch;
 pub mod checkout;
 mod commit;
+mod filters;
 pub mod lease;
 mod locks;
 mod main_branch;
+pub mod memo;
 mod program;
 mod snapshot;
+mod submodules;
 mod work_tree;
 
 use std::fs::File;
@@ -91,8 +94,13 @@ impl Repo {
         self.libgit2().refname_to_id(name).ok()
     }
 
+    /// The URL that git fetches from. Any further ones are mirrors that it only pushes to.
     pub fn remote_url(&self, remote: &str) -> Option<String> {
-        self.libgit2().config().ok()?.get_string(&format!("remote.{remote}.url")).ok()
+        let key = format!("remote.{remote}.url");
+        let urls = self.git().args(["config", "-z", "--get-all", &key]).run().ok()?;
+        let urls: Vec<_> = urls.split_terminator('\0').collect();
+        // An empty value clears the ones before it.
+        urls.rsplit(|url| url.is_empty()).next()?.first().map(|url| (*url).to_owned())
     }
 
     /// Who commits here, by git's own rules, short of guessing from the host's name.
@@ -124,6 +132,14 @@ impl Repo {
         let file = File::options().read(true).append(true).create(true).open(&path);
         file.map_err(|cause| cannot_write(&path, &cause))
     }
+}
+
+/// A name from git as text. A byte that is not UTF-8 is spelt as in `caf\xe9`.
+fn name_of(bytes: &[u8]) -> String {
+    bytes
+        .utf8_chunks()
+        .map(|part| format!("{}{}", part.valid(), part.invalid().escape_ascii()))
+        .collect()
 }
 
 fn unusable(cause: git2::Error) -> Error {

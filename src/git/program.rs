@@ -8,7 +8,9 @@ use std::process::{Command, Stdio};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use rustix::process::{
+    Pid, Signal, WaitId, WaitIdOptions, kill_process, kill_process_group, waitid,
+};
 
 use crate::error::{Error, Result};
 use crate::process::{self, TICK};
@@ -73,7 +75,12 @@ impl Git {
     }
 
     /// Its standard output, less the final newline.
-    pub fn run(mut self) -> Result<String> {
+    pub fn run(self) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.output()?).trim_end_matches('\n').to_owned())
+    }
+
+    /// Its standard output, byte for byte.
+    pub fn output(mut self) -> Result<Vec<u8>> {
         if !self.may_prompt {
             // A signal to ringctl's process group would otherwise leave git's lock files behind.
             self.command.process_group(0).env("GIT_TERMINAL_PROMPT", "0");
@@ -95,6 +102,15 @@ impl Git {
             if let Ok(output) = receiver.recv_timeout(TICK) {
                 break output;
             }
+            if !self.may_prompt && wants_terminal(pid) {
+                kill_process_group(pid, Signal::TERM).ok();
+                kill_process_group(pid, Signal::CONT).ok();
+                return Err(Error::external(
+                    "git, or a program that it ran, asked a question that nobody can answer here",
+                )
+                .hint("run `git fetch` to see it: often an unknown SSH host, or a passphrase")
+                .hint("ringctl lets git ask only when its standard input is the terminal"));
+            }
             if process::was_signalled() {
                 limit = limit.min(start.elapsed() + LAST_CHANCE);
             }
@@ -110,10 +126,17 @@ impl Git {
         };
         let output = output.map_err(|cause| Error::external(format!("git failed: {cause}")))?;
         if output.status.success() {
-            return Ok(String::from_utf8_lossy(&output.stdout).trim_end_matches('\n').to_owned());
+            return Ok(output.stdout);
         }
         Err(Error::external(complaint(&String::from_utf8_lossy(&output.stderr))))
     }
+}
+
+/// When one program of a background group, such as ssh, uses the terminal, the whole group stops.
+fn wants_terminal(git: Pid) -> bool {
+    let status = waitid(WaitId::Pid(git), WaitIdOptions::STOPPED | WaitIdOptions::NOHANG);
+    let signal = status.ok().flatten().and_then(|status| status.stopping_signal());
+    signal.is_some_and(|signal| [Signal::TTIN, Signal::TTOU].map(Signal::as_raw).contains(&signal))
 }
 
 /// What git said, on one line and without the credentials that a URL may hold.

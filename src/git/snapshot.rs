@@ -5,22 +5,39 @@ use std::sync::{Arc, PoisonError, RwLock};
 
 use git2::{FileMode, Oid};
 
-use super::Repo;
+use super::filters::Filters;
+use super::{Repo, name_of};
 use crate::error::Result;
-use crate::fleet::files::{Bytes, Files, folder_of, symlink};
+use crate::fleet::files::{Bytes, Files, Link, folder_of, not_utf8, symlink};
 
-type Folder = BTreeMap<String, (Oid, i32)>;
+type Folder = BTreeMap<String, Entry>;
+
+#[derive(Clone, Copy)]
+struct Entry {
+    id: Oid,
+    mode: i32,
+    /// Its name, or that of a folder above it, is not UTF-8.
+    misnamed: bool,
+}
+
+impl Entry {
+    fn is(self, mode: FileMode) -> bool {
+        self.mode == i32::from(mode)
+    }
+}
 
 pub struct Snapshot {
     repo: Arc<Repo>,
     pub(super) tree: Oid,
     folders: RwLock<HashMap<String, Arc<Folder>>>,
+    filters: Filters,
 }
 
 impl Snapshot {
     pub fn of(repo: &Arc<Repo>, commit: Oid) -> Result<Self> {
         let tree = repo.libgit2().find_commit(commit)?.tree_id();
-        Ok(Self { repo: repo.clone(), tree, folders: RwLock::default() })
+        let filters = Filters::new(repo, Some(tree));
+        Ok(Self { repo: repo.clone(), tree, folders: RwLock::default(), filters })
     }
 
     /// Empty when there is no such folder.
@@ -29,20 +46,18 @@ impl Snapshot {
             return Ok(known.clone());
         }
         let tree = match path {
-            "" => Some(self.tree),
-            _ => self
-                .entry(path)?
-                .filter(|(_, mode)| *mode == i32::from(FileMode::Tree))
-                .map(|(id, _)| id),
+            "" => Some((self.tree, false)),
+            _ => self.find(path)?.filter(|it| it.is(FileMode::Tree)).map(|it| (it.id, it.misnamed)),
         };
         let mut folder = Folder::new();
-        if let Some(tree) = tree {
+        if let Some((tree, misnamed)) = tree {
             let repository = self.repo.libgit2();
             let tree = repository.find_tree(tree)?;
             let named = |entry: git2::TreeEntry<'_>| {
+                let misnamed = misnamed || str::from_utf8(entry.name_bytes()).is_err();
                 (
-                    String::from_utf8_lossy(entry.name_bytes()).into_owned(),
-                    (entry.id(), entry.filemode()),
+                    name_of(entry.name_bytes()),
+                    Entry { id: entry.id(), mode: entry.filemode(), misnamed },
                 )
             };
             folder = tree.iter().map(named).collect();
@@ -53,41 +68,64 @@ impl Snapshot {
 
     /// The object at a path, and its mode.
     pub fn entry(&self, path: &str) -> Result<Option<(Oid, i32)>> {
+        Ok(self.find(path)?.map(|entry| (entry.id, entry.mode)))
+    }
+
+    fn find(&self, path: &str) -> Result<Option<Entry>> {
         let name = path.rsplit('/').next().unwrap_or(path);
         Ok(self.folder(folder_of(path))?.get(name).copied())
     }
 
-    fn walk(&self, folder: &str, except: Option<&str>, paths: &mut Vec<String>) -> Result<()> {
-        for (name, (_, mode)) in self.folder(folder)?.iter() {
-            let path = if folder.is_empty() { name.clone() } else { format!("{folder}/{name}") };
-            if *mode == i32::from(FileMode::Tree) {
-                if Some(path.as_str()) != except {
-                    self.walk(&path, except, paths)?;
-                }
-            } else if *mode != i32::from(FileMode::Commit) {
-                paths.push(path);
+    /// All under `folder` that is no folder, and is `wanted`.
+    fn walk(
+        &self,
+        folder: &str,
+        except: Option<&str>,
+        wanted: fn(Entry) -> bool,
+    ) -> Result<Vec<(String, Entry)>> {
+        let mut found = Vec::new();
+        for (name, entry) in self.folder(folder)?.iter() {
+            let path = || if folder.is_empty() { name.clone() } else { format!("{folder}/{name}") };
+            if !entry.is(FileMode::Tree) {
+                found.extend(wanted(*entry).then(|| (path(), *entry)));
+            } else if Some(path().as_str()) != except {
+                found.extend(self.walk(&path(), except, wanted)?);
             }
         }
-        Ok(())
+        Ok(found)
     }
 }
 
 impl Files for Snapshot {
     fn list(&self, folder: &str, except: Option<&str>) -> Result<Vec<String>> {
-        let mut paths = Vec::new();
-        self.walk(folder, except, &mut paths)?;
-        Ok(paths)
+        let found = self.walk(folder, except, |entry| !entry.is(FileMode::Commit))?;
+        Ok(found.into_iter().map(|(path, _)| path).collect())
     }
 
     fn read(&self, path: &str) -> Result<Option<Bytes>> {
-        match self.entry(path)? {
-            Some((_, mode)) if mode == i32::from(FileMode::Link) => Err(symlink(path)),
-            Some((id, mode))
-                if ![FileMode::Tree, FileMode::Commit].map(i32::from).contains(&mode) =>
-            {
-                self.repo.blob(id).map(Some)
+        match self.find(path)? {
+            Some(entry) if entry.misnamed => Err(not_utf8(path)),
+            Some(entry) if entry.is(FileMode::Link) => Err(symlink(path)),
+            Some(entry) if !entry.is(FileMode::Tree) && !entry.is(FileMode::Commit) => {
+                self.repo.blob(entry.id).map(Some)
             }
             _ => Ok(None),
         }
+    }
+
+    fn links(&self, folder: &str, except: Option<&str>) -> Result<BTreeMap<String, Link>> {
+        let is_link =
+            |it: Entry| !it.misnamed && (it.is(FileMode::Link) || it.is(FileMode::Commit));
+        let described = self.walk(folder, except, is_link)?.into_iter().map(|(path, entry)| {
+            if entry.is(FileMode::Commit) {
+                return Ok((path, Link::Submodule));
+            }
+            Ok((path, Link::Symlink(self.repo.blob(entry.id)?)))
+        });
+        described.collect()
+    }
+
+    fn filter(&self, path: &str) -> Result<Option<String>> {
+        self.filters.of(self, path)
     }
 }

@@ -12,6 +12,7 @@ use crate::config::Config;
 use crate::document::{Document, Format};
 use crate::error::{Error, Result};
 use crate::fleet::files::{Files, folder_of, symlink};
+use crate::fleet::links::in_place_of_a_folder;
 use crate::fleet::{Cell, CellName, layout};
 use crate::state::{ByCell, FileWrite, Kind, Merge, World};
 use crate::words::{count, names};
@@ -48,6 +49,12 @@ impl Assessment {
     fn take(&mut self, world: &World, files: &[FileEdit], links: &[String]) -> Result<()> {
         let (config, after) = (&world.config, merged(world, files)?);
         let owners = Owners::of(&after);
+        let known =
+            world.fleet.files.links(config.fleet.models.folder(), Some(config.state_dir()))?;
+        let added = links.iter().filter(|path| !known.contains_key(*path));
+        let hiding =
+            added.filter_map(|path| in_place_of_a_folder(config, path, "symlink or submodule"));
+        self.found.errors.extend(hiding);
         let mut shared = Vec::new();
         for file in files {
             match owners.find(&file.path) {

@@ -1,5 +1,9 @@
 //! ringctl among a team's branches, clones and uncommitted work.
 
+mod odd_files;
+mod remotes;
+mod times;
+
 use crate::kit::{Fleet, STAGE, model};
 
 #[test]

@@ -1,0 +1,67 @@
+//! A short text about main that outlives a force-push: one copy in the clone, one on the remote.
+
+use std::io::Write;
+
+use super::program::PUSH;
+use super::{Main, Repo};
+use crate::digest::digest;
+use crate::disk::cannot_write;
+use crate::error::Result;
+
+/// Rides along with each fetch of main. A pattern may match nothing, where a name would fail.
+pub(super) const REFSPEC: &str = "+refs/ringctl/stops-*:refs/ringctl/stops-*";
+
+pub struct Memo<'a> {
+    repo: &'a Repo,
+    main: &'a Main,
+    name: String,
+}
+
+impl<'a> Memo<'a> {
+    pub fn new(repo: &'a Repo, main: &'a Main, state_dir: &str) -> Self {
+        let name = format!("stops-{}", &digest(&format!("{}\0{state_dir}", main.branch))[..8]);
+        Self { repo, main, name }
+    }
+
+    fn reference(&self) -> String {
+        format!("refs/ringctl/{}", self.name)
+    }
+
+    /// This clone's copy.
+    pub fn own(&self) -> Option<String> {
+        std::fs::read_to_string(self.repo.private(&self.name).ok()?).ok()
+    }
+
+    /// The remote's copy, as last fetched.
+    pub fn shared(&self) -> Option<String> {
+        let id = self.repo.resolve(&self.reference())?;
+        let repository = self.repo.libgit2();
+        Some(String::from_utf8_lossy(repository.find_commit(id).ok()?.message_bytes()).into_owned())
+    }
+
+    pub fn keep(&self, text: &str) -> Result<()> {
+        let path = self.repo.private(&self.name)?;
+        let write = || {
+            let mut file = tempfile::NamedTempFile::new_in(self.repo.common.join("ringctl"))?;
+            file.write_all(text.as_bytes())?;
+            file.persist(&path).map(drop).map_err(|failure| failure.error)
+        };
+        write().map_err(|cause| cannot_write(&path, &cause))
+    }
+
+    /// Pushes it as the message of a commit without files or parents, which keeps no history alive.
+    pub fn share(&self, text: &str) -> Result<()> {
+        let Some(remote) = &self.main.remote else { return Ok(()) };
+        let tree = self.repo.libgit2().treebuilder(None)?.write()?;
+        let commit = self.repo.commit_tree(tree, None, text, self.repo.signs())?;
+        let refspec = format!("+{commit}:{}", self.reference());
+        self.repo
+            .git()
+            .args(PUSH)
+            .args(["--no-verify", "--", remote, &refspec])
+            .may_prompt()
+            .run()?;
+        self.repo.libgit2().reference(&self.reference(), commit, true, "ringctl")?;
+        Ok(())
+    }
+}
