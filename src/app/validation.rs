@@ -19,7 +19,7 @@ use crate::parallel::in_parallel;
 use crate::process::Cancel;
 use crate::rollout::perform::FileEdit;
 use crate::rollout::preview::{self, Preview};
-use crate::rollout::{expand, kind};
+use crate::rollout::{expand, faults, kind};
 use crate::state::{ChangeId, Stored, World};
 use crate::validate::{FILES_A_CALL, Findings, Validator, lay};
 
@@ -75,6 +75,7 @@ pub fn work_tree(options: &Options, typed: &[PathBuf]) -> Result<Validated> {
     let config = Arc::new(Config::parse(&file, &files.read(&file)?.ok_or_else(missing)?)?);
     secrecy::guard_errors(&config);
     let world = World::load(config.clone(), Arc::new(files))?;
+    faults::require_none(&world, Timestamp::now())?;
     config.validate.schema.as_ref().map(|schema| world.schemas.validator(&schema.0)).transpose()?;
     let chosen = typed.iter().map(|path| in_repository(&repo, path)).collect::<Result<Vec<_>>>()?;
     let is_chosen = |path: &String| chosen.is_empty() || chosen.contains(path);

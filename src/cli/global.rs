@@ -4,12 +4,14 @@ use std::path::PathBuf;
 
 use clap::{ColorChoice, ValueEnum, ValueHint};
 use console::Term;
+use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::app::{Options, Session};
 use crate::error::{Error, Result};
 use crate::forge::markdown::fence;
 use crate::report::terminal::{self, Verbosity};
+use crate::rollout::faults;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Global options", next_display_order = 100)]
@@ -35,6 +37,9 @@ pub struct Global {
     /// Say more, and fold nothing
     #[arg(short, long, global = true)]
     verbose: bool,
+    /// The command works while main has faults.
+    #[arg(skip)]
+    pub despite_faults: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -61,7 +66,11 @@ impl Global {
     }
 
     pub fn session(&self) -> Result<Session> {
-        Session::open(&self.options())
+        let session = Session::open(&self.options())?;
+        if !self.despite_faults {
+            faults::require_none(session.world(), Timestamp::now())?;
+        }
+        Ok(session)
     }
 
     /// Whether there is a person to ask, who wants to be asked.

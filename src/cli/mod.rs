@@ -162,11 +162,21 @@ enum Command {
     Schema,
 }
 
+impl Command {
+    /// The stops, the ways to end state that names a ring which is gone, what shows the fault, and
+    /// the engine, which must still take stops.
+    fn works_despite_faults(&self) -> bool {
+        let stops = matches!(self, Self::Freeze(_) | Self::Quarantine(_) | Self::Pause(_));
+        stops || matches!(self, Self::Unfreeze(_) | Self::Cancel(_) | Self::Status | Self::Run(_))
+    }
+}
+
 pub fn run() -> Result<()> {
     if completions::answer() {
         return Ok(());
     }
-    let Some(Cli { command, global }) = usage::parse()? else { return Ok(()) };
+    let Some(Cli { command, mut global }) = usage::parse()? else { return Ok(()) };
+    global.despite_faults = command.works_despite_faults();
     global.apply()?;
     match command {
         Command::Demo(args) => demo::run(&global, &args),

@@ -28,7 +28,7 @@ use self::pattern::RepoPath;
 pub use self::ring::RingName;
 use crate::error::{Error, Result};
 
-/// The version of ringctl.toml and of every stored file that this program reads and writes.
+/// The version of ringctl.toml that this program reads.
 pub const FORMAT: u32 = 1;
 
 /// ringctl.toml. Paths in it start at the repository's root.
@@ -112,9 +112,9 @@ impl Default for EngineConfig {
 }
 
 impl Config {
-    /// The ring's position: 0 is the innermost.
+    /// The position of the ring that has, or had, this name: 0 is the innermost.
     pub fn ring(&self, name: &str) -> Result<usize> {
-        self.rings.iter().position(|ring| &*ring.name == name).ok_or_else(|| {
+        self.rings.iter().position(|ring| ring.names().any(|own| &**own == name)).ok_or_else(|| {
             let names: Vec<&str> = self.rings.iter().map(|ring| &*ring.name).collect();
             Error::usage(format!("no ring `{name}`"))
                 .suggest(name, &names)
@@ -144,16 +144,21 @@ impl Config {
     }
 
     /// The environment variables that no stage, check or validator may see.
-    pub fn hidden_env(&self) -> Vec<String> {
+    pub fn secret_envs(&self) -> Vec<String> {
         let forge = self.forge.iter().flat_map(forge::ForgeConfig::token_envs);
         let stages = self.stages.iter().flat_map(stage::Stage::secret_envs);
         let hooks = self.notify.iter().map(|notify| notify.url_env.clone());
-        forge.chain(stages).chain(hooks).chain(["RINGCTL_TOKEN".to_owned()]).collect()
+        let checks = self.checks.iter().flat_map(check::Check::secret_envs);
+        let own =
+            ["RINGCTL_TOKEN", "RINGCTL_PREVIEW_TOKEN", stage::WORKER_TOKEN_ENV].map(str::to_owned);
+        forge.chain(stages).chain(checks).chain(hooks).chain(own).collect()
     }
 }
 
 /// The error for a file that a later release wrote.
-pub fn newer_format(file: &str, format: u64) -> Error {
-    Error::usage(format!("{file} has format {format}, and this ringctl reads format {FORMAT}"))
-        .hint("upgrade ringctl")
+pub fn newer_format(file: &str, format: u64, newest: u32) -> Error {
+    Error::usage(format!(
+        "{file} has format {format}, and this ringctl reads up to format {newest}"
+    ))
+    .hint("upgrade ringctl")
 }

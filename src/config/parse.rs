@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use toml_edit::{Document, Item};
 
-use super::{Config, FORMAT, newer_format};
+use super::{Config, FORMAT, RingName, newer_format};
 use crate::error::{Error, Exit, Result};
 
 const LARGEST: usize = 4 << 20;
@@ -33,7 +33,7 @@ impl Config {
         })?;
         let format = toml.get("format").and_then(Item::as_integer).unwrap_or_default();
         if format > FORMAT.into() {
-            return Err(newer_format(file, format.unsigned_abs()));
+            return Err(newer_format(file, format.unsigned_abs(), FORMAT));
         }
         let mut config: Self = toml_edit::de::from_str(text)
             .map_err(|cause| locate(explain(cause.message()), cause.span()))?;
@@ -76,6 +76,15 @@ impl Config {
             if matches!(name.trim(), "" | "all") {
                 let hint = "`all` stands for every ring; choose a name such as \"0\" or \"prod\"";
                 return wrong(&key, format!("`{name}` cannot name a ring"), hint);
+            }
+            let others = || self.rings.iter().enumerate().filter(|(other, _)| *other != n);
+            let is_taken = |old: &&RingName| {
+                &***old == "all" || others().any(|(_, other)| other.names().any(|own| own == *old))
+            };
+            if let Some(old) = ring.formerly.iter().find(is_taken) {
+                let hint = "stored state could not tell the two apart; give the other ring a name that is new";
+                let message = format!("`{old}` also stands for another ring than {name}");
+                return wrong(&format!("ring.{n}.formerly"), message, hint);
             }
             if !by_folder && !ring.selects() && n + 1 < self.rings.len() {
                 let hint = "give it `cells` or `where`; only the last ring may take what is left";

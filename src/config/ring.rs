@@ -21,6 +21,10 @@ name! {
 #[serde(deny_unknown_fields)]
 pub struct Ring {
     pub name: RingName,
+    /// Its earlier names, so that freezes, changes and history follow a rename.
+    #[serde(default)]
+    #[schemars(with = "Option<Vec<RingName>>")]
+    pub formerly: Vec<RingName>,
     /// Globs over cell names. The first ring that matches a cell has it.
     pub cells: Option<Vec<Glob>>,
     /// Fields that the ring's models hold.
@@ -61,6 +65,11 @@ pub enum OnFailure {
 }
 
 impl Ring {
+    /// Its name, and those that it had.
+    pub fn names(&self) -> impl Iterator<Item = &RingName> {
+        [&self.name].into_iter().chain(&self.formerly)
+    }
+
     /// Whether `cells` or `where` says which cells it holds.
     pub fn selects(&self) -> bool {
         self.cells.is_some() || !self.having.is_empty()

@@ -5,8 +5,6 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 
-use super::Config;
-use super::check::Check;
 use super::duration::Duration;
 use super::table;
 use super::template::Template;
@@ -86,15 +84,6 @@ struct StageTable {
     command: Option<Vec<String>>,
     pipeline: Option<Pipeline>,
     worker: Option<Worker>,
-}
-
-impl Config {
-    /// The environment variables that no stage, check or validator may see.
-    pub fn secret_envs(&self) -> Vec<String> {
-        let checks = self.checks.iter().flat_map(Check::secret_envs);
-        let own = [WORKER_TOKEN_ENV, "RINGCTL_PREVIEW_TOKEN"].map(str::to_owned);
-        self.hidden_env().into_iter().chain(checks).chain(own).collect()
-    }
 }
 
 impl Stage {

@@ -182,6 +182,12 @@ impl Document {
         }
     }
 
+    /// What stands at `place`, as compact JSON.
+    pub fn json_at(&self, place: &Place) -> Option<String> {
+        let root = self.root(*self.homes(place).first()?);
+        Some(place.parts().try_fold(root, |parent, part| part.resolve(parent))?.data().json())
+    }
+
     /// How `a` lies to `b` here. Parts that do not exist are compared as they are written.
     pub fn relate(&self, a: &Place, b: &Place) -> Relation {
         if let Some(relation) = a.relate(b) {

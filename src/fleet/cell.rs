@@ -2,10 +2,11 @@
 
 use std::sync::OnceLock;
 
-use super::files::Bytes;
+use super::Fleet;
+use super::files::{Bytes, Files, folder_of};
 use crate::config::name::name;
 use crate::config::{Config, Tier};
-use crate::digest::digest;
+use crate::digest::{Fingerprint, digest};
 use crate::document::Document;
 use crate::error::{Error, Result};
 
@@ -25,11 +26,20 @@ pub struct Cell {
     pub home: String,
     pub quarantined: bool,
     pub(super) model: OnceLock<Result<Model>>,
+    fingerprint: OnceLock<Fingerprint>,
 }
 
 impl Cell {
     pub fn new(name: CellName, ring: usize, path: String) -> Self {
-        Self { name, ring, home: path.clone(), path, quarantined: false, model: OnceLock::new() }
+        Self {
+            name,
+            ring,
+            home: path.clone(),
+            path,
+            quarantined: false,
+            model: OnceLock::new(),
+            fingerprint: OnceLock::new(),
+        }
     }
 
     /// The same cell, with another model.
@@ -46,7 +56,34 @@ impl Cell {
             home: self.home.clone(),
             quarantined: self.quarantined,
             model: OnceLock::new(),
+            fingerprint: OnceLock::new(),
         }
+    }
+
+    /// The same cell, after any of its files has been written.
+    pub fn rewritten(self) -> Self {
+        Self { fingerprint: OnceLock::new(), ..self }
+    }
+}
+
+impl Fleet {
+    /// Of the cell's model, and of the rest of its folder if it has one to itself. Moving them
+    /// leaves it as it is.
+    pub fn fingerprint<'a>(&self, cell: &'a Cell) -> &'a Fingerprint {
+        cell.fingerprint.get_or_init(|| {
+            let content = |path: &str| Fingerprint::of(self.bytes(cell, path).unwrap_or_default());
+            if !self.config.fleet.models.folder_per_cell() {
+                return content(&cell.path);
+            }
+            let folder = folder_of(&cell.home);
+            let mut others = self.files.list(folder, None).unwrap_or_default();
+            others.retain(|path| *path != cell.path);
+            others.sort();
+            let others = others
+                .iter()
+                .map(|path| format!("\0{}\0{}", &path[folder.len()..], content(path).0));
+            Fingerprint::of(content(&cell.path).0 + &others.collect::<String>())
+        })
     }
 }
 

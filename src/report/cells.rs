@@ -9,6 +9,7 @@ use super::words::clean;
 use crate::error::Error;
 use crate::fleet::{Cell, deployment_hash};
 use crate::parallel::in_parallel;
+use crate::rollout::hand_edits::is_unreconciled;
 use crate::state::World;
 
 const HEADER: [&str; 7] = ["CELL", "RING", "TIER", "TAG", "HASH", "PATH", ""];
@@ -34,6 +35,8 @@ struct CellReport {
     path: String,
     quarantined: bool,
     pending: Option<String>,
+    /// Its files were changed outside ringctl, and have not passed every stage since.
+    unreconciled: bool,
 }
 
 /// By ring, then by name.
@@ -63,6 +66,7 @@ impl CellsReport {
                     .map(|own| deployment_hash(&world.config, &own)),
                 path: cell.path.clone(),
                 quarantined: cell.quarantined,
+                unreconciled: is_unreconciled(world, cell),
                 pending: world.ledger.pending(&cell.name).map(|pending| pending.change.to_string()),
             }
         });
@@ -103,6 +107,7 @@ impl CellReport {
             (_, true, _) => style("quarantined").yellow(),
             (None, ..) => style("unreadable").red(),
             (.., Some(_)) => style("pending").yellow(),
+            _ if self.unreconciled => style("unreconciled").yellow(),
             _ => style(""),
         };
         [

@@ -8,11 +8,12 @@ use super::change::{ChangeReport, RingReport, State};
 use super::table::Table;
 use super::terminal;
 use super::waiting::{RUN, Reason};
-use super::words::{age, clean, instant};
+use super::words::{age, cells, clean, instant};
+use crate::fleet::CellName;
 use crate::request::quote;
 use crate::rollout::catch_up::how_far_behind;
-use crate::rollout::freezes;
 use crate::rollout::plan::Plan;
+use crate::rollout::{faults, freezes, hand_edits};
 use crate::state::{EndState, Freeze, World};
 use crate::words::count;
 
@@ -23,6 +24,18 @@ pub struct StatusReport {
     pub changes: Vec<ChangeReport>,
     pub quarantined: Vec<QuarantineReport>,
     pub freezes: Vec<FreezeReport>,
+    /// The cells whose files were changed outside ringctl, and have not passed every stage since.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unreconciled: Vec<CellName>,
+    /// What is wrong with main. Until it is mended, only stops take effect.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub faults: Vec<FaultReport>,
+}
+
+#[derive(Serialize)]
+pub struct FaultReport {
+    message: String,
+    hints: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -77,6 +90,10 @@ impl StatusReport {
         });
         let freezes =
             freezes::in_force(world, None, now).map(|(_, freeze)| FreezeReport::new(freeze));
+        let faults = faults::faults(world, now).into_iter().map(|fault| FaultReport {
+            message: fault.error().to_string(),
+            hints: fault.error().hints.clone(),
+        });
         Self {
             changes: world
                 .queue()
@@ -85,6 +102,8 @@ impl StatusReport {
                 .collect(),
             quarantined: quarantined.collect(),
             freezes: freezes.collect(),
+            unreconciled: hand_edits::unreconciled(world),
+            faults: faults.collect(),
         }
     }
 
@@ -117,6 +136,18 @@ impl StatusReport {
             let reason = &record.reason;
             let rest = clean(&format!("{cell} (ring {ring}, {age}, \"{reason}\"), {behind}"));
             lines.push(format!("{}: {rest}", style("quarantined").yellow()));
+        }
+        if !self.unreconciled.is_empty() {
+            let rest = format!("{} (changed outside ringctl)", cells(&self.unreconciled));
+            lines.push(format!("{}: {rest}", style("unreconciled").yellow()));
+        }
+        for FaultReport { message, hints } in &self.faults {
+            lines.push(format!(
+                "{}: {}",
+                style("the engine is stopped").red().bold(),
+                clean(message)
+            ));
+            lines.extend(hints.iter().map(|hint| format!("      hint: {}", clean(hint))));
         }
         lines.extend(next.map(|next| format!("next: {}", style(clean(&next)).bold())));
         if !lines.is_empty() {
@@ -172,9 +203,15 @@ impl StatusReport {
 
     /// The one command that most needs typing.
     fn next(&self) -> Option<String> {
+        if !self.faults.is_empty() {
+            return None;
+        }
         let waits = || self.changes.iter().filter_map(|change| change.waiting.as_ref());
         let asks = |reasons: &[Reason]| {
-            waits().find(|waiting| reasons.contains(&waiting.reason))?.command.clone()
+            waits()
+                .find(|waiting| waiting.is_advised && reasons.contains(&waiting.reason))?
+                .command
+                .clone()
         };
         let is_ready =
             |change: &ChangeReport| change.waiting.is_none() && change.state == State::Queued;
@@ -193,6 +230,7 @@ impl StatusReport {
                     .first()
                     .map(|record| format!("ringctl restore {}", quote(&record.cell)))
             })
+            .or_else(|| Some(format!("ringctl reconcile {}", quote(self.unreconciled.first()?))))
     }
 }
 

@@ -10,6 +10,8 @@ use crate::request::quote;
 use crate::rollout::review::Hold;
 use crate::rollout::task::Wave;
 use crate::rollout::waiting::Waiting;
+use crate::rollout::witness::Unwitnessed;
+use crate::rollout::{faults, overtaking};
 use crate::state::{Action, Change, ChangeId, Freeze, RevertInReview, Sickness, World};
 
 pub const RUN: &str = "ringctl run";
@@ -26,6 +28,9 @@ pub struct WaitingReport {
     /// For the NOW column.
     #[serde(skip)]
     pub brief: String,
+    /// Whether `command` is also the wise thing to do next.
+    #[serde(skip)]
+    pub is_advised: bool,
 }
 
 /// One word that scripts can rely on.
@@ -61,6 +66,7 @@ impl Reason {
             command: None,
             hints: Vec::new(),
             brief: clean(brief.as_ref()),
+            is_advised: true,
         }
     }
 
@@ -82,8 +88,13 @@ impl WaitingReport {
         let id = change.id.short();
         let promote = |flags: &str| format!("ringctl promote {id}{flags}");
         let report = match waiting {
-            Waiting::Promotion { next } => promotion(world, change, *next).then(promote("")),
-            Waiting::Witness { wave } => witness(world, *wave).then(promote("")),
+            Waiting::Promotion { next } => promotion(world, change, *next),
+            Waiting::Witness(Unwitnessed { wave, lost: false }) => {
+                witness(world, *wave).then(promote(""))
+            }
+            Waiting::Witness(Unwitnessed { wave, lost: true }) => {
+                lost_witness(world, change, *wave)
+            }
             Waiting::Timer { ring, until } => {
                 let brief = format!("next step {}", from_now(*until, now));
                 let detail = format!("next step in ring {ring} at {}", instant(*until));
@@ -106,10 +117,13 @@ impl WaitingReport {
                 Reason::CellBusy.behind(with, format!("{cell} is busy with {with}"))
             }
             Waiting::PendingCell { cell, of } => pending(world, cell, of),
-            Waiting::Repair { cell } => {
-                let detail =
-                    format!("{cell} has a repair of the other kind on which no stage has run");
-                Reason::PendingCell.says(format!("held by {cell}"), detail).then(reconcile(cell))
+            Waiting::Overtaking { cell, by } => {
+                let detail = format!(
+                    "the younger {by} has written its fields on {cell}, and has yet to pass"
+                );
+                let mut report = pending(world, cell, by);
+                report.detail = clean(&detail);
+                report
             }
             Waiting::Frozen { ring, freeze } => frozen(ring, freeze),
             Waiting::Window { ring, until } => {
@@ -137,8 +151,16 @@ impl WaitingReport {
                     Action::Restore { .. } => format!("ringctl restore {}", quote(cell)),
                     _ => format!("ringctl retry {id}"),
                 };
-                let detail = format!("{cell} failed {}: {}", failure.what, failure.message);
+                let gone = if world.fleet.get(cell).is_some() {
+                    ""
+                } else {
+                    ", which has since vanished,"
+                };
+                let detail = format!("{cell}{gone} failed {}: {}", failure.what, failure.message);
                 Reason::Failed.says(format!("failed on {cell}"), detail).then(again)
+            }
+            Waiting::Blocked(error) if faults::require_none(world, now).is_err() => {
+                Reason::Error.says("blocked", format!("waits until main is mended: {error}"))
             }
             Waiting::Blocked(error) => blocked(change, error),
         };
@@ -173,7 +195,31 @@ fn promotion(world: &World, change: &Change, next: Wave) -> WaitingReport {
     let open = change.reach(&world.config).is_ok_and(|reach| reach.contains_key(&next.ring));
     let tier = if open { format!("tier {} of ", next.tier) } else { String::new() };
     let detail = format!("waits for promotion to {tier}ring {}", world.config.ring_name(next.ring));
-    Reason::Promotion.says("waits for promotion", detail)
+    let promote = format!("ringctl promote {}", change.id.short());
+    let Some(newer) = overtaking::replaced_by(world, change) else {
+        return Reason::Promotion.says("waits for promotion", detail).then(promote);
+    };
+    let detail =
+        format!("{detail}, but {} has replaced it on the cells that it has passed", newer.short());
+    let report = Reason::Promotion.says(format!("replaced by {}", newer.short()), detail);
+    WaitingReport { is_advised: false, ..report.then(promote) }
+}
+
+fn lost_witness(world: &World, change: &Change, Wave { ring, tier }: Wave) -> WaitingReport {
+    let (ring, id) = (world.config.ring_name(ring), change.id.short());
+    let detail = format!(
+        "has no witness: the cells of ring {ring}, tier {tier} that passed it no longer hold its value"
+    );
+    let hints = vec![
+        format!(
+            "if it was rolled back: ringctl cancel {id}, or ringctl revert {id} where cells still hold it"
+        ),
+        format!("to go on all the same: ringctl promote {id}"),
+    ];
+    WaitingReport {
+        hints,
+        ..Reason::Witness.says("lost its witness", detail).then_show(&change.id)
+    }
 }
 
 fn witness(world: &World, Wave { ring, tier }: Wave) -> WaitingReport {

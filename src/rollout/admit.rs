@@ -2,7 +2,7 @@
 
 use super::accounts::close_visit;
 use super::start::write_files;
-use super::{ENGINE, ending, freezes, membership};
+use super::{ENGINE, ending, faults, freezes, hand_edits, membership};
 use crate::error::{Error, Result};
 use crate::fleet::CellName;
 use crate::request::quote;
@@ -26,12 +26,16 @@ pub fn admit_or_cancel(tx: &mut Transaction, id: &ChangeId) -> Result<()> {
 }
 
 pub fn admit(tx: &mut Transaction, id: &ChangeId) -> Result<()> {
-    let (intent, now) = (tx.change_mut(id)?.intent.clone(), tx.now);
+    let change = tx.change_mut(id)?;
+    let (intent, age) = (change.intent.clone(), change.age());
     let by = intent.author.clone();
+    if !intent.action.is_stop() && !matches!(intent.action, Action::Unfreeze { .. }) {
+        hand_edits::watch(tx, id)?;
+    }
     match &intent.action {
         Action::Quarantine { cell, reason } => quarantine(tx, cell, &by, reason)?,
         Action::Freeze { ring, until, reason } => {
-            let since = intent.created.unwrap_or(now);
+            let since = intent.created.map_or(age, |created| created.max(age));
             let freeze = Freeze {
                 format: Version,
                 ring: ring.clone(),
@@ -59,8 +63,15 @@ pub fn admit(tx: &mut Transaction, id: &ChangeId) -> Result<()> {
 }
 
 fn quarantine(tx: &mut Transaction, name: &CellName, by: &str, reason: &str) -> Result<()> {
+    let found = tx.world().fleet.cell(name)?.clone();
+    if faults::require_none(tx.world(), tx.now).is_ok() && !tx.world().known_files.cells.is_empty()
+    {
+        // A hand edit from before the quarantine is no repair, and catching up must leave it too.
+        let watched: Vec<_> = tx.world().known_values.keys().cloned().collect();
+        hand_edits::take_in(tx, std::slice::from_ref(&found), &watched)?;
+    }
     let world = tx.world();
-    let mut cell = world.fleet.cell(name)?.unread();
+    let mut cell = found.unread();
     if cell.quarantined {
         return Err(Error::refused(format!("{name} is in quarantine already"))
             .hint(format!("to bring it back: ringctl restore {}", quote(name))));
@@ -140,7 +151,7 @@ fn pause_target(tx: &mut Transaction, id: &ChangeId, revert: &Revert, by: &str) 
         .filter(|w| w.write.changes());
     let ledger = tx.ledger_mut();
     for wrote in written.take(REMEMBERED).map(FileWrite::without_past) {
-        let entry = Entry { change: revert.of.clone(), age: now, wrote };
+        let entry = Entry { change: revert.of.clone(), age: now, wrote, whole_age: None };
         if !ledger.reverted.contains(&entry) {
             ledger.reverted.push(entry);
         }

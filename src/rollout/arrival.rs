@@ -2,10 +2,11 @@
 
 use jiff::Timestamp;
 
+use super::task::Skip;
 use super::waiting::Waiting;
-use super::{expand, jobs};
+use super::{expand, jobs, witness};
 use crate::error::Result;
-use crate::state::{Change, EndState, VisitState, World};
+use crate::state::{Change, EndState, World};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Arrival {
@@ -46,13 +47,13 @@ pub fn arrival(
     let behind = |name: &str| config.ring(name).is_ok_and(|own| own <= last);
     let open = jobs::open_visits(world, change).any(|visit| behind(&visit.ring));
     let left = expand(change, world).map_or(true, |all| {
-        all.tasks.iter().any(|task| task.wave.ring <= last && task.wave.within(&reach))
+        let overtaking = all.skipped.iter().filter(|own| matches!(own.why, Skip::Overtaking(_)));
+        let mut waves = all.waves().chain(overtaking.map(|own| own.wave));
+        waves.any(|wave| wave.ring <= last && wave.within(&reach))
     });
     let soaks = progress.holding.as_ref().is_some_and(|own| behind(own))
         && progress.timers.iter().any(|(own, timers)| behind(own) && timers.soak > now);
-    let witnessed = change
-        .visits_in(VisitState::Passed)
-        .any(|(_, visit)| ring.is_none() || config.ring(&visit.ring).is_ok_and(|own| own >= last));
+    let witnessed = witness::rings(world, change).iter().any(|own| ring.is_none() || *own >= last);
     let through = change.action().update().is_some()
         && reach.contains_key(&last)
         && witnessed

@@ -3,11 +3,12 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use super::expand::{Overtaken, expand, has, overtaken, selects};
-use super::lens::{Lens, fields_of};
+use super::expand::{expand, has, selects};
+use super::lens::{Lens, fields_of, fields_rewritten};
+use super::overtaking::{Overtaken, overtaken};
 use super::task::{Expansion, Operation, Replay, Task, Undo, Wave};
-use super::{ending, kind, repairs, undo};
-use crate::document::{Edit, Edits, Place};
+use super::{ending, hand_edits, kind, repairs, undo};
+use crate::document::{Edit, Edits, Path, Place};
 use crate::error::{Error, Result};
 use crate::fleet::{Cell, CellName};
 use crate::state::{
@@ -29,13 +30,21 @@ pub fn restore(
     let lens = Lens::new(world, cell);
     world.fleet.model(cell)?;
     let pending = world.ledger.pending(name);
-    let repaired = repairs::unstaged(&lens).is_some();
+    let repaired = repairs::unstaged(&lens).is_some() || hand_edits::is_unreconciled(world, cell);
     let mut undos = undos(&lens, cell.ring)?;
     let mut replays = replays(&lens, cell.ring, &record.missed, options)?;
     // Stages never run again for a change that was reverted, or that the operator chose to skip.
-    let undoing = undos.iter().position(|undo| pending.is_some_and(|p| p.change == undo.target));
+    let undoing = undos.iter().position(|undo| {
+        pending.is_some_and(|pending| {
+            pending.change == undo.target
+                || undo.writes.iter().any(|wrote| pending.fields.contains(&wrote.field()))
+        })
+    });
     let superseding = replays.iter().position(|replay| {
-        let fields = replay.change.action().update().map(|own| fields_of(own, &replay.edits));
+        let fields =
+            replay.change.action().update().map(|own| {
+                fields_rewritten(&Update { edits: replay.edits.clone(), ..own.clone() })
+            });
         pending.filter(|_| options.skip_superseded && !repaired).is_some_and(|pending| {
             replay.change.action().update().is_some_and(|own| !own.depends_on_model())
                 && pending.kind == kind::of(world, &replay.change)
@@ -94,15 +103,12 @@ pub fn behind(
     let mut replays = replays(lens, ring, ended, options)?;
     let holds = |replay: &Replay| {
         let file = replay.change.action().update().and_then(|update| update.file.as_deref());
-        let edited = lens.document(file).and_then(|document| document.apply(&replay.edits));
-        matches!(edited, Ok(Some(edited)) if edited.writes.iter().all(|write| !write.changes()))
+        lens.is_left_as_it_is(file, &replay.edits)
     };
     // Doing `--replace` or removing an item twice would show, so what the change left on other
     // cells tells whether this one has had it.
     let like_a_peer = |replay: &Replay| {
-        let left = |wrote: &FileWrite| {
-            lens.document(wrote.file.as_deref()).is_ok_and(|own| own.still_has(&wrote.write))
-        };
+        let left = |wrote: &FileWrite| lens.still_has(wrote);
         let mut peers = replay.change.visits_in(VisitState::Passed).take(PEERS);
         peers.any(|(_, peer)| {
             peer.writes.iter().any(|wrote| wrote.write.changes()) && peer.writes.iter().all(left)
@@ -154,10 +160,30 @@ fn replays(
         let Some(update) = change.action().update() else { continue };
         // What was reverted in one ring is still due in another.
         let taken_back =
-            change.visit(&cell.name).is_some_and(|visit| visit.state == VisitState::Reverted)
+            lens.visit(&change).is_some_and(|visit| visit.state == VisitState::Reverted)
                 && lens.entries().iter().all(|entry| entry.change != change.id);
         if (has(lens, &change) && !taken_back)
             || undo::reverted_by(world, &change, cell, ring).is_some()
+            || undo::is_reverted_on_an_ancestor(world, &change, cell, ring)
+        {
+            continue;
+        }
+        // It named an earlier cell of this name.
+        if !update.cells.is_empty()
+            && change.end_state().is_some()
+            && world.ledger.joined(&cell.name) > Some(change.age())
+        {
+            continue;
+        }
+        let is_given_up = |field: &Field| {
+            let named = |path: &Path| Field { place: Place::at(path.clone()), ..field.clone() };
+            options
+                .overwrite
+                .iter()
+                .any(|path| *path == Path::root() || lens.relate(&named(path), field).overlaps())
+        };
+        if hand_edits::overtook(lens, &change, update)
+            && !fields_of(update, &update.edits).iter().any(is_given_up)
         {
             continue;
         }
@@ -176,10 +202,14 @@ fn replays(
             filtered.push(change.id.clone());
             continue;
         }
-        let edits = without(update, &update.edits, |fields| {
+        let edits = without(update, &update.edits, |edit, fields| {
             let a_repair =
                 fields.iter().any(|f| repaired.iter().any(|r| lens.relate(f, r).overlaps()));
-            !a_repair && matches!(overtaken(lens, &change, fields), Overtaken::Wholly(_))
+            !a_repair
+                && matches!(
+                    overtaken(lens, &change, update, std::slice::from_ref(edit)),
+                    Overtaken::Wholly(_)
+                )
         });
         if !edits.list.is_empty() {
             let options = options.clone();
@@ -214,7 +244,7 @@ fn drop_rewritten(lens: &Lens<'_>, replays: &mut Vec<Replay>, counts: impl Fn(&R
         let Some(update) = change.action().update() else { continue };
         let whole = replay.edits.clone();
         let counted = !update.depends_on_model() && counts(replay);
-        replay.edits = without(update, &whole, |fields| lens.covers(&rewritten, fields));
+        replay.edits = without(update, &whole, |_, fields| lens.covers(&rewritten, fields));
         if update.depends_on_model() {
             // Its filters must see what they would have seen, so what they read is not skipped.
             let having = update
@@ -236,11 +266,12 @@ fn drop_rewritten(lens: &Lens<'_>, replays: &mut Vec<Replay>, counts: impl Fn(&R
     replays.retain(|replay| !replay.edits.list.is_empty());
 }
 
-fn without(update: &Update, edits: &Edits, pointless: impl Fn(&[Field]) -> bool) -> Edits {
+fn without(update: &Update, edits: &Edits, pointless: impl Fn(&Edit, &[Field]) -> bool) -> Edits {
     let mut kept = edits.clone();
     kept.list.retain(|edit| {
         let places = edits.places_of(edit).into_iter();
         !pointless(
+            edit,
             &places.map(|place| Field { file: update.file.clone(), place }).collect::<Vec<_>>(),
         )
     });

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 
 use super::task::Skip;
-use super::{admit, expand, kind, naming, steer, summary, tally};
+use super::{admit, expand, faults, hand_edits, kind, naming, roster, steer, summary, tally};
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::fleet::{CellName, layout};
@@ -20,6 +20,7 @@ pub fn decide(
     actor: &Actor,
     now: Timestamp,
 ) -> Result<Transaction> {
+    faults::allow(world, request, now)?;
     match request {
         Request::Steer { change, steer, via, message } => {
             steer::steer(world, change, steer, via, message.as_deref(), actor, now)
@@ -56,7 +57,12 @@ pub fn enter(
     actor: &Actor,
     admitted: bool,
 ) -> Result<ChangeId> {
+    if faults::require_none(tx.world(), tx.now).is_ok() {
+        roster::update(tx)?;
+        admit_undated(tx)?;
+    }
     let world = tx.world();
+    world.rename_rings(&mut intent.action);
     vet(world, &intent.action, actor, tx.now)?;
     let kind =
         intent.action.update().map(|update| kind::classify(world, &intent, update)).transpose()?;
@@ -76,10 +82,23 @@ pub fn enter(
         refuse_idle_revert(world, &change, &revert.of)?;
     }
     tx.add_change(change);
-    if !queues_as_it_is {
-        admit::admit(tx, &id)?;
+    if queues_as_it_is {
+        hand_edits::watch(tx, &id)?
+    } else {
+        admit::admit(tx, &id)?
     }
     Ok(id)
+}
+
+/// An update that was committed without a time is older than whatever is asked for after it.
+fn admit_undated(tx: &mut Transaction) -> Result<()> {
+    let world = tx.world().clone();
+    let undated = world.changes.values().filter(|change| {
+        world.config.forge.is_none()
+            && change.age() == Timestamp::MAX
+            && change.action().update().is_some()
+    });
+    undated.into_iter().try_for_each(|change| admit::admit(tx, &change.id))
 }
 
 /// `now`, or later if that is what it takes to be younger than every change on main.

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::expand::selects;
 use super::lens::Lens;
 use super::{catch_up, repairs, undo};
-use crate::document::{Document, Edit, Edits, Place, Source, Typing, Write};
+use crate::document::{Document, Edit, Edits, Path, Place, Source, Typing, Write};
 use crate::error::Result;
 use crate::fleet::{Cell, CellName};
 use crate::parallel::in_parallel;
@@ -61,7 +61,8 @@ fn of(world: &World, cell: &Cell, ended: &[ChangeId]) -> Result<Vec<Drift>> {
             due.edit(edits.as_ref(), &entry.change, Cause::Edited);
         }
     }
-    let options = CatchUp { skip_superseded: true, ..CatchUp::default() };
+    let options =
+        CatchUp { skip_superseded: true, overwrite: vec![Path::root()], ..CatchUp::default() };
     for replay in catch_up::behind(&lens, cell.ring, ended, &options)? {
         let Some(update) = replay.change.action().update() else { continue };
         let file = update.file.as_deref();
@@ -70,7 +71,12 @@ fn of(world: &World, cell: &Cell, ended: &[ChangeId]) -> Result<Vec<Drift>> {
             && let Some(due) = Due::of(&mut due, &lens, file)
         {
             let edits = repairs::adapt(&lens, file, &replay, &due.document);
-            due.edit(Some(&edits), &replay.change.id, Cause::Missed);
+            let by_hand = replay.change.progress.edited_by_hand.contains(&cell.name);
+            due.edit(
+                Some(&edits),
+                &replay.change.id,
+                if by_hand { Cause::Edited } else { Cause::Missed },
+            );
         }
     }
     let mut drifts = Vec::new();
@@ -161,5 +167,5 @@ pub fn last_writer<'a>(
         .entries()
         .iter()
         .rfind(|entry| lens.relate(&entry.wrote.field(), &field).overlaps())?;
-    Some((entry, lens.document(file).is_ok_and(|document| document.still_has(&entry.wrote.write))))
+    Some((entry, lens.still_has(&entry.wrote)))
 }

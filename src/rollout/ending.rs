@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::expand::expand;
 use super::tally::{passed_by, tally};
 use super::task::{Expansion, Pace, Skip, Wave};
-use super::{gates, jobs};
+use super::{gates, hand_edits, jobs, witness};
 use crate::config::{RingName, Tier};
 use crate::error::Result;
 use crate::fleet::CellName;
@@ -24,6 +24,8 @@ pub fn due(
     let open = jobs::open_visits(world, change).next().is_some();
     if !expansion.tasks.is_empty()
         || open
+        || progress.failures.keys().any(|cell| world.fleet.get(cell).is_none())
+        || gates::overtaking(world, change, expansion, None).is_some()
         || (progress.paused.is_some() && !progress.reverts.is_empty())
     {
         return Ok(None);
@@ -31,8 +33,7 @@ pub fn due(
     let waves =
         |state| change.visits_in(state).filter_map(|(_, visit)| Wave::of_visit(world, visit));
     let furthest = waves(VisitState::Passed).max();
-    let skipped =
-        expansion.skipped.iter().filter(|skipped| matches!(skipped.why, Skip::Superseded(_)));
+    let skipped = expansion.skipped.iter().filter(|skipped| skipped.why.is_overtaken());
     let overtaken = skipped.map(|skipped| skipped.wave).chain(waves(VisitState::Superseded)).max();
     if overtaken.is_some() && (overtaken > furthest || (overtaken == furthest && !stepped)) {
         return Ok(Some(EndState::Superseded));
@@ -41,10 +42,10 @@ pub fn due(
     let away = expansion.count(&Skip::Quarantined) > 0
         || progress.visits.values().any(|v| v.state.is_open());
     let unproven = expansion.pace == Pace::Rings
-        && furthest.is_none()
         && away
-        && change.action().update().is_some();
-    Ok((!unproven || gates::unwitnessed(world, change, expansion, None)?.is_empty())
+        && change.action().update().is_some()
+        && witness::rings(world, change).is_empty();
+    Ok((!unproven || witness::lacking(world, change, expansion, None)?.is_empty())
         .then_some(EndState::Done))
 }
 
@@ -66,10 +67,7 @@ pub fn passed(
             .map(|ring| (ring, Tier::MAX))
             .collect();
     }
-    let witnessed: Vec<usize> = change
-        .visits_in(VisitState::Passed)
-        .filter_map(|(_, v)| config.ring(&v.ring).ok())
-        .collect();
+    let witnessed = witness::rings(world, change);
     let mut passed = BTreeMap::new();
     for (ring, max_tier) in reach {
         let name = config.ring_name(ring);
@@ -77,12 +75,7 @@ pub fn passed(
         let waiting =
             expansion.tasks.iter().filter(|task| task.wave.ring == ring).map(|task| task.wave.tier);
         let unfinished = waiting.chain(open.map(|visit| visit.tier)).min();
-        let overtaken = expansion
-            .skipped
-            .iter()
-            .any(|s| s.wave.ring == ring && matches!(s.why, Skip::Superseded(_)));
-        let gone_by = !overtaken && (done || witnessed.iter().any(|other| *other > ring));
-        if witnessed.contains(&ring) || gone_by {
+        if done || witnessed.iter().any(|other| *other >= ring) {
             let tier = unfinished.map_or(Some(max_tier), Tier::below);
             passed.extend(tier.map(|tier| (name.clone(), tier.min(max_tier))));
         }
@@ -140,6 +133,8 @@ pub fn end(
     });
     change.note(now, actor, state.into(), reason);
     let progress = &mut change.progress;
+    let by_hand = expansion.skipped.iter().filter(|skipped| skipped.why == Skip::EditedByHand);
+    progress.edited_by_hand.extend(by_hand.map(|skipped| skipped.cell.clone()));
     progress.holding = None;
     progress.stepping = None;
     progress.paused = None;
@@ -153,6 +148,7 @@ pub fn end(
     progress.backlog.clear();
     progress.ended = Some(Ending { state, passed, totals });
     tx.archive(id);
+    hand_edits::unwatch(tx, id);
     for cell in missing {
         if let Some(record) = tx.quarantine_mut(&cell) {
             record.missed.push(id.clone());
@@ -178,7 +174,15 @@ fn end_revert(tx: &mut Transaction, id: &ChangeId, revert: &Revert, state: EndSt
         target.progress.visits.values().all(|visit| visit.state == VisitState::Reverted);
     let reason = Some(format!("by {id}"));
     if state == EndState::Cancelled {
-        tx.change_mut(&revert.of)?.progress.reverts.remove(id);
+        // What it has taken back stays taken back, as after a revert of just those cells.
+        let cells: Vec<_> = tx.world().change(id)?.progress.visits.keys().cloned().collect();
+        let reverts = &mut tx.change_mut(&revert.of)?.progress.reverts;
+        match cells.is_empty() {
+            true => reverts.remove(id),
+            false => {
+                reverts.insert(id.clone(), Revert { of: revert.of.clone(), ring: None, cells })
+            }
+        };
     } else if revert.is_whole() || (everywhere && !target.progress.visits.is_empty()) {
         if target.progress.ended.is_none() {
             return end(tx, &revert.of, EndState::Reverted, super::ENGINE, reason);

@@ -1,5 +1,7 @@
 //! What the engine has done or seen.
 
+use std::sync::LazyLock;
+
 use super::jobs::Job;
 use super::merge;
 use super::perform::Performed;
@@ -9,6 +11,8 @@ use crate::state::{ChangeId, EndState, Failure, Sickness};
 
 #[derive(Clone, Debug)]
 pub enum Event {
+    /// Cells have been added, removed or renamed by hand.
+    CellsChanged,
     /// An intent that was committed by hand enters the queue.
     Admitted {
         change: ChangeId,
@@ -83,8 +87,11 @@ pub enum Event {
 }
 
 impl Event {
+    /// The change that it is about. An event of the whole fleet goes by the name `cells`.
     pub fn change(&self) -> &ChangeId {
+        static CELLS: LazyLock<ChangeId> = LazyLock::new(|| "cells".into());
         match self {
+            Self::CellsChanged => &CELLS,
             Self::Attached { job, .. } => &job.turn.change,
             Self::Admitted { change }
             | Self::Start { change, .. }

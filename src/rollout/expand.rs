@@ -2,15 +2,14 @@
 
 use std::sync::Arc;
 
-use super::lens::{Lens, fields_of};
+use super::lens::Lens;
+use super::overtaking::{Overtaken, collision, has_passed, overtaken};
 use super::task::{Expansion, Operation, Pace, Skip, Skipped, Task, Wave};
-use super::{catch_up, kind, membership, undo};
-use crate::error::{Error, Result};
+use super::{catch_up, hand_edits, kind, membership, undo};
+use crate::error::Result;
 use crate::fleet::Cell;
 use crate::parallel::in_parallel;
-use crate::state::{
-    Action, Change, Entry, Field, FileWrite, Merge, Stages, Update, VisitState, World,
-};
+use crate::state::{Action, Change, FileWrite, Merge, Stages, Update, VisitState, World};
 
 pub fn expand(change: &Change, world: &World) -> Result<Expansion> {
     let once = |cell: &str, operation: Operation| -> Result<Expansion> {
@@ -82,28 +81,39 @@ fn updates<R: Send>(
 ) -> Result<(Expansion, Vec<R>)> {
     let first = world.config.ring(&update.ring)?;
     let kind = kind::of(world, change);
-    let fields = fields_of(update, &update.edits);
+    let is_due =
+        |cell: &Cell| change.visit(&cell.name).is_some_and(|own| own.state == VisitState::Due);
     let reach = change.reach(&world.config)?;
     let concerns = |cell: &&Arc<Cell>| {
         cell.ring >= first
             && ring.is_none_or(|ring| ring == cell.ring)
             && (!update.only || reach.contains_key(&cell.ring))
-            && (update.cells.is_empty() || update.cells.contains(&cell.name))
+            && (update.cells.is_empty() || update.cells.contains(&cell.name) || is_due(cell))
     };
     let cells: Vec<_> = world.fleet.cells().filter(concerns).collect();
     let verdicts = in_parallel(&cells, |&cell| {
         let lens = Lens::new(world, cell);
-        if has(&lens, change) {
+        let due = is_due(cell) && !cell.quarantined;
+        if has(&lens, change) && !due {
             return None;
         }
         let away = cell.quarantined && !update.cells.contains(&cell.name);
         let operation = match selects(&lens, update) {
+            _ if due => Ok(Operation::Reconcile(Stages::ForKind)),
             Ok(false) => Err(Skip::Filtered),
             _ if away => Err(Skip::Quarantined),
             Err(error) => Ok(Operation::refuse(error)),
-            Ok(true) => match overtaken(&lens, change, &fields) {
+            Ok(true) => match overtaken(&lens, change, update, &update.edits.list) {
+                Overtaken::No if hand_edits::overtook(&lens, change, update) => {
+                    Err(Skip::EditedByHand)
+                }
                 Overtaken::No => Ok(Operation::Edit(kind)),
-                Overtaken::Wholly(by) => Err(Skip::Superseded(by.change.clone())),
+                Overtaken::Wholly(by) => {
+                    Err(match by.iter().find(|entry| !has_passed(&lens, entry)) {
+                        Some(unproven) => Skip::Overtaking(unproven.change.clone()),
+                        None => Skip::Superseded(by[by.len() - 1].change.clone()),
+                    })
+                }
                 Overtaken::Partly(by) => Ok(Operation::refuse(collision(change, by))),
             },
         };
@@ -139,7 +149,7 @@ pub fn has(lens: &Lens<'_>, change: &Change) -> bool {
             .any(|entry| lens.relate(&entry.wrote.field(), &wrote.field()).overlaps())
     };
     wrote
-        || change.visit(&lens.cell.name).is_some_and(|visit| {
+        || lens.visit(change).is_some_and(|visit| {
             !matches!(visit.state, VisitState::Passed | VisitState::Had)
                 || visit.writes.iter().all(traced)
         })
@@ -169,41 +179,6 @@ pub fn selects(lens: &Lens<'_>, update: &Update) -> Result<bool> {
         Some(place) => Ok(lens.document(file)?.holds(&place.path, old)),
         None => Ok(true),
     }
-}
-
-/// How much of a change has been written on a cell by younger ones.
-pub enum Overtaken<'a> {
-    No,
-    Partly(&'a Entry),
-    Wholly(&'a Entry),
-}
-
-pub fn overtaken<'a>(lens: &Lens<'a>, change: &Change, fields: &[Field]) -> Overtaken<'a> {
-    let younger = lens.entries().iter().filter(|e| (e.age, &e.change) > (change.age(), &change.id));
-    let (mut met, mut written) = (None, Vec::new());
-    for entry in younger {
-        let field = entry.wrote.field();
-        if fields.iter().any(|own| lens.relate(&field, own).overlaps()) {
-            met = Some(entry);
-            written.push(field);
-        }
-    }
-    match met {
-        None => Overtaken::No,
-        Some(entry) if lens.covers(&written, fields) => Overtaken::Wholly(entry),
-        Some(entry) => Overtaken::Partly(entry),
-    }
-}
-
-fn collision(change: &Change, younger: &Entry) -> Error {
-    let own = &change.id;
-    let other = &younger.change;
-    let path = &younger.wrote.write.place.path;
-    Error::refused(format!("the younger {other} has written `{path}`, but not the rest of {own}"))
-        .hint(format!(
-            "`ringctl cancel {}`, then ask again for the edits still wanted",
-            own.short()
-        ))
 }
 
 /// An ordinary MR has made its edits already. What is left is to reconcile its cells.

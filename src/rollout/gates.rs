@@ -5,21 +5,24 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use super::expand::expand;
-use super::lens::{Lens, fields_of};
+use super::lens::{Lens, fields_of, fields_rewritten};
+use super::overtaking::{Overtaken, overtaken};
 use super::task::{Expansion, Lane, Operation, Skip, Task, Wave};
 use super::waiting::Waiting;
-use super::{kind, repairs};
+use super::{ending, kind, undo};
+use crate::document::Edit;
 use crate::error::{Error, Result};
-use crate::fleet::Cell;
+use crate::fleet::{Cell, CellName};
 use crate::state::{
-    Action, Change, EndState, Field, FileWrite, Kind, Pending, Visit, VisitState, World,
+    Action, Change, EndState, Field, FileWrite, Kind, Pending, Update, VisitState, World,
 };
 
 /// `--start`, and `--after`: it follows the other change through the rings, and never passes it.
+/// `tasks` are those of the wave that it would enter.
 pub fn order(
     world: &World,
     change: &Change,
-    next: Wave,
+    tasks: &[&Task],
     now: Timestamp,
 ) -> Result<Option<Waiting>> {
     if let Some(until) = change.intent.start.filter(|start| now < *start) {
@@ -27,62 +30,79 @@ pub fn order(
     }
     let Some(id) = &change.intent.after else { return Ok(None) };
     let waiting = Some(Waiting::After { change: id.clone() });
-    let Some(other) = world.find(id)? else { return Ok(waiting) };
-    match other.end_state() {
-        Some(state @ (EndState::Cancelled | EndState::Reverted)) => Err(Error::refused(format!(
-            "it was to come after {id}, which was {state}"
-        ))
-        .hint(format!("`ringctl cancel {}`, and ask again without --after", change.id.short()))),
-        Some(_) => Ok(None),
-        None => {
-            let ahead = other.action().update().is_some()
-                && !other.is_unmerged()
-                && other.progress.failures.is_empty()
-                && other
-                    .progress
-                    .stepping
-                    .as_ref()
-                    .is_none_or(|r| world.config.ring(r).is_ok_and(|r| r > next.ring))
-                && expand(&other, world).is_ok_and(|e| e.tasks.iter().all(|task| task.wave > next));
-            Ok(waiting.filter(|_| !ahead))
-        }
+    let Some(other) = world.find(id)?.filter(|other| !other.is_unmerged()) else {
+        return Ok(waiting);
+    };
+    let never = |why: String| {
+        Err(Error::refused(format!("it was to come after {id}, which {why}"))
+            .hint(format!("`ringctl cancel {}`, and ask again without --after", change.id.short())))
+    };
+    let ended = other.end_state();
+    if let Some(state @ (EndState::Cancelled | EndState::Reverted)) = ended {
+        return never(format!("was {state}"));
+    }
+    let (Some(update), Some(next)) = (other.action().update(), tasks.first().map(|task| task.wave))
+    else {
+        return Ok(waiting.filter(|_| ended.is_none()));
+    };
+    let ring = world.config.ring_name(next.ring);
+    if tasks.iter().any(|task| undo::reverted_by(world, &other, &task.cell, next.ring).is_some()) {
+        return if world.reverting(&other).is_some() {
+            Ok(waiting)
+        } else {
+            never(format!("was reverted in ring {ring}"))
+        };
+    }
+    let passed = match &other.progress.ended {
+        Some(ended) => ended.passed.clone(),
+        None if !other.progress.failures.is_empty() => return Ok(waiting),
+        None => expand(&other, world)
+            .and_then(|all| ending::passed(world, &other, &all, None))
+            .unwrap_or_default(),
+    };
+    let is_superseded = |task: &&Task| {
+        matches!(
+            overtaken(&Lens::new(world, &task.cell), &other, update, &update.edits.list),
+            Overtaken::Wholly(_)
+        )
+    };
+    if passed.get(ring).is_some_and(|tier| next.tier <= *tier) || tasks.iter().all(is_superseded) {
+        Ok(None)
+    } else if world.config.ring(&update.ring)? > next.ring {
+        never(format!("starts in ring {}, and so never passes ring {ring}", update.ring))
+    } else if ended.is_some() {
+        never(format!("has ended without passing ring {ring}, tier {}", next.tier))
+    } else {
+        Ok(waiting)
     }
 }
 
-/// The waves before `next` that the change would leave though no cell there really passed it.
-pub fn unwitnessed(
+/// A cell up to `next` where a younger change stands in this one's place, and has yet to pass.
+pub fn overtaking(
     world: &World,
     change: &Change,
     expansion: &Expansion,
     next: Option<Wave>,
-) -> Result<Vec<Wave>> {
-    let config = &world.config;
-    let reach = change.reach(&world.config)?;
-    let skipped = expansion.skipped.iter().filter(|skipped| skipped.why != Skip::Filtered);
-    let mut waves: BTreeSet<Wave> = skipped.map(|skipped| skipped.wave).collect();
-    let mut passed = BTreeSet::new();
-    for visit in change.progress.visits.values() {
-        let set = if visit.state == VisitState::Passed { &mut passed } else { &mut waves };
-        set.extend(Wave::of_visit(world, visit));
-    }
-    // A first ring with no cell for it has shown nothing either.
-    if let (Some(update), Some(next)) = (change.action().update(), next) {
-        let first = config.ring(&update.ring)?;
-        let shown = waves.iter().any(|wave| wave.ring == first && wave.within(&reach));
-        if passed.is_empty() && !shown && first < next.ring {
-            waves.insert(Wave { ring: first, tier: update.max_tier() });
-        }
-    }
-    let waived = |wave: &Wave| {
-        change.progress.waived.contains(&(config.ring_name(wave.ring).clone(), wave.tier))
+) -> Option<Waiting> {
+    let is_ahead = |wave: Wave| next.is_none_or(|next| wave < next);
+    let skipped = expansion.skipped.iter().find_map(|skipped| match &skipped.why {
+        Skip::Overtaking(by) if is_ahead(skipped.wave) => Some((&skipped.cell, by)),
+        _ => None,
+    });
+    let taken_over = || {
+        change.visits_in(VisitState::Superseded).find_map(|(name, visit)| {
+            let cell = world
+                .fleet
+                .get(name)
+                .filter(|cell| !cell.quarantined && is_ahead(Wave::of(world, cell)))?;
+            let pending = world.ledger.pending(name)?;
+            let is_there =
+                Lens::new(world, cell).covers(&pending.fields, &FileWrite::fields(&visit.writes));
+            (is_there && change.action().is_revertible()).then_some((name, &pending.change))
+        })
     };
-    // Ending leaves every wave, as it hands the change to quarantined cells beyond its reach too.
-    let ends = expansion.tasks.is_empty() && next.is_none();
-    let ahead = |wave: &Wave| ends || (wave.within(&reach) && next.is_none_or(|next| *wave < next));
-    Ok(waves
-        .into_iter()
-        .filter(|wave| ahead(wave) && !passed.contains(wave) && !waived(wave))
-        .collect())
+    let (cell, by) = skipped.or_else(taken_over)?;
+    Some(Waiting::Overtaking { cell: cell.clone(), by: by.clone() })
 }
 
 /// The wait in this ring, or the soak of an inner one, whichever ends last.
@@ -99,47 +119,40 @@ pub fn timer(world: &World, change: &Change, ring: usize) -> Option<Waiting> {
     timers.max_by_key(Waiting::until)
 }
 
-/// A cell in this ring or an inner one that another change has given this one's edit, and that has
-/// yet to pass it. The other runs its stages, so the change's own step would not wait for them.
-pub fn unproven(world: &World, change: &Change, ring: usize) -> Option<Waiting> {
-    let ahead = |name| world.fleet.get(name).filter(|cell| !cell.quarantined && cell.ring <= ring);
-    let replayed_by_a_move = change.visits_in(VisitState::Had).find_map(|(name, _)| {
-        world.ledger.pending(name).filter(|pending| pending.change == change.id)?;
-        let replays =
-            |visit: &Visit| visit.state.is_open() && visit.of.as_ref() == Some(&change.id);
-        let mover = world.changes.values().find(|other| other.visit(name).is_some_and(replays))?;
-        Some((ahead(name)?, mover))
-    });
-    let uncovered_by_a_revert = || {
-        change.visits_in(VisitState::Superseded).find_map(|(name, _)| {
-            let (cell, other) =
-                (ahead(name)?, world.changes.get(&world.ledger.pending(name)?.change)?);
-            let is_back =
-                Lens::new(world, cell).entries().iter().any(|entry| entry.change == change.id);
-            (is_back && matches!(other.action(), Action::Revert(_))).then_some((cell, other))
+/// The other change that has given the cell this one's edit, and has yet to pass there: a move
+/// that replays it, the adding of the cell, or a revert that has uncovered it.
+pub fn proving<'a>(world: &'a World, change: &Change, name: &CellName) -> Option<&'a Change> {
+    let pending = world.ledger.pending(name)?;
+    let has_brought_it = |other: &&Change| {
+        other.visit(name).is_some_and(|visit| {
+            visit.state.is_open()
+                && visit.answers_for(&other.id, pending)
+                && match other.action() {
+                    Action::AddCell { .. } => true,
+                    Action::Revert(_) => change.visit(name).is_some_and(|own| {
+                        own.writes.iter().any(|wrote| pending.fields.contains(&wrote.field()))
+                    }),
+                    _ => visit.of.as_ref() == Some(&change.id),
+                }
         })
     };
-    let (cell, other) = replayed_by_a_move.or_else(uncovered_by_a_revert)?;
-    Some(Waiting::PendingCell { cell: cell.name.clone(), of: other.id.clone() })
+    world.changes.values().map(|other| &**other).find(has_brought_it)
+}
+
+/// A cell in this ring or an inner one that is being proven by another change. The other runs its
+/// stages, so the change's own step would not wait for them.
+pub fn unproven(world: &World, change: &Change, ring: usize) -> Option<Waiting> {
+    change.visits_in(VisitState::Had).find_map(|(name, _)| {
+        world.fleet.get(name).filter(|cell| !cell.quarantined && cell.ring <= ring)?;
+        let other = proving(world, change, name)?;
+        Some(Waiting::PendingCell { cell: name.clone(), of: other.id.clone() })
+    })
 }
 
 /// Why the task's cell cannot take it now, for what is pending there.
 pub fn pending(world: &World, change: &Change, task: &Task) -> Option<Waiting> {
-    let cell = match &task.operation {
-        Operation::Create { from, .. } => from,
-        _ => &task.cell,
-    };
+    let cell = task.existing_cell();
     let lens = Lens::new(world, cell);
-    let named_edit = match &task.operation {
-        Operation::Edit(kind) => Some(*kind),
-        Operation::Undo(undo) if matches!(change.action(), Action::Revert(_)) => Some(undo.kind),
-        _ => None,
-    };
-    if cell.quarantined
-        && named_edit.is_some_and(|kind| repairs::unstaged(&lens).is_some_and(|own| own != kind))
-    {
-        return Some(Waiting::Repair { cell: cell.name.clone() });
-    }
     let pending = world.ledger.pending(&cell.name)?;
     let accepted = match (&task.operation, change.action()) {
         _ if pending.change == change.id => true,
@@ -154,11 +167,10 @@ pub fn pending(world: &World, change: &Change, task: &Task) -> Option<Waiting> {
             true
         }
         (Operation::Undo(undo), _) if undo.target == pending.change => true,
-        _ if cell.quarantined => {
-            named_edit.is_none_or(|kind| kind == pending.kind && !is_mixed(&lens, pending))
-        }
+        // In quarantine an edit is a repair, and reaches the cell with whatever is pending there.
+        _ if cell.quarantined => true,
         (Operation::Edit(kind), Action::Update(update)) => {
-            supersedes(&lens, change, *kind, &fields_of(update, &update.edits), pending)
+            supersedes(&lens, change, *kind, &fields_taken(&lens, update, pending), pending)
         }
         (_, Action::Merge(merge)) => merge.cells.get(&cell.name).is_some_and(|writes| {
             let fields = FileWrite::fields(writes);
@@ -169,10 +181,18 @@ pub fn pending(world: &World, change: &Change, task: &Task) -> Option<Waiting> {
     (!accepted).then(|| held_by(cell, pending))
 }
 
-/// A pending deployment counts as config once a config repair has joined it, so that every stage
-/// runs. It is a deployment all the same, and no change of either kind may be added to it.
-fn is_mixed(lens: &Lens<'_>, pending: &Pending) -> bool {
-    pending.kind == Kind::Config && pending.fields.iter().any(|field| lens.deploys(field))
+/// The fields in which the update leaves nothing of what is pending. Over a pending `--replace`,
+/// another one does that only if it replaces what the first put there.
+fn fields_taken(lens: &Lens<'_>, update: &Update, pending: &Pending) -> Vec<Field> {
+    let own = lens.entries().iter().filter(|entry| entry.change == pending.change);
+    let is_replaced = |put: &str| {
+        update.edits.list.iter().any(|edit| matches!(edit, Edit::Replace { old, .. } if old.contains(put) || put.contains(old)))
+    };
+    if own.filter_map(|entry| entry.wrote.replaced.as_ref()).all(|part| is_replaced(&part.new)) {
+        fields_of(update, &update.edits)
+    } else {
+        fields_rewritten(update)
+    }
 }
 
 fn supersedes(

@@ -87,6 +87,47 @@ pub fn started(world: &World, change: &Change) -> Vec<CellName> {
     live.map(|(cell, _)| cell.clone()).collect()
 }
 
+/// Whether a stage of the visit has been launched. When another cell fails, such a cell still goes
+/// to the end, since half of its stages may leave it worse off than none or all.
+pub fn has_begun(change: &Change, cell: &CellName, seen: &Observed) -> bool {
+    let own = change.visit(cell).map(|visit| turn(change, visit));
+    seen.runs.get(cell).is_some_and(|run| Some(&run.job.turn) == own.as_ref())
+}
+
+/// Whether these open cells have no stage running, and none left to run.
+pub fn only_checks_are_left(
+    world: &World,
+    change: &Change,
+    cells: &[CellName],
+    seen: &Observed,
+    now: Timestamp,
+) -> bool {
+    cells.iter().all(|cell| match standing(world, change, cell, seen, now) {
+        Standing::Busy => {
+            seen.runs.get(cell).is_some_and(|run| run.job.work == Work::Checks)
+                && (has_begun(change, cell, seen)
+                    || change.visit(cell).is_some_and(|own| own.stages == Stages::None))
+        }
+        Standing::Next(work) => work == Work::Checks,
+        Standing::Passed(_) | Standing::Failed(_) => true,
+    })
+}
+
+/// Checks that are still polling, though their answer would no longer count.
+pub fn pointless_checks(world: &World, seen: &Observed) -> Vec<CellName> {
+    let is_wanted = |job: &Job| {
+        world.changes.get(&job.turn.change).is_some_and(|change| {
+            change.visit(&job.cell).is_some_and(|visit| {
+                visit.state == VisitState::Started
+                    && is_live(world, &job.cell, visit)
+                    && turn(change, visit) == job.turn
+            })
+        })
+    };
+    let pointless = seen.running().filter(|job| job.work == Work::Checks && !is_wanted(job));
+    pointless.map(|job| job.cell.clone()).collect()
+}
+
 /// A visit that was not pending may find, on a retry, that another change has edited its cell.
 pub fn taken_over(world: &World, change: &Change, cells: &[CellName]) -> Option<Waiting> {
     cells.iter().find_map(|cell| {
@@ -141,6 +182,7 @@ pub fn results(
     let mut overdue = seen.stopping;
     let mut busy = false;
     let mut left = false;
+    let has_failed = !change.progress.failures.is_empty();
     for cell in started {
         match standing(world, change, cell, seen, now) {
             Standing::Passed(at) => {
@@ -149,14 +191,14 @@ pub fn results(
             }
             Standing::Failed(failure) => failed = failed.or(Some((cell.clone(), failure.clone()))),
             Standing::Busy => busy = true,
-            Standing::Next(_) => left = true,
+            Standing::Next(_) => left |= !has_failed || has_begun(change, cell, seen),
         }
     }
     let id = change.id.clone();
     if let Some((cell, failure)) = failed {
         return Some(Event::Failed { change: id, cell, failure, passed });
     }
-    let stopped = !change.progress.failures.is_empty() || change.holds_back(change.progress.steps);
+    let stopped = change.holds_back(change.progress.steps) || world.reverting(change).is_some();
     let more_to_come = busy || (left && !stopped);
     (!passed.is_empty() && (overdue || !more_to_come))
         .then_some(Event::Passed { change: id, cells: passed })
@@ -215,8 +257,8 @@ pub fn attempts(world: &World, seen: &Observed) -> Vec<Act> {
         };
         let job = Job::of(cell, attempt);
         let wanted = world.changes.get(&attempt.turn.change).is_some_and(|change| {
-            let may_run =
-                change.progress.failures.is_empty() && !change.holds_back(change.progress.steps);
+            let may_run = (change.progress.failures.is_empty() || has_begun(change, cell, seen))
+                && !change.holds_back(change.progress.steps);
             may_run
                 && change
                     .visit(cell)

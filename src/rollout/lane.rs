@@ -6,22 +6,31 @@ use jiff::Timestamp;
 
 use super::event::Event;
 use super::jobs;
-use super::lens::{Lens, fields_of};
+use super::lens::{Lens, fields_of, fields_rewritten};
 use super::observed::Observed;
 use super::perform::{Performed, perform_all};
 use super::plan::{Act, Plan};
 use super::problems::Problems;
 use super::schedule::Stance;
-use super::task::{Lane, Operation, Pace, Task};
+use super::task::{Lane, Operation, Task};
 use super::unique::keep_unique;
 use super::waiting::Waiting;
 use super::watch::Watch;
 use crate::error::Result;
+use crate::fleet::CellName;
 use crate::state::{Action, Change, ChangeId, Kind, Priority, World};
 
 pub struct Contender<'a> {
     pub change: &'a Arc<Change>,
     pub stance: Stance,
+}
+
+/// The change that has a lane.
+#[derive(Clone)]
+pub struct Busy {
+    pub with: ChangeId,
+    /// No stage of it runs or is left, so a revert or a critical change need not wait.
+    pub only_checks: bool,
 }
 
 /// One lane, offered to its contenders in order of rank.
@@ -30,9 +39,9 @@ pub struct Contest<'a> {
     seen: &'a Observed,
     now: Timestamp,
     lane: &'a Lane,
-    /// The change whose jobs run there. Nothing interrupts them.
-    working: Option<ChangeId>,
-    taken: Option<ChangeId>,
+    /// The change whose jobs run there. Nothing interrupts a stage.
+    working: Option<Busy>,
+    taken: Option<Busy>,
 }
 
 #[derive(PartialEq, Eq)]
@@ -48,7 +57,7 @@ impl<'a> Contest<'a> {
         seen: &'a Observed,
         now: Timestamp,
         lane: &'a Lane,
-        working: Option<ChangeId>,
+        working: Option<Busy>,
     ) -> Self {
         Self { world, seen, now, lane, working, taken: None }
     }
@@ -59,8 +68,7 @@ impl<'a> Contest<'a> {
         mut contenders: Vec<Contender<'c>>,
         plan: &mut Plan,
     ) -> Vec<&'c Arc<Change>> {
-        contenders
-            .sort_by_key(|contender| rank(self.world, self.lane, contender, self.working.as_ref()));
+        contenders.sort_by_key(|own| (self.rank(own), own.change.intent.priority));
         skip_superseded(self.world, self.lane, &mut contenders);
         let ordinary = contenders.into_iter().filter_map(|contender| {
             let change = contender.change;
@@ -69,11 +77,47 @@ impl<'a> Contest<'a> {
         ordinary.collect()
     }
 
-    fn offer(&mut self, Contender { change, stance }: Contender<'_>, plan: &mut Plan) -> Offered {
+    fn only_checks(&self, Contender { change, stance }: &Contender<'_>) -> bool {
+        matches!(stance, Stance::Open { cells, .. }
+            if !self.seen.assume_success && jobs::only_checks_are_left(self.world, change, cells, self.seen, self.now))
+    }
+
+    /// The sort is stable, and the queue is oldest first.
+    fn rank(&self, Contender { change, stance }: &Contender<'_>) -> Rank {
+        let runs_a_stage =
+            self.working.as_ref().is_some_and(|own| own.with == change.id && !own.only_checks);
+        let critical = change.intent.priority == Priority::Critical;
+        match (stance, self.lane) {
+            (Stance::Open { .. }, _) if runs_a_stage => Rank::Running,
+            _ if matches!(change.action(), Action::Revert(_)) => Rank::Revert,
+            (Stance::Open { .. }, _) => Rank::InAStep,
+            (_, Lane::Cell(_))
+                if matches!(change.action(), Action::Restore { .. })
+                    && change.progress.steps > 0 =>
+            {
+                Rank::Restoring
+            }
+            _ => match (critical, holds(self.world, self.lane, change)) {
+                (true, true) => Rank::CriticalHolder,
+                (true, false) => Rank::Critical,
+                (false, true) => Rank::Holder,
+                (false, false) => Rank::Other,
+            },
+        }
+    }
+
+    fn offer(&mut self, contender: Contender<'_>, plan: &mut Plan) -> Offered {
+        let only_checks = self.only_checks(&contender);
+        let Contender { change, stance } = contender;
         let id = change.id.clone();
         let open = matches!(stance, Stance::Open { .. });
+        let urgent = change.intent.priority == Priority::Critical
+            || matches!(change.action(), Action::Revert(_));
+        let is_in_the_way = |busy: &&Busy| !(urgent && busy.only_checks && busy.with != id);
+        let working = self.working.iter().filter(|working| !open || working.with != id);
         let other =
-            self.taken.clone().or(self.working.clone().filter(|working| !open || *working != id));
+            self.taken.iter().chain(working).find(is_in_the_way).map(|busy| busy.with.clone());
+        let goes = other.is_none();
         let waiting = match (stance, other) {
             (Stance::Holding { waiting, probe, .. }, _) => {
                 plan.acts.extend(probe.map(Act::Probe));
@@ -86,6 +130,13 @@ impl<'a> Contest<'a> {
                 Lane::Cell(cell) => Waiting::CellBusy { cell: cell.clone(), with },
             }),
             (Stance::Open { cells, .. }, None) => {
+                let is_taken = |cell: &CellName| {
+                    plan.acts.iter().any(|act| matches!(act, Act::Launch(job) if job.cell == *cell))
+                };
+                let mut cells = cells;
+                if self.taken.is_some() {
+                    cells.retain(|cell| !is_taken(cell));
+                }
                 plan.acts.extend(jobs::launches(
                     self.world, change, self.lane, &cells, self.seen, self.now,
                 ));
@@ -94,7 +145,7 @@ impl<'a> Contest<'a> {
             (Stance::Ready { .. }, None)
                 if change.is_unmerged() && matches!(change.action(), Action::Merge(_)) =>
             {
-                self.taken = Some(id);
+                self.taken = Some(Busy { with: id, only_checks: false });
                 return Offered::Ordinary;
             }
             (Stance::Ready { tasks, watch, .. }, None) => {
@@ -121,8 +172,9 @@ impl<'a> Contest<'a> {
                 None
             }
         };
-        if self.working.as_ref().is_none_or(|working| *working == id) {
-            self.taken.get_or_insert(id.clone());
+        let may_take = goes || self.working.as_ref().is_none_or(|working| working.with == id);
+        if may_take && self.taken.as_ref().is_none_or(|taken| goes && taken.only_checks) {
+            self.taken = Some(Busy { with: id.clone(), only_checks });
         }
         plan.waiting.extend(waiting.map(|waiting| (id, waiting)));
         Offered::Answered
@@ -155,27 +207,20 @@ fn holds(world: &World, lane: &Lane, change: &Change) -> bool {
     matches!(lane, Lane::Ring(ring) if change.progress.holding.as_ref() == Some(world.config.ring_name(*ring)))
 }
 
-/// Lower goes first. The sort is stable, and the queue is oldest first.
-fn rank(
-    world: &World,
-    lane: &Lane,
-    contender: &Contender<'_>,
-    working: Option<&ChangeId>,
-) -> (u8, Priority) {
-    let change = contender.change;
-    let priority = contender.change.intent.priority;
-    let class = match contender.stance {
-        Stance::Open { .. } if working == Some(&change.id) => 0,
-        Stance::Ready { pace: Pace::AtOnce, .. } => 1,
-        Stance::Open { .. } => 2,
-        _ => match (priority == Priority::Critical, holds(world, lane, change)) {
-            (true, true) => 3,
-            (true, false) => 4,
-            (false, true) => 5,
-            (false, false) => 6,
-        },
-    };
-    (class, priority)
+/// The first goes first. Within a rank, priority decides.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Rank {
+    /// One of its stages runs.
+    Running,
+    Revert,
+    InAStep,
+    /// A restore that has begun is not interrupted, so that it does what its preview showed.
+    Restoring,
+    CriticalHolder,
+    Critical,
+    /// It claims the ring through a wait or a soak.
+    Holder,
+    Other,
 }
 
 /// Gives the turn of a deployment to the newest one that is ready to rewrite all of it.
@@ -186,7 +231,7 @@ fn skip_superseded(world: &World, lane: &Lane, contenders: &mut [Contender<'_>])
                 let first = tasks
                     .first()
                     .filter(|task| matches!(task.operation, Operation::Edit(Kind::Deployment)));
-                Some((first?.clone(), fields_of(update, &update.edits)))
+                Some((first?.clone(), fields_of(update, &update.edits), fields_rewritten(update)))
             }
             _ => None,
         };
@@ -195,11 +240,11 @@ fn skip_superseded(world: &World, lane: &Lane, contenders: &mut [Contender<'_>])
     else {
         return;
     };
-    let Some((task, fields)) = deployment(first) else { return };
+    let Some((task, fields, _)) = deployment(first) else { return };
     let lens = Lens::new(world, &task.cell);
     let newest = contenders.iter().enumerate().filter(|(_, other)| {
         other.change.age() > first.change.age()
-            && deployment(other).is_some_and(|(_, own)| lens.covers(&own, &fields))
+            && deployment(other).is_some_and(|(.., own)| lens.covers(&own, &fields))
     });
     if let Some((position, _)) = newest.max_by_key(|(_, other)| other.change.age()) {
         contenders[..=position].rotate_right(1);

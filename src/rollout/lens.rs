@@ -4,11 +4,11 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use crate::document::{Document, Edits, Place, Relation};
+use crate::document::{Document, Edit, Edits, Place, Relation};
 use crate::error::Result;
 use crate::fleet::files::Files;
 use crate::fleet::{Cell, Model, layout};
-use crate::state::{Entry, Field, Update, World};
+use crate::state::{Change, Entry, Field, FileWrite, Update, Visit, World};
 
 pub struct Lens<'a> {
     pub world: &'a World,
@@ -62,6 +62,32 @@ impl<'a> Lens<'a> {
         !narrow.is_empty() && narrow.iter().all(|n| wide.iter().any(|w| self.relate(w, n).covers()))
     }
 
+    /// Whether a later write changes what an earlier one left. Two `--replace` each have their own part.
+    pub fn disturbs(&self, later: &FileWrite, earlier: &FileWrite) -> bool {
+        (later.replaced.is_none() || earlier.replaced.is_none())
+            && self.relate(&later.field(), &earlier.field()).overlaps()
+    }
+
+    /// Whether the cell still holds what was written. A file that cannot be read holds nothing.
+    pub fn still_has(&self, wrote: &FileWrite) -> bool {
+        self.document(wrote.file.as_deref()).is_ok_and(|document| document.still_has(&wrote.write))
+    }
+
+    /// Whether the update's edits would leave the cell as it is.
+    pub fn holds_already(&self, update: &Update) -> bool {
+        self.is_left_as_it_is(update.file.as_deref(), &update.edits)
+    }
+
+    pub fn is_left_as_it_is(&self, file: Option<&str>, edits: &Edits) -> bool {
+        let edited = self.document(file).and_then(|document| document.apply(edits));
+        matches!(edited, Ok(Some(edited)) if edited.writes.iter().all(|write| !write.changes()))
+    }
+
+    /// The change's visit to this cell, and not to an earlier one of its name.
+    pub fn visit<'c>(&self, change: &'c Change) -> Option<&'c Visit> {
+        change.visit_to(&self.cell.name, self.world.ledger.joined(&self.cell.name))
+    }
+
     /// The ledger entries that a write of these fields replaces.
     pub fn displaced(&self, fields: &[Field]) -> Vec<Entry> {
         let covered = |entry: &&Entry| self.covers(fields, &[entry.wrote.field()]);
@@ -87,4 +113,11 @@ impl<'a> Lens<'a> {
 /// What an update writes, as it was typed.
 pub fn fields_of(update: &Update, edits: &Edits) -> Vec<Field> {
     edits.places().into_iter().map(|place| Field { file: update.file.clone(), place }).collect()
+}
+
+/// The fields that it writes whole, whatever they held.
+pub fn fields_rewritten(update: &Update) -> Vec<Field> {
+    let mut edits = update.edits.clone();
+    edits.list.retain(|edit| !matches!(edit, Edit::Replace { .. }));
+    fields_of(update, &edits)
 }

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::accounts::{close_visit, enter};
+use super::accounts::{begin, close_visit, enter};
 use super::lens::Lens;
 use super::task::Wave;
-use super::{ENGINE, admit, decide, ending};
+use super::{ENGINE, admit, decide, ending, hand_edits};
 use crate::error::Result;
 use crate::request::Actor;
 use crate::state::{
@@ -41,19 +41,20 @@ pub fn merging(tx: &mut Transaction, id: &ChangeId) -> Result<String> {
         review.state = ReviewState::Merging;
     }
     tx.add_change(change);
+    hand_edits::watch(tx, id)?;
     Ok("about to merge".into())
 }
 
 pub fn merged(tx: &mut Transaction, id: &ChangeId, merged: Merged) -> Result<String> {
     let now = tx.now;
     let youngest = decide::youngest_age(tx.world(), tx.now);
+    let opened = tx.world().age_for(Some(age(merged.opened, merged.review.number)), now);
     let config = tx.world().config.clone();
     let change = tx.change_mut(id)?;
     let intent = change.intent.clone();
     // An ordinary MR's edits land now, over whatever is there, so it is the youngest writer.
     let ordinary = matches!(intent.action, Action::Merge(_));
-    change.progress.age =
-        Some(if ordinary { youngest } else { age(merged.opened, merged.review.number) });
+    change.progress.age = Some(if ordinary { youngest } else { opened });
     change.note(merged.opened, &merged.author, EventKind::Opened, Some(merged.review.url.clone()));
     change.progress.review = Some(Review { state: ReviewState::Merged, ..merged.review });
     for approver in &merged.approvers {
@@ -96,11 +97,19 @@ pub fn admit(tx: &mut Transaction, id: &ChangeId, doubt: Option<String>) -> Resu
 fn make_pending(tx: &mut Transaction, id: &ChangeId, age: Timestamp, merge: &Merge) -> Result<()> {
     for (name, writes) in merge.cells.iter() {
         let world = tx.world();
-        let Some(cell) = world.fleet.get(name) else { continue };
+        let Some(cell) = world.fleet.get(name).cloned() else { continue };
+        let known = &world.known_files;
+        if !known.cells.contains_key(name) || known.gone.contains(name) {
+            begin(tx, name)?;
+            tx.known_files_mut().gone.remove(name);
+        }
+        let (world, cell) = (tx.world(), &cell);
         let fields = FileWrite::fields(writes);
         let visit = Visit {
             ring: world.config.ring_name(cell.ring).clone(),
             tier: Wave::of(world, cell).tier,
+            joined: world.ledger.joined(name),
+            cut_short: false,
             step: 0,
             retries: 0,
             in_quarantine: false,
@@ -113,7 +122,7 @@ fn make_pending(tx: &mut Transaction, id: &ChangeId, age: Timestamp, merge: &Mer
         };
         let quarantined = cell.quarantined;
         let earlier = world.ledger.pending(name).cloned();
-        enter(tx, name, id, age, &visit);
+        enter(tx, name, id, age, &visit)?;
         match earlier {
             // In quarantine it is one more repair, which `restore` settles with what is pending.
             Some(_) if quarantined => {
@@ -131,5 +140,6 @@ fn make_pending(tx: &mut Transaction, id: &ChangeId, age: Timestamp, merge: &Mer
         }
         tx.change_mut(id)?.progress.visits.insert(name.clone(), Arc::new(visit));
     }
+    hand_edits::written(tx, id, &Vec::from_iter(merge.cells.keys().cloned()), None);
     Ok(())
 }

@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::lens::Lens;
 use super::task::{Operation, Replay, Task, Undo};
-use super::{kind, membership, repairs};
+use super::{hand_edits, kind, membership, repairs, substrings};
 use crate::document::{Document, Edited, Edits, Path, Place};
 use crate::error::{Error, Result};
 use crate::fleet::files::Bytes;
 use crate::fleet::layout::{Placement, place};
 use crate::fleet::{Cell, Model};
 use crate::parallel::in_parallel;
-use crate::state::{Change, Entry, FileWrite, Kind, Stages, World};
+use crate::state::{Change, Entry, FileWrite, Kind, Replacement, Stages, World};
 
 #[derive(Clone, Debug)]
 pub struct FileEdit {
@@ -103,10 +103,19 @@ pub fn perform(lens: &Lens<'_>, change: &Change, task: &Task) -> Result<Performe
                 Some(membership::arrival(world, &cell.home, &*lens.document(None)?, cell.ring)?);
         }
     }
-    // A repair rides along with whatever runs stages next, so none of them may be skipped.
-    if cell.quarantined && done.stages.reconcile() && repairs::unstaged(lens) == Some(Kind::Config)
-    {
+    // In quarantine a repair rides along with whatever runs stages next, and so does an edit of
+    // the other kind that is pending there. None of them may be skipped then.
+    let is_config_due = || {
+        let pending = world.ledger.pending(&cell.name).map(|pending| pending.kind);
+        [pending, repairs::unstaged(lens)].contains(&Some(Kind::Config))
+    };
+    if cell.quarantined && done.stages.reconcile() && is_config_due() {
         done.kind = Kind::Config;
+    }
+    let is_edit =
+        matches!(task.operation, Operation::Edit(_) | Operation::Replay(_) | Operation::Undo(_));
+    if (is_edit || done.stages.reconcile()) && hand_edits::is_unreconciled(world, cell) {
+        done.stages = Stages::All;
     }
     Ok(done)
 }
@@ -161,13 +170,17 @@ impl Performed {
         }
         let Edited { document, writes, aliased } = edited;
         (self.kind, self.aliased) = (kind, aliased);
-        self.writes = writes
-            .into_iter()
-            .map(|write| FileWrite { file: update.file.clone(), write })
-            .collect();
+        let edits = adapted.as_ref().unwrap_or(&update.edits);
+        let written = writes.into_iter().map(|write| FileWrite {
+            replaced: substrings::replacement(edits, &old, &write),
+            ..FileWrite::new(file, write)
+        });
+        self.writes = written.collect();
         let fields = FileWrite::fields(&self.writes);
-        let stays =
-            |entry: &Entry| entry.age > change.age() && document.still_has(&entry.wrote.write);
+        let stays = |entry: &Entry| {
+            (entry.age > change.age() && document.still_has(&entry.wrote.write))
+                || substrings::outlasts(&entry.wrote, &self.writes)
+        };
         self.displaced = lens.displaced(&fields);
         self.displaced.retain(|entry| !stays(entry));
         if replay.is_some() && lens.cell.quarantined {
@@ -186,7 +199,14 @@ impl Performed {
             let old = lens.document(file)?;
             let new = old.undo(&own.map(|wrote| wrote.write.clone()).collect::<Vec<_>>())?;
             let writes = old.diff(&new).into_iter();
-            self.writes.extend(writes.map(|write| FileWrite::new(file, write)));
+            self.writes.extend(writes.map(|write| {
+                let wrote = FileWrite::new(file, write);
+                let undone = undo.writes.iter().find(|undone| undone.field() == wrote.field());
+                let part = undone.and_then(|undone| undone.replaced.as_deref());
+                let back =
+                    part.map(|part| Replacement { old: part.new.clone(), new: part.old.clone() });
+                FileWrite { replaced: back.map(Box::new), ..wrote }
+            }));
             if lens.cell.quarantined {
                 let text = repairs::unrepaired_after_undo(lens, file, &undo.writes);
                 self.unrepaired.extend(text.map(|text| (lens.path(file), text)));
@@ -216,7 +236,7 @@ impl Performed {
         let model = Model::of(&world.config, &cell, &document)?;
         self.files[0].after = Some(model.bytes.clone());
         self.files[0].edited = true;
-        self.writes = writes.into_iter().map(|write| FileWrite { file: None, write }).collect();
+        self.writes = writes.into_iter().map(|write| FileWrite::new(None, write)).collect();
         self.displaced = Lens::new(world, from).displaced(&FileWrite::fields(&self.writes));
         self.cell = Some(cell.with_model(model));
         self.aliased = aliased;

@@ -6,14 +6,16 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::event::Event;
-use super::jobs::{self, Job};
-use super::lane::{Contender, Contest};
+use super::jobs::{self, Job, Work};
+use super::lane::{Busy, Contender, Contest};
 use super::observed::Observed;
 use super::schedule::{Stance, assess};
 use super::task::Lane;
 use super::waiting::Waiting;
 use super::watch::Probe;
+use super::{faults, roster};
 use crate::error::{Error, Result};
+use crate::fleet::CellName;
 use crate::state::{Action, Change, ChangeId, ReviewState, World};
 
 #[derive(Clone, Debug)]
@@ -41,6 +43,8 @@ impl Act {
 #[derive(Clone, Debug, Default)]
 pub struct Plan {
     pub acts: Vec<Act>,
+    /// The cells whose running checks are to be stopped.
+    pub interrupts: Vec<CellName>,
     /// Every change that is not here is moving, or is about to.
     pub waiting: BTreeMap<ChangeId, Waiting>,
 }
@@ -68,7 +72,12 @@ impl Plan {
 }
 
 pub fn plan(world: &World, seen: &Observed, now: Timestamp) -> Result<Plan> {
-    let mut plan = Plan { acts: jobs::attempts(world, seen), ..Plan::default() };
+    let mut plan = Plan::default();
+    if faults::require_none(world, now).is_ok() {
+        plan.acts.extend(roster::is_out_of_date(world).then_some(Act::Record(Event::CellsChanged)));
+        plan.acts.extend(jobs::attempts(world, seen));
+        plan.interrupts = jobs::pointless_checks(world, seen);
+    }
     let mut lanes = BTreeMap::<Lane, Vec<Contender<'_>>>::new();
     let mut ordinary = Vec::new();
     for change in world.queue() {
@@ -101,25 +110,30 @@ pub fn plan(world: &World, seen: &Observed, now: Timestamp) -> Result<Plan> {
         let working = busy.get(&lane).cloned();
         if let Some(open) = contenders.iter().find(|own| matches!(own.stance, Stance::Open { .. }))
         {
-            busy.entry(lane.clone()).or_insert(open.change.id.clone());
+            busy.entry(lane.clone())
+                .or_insert(Busy { with: open.change.id.clone(), only_checks: false });
         }
         ordinary
             .extend(Contest::new(world, seen, now, &lane, working).settle(contenders, &mut plan));
     }
-    hold_for_merge(world, &ordinary, busy.into_values().next(), &mut plan);
+    hold_for_merge(world, &ordinary, busy.into_values().next().map(|busy| busy.with), &mut plan);
     Ok(plan)
 }
 
 /// The lanes in which a stage or check runs, and for which change.
-fn busy_lanes(world: &World, seen: &Observed) -> BTreeMap<Lane, ChangeId> {
-    let running = seen.running().map(|job| (&job.cell, &job.turn.change));
+fn busy_lanes(world: &World, seen: &Observed) -> BTreeMap<Lane, Busy> {
+    let running = seen.running().map(|job| (&job.cell, &job.turn.change, job.work == Work::Checks));
     let recorded = world.ledger.accounts.iter().filter(|_| !seen.assume_success);
-    let recorded =
-        recorded.filter_map(|(cell, account)| Some((cell, &account.attempt.as_ref()?.turn.change)));
-    let lanes = running
-        .chain(recorded)
-        .filter_map(|(cell, id)| Some((Lane::of(world.fleet.get(cell)?), id.clone())));
-    lanes.collect()
+    let recorded = recorded
+        .filter_map(|(cell, account)| Some((cell, &account.attempt.as_ref()?.turn.change, false)));
+    let mut lanes = BTreeMap::<Lane, Busy>::new();
+    for (cell, id, only_checks) in running.chain(recorded) {
+        let Some(lane) = world.fleet.get(cell).map(|cell| Lane::of(cell)) else { continue };
+        if !only_checks || !lanes.contains_key(&lane) {
+            lanes.insert(lane, Busy { with: id.clone(), only_checks });
+        }
+    }
+    lanes
 }
 
 /// At an ordinary MR's turn, new steps hold back. When none runs, the merge is recorded, then made.

@@ -17,7 +17,9 @@ use super::task::{Operation, Pace, Skip, Skipped};
 use super::unique::keep_unique;
 use super::{jobs, kind, notices, repairs};
 use crate::error::{Error, Result};
-use crate::state::{Change, ChangeId, FileWrite, Kind, World};
+use crate::fleet::CellName;
+use crate::state::{Action, Change, ChangeId, FileWrite, Kind, Stages, World};
+use crate::words::names;
 
 pub struct Preview {
     pub change: Arc<Change>,
@@ -53,10 +55,15 @@ impl Preview {
                 })
             })
         };
+        let reconciles = |done: &Performed| done.stages == Stages::All;
         !misses
             && self.supersedes.is_empty()
             && self.errors.is_empty()
-            && !self.work.iter().any(|done| done.changes_files() || records(done))
+            && !self.work.iter().any(|done| {
+                done.changes_files()
+                    || records(done)
+                    || (reconciles(done) && !update.cells.is_empty())
+            })
     }
 
     /// Each file once: as it is on main, and as it will be at the end.
@@ -98,8 +105,49 @@ pub fn preview(world: &World, id: &ChangeId, now: Timestamp) -> Result<Preview> 
             .notices
             .push(format!("it is shown on top of {}, which it comes after", before.id.short()));
     }
+    if let Action::Restore { cell, .. } = change.action()
+        && change.progress.steps == 0
+    {
+        preview = after_repairs(world, &change, cell, now)?.unwrap_or(preview);
+    }
     notices::add_to(&mut preview, world)?;
     Ok(preview)
+}
+
+/// A restore, on top of the repairs that were asked for before it and have yet to reach the cell.
+fn after_repairs(
+    world: &World,
+    restore: &Arc<Change>,
+    cell: &CellName,
+    now: Timestamp,
+) -> Result<Option<Preview>> {
+    let (mut later, mut repairs) = (world.clone(), Vec::new());
+    for other in world.queue().into_iter().filter(|other| other.age() < restore.age()) {
+        let names_it = other.action().update().is_some() && other.action().names(cell);
+        if !names_it || other.progress.paused.is_some() {
+            continue;
+        }
+        let (mut own, _) = effect(&later, other, now)?;
+        own.work.retain(|done| done.task.cell.name == *cell);
+        if !own.work.is_empty() {
+            let change = other.id.clone();
+            later = record(&later, Event::Start { change: change.clone(), work: own.work }, now)?
+                .into_world();
+            if later.changes.contains_key(&change) {
+                later = record(&later, Event::Passed { change, cells: vec![cell.clone()] }, now)?
+                    .into_world();
+            }
+            repairs.push(other.id.short());
+        }
+    }
+    if repairs.is_empty() {
+        return Ok(None);
+    }
+    let (mut preview, _) = effect(&later, restore, now)?;
+    preview
+        .notices
+        .push(format!("it is shown on top of {}, which will repair {cell} first", names(&repairs)));
+    Ok(Some(preview))
 }
 
 /// Also returns the world in which its last tasks were performed.

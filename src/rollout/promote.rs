@@ -5,7 +5,8 @@ use jiff::Timestamp;
 use super::decide::may_open;
 use super::steer::ways_out;
 use super::task::{Expansion, Pace, Wave};
-use super::{expand, gates, jobs};
+use super::witness::{self, Unwitnessed};
+use super::{expand, jobs};
 use crate::config::{Config, Tier};
 use crate::error::{Error, Result};
 use crate::request::{Actor, Promotion};
@@ -30,8 +31,8 @@ pub fn spell_out(world: &World, change: &Change, asked: &Promotion) -> Result<Pr
         promotion.step = Some(change.progress.steps + u32::from(!goes_on));
     }
     let timer = change.progress.holding.is_some() || next.is_some();
-    let held = (next.is_some() || expansion.tasks.is_empty())
-        && !lacking_witness(world, change, &expansion)?.is_empty();
+    let lacking = lacking_witness(world, change, &expansion)?;
+    let held = lacking.iter().any(|own| own.lost || next.is_some() || expansion.tasks.is_empty());
     let only_lifts =
         (asked.now || asked.override_freeze.is_some()) && timer && (next.is_some() || unfinished);
     if held || only_lifts || (paused && (unfinished || next.is_some())) {
@@ -59,14 +60,18 @@ pub fn spell_out(world: &World, change: &Change, asked: &Promotion) -> Result<Pr
 }
 
 /// The waves that it has come through without a witness, so far.
-fn lacking_witness(world: &World, change: &Change, expansion: &Expansion) -> Result<Vec<Wave>> {
+fn lacking_witness(
+    world: &World,
+    change: &Change,
+    expansion: &Expansion,
+) -> Result<Vec<Unwitnessed>> {
     if expansion.pace != Pace::Rings {
         return Ok(Vec::new());
     }
     let reach = change.reach(&world.config)?;
     let open = jobs::open_visits(world, change).filter_map(|visit| Wave::of_visit(world, visit));
     let next = expansion.next_within(&reach).into_iter().chain(open).min();
-    gates::unwitnessed(world, change, expansion, next)
+    witness::lacking(world, change, expansion, next)
 }
 
 /// Returns what it did, in words.
@@ -81,9 +86,16 @@ pub fn promote(
     let mut did = widen(config, change, promotion, actor)?;
     let reach = change.reach(config)?;
     let short = change.id.short().to_owned();
-    for wave in lacking_witness(world, change, &expand(change, world)?)? {
+    // Whoever opens a ring or ends a wait may not know of a rollback. Getting past one takes a
+    // promotion that is for nothing else.
+    let is_for_more = !did.is_empty() || promotion.now || promotion.override_freeze.is_some();
+    for Unwitnessed { wave, lost } in lacking_witness(world, change, &expand(change, world)?)? {
+        if lost && is_for_more {
+            continue;
+        }
         let ring = config.ring_name(wave.ring);
-        did.push(format!("let past ring {ring}, tier {}, where no cell has passed it", wave.tier));
+        let why = if lost { "holds it any more" } else { "has passed it" };
+        did.push(format!("let past ring {ring}, tier {}, where no cell {why}", wave.tier));
         change.progress.waived.insert((ring.clone(), wave.tier));
     }
     let unfinished = !jobs::started(world, change).is_empty();

@@ -9,7 +9,7 @@ use super::expand::expand;
 use super::failure::fail;
 use super::jobs::{self, Job, Work};
 use super::task::{Pace, Wave};
-use super::{ENGINE, accounts, admit, ending, merge, start, summary};
+use super::{ENGINE, accounts, admit, ending, hand_edits, merge, roster, start, summary};
 use crate::error::Result;
 use crate::fleet::{Cell, CellName};
 use crate::state::{Attempt, ChangeId, EventKind, Timers, Transaction, VisitState, World};
@@ -19,6 +19,10 @@ pub fn record(world: &World, event: Event, now: Timestamp) -> Result<Transaction
     let id = event.change().clone();
     let mut tx = Transaction::new(world, &id, now);
     let what = match event {
+        Event::CellsChanged => {
+            tx.subject = roster::update(&mut tx)?;
+            return Ok(tx);
+        }
         Event::Admitted { .. } => {
             admit::admit_or_cancel(&mut tx, &id)?;
             "queue".to_owned()
@@ -116,6 +120,7 @@ fn pass(tx: &mut Transaction, id: &ChangeId, cells: &[CellName]) -> Result<()> {
         let pending = tx.world().ledger.pending(cell).cloned();
         let Some(visit) = tx.change_mut(id)?.progress.visits.edit(cell) else { continue };
         visit.state = VisitState::Passed;
+        let reconciles = visit.runs_every_stage();
         if let Some(pending) = pending
             && visit.stages.reconcile()
             && visit.answers_for(id, &pending)
@@ -125,6 +130,9 @@ fn pass(tx: &mut Transaction, id: &ChangeId, cells: &[CellName]) -> Result<()> {
                 accounts::close_visit(tx, &pending.change, cell, VisitState::Had)?;
             }
         }
+        if reconciles {
+            hand_edits::reconciled(tx, cell);
+        }
     }
     Ok(())
 }
@@ -133,7 +141,7 @@ fn pass(tx: &mut Transaction, id: &ChangeId, cells: &[CellName]) -> Result<()> {
 fn end_step(tx: &mut Transaction, id: &ChangeId) -> Result<()> {
     let (world, now) = (tx.world(), tx.now);
     let change = world.change(id)?;
-    let failed = change.progress.failures.keys().any(|cell| world.fleet.get(cell).is_some());
+    let failed = !change.progress.failures.is_empty();
     let Some(name) = change
         .progress
         .stepping

@@ -2,14 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use super::kind;
 use super::lens::Lens;
+use super::overtaking::{Overtaken, overtaken};
 use super::task::Replay;
+use super::{hand_edits, kind};
 use crate::document::{Document, Edit, Edited, Edits, Path, Place, Write};
 use crate::error::{Error, Result};
 use crate::fleet::{CellName, layout};
 use crate::request::quote;
-use crate::state::{Baseline, CatchUp, Change, ChangeId, FileWrite, Kind, Quarantine, Transaction};
+use crate::state::{
+    Baseline, CatchUp, Change, ChangeId, FileWrite, Kind, Quarantine, Reconciling, Stages,
+    Transaction, Visit,
+};
 
 /// Made by hand, or by a change that named the cell.
 pub fn of(lens: &Lens<'_>) -> Vec<FileWrite> {
@@ -44,11 +48,25 @@ pub fn unstaged(lens: &Lens<'_>) -> Option<Kind> {
     kinds.max_by_key(|kind| *kind == Kind::Config)
 }
 
-/// A deployment that is tried again on a cell whose config has been repaired since must run every
-/// stage, as it would have if the repair had come first.
+/// A change that is tried again on a cell that has been repaired or edited by hand since must run
+/// every stage, as it would have if that had come first.
 pub fn ride_along(tx: &mut Transaction, id: &ChangeId, name: &CellName) -> Result<()> {
+    let cell = tx.world().fleet.cell(name)?.clone();
+    let is_partial = |visit: &Visit| matches!(visit.stages, Stages::Only(_));
+    if hand_edits::is_unreconciled(tx.world(), &cell)
+        && !tx.world().change(id)?.visit(name).is_none_or(is_partial)
+    {
+        hand_edits::take_in(tx, std::slice::from_ref(&cell), &[])?;
+        if tx.world().known_files.unreconciled.get(name) == Some(&Reconciling::NotStarted)
+            && let Some(visit) = tx.change_mut(id)?.progress.visits.edit(name)
+        {
+            // A new attempt starts from the first stage, even if this one was running.
+            (visit.stages, visit.retries) = (Stages::All, visit.retries + 1);
+            hand_edits::reconciling(tx, name);
+        }
+    }
     let world = tx.world();
-    let lens = Lens::new(world, world.fleet.cell(name)?);
+    let lens = Lens::new(world, &cell);
     let (change, pending) = (world.change(id)?, world.ledger.pending(name));
     let deploys = change.visit(name).zip(pending).is_some_and(|(visit, pending)| {
         visit.kind == Kind::Deployment && visit.stages.reconcile() && visit.answers_for(id, pending)
@@ -114,7 +132,12 @@ pub fn protect(
     for entry in own_file {
         let by_hand = file.is_some() && lens.cell.quarantined && !old.still_has(&entry.wrote.write);
         let list = if by_hand { &mut repairs } else { &mut younger };
-        if by_hand || entry.age > change.age() {
+        let is_another_part = || {
+            let overtaken = |update| overtaken(lens, change, update, &update.edits.list);
+            entry.wrote.replaced.is_some()
+                && matches!(change.action().update().map(overtaken), Some(Overtaken::No))
+        };
+        if by_hand || (entry.age > change.age() && !is_another_part()) {
             list.push(entry.wrote.write.place.clone());
         }
     }

@@ -9,7 +9,7 @@ use super::plan::Act;
 use super::task::{Expansion, Lane, Pace, Task, Wave};
 use super::waiting::Waiting;
 use super::watch::{self, Probe, Watch};
-use super::{calendar, ending, gates, jobs};
+use super::{calendar, ending, faults, gates, hand_edits, jobs, witness};
 use crate::error::Result;
 use crate::fleet::CellName;
 use crate::state::{Action, Change, ReviewState, VisitState, World};
@@ -33,7 +33,6 @@ pub enum Stance {
     Ready {
         lane: Lane,
         tasks: Vec<Task>,
-        pace: Pace,
         watch: Watch,
     },
     /// A cell that it has left behind is sick.
@@ -66,7 +65,8 @@ pub fn assess(world: &World, change: &Change, seen: &Observed, now: Timestamp) -
 
 fn stance(world: &World, change: &Change, seen: &Observed, now: Timestamp) -> Result<Stance> {
     let (id, progress) = (change.id.clone(), &change.progress);
-    if let Some(act) = arrival(world, change) {
+    faults::allow_action(world, change.action(), now)?;
+    if let Some(act) = arrival(world, change, now) {
         return Ok(Stance::Act(act));
     }
     let started = jobs::started(world, change);
@@ -76,7 +76,7 @@ fn stance(world: &World, change: &Change, seen: &Observed, now: Timestamp) -> Re
     if let Some(revert) = world.reverting(change) {
         return Ok(Stance::Idle(Waiting::Reverting { by: revert.id.clone() }));
     }
-    let failure = progress.failures.iter().find(|(cell, _)| world.fleet.get(cell).is_some());
+    let failure = progress.failures.iter().next();
     let failed = failure
         .map(|(cell, failure)| Waiting::Failed { cell: cell.clone(), failure: failure.clone() });
     if let Some(first) = started.first().and_then(|cell| world.fleet.get(cell)) {
@@ -85,7 +85,9 @@ fn stance(world: &World, change: &Change, seen: &Observed, now: Timestamp) -> Re
         let cells: Vec<_> = started
             .into_iter()
             .filter(|cell| world.fleet.get(cell).is_some_and(|c| Lane::of(c) == lane))
+            .filter(|cell| failed.is_none() || jobs::has_begun(change, cell, seen))
             .collect();
+        let failed = failed.filter(|_| cells.is_empty() || paused.is_some());
         let stopped = failed.or(paused).or_else(|| jobs::taken_over(world, change, &cells));
         return Ok(stopped.map_or(Stance::Open { lane, cells }, Stance::Idle));
     }
@@ -111,7 +113,7 @@ fn stance(world: &World, change: &Change, seen: &Observed, now: Timestamp) -> Re
 }
 
 /// What must happen before a change can stand in the queue.
-fn arrival(world: &World, change: &Change) -> Option<Act> {
+fn arrival(world: &World, change: &Change, now: Timestamp) -> Option<Act> {
     let (id, action) = (change.id.clone(), change.action());
     let at_once = action.is_stop()
         || matches!(action, Action::Revert(_) | Action::Unfreeze { .. } | Action::Restore { .. });
@@ -120,8 +122,12 @@ fn arrival(world: &World, change: &Change) -> Option<Act> {
         Some(ReviewState::Offered) => at_once.then_some(Act::Merge(id)),
         _ if change.has_progress() => None,
         _ if world.config.forge.is_some() => Some(Act::Adopt(id)),
-        _ => (action.update().is_none() || change.intent.created.is_none())
-            .then_some(Act::Record(Event::Admitted { change: id })),
+        _ => {
+            let is_queued =
+                action.update().is_some_and(|own| hand_edits::is_watched(world, change, own))
+                    && change.age() <= now;
+            (!is_queued).then_some(Act::Record(Event::Admitted { change: id }))
+        }
     }
 }
 
@@ -136,6 +142,15 @@ fn by_rings(
     let next = expansion.next_within(&reach);
     let holding = change.progress.holding.as_ref().and_then(|ring| world.config.ring(ring).ok());
     let watch = |from: Option<Timestamp>| watch::health(world, change, holding, seen, from, now);
+    let ordinary = matches!(change.action(), Action::Merge(_));
+    let unwitnessed = match ordinary && change.is_unmerged() {
+        true => Vec::new(),
+        false => witness::lacking(world, change, expansion, next)?,
+    };
+    if let Some(lost) = unwitnessed.iter().find(|own| own.lost) {
+        return Ok(Stance::Idle(Waiting::Witness(*lost)));
+    }
+
     // It lets go of one ring, once that has soaked, before it asks for another.
     if let Some(ring) = holding.filter(|ring| next.is_none_or(|next| next.ring != *ring)) {
         let name = world.config.ring_name(ring);
@@ -156,21 +171,17 @@ fn by_rings(
     let Some(wave) = next else {
         return Ok(Stance::Idle(match expansion.tasks.first() {
             Some(task) => Waiting::Promotion { next: task.wave },
-            None => match gates::unwitnessed(world, change, expansion, None)?.first() {
-                Some(wave) => Waiting::Witness { wave: *wave },
-                None => Waiting::Paused,
-            },
+            None => gates::overtaking(world, change, expansion, None)
+                .or(unwitnessed.first().copied().map(Waiting::Witness))
+                .unwrap_or(Waiting::Paused),
         }));
     };
-    if let Some(waiting) = gates::order(world, change, wave, now)? {
-        return Ok(Stance::Idle(waiting));
-    }
-    let ordinary = matches!(change.action(), Action::Merge(_));
-    if let Some(wave) = gates::unwitnessed(world, change, expansion, Some(wave))?
-        .first()
-        .filter(|_| !(ordinary && change.is_unmerged()))
+    let in_wave: Vec<_> = expansion.tasks.iter().filter(|task| task.wave == wave).collect();
+    if let Some(waiting) = gates::order(world, change, &in_wave, now)?
+        .or_else(|| gates::overtaking(world, change, expansion, next))
+        .or(unwitnessed.first().copied().map(Waiting::Witness))
     {
-        return Ok(Stance::Idle(Waiting::Witness { wave: *wave }));
+        return Ok(Stance::Idle(waiting));
     }
     let timer = gates::timer(world, change, wave.ring);
     let watch = watch(timer.as_ref().and_then(Waiting::until));
@@ -204,7 +215,7 @@ fn by_rings(
     Ok(match (stopped, watch) {
         (Some(waiting), _) => Stance::Idle(waiting),
         (None, Watch::Trouble(waiting, probe)) => Stance::Troubled { waiting, probe },
-        (None, watch) => Stance::Ready { lane, tasks, pace: Pace::Rings, watch },
+        (None, watch) => Stance::Ready { lane, tasks, watch },
     })
 }
 
@@ -236,7 +247,7 @@ fn unpaced(
     };
     let (lane, pace) = (first.lane(), expansion.pace);
     if pace == Pace::OneByOne
-        && let Some(waiting) = gates::order(world, change, first.wave, now)?
+        && let Some(waiting) = gates::order(world, change, &[first], now)?
             .or_else(|| calendar::closed(world, change, first.wave.ring, now))
     {
         return Ok(Stance::Idle(waiting));
@@ -248,5 +259,5 @@ fn unpaced(
         .filter(is_free)
         .cloned()
         .collect();
-    Ok(Stance::Ready { lane, tasks, pace, watch: Watch::Healthy })
+    Ok(Stance::Ready { lane, tasks, watch: Watch::Healthy })
 }

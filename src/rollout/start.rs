@@ -1,19 +1,20 @@
 //! Starts a step: its edits, the ledger and the progress, in one transaction.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::accounts::{close_visit, enter, forget, inherit};
+use super::accounts::{close_visit, enter, forget, inherit, restate, uncover};
 use super::lens::Lens;
 use super::perform::{FileEdit, Performed};
 use super::task::{Lane, Operation, Replay, Undo};
-use super::{ENGINE, repairs};
+use super::{ENGINE, hand_edits, repairs};
 use crate::error::{Error, Result};
 use crate::fleet::CellName;
 use crate::state::{
-    Action, ChangeId, EventKind, FileChange, FileWrite, Pending, Priority, Transaction, Visit,
-    VisitState,
+    Action, ChangeId, EventKind, FileChange, FileWrite, Pending, Priority, Stages, Transaction,
+    Visit, VisitState,
 };
 use crate::words::{count, names};
 
@@ -33,7 +34,22 @@ pub fn start(tx: &mut Transaction, id: &ChangeId, work: Vec<Performed>) -> Resul
         _ if cells.len() <= 4 => format!("ring {ring}: {}", names(&cells)),
         _ => format!("ring {ring}: {}", count(cells.len(), "cell")),
     };
+    let writes = work.iter().flat_map(|done| &done.writes);
+    let fields = Vec::from_iter(BTreeSet::from_iter(writes.map(FileWrite::field)));
+    let existing: Vec<_> = work.iter().map(|done| done.task.existing_cell().clone()).collect();
+    if !tx.world().known_files.cells.is_empty() {
+        hand_edits::take_in(tx, &existing, &fields)?;
+    }
+    let writes_more = work.iter().any(|done| {
+        !done.aliased.is_empty()
+            || matches!(done.task.operation, Operation::Create { .. } | Operation::Relocate { .. })
+    });
+    let left: Vec<_> =
+        work.iter().filter_map(|done| Some(done.cell.as_ref()?.name.clone())).collect();
+
     let change = tx.change_mut(id)?;
+    // A promotion past this wave was for the cells before this step, which can be its witness.
+    change.progress.waived.remove(&(ring.clone(), first.wave.tier));
     change.progress.steps += 1;
     change.progress.unhealthy = None;
     change.progress.stepping = Some(ring.clone());
@@ -64,6 +80,7 @@ pub fn start(tx: &mut Transaction, id: &ChangeId, work: Vec<Performed>) -> Resul
         step.take_over(tx, &open, &done)?;
         step.visit(tx, done)?;
     }
+    hand_edits::written(tx, id, &left, (!writes_more).then_some(&fields));
     Ok(what)
 }
 
@@ -86,13 +103,16 @@ impl Step<'_> {
 
             let pending =
                 world.ledger.pending(&cell.name).is_some_and(|pending| pending.change == *other);
+            let lens = Lens::new(world, cell);
+            let keeps_a_part = lens.entries().iter().any(|entry| {
+                entry.change == *other
+                    && entry.wrote.replaced.is_some()
+                    && !done.displaced.contains(entry)
+            });
+            let covers =
+                lens.covers(&FileWrite::fields(&done.writes), &FileWrite::fields(&visit.writes));
             let state = match done.task.operation {
-                Operation::Edit(_) | Operation::Replay(_)
-                    if Lens::new(world, cell).covers(
-                        &FileWrite::fields(&done.writes),
-                        &FileWrite::fields(&visit.writes),
-                    ) =>
-                {
+                Operation::Edit(_) | Operation::Replay(_) if covers && !keeps_a_part => {
                     VisitState::Superseded
                 }
                 Operation::Edit(_) | Operation::Replay(_) if pending => VisitState::Had,
@@ -111,6 +131,8 @@ impl Step<'_> {
         let name = done.cell.as_ref().map_or(&cell.name, |after| &after.name).clone();
         let was_pending = world.ledger.pending(&cell.name).cloned();
         let repaired = cell.quarantined && repairs::unstaged(&Lens::new(world, &cell)).is_some();
+        let unreconciled =
+            world.known_files.unreconciled.contains_key(&cell.name) && done.stages == Stages::All;
         let ring = if let Operation::Relocate { ring } = done.task.operation {
             ring
         } else {
@@ -119,6 +141,8 @@ impl Step<'_> {
         let mut visit = Visit {
             ring: world.config.ring_name(ring).clone(),
             tier: done.task.wave.tier,
+            joined: world.ledger.joined(&name),
+            cut_short: false,
             step: self.number,
             retries: 0,
             in_quarantine: cell.quarantined,
@@ -129,11 +153,11 @@ impl Step<'_> {
             writes: done.writes,
             displaced: done.displaced,
         };
-        let mut fields: Vec<_> =
-            visit.writes.iter().filter(|w| w.write.changes()).map(FileWrite::field).collect();
+        let unproven = visit.writes.iter().filter(|wrote| unreconciled || wrote.write.changes());
+        let mut fields: Vec<_> = unproven.map(FileWrite::field).collect();
         let mut edits = !done.files.is_empty();
         match &done.task.operation {
-            Operation::Edit(_) => enter(tx, &name, self.id, self.age, &visit),
+            Operation::Edit(_) => enter(tx, &name, self.id, self.age, &visit)?,
             Operation::Replay(replay) => {
                 self.replayed(tx, &name, replay, &visit)?;
                 visit.of = Some(replay.change.id.clone());
@@ -150,24 +174,30 @@ impl Step<'_> {
                 if let Some(due) = own.filter(|own| own.state == VisitState::Due) {
                     visit.writes = due.writes.clone();
                     visit.displaced = due.displaced.clone();
+                    visit.kind = if was_pending.is_some() { visit.kind } else { due.kind };
+                    fields = FileWrite::fields(&due.writes);
                 }
                 edits = repaired;
             }
             Operation::Create { from, .. } => {
                 inherit(tx, &from.name, &name)?;
-                enter(tx, &name, self.id, self.age, &visit);
+                visit.joined = tx.world().ledger.joined(&name);
+                enter(tx, &name, self.id, self.age, &visit)?;
                 // Nothing but its own stages can settle a cell that has never been set up.
                 fields.clear();
             }
             Operation::Relocate { .. } if name != cell.name => {
                 inherit(tx, &cell.name, &name)?;
+                if let Some(state) = tx.world().known_files.unreconciled.get(&cell.name).copied() {
+                    tx.known_files_mut().unreconciled.insert(name.clone(), state);
+                }
                 forget(tx, &cell.name)?;
             }
             Operation::Remove => forget(tx, &name)?,
             Operation::Return => tx.set_quarantine(&name, None),
             Operation::Relocate { .. } | Operation::Refuse(_) => {}
         }
-        if visit.stages.reconcile() && (edits || was_pending.is_some()) {
+        if visit.stages.reconcile() && (edits || unreconciled || was_pending.is_some()) {
             for field in was_pending.into_iter().flat_map(|pending| pending.fields) {
                 if !fields.contains(&field) {
                     fields.push(field);
@@ -177,9 +207,13 @@ impl Step<'_> {
             tx.ledger_mut().account(&name).pending =
                 Some(Pending { change, kind: visit.kind, fields });
         }
+        let rewritten = !done.files.is_empty();
         write_files(tx, done.files);
         if let Some(after) = done.cell {
-            tx.fleet_mut().put(after);
+            tx.fleet_mut().put(if rewritten { after.rewritten() } else { after });
+        }
+        if visit.runs_every_stage() {
+            hand_edits::reconciling(tx, &name);
         }
         repairs::note(tx, &name, &done.unrepaired, visit.stages.reconcile());
         tx.change_mut(self.id)?.progress.visits.insert(name, Arc::new(visit));
@@ -195,7 +229,7 @@ impl Step<'_> {
         visit: &Visit,
     ) -> Result<()> {
         let of = &replay.change.id;
-        enter(tx, cell, of, replay.change.age(), visit);
+        enter(tx, cell, of, replay.change.age(), visit)?;
         let had = Visit { state: VisitState::Had, step: 0, ..visit.clone() };
         tx.change_mut(of)?.progress.visits.insert(cell.clone(), Arc::new(had));
         tx.change_mut(self.id)?.progress.backlog.retain(|id| !replay.filtered.contains(id));
@@ -213,8 +247,13 @@ fn undone(tx: &mut Transaction, cell: &CellName, undo: &Undo, visit: &Visit) -> 
     entries.retain(|entry| entry.change != undo.target || !fields.contains(&entry.wrote.field()));
     entries.extend(undo.entries.iter().cloned());
     entries.sort_by_key(|entry| entry.age);
+    restate(entries, &visit.writes);
+    for entry in &undo.entries {
+        uncover(tx, &entry.change, cell)?;
+    }
+    let is_own = |own: &&mut Visit| own.joined == visit.joined;
     for earlier in &undo.earlier {
-        if let Some(visit) = tx.change_mut(earlier)?.progress.visits.edit(cell) {
+        if let Some(visit) = tx.change_mut(earlier)?.progress.visits.edit(cell).filter(is_own) {
             visit.state = VisitState::Reverted;
         }
     }
@@ -222,8 +261,10 @@ fn undone(tx: &mut Transaction, cell: &CellName, undo: &Undo, visit: &Visit) -> 
     let target = &mut tx.change_mut(&undo.target)?.progress;
     target.failures.remove(cell);
     let blank = || Arc::new(Visit { step: 0, writes: Vec::new(), ..visit.clone() });
-    Arc::make_mut(target.visits.entry(cell.clone()).or_insert_with(blank)).state =
-        VisitState::Reverted;
+    let own = Arc::make_mut(target.visits.entry(cell.clone()).or_insert_with(blank));
+    if is_own(&own) {
+        own.state = VisitState::Reverted;
+    }
     Ok(())
 }
 

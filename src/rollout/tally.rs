@@ -1,7 +1,7 @@
 //! How many cells a change has reached, and which it passes by.
 
-use super::jobs;
 use super::task::{Expansion, Pace, Skip};
+use super::{gates, jobs};
 use crate::state::{Change, Visit, VisitState, World};
 use crate::words::{count, names};
 
@@ -19,6 +19,9 @@ pub fn tally(world: &World, change: &Change, expansion: &Expansion) -> Vec<(usiz
         let (applied, total) = &mut rings[ring];
         match visit.state {
             VisitState::Had if is_unproven(world, cell, visit) => {}
+            VisitState::Had if found.is_some() && gates::proving(world, change, cell).is_some() => {
+                *total += 1
+            }
             VisitState::Passed | VisitState::Had => (*applied, *total) = (*applied + 1, *total + 1),
             VisitState::Started | VisitState::Failed if jobs::is_live(world, cell, visit) => {
                 *total += 1
@@ -55,7 +58,11 @@ pub fn passed_by(expansion: &Expansion) -> Option<String> {
     let filtered = cells(|why| *why == Skip::Filtered);
     let named = [
         ("in quarantine", cells(|why| *why == Skip::Quarantined)),
-        ("superseded", cells(|why| matches!(why, Skip::Superseded(_)))),
+        (
+            "overtaken by a younger change",
+            cells(|why| matches!(why, Skip::Superseded(_) | Skip::Overtaking(_))),
+        ),
+        ("edited by hand since it was queued", cells(|why| *why == Skip::EditedByHand)),
         ("left alone, as written since", cells(|why| *why == Skip::Rewritten)),
     ];
     let named = named

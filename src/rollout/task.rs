@@ -45,6 +45,11 @@ impl Task {
         Self { cell: cell.clone(), wave: Wave::of(world, cell), operation }
     }
 
+    /// Its cell, or the one that it copies.
+    pub fn existing_cell(&self) -> &Arc<Cell> {
+        if let Operation::Create { from, .. } = &self.operation { from } else { &self.cell }
+    }
+
     pub fn lane(&self) -> Lane {
         Lane::of(&self.cell)
     }
@@ -125,8 +130,19 @@ pub enum Skip {
     Filtered,
     /// This younger change has written there.
     Superseded(ChangeId),
+    /// This younger change has written there, and may yet fail and be reverted.
+    Overtaking(ChangeId),
+    /// Its fields were edited by hand there, after it was queued.
+    EditedByHand,
     /// A revert leaves it, as something else has written there since.
     Rewritten,
+}
+
+impl Skip {
+    /// Whether something younger stands in the change's place there.
+    pub fn is_overtaken(&self) -> bool {
+        matches!(self, Self::Superseded(_) | Self::Overtaking(_) | Self::EditedByHand)
+    }
 }
 
 #[derive(Clone, Debug)]

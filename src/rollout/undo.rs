@@ -6,11 +6,14 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::lens::Lens;
+use super::substrings;
 use super::task::{Expansion, Operation, Pace, Skip, Skipped, Task, Undo, Wave};
 use crate::error::Result;
 use crate::fleet::Cell;
 use crate::parallel::in_parallel;
-use crate::state::{Change, ChangeId, EndState, FileWrite, Revert, Visit, VisitState, World};
+use crate::state::{
+    Ancestor, Change, ChangeId, EndState, Entry, FileWrite, Revert, Visit, VisitState, World,
+};
 
 /// Files that were edited by hand could make the ledger go in a circle.
 const DEEPEST: usize = 100;
@@ -47,13 +50,16 @@ pub fn expand(world: &World, change: &Change, revert: &Revert) -> Result<Expansi
 fn visit<'a>(world: &World, target: &'a Change, cell: &Cell) -> Option<&'a Visit> {
     let writes_there =
         world.ledger.entries(&cell.name).iter().any(|entry| entry.change == target.id);
-    let own = target.visit(&cell.name).is_some_and(|visit| visit.state != VisitState::Reverted);
+    let own = target.visit_to(&cell.name, world.ledger.joined(&cell.name));
+    let own = own.is_some_and(|visit| visit.state != VisitState::Reverted);
     past(world, target, cell).filter(|_| writes_there || own)
 }
 
 fn past<'a>(world: &World, change: &'a Change, cell: &Cell) -> Option<&'a Visit> {
     let formerly = world.ledger.accounts.get(&cell.name).into_iter().flat_map(|own| &own.formerly);
-    let mut visits = [&cell.name].into_iter().chain(formerly).filter_map(|name| change.visit(name));
+    let itself = (&cell.name, world.ledger.joined(&cell.name));
+    let cells = [itself].into_iter().chain(formerly.map(Ancestor::identity));
+    let mut visits = cells.filter_map(|(name, joined)| change.visit_to(name, joined));
     visits.clone().find(|visit| !visit.writes.is_empty()).or_else(|| visits.next())
 }
 
@@ -63,17 +69,24 @@ pub fn on(lens: &Lens<'_>, target: &Change, revert: &ChangeId) -> Result<Option<
     let (mut writes, mut undone) = (Vec::new(), BTreeMap::new());
     for (position, wrote) in visit.writes.iter().enumerate().rev() {
         let field = wrote.field();
-        let met =
-            lens.entries().iter().filter(|e| lens.relate(&e.wrote.field(), &field).overlaps());
-        if met.max_by_key(|entry| entry.age).is_none_or(|last| last.change != target.id) {
-            continue;
-        }
+        let is_met = |entry: &&Entry| match entry.change == target.id {
+            true => lens.relate(&entry.wrote.field(), &field).overlaps(),
+            false => lens.disturbs(&entry.wrote, wrote),
+        };
+        let last = lens.entries().iter().filter(is_met).max_by_key(|entry| entry.age);
+        let Some(last) = last.filter(|last| last.change == target.id) else { continue };
         let document = match undone.get(&wrote.file) {
             Some(document) => Rc::clone(document),
             None => lens.document(wrote.file.as_deref())?,
         };
         // A value that differs from the ledger's was set by hand, and is later than the target.
-        if document.still_has(&wrote.write) {
+        let own = match document.still_has(&wrote.write) {
+            true => Some(wrote.clone()),
+            false => {
+                substrings::made_last(&document, wrote).filter(|_| lens.still_has(&last.wrote))
+            }
+        };
+        if let Some(wrote) = own {
             writes.insert(0, wrote.clone());
             if position > 0 {
                 let earlier = document.undo(std::slice::from_ref(&wrote.write))?;
@@ -85,7 +98,9 @@ pub fn on(lens: &Lens<'_>, target: &Change, revert: &ChangeId) -> Result<Option<
     if writes.is_empty() && !pending {
         return Ok(None);
     }
-    let left = visit.writes.iter().filter(|wrote| wrote.write.changes() && !writes.contains(wrote));
+    let left = visit.writes.iter().filter(|wrote| {
+        wrote.write.changes() && !writes.iter().any(|own| own.field() == wrote.field())
+    });
     let mut undo = Undo {
         target: target.id.clone(),
         revert: revert.clone(),
@@ -119,17 +134,31 @@ fn take_back(
         match covered.as_deref().and_then(|change| past(lens.world, change, lens.cell)) {
             Some(earlier) if undo.earlier.len() < DEEPEST => {
                 undo.earlier.push(entry.change.clone());
-                take_back(
-                    lens,
-                    earlier,
-                    earlier.writes.iter().filter(own).cloned().collect(),
-                    undo,
-                )?;
+                let mut writes = Vec::new();
+                for wrote in earlier.writes.iter().filter(own) {
+                    writes.extend(beneath(lens, undo, wrote)?);
+                }
+                take_back(lens, earlier, writes, undo)?;
             }
             _ => undo.entries.push(entry.clone()),
         }
     }
     Ok(())
+}
+
+/// A covered write, as it can be undone once all of `undo` has been.
+fn beneath(lens: &Lens<'_>, undo: &Undo, wrote: &FileWrite) -> Result<Option<FileWrite>> {
+    if wrote.replaced.is_none() {
+        return Ok(Some(wrote.clone()));
+    }
+    let above =
+        undo.writes.iter().filter(|own| own.file == wrote.file).map(|own| own.write.clone());
+    let document = lens.document(wrote.file.as_deref())?.undo(&above.collect::<Vec<_>>())?;
+    Ok(if document.still_has(&wrote.write) {
+        Some(wrote.clone())
+    } else {
+        substrings::made_last(&document, wrote)
+    })
 }
 
 /// The revert that takes this change back on a cell of this ring, if there is one.
@@ -144,4 +173,19 @@ pub fn reverted_by<'a>(
     let found = reverts
         .find(|(_, revert)| whole || revert.takes_in(world.config.ring_name(ring), &cell.name));
     found.map(|(id, _)| id)
+}
+
+/// Whether a revert named a cell that this one was copied or renamed from.
+pub fn is_reverted_on_an_ancestor(
+    world: &World,
+    change: &Change,
+    cell: &Cell,
+    ring: usize,
+) -> bool {
+    let mut formerly =
+        world.ledger.accounts.get(&cell.name).into_iter().flat_map(|own| &own.formerly);
+    formerly.any(|ancestor| {
+        let (name, ring) = (ancestor.identity().0, world.config.ring_name(ring));
+        change.progress.reverts.values().any(|revert| revert.takes_in(ring, name))
+    })
 }

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 
 use super::task::Wave;
+use super::witness::Unwitnessed;
 use crate::config::RingName;
 use crate::error::Error;
 use crate::fleet::CellName;
@@ -14,10 +15,7 @@ pub enum Waiting {
     Promotion {
         next: Wave,
     },
-    /// No cell of this wave really passed it.
-    Witness {
-        wave: Wave,
-    },
+    Witness(Unwitnessed),
     Timer {
         ring: RingName,
         until: Timestamp,
@@ -44,9 +42,10 @@ pub enum Waiting {
         cell: CellName,
         of: ChangeId,
     },
-    /// A quarantined cell has a repair of the other kind, on which no stage has run.
-    Repair {
+    /// A younger change has written its fields there, and has yet to pass.
+    Overtaking {
         cell: CellName,
+        by: ChangeId,
     },
     Frozen {
         ring: RingName,

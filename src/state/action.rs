@@ -99,6 +99,11 @@ impl Action {
         }
     }
 
+    /// Whether it takes this change back on this cell.
+    pub fn reverts(&self, change: &ChangeId, ring: &RingName, cell: &CellName) -> bool {
+        matches!(self, Self::Revert(revert) if revert.of == *change && revert.takes_in(ring, cell))
+    }
+
     pub fn update(&self) -> Option<&Update> {
         if let Self::Update(update) = self { Some(update) } else { None }
     }

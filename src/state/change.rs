@@ -89,6 +89,11 @@ impl Change {
         self.progress.visits.get(cell).map(|visit| &**visit)
     }
 
+    /// Its visit to the cell of this name that joined then, and not to another of that name.
+    pub fn visit_to(&self, cell: &str, joined: Option<Timestamp>) -> Option<&Visit> {
+        self.visit(cell).filter(|visit| visit.joined == joined)
+    }
+
     pub fn visits_in(&self, state: VisitState) -> impl Iterator<Item = (&CellName, &Visit)> {
         let visits = self.progress.visits.iter().map(|(cell, visit)| (cell, &**visit));
         visits.filter(move |(_, visit)| visit.state == state)

@@ -18,6 +18,11 @@ impl ChangeId {
         id.rsplit('-').next().unwrap_or(id)
     }
 
+    /// Whether it can stand in a line of output, or of a commit message, as it is.
+    pub fn is_printable(&self) -> bool {
+        self.chars().all(|c| "\"'\\".contains(c) || c.escape_debug().len() == 1)
+    }
+
     /// The folder of history that has it once it ends, so that finding it takes no search.
     pub fn month(&self) -> String {
         let digits = self.get(..8).filter(|date| date.bytes().all(|byte| byte.is_ascii_digit()));

@@ -13,7 +13,7 @@ use crate::config::name::Word;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Intent {
-    pub format: Version,
+    pub format: Version<1>,
     #[serde(default)]
     pub author: String,
     #[serde(default, skip_serializing_if = "is_default")]

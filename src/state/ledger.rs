@@ -30,6 +30,10 @@ impl Ledger {
         self.accounts.get(cell)?.pending.as_ref()
     }
 
+    pub fn joined(&self, cell: &str) -> Option<Timestamp> {
+        self.accounts.get(cell)?.joined
+    }
+
     pub fn attempt(&self, cell: &str) -> Option<&Attempt> {
         self.accounts.get(cell)?.attempt.as_ref()
     }
@@ -48,9 +52,36 @@ pub struct Account {
     pub attempt: Option<Attempt>,
     #[serde(skip_serializing_if = "is_default")]
     pub entries: Vec<Entry>,
+    /// When it joined the fleet, unless it was there from the start. A name can be used again, and
+    /// this tells the cell from the ones that had it before.
+    #[serde(skip_serializing_if = "is_default")]
+    pub joined: Option<Timestamp>,
     /// The cells that it was copied or renamed from, nearest first. Their past is its own.
     #[serde(skip_serializing_if = "is_default")]
-    pub formerly: Vec<CellName>,
+    pub formerly: Vec<Ancestor>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Ancestor {
+    Original(CellName),
+    Joined { cell: CellName, joined: Timestamp },
+}
+
+impl Ancestor {
+    pub fn new(cell: &CellName, joined: Option<Timestamp>) -> Self {
+        match joined {
+            Some(joined) => Self::Joined { cell: cell.clone(), joined },
+            None => Self::Original(cell.clone()),
+        }
+    }
+
+    pub fn identity(&self) -> (&CellName, Option<Timestamp>) {
+        match self {
+            Self::Original(cell) => (cell, None),
+            Self::Joined { cell, joined } => (cell, Some(*joined)),
+        }
+    }
 }
 
 /// An edit that has not yet passed stages and checks.
@@ -92,10 +123,13 @@ pub struct Entry {
     pub change: ChangeId,
     pub age: Timestamp,
     pub wrote: FileWrite,
+    /// For a `--replace`: the age of the change that last wrote the whole string.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub whole_age: Option<Timestamp>,
 }
 
 /// A place in a cell's model, or in its `--file`.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Field {
     #[serde(default, skip_serializing_if = "is_default")]
@@ -109,6 +143,17 @@ pub struct FileWrite {
     #[serde(default, skip_serializing_if = "is_default")]
     pub file: Option<String>,
     pub write: Write,
+    /// Set when it wrote only a part of the string.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub replaced: Option<Box<Replacement>>,
+}
+
+/// The OLD and the NEW of a `--replace`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Replacement {
+    pub old: String,
+    pub new: String,
 }
 
 impl Field {
@@ -119,7 +164,7 @@ impl Field {
 
 impl FileWrite {
     pub fn new(file: Option<&str>, write: Write) -> Self {
-        Self { file: file.map(Into::into), write }
+        Self { file: file.map(Into::into), write, replaced: None }
     }
 
     pub fn fields(writes: &[Self]) -> Vec<Field> {

@@ -6,9 +6,11 @@ mod change;
 mod event;
 mod id;
 mod intent;
+mod known;
 mod ledger;
 mod load;
 mod progress;
+mod ring_names;
 mod stops;
 pub mod stored;
 mod transaction;
@@ -20,11 +22,13 @@ pub use change::{Change, Reach};
 pub use event::{EventKind, LogEvent};
 pub use id::ChangeId;
 pub use intent::{Intent, Priority};
-pub use ledger::{Attempt, Entry, Field, FileWrite, Ledger, Pending, Turn};
+pub use known::{KnownFiles, KnownValues, Reconciling};
+pub use ledger::{Ancestor, Attempt, Entry, Field, FileWrite, Ledger, Pending, Replacement, Turn};
 pub use progress::{
     EndState, Ending, Failure, Pause, Progress, Review, ReviewState, Sickness, Stages, Timers,
     Visit, VisitState,
 };
+pub use ring_names::unknown_ring;
 pub use stops::{Baseline, Freeze, Quarantine};
 pub use transaction::{FileChange, Transaction};
-pub use world::{RevertInReview, Stored, World, merge_request_number};
+pub use world::{Fault, RevertInReview, Stored, World, merge_request_number};

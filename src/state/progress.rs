@@ -44,6 +44,9 @@ pub struct Progress {
     pub overrode_freeze: Option<Timestamp>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub visits: ByCell<Visit>,
+    /// The cells that it passes by, as its fields were edited by hand there after it was queued.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub edited_by_hand: BTreeSet<CellName>,
     /// While there is one, the change is failed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub failures: BTreeMap<CellName, Failure>,
@@ -108,9 +111,15 @@ pub struct Timers {
 pub struct Visit {
     pub ring: RingName,
     pub tier: Tier,
+    /// As in the cell's account.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub joined: Option<Timestamp>,
     pub step: u32,
     #[serde(default, skip_serializing_if = "is_default")]
     pub retries: u32,
+    /// It passed, but its value was gone again before the ring's wait and soak were over.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cut_short: bool,
     /// It began in quarantine, so quarantine does not hold it up.
     #[serde(default, skip_serializing_if = "is_default")]
     pub in_quarantine: bool,
@@ -129,6 +138,10 @@ pub struct Visit {
 }
 
 impl Visit {
+    pub fn runs_every_stage(&self) -> bool {
+        self.stages == Stages::All || (self.stages == Stages::ForKind && self.kind == Kind::Config)
+    }
+
     /// Whether what is pending is up to this visit, which the change `by` makes.
     pub fn answers_for(&self, by: &ChangeId, pending: &Pending) -> bool {
         pending.change == *by || Some(&pending.change) == self.of.as_ref()
@@ -138,12 +151,13 @@ impl Visit {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum VisitState {
-    /// An ordinary MR has edited the cell, and its step is still to come.
+    /// The cell holds the edit, from an ordinary MR or under another name, and its step is to come.
     Due,
     Started,
     Failed,
     Passed,
-    /// The cell has the change, by way of a restore, a repair or a copy. That is no witness.
+    /// The cell has the change, by way of a restore, a repair or a copy. That does not count as
+    /// proof that its ring has passed it.
     Had,
     Superseded,
     Reverted,

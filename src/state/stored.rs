@@ -3,26 +3,29 @@
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use crate::config::{FORMAT, newer_format};
+use crate::config::newer_format;
 pub(super) use crate::document::is_default;
 use crate::document::{from_yaml, to_yaml};
 use crate::error::{Error, Result};
 use crate::fleet::files::{Bytes, Files, Overlay};
 
-/// The `format` field. It reads only the number that it writes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Version;
+/// The newest format of the files in `state_dir`.
+const FORMAT: u32 = 2;
 
-impl Serialize for Version {
+/// The `format` field. It reads every format so far, and writes this one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Version<const WRITTEN: u32 = FORMAT>;
+
+impl<const WRITTEN: u32> Serialize for Version<WRITTEN> {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        to.serialize_u32(FORMAT)
+        to.serialize_u32(WRITTEN)
     }
 }
 
-impl<'de> Deserialize<'de> for Version {
+impl<'de, const WRITTEN: u32> Deserialize<'de> for Version<WRITTEN> {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         match u32::deserialize(from)? {
-            FORMAT => Ok(Self),
+            1..=FORMAT => Ok(Self),
             other => Err(de::Error::custom(format!("no format {other}"))),
         }
     }
@@ -34,7 +37,7 @@ pub fn decode<T: DeserializeOwned>(path: &str, bytes: &[u8]) -> Result<T> {
         format: u64,
     }
     parse(path, bytes).map_err(|error| match parse::<Head>(path, bytes) {
-        Ok(Head { format }) if format > FORMAT.into() => newer_format(path, format),
+        Ok(Head { format }) if format > FORMAT.into() => newer_format(path, format, FORMAT),
         _ => error.hint(format!("mend it, or bring back its last good version: git log -- {path}")),
     })
 }

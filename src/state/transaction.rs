@@ -7,7 +7,9 @@ use jiff::Timestamp;
 
 use super::stored::encode;
 use super::world::Stored;
-use super::{Change, ChangeId, Freeze, Ledger, Quarantine, World};
+use super::{
+    Change, ChangeId, Fault, Field, Freeze, KnownFiles, KnownValues, Ledger, Quarantine, World,
+};
 use crate::error::{Error, Result};
 use crate::fleet::files::Bytes;
 use crate::fleet::{CellName, Fleet};
@@ -75,9 +77,11 @@ impl Transaction {
             return Ok(Arc::make_mut(self.world.ended.entry(id.clone()).or_insert(change)));
         }
         self.stored.insert(Stored::Progress(id.clone()));
+        let new = self.world.changes.get(id).filter(|change| !change.has_progress());
+        let age = new.map(|change| self.world.age_for(change.intent.created, self.now));
         let change = self.world.changes.get_mut(id).map(Arc::make_mut);
         let change = change.ok_or_else(|| Error::usage(format!("no change `{id}`")))?;
-        change.progress.age.get_or_insert(change.intent.created.unwrap_or(self.now));
+        change.progress.age = change.progress.age.or(age);
         Ok(change)
     }
 
@@ -90,7 +94,8 @@ impl Transaction {
     /// Moves a change from the queue to history.
     pub fn archive(&mut self, id: &ChangeId) {
         if let Some(change) = self.forget(id) {
-            if self.world.ledger.youngest < change.progress.age {
+            let ledger = Stored::Ledger.path(&self.world.config);
+            if self.world.ledger.youngest < change.progress.age && self.damage(&ledger).is_none() {
                 self.ledger_mut().youngest = change.progress.age;
             }
             self.stored.insert(Stored::History(id.clone()));
@@ -101,6 +106,24 @@ impl Transaction {
     pub fn ledger_mut(&mut self) -> &mut Ledger {
         self.stored.insert(Stored::Ledger);
         Arc::make_mut(&mut self.world.ledger)
+    }
+
+    pub fn known_files_mut(&mut self) -> &mut KnownFiles {
+        self.stored.insert(Stored::KnownFiles);
+        Arc::make_mut(&mut self.world.known_files)
+    }
+
+    pub fn known_values_mut(&mut self, field: &Field) -> &mut KnownValues {
+        self.stored.insert(Stored::KnownValues(field.clone()));
+        Arc::make_mut(self.world.known_values.entry(field.clone()).or_insert_with(|| {
+            let (format, changes, values) = Default::default();
+            Arc::new(KnownValues { format, field: field.clone(), changes, values })
+        }))
+    }
+
+    pub fn forget_values(&mut self, field: &Field) {
+        self.stored.insert(Stored::KnownValues(field.clone()));
+        self.world.known_values.remove(field);
     }
 
     pub fn fleet_mut(&mut self) -> &mut Fleet {
@@ -140,13 +163,24 @@ impl Transaction {
         self.stored.iter()
     }
 
+    fn damage(&self, path: &str) -> Option<&Error> {
+        let is_at =
+            |fault: &&Fault| matches!(fault, Fault::Damaged { path: own, .. } if own == path);
+        self.world.faults.iter().find(is_at).map(Fault::error)
+    }
+
     /// Every file that changes, ringctl's own included.
     pub fn files(&self) -> Result<BTreeMap<String, FileChange>> {
         let world = &self.world;
         let mut files = self.written.clone();
         for stored in &self.stored {
             let path = stored.path(&world.config);
+            self.damage(&path).map_or(Ok(()), |error| Err(error.clone()))?;
             let bytes = match stored {
+                Stored::KnownFiles => Some(encode(&path, &world.known_files)),
+                Stored::KnownValues(field) => {
+                    world.known_values.get(field).map(|known| encode(&path, known))
+                }
                 Stored::Intent(id) => world.changes.get(id).map(|c| encode(&path, &c.intent)),
                 Stored::Progress(id) => world.changes.get(id).map(|c| encode(&path, &c.progress)),
                 Stored::History(id) => world.ended.get(id).map(|change| encode(&path, change)),

@@ -3,15 +3,26 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use jiff::{SignedDuration, Timestamp};
+
+use super::ring_names::Renamer;
 use super::stored::{read, stem};
-use super::{Change, ChangeId, Freeze, Ledger, Quarantine, Review};
+use super::{
+    Action, Change, ChangeId, Field, Freeze, KnownFiles, KnownValues, Ledger, Quarantine, Review,
+};
 use crate::config::Config;
+use crate::digest::{digest, shortened};
 use crate::error::{Error, Result};
 use crate::fleet::files::Files;
 use crate::fleet::schema::Schemas;
 use crate::fleet::{CellName, Fleet};
 use crate::parallel::in_parallel;
 use crate::words::names;
+
+/// With its ending, as long as a file's name can be.
+const LONGEST_NAME: usize = 250;
+/// Clocks that differ by more than this are taken to be wrong.
+const CLOCK_SKEW: SignedDuration = SignedDuration::from_hours(1);
 
 /// Cheap to clone: its parts are shared until a transaction changes them.
 #[derive(Clone)]
@@ -22,12 +33,35 @@ pub struct World {
     /// Those that have not ended.
     pub changes: BTreeMap<ChangeId, Arc<Change>>,
     pub ledger: Arc<Ledger>,
+    pub known_files: Arc<KnownFiles>,
+    pub known_values: BTreeMap<Field, Arc<KnownValues>>,
     pub quarantines: BTreeMap<CellName, Arc<Quarantine>>,
     pub freezes: BTreeMap<ChangeId, Freeze>,
+    pub faults: Arc<[Fault]>,
     /// By the change that each would take back. They are open MRs, so main does not hold them.
     pub reverts_in_review: BTreeMap<ChangeId, RevertInReview>,
     /// History that was written since the files were read.
     pub(super) ended: BTreeMap<ChangeId, Arc<Change>>,
+}
+
+/// Something wrong on main. Until it is mended, only stops take effect.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Fault {
+    /// A file of `state_dir` that cannot be read. It is never written over.
+    Damaged {
+        path: String,
+        error: Error,
+    },
+    UnknownRing(Error),
+    /// The files do not say which cells there are.
+    Layout(Error),
+}
+
+impl Fault {
+    pub fn error(&self) -> &Error {
+        let (Self::Damaged { error, .. } | Self::UnknownRing(error) | Self::Layout(error)) = self;
+        error
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -43,6 +77,8 @@ pub enum Stored {
     Progress(ChangeId),
     History(ChangeId),
     Ledger,
+    KnownFiles,
+    KnownValues(Field),
     Quarantine(CellName),
     Freeze(ChangeId),
 }
@@ -55,7 +91,16 @@ impl Stored {
             Self::Progress(id) => format!("{dir}/progress/{id}.json"),
             Self::History(id) => format!("{dir}/history/{}/{id}.json", id.month()),
             Self::Ledger => format!("{dir}/ledger/cells.json"),
-            Self::Quarantine(cell) => format!("{dir}/quarantines/{cell}.json"),
+            Self::KnownFiles => format!("{dir}/ledger/files.json"),
+            Self::KnownValues(field) => {
+                format!(
+                    "{dir}/ledger/values/{}.json",
+                    &digest(serde_json::json!(field).to_string())[..16]
+                )
+            }
+            Self::Quarantine(cell) => {
+                format!("{dir}/quarantines/{}.json", shortened(cell, LONGEST_NAME))
+            }
             Self::Freeze(id) => format!("{dir}/freezes/{id}.json"),
         }
     }
@@ -66,12 +111,12 @@ impl World {
     pub fn with_offer(&self, mut change: Change, review: Review) -> Self {
         let mut world = self.clone();
         change.progress.review = Some(review);
+        Renamer::new(&self.config).change(&mut change);
         world.changes.entry(change.id.clone()).or_insert(Arc::new(change));
         world
     }
 
     /// The same world, knowing that an open MR asks for the revert of `target`.
-    #[allow(dead_code)]
     pub fn with_revert_in_review(mut self, target: ChangeId, revert: RevertInReview) -> Self {
         self.reverts_in_review.insert(target, revert);
         self
@@ -81,6 +126,40 @@ impl World {
         self.reverts_in_review.clear();
         self.changes.retain(|_, change| change.review_state() != Some(super::ReviewState::Offered));
         self
+    }
+
+    /// Gives the rings that an action names by an earlier name their present one.
+    pub fn rename_rings(&self, action: &mut Action) {
+        Renamer::new(&self.config).action(action);
+    }
+
+    /// `now`, or later if that is what it takes to be younger than every change that has an age.
+    fn next_age(&self, now: Timestamp) -> Timestamp {
+        let has_an_age = |change: &&Arc<Change>| {
+            !change.is_unmerged() && (change.has_progress() || change.age() <= now)
+        };
+        let ages = self.changes.values().filter(has_an_age).map(|change| change.age());
+        let youngest = ages.chain(self.ledger.youngest).max();
+        let next = youngest.and_then(|age| age.checked_add(SignedDuration::from_micros(1)).ok());
+        next.map_or(now, |next| next.max(now))
+    }
+
+    /// The age of a change that says it was asked for at `claimed`. A clock that is ahead must not
+    /// let its change outrank those that come after it.
+    pub fn age_for(&self, claimed: Option<Timestamp>, now: Timestamp) -> Timestamp {
+        let next = self.next_age(now);
+        match claimed {
+            Some(claimed) if claimed > now => {
+                let ahead = |other: &Arc<Change>| {
+                    !other.has_progress() && now < other.age() && other.age() < claimed
+                };
+                // It stays younger than one that has yet to be given its age.
+                if self.changes.values().any(ahead) { claimed } else { claimed.min(next) }
+            }
+            // Otherwise an engine's clock was ahead, and any true time would be older than main.
+            Some(claimed) if next.duration_since(now) <= CLOCK_SKEW => claimed,
+            _ => next,
+        }
     }
 
     /// Those that have not ended, oldest first.
@@ -99,7 +178,14 @@ impl World {
     pub fn find(&self, id: &ChangeId) -> Result<Option<Arc<Change>>> {
         match self.changes.get(id).or_else(|| self.ended.get(id)) {
             Some(change) => Ok(Some(change.clone())),
-            None => read(&self.fleet.files, &Stored::History(id.clone()).path(&self.config)),
+            None => {
+                let mut ended =
+                    read(&self.fleet.files, &Stored::History(id.clone()).path(&self.config))?;
+                if self.config.rings.iter().any(|ring| !ring.formerly.is_empty()) {
+                    ended.iter_mut().for_each(|change| Renamer::new(&self.config).change(change));
+                }
+                Ok(ended.map(Arc::new))
+            }
         }
     }
 

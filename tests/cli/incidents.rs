@@ -11,14 +11,7 @@ fn staged(sizes: &[usize], each_ring: &str) -> Fleet {
 /// Authors a change for the whole fleet, and runs it.
 #[track_caller]
 fn roll(fleet: &Fleet, edits: &str) -> String {
-    run(fleet, &format!("update --ring 0 --through all {edits}"))
-}
-
-#[track_caller]
-fn run(fleet: &Fleet, line: &str) -> String {
-    let id = fleet.author(line);
-    fleet.ringctl("run").success();
-    id
+    fleet.carry_out(&format!("update --ring 0 --through all {edits}"))
 }
 
 /// `CHANGE KIND` of each stage that ran on a cell.
@@ -46,7 +39,7 @@ fn a_cell_fails_is_quarantined_and_repaired_misses_five_changes_and_is_restored(
     let first = roll(&fleet, "prerelease_version 17.5.0");
     let registry = roll(&fleet, "--append features registry");
     let bad = roll(&fleet, "prerelease_version 17.6.0");
-    run(&fleet, &format!("revert {bad}"));
+    fleet.carry_out(&format!("revert {bad}"));
     let waf = roll(&fleet, "--create waf true");
     let last = roll(&fleet, "prerelease_version 17.6.1");
     fleet
@@ -102,8 +95,8 @@ fn in_quarantine_only_what_names_the_cell_reaches_it() {
     let fleet = staged(&[2], "");
     fleet.author("quarantine cell-01 --reason x");
     roll(&fleet, "instrumentor_version 43");
-    let repair = run(&fleet, "update --cell cell-01 replicas 5");
-    let again = run(&fleet, "reconcile cell-01 --stage configure");
+    let repair = fleet.carry_out("update --cell cell-01 replicas 5");
+    let again = fleet.carry_out("reconcile cell-01 --stage configure");
     assert_eq!(stages(&fleet, "cell-01"), [format!("{repair} config"), format!("{again} config")]);
     assert_eq!(fleet.cells_at("instrumentor_version", "43"), ["cell-02"]);
 }
@@ -114,13 +107,13 @@ fn restore_asks_where_a_missed_change_meets_a_repair() {
         let fleet = staged(&[2], "");
         fleet.author("quarantine cell-01 --reason x");
         roll(&fleet, "replicas 3 instrumentor_version 43");
-        run(&fleet, "update --cell cell-01 replicas 5");
+        fleet.carry_out("update --cell cell-01 replicas 5");
         fleet
             .ringctl("restore cell-01")
             .exits(1)
             .says("--keep replicas")
             .says("--overwrite replicas");
-        run(&fleet, &format!("restore cell-01 {flag} replicas"));
+        fleet.carry_out(&format!("restore cell-01 {flag} replicas"));
         assert_eq!(
             (fleet.value("cell-01", "replicas"), fleet.value("cell-01", "instrumentor_version")),
             (json!(replicas), json!("43"))
@@ -134,8 +127,8 @@ fn restore_can_skip_to_the_last_value_and_replays_nothing_that_its_ring_has_not_
     fleet.author("quarantine cell-02 --reason x");
     roll(&fleet, "prerelease_version 17.5.0");
     let last = roll(&fleet, "prerelease_version 17.6.0");
-    let unpromoted = run(&fleet, "update --ring 0 replicas 3");
-    run(&fleet, "restore cell-02 --skip-superseded");
+    let unpromoted = fleet.carry_out("update --ring 0 replicas 3");
+    fleet.carry_out("restore cell-02 --skip-superseded");
     assert_eq!(stages(&fleet, "cell-02"), [format!("{last} deployment")]);
     fleet.ringctl(&format!("promote {unpromoted}")).success();
     fleet.ringctl("run").success();
@@ -156,7 +149,7 @@ fn a_failed_restore_stays_in_quarantine_and_goes_on_with_what_has_finished_since
 
     let second = roll(&fleet, "replicas 3");
     fleet.flag("sick-cell-01", false);
-    run(&fleet, "restore cell-01");
+    fleet.carry_out("restore cell-01");
     assert_eq!(
         stages(&fleet, "cell-01"),
         [format!("{first} deployment"), format!("{first} deployment"), format!("{second} config")]
@@ -171,10 +164,10 @@ fn restore_takes_back_a_change_that_was_reverted_meanwhile() {
     let bad = fleet.author("update --ring 0 prerelease_version 17.5.0");
     fleet.ringctl("run").exits(1);
     fleet.author("quarantine cell-01 --reason x");
-    let revert = run(&fleet, &format!("revert {bad}"));
+    let revert = fleet.carry_out(&format!("revert {bad}"));
     assert_eq!(fleet.cells_at("prerelease_version", "17.5.0"), ["cell-01"]);
     fleet.flag("fail-cell-01", false);
-    run(&fleet, "restore cell-01");
+    fleet.carry_out("restore cell-01");
     assert_eq!(
         stages(&fleet, "cell-01"),
         [format!("{bad} deployment"), format!("{revert} deployment")]
@@ -193,7 +186,7 @@ fn revert_gives_each_cell_its_own_bytes_back_long_after_and_from_a_shallow_clone
     );
     fleet.author("freeze --reason incident");
     let clone = fleet.clone_as("later", "--depth 1");
-    let revert = run(&clone, &format!("revert {id}"));
+    let revert = clone.carry_out(&format!("revert {id}"));
     assert_eq!(clone.git("rev-parse main:rings"), before);
     assert_eq!(
         fleet.lines("stages")[2..],
@@ -208,7 +201,7 @@ fn revert_gives_each_cell_its_own_bytes_back_long_after_and_from_a_shallow_clone
 fn revert_never_overwrites_a_later_change_or_a_hand_edit() {
     let fleet = Fleet::with_rings(&[3]);
     let id = roll(&fleet, "replicas 3");
-    run(&fleet, "update --cell cell-01 replicas 4");
+    fleet.carry_out("update --cell cell-01 replicas 4");
     fleet.commit_edit("rings/0/cell-02.json", "\"replicas\": 3", "\"replicas\": 5");
     fleet.author(&format!("revert {id}"));
     fleet.ringctl("run").success().says("cell-01 and cell-02");
@@ -218,11 +211,11 @@ fn revert_never_overwrites_a_later_change_or_a_hand_edit() {
 #[test]
 fn revert_pauses_its_target_at_once_and_can_be_narrowed() {
     let fleet = Fleet::with_rings(&[2, 1, 1]);
-    let id = run(&fleet, "update --ring 0 --through 1 replicas 3");
+    let id = fleet.carry_out("update --ring 0 --through 1 replicas 3");
     fleet.ringctl("promote").success();
     fleet.author(&format!("revert {id} --ring 1"));
     assert_eq!(fleet.state(&id), "paused");
-    run(&fleet, &format!("revert {id} --cell cell-01"));
+    fleet.carry_out(&format!("revert {id} --cell cell-01"));
     assert_eq!(
         (fleet.cells_at("replicas", 3), fleet.state(&id)),
         (vec!["cell-02".into()], "paused".into())
@@ -269,22 +262,22 @@ fn a_new_cell_has_all_that_its_ring_has_had() {
         .says("already");
     fleet.ringctl("update --ring 0 tenant_id same").exits(1).says("same `tenant_id`");
     fleet.author("update --ring 0 --replace instrumentor_version 42 142");
-    let added = run(&fleet, "cell add new --ring 0 --from cell-01 tenant_id new");
+    let added = fleet.carry_out("cell add new --ring 0 --from cell-01 tenant_id new");
     assert_eq!(
         fleet.read("rings/0/new.json"),
         fleet.read("rings/0/cell-01.json").replace("cell-01", "new")
     );
     assert_eq!(stages(&fleet, "new"), [format!("{added} config")]);
-    run(&fleet, &format!("revert {ended}"));
+    fleet.carry_out(&format!("revert {ended}"));
     assert_eq!(fleet.value("new", "replicas"), 2);
 }
 
 #[test]
 fn a_moved_cell_catches_up_with_its_new_ring_and_a_removed_one_is_gone() {
     let fleet = staged(&[1, 2], "");
-    let ended = run(&fleet, "update --ring 0 --only replicas 3");
-    let open = run(&fleet, "update --ring 0 prerelease_version 17.5.0");
-    run(&fleet, "cell move cell-02 --ring 0");
+    let ended = fleet.carry_out("update --ring 0 --only replicas 3");
+    let open = fleet.carry_out("update --ring 0 prerelease_version 17.5.0");
+    fleet.carry_out("cell move cell-02 --ring 0");
     assert_eq!(
         stages(&fleet, "cell-02"),
         [format!("{ended} config"), format!("{open} deployment")]
@@ -293,7 +286,7 @@ fn a_moved_cell_catches_up_with_its_new_ring_and_a_removed_one_is_gone() {
         fleet.read("rings/0/cell-02.json"),
         fleet.read("rings/0/cell-01.json").replace("cell-01", "cell-02")
     );
-    run(&fleet, "cell remove cell-03");
+    fleet.carry_out("cell remove cell-03");
     assert!(!fleet.root.join("rings/1").exists());
     assert_eq!(fleet.state(&open), "done");
     fleet.ringctl("log --cell cell-03").success().says("remove cell-03");
@@ -315,7 +308,7 @@ fn drift_finds_hand_edits_and_stale_cells_and_its_commands_mend_them() {
         (&json!("cell-01"), &json!("edited"), &json!("missed"), 6)
     );
     for line in found {
-        run(&fleet, line["command"].as_str().unwrap().strip_prefix("ringctl ").unwrap());
+        fleet.carry_out(line["command"].as_str().unwrap().strip_prefix("ringctl ").unwrap());
     }
     fleet.ringctl("drift").success();
     let data = |cell: &str| {
@@ -328,7 +321,7 @@ fn drift_finds_hand_edits_and_stale_cells_and_its_commands_mend_them() {
 #[test]
 fn the_log_says_who_did_what_and_why_and_get_says_who_wrote_it() {
     let fleet = Fleet::with_rings(&[1, 1]);
-    let id = run(&fleet, "update --ring 0 replicas 3 -m 'more load'");
+    let id = fleet.carry_out("update --ring 0 replicas 3 -m 'more load'");
     fleet.git("config user.name on-call");
     fleet.ringctl("promote --override-freeze 'agreed'").success();
     fleet.author("quarantine cell-02 --reason 'replica lag'");
@@ -360,10 +353,10 @@ fn catching_up_never_brings_a_change_whose_filter_leaves_the_cell_out() {
     let fleet = Fleet::with_rings(&[2, 1]);
     fleet.author("quarantine cell-02 --reason x");
     for edits in ["replicas 3", "--where tenant_id=cell-01 instrumentor_version 43", "replicas 2"] {
-        run(&fleet, &format!("update --ring 0 --only {edits}"));
+        fleet.carry_out(&format!("update --ring 0 --only {edits}"));
     }
-    run(&fleet, "restore cell-02 --skip-superseded");
-    run(&fleet, "cell move cell-03 --ring 0");
+    fleet.carry_out("restore cell-02 --skip-superseded");
+    fleet.carry_out("cell move cell-03 --ring 0");
     fleet.commit_cell("0", "late");
     fleet.ringctl("drift").success();
     assert_eq!(fleet.cells_at("instrumentor_version", "43"), ["cell-01"]);
@@ -381,7 +374,7 @@ fn drift_knows_removed_items_and_fields_within_a_map() {
     fleet.commit_edit(path, "[\"a\"", "[\"search\", \"a\"");
     fleet.commit_edit(path, "\"b\": 1", "\"b\": 9");
     for line in fleet.ringctl("drift --format json").exits(1).json()["drift"].as_array().unwrap() {
-        run(&fleet, line["command"].as_str().unwrap().strip_prefix("ringctl ").unwrap());
+        fleet.carry_out(line["command"].as_str().unwrap().strip_prefix("ringctl ").unwrap());
     }
     assert_eq!(
         (fleet.value("cell-01", "features"), fleet.value("cell-01", "db")),
@@ -395,8 +388,8 @@ fn a_reverted_value_does_not_come_back_from_under_a_later_change() {
     let first = roll(&fleet, "replicas 3 instrumentor_version 43");
     let second = roll(&fleet, "replicas 4");
     fleet.ringctl(&format!("revert {first} --dry-run")).success().says("leaves replicas");
-    run(&fleet, &format!("revert {first}"));
-    run(&fleet, &format!("revert {second}"));
+    fleet.carry_out(&format!("revert {first}"));
+    fleet.carry_out(&format!("revert {second}"));
     assert_eq!(fleet.read("rings/0/cell-01.json"), model("cell-01"));
 }
 
@@ -419,7 +412,7 @@ fn restore_guards_repairs_to_lists_and_to_files_beside_the_model() {
     roll(&fleet, "--unset 'list[0]'");
     fleet.ringctl("restore a").exits(1).says("--keep size");
     fleet.ringctl("restore a --keep size").exits(1).says("repair to `list");
-    run(&fleet, "restore a --keep size --keep list");
+    fleet.carry_out("restore a --keep size --keep list");
     assert_eq!(
         fleet.read("a/extra.yaml") + &fleet.read("a/cell.yaml"),
         "size: 7\nlist: [mended, q]\n"
@@ -431,9 +424,9 @@ fn restore_copes_with_a_field_that_a_repair_has_removed() {
     let fleet = Fleet::with_rings(&[2]);
     fleet.author("quarantine cell-01 --reason x");
     roll(&fleet, "replicas 3 --unset tenant_id");
-    run(&fleet, "update --cell cell-01 --unset replicas --unset tenant_id");
+    fleet.carry_out("update --cell cell-01 --unset replicas --unset tenant_id");
     fleet.ringctl("restore cell-01").exits(1).says("--overwrite replicas");
-    run(&fleet, "restore cell-01 --overwrite replicas");
+    fleet.carry_out("restore cell-01 --overwrite replicas");
     assert_eq!(fleet.cells_at("replicas", 3).len(), 2);
 }
 
@@ -441,12 +434,12 @@ fn restore_copes_with_a_field_that_a_repair_has_removed() {
 fn a_cell_is_not_taken_to_have_what_it_has_lost() {
     let fleet = Fleet::with_rings(&[2, 2]);
     let ended = roll(&fleet, "replicas 3");
-    run(&fleet, &format!("revert {ended} --ring 1"));
-    run(&fleet, "cell move cell-03 --ring 0");
+    fleet.carry_out(&format!("revert {ended} --ring 1"));
+    fleet.carry_out("cell move cell-03 --ring 0");
     assert_eq!(fleet.value("cell-03", "replicas"), 3);
 
-    run(&fleet, "update --ring 0 prerelease_version 17.5.0");
-    run(&fleet, "cell remove cell-02");
+    fleet.carry_out("update --ring 0 prerelease_version 17.5.0");
+    fleet.carry_out("cell remove cell-02");
     fleet.commit_cell("0", "cell-02");
     fleet.ringctl("run").success();
     assert_eq!(fleet.value("cell-02", "prerelease_version"), "17.5.0");
@@ -459,7 +452,7 @@ fn a_cell_copied_by_hand_gets_no_edit_twice() {
     fleet.write("rings/1/copy.json", &fleet.read("rings/1/cell-02.json"));
     fleet.commit();
     fleet.ringctl("drift").success();
-    run(&fleet, "cell move copy --ring 0");
+    fleet.carry_out("cell move copy --ring 0");
     assert_eq!(fleet.value("copy", "instrumentor_version"), "42.4.1.5");
 }
 
@@ -483,46 +476,68 @@ fn a_cell_counts_once_it_has_passed_and_in_the_ring_where_it_is() {
     fleet.flag("fail-cell-01", true);
     let id = fleet.author("update --ring 0 replicas 4");
     fleet.ringctl("run").exits(1);
-    run(&fleet, "quarantine cell-01 --reason lag");
+    fleet.carry_out("quarantine cell-01 --reason lag");
     fleet.author("update --cell cell-01 tenant_id other");
     fleet.ringctl("run").exits(1);
     assert_eq!(counts(&fleet, &id), ["1/1", "0/2"]);
 
-    run(&fleet, "cell move cell-04 --ring 0");
+    fleet.carry_out("cell move cell-04 --ring 0");
     assert_eq!(counts(&fleet, &id), ["2/2", "0/1"]);
-    run(&fleet, &format!("promote {id}"));
+    fleet.carry_out(&format!("promote {id}"));
     assert_eq!(counts(&fleet, &id), ["2/2", "1/1"]);
 }
 
 #[test]
-fn a_repair_does_not_open_a_pending_deployment_to_a_config_change() {
-    let fleet = staged(&[2], "");
+fn a_repair_by_update_reaches_a_cell_with_a_failed_deployment_and_runs_every_stage() {
+    let provision = STAGE
+        .replace("\"configure\"", "\"provision\"\ndeployments = false")
+        .replace("stages", "provisioned");
+    let fleet = Fleet::with_config(&[2], "", &format!("{provision}{STAGE}{CHECK}"));
     fleet.flag("fail-cell-01", true);
     fleet.author("update --ring 0 prerelease_version 18");
     fleet.ringctl("run").exits(1);
-    run(&fleet, "quarantine cell-01 --reason lag");
-    fleet.commit_edit("rings/0/cell-01.json", "\"replicas\": 2", "\"replicas\": 5");
-    fleet.author("restore cell-01");
-    fleet.ringctl("run").exits(1);
+    fleet.carry_out("quarantine cell-01 --reason lag");
+    fleet.flag("fail-cell-01", false);
 
-    let config = run(&fleet, "update --cell cell-01 tenant_id other");
-    assert_eq!(fleet.waits_for(&config), "pending-cell");
-    assert_eq!(fleet.value("cell-01", "tenant_id"), "cell-01");
+    let repair = fleet.carry_out("update --cell cell-01 replicas 5");
+    assert_eq!(fleet.state(&repair), "done");
+    assert_eq!(fleet.lines("provisioned"), [format!("cell-01 {repair} config")]);
+    assert_eq!(fleet.json("status")["quarantined"][0]["pending"], json!(null));
+    fleet.carry_out("restore cell-01");
+    assert_eq!(
+        (fleet.value("cell-01", "replicas"), fleet.value("cell-01", "prerelease_version")),
+        (json!(5), json!("18"))
+    );
+}
+
+#[test]
+fn a_restore_is_previewed_on_top_of_the_repairs_that_are_queued_before_it() {
+    let fleet = staged(&[2], "");
+    fleet.carry_out("quarantine cell-01 --reason lag");
+    roll(&fleet, "replicas 3");
+    let repair = fleet.author("update --cell cell-01 replicas 5");
+    fleet.ringctl("restore cell-01").exits(1).says("would overwrite the repair to `replicas`");
+    fleet.ringctl("restore cell-01 --keep replicas").success().says(&format!("on top of {repair}"));
+    fleet.ringctl("run").success();
+    assert_eq!(
+        (fleet.value("cell-01", "replicas"), &fleet.json("status")["quarantined"]),
+        (json!(5), &json!([]))
+    );
 }
 
 #[test]
 fn a_change_does_not_go_past_a_moving_cell_that_has_failed_it() {
     let fleet = staged(&[1, 2, 1], "");
-    let id = run(&fleet, "update --ring 0 replicas 4");
+    let id = fleet.carry_out("update --ring 0 replicas 4");
     fleet.flag("fail-cell-02", true);
     let moving = fleet.author("cell move cell-02 --ring 0");
     fleet.ringctl("run").exits(1);
-    run(&fleet, &format!("promote {id} --ring all"));
+    fleet.carry_out(&format!("promote {id} --ring all"));
     assert_eq!(fleet.cells_at("replicas", 4), ["cell-01", "cell-02"]);
     fleet.ringctl(&format!("show {id}")).says(&format!("next: ringctl retry {moving}"));
 
     fleet.flag("fail-cell-02", false);
-    run(&fleet, &format!("retry {moving}"));
+    fleet.carry_out(&format!("retry {moving}"));
     assert_eq!(fleet.state(&id), "done");
 }
 
@@ -535,7 +550,7 @@ fn a_retry_runs_every_stage_for_a_repair_made_since_the_failure() {
     fleet.flag("fail-cell-01", true);
     let deployment = fleet.author("update --ring 0 prerelease_version 18");
     fleet.ringctl("run").exits(1);
-    run(&fleet, "quarantine cell-01 --reason lag");
+    fleet.carry_out("quarantine cell-01 --reason lag");
     let restore = fleet.author("restore cell-01");
     fleet.ringctl("run").exits(1);
     assert!(fleet.lines("provisioned").is_empty());
@@ -546,7 +561,7 @@ fn a_retry_runs_every_stage_for_a_repair_made_since_the_failure() {
     assert_eq!(fleet.lines("provisioned"), [format!("cell-01 {deployment} config")]);
 
     fleet.flag("fail-cell-01", false);
-    run(&fleet, &format!("retry {restore}"));
+    fleet.carry_out(&format!("retry {restore}"));
     assert_eq!((fleet.state(&restore), fleet.lines("provisioned").len()), ("done".into(), 2));
 }
 
@@ -562,11 +577,11 @@ fn a_change_does_not_go_past_a_cell_to_which_a_failing_revert_has_brought_it_bac
     fleet.ringctl("run").exits(1);
     fleet.author(&format!("retry {first}"));
     fleet.ringctl("run").success();
-    run(&fleet, &format!("promote {first}"));
+    fleet.carry_out(&format!("promote {first}"));
     assert_eq!(fleet.cells_at("replicas", 3), ["cell-01"]);
     assert_eq!(fleet.waits_for(&first), "pending-cell");
 
     fleet.flag("fail-cell-01", false);
-    run(&fleet, &format!("retry {revert}"));
+    fleet.carry_out(&format!("retry {revert}"));
     assert_eq!(fleet.state(&first), "done");
 }

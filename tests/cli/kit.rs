@@ -209,6 +209,14 @@ impl Fleet {
         ran.json()["id"].as_str().expect("an id").rsplit('-').next().unwrap().to_owned()
     }
 
+    /// Asks for something, and runs the engine. Returns the last part of the change's id.
+    #[track_caller]
+    pub fn carry_out(&self, line: &str) -> String {
+        let id = self.author(line);
+        self.ringctl("run").success();
+        id
+    }
+
     #[track_caller]
     pub fn json(&self, line: &str) -> Value {
         self.ringctl(&format!("--format json {line}")).success().json()

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use regex::Regex;
 
@@ -64,8 +65,13 @@ fn module_of(file: &str) -> &str {
 /// The names of higher layers that this file's code uses.
 fn upward(file: &str, code: &str) -> Vec<String> {
     let depth = file.trim_end_matches("/mod.rs").split('/').count();
-    let from_the_root = format!(r"\b(?:crate::|(?:super::){{{depth}}})(\w+|\{{[^;]*)");
-    let (paths, heads) = (Regex::new(&from_the_root).unwrap(), Regex::new(r"\w+").unwrap());
+    static BY_DEPTH: LazyLock<Vec<Regex>> = LazyLock::new(|| {
+        let from_the_root =
+            |depth| format!(r"(?-u:\b)(?:crate::|(?:super::){{{depth}}})([a-z_]+|\{{[^;]*)");
+        (0..6).map(|depth| Regex::new(&from_the_root(depth)).unwrap()).collect()
+    });
+    static NAME: LazyLock<Regex> = LazyLock::new(|| Regex::new("[A-Za-z0-9_]+").unwrap());
+    let (paths, heads) = (&BY_DEPTH[depth], &NAME);
     let names = paths.captures_iter(code).flat_map(|path| {
         heads.find_iter(path.get(1).unwrap().as_str()).map(|name| name.as_str().to_owned())
     });

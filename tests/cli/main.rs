@@ -1,6 +1,7 @@
 //! The binary, driven as a user would.
 #![cfg(test)]
 
+mod by_hand;
 mod checks;
 mod edit;
 mod faults;
@@ -17,6 +18,7 @@ mod layouts;
 mod manual;
 mod mock;
 mod notify;
+mod overtaking;
 mod preview;
 mod prometheus;
 mod pty;
@@ -25,6 +27,7 @@ mod repository;
 mod rollout;
 mod secrets;
 mod stages;
+mod stops;
 mod terminal;
 mod validators;
 mod worker;

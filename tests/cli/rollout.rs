@@ -15,7 +15,7 @@ fn update_stores_one_intent_and_edits_no_model() {
     let id = id.trim();
     assert!(id.contains("-instrumentor-version-"), "{id}");
     assert_eq!(
-        fleet.git(&format!("diff --name-status {before}")),
+        fleet.git(&format!("diff --name-status {before} -- . :!.ringctl/ledger")),
         format!("A\t.ringctl/changes/{id}.yaml")
     );
     let change = fleet.json(&format!("show {id}"));

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use crate::error::{Error, Result};
 use crate::report::change::ChangeReport;
 use crate::report::status::StatusReport;
+use crate::rollout::faults;
 use crate::rollout::observed::Observed;
 use crate::rollout::plan::plan;
 use crate::rollout::steer::ways_out;
@@ -47,6 +48,7 @@ impl Outcome {
 
     /// The worst that happened, if anything bad did.
     pub fn verdict(self, world: &World) -> Result<()> {
+        faults::require_none(world, Timestamp::now())?;
         let mut failed: Vec<_> = self.failed.iter().filter_map(|id| world.find(id).ok()?).collect();
         // The error of a change that is being reverted tells of its revert too.
         failed.sort_by_key(|change| change.progress.reverts.is_empty());

@@ -201,7 +201,6 @@ impl JobPool {
     }
 
     /// Cancels the cell's job, if one runs. It is then collected as interrupted.
-    #[expect(dead_code)]
     pub fn interrupt(&mut self, cell: &CellName) {
         if let Some(cancel) = self.jobs.get(cell) {
             cancel.cancel();

@@ -11,6 +11,7 @@ use super::{Mode, Outcome, Trouble};
 use crate::app::review::Desk;
 use crate::app::{Session, validation};
 use crate::error::{Error, Result};
+use crate::fleet::files::Bytes;
 use crate::git::Advance;
 use crate::process::Cancel;
 use crate::report::terminal;
@@ -20,8 +21,8 @@ use crate::rollout::observed::Observed;
 use crate::rollout::perform::Performed;
 use crate::rollout::plan::{Act, plan};
 use crate::rollout::record::record;
-use crate::rollout::{jobs, watch};
-use crate::state::{Transaction, World};
+use crate::rollout::{faults, jobs, watch};
+use crate::state::{ChangeId, Transaction, World};
 
 /// How soon a signal, a lost lease or a local commit is noticed.
 const TICK: Duration = Duration::from_millis(200);
@@ -43,6 +44,14 @@ pub(super) struct Engine<'a> {
     /// When main was last known to be what the session holds. `None`: look before acting.
     pub(super) looked: Option<Instant>,
     rejected_at: Instant,
+    validated: Option<Validated>,
+}
+
+/// The step that has just been validated.
+#[derive(PartialEq)]
+struct Validated {
+    change: ChangeId,
+    files: Vec<(String, Option<Bytes>)>,
 }
 
 pub(super) enum Next {
@@ -75,6 +84,7 @@ impl<'a> Engine<'a> {
             ticker,
             looked: None,
             rejected_at: Instant::now(),
+            validated: None,
         }
     }
 
@@ -118,8 +128,14 @@ impl<'a> Engine<'a> {
         }
         self.look()?;
         self.pool.inherit(self.session.world());
+        self.pool.collect(&mut self.seen, &self.ticker);
         if let Some(event) = self.pool.handle_to_record(self.session.world()) {
             return self.commit(&self.session.world().clone(), event);
+        }
+        if self.mode == Mode::Watch
+            && let Err(fault) = faults::require_none(self.session.world(), Timestamp::now())
+        {
+            terminal::warn_once(&fault.hint("until it is mended, the engine obeys only stops"));
         }
         let world = self.offered()?;
         let mut plan = plan(&world, &self.seen, Timestamp::now())?;
@@ -133,6 +149,7 @@ impl<'a> Engine<'a> {
         self.outcome.blocked = plan.blocked();
         self.outcome.blocked.retain(|(id, _)| self.session.world().changes.contains_key(id));
         let wake = plan.wake();
+        plan.interrupts.iter().for_each(|cell| self.pool.interrupt(cell));
         for act in std::mem::take(&mut plan.acts) {
             match act {
                 Act::Launch(job) => {
@@ -153,7 +170,9 @@ impl<'a> Engine<'a> {
 
     fn look(&mut self) -> Result<()> {
         if self.looked.is_none() {
-            if self.session.refresh()? || self.rejected_at.elapsed() > ASK_AGAIN {
+            let moved = self.session.refresh()?;
+            self.validated.take_if(|_| moved);
+            if moved || self.rejected_at.elapsed() > ASK_AGAIN {
                 self.seen.rejected.clear();
             }
             self.looked = Some(Instant::now());
@@ -163,12 +182,30 @@ impl<'a> Engine<'a> {
 
     fn commit(&mut self, world: &World, event: Event) -> Result<Next> {
         let id = event.change().clone();
-        if let Event::Start { work, .. } = &event
-            && let Err(error) = self.validate(work)
-        {
-            self.seen.rejected.insert(id, error);
-            self.rejected_at = Instant::now();
-            return Ok(Next::Plan);
+        if let Event::Start { work, .. } = &event {
+            let files = work.iter().flat_map(|done| &done.files);
+            let files = files.map(|file| (file.path.clone(), file.after.clone())).collect();
+            let step = Validated { change: id.clone(), files };
+            let start = Instant::now();
+            if self.validated.take().as_ref() != Some(&step)
+                && let Err(error) = self.validate(work)
+            {
+                self.seen.rejected.insert(id, error);
+                self.rejected_at = Instant::now();
+                return Ok(Next::Plan);
+            }
+            // Meanwhile a window may have closed, or a stop have been asked for.
+            if start.elapsed() > TICK {
+                (self.validated, self.looked) = (Some(step), None);
+                return Ok(Next::Plan);
+            }
+        }
+        if matches!(event, Event::Merging { .. }) {
+            // Its validators have run since the plan was made.
+            let mut again = plan(world, &self.seen, Timestamp::now())?;
+            if !matches!(again.take_event(), Some(Event::Merging { change }) if change == id) {
+                return Ok(Next::Plan);
+            }
         }
         let news = self.pool.expect(&event);
         let failed = matches!(event, Event::Failed { .. });
@@ -187,7 +224,10 @@ impl<'a> Engine<'a> {
         self.seat.confirm()?;
         let advance = self.session.commit(tx, self.seat.lease())?;
         match advance {
-            Advance::Lost => self.seen.rejected.clear(),
+            Advance::Lost => {
+                self.seen.rejected.clear();
+                self.validated = None;
+            }
             Advance::Done => self.outcome.moved.extend(self.ticker.committed(
                 &before,
                 self.session.world(),
@@ -266,8 +306,10 @@ impl<'a> Engine<'a> {
                 break;
             };
             plan.acts.retain(Act::is_result);
-            if plan
-                .take_event()
+            if self
+                .pool
+                .handle_to_record(self.session.world())
+                .or_else(|| plan.take_event())
                 .is_none_or(|event| self.commit(&self.session.world().clone(), event).is_err())
             {
                 break;

@@ -22,6 +22,12 @@ pub fn entries(config: &Config, preview: &Preview, ring: usize) -> Vec<EntryRepo
                 Skip::Quarantined => "in quarantine; `restore` catches up".to_owned(),
                 Skip::Filtered => "left out by the filters".to_owned(),
                 Skip::Superseded(by) => format!("superseded by {}", by.short()),
+                Skip::Overtaking(by) => {
+                    format!("superseded by {}, once that has passed", by.short())
+                }
+                Skip::EditedByHand => {
+                    "left alone, as edited by hand since this was queued".to_owned()
+                }
                 Skip::Rewritten => "left alone, as written since".to_owned(),
             };
             (&skipped.cell, &[][..], &[][..], Some(why))
@@ -93,7 +99,13 @@ fn note(config: &Config, done: &Performed) -> Option<String> {
             done.aliased.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
         )
     });
-    Some([what, kept, aliased].into_iter().flatten().collect::<Vec<_>>().join("; "))
+    let is_edit = matches!(
+        done.task.operation,
+        Operation::Edit(_) | Operation::Undo(_) | Operation::Replay(_)
+    );
+    let unreconciled = (is_edit && done.stages == Stages::All)
+        .then(|| "unreconciled, so every stage runs".to_owned());
+    Some([what, kept, aliased, unreconciled].into_iter().flatten().collect::<Vec<_>>().join("; "))
         .filter(|note| !note.is_empty())
 }
 

@@ -1,13 +1,13 @@
 //! What a person asked for, as the witness remembers it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
 use super::setting::RINGS;
 use super::watched::Watched;
 use crate::fleet::CellName;
-use crate::state::{Intent, Update};
+use crate::state::{ChangeId, EndState, Intent, Update};
 use crate::words::names;
 
 /// An update or an ordinary MR. It writes its number, and a higher number is younger.
@@ -23,7 +23,14 @@ pub struct Asked {
     pub start: Option<Timestamp>,
     pub overrides: bool,
     pub ordinary: bool,
+    /// The change that it must not pass.
+    pub after: Option<ChangeId>,
     pub promoted: bool,
+    /// The rings that had lost its value when a person promoted it.
+    pub waived: BTreeSet<usize>,
+    /// A cell that failed it has vanished, and nobody has retried it.
+    pub halted: bool,
+    pub ended: Option<EndState>,
     /// A person has cut a wait short.
     pub hurried: bool,
 }
@@ -41,6 +48,7 @@ impl Asked {
             start: intent.start,
             overrides: intent.override_freeze.is_some(),
             ordinary: false,
+            after: intent.after.clone(),
             fields: fields.to_vec(),
             ..Self::ordinary(number, "", update.cells.clone())
         }
@@ -59,14 +67,22 @@ impl Asked {
             start: None,
             overrides: false,
             ordinary: true,
+            after: None,
             promoted: false,
+            waived: BTreeSet::new(),
+            halted: false,
+            ended: None,
             hurried: false,
         }
     }
 
-    pub fn is_for(&self, name: &CellName, cell: &Watched) -> bool {
+    pub fn selects(&self, name: &CellName, cell: &Watched) -> bool {
         (self.cells.is_empty() || self.cells.contains(name))
             && self.tag.as_ref().is_none_or(|tag| cell.model["tag"] == **tag)
+    }
+
+    pub fn is_for(&self, name: &CellName, cell: &Watched) -> bool {
+        self.selects(name, cell)
             && self.reach.get(&cell.ring).is_some_and(|max_tier| cell.tier() <= *max_tier)
     }
 }

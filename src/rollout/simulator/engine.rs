@@ -2,15 +2,20 @@
 
 use std::sync::Arc;
 
+use super::promises::ensure;
+use super::watched::Watched;
 use super::{Story, Verdict, setting};
 use crate::fleet::{Cell, CellName};
 use crate::rollout::event::Event;
-use crate::rollout::jobs::Work;
+use crate::rollout::jobs::{Job, Work};
 use crate::rollout::merge::Merged;
 use crate::rollout::observed::{Health, Observed, Run};
 use crate::rollout::plan::{Act, Plan, plan};
 use crate::rollout::record::record;
-use crate::state::{Action, Change, ChangeId, Failure, FileChange, Sickness, Transaction, World};
+use crate::rollout::waiting::Waiting;
+use crate::state::{
+    Action, Change, ChangeId, Failure, FileChange, Sickness, Transaction, VisitState, World,
+};
 
 fn failure() -> Failure {
     Failure { what: "x".into(), message: "sick".into(), tail: String::new(), log: None }
@@ -41,6 +46,8 @@ impl Story {
         }
         let id = tx.change.clone();
         let before = std::mem::replace(&mut self.world, tx.into_world().without_offers());
+        let gone = before.fleet.cells().filter(|cell| self.world.fleet.get(&cell.name).is_none());
+        self.removed.extend(gone.map(|cell| cell.name.clone()));
         self.witness.committed(&before, &self.world, &id, &self.jobs, self.now)
     }
 
@@ -67,8 +74,9 @@ impl Story {
                 .collect::<Vec<_>>()
         };
         let held = &self.world;
-        if (&read.changes, &read.ledger, &read.quarantines, &read.freezes, cells(&read))
-            != (&held.changes, &held.ledger, &held.quarantines, &held.freezes, cells(held))
+        if (&read.known_files, &read.known_values) != (&held.known_files, &held.known_values)
+            || (&read.changes, &read.ledger, &read.quarantines, &read.freezes, cells(&read))
+                != (&held.changes, &held.ledger, &held.quarantines, &held.freezes, cells(held))
         {
             return Err("promise 8: the files do not hold all that the engine knew".into());
         }
@@ -84,7 +92,17 @@ impl Story {
     pub fn engine_moves(&mut self) -> Verdict<bool> {
         let mut plan = self.plan()?;
         if let Some(event) = plan.take_event() {
-            if let Event::Start { work, .. } = &event {
+            if let Event::Start { change, work } = &event {
+                let is_interrupted = |(id, waiting): (&ChangeId, &Waiting)| {
+                    matches!(waiting, Waiting::CellBusy { with, .. } if with == change)
+                        && self.world.changes.get(id).is_some_and(|own| {
+                            matches!(own.action(), Action::Restore { .. }) && own.progress.steps > 0
+                        })
+                };
+                let is_an_update = self.witness.asked.contains_key(change);
+                ensure(!is_an_update || !plan.waiting.iter().any(is_interrupted), || {
+                    "restore: a repair cuts in".into()
+                })?;
                 let edited = |cell: &CellName| work.iter().any(|done| done.task.cell.name == *cell);
                 for stale in self.probes.extract_if(.., |probe| probe.cells.iter().any(edited)) {
                     self.seen.health.remove(&stale.change);
@@ -95,6 +113,13 @@ impl Story {
             return self.commit(tx).map(|()| true);
         }
         let wake = plan.wake();
+        self.nobody_waits_in_vain(&plan)?;
+        if !plan.interrupts.is_empty() {
+            self.jobs.retain(|job| !plan.interrupts.contains(&job.cell));
+            self.seen.runs.retain(|cell, _| !plan.interrupts.contains(cell));
+            self.witness.saw.insert("an interrupted check");
+            return Ok(true);
+        }
         for act in plan.acts {
             match act {
                 Act::Launch(job) => {
@@ -105,6 +130,21 @@ impl Story {
                         job.turn.of.short()
                     ));
                     self.witness.launched(&self.world, &job, &self.jobs)?;
+                    if self
+                        .world
+                        .changes
+                        .get(&job.turn.change)
+                        .is_some_and(|own| !own.progress.failures.is_empty())
+                    {
+                        ensure(
+                            self.seen
+                                .runs
+                                .get(&job.cell)
+                                .is_some_and(|run| run.job.turn == job.turn),
+                            || format!("failure: {} begins after its change has failed", job.cell),
+                        )?;
+                        self.witness.saw.insert("a cell that finished beside a failed one");
+                    }
                     self.seen.runs.insert(job.cell.clone(), Run { job: job.clone(), ended: None });
                     self.jobs.push(job);
                 }
@@ -127,10 +167,13 @@ impl Story {
             return Ok(true);
         }
         self.now += jiff::SignedDuration::from_secs(1);
+        let polls = |job: &Job| job.work == Work::Checks && self.is_sick(&job.cell);
+        if self.jobs.iter().all(polls) && !self.jobs.is_empty() && !self.one_in(4) {
+            return Ok(true);
+        }
         while !self.jobs.is_empty() {
             let job = self.jobs.swap_remove(self.dice.usize(..self.jobs.len()));
-            let fails =
-                self.sick.contains(&job.cell) && (job.work == Work::Checks || self.one_in(2));
+            let fails = self.is_sick(&job.cell) && (job.work == Work::Checks || self.one_in(2));
             self.tell(format!(
                 "  {} {} {:?}",
                 job.cell,
@@ -145,11 +188,76 @@ impl Story {
             }
         }
         for probe in std::mem::take(&mut self.probes) {
-            let sick = probe.cells.into_iter().find(|cell| self.sick.contains(cell));
+            let sick = probe.cells.into_iter().find(|cell| self.is_sick(cell));
             self.seen.health.get_mut(&probe.change).unwrap().ended =
                 Some((self.now, sick.map(|cell| Sickness { cell, failure: failure() })));
         }
         Ok(true)
+    }
+
+    fn is_sick(&self, name: &CellName) -> bool {
+        let is_poisoned = |cell: &Watched| {
+            let holds = |number: u64| {
+                [setting::VERSION, "a"].iter().any(|field| cell.writer(field) == Some(number))
+            };
+            self.poisoned.iter().any(|(number, from)| cell.ring >= *from && holds(*number))
+        };
+        self.sick.contains(name) || self.witness.cells.get(name).is_some_and(is_poisoned)
+    }
+
+    /// Judges the waits of a plan that has nothing to commit.
+    fn nobody_waits_in_vain(&mut self, plan: &Plan) -> Verdict {
+        for (id, waiting) in &plan.waiting {
+            let Some(change) = self.world.changes.get(id) else { continue };
+            match waiting {
+                Waiting::RingBusy { with, .. } if matches!(change.action(), Action::Revert(_)) => {
+                    let launches = plan.acts.iter().filter_map(|act| {
+                        if let Act::Launch(job) = act { Some(job) } else { None }
+                    });
+                    let mut theirs = self
+                        .jobs
+                        .iter()
+                        .chain(launches)
+                        .filter(|job| job.turn.change == *with)
+                        .peekable();
+                    let only_polls =
+                        theirs.peek().is_some() && theirs.all(|job| job.work == Work::Checks);
+                    let is_a_revert = self
+                        .world
+                        .changes
+                        .get(with)
+                        .is_some_and(|own| matches!(own.action(), Action::Revert(_)));
+                    ensure(!only_polls || is_a_revert, || {
+                        format!("stops: {} waits for a check", id.short())
+                    })?;
+                }
+                Waiting::Failed { .. } if change.progress.paused.is_none() => {
+                    let is_half_done = |run: &&Run| {
+                        run.job.turn.change == *id
+                            && matches!(
+                                (&run.job.work, &run.ended),
+                                (Work::Stage(_), Some((_, Ok(()))))
+                            )
+                            && self
+                                .world
+                                .fleet
+                                .get(&run.job.cell)
+                                .is_some_and(|cell| !cell.quarantined)
+                            && change.visit(&run.job.cell).is_some_and(|visit| {
+                                visit.state == VisitState::Started
+                                    && visit.retries == run.job.turn.retries
+                            })
+                    };
+                    let left = self.seen.runs.values().find(is_half_done);
+                    ensure(left.is_none(), || format!("failure: {left:?} is left half done"))?;
+                }
+                Waiting::Witness(own) if own.lost => {
+                    drop(self.witness.saw.insert("a lost witness"))
+                }
+                _ => {}
+            }
+        }
+        Ok(())
     }
 
     /// The forge merges an ordinary MR, which sets its fields on its cells at once.

@@ -4,6 +4,8 @@
 
 mod asked;
 mod engine;
+mod files;
+mod hands;
 mod people;
 mod promises;
 mod setting;
@@ -27,7 +29,7 @@ const RUNS: u64 = 100;
 /// From this many stories on, each of `SIGHTS` must have come up several times.
 const MANY: usize = 3000;
 /// Later seeds that have found a fault. They are played in every run.
-const KNOWN: [u64; 9] = [31212, 36172, 37984, 41033, 41204, 44160, 57112, 72085, 88930];
+const KNOWN: [u64; 7] = [339, 388, 781, 784, 1012, 1177, 1292];
 
 /// What went wrong, starting with the promise that it breaks.
 type Verdict<T = ()> = Result<T, String>;
@@ -44,6 +46,10 @@ struct Story {
     /// Approved MRs.
     offers: Vec<Change>,
     sick: BTreeSet<CellName>,
+    /// Values that fail on every cell that holds them, from a ring on.
+    poisoned: Vec<(u64, usize)>,
+    /// The names of cells that are gone, which new ones may take.
+    removed: Vec<CellName>,
     witness: Witness,
     lines: Vec<String>,
 }
@@ -73,12 +79,19 @@ impl Story {
         }
         self.tell("faults stop");
         self.sick.clear();
+        self.poisoned.clear();
         for _ in 0..25 {
             let mut moves = 0..5000;
             while self.engine_moves()? {
-                moves.next().ok_or("drains: the engine never comes to rest")?;
+                if moves.next().is_none() {
+                    return Err(format!(
+                        "drains: the engine never comes to rest, with {:?}",
+                        self.plan()?
+                    ));
+                }
             }
             if !self.operator_tidies_up()? {
+                self.witness.nothing_is_lost(&self.world)?;
                 return self.witness.all_is_settled(&self.world);
             }
         }
@@ -110,7 +123,7 @@ fn the_promises_hold_and_the_queue_drains() {
     let mut broken: Vec<&str> =
         results.iter().filter_map(|result| result.as_ref().err()).map(String::as_str).collect();
     let failed = seeds.iter().zip(&results).filter(|(_, result)| result.is_err());
-    let first: Vec<_> = failed.map(|(seed, _)| seed).take(20).collect();
+    let first: Vec<_> = failed.map(|(seed, _)| seed).take(40).collect();
     let count = broken.len();
     let promise =
         |story: &str| story.rsplit("\n\n").next().unwrap().split(':').next().unwrap().to_owned();

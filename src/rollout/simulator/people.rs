@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::SignedDuration;
 
 use super::asked::Asked;
-use super::setting::{self, INVALID, RINGS, VERSION};
+use super::setting::{self, FIELDS, INVALID, RINGS, SLOTS, VERSION, accumulates};
 use super::{Story, Verdict};
 use crate::config::{RingName, Tier};
 use crate::document::{Document, Edit, Edits, Path, Typing};
@@ -14,19 +14,18 @@ use crate::request::{Actor, Promotion, Request, Steer};
 use crate::rollout::decide::decide;
 use crate::rollout::promote::spell_out;
 use crate::rollout::waiting::Waiting;
+use crate::rollout::{hand_edits, jobs};
 use crate::state::{
     Action, CatchUp, Change, ChangeId, FileWrite, Intent, Kind, Merge, Priority, Revert, Review,
     ReviewState, Update,
 };
-
-const FIELDS: [&str; 5] = [VERSION, "a", "b", "extra", "list"];
 
 impl Story {
     fn ring(&mut self) -> RingName {
         self.dice.usize(..RINGS).to_string().as_str().into()
     }
 
-    fn cell(&mut self, quarantined: bool) -> Option<Arc<Cell>> {
+    pub fn cell(&mut self, quarantined: bool) -> Option<Arc<Cell>> {
         let cells: Vec<_> = self
             .world
             .fleet
@@ -51,12 +50,12 @@ impl Story {
     fn author(&mut self, intent: Intent, asked: Option<Asked>) -> Verdict<Option<ChangeId>> {
         let request = Request::Author { intent: Box::new(intent), break_glass: None };
         // Authors' clocks differ.
-        let clock = self.now
-            - SignedDuration::from_secs(if asked.is_some() {
-                self.dice.i64(0..3) * 600
-            } else {
-                0
-            });
+        let minutes = match asked {
+            Some(_) if self.one_in(20) => 500_000,
+            Some(_) => self.dice.i64(0..3) * -10,
+            None => 0,
+        };
+        let clock = self.now + SignedDuration::from_mins(minutes);
         let Ok(tx) = decide(&self.world, &request, &Actor::named("a"), clock) else {
             return Ok(None);
         };
@@ -72,7 +71,7 @@ impl Story {
         self.commit(tx).map(|()| Some(id))
     }
 
-    fn ask(&mut self, action: Action) -> Verdict<bool> {
+    pub fn ask(&mut self, action: Action) -> Verdict<bool> {
         Ok(self.author(Intent::new(action), None)?.is_some())
     }
 
@@ -109,16 +108,26 @@ impl Story {
                 &["a", "b"],
                 &["extra"],
                 &["list"],
+                &[SLOTS],
                 &[VERSION, "a"],
             ])
             .unwrap();
-        let invalid =
-            self.world.config.validate.schema.is_some() && fields != ["list"] && self.one_in(6);
+        let invalid = self.world.config.validate.schema.is_some()
+            && !accumulates(fields[0])
+            && self.one_in(6);
         let value = if invalid { INVALID.to_owned() } else { number.to_string() };
         let edit = |field: &&str| match *field {
             "list" => Edit::Append { path: Path::key(field), value: value.clone() },
+            SLOTS => Edit::Replace {
+                path: Path::key(field),
+                old: format!("-{number};"),
+                new: format!("+{number};"),
+            },
             _ => Edit::Set { path: Path::key(field), value: value.clone() },
         };
+        if self.one_in(6) {
+            self.poisoned.push((number, self.dice.usize(..RINGS)));
+        }
         let typing = Typing::String;
         let edits = Edits {
             list: fields.iter().map(edit).collect(),
@@ -128,7 +137,7 @@ impl Story {
         };
         let mut update = Update::new(if self.one_in(8) { self.ring() } else { "0".into() }, edits);
         update.through = self.dice.bool().then(|| "all".into());
-        update.only = self.one_in(15);
+        update.only = self.one_in(10);
         update.max_tier = self.one_in(6).then(|| "10".parse().unwrap());
         update.tag = self.one_in(15).then(|| "x".into());
         if let Some(cell) = self.any_cell().filter(|_| self.one_in(8)) {
@@ -146,7 +155,7 @@ impl Story {
                 Priority::Low,
             ])
             .unwrap();
-        intent.after = self.change().filter(|_| self.one_in(12));
+        intent.after = self.change().filter(|_| self.one_in(8));
         intent.start = self.one_in(12).then(|| self.now + SignedDuration::from_mins(7));
         intent.override_freeze = self.one_in(12).then(|| "urgent".into());
         let asked = Asked::new(number, fields, &update, &intent);
@@ -170,7 +179,7 @@ impl Story {
             let writes = old.diff(&Document::parse("new.json", &setting::print(&model)).unwrap());
             merge.cells.insert(
                 cell,
-                Arc::new(writes.into_iter().map(|write| FileWrite { file: None, write }).collect()),
+                Arc::new(writes.into_iter().map(|write| FileWrite::new(None, write)).collect()),
             );
         }
         let id = ChangeId::from(&*format!("19700101-mr-m{number}"));
@@ -205,7 +214,7 @@ impl Story {
         let cell = self.cell(false);
         let away = self.cell(true);
         let name = |cell: Arc<Cell>| cell.name.clone();
-        match (self.dice.u8(..40), change, cell, away) {
+        match (self.dice.u8(..48), change, cell, away) {
             (0..=8, ..) => self.update()?,
             (9..=12, Some(id), ..) => {
                 let ring = self.one_in(4).then(|| self.ring().to_string());
@@ -264,11 +273,11 @@ impl Story {
                 self.ask(Action::Freeze { ring, until, reason: "x".into() })?;
             }
             (32, ..) => drop(self.ask(Action::Unfreeze { ring: None })?),
-            (33, _, Some(from), _) => {
-                let cell = format!("n{}", self.witness.next_number());
+            (33 | 39, _, Some(from), _) => {
+                let cell = self.new_name();
                 let ring = self.world.config.ring_name(from.ring).clone();
                 self.ask(Action::AddCell {
-                    cell: cell.as_str().into(),
+                    cell,
                     ring,
                     from: name(from),
                     edits: Edits::default(),
@@ -282,17 +291,18 @@ impl Story {
                     catch_up: CatchUp::default(),
                 })?;
             }
-            (35, ..) if self.one_in(2) => drop(
+            (35, ..) => drop(
                 self.any_cell().map(|cell| self.ask(Action::RemoveCell { cell })).transpose()?,
             ),
-            (36, ..) => {
-                let ring = self.dice.usize(..RINGS);
-                let cell = format!("j{}", self.witness.next_number());
-                let model = setting::model(&mut self.dice);
-                self.commit_by_hand(
-                    Cell::new(cell.as_str().into(), ring, format!("r/{ring}/{cell}.json")),
-                    &model,
-                )?;
+            (36 | 40..=43, ..) => self.someone_uses_git()?,
+            (44..=45, ..) => {
+                let failed = self.world.changes.values().find(|own| {
+                    own.action().is_revertible() && !jobs::started(&self.world, own).is_empty()
+                        || !own.progress.failures.is_empty()
+                });
+                if let Some(of) = failed.map(|change| change.id.clone()) {
+                    self.ask(Action::Revert(Revert { of, ring: None, cells: Vec::new() }))?;
+                }
             }
             (37, ..) => self.ordinary_mr(),
             (38, ..) => self.now += SignedDuration::from_mins(3),
@@ -337,6 +347,11 @@ impl Story {
         }
         for cell in self.world.quarantines.keys().filter(|_| !acted).cloned().collect::<Vec<_>>() {
             acted |= self.restore(cell)?;
+        }
+        for cell in
+            hand_edits::unreconciled(&self.world).into_iter().filter(|_| !acted).collect::<Vec<_>>()
+        {
+            acted |= self.ask(Action::Reconcile { cell, stage: None })?;
         }
         let drained = self.world.changes.is_empty() && self.offers.is_empty();
         if !acted && !drained {

@@ -6,12 +6,12 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::Verdict;
-use super::setting::{INVALID, VERSION, print};
+use super::setting::{FIELDS, INVALID, VERSION, accumulates, as_seen, print};
 use super::witness::Witness;
 use crate::fleet::{Cell, CellName};
 use crate::rollout::calendar::opens;
-use crate::rollout::jobs::Job;
-use crate::state::{Action, ChangeId, EndState, World};
+use crate::rollout::jobs::{Job, Work};
+use crate::state::{Action, ChangeId, EndState, Priority, World};
 
 pub fn ensure(holds: bool, broken: impl FnOnce() -> String) -> Verdict {
     if holds { Ok(()) } else { Err(broken()) }
@@ -28,7 +28,13 @@ pub fn read(world: &World, cell: &Cell) -> Verdict<Value> {
     ensure(spaceless == *print(&model), || {
         format!("promise 7: other bytes of {} have changed", cell.name)
     })?;
-    Ok(model)
+    Ok(as_seen(&model))
+}
+
+/// Whether the change need not wait for checks.
+pub fn is_urgent(world: &World, id: &ChangeId) -> bool {
+    let change = world.change(id).unwrap();
+    change.intent.priority == Priority::Critical || matches!(change.action(), Action::Revert(_))
 }
 
 impl Witness {
@@ -40,8 +46,13 @@ impl Witness {
         let in_ring = |other: &Job| {
             self.cells.get(&other.cell).is_some_and(|own| own.ring == cell.ring && !own.quarantined)
         };
-        let shared =
-            running.iter().any(|other| in_ring(other) && other.turn.change != job.turn.change);
+        let may_share = |other: &Job| {
+            [job, other].iter().any(|own| own.work == Work::Checks)
+                && [job, other].iter().any(|own| is_urgent(world, &own.turn.change))
+        };
+        let shared = running.iter().any(|other| {
+            in_ring(other) && other.turn.change != job.turn.change && !may_share(other)
+        });
         ensure(cell.quarantined || !shared, || {
             format!("one change a ring: two run in ring {}", cell.ring)
         })?;
@@ -96,13 +107,17 @@ impl Witness {
         });
         for (other, watched) in ahead {
             let superseded = asked.fields.iter().all(|field| {
-                *field != "list"
+                !accumulates(field)
                     && watched.merged.contains_key(&watched.model[field].to_string())
                         | watched.writer(field).is_some_and(|writer| writer > asked.number)
             });
-            let excused = superseded
+            let younger_has_passed =
+                asked.fields.iter().all(|field| watched.live[field] == watched.model[field]);
+            let excused = (superseded && (younger_has_passed || watched.touched))
+                || watched.spared.contains(&asked.number)
                 || watched.got.contains(&asked.number) && !watched.has(asked)
                 || (watched.caught_up
+                    && !watched.is_new
                     && (watched.has(asked)
                         || asked.fields.iter().any(|field| watched.own.contains(*field))))
                 || self.reverted.contains(id);
@@ -149,17 +164,14 @@ impl Witness {
                 .collect()
         };
         let mut written = BTreeSet::new();
-        for field in [VERSION, "a", "b", "extra", "list"]
-            .into_iter()
-            .filter(|field| model[field] != cell.model[field])
-        {
+        for field in FIELDS.into_iter().filter(|field| model[field] != cell.model[field]) {
             let old = items(&cell.model[field]);
             let new = items(&model[field]);
             let reverted =
                 |number: &u64| self.reverted.iter().any(|id| self.asked[id].number == *number);
             let gone = old.difference(&new).next();
             let came = new.difference(&old).next().copied().filter(|number| *number > 0);
-            let backward = field != "list"
+            let backward = !accumulates(field)
                 && came.is_none_or(|came| {
                     cell.writer(field).is_some_and(|writer| writer > came)
                         || (cell.got.contains(&came) && !cell.undone.contains(&came))
@@ -172,11 +184,15 @@ impl Witness {
                     true
                 }
                 Action::Restore { .. } => {
-                    gone.is_some_and(reverted) && (backward || field == "list")
+                    gone.is_some_and(reverted) && (backward || accumulates(field))
                 }
                 _ => false,
             };
             if undoes {
+                let is_its_own = cell.held.contains(&(field.to_owned(), model[field].to_string()));
+                ensure(is_its_own || accumulates(field), || {
+                    format!("revert: {name} gets {}, which it never had", model[field])
+                })?;
                 cell.since = now;
                 cell.undone.extend(gone);
                 self.saw.insert("a revert");
@@ -192,12 +208,16 @@ impl Witness {
                         model[field], cell.model[field]
                     )
                 })?;
+                ensure(overwrites || came.is_none_or(|came| !cell.spared.contains(&came)), || {
+                    format!("files: {} overwrites a younger hand edit on {name}", model[field])
+                })?;
                 written.extend(came);
             }
-            if cell.quarantined && !matches!(action, Action::Restore { .. }) {
+            let is_repair = cell.quarantined && !matches!(action, Action::Restore { .. });
+            if is_repair {
                 cell.repairs.insert(field.into());
             }
-            cell.editors.insert(field.into(), Some(id.clone()));
+            cell.editors.insert(field.into(), (!is_repair).then(|| id.clone()));
         }
         ensure(written.len() < 2, || {
             format!("promise 1: {written:?} are written on {name} together")
@@ -211,7 +231,7 @@ impl Witness {
         }
         // A move that is cancelled halfway leaves the cell with changes of the other ring.
         cell.own.extend(matches!(action, Action::MoveCell { .. }).then(|| "moved".to_owned()));
-        cell.model = model;
+        cell.set_model(model);
         cell.staged.clear();
         Ok(())
     }
@@ -221,6 +241,7 @@ impl Witness {
         if let (Action::Revert(revert), EndState::Cancelled) = (action, state) {
             self.uneven.extend(&self.asked[&revert.of].fields);
         }
+        self.is_overtaken_only_by_what_passed(id, state)?;
         let Some(asked) = self.asked.get(id).filter(|asked| !asked.ordinary) else { return Ok(()) };
         if state == EndState::Superseded {
             self.saw.insert("a superseded change");
@@ -244,6 +265,7 @@ impl Witness {
                 && !cell.has(asked)
                 && !cell.got.contains(&asked.number)
                 && !kept
+                && !cell.spared.contains(&asked.number)
                 && asked
                     .fields
                     .iter()
@@ -257,7 +279,7 @@ impl Witness {
     /// Once all has drained, every cell runs its model, and one that caught up is like its ring.
     pub fn all_is_settled(&mut self, world: &World) -> Verdict {
         for (name, cell) in &self.cells {
-            ensure(cell.live == cell.model, || {
+            ensure(cell.live == cell.model && !cell.is_new, || {
                 format!("drains: {name} runs {}, not {}", cell.live, cell.model)
             })?;
             ensure(world.fleet.get(name).is_some_and(|cell| !cell.quarantined), || {
@@ -268,13 +290,19 @@ impl Witness {
                 .values()
                 .filter(|peer| peer.ring == cell.ring && !peer.caught_up && peer.own.is_empty());
             let steady: Vec<_> = steady.filter(|_| cell.caught_up).collect();
-            for field in [VERSION, "a", "b", "extra", "list"] {
+            for field in FIELDS {
                 let as_set = |model: &Value| {
                     model[field]
                         .as_array()
-                        .map_or(vec![model[field].to_string()], |list| {
-                            list.iter().map(Value::to_string).collect()
-                        })
+                        .map_or(
+                            vec![
+                                model[field]
+                                    .to_string()
+                                    .replace("\"000\"", "\"0\"")
+                                    .replace("\"00\"", "\"0\""),
+                            ],
+                            |list| list.iter().map(Value::to_string).collect(),
+                        )
                         .into_iter()
                         .collect::<BTreeSet<_>>()
                 };

@@ -15,6 +15,11 @@ use crate::state::World;
 pub const RINGS: usize = 3;
 /// The deployment field. A model's other fields are config.
 pub const VERSION: &str = "v";
+/// A string of slots. Each `--replace` fills in a slot of its own.
+pub const SLOTS: &str = "slots";
+/// More than a story has numbers.
+const SLOT_COUNT: u64 = 48;
+pub const FIELDS: [&str; 6] = [VERSION, "a", "b", "extra", "list", SLOTS];
 /// The one value that the schema refuses.
 pub const INVALID: &str = "bad";
 
@@ -61,7 +66,23 @@ pub fn print(model: &Value) -> Bytes {
 pub fn model(dice: &mut fastrand::Rng) -> Value {
     let tier = [50, 50, 50, 10, 90][dice.usize(..5)];
     let tag = ["", "", "x"][dice.usize(..3)];
-    json!({ "tier": tier, "tag": tag, VERSION: "0", "a": "0", "b": "0", "list": [] })
+    // Cells differ in how they spell zero, so that one's own value can be told from another's.
+    let zero = "0".repeat(dice.usize(1..4));
+    let slots: String = (1..=SLOT_COUNT).map(|number| format!("-{number};")).collect();
+    json!({ "tier": tier, "tag": tag, VERSION: zero, "a": zero, "b": "0", "list": [], SLOTS: slots })
+}
+
+/// Whether changes add to the field, where in others they take each other's place.
+pub fn accumulates(field: &str) -> bool {
+    field == "list" || field == SLOTS
+}
+
+/// The model with its filled slots as a list, which is how the witness thinks of them.
+pub fn as_seen(model: &Value) -> Value {
+    let slots = model[SLOTS].as_str().unwrap().split(';');
+    let mut seen = model.clone();
+    seen[SLOTS] = slots.filter_map(|slot| slot.strip_prefix('+')).collect();
+    seen
 }
 
 pub fn story(seed: u64) -> Story {
@@ -88,5 +109,7 @@ pub fn story(seed: u64) -> Story {
         probes: Vec::new(),
         offers: Vec::new(),
         sick: Default::default(),
+        poisoned: Vec::new(),
+        removed: Vec::new(),
     }
 }

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::asked::Asked;
+use super::setting::FIELDS;
 use crate::state::ChangeId;
 
 #[derive(Clone)]
@@ -32,6 +33,16 @@ pub struct Watched {
     pub own: BTreeSet<String>,
     /// The fields that were repaired in its present quarantine.
     pub repairs: BTreeSet<String>,
+    /// The changes that were under way when one of their fields was edited here by hand.
+    pub spared: BTreeSet<u64>,
+    /// The changes that ended here under a younger write that had passed.
+    pub overtaken: BTreeSet<u64>,
+    /// Each field with every value that it has had.
+    pub held: BTreeSet<(String, String)>,
+    /// A person has edited it, or has brought it from elsewhere.
+    pub touched: bool,
+    /// It has never passed every stage under its name.
+    pub is_new: bool,
 }
 
 impl Watched {
@@ -52,7 +63,17 @@ impl Watched {
             own,
             repairs,
             undone,
+            spared: BTreeSet::new(),
+            overtaken: BTreeSet::new(),
+            held: BTreeSet::new(),
+            touched: false,
+            is_new: false,
         }
+    }
+
+    pub fn set_model(&mut self, model: Value) {
+        let old = std::mem::replace(&mut self.model, model);
+        self.held.extend(FIELDS.map(|field| (field.to_owned(), old[field].to_string())));
     }
 
     pub fn tier(&self) -> u8 {

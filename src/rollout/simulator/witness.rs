@@ -9,8 +9,8 @@ use serde_json::Value;
 
 use super::Verdict;
 use super::asked::Asked;
-use super::promises::{ensure, read};
-use super::setting::{RINGS, VERSION};
+use super::promises::{ensure, is_urgent, read};
+use super::setting::{RINGS, VERSION, as_seen};
 use super::watched::Watched;
 use crate::fleet::{Cell, CellName};
 use crate::request::Steer;
@@ -18,7 +18,16 @@ use crate::rollout::jobs::{Job, Work};
 use crate::state::{Action, ChangeId, World};
 
 /// What the stories as a whole must contain.
-pub const SIGHTS: [&str; 10] = [
+pub const SIGHTS: [&str; 19] = [
+    "a hotfix by hand",
+    "a rollback by hand",
+    "a lost witness",
+    "a renamed cell",
+    "a name used again",
+    "an interrupted check",
+    "a cell that finished beside a failed one",
+    "a stop on a damaged main",
+    "a change that followed another",
     "a killed engine",
     "a failure",
     "a superseded change",
@@ -79,10 +88,16 @@ impl Witness {
     }
 
     pub fn steered(&mut self, id: &ChangeId, steer: &Steer) {
-        let Some(asked) = self.asked.get_mut(id).filter(|asked| !asked.ordinary) else { return };
+        let lost = self.asked.get(id).map(|asked| self.rings_that_lost(asked));
+        let Some(asked) = self.asked.get_mut(id) else { return };
+        asked.halted &= *steer != Steer::Retry;
+        if asked.ordinary {
+            return;
+        }
         asked.hurried |= *steer == Steer::Pause;
         if let Steer::Promote(promotion) = steer {
             let first = *asked.reach.keys().next().unwrap();
+            asked.waived.extend(lost.into_iter().flatten());
             for ring in
                 first..=promotion.ring.as_ref().map_or(0, |ring| ring.parse().unwrap_or(RINGS - 1))
             {
@@ -98,7 +113,8 @@ impl Witness {
 
     pub fn repaired(&mut self, name: &CellName, field: &str, model: &Value) {
         let cell = self.cells.get_mut(name).unwrap();
-        cell.model = model.clone();
+        cell.set_model(as_seen(model));
+        cell.touched = true;
         cell.editors.insert(field.into(), None);
         cell.staged.retain(|stage| field == VERSION && stage == "provision");
         cell.repairs.insert(field.into());
@@ -110,7 +126,7 @@ impl Witness {
     pub fn merged(&mut self, id: &ChangeId, name: &CellName, model: &Value) -> Verdict {
         let field = self.asked[id].fields[0];
         let cell = self.cells.get_mut(name).unwrap();
-        cell.model = model.clone();
+        cell.set_model(as_seen(model));
         cell.merged.insert(model[field].to_string(), self.number);
         cell.editors.insert(field.into(), (!cell.quarantined).then(|| id.clone()));
         cell.staged.clear();
@@ -130,8 +146,9 @@ impl Witness {
                     .keys()
                     .any(|field| field != VERSION && cell.model[field] != cell.live[field]);
                 if cell.staged.contains("configure")
-                    && (!configured || cell.staged.contains("provision"))
+                    && (!(configured || cell.is_new) || cell.staged.contains("provision"))
                 {
+                    cell.is_new = false;
                     cell.live = cell.model.clone();
                 }
                 // A cell that passed it before it moved here starts no wait in this ring.
@@ -144,7 +161,7 @@ impl Witness {
                 {
                     self.last_pass.insert((asked.number, cell.ring), now);
                 }
-                if cell.live == cell.model {
+                if cell.live == cell.model && !cell.is_new {
                     cell.passed.extend(&cell.got);
                 }
             }
@@ -171,9 +188,11 @@ impl Witness {
                 let model = read(after, cell)?;
                 self.placed(cell, &model, action, now);
                 if model != self.cells[&cell.name].model {
-                    ensure(running.iter().all(|job| job.cell != cell.name), || {
-                        format!("promise 1: {} is edited while a job runs there", cell.name)
-                    })?;
+                    let may_go_on = |job: &Job| job.work == Work::Checks && is_urgent(after, id);
+                    ensure(
+                        running.iter().all(|job| job.cell != cell.name || may_go_on(job)),
+                        || format!("promise 1: {} is edited while a job runs there", cell.name),
+                    )?;
                     self.may_edit(
                         before,
                         id,
@@ -182,6 +201,7 @@ impl Witness {
                         &model,
                         now,
                     )?;
+                    self.files_allow(id, &cell.name)?;
                     edits.push((cell.name.clone(), model));
                 }
             }
@@ -218,10 +238,13 @@ impl Witness {
                     since: now,
                     caught_up: true,
                     staged: BTreeSet::new(),
+                    passed: BTreeSet::new(),
+                    is_new: true,
                     ..self.cells[from].clone()
                 };
                 self.saw.insert("an added cell");
             } else {
+                (new.touched, new.is_new) = (true, true);
                 // It comes from a stale branch, and lacks what has ended. `drift` is for that.
                 new.own.extend(
                     self.asked

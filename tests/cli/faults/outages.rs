@@ -144,7 +144,7 @@ fn a_damaged_or_newer_state_file_is_named_and_never_overwritten() {
     for file in files.lines() {
         let good = fleet.read(file);
         let newer =
-            good.replacen("format\": 1", "format\": 2", 1).replacen("format: 1", "format: 2", 1);
+            good.replacen("format\": 2", "format\": 3", 1).replacen("format: 1", "format: 3", 1);
         for (bad, said) in
             [(&*newer, "upgrade ringctl"), (&good[..good.len() / 3], "git log"), ("", "git log")]
         {
@@ -162,9 +162,9 @@ fn a_damaged_or_newer_state_file_is_named_and_never_overwritten() {
 
     fleet.git("pull -q");
     let ledger = fleet.git("ls-files .ringctl/ledger*");
-    fleet.commit_edit(ledger.lines().next().unwrap(), "\"format\": 1", "\"format\": 2");
+    fleet.commit_edit(ledger.lines().next().unwrap(), "\"format\": 2", "\"format\": 3");
     await_warning(&mut watcher, "upgrade ringctl");
-    fleet.commit_edit(ledger.lines().next().unwrap(), "\"format\": 2", "\"format\": 1");
+    fleet.commit_edit(ledger.lines().next().unwrap(), "\"format\": 3", "\"format\": 2");
     let id = fleet.author("update --ring 0 --only replicas 4");
     eventually("the next change is done", || fleet.state(&id) == "done");
 }

@@ -1,0 +1,229 @@
+//! Tells what people have edited by hand from what ringctl has written.
+//!
+//! A clone may have no history, so ringctl keeps a fingerprint of each cell's files, and of each
+//! value that a change under way will write. Whatever differs from those was edited by hand.
+
+use std::sync::Arc;
+
+use super::lens::{Lens, fields_of};
+use crate::digest::Fingerprint;
+use crate::error::Result;
+use crate::fleet::{Cell, CellName};
+use crate::parallel::in_parallel;
+use crate::state::{Change, ChangeId, Field, KnownValues, Reconciling, Transaction, Update, World};
+
+/// Whether the cell's files differ from the last that ringctl knew. A cell that is new has none.
+fn has_changed(world: &World, cell: &Cell) -> bool {
+    let known = &world.known_files.cells;
+    !known.is_empty() && known.get(&cell.name) != Some(world.fleet.fingerprint(cell))
+}
+
+/// Whether the cell's files hold an edit from outside ringctl that its stages have yet to pass.
+pub fn is_unreconciled(world: &World, cell: &Cell) -> bool {
+    !world.config.stages.is_empty()
+        && (world.known_files.unreconciled.contains_key(&cell.name) || has_changed(world, cell))
+}
+
+/// The unreconciled cells that neither quarantine nor running stages account for.
+pub fn unreconciled(world: &World) -> Vec<CellName> {
+    let cells: Vec<_> = world.fleet.cells().filter(|cell| !cell.quarantined).collect();
+    let found = in_parallel(&cells, |cell| {
+        let is_started = world.known_files.unreconciled.get(&cell.name)
+            == Some(&Reconciling::Started)
+            && world.ledger.pending(&cell.name).is_some();
+        (is_unreconciled(world, cell) && !is_started).then(|| cell.name.clone())
+    });
+    found.into_iter().flatten().collect()
+}
+
+/// The outer `None`: the file cannot be read. The inner: it has no such field.
+fn value(lens: &Lens<'_>, field: &Field) -> Option<Option<Fingerprint>> {
+    let document = lens.document(field.file.as_deref()).ok()?;
+    Some(document.json_at(&field.place).map(Fingerprint::of))
+}
+
+/// Whether a hand edit has come to one of the update's fields since it was queued. That counts as
+/// a younger write: 1.0 is queued to become 1.1, someone commits 1.0.1, and the cell keeps 1.0.1.
+pub fn overtook(lens: &Lens<'_>, change: &Change, update: &Update) -> bool {
+    let (world, cell) = (lens.world, lens.cell);
+    let differs = |field: &Field| {
+        let known =
+            world.known_values.get(field).filter(|known| known.changes.contains(&change.id));
+        let Some(was) = known.and_then(|known| known.values.get(&cell.name)) else { return false };
+        // Adding a field that the change needs is no reason to keep the change from it.
+        let was_needed = was.is_none() && !update.edits.create && field.place.item.is_none();
+        !was_needed && value(lens, field).is_some_and(|now| now != **was)
+    };
+    // `--from` says itself which values the change may replace. In quarantine a hand edit is a
+    // repair, which `restore` asks about.
+    let counts = update.from.is_none() && (!cell.quarantined || update.cells.contains(&cell.name));
+    let edited = change.progress.edited_by_hand.contains(&cell.name)
+        || (counts
+            && (update.file.is_some() || has_changed(world, cell))
+            && fields_of(update, &update.edits).iter().any(differs));
+    edited && !lens.holds_already(update)
+}
+
+/// Whether the update's fields are being watched for it.
+pub fn is_watched(world: &World, change: &Change, update: &Update) -> bool {
+    let has_it = |known: &Arc<KnownValues>| known.changes.contains(&change.id);
+    fields_of(update, &update.edits)
+        .iter()
+        .all(|field| world.known_values.get(field).is_some_and(has_it))
+}
+
+/// From now on, a hand edit of the change's fields is younger than the change.
+pub fn watch(tx: &mut Transaction, id: &ChangeId) -> Result<()> {
+    let world = tx.world().clone();
+    let change = world.change(id)?;
+    let fields = change.action().update().map(|own| fields_of(own, &own.edits)).unwrap_or_default();
+    let cells: Vec<_> = world.fleet.cells().cloned().collect();
+    take_in(tx, &cells, &fields)?;
+    let new: Vec<_> =
+        fields.iter().filter(|field| !world.known_values.contains_key(*field)).cloned().collect();
+    note_values(tx, &cells, |_| new.clone());
+    // Values are kept only for the cells that a change has yet to reach, and this one has all.
+    let known: Vec<_> = fields.iter().filter(|field| !new.contains(field)).cloned().collect();
+    let is_stale = |cell: &Cell, field: &Field| {
+        let values = &world.known_values[field];
+        !values.values.contains_key(&cell.name)
+            || values
+                .changes
+                .iter()
+                .filter_map(|id| world.changes.get(id))
+                .any(|other| other.visit(&cell.name).is_some())
+    };
+    note_values(tx, &cells, |cell| {
+        known.iter().filter(|field| is_stale(cell, field)).cloned().collect()
+    });
+    for field in &fields {
+        tx.known_values_mut(field).changes.insert(id.clone());
+    }
+    Ok(())
+}
+
+/// For a change that ends.
+pub fn unwatch(tx: &mut Transaction, id: &ChangeId) {
+    let own = tx.world().known_values.values().filter(|known| known.changes.contains(id));
+    for known in own.cloned().collect::<Vec<_>>() {
+        if known.changes.len() == 1 {
+            tx.forget_values(&known.field);
+        } else {
+            tx.known_values_mut(&known.field).changes.remove(id);
+        }
+    }
+}
+
+/// Records the hand edits that these cells have, before a write of `fields` makes them hard to
+/// tell: which changes must pass a cell by, and that it is unreconciled.
+pub fn take_in(tx: &mut Transaction, cells: &[Arc<Cell>], fields: &[Field]) -> Result<()> {
+    let world = tx.world().clone();
+    // A `--file` may lie outside the files that the fingerprint is of.
+    let elsewhere: Vec<_> = watched(&world, fields).filter(|field| field.file.is_some()).collect();
+    let all: Vec<_> = world.known_values.keys().collect();
+    let doubtful = |cell: &Cell| if has_changed(&world, cell) { &all } else { &elsewhere };
+    let overtaken = in_parallel(cells, |cell| {
+        world.fleet.fingerprint(cell);
+        let lens = Lens::new(&world, cell);
+        let ids = doubtful(cell).iter().flat_map(|field| &world.known_values[*field].changes);
+        let changes = ids.filter_map(|id| world.changes.get(id)).filter(|change| {
+            change.visit(&cell.name).is_none()
+                && change.action().update().is_some_and(|update| overtook(&lens, change, update))
+        });
+        changes.map(|change| change.id.clone()).collect::<Vec<_>>()
+    });
+    for (cell, changes) in cells.iter().zip(overtaken) {
+        for id in changes {
+            tx.change_mut(&id)?.progress.edited_by_hand.insert(cell.name.clone());
+        }
+        if has_changed(&world, cell) && !world.config.stages.is_empty() {
+            tx.known_files_mut().unreconciled.insert(cell.name.clone(), Reconciling::NotStarted);
+        }
+        note_files(tx, cell);
+    }
+    note_values(tx, cells, |cell| doubtful(cell).iter().copied().cloned().collect());
+    Ok(())
+}
+
+/// Notes what the change `by` has written on these cells, so that it is not taken for a hand edit.
+/// With no `fields`, it may have written anything.
+pub fn written(tx: &mut Transaction, by: &ChangeId, cells: &[CellName], fields: Option<&[Field]>) {
+    let world = tx.world().clone();
+    let cells: Vec<_> = cells.iter().filter_map(|name| world.fleet.get(name)).cloned().collect();
+    if !world.known_files.cells.is_empty() {
+        in_parallel(&cells, |cell| {
+            world.fleet.fingerprint(cell);
+        });
+        cells.iter().for_each(|cell| note_files(tx, cell));
+    }
+    let met: Vec<_> = match fields {
+        Some(fields) => watched(&world, fields).collect(),
+        None => world.known_values.keys().collect(),
+    };
+    let is_for_others =
+        |field: &&Field| world.known_values[*field].changes.iter().any(|id| id != by);
+    let met: Vec<_> = met.into_iter().filter(is_for_others).cloned().collect();
+    note_values(tx, &cells, |_| met.clone());
+}
+
+/// The watched fields that a write of these may change.
+fn watched<'a>(world: &'a World, fields: &'a [Field]) -> impl Iterator<Item = &'a Field> {
+    let meet = |a: &Field, b: &Field| a.place.relate(&b.place).is_none_or(|how| how.overlaps());
+    world.known_values.keys().filter(move |known| fields.iter().any(|field| meet(known, field)))
+}
+
+fn note_files(tx: &mut Transaction, cell: &Cell) {
+    let fingerprint = tx.world().fleet.fingerprint(cell).clone();
+    if tx.world().known_files.cells.get(&cell.name) != Some(&fingerprint) {
+        tx.known_files_mut().cells.insert(cell.name.clone(), fingerprint);
+    }
+}
+
+fn note_values(
+    tx: &mut Transaction,
+    cells: &[Arc<Cell>],
+    fields: impl Fn(&Cell) -> Vec<Field> + Sync,
+) {
+    let world = tx.world();
+    let found = in_parallel(cells, |cell| {
+        let lens = Lens::new(world, cell);
+        let each = fields(cell).into_iter().map(|field| (value(&lens, &field), field));
+        let is_news = |(now, field): &(Option<_>, Field)| {
+            let known =
+                world.known_values.get(field).and_then(|known| known.values.get(&cell.name));
+            known.map(|known| &**known) != now.as_ref()
+        };
+        each.filter(is_news).collect::<Vec<_>>()
+    });
+    for (cell, values) in cells.iter().zip(found) {
+        for (now, field) in values {
+            let values = &mut tx.known_values_mut(&field).values;
+            match now {
+                Some(now) => values.insert(cell.name.clone(), Arc::new(now)),
+                None => values.remove(&cell.name),
+            };
+        }
+    }
+}
+
+/// For a cell that is gone, or is another than the one that had its name.
+pub fn forget_values(tx: &mut Transaction, cell: &CellName) {
+    let knows = tx.world().known_values.values().filter(|known| known.values.contains_key(cell));
+    for field in knows.map(|known| known.field.clone()).collect::<Vec<_>>() {
+        tx.known_values_mut(&field).values.remove(cell);
+    }
+}
+
+/// Every stage is being started on the cell's files as they are.
+pub fn reconciling(tx: &mut Transaction, cell: &CellName) {
+    if tx.world().known_files.unreconciled.contains_key(cell) {
+        tx.known_files_mut().unreconciled.insert(cell.clone(), Reconciling::Started);
+    }
+}
+
+/// Every stage has passed on the cell. A hand edit that came while they ran is still to reconcile.
+pub fn reconciled(tx: &mut Transaction, cell: &CellName) {
+    if tx.world().known_files.unreconciled.get(cell) == Some(&Reconciling::Started) {
+        tx.known_files_mut().unreconciled.remove(cell);
+    }
+}

@@ -1,0 +1,134 @@
+//! What younger changes have written on a cell, where an older one has yet to write.
+
+use super::lens::Lens;
+use crate::document::{Edit, Relation};
+use crate::error::Error;
+use crate::state::{Change, ChangeId, Entry, Field, Update, VisitState, World};
+
+/// How much of a change has been written on a cell by younger ones.
+pub enum Overtaken<'a> {
+    No,
+    Partly(&'a Entry),
+    /// With the entries that make it pointless. There is at least one.
+    Wholly(Vec<&'a Entry>),
+}
+
+/// How one younger write bears on one edit.
+#[derive(PartialEq, Eq)]
+enum Bearing {
+    Apart,
+    Collides,
+    Covers,
+}
+
+/// `edits` are some or all of the update's.
+pub fn overtaken<'a>(
+    lens: &Lens<'a>,
+    change: &Change,
+    update: &Update,
+    edits: &[Edit],
+) -> Overtaken<'a> {
+    let is_younger = |entry: &&Entry| (entry.age, &entry.change) > (change.age(), &change.id);
+    let younger: Vec<_> = lens.entries().iter().filter(is_younger).collect();
+    if younger.is_empty() {
+        return Overtaken::No;
+    }
+    let (mut met, mut covering, mut all) = (None, Vec::new(), true);
+    for edit in edits {
+        for place in update.edits.places_of(edit) {
+            let field = Field::new(update.file.as_deref(), place);
+            let mut covered = false;
+            for entry in &younger {
+                let bearing = bearing(lens, change, entry, edit, &field);
+                if bearing != Bearing::Apart {
+                    met = Some(*entry);
+                }
+                if bearing == Bearing::Covers {
+                    covering.push(*entry);
+                    covered = true;
+                }
+            }
+            all &= covered;
+        }
+    }
+    match met {
+        None => Overtaken::No,
+        Some(_) if all => Overtaken::Wholly(covering),
+        Some(entry) => Overtaken::Partly(entry),
+    }
+}
+
+/// A `--replace` writes only its own part of a string. In `old.example.com/app:1`, one of `:1` and
+/// one of `old.` both apply, in either order.
+fn bearing(
+    lens: &Lens<'_>,
+    change: &Change,
+    younger: &Entry,
+    edit: &Edit,
+    field: &Field,
+) -> Bearing {
+    let relation = lens.relate(&younger.wrote.field(), field);
+    let part = younger.wrote.replaced.as_ref().filter(|_| younger.whole_age <= Some(change.age()));
+    match (part, edit) {
+        _ if relation == Relation::Apart => Bearing::Apart,
+        (None, _) if relation.covers() => Bearing::Covers,
+        (Some(theirs), Edit::Replace { old, .. }) if theirs.old == *old => Bearing::Covers,
+        (Some(theirs), Edit::Replace { old, new, .. }) => {
+            let text = younger.wrote.write.after.as_ref().map(|after| after.value());
+            let text = text.as_ref().and_then(|text| text.as_str()).unwrap_or_default();
+            let applies = text.contains(old) || (!new.is_empty() && text.contains(new));
+            let spares = !theirs.new.contains(old) && text.replace(old, new).contains(&theirs.new);
+            if applies && spares { Bearing::Apart } else { Bearing::Collides }
+        }
+        _ => Bearing::Collides,
+    }
+}
+
+/// Whether the write is there to stay, as far as anyone can tell. Until then it supersedes
+/// nothing: were it to fail and be reverted, the cell would lack both changes.
+pub fn has_passed(lens: &Lens<'_>, entry: &Entry) -> bool {
+    let (world, name) = (lens.world, &lens.cell.name);
+    let is_pending = world.ledger.pending(name).is_some_and(|pending| {
+        pending.fields.iter().any(|field| lens.relate(field, &entry.wrote.field()).overlaps())
+    });
+    let is_in_doubt = world.changes.get(&entry.change).is_some_and(|by| {
+        by.visit(name).is_some_and(|visit| visit.state.is_open())
+            || !by.progress.failures.is_empty()
+    });
+    let is_going = world.changes.values().any(|other| {
+        !other.is_unmerged()
+            && other.action().reverts(&entry.change, world.config.ring_name(lens.cell.ring), name)
+            && other.visit(name).is_none()
+    });
+    !(is_pending || is_in_doubt || is_going)
+}
+
+pub fn collision(change: &Change, younger: &Entry) -> Error {
+    let (own, other, path) = (&change.id, &younger.change, &younger.wrote.write.place.path);
+    let message = match younger.wrote.replaced {
+        Some(_) => format!(
+            "the younger {other} has replaced a part of `{path}` that {own} would overwrite"
+        ),
+        None => format!("the younger {other} has written `{path}`, but not the rest of {own}"),
+    };
+    Error::refused(message).hint(format!(
+        "`ringctl cancel {}`, then ask again for the edits still wanted",
+        own.short()
+    ))
+}
+
+/// The younger change that stands in this one's place, if that is so on every cell that it has passed.
+pub fn replaced_by(world: &World, change: &Change) -> Option<ChangeId> {
+    let update = change.action().update()?;
+    let mut newest: Option<&Entry> = None;
+    for cell in change.visits_in(VisitState::Passed).filter_map(|(name, _)| world.fleet.get(name)) {
+        match overtaken(&Lens::new(world, cell), change, update, &update.edits.list) {
+            Overtaken::Wholly(by) => {
+                newest = by.into_iter().chain(newest).max_by_key(|entry| entry.age)
+            }
+            _ if cell.quarantined => {}
+            _ => return None,
+        }
+    }
+    newest.map(|entry| entry.change.clone())
+}

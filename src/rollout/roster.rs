@@ -1,0 +1,139 @@
+//! Follows the cells that people add, remove and rename by hand.
+
+use std::sync::Arc;
+
+use super::{accounts, hand_edits};
+use crate::error::Result;
+use crate::fleet::{Cell, CellName};
+use crate::state::{Quarantine, Stages, Transaction, VisitState, World};
+use crate::words::names;
+
+/// The cells that ringctl knew and that are gone, and those that it does not know or took for gone.
+fn differences(world: &World) -> (Vec<CellName>, Vec<Arc<Cell>>) {
+    let known = &world.known_files;
+    let is_there = |name: &CellName| known.cells.contains_key(name) && !known.gone.contains(name);
+    let vanished =
+        known.cells.keys().filter(|&name| world.fleet.get(name).is_none() && is_there(name));
+    let appeared =
+        world.fleet.cells().filter(|cell| !known.cells.is_empty() && !is_there(&cell.name));
+    (vanished.cloned().collect(), appeared.cloned().collect())
+}
+
+pub fn is_out_of_date(world: &World) -> bool {
+    let (vanished, appeared) = differences(world);
+    !vanished.is_empty() || !appeared.is_empty()
+}
+
+/// Brings the records in line with the cells that there are, and says what it found.
+///
+/// Nothing of a vanished cell is deleted, since a slip in `fleet.models` makes them all vanish.
+pub fn update(tx: &mut Transaction) -> Result<String> {
+    let world = tx.world().clone();
+    let (mut vanished, appeared) = differences(&world);
+    let has_files_of = |cell: &Cell, name: &CellName| {
+        world.known_files.cells.get(name) == Some(world.fleet.fingerprint(cell))
+    };
+    let (mut renamed, mut new) = (Vec::new(), Vec::new());
+    for cell in &appeared {
+        tx.known_files_mut().gone.remove(&cell.name);
+        if has_files_of(cell, &cell.name) {
+            restart_failed(tx, &cell.name)?;
+        } else if let Some(position) = vanished.iter().position(|name| has_files_of(cell, name)) {
+            renamed.push((vanished.remove(position), cell));
+        } else {
+            new.push(cell);
+        }
+    }
+    // A rename often edits the name inside the model too, and must not end a quarantine.
+    for name in vanished.clone() {
+        let Some(record) = world.stored_quarantine(&name)? else { continue };
+        let beside = |cell: &&Arc<Cell>| world.config.ring(&record.ring) == Ok(cell.ring);
+        if let [only] = new.iter().copied().filter(beside).collect::<Vec<_>>()[..] {
+            new.retain(|cell| cell.name != only.name);
+            vanished.retain(|other| *other != name);
+            renamed.push((name, only));
+        }
+    }
+    for (from, to) in &renamed {
+        rename(tx, from, to)?;
+    }
+    for cell in &new {
+        accounts::begin(tx, &cell.name)?;
+    }
+    let strangers = renamed.iter().map(|(_, cell)| *cell).chain(new.iter().copied());
+    let strangers: Vec<_> =
+        strangers.filter_map(|cell| tx.world().fleet.get(&cell.name)).cloned().collect();
+    hand_edits::take_in(tx, &strangers, &[])?;
+    if !vanished.is_empty() {
+        tx.known_files_mut().gone.extend(vanished.iter().cloned());
+    }
+    let renamed = renamed.iter().map(|(from, to)| format!("{from} to {}", to.name)).collect();
+    let lists: [(_, Vec<String>); 3] = [
+        ("added", new.iter().map(|cell| cell.name.to_string()).collect()),
+        ("renamed", renamed),
+        ("removed", vanished.iter().map(ToString::to_string).collect()),
+    ];
+    let lists = lists.iter().filter(|(_, cells)| !cells.is_empty());
+    let found: Vec<_> = lists.map(|(how, cells)| format!("{how} {}", names(cells))).collect();
+    Ok(if found.is_empty() {
+        "cells are back".into()
+    } else {
+        format!("by hand: {}", found.join("; "))
+    })
+}
+
+/// The cell keeps its ledger, its failures and its quarantine. But stages deploy by name, so it has
+/// passed no change under way until they have run under the new one.
+fn rename(tx: &mut Transaction, from: &CellName, to: &Cell) -> Result<()> {
+    let world = tx.world().clone();
+    let quarantine = world.stored_quarantine(from)?.filter(|_| !to.quarantined);
+    accounts::inherit(tx, from, &to.name)?;
+    let joined = tx.world().ledger.joined(&to.name);
+    for change in world.changes.values() {
+        let Some(mut visit) = change.visit(from).cloned() else { continue };
+        visit.joined = joined;
+        visit.ring = world.config.ring_name(to.ring).clone();
+        match visit.state {
+            VisitState::Started | VisitState::Failed => visit.stages = Stages::All,
+            VisitState::Passed | VisitState::Had
+                if change.action().is_revertible() && quarantine.is_none() =>
+            {
+                visit.state = VisitState::Due
+            }
+            _ => {}
+        }
+        let progress = &mut tx.change_mut(&change.id)?.progress;
+        progress.visits.remove(from);
+        progress.visits.insert(to.name.clone(), Arc::new(visit));
+        if let Some(failure) = progress.failures.remove(from) {
+            progress.failures.insert(to.name.clone(), failure);
+        }
+    }
+    accounts::forget(tx, from)?;
+    if let Some(record) = quarantine {
+        let (cell, path, home) = (to.name.clone(), to.path.clone(), to.path.clone());
+        let ring = world.config.ring_name(to.ring).clone();
+        tx.set_quarantine(&to.name, Some(Quarantine { cell, ring, path, home, ..record }));
+        let mut cell = to.clone();
+        cell.quarantined = true;
+        tx.fleet_mut().put(cell);
+    }
+    restart_failed(tx, &to.name)
+}
+
+/// A `retry` while the cell was gone has cleared its failure, and could not start it again.
+fn restart_failed(tx: &mut Transaction, cell: &CellName) -> Result<()> {
+    let world = tx.world().clone();
+    let retried = world.changes.values().filter(|change| {
+        change.visit(cell).is_some_and(|visit| visit.state == VisitState::Failed)
+            && !change.progress.failures.contains_key(cell)
+            && !world.quarantines.contains_key(cell)
+    });
+    for change in retried {
+        if let Some(visit) = tx.change_mut(&change.id)?.progress.visits.edit(cell) {
+            visit.state = VisitState::Started;
+            visit.retries += 1;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,179 @@
+//! People who go past ringctl: they edit, roll back, add, rename and remove with git, and damage
+//! what ringctl has stored.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::promises::ensure;
+use super::setting::{self, RINGS, VERSION};
+use super::{Story, Verdict};
+use crate::error::Error;
+use crate::fleet::{Cell, CellName};
+use crate::rollout::event::Event;
+use crate::rollout::plan::Act;
+use crate::state::{Action, Fault, FileChange, Transaction, VisitState};
+
+impl Story {
+    pub fn someone_uses_git(&mut self) -> Verdict {
+        // The fleet counts as reconciled when the first change is queued.
+        let is_known = !self.world.known_files.cells.is_empty();
+        let Some(cell) = self.cell(false).filter(|_| is_known) else { return Ok(()) };
+        match self.dice.u8(..10) {
+            0..=1 => self.edit_by_hand(&cell, None),
+            2..=4 => self.roll_back(cell.ring),
+            5..=6 => self.rename(&cell),
+            7 => self.remove(&cell),
+            8 => self.join(),
+            _ => self.damage(),
+        }
+    }
+
+    /// A name of its own, or that of a cell which is gone.
+    pub fn new_name(&mut self) -> CellName {
+        let is_free = |name: &CellName| {
+            self.world.fleet.get(name).is_none() && self.jobs.iter().all(|job| job.cell != *name)
+        };
+        let name = match self.removed.iter().position(is_free) {
+            Some(position) => {
+                self.witness.saw.insert("a name used again");
+                self.removed.remove(position)
+            }
+            None => format!("n{}", self.witness.next_number()).as_str().into(),
+        };
+        if self.one_in(3) {
+            self.sick.insert(name.clone());
+        }
+        name
+    }
+
+    /// A cell comes in from a stale branch.
+    pub fn join(&mut self) -> Verdict {
+        self.engine_looks()?;
+        let (ring, name) = (self.dice.usize(..RINGS), self.new_name());
+        let mut model = setting::model(&mut self.dice);
+        model["id"] = self.witness.next_number().into();
+        let path = format!("r/{ring}/{name}.json");
+        self.commit_by_hand(Cell::new(name, ring, path), &model)
+    }
+
+    /// What is done twice between two looks of the engine is done once, as far as it can tell.
+    fn engine_looks(&mut self) -> Verdict {
+        match self.plan()?.acts.first() {
+            Some(Act::Record(Event::CellsChanged)) => self.engine_moves().map(drop),
+            _ => Ok(()),
+        }
+    }
+
+    /// Gives a field a value of the person's own, or else the `earlier` one.
+    fn edit_by_hand(&mut self, cell: &Cell, earlier: Option<(&'static str, Value)>) -> Verdict {
+        self.engine_looks()?;
+        let is_started = |change: &Arc<crate::state::Change>| {
+            change.visit(&cell.name).is_some_and(|own| own.state == VisitState::Started)
+        };
+        let (sight, field, value) = match earlier {
+            Some((field, value)) => ("a rollback by hand", field, value),
+            None => (
+                "a hotfix by hand",
+                self.pick(&[VERSION, "a"]).unwrap(),
+                format!("hand{}", self.witness.next_number()).into(),
+            ),
+        };
+        let watched = self.witness.cells.get_mut(&cell.name).unwrap();
+        let is_edited = watched.editors.get(field) == Some(&None);
+        if is_edited || watched.model[field] == value || self.world.changes.values().any(is_started)
+        {
+            return Ok(());
+        }
+        let under_way =
+            self.witness.asked.iter().filter(|(id, _)| self.world.changes.contains_key(*id));
+        let met = under_way.filter(|(_, asked)| !asked.ordinary && asked.fields.contains(&field));
+        watched.spared.extend(met.map(|(_, asked)| asked.number));
+        let mut model = self.world.fleet.document(cell).unwrap().roots()[0].clone();
+        model[field] = value;
+        watched.set_model(setting::as_seen(&model));
+        watched.editors.insert(field.into(), None);
+        watched.staged.clear();
+        watched.own.insert(field.into());
+        watched.touched = true;
+        self.witness.saw.insert(sight);
+        self.commit_by_hand(cell.unread(), &model)
+    }
+
+    /// Takes the deployment that a ring has back to where the story began.
+    fn roll_back(&mut self, ring: usize) -> Verdict {
+        let ring = if self.one_in(3) { ring } else { 0 };
+        let cells = self.world.fleet.cells().filter(|cell| cell.ring == ring && !cell.quarantined);
+        for cell in cells.cloned().collect::<Vec<_>>() {
+            let watched = &self.witness.cells[&cell.name];
+            let first = watched
+                .held
+                .iter()
+                .find(|(field, value)| field == VERSION && value.starts_with("\"0"));
+            if let Some((_, value)) = first {
+                self.edit_by_hand(&cell, Some((VERSION, serde_json::from_str(value).unwrap())))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn rename(&mut self, cell: &Cell) -> Verdict {
+        self.engine_looks()?;
+        // Edited as well, it would be a cell that goes and another that comes.
+        if self.world.known_files.cells.get(&cell.name) != Some(self.world.fleet.fingerprint(cell))
+        {
+            return Ok(());
+        }
+        let name = CellName::from(&*format!("m{}", self.witness.next_number()));
+        let mut watched = self.witness.cells.remove(&cell.name).unwrap();
+        watched.staged.clear();
+        watched.passed.clear();
+        (watched.is_new, watched.touched, watched.since) = (true, true, self.now);
+        self.witness.cells.insert(name.clone(), watched);
+        self.witness.saw.insert("a renamed cell");
+        let mut tx = self.removal(cell);
+        tx.subject = format!("by hand, {} is renamed {name}", cell.name);
+        let path = format!("r/{}/{name}.json", cell.ring);
+        let bytes = self.world.fleet.files.require(&cell.path).ok();
+        tx.write(&path, FileChange { bytes, origin: None });
+        tx.fleet_mut().put(Cell::new(name, cell.ring, path));
+        self.commit(tx)
+    }
+
+    fn remove(&mut self, cell: &Cell) -> Verdict {
+        self.engine_looks()?;
+        for change in
+            self.world.changes.values().filter(|own| own.progress.failures.contains_key(&cell.name))
+        {
+            if let Some(asked) = self.witness.asked.get_mut(&change.id) {
+                asked.halted = true;
+            }
+        }
+        let tx = self.removal(cell);
+        self.commit(tx)
+    }
+
+    fn removal(&self, cell: &Cell) -> Transaction {
+        let mut tx = Transaction::new(&self.world, &"hand".into(), self.now);
+        tx.subject = format!("by hand, {} is removed", cell.name);
+        tx.write(&cell.path, FileChange { bytes: None, origin: None });
+        tx.fleet_mut().remove(&cell.name);
+        tx
+    }
+
+    /// For a moment an intent is damaged. Nothing may start, and a stop must still be taken.
+    fn damage(&mut self) -> Verdict {
+        let fault = Fault::Damaged {
+            path: ".ringctl/changes/x.yaml".into(),
+            error: Error::refused("damaged"),
+        };
+        self.world.faults = [fault].into();
+        let acts = self.plan()?.acts;
+        ensure(acts.is_empty(), || format!("faults: {acts:?} on a damaged main"))?;
+        let until = Some(self.now + jiff::SignedDuration::from_mins(2));
+        let frozen = self.ask(Action::Freeze { ring: None, until, reason: "x".into() })?;
+        self.world.faults = [].into();
+        self.witness.saw.insert("a stop on a damaged main");
+        ensure(frozen, || "faults: a stop is refused".into())
+    }
+}

@@ -1,0 +1,55 @@
+//! A `--replace` writes a part of a string, and other changes may have other parts of it.
+
+use crate::document::{Document, Edit, Edits, Place, Relation, Source, Typing, Write};
+use crate::state::{FileWrite, Replacement};
+
+fn text(source: Option<&Source>) -> Option<String> {
+    source?.value().as_str().map(str::to_owned)
+}
+
+/// The part that this write has replaced, if one of `edits` made it so and none wrote it whole.
+pub fn replacement(edits: &Edits, old: &Document, write: &Write) -> Option<Box<Replacement>> {
+    if !edits.list.iter().any(|edit| matches!(edit, Edit::Replace { .. })) {
+        return None;
+    }
+    let is_there = |place: &Place| old.relate(place, &write.place) != Relation::Apart;
+    let there = edits.list.iter().filter(|edit| edits.places_of(edit).iter().any(is_there));
+    let parts = there.map(|edit| match edit {
+        Edit::Replace { old, new, .. } => Some(Replacement { old: old.clone(), new: new.clone() }),
+        _ => None,
+    });
+    let (before, after) = (text(write.before.as_ref())?, text(write.after.as_ref())?);
+    let mut parts = parts.collect::<Option<Vec<_>>>()?;
+    let own = parts.iter().position(|part| before.replace(&part.old, &part.new) == after);
+    Some(Box::new(parts.swap_remove(own.or(parts.len().checked_sub(1))?)))
+}
+
+/// Whether what an earlier `--replace` put in a string is still there after these writes.
+pub fn outlasts(earlier: &FileWrite, writes: &[FileWrite]) -> bool {
+    let last = writes.iter().rfind(|wrote| wrote.field() == earlier.field());
+    let (Some(part), Some(last)) = (&earlier.replaced, last) else { return false };
+    last.replaced.as_ref().is_some_and(|own| own.old != part.old)
+        && text(last.write.after.as_ref()).is_some_and(|after| after.contains(&part.new))
+}
+
+/// The same `--replace` as if it had been made last, so that undoing it keeps the other parts.
+/// `None` when its own part can no longer be told from the rest.
+pub fn made_last(document: &Document, wrote: &FileWrite) -> Option<FileWrite> {
+    let (part, place) = (wrote.replaced.as_ref()?, &wrote.write.place);
+    let now: String = serde_json::from_str(&document.json_at(place)?).ok()?;
+    let times = text(wrote.write.before.as_ref())?.matches(&part.old).count();
+    if part.new.is_empty() || now.matches(&part.new).count() != times {
+        return None;
+    }
+    let back = Edit::Set { path: place.path.clone(), value: now.replace(&part.new, &part.old) };
+    let edits = Edits {
+        list: vec![back],
+        typing: Typing::String,
+        doc: place.doc.clone(),
+        ..Edits::default()
+    };
+    let back = document.apply(&edits).ok()??.writes.pop()?;
+    let mut last = wrote.clone();
+    (last.write.before, last.write.after) = (back.after, back.before);
+    Some(last)
+}

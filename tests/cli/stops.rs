@@ -1,0 +1,137 @@
+//! A stop always works, a revert does not wait in vain, and a failure leaves no cell half done.
+
+use serde_json::json;
+
+use crate::kit::{Fleet, STAGE, eventually};
+
+#[test]
+fn stops_and_status_work_whatever_is_damaged_and_nothing_else_moves() {
+    let damage = [
+        (".ringctl/changes/typo.yaml", "format: 1\nprioriti: high\n"),
+        (".ringctl/changes/typo.yaml", "format: 11\n"),
+        (".ringctl/ledger/cells.json", "<<<<<<< HEAD\n"),
+        (".ringctl/ledger/files.json", ""),
+        (".ringctl/freezes/old.json", "{"),
+    ];
+    for (path, text) in damage {
+        let fleet = Fleet::with_rings(&[2, 1]);
+        let id = fleet.carry_out("update --ring 0 replicas 3");
+        fleet.ringctl(&format!("promote {id}")).success();
+        fleet.write(path, text);
+        fleet.commit();
+        assert_ne!(fleet.ringctl("run").says(path).code, Some(0));
+        assert_ne!(fleet.ringctl("update --ring 0 replicas 4").says(path).code, Some(0));
+        for stop in ["freeze --reason incident", "quarantine cell-02 --reason lag", "pause"] {
+            fleet.ringctl(stop).success();
+        }
+        fleet.ringctl("status").success().says("the engine is stopped").says(path);
+        let status = fleet.json("status");
+        let seen = [
+            &status["freezes"][0]["reason"],
+            &status["quarantined"][0]["cell"],
+            &status["changes"][0]["state"],
+        ];
+        assert_eq!(seen, ["incident", "cell-02", "paused"], "{path}");
+        assert_eq!((fleet.read(path), fleet.value("cell-03", "replicas")), (text.into(), json!(2)));
+    }
+}
+
+#[test]
+fn state_that_names_a_ring_which_is_gone_can_be_ended() {
+    let fleet = Fleet::with_rings(&[1, 1]);
+    fleet.carry_out("freeze --ring 1 --reason holiday");
+    let id = fleet.carry_out("update --ring 0 --through 1 replicas 3");
+    fleet.git("rm -rq rings/1");
+    fleet.commit_edit("ringctl.toml", "[[ring]]\nname = \"1\"", "");
+    fleet.ringctl("run").exits(1);
+    fleet.ringctl(&format!("cancel {id}")).success();
+    fleet.ringctl("run").exits(1).says("a freeze names ring 1");
+    fleet.carry_out("unfreeze");
+}
+
+#[test]
+fn an_intent_whose_name_could_forge_a_line_is_not_read() {
+    let fleet = Fleet::with_rings(&[1]);
+    let intent =
+        "format: 1\naction:\n  update: {ring: '0', edits: {list: [{set: replicas, value: 3}]}}\n";
+    for name in ["a\u{1b}[2Jb", "a\nFORGED", "a\u{202e}b"] {
+        fleet.write(&format!(".ringctl/changes/{name}.yaml"), intent);
+    }
+    fleet.commit();
+    fleet.ringctl("run").success();
+    fleet
+        .ringctl("status")
+        .says("is not read as an intent")
+        .omits("\u{1b}")
+        .omits("\nFORGED")
+        .omits("\u{202e}");
+    assert_eq!(fleet.value("cell-01", "replicas"), 2);
+}
+
+#[test]
+fn a_revert_and_a_critical_fix_do_not_wait_for_a_check_that_is_only_polling() {
+    let check = r#"
+        [[check]]
+        name = "up"
+        interval = "100ms"
+        timeout = "24h"
+        command = ["sh", "-c", 'touch "$SCRATCH/looked"; ! grep -q broken "$RINGCTL_MODEL"']
+    "#;
+    for (mend, value) in [
+        ("revert ID", "17.4.0"),
+        ("update --ring 0 --priority critical prerelease_version 18", "18"),
+    ] {
+        let fleet = Fleet::with_config(&[2], "", &format!("{STAGE}{check}"));
+        let id = fleet.author("update --ring 0 prerelease_version broken");
+        let engine = fleet.spawn("run");
+        eventually("the check polls", || fleet.scratch("looked").exists());
+        let mend = fleet.author(&mend.replace("ID", &id));
+        engine.finish().success();
+        assert_eq!(
+            (fleet.state(&mend), fleet.cells_at("prerelease_version", value).len()),
+            ("done".into(), 2)
+        );
+    }
+}
+
+#[test]
+fn a_window_that_closes_while_the_validators_run_stops_the_step() {
+    let fleet = Fleet::with_config(&[1], "", "[validate]\ncommands = [['./slow']]\n");
+    // The ring is open for the first seconds of a minute, and the validator outlasts them.
+    let (now, open) = (jiff::Timestamp::now(), 6);
+    let (minute, length) = (now.strftime("%M %H * * *"), now.as_second() % 60 + open);
+    let window =
+        format!("[[window]]\nkind = 'allow'\nstart = '{minute}'\nduration = {length}\n[validate]");
+    let closes = now.as_second() + open;
+    fleet.script("slow", &format!("[ ! -e \"$SCRATCH/slow\" ] || while [ \"$(date +%s)\" -le {closes} ]; do sleep 0.2; done"));
+    fleet.commit_edit("ringctl.toml", "[validate]", &window);
+    let id = fleet.author("update --ring 0 replicas 3");
+    fleet.flag("slow", true);
+    fleet.ringctl("run").success();
+    assert_eq!(
+        (fleet.waits_for(&id), fleet.value("cell-01", "replicas")),
+        ("window".into(), json!(2))
+    );
+}
+
+#[test]
+fn when_a_cell_fails_those_that_have_begun_finish_and_no_other_begins() {
+    let first = r#"
+        [engine]
+        parallel = 2
+        [[stage]]
+        name = "first"
+        command = ["sh", "-c", '''
+        [ "$RINGCTL_CELL" != cell-01 ] || exit 1
+        until [ -e "$SCRATCH/go" ]; do sleep 0.05; done
+        ''']
+    "#;
+    let fleet = Fleet::with_config(&[3], "", &format!("{first}{STAGE}"));
+    let id = fleet.author("update --ring 0 replicas 3");
+    let engine = fleet.spawn("run");
+    eventually("the first cell fails", || fleet.state(&id) == "failed");
+    fleet.flag("go", true);
+    engine.finish().exits(1);
+    assert_eq!(fleet.lines("stages"), [format!("cell-02 {id} config")]);
+    assert_eq!(fleet.json(&format!("show {id}"))["rings"][0]["applied"], 1);
+}
