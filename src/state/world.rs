@@ -95,7 +95,7 @@ impl Stored {
             Self::KnownValues(field) => {
                 format!(
                     "{dir}/ledger/values/{}.json",
-                    &digest(serde_json::json!(field).to_string())[..16]
+                    &digest(&serde_json::json!(field).to_string())[..16]
                 )
             }
             Self::Quarantine(cell) => {
