@@ -1,7 +1,6 @@
 //! Main as this process knows it: loaded from the tip, refreshed, and committed to.
 
 mod rewrite;
-mod stops;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -218,7 +217,5 @@ fn load(files: Snapshot, file: &str, main: &Main) -> Result<World> {
     })?;
     let config = Config::parse(file, &bytes)?;
     secrecy::guard_errors(&config);
-    let world = World::load(Arc::new(config), Arc::new(files))?;
-    world.fleet.require_sound()?;
-    Ok(world)
+    World::load(Arc::new(config), Arc::new(files))
 }

@@ -37,9 +37,8 @@ impl Fleet {
             .collect()
     }
 
-    /// Refuses what a slip in `fleet.models` gives: no cell, or two files that are one cell.
+    /// Refuses a fleet without a cell, which a slip in `fleet.models` gives.
     pub fn require_a_cell(&self) -> Result<()> {
-        self.require_sound()?;
         if self.cells.is_empty() {
             let models = self.config.fleet.models.text();
             return Err(Error::refused(format!("no cell: nothing matches `{models}` in any ring"))

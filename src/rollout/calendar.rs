@@ -12,11 +12,19 @@ use crate::state::{Change, World};
 /// over once an hour at most, so this is more than a year.
 const MOST_HANDOVERS: usize = 10_000;
 
+/// By how much the author's clock may be ahead of the forge's or the engine's.
+const LONGEST_ASKING: SignedDuration = SignedDuration::from_mins(1);
+
 /// What stops a new step of this change in this ring, if anything.
 pub fn closed(world: &World, change: &Change, ring: usize, now: Timestamp) -> Option<Waiting> {
     let name = world.config.ring_name(ring);
-    let authored =
-        change.intent.override_freeze.as_ref().map(|_| change.intent.created.unwrap_or(now));
+    // An author whose clock is ahead must not override the freezes that are yet to come.
+    let asked = change.age().min(now);
+    let is_plausible = |created: &Timestamp| {
+        created.duration_since(asked) < LONGEST_ASKING || *created <= change.age()
+    };
+    let created = change.intent.created.filter(is_plausible).unwrap_or(asked);
+    let authored = change.intent.override_freeze.as_ref().map(|_| created);
     let overrode = authored.max(change.progress.overrode_freeze);
     // An override answers the freezes that its author could see. A later freeze still stops it.
     let freezes = freezes::in_force(world, Some(name), now).map(|(_, freeze)| freeze);

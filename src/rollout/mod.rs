@@ -24,6 +24,7 @@ pub mod jobs;
 pub mod kind;
 mod lane;
 pub mod lens;
+pub mod lost_stops;
 mod membership;
 pub mod merge;
 mod naming;

@@ -4,14 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use versions::Versioning;
 
-use super::lens::{Lens, fields_of};
+use super::lens::{Lens, fields_of, fields_rewritten};
 use super::preview::Preview;
 use super::review::{privileges, terms};
+use super::task::Operation;
 use super::{expand, summary};
 use crate::document::{Place, Write};
 use crate::error::{Error, Result};
 use crate::fleet::secrets::is_secret;
-use crate::state::{Action, CatchUp, Change, Field, FileWrite, Kind, Update, World};
+use crate::state::{Action, CatchUp, Change, EndState, Field, FileWrite, Kind, Update, World};
 use crate::words::{count, names};
 
 const LOWERINGS_SHOWN: usize = 5;
@@ -30,6 +31,7 @@ pub fn add_to(preview: &mut Preview, world: &World) -> Result<()> {
                 preview.warnings.extend(unknown_filters(world, update));
             }
         }
+        Action::Revert(_) => preview.notices.extend(uncovered(world, preview)),
         Action::Restore { cell, catch_up } => {
             let lens = Lens::new(world, world.fleet.cell(cell)?);
             preview.warnings.extend(unknown_repairs(&lens, catch_up, &preview.repairs));
@@ -37,6 +39,21 @@ pub fn add_to(preview: &mut Preview, world: &World) -> Result<()> {
         _ => {}
     }
     Ok(())
+}
+
+/// The changes whose values a revert brings back, and that ended before they had reached every cell.
+fn uncovered(world: &World, preview: &Preview) -> Vec<String> {
+    let entries = preview.work.iter().flat_map(|done| match &done.task.operation {
+        Operation::Undo(undo) => &undo.entries[..],
+        _ => &[],
+    });
+    let ids: BTreeSet<_> = entries.map(|entry| &entry.change).collect();
+    let changes = ids.into_iter().filter_map(|id| world.find(id).ok()?);
+    let superseded = changes.filter(|change| change.end_state() == Some(EndState::Superseded));
+    superseded.map(|change| {
+        let (id, what) = (change.id.short(), summary::of(&world.config, change.action()));
+        format!("only some cells go back to {id} ({what}), which was superseded on its way; for the others, ask for it again")
+    }).collect()
 }
 
 fn skipped_rings(world: &World, update: &Update) -> Result<Option<String>> {
@@ -98,6 +115,10 @@ fn supersessions(world: &World, change: &Change, update: &Update, preview: &mut 
     let own: BTreeSet<_> = preview.work.iter().map(|done| &done.task.cell.name).collect();
     for older in world.queue().into_iter().filter(|other| other.age() < change.age()) {
         let Some(theirs) = older.action().update() else { continue };
+        // Each may have its own part of the string.
+        if fields_rewritten(update).is_empty() && fields_rewritten(theirs).is_empty() {
+            continue;
+        }
         let theirs = fields_of(theirs, &theirs.edits);
         if !theirs.iter().any(|a| fields.iter().any(|b| lens.relate(a, b).overlaps())) {
             continue;
@@ -109,7 +130,7 @@ fn supersessions(world: &World, change: &Change, update: &Update, preview: &mut 
             let which =
                 format!("{} ({})", older.id.short(), summary::of(&world.config, older.action()));
             preview.supersedes.push(older.id.clone());
-            preview.notices.push(if lens.covers(&fields, &theirs) {
+            preview.notices.push(if lens.covers(&fields_rewritten(update), &theirs) {
                 format!("it will supersede {which} wherever it arrives first")
             } else {
                 format!("it writes part of {which}, which will stop wherever this arrives first")

@@ -8,8 +8,8 @@ use super::review::Content;
 use super::{admit, expand, kind, merge, naming, ordinary};
 use crate::config::pattern::inside_repository;
 use crate::error::{Error, Result};
-use crate::fleet::CellName;
 use crate::fleet::files::{folder_of, is_under};
+use crate::fleet::{CellName, secrets};
 use crate::state::stored::decode;
 use crate::state::{
     Action, ByCell, Change, ChangeId, Intent, Kind, Merge, Review, ReviewState, Stored,
@@ -130,7 +130,7 @@ pub fn read(
         ([], _) => Ok(Reading::Nothing),
         ([only], []) if is_foreign_intent(only) => Ok(Reading::Nothing),
         (_, []) => {
-            let (merge, found) = ordinary::assess(world, &facts.title, &files, &links);
+            let (merge, found) = ordinary::assess(world, &facts.title, &files, &links, now);
             Ok(ordinary_offer(facts, merge, found))
         }
         ([only], _) if links.is_empty() && intent_id(world, only).is_some() => {
@@ -188,7 +188,8 @@ fn intent_offer(
                 .hint("close this MR, and ask again")),
         };
     }
-    let intent: Intent = decode(&file.path, file.after.as_deref().unwrap_or_default())?;
+    let intent: Intent = decode(&file.path, file.after.as_deref().unwrap_or_default())
+        .map_err(|error| secrets::without_source(&world.config, error))?;
     let content = content(world, &intent);
     let mut found = Found::default();
     match &intent.action {

@@ -3,11 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::kind;
+use jiff::Timestamp;
+
 use super::lens::Lens;
 use super::offer::Found;
 use super::perform::FileEdit;
 use super::task::Wave;
+use super::{faults, kind};
 use crate::config::Config;
 use crate::document::{Document, Format};
 use crate::error::{Error, Result};
@@ -18,9 +20,15 @@ use crate::state::{ByCell, FileWrite, Kind, Merge, World};
 use crate::words::{count, names};
 
 /// Everything is judged by main's config and main's schemas, whatever the MR does to those.
-pub fn assess(world: &World, title: &str, files: &[FileEdit], links: &[String]) -> (Merge, Found) {
+pub fn assess(
+    world: &World,
+    title: &str,
+    files: &[FileEdit],
+    links: &[String],
+    now: Timestamp,
+) -> (Merge, Found) {
     let mut assessment = Assessment::default();
-    if let Err(error) = assessment.take(world, files, links) {
+    if let Err(error) = assessment.take(world, files, links, now) {
         assessment.found.errors.push(error);
     }
     let Assessment { cells, kinds, mut found, .. } = assessment;
@@ -46,8 +54,14 @@ struct Assessment {
 }
 
 impl Assessment {
-    fn take(&mut self, world: &World, files: &[FileEdit], links: &[String]) -> Result<()> {
-        let (config, after) = (&world.config, merged(world, files)?);
+    fn take(
+        &mut self,
+        world: &World,
+        files: &[FileEdit],
+        links: &[String],
+        now: Timestamp,
+    ) -> Result<()> {
+        let (config, after) = (&world.config, merged(world, files, now)?);
         let owners = Owners::of(&after);
         let known =
             world.fleet.files.links(config.fleet.models.folder(), Some(config.state_dir()))?;
@@ -236,16 +250,15 @@ impl Assessment {
 }
 
 /// Main with the files merged. A config that could not be loaded would stop the engine for good.
-fn merged(world: &World, files: &[FileEdit]) -> Result<World> {
+fn merged(world: &World, files: &[FileEdit], now: Timestamp) -> Result<World> {
     let mut overlay = world.fleet.files.clone();
     files.iter().for_each(|file| overlay.write(&file.path, file.after.clone()));
     let (overlay, name) = (Arc::new(overlay), &world.config.file);
     if files.iter().any(|file| file.path == *name) {
         let bytes =
             overlay.read(name)?.ok_or_else(|| Error::refused(format!("it removes {name}")))?;
-        World::load(Arc::new(Config::parse(name, &bytes)?), overlay.clone())?
-            .fleet
-            .require_sound()?;
+        let configured = World::load(Arc::new(Config::parse(name, &bytes)?), overlay.clone())?;
+        faults::require_none(&configured, now)?;
     }
     let after = World::load(world.config.clone(), overlay)?;
     after.fleet.require_sound()?;

@@ -139,3 +139,13 @@ fn the_next_command_promotes_the_version_that_the_inner_ring_runs() {
     fleet.ringctl(&format!("promote {newest}")).success();
     fleet.ringctl("run").success().says("superseded: overtaken by a younger change: cell-02");
 }
+
+#[test]
+fn a_revert_says_when_it_uncovers_a_change_that_not_every_cell_had() {
+    let fleet = Fleet::with_rings(&[1, 1]);
+    let older = fleet.carry_out("update --ring 0 replicas 3");
+    let younger = fleet.carry_out("update --ring 0 --through all replicas 4");
+    fleet
+        .ringctl(&format!("revert {younger}"))
+        .says(&format!("only some cells go back to {older}"));
+}

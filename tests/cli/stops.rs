@@ -12,6 +12,7 @@ fn stops_and_status_work_whatever_is_damaged_and_nothing_else_moves() {
         (".ringctl/ledger/cells.json", "<<<<<<< HEAD\n"),
         (".ringctl/ledger/files.json", ""),
         (".ringctl/freezes/old.json", "{"),
+        ("rings/1/cell-01.json", "{}"),
     ];
     for (path, text) in damage {
         let fleet = Fleet::with_rings(&[2, 1]);
@@ -34,6 +35,35 @@ fn stops_and_status_work_whatever_is_damaged_and_nothing_else_moves() {
         assert_eq!(seen, ["incident", "cell-02", "paused"], "{path}");
         assert_eq!((fleet.read(path), fleet.value("cell-03", "replicas")), (text.into(), json!(2)));
     }
+}
+
+#[test]
+fn a_cell_whose_model_cannot_be_read_can_be_quarantined() {
+    for moved in ["", "quarantine_dir = 'quarantine'"] {
+        let fleet = Fleet::with_rings(&[2]);
+        fleet.configure_fleet(moved);
+        fleet.write("rings/0/cell-01.json", "{\u{0}");
+        fleet.write(".gitattributes", "cell-02.json filter=crypt\n");
+        fleet.commit();
+        fleet.carry_out("quarantine cell-01 --reason broken");
+        fleet.carry_out("quarantine cell-02 --reason broken");
+        assert_eq!(fleet.json("status")["quarantined"].as_array().unwrap().len(), 2);
+    }
+}
+
+#[test]
+fn an_override_from_a_clock_that_is_ahead_does_not_pass_a_later_freeze() {
+    let fleet = Fleet::with_rings(&[1, 1]);
+    let update = "{ring: '0', edits: {list: [{set: replicas, value: 3}]}}";
+    let intent = format!(
+        "format: 1\ncreated: 2199-01-01T00:00:00Z\noverride_freeze: urgent\naction:\n  update: {update}\n"
+    );
+    fleet.write(".ringctl/changes/early.yaml", &intent);
+    fleet.commit();
+    fleet.ringctl("run").success();
+    fleet.carry_out("freeze --reason incident");
+    fleet.carry_out("promote early");
+    assert_eq!(fleet.waits_for("early"), "freeze");
 }
 
 #[test]

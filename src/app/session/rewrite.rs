@@ -8,12 +8,12 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use super::Session;
-use super::stops::{Sighting, Stops};
 use crate::error::Error;
 use crate::git::Oid;
 use crate::git::memo::Memo;
 use crate::report::terminal;
 use crate::rollout::ENGINE;
+use crate::rollout::lost_stops::{Sighting, Stops};
 use crate::state::{ChangeId, Freeze, Transaction};
 
 const FREEZE: &str = "rewritten";

@@ -252,7 +252,7 @@ impl Story {
                     ensure(left.is_none(), || format!("failure: {left:?} is left half done"))?;
                 }
                 Waiting::Witness(own) if own.lost => {
-                    drop(self.witness.saw.insert("a lost witness"))
+                    self.witness.saw.insert("a lost witness");
                 }
                 _ => {}
             }
