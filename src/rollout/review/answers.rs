@@ -141,21 +141,31 @@ pub fn answer(
         return Ok(None);
     };
     let actor = Actor::named(&comment.author.login);
-    let obeyed = command.and_then(|command| {
-        let (steer, message) = match command {
-            Command::Steer(steer) => (steer, Steer::message_in(&comment.body)),
-            Command::UnclearStop => (Steer::Pause, Some(TAKEN_AS_A_PAUSE.to_owned())),
-            Command::Preview => return Err(Error::refused("it is merged already")),
-        };
-        let via = Via::Comment(comment.id);
-        decide(world, &Request::Steer { change: id.clone(), steer, via, message }, &actor, now)
-    });
-    let declined = |error: Error| {
-        let why = why(comment, &error);
-        let (change, actor) = (id.clone(), actor.clone());
-        record(world, Event::Declined { change, comment: comment.id, actor, why }, now)
+    let obey = |steer, message| {
+        let request =
+            Request::Steer { change: id.clone(), steer, via: Via::Comment(comment.id), message };
+        decide(world, &request, &actor, now)
     };
-    obeyed.or_else(declined).map(Some)
+    let cancels = command == Ok(Command::Steer(Steer::Cancel));
+    let obeyed = command.and_then(|command| match command {
+        Command::Steer(steer) => obey(steer, Steer::message_in(&comment.body)),
+        Command::UnclearStop => obey(Steer::Pause, Some(TAKEN_AS_A_PAUSE.to_owned())),
+        Command::Preview => Err(Error::refused("it is merged already")),
+    });
+    let why = match obeyed {
+        Ok(tx) => return Ok(Some(tx)),
+        Err(error) => why(comment, &error),
+    };
+    // A change cannot be cancelled in the middle of a step, and must not go on for that.
+    if cancels
+        && world.change(id)?.progress.failures.is_empty()
+        && let Ok(mut tx) = obey(Steer::Pause, Some("in place of a cancel".into()))
+    {
+        tx.change_mut(id)?.note(now, &actor.name, EventKind::Declined, Some(why));
+        return Ok(Some(tx));
+    }
+    record(world, Event::Declined { change: id.clone(), comment: comment.id, actor, why }, now)
+        .map(Some)
 }
 
 /// This is stored on main, so it repeats only the verb: the rest of the line could be a secret.

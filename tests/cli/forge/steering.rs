@@ -17,6 +17,7 @@ on_every_forge!(
     a_stop_that_no_engine_hears_is_not_in_effect_yet_and_goes_first_later,
     a_stop_that_holds_anything_else_needs_approval,
     a_pause_or_a_freeze_is_read_before_the_next_stage,
+    a_cancel_in_the_middle_of_a_step_pauses,
     nothing_starts_while_the_forge_is_away,
 );
 
@@ -178,6 +179,22 @@ fn a_pause_or_a_freeze_is_read_before_the_next_stage(host: Arc<dyn Host>) {
     project.alice.ringctl("resume").success();
     during_the_first_stage("freeze --reason incident");
     assert_eq!(project.at("43"), ["cell-01"]);
+}
+
+fn a_cancel_in_the_middle_of_a_step_pauses(host: Arc<dyn Host>) {
+    let project =
+        Project::with(host.clone(), &Config { stage: Some(TWO_STAGES), ..Config::default() });
+    let number = project.ask(&format!("update --ring 0 --through all {FIELD} 43"));
+    host.approve("bob", number);
+    let engine = project.engine.spawn("run");
+    eventually("the first stage", || project.engine.scratch("began").exists());
+    host.comment("carol", number, "ringctl cancel");
+    project.engine.flag("go", true);
+    engine.finish().success();
+
+    assert_eq!(project.at("43"), ["cell-01"]);
+    project
+        .comment_says(number, &["is **paused**", "in place of a cancel", "is pending on cell-01"]);
 }
 
 fn nothing_starts_while_the_forge_is_away(host: Arc<dyn Host>) {
