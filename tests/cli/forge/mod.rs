@@ -49,6 +49,7 @@ mod answers;
 mod approval;
 mod asking;
 mod ci;
+mod damage;
 mod ordinary;
 mod outages;
 mod pipeline;
