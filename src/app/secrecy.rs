@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::Session;
 use crate::config::Config;
-use crate::document::{self, Document, Format};
+use crate::document::{self, Document};
 use crate::error::Result;
 use crate::fleet::secrets;
 use crate::git::Oid;
@@ -83,7 +83,7 @@ impl Secrets {
         let recent = entries.filter(|entry| {
             let count = edits.entry(entry[1]).or_default();
             *count += 1;
-            *count <= EDITS && Format::of(entry[1]).is_some()
+            *count <= EDITS && config.format_of(entry[1]).is_some()
         });
         let versions = recent.flat_map(|entry| {
             let ids = entry[0].split(' ').skip(2).take(2).filter_map(|id| id.parse().ok());

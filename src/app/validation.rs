@@ -95,7 +95,7 @@ pub fn work_tree(options: &Options, typed: &[PathBuf]) -> Result<Validated> {
             return Err(Error::usage(format!("there is no file {path}"))
                 .hint("give no file to validate them all"));
         }
-        findings.errors.extend(world.fleet.files.document(path).err());
+        findings.errors.extend(world.fleet.files.parse(&world.config, path).err());
         findings.warnings.push(Error::refused(format!(
             "{path} is no cell's model, so only its syntax is checked"
         )));

@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::name::Word;
 use super::pattern::{Glob, Pattern, RepoPath};
-use crate::document::Path;
+use crate::document::{Format, Path};
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -18,6 +18,10 @@ pub struct FleetConfig {
     /// Files that match `models` but are no cells.
     #[serde(default)]
     pub exclude: Vec<Glob>,
+    /// Formats by glob, for files whose ending does not tell. The first match wins.
+    #[serde(default, deserialize_with = "by_glob")]
+    #[schemars(with = "std::collections::BTreeMap<String, Format>")]
+    pub formats: Vec<(Glob, Format)>,
     /// How a cell is named: `{cell}`, or `{ring}-{cell}` where names repeat.
     #[serde(default = "cell_alone")]
     pub name: String,
@@ -33,7 +37,7 @@ pub struct FleetConfig {
     #[serde(default = "tag")]
     pub tag_field: Path,
     /// Tiers by cell name, for models that carry none. The first match wins.
-    #[serde(default, deserialize_with = "tiers")]
+    #[serde(default, deserialize_with = "by_glob")]
     #[schemars(with = "std::collections::BTreeMap<String, Tier>")]
     pub tiers: Vec<(Glob, Tier)>,
     /// No two cells may share a value of these.
@@ -70,12 +74,14 @@ fn state_dir() -> RepoPath {
     RepoPath(".ringctl".into())
 }
 
-fn tiers<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<(Glob, Tier)>, D::Error> {
+fn by_glob<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    from: D,
+) -> Result<Vec<(Glob, T)>, D::Error> {
     serde_json::Map::deserialize(from)?
         .into_iter()
-        .map(|(names, tier)| {
+        .map(|(names, value)| {
             let names = Glob::try_from(Word::from(&*names)).map_err(de::Error::custom)?;
-            Ok((names, Tier::deserialize(tier).map_err(de::Error::custom)?))
+            Ok((names, T::deserialize(value).map_err(de::Error::custom)?))
         })
         .collect()
 }

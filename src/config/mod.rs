@@ -26,6 +26,7 @@ use self::duration::Duration;
 pub use self::fleet::Tier;
 use self::pattern::RepoPath;
 pub use self::ring::RingName;
+use crate::document::{Document, Format};
 use crate::error::{Error, Result};
 
 /// The version of ringctl.toml that this program reads.
@@ -137,6 +138,16 @@ impl Config {
 
     pub fn skip_superseded(&self, ring: usize) -> bool {
         self.rings[ring].skip_superseded.unwrap_or(self.engine.skip_superseded)
+    }
+
+    /// The format of a file of the fleet: by `fleet.formats`, or else by its name's ending.
+    pub fn format_of(&self, path: &str) -> Option<Format> {
+        let named = self.fleet.formats.iter().find(|(glob, _)| glob.takes_in(path));
+        named.map(|(_, format)| *format).or_else(|| Format::of(path))
+    }
+
+    pub fn parse_file(&self, path: &str, bytes: &[u8]) -> Result<Document> {
+        Document::parse_as(path, self.format_of(path), bytes)
     }
 
     pub fn state_dir(&self) -> &str {

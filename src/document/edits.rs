@@ -3,7 +3,7 @@
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::data::Data;
-use super::{DocSelector, Patch, Path, Place, Typing, is_default};
+use super::{DocSelector, Document, Patch, Path, Place, Typing, is_default};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -34,6 +34,11 @@ pub enum Edit {
 }
 
 impl Edits {
+    /// Whether a ringctl that reads only intents of format 1 could not read these.
+    pub fn needs_format_2(&self) -> bool {
+        self.list.iter().flat_map(Edit::paths).any(Path::needs_format_2)
+    }
+
     /// The places that these edits write, as they were typed.
     pub fn places(&self) -> Vec<Place> {
         self.list.iter().flat_map(|edit| self.places_of(edit)).collect()
@@ -55,6 +60,26 @@ impl Edits {
 }
 
 impl Edit {
+    /// Whether what it leaves at its path is the same whatever stood there.
+    pub fn overwrites(&self) -> bool {
+        matches!(self, Self::Set { .. } | Self::Unset { .. })
+    }
+
+    /// Whether it writes a part of a string, and leaves the rest to other changes.
+    pub fn is_substitution(&self) -> bool {
+        matches!(self, Self::Replace { .. })
+    }
+
+    /// Whether it can be made only on the value that its author had in mind.
+    pub fn needs_old_value(&self) -> bool {
+        self.is_substitution() || matches!(self, Self::Patch(_))
+    }
+
+    /// Whether it takes something out of a path that `document` no longer has.
+    pub fn has_nothing_to_remove(&self, document: &Document) -> bool {
+        matches!(self, Self::Unset { path } if document.get(path).is_none())
+    }
+
     /// The words that ask for this on the command line, unquoted.
     pub fn args(&self) -> Vec<String> {
         match self {

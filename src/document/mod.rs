@@ -8,6 +8,7 @@ mod data;
 mod diff;
 mod edits;
 mod flow;
+mod format;
 mod json;
 mod limits;
 mod lookup;
@@ -29,8 +30,9 @@ mod yaml;
 
 pub use apply::Edited;
 pub use edits::{Edit, Edits};
+pub use format::Format;
 pub use limits::MAX_BYTES;
-pub use parsed::{Document, Format};
+pub use parsed::Document;
 pub use patch::Patch;
 pub use path::{DocSelector, Path};
 pub use place::{Place, Relation};

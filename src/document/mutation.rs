@@ -94,7 +94,7 @@ impl Document {
             limits::require_room(data, margin, margin.max(2))?;
         }
         match self.format {
-            Format::Json => Ok(vec![json::splice(site, mutation)]),
+            Format::Json | Format::Jsonc | Format::Hcl => Ok(vec![json::splice(site, mutation)]),
             Format::Yaml => Ok(yaml::splices(site, mutation)),
             Format::Toml => Ok(vec![toml::splice(site, mutation)?]),
         }

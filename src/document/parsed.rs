@@ -1,33 +1,16 @@
 //! A parsed file, and the questions that it answers.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use serde_json::Value;
 
 use super::limits::{self, MAX_BYTES};
 use super::tree::{Tree, View};
-use super::{Path, json, lookup, toml, yaml};
+use super::{Format, Path, json, lookup, toml, yaml};
 use crate::error::{Error, Result};
 
 pub(super) const BOM: &str = "\u{feff}";
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Format {
-    Json,
-    Yaml,
-    Toml,
-}
-
-impl Format {
-    pub fn of(file_name: &str) -> Option<Self> {
-        match file_name.rsplit_once('.')?.1.to_ascii_lowercase().as_str() {
-            "json" => Some(Self::Json),
-            "yaml" | "yml" => Some(Self::Yaml),
-            "toml" => Some(Self::Toml),
-            _ => None,
-        }
-    }
-}
 
 /// A file's text and data. It never changes, and is cheap to clone.
 #[derive(Clone, Debug)]
@@ -41,17 +24,19 @@ pub struct Document {
 impl Document {
     /// Reads `bytes` in the format that the name `file` ends in.
     pub fn parse(file: &str, bytes: &[u8]) -> Result<Self> {
-        let format = Format::of(file).ok_or_else(|| {
-            Error::refused(format!("{file}: cannot tell the format from the name"))
-                .hint("the name must end in .json, .yaml, .yml or .toml")
-        })?;
+        Self::parse_as(file, Format::of(file), bytes)
+    }
+
+    /// Reads `bytes` in `format`. Without one, the error says how to name it.
+    pub fn parse_as(file: &str, format: Option<Format>, bytes: &[u8]) -> Result<Self> {
+        let format = format.ok_or_else(|| Format::unknown(file))?;
         Self::read(file.into(), format, decode(file, bytes)?)
     }
 
     pub(super) fn read(file: Arc<str>, format: Format, text: &str) -> Result<Self> {
         let body = text.strip_prefix(BOM).unwrap_or(text);
         let tree = match format {
-            Format::Json => json::read(&file, body),
+            Format::Json | Format::Jsonc | Format::Hcl => json::read(&file, body),
             Format::Yaml => yaml::read(&file, body),
             Format::Toml => toml::read(&file, body),
         };
@@ -100,8 +85,8 @@ impl Document {
     }
 
     /// The value at `path`, in the first document that has it.
-    pub fn get(&self, path: &Path) -> Option<&Value> {
-        Some(self.find(path)?.value)
+    pub fn get(&self, path: &Path) -> Option<Cow<'_, Value>> {
+        Some(Cow::Borrowed(self.find(path)?.value))
     }
 
     /// A string's content, a number as it is spelled, or compact JSON.

@@ -42,6 +42,11 @@ impl Path {
         Self(vec![Segment::Key(key.to_owned())])
     }
 
+    /// Whether a ringctl that reads only intents of format 1 could not read it.
+    pub fn needs_format_2(&self) -> bool {
+        false
+    }
+
     pub(super) fn prefix(&self, len: usize) -> Self {
         Self(self.0.iter().take(len).cloned().collect())
     }

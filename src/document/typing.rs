@@ -41,7 +41,9 @@ impl Typing {
         }
         let text = typed.to_owned();
         let native = match format {
-            Format::Json => is_json_number(typed).then_some(Kind::Number),
+            Format::Json | Format::Jsonc | Format::Hcl => {
+                is_json_number(typed).then_some(Kind::Number)
+            }
             Format::Yaml => Some(yaml::plain_kind(typed)),
             Format::Toml => toml::bare_kind(typed),
         };

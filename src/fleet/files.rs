@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use crate::config::Config;
 use crate::document::Document;
 use crate::error::{Error, Result};
 
@@ -100,10 +101,20 @@ impl Overlay {
         self.read(path)?.ok_or_else(|| Error::refused(format!("there is no file {path}")))
     }
 
+    /// A file of the fleet, in the format that the config gives it.
+    pub fn parse(&self, config: &Config, path: &str) -> Result<Document> {
+        config.parse_file(path, &self.unfiltered(path)?)
+    }
+
+    /// A file whose name tells its format, such as a schema.
     pub fn document(&self, path: &str) -> Result<Document> {
+        Document::parse(path, &self.unfiltered(path)?)
+    }
+
+    fn unfiltered(&self, path: &str) -> Result<Bytes> {
         let bytes = self.require(path)?;
         self.require_unfiltered(path)?;
-        Document::parse(path, &bytes)
+        Ok(bytes)
     }
 
     /// Git holds what a filter made of the file, which is not what its readers see.

@@ -6,7 +6,7 @@ use crate::config::Config;
 use crate::config::pattern::inside_repository;
 use crate::config::ring::Ring;
 use crate::document::{Document, Format};
-use crate::error::{Error, Result};
+use crate::error::{Error, Exit, Result};
 
 /// What a file is to the fleet.
 pub enum Placement {
@@ -28,7 +28,7 @@ pub fn place(config: &Config, path: &str, read: impl Fn() -> Result<Document>) -
     };
     let any_extension = fleet.models.text().ends_with('*') || fleet.models.text().ends_with('}');
     if fleet.exclude.iter().any(|glob| glob.takes_in(path))
-        || (any_extension && Format::of(path).is_none())
+        || (any_extension && config.format_of(path).is_none())
     {
         return Placement::Unrelated;
     }
@@ -70,16 +70,19 @@ pub fn place(config: &Config, path: &str, read: impl Fn() -> Result<Document>) -
 fn has_fields(document: &Document, ring: &Ring) -> bool {
     ring.having.iter().all(|(path, wanted)| match wanted.as_str() {
         Some(text) => document.holds(path, text),
-        None => document.get(path) == Some(wanted) || document.holds(path, &wanted.to_string()),
+        None => {
+            document.get(path).as_deref() == Some(wanted)
+                || document.holds(path, &wanted.to_string())
+        }
     })
 }
 
 /// Refuses a `--file` that would not be each cell's own.
 pub fn check_file(config: &Config, file: &str) -> Result<()> {
     inside_repository(file)?;
-    if Format::of(file).is_none() {
-        return Err(Error::usage(format!("`{file}` is not a JSON, YAML or TOML file"))
-            .hint("its name must end in .json, .yaml, .yml or .toml"));
+    // A glob is matched against each cell's own path, when that file is read.
+    if Format::of(file).is_none() && config.fleet.formats.is_empty() {
+        return Err(Format::unknown(file).with_exit(Exit::Usage));
     }
     if !file.contains("{cell}") && !config.fleet.models.folder_per_cell() {
         return Err(Error::usage(format!(
@@ -101,4 +104,15 @@ pub fn file_of(config: &Config, cell: &Cell, file: Option<&str>) -> String {
     let from_root = file.contains("{cell}") && file.contains('/');
     let path = beside(if from_root { "" } else { &cell.home }, &filled);
     if path == cell.home { cell.path.clone() } else { path }
+}
+
+/// Where a cell's model lies in the quarantine folder. No glob of `fleet.formats` follows it
+/// there, so its ending must tell its format.
+pub fn quarantined_path(config: &Config, folder: &str, cell: &Cell) -> String {
+    let ending = match config.format_of(&cell.home) {
+        Some(format) if Format::of(&cell.home) != Some(format) => Some(format.name()),
+        _ => std::path::Path::new(&cell.home).extension().and_then(|own| own.to_str()),
+    };
+    let path = format!("{folder}/{}", cell.name);
+    ending.map_or(path.clone(), |ending| format!("{path}.{ending}"))
 }

@@ -15,7 +15,7 @@ pub use self::cell::{Cell, CellName, Model, deployment_hash};
 use self::files::{Bytes, Files, Overlay};
 use self::layout::Placement;
 use crate::config::Config;
-use crate::document::{Document, Format};
+use crate::document::Document;
 use crate::error::{Error, Result};
 use crate::parallel::in_parallel;
 
@@ -37,7 +37,7 @@ impl Fleet {
     pub fn load(config: Arc<Config>, files: Overlay, quarantined: Vec<Cell>) -> Result<Self> {
         let paths = files.list(config.fleet.models.folder(), Some(config.state_dir()))?;
         let placements =
-            in_parallel(&paths, |path| layout::place(&config, path, || files.document(path)));
+            in_parallel(&paths, |path| layout::place(&config, path, || files.parse(&config, path)));
         let (cells, strays, faults, linked) = Default::default();
         let mut fleet = Self { config, files, cells, strays, faults, linked };
         for placement in placements {
@@ -60,7 +60,7 @@ impl Fleet {
         }
         if let Some(folder) = &fleet.config.fleet.quarantine_dir {
             for path in fleet.files.list(&folder.0, None)? {
-                let model = Format::of(&path).is_some();
+                let model = fleet.config.format_of(&path).is_some();
                 if model && !fleet.cells.values().any(|cell| cell.path == path) {
                     let error = Error::refused(format!("{path} belongs to no quarantined cell"));
                     fleet.strays.push(error.hint(
@@ -149,7 +149,7 @@ impl Fleet {
         let bytes = self.bytes(cell, path)?;
         self.files.require_unfiltered(path)?;
         self.require_unlinked(path)?;
-        let parsed = Document::parse(path, &bytes);
+        let parsed = self.config.parse_file(path, &bytes);
         parsed.map_err(|error| secrets::without_source(&self.config, error))
     }
 }

@@ -28,7 +28,7 @@ pub fn in_file(config: &Config, path: &str, bytes: &[u8]) -> Vec<String> {
     if config.fleet.secret_fields.is_empty() {
         return Vec::new();
     }
-    Document::parse(path, bytes).map(|document| of(config, &document)).unwrap_or_default()
+    config.parse_file(path, bytes).map(|document| of(config, &document)).unwrap_or_default()
 }
 
 /// The values at `fields` in each of the file's documents, and their spellings in its text.
@@ -46,7 +46,7 @@ pub fn at(fields: &[Path], document: &Document) -> Vec<String> {
         for (field, value) in fields.iter().filter_map(|field| Some((field, document.get(field)?)))
         {
             secrets.extend(document.show(field).filter(|_| value.is_number()));
-            secrets.extend(within(value));
+            secrets.extend(within(&value));
         }
     }
     // A value that is folded over lines is shown a line at a time, as in a diff.

@@ -5,7 +5,6 @@ use git2::{DiffFile, FileMode, Oid, Repository, Tree};
 use super::advance::{await_arrival, pushes_elsewhere, two_urls_hint};
 use super::program::{FETCH, PUSH};
 use super::{Main, Repo, name_of};
-use crate::document::Format;
 use crate::error::{Error, Result};
 use crate::fleet::files::Bytes;
 use crate::rollout::offer::Merging;
@@ -66,6 +65,7 @@ impl Main {
         tip: Oid,
         head: Oid,
         source: Option<&str>,
+        is_document: impl Fn(&str) -> bool,
     ) -> Result<Merging> {
         let base = || repo.merge_base(tip, head);
         self.deepen(repo, source, || base().is_some()).map_err(|error| {
@@ -81,7 +81,7 @@ impl Main {
         };
         let mut paths = own.deltas().filter_map(|delta| delta.new_file().path());
         if paths.all(|path| entry(&base, path) == entry(&main, path)) {
-            return between(&repository, &base, &head);
+            return between(&repository, &base, &head, is_document);
         }
         let mut merged = repository.merge_trees(&base, &main, &head, None)?;
         if merged.has_conflicts() {
@@ -93,7 +93,12 @@ impl Main {
                 sides.map(|side| String::from_utf8_lossy(&side.path).into()).collect(),
             ));
         }
-        between(&repository, &main, &repository.find_tree(merged.write_tree_to(&repository)?)?)
+        between(
+            &repository,
+            &main,
+            &repository.find_tree(merged.write_tree_to(&repository)?)?,
+            is_document,
+        )
     }
 
     /// Where a branch of the remote is, with its objects fetched.
@@ -139,7 +144,12 @@ impl Main {
     }
 }
 
-fn between(repository: &Repository, old: &Tree<'_>, new: &Tree<'_>) -> Result<Merging> {
+fn between(
+    repository: &Repository,
+    old: &Tree<'_>,
+    new: &Tree<'_>,
+    is_document: impl Fn(&str) -> bool,
+) -> Result<Merging> {
     let mut options = git2::DiffOptions::new();
     let diff = repository.diff_tree_to_tree(
         Some(old),
@@ -155,7 +165,7 @@ fn between(repository: &Repository, old: &Tree<'_>, new: &Tree<'_>) -> Result<Me
         let content = |file: DiffFile<'_>| -> Result<Option<Bytes>> {
             Ok(match file.mode() {
                 _ if file.id().is_zero() => None,
-                FileMode::Blob | FileMode::BlobExecutable if Format::of(&path).is_some() => {
+                FileMode::Blob | FileMode::BlobExecutable if is_document(&path) => {
                     Some(repository.find_blob(file.id())?.content().into())
                 }
                 // Nothing reads what else a branch holds, and it can be of any size.

@@ -51,8 +51,9 @@ impl FieldReport {
         let values = in_parallel(&all, |cell| {
             let document = Lens::new(world, cell).document(file)?;
             let writer = last_writer(world, cell, file, &place);
-            let value =
-                document.get(path).map(|value| if secret { MASK.into() } else { value.clone() });
+            let value = document
+                .get(path)
+                .map(|value| if secret { MASK.into() } else { value.into_owned() });
             Ok(ValueReport {
                 name: cell.name.to_string(),
                 ring: world.config.ring_name(cell.ring).to_string(),

@@ -5,6 +5,7 @@ use super::start::write_files;
 use super::{ENGINE, ending, faults, freezes, hand_edits, membership};
 use crate::error::{Error, Result};
 use crate::fleet::CellName;
+use crate::fleet::layout;
 use crate::request::quote;
 use crate::state::stored::Version;
 use crate::state::{
@@ -79,8 +80,7 @@ fn quarantine(tx: &mut Transaction, name: &CellName, by: &str, reason: &str) -> 
     // A model that cannot be read is a good reason for quarantine, and no reason to refuse it.
     let bytes = world.fleet.files.require(&cell.home).ok();
     if let Some(folder) = world.config.fleet.quarantine_dir.as_ref().filter(|_| bytes.is_some()) {
-        cell.path =
-            format!("{}/{name}.{}", folder.0, cell.home.rsplit('.').next().unwrap_or_default());
+        cell.path = layout::quarantined_path(&world.config, &folder.0, &cell);
     }
     let record = Quarantine {
         format: Version,

@@ -255,8 +255,7 @@ fn drop_rewritten(lens: &Lens<'_>, replays: &mut Vec<Replay>, counts: impl Fn(&R
             rewritten.retain(|field| !read.iter().any(|own| lens.relate(own, field).overlaps()));
         }
         if counted {
-            let list =
-                whole.list.iter().filter(|e| matches!(e, Edit::Set { .. } | Edit::Unset { .. }));
+            let list = whole.list.iter().filter(|edit| edit.overwrites());
             rewritten.extend(fields_of(
                 update,
                 &Edits { list: list.cloned().collect(), ..whole.clone() },

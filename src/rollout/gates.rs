@@ -9,8 +9,7 @@ use super::lens::{Lens, fields_of, fields_rewritten};
 use super::overtaking::{Overtaken, overtaken};
 use super::task::{Expansion, Lane, Operation, Skip, Task, Wave};
 use super::waiting::Waiting;
-use super::{ending, kind, undo};
-use crate::document::Edit;
+use super::{ending, kind, substrings, undo};
 use crate::error::{Error, Result};
 use crate::fleet::{Cell, CellName};
 use crate::state::{
@@ -184,11 +183,8 @@ pub fn pending(world: &World, change: &Change, task: &Task) -> Option<Waiting> {
 /// The fields in which the update leaves nothing of what is pending. Over a pending `--replace`,
 /// another one does that only if it replaces what the first put there.
 fn fields_taken(lens: &Lens<'_>, update: &Update, pending: &Pending) -> Vec<Field> {
-    let own = lens.entries().iter().filter(|entry| entry.change == pending.change);
-    let is_replaced = |put: &str| {
-        update.edits.list.iter().any(|edit| matches!(edit, Edit::Replace { old, .. } if old.contains(put) || put.contains(old)))
-    };
-    if own.filter_map(|entry| entry.wrote.replaced.as_ref()).all(|part| is_replaced(&part.new)) {
+    let mut own = lens.entries().iter().filter(|entry| entry.change == pending.change);
+    if own.all(|entry| substrings::is_taken(&entry.wrote, &update.edits)) {
         fields_of(update, &update.edits)
     } else {
         fields_rewritten(update)

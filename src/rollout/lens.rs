@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use crate::document::{Document, Edit, Edits, Place, Relation};
+use crate::document::{Document, Edits, Place, Relation};
 use crate::error::Result;
 use crate::fleet::files::Files;
 use crate::fleet::{Cell, Model, layout};
@@ -106,7 +106,9 @@ impl<'a> Lens<'a> {
             self.relate(field, &Field { file: field.file.clone(), place })
         });
         let found = fields.filter(|relation| relation.overlaps());
-        found.min_by_key(|relation| *relation == Relation::Above).unwrap_or(Relation::Apart)
+        found
+            .max_by_key(|relation| matches!(relation, Relation::Same | Relation::Below))
+            .unwrap_or(Relation::Apart)
     }
 }
 
@@ -118,6 +120,6 @@ pub fn fields_of(update: &Update, edits: &Edits) -> Vec<Field> {
 /// The fields that it writes whole, whatever they held.
 pub fn fields_rewritten(update: &Update) -> Vec<Field> {
     let mut edits = update.edits.clone();
-    edits.list.retain(|edit| !matches!(edit, Edit::Replace { .. }));
+    edits.list.retain(|edit| !edit.is_substitution());
     fields_of(update, &edits)
 }

@@ -98,7 +98,7 @@ pub fn beside(world: &World, cell: &Cell) -> Result<BTreeMap<String, Baseline>> 
     let others = own_files(world, cell)?.into_iter().skip(1).map(|(path, _)| path);
     let others = others.filter(|path| *path != cell.home);
     let documents = others.filter_map(|path| {
-        let text = world.fleet.files.document(&path).ok()?;
+        let text = world.fleet.files.parse(&world.config, &path).ok()?;
         Some((path.strip_prefix(&folder)?.to_owned(), Baseline::of(text.text().as_bytes())))
     });
     Ok(documents.collect())

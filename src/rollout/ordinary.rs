@@ -11,7 +11,7 @@ use super::perform::FileEdit;
 use super::task::Wave;
 use super::{faults, kind};
 use crate::config::Config;
-use crate::document::{Document, Format};
+use crate::document::Document;
 use crate::error::{Error, Result};
 use crate::fleet::files::{Files, folder_of, symlink};
 use crate::fleet::links::in_place_of_a_folder;
@@ -72,7 +72,7 @@ impl Assessment {
         let mut shared = Vec::new();
         for file in files {
             match owners.find(&file.path) {
-                Some(_) if links.contains(&file.path) && Format::of(&file.path).is_some() => {
+                Some(_) if links.contains(&file.path) && config.format_of(&file.path).is_some() => {
                     self.found.errors.push(symlink(&file.path));
                 }
                 Some((cell, side)) => {
@@ -132,7 +132,11 @@ impl Assessment {
         self.cells.entry(cell.name.clone()).or_default();
         let known = world.fleet.get(&cell.name);
         let old = known.and_then(|known| {
-            world.fleet.files.document(&layout::file_of(&world.config, known, side)).ok()
+            world
+                .fleet
+                .files
+                .parse(&world.config, &layout::file_of(&world.config, known, side))
+                .ok()
         });
         let new = match (after.fleet.document_at(cell, &file.path), &old, side) {
             (Ok(new), _, _) => new,
@@ -292,7 +296,7 @@ impl<'a> Owners<'a> {
             |(end, _)| Some((*self.by_folder.get(&path[..end])?, Some(path[end + 1..].to_owned())));
         path.rmatch_indices('/').find_map(within).or_else(|| {
             // A data file that bears a cell's name, as `--file 'values/{cell}.yaml'` would edit.
-            Format::of(path)?;
+            self.world.config.format_of(path)?;
             let cell = path.split(['/', '.']).find_map(|word| self.world.fleet.get(word))?;
             let side = path.replacen(&*cell.name, "{cell}", 1);
             (layout::file_of(&self.world.config, cell, Some(&side)) == path)

@@ -1,6 +1,7 @@
 //! What younger changes have written on a cell, where an older one has yet to write.
 
 use super::lens::Lens;
+use super::substrings;
 use crate::document::{Edit, Relation};
 use crate::error::Error;
 use crate::state::{Change, ChangeId, Entry, Field, Update, VisitState, World};
@@ -15,7 +16,7 @@ pub enum Overtaken<'a> {
 
 /// How one younger write bears on one edit.
 #[derive(PartialEq, Eq)]
-enum Bearing {
+pub(super) enum Bearing {
     Apart,
     Collides,
     Covers,
@@ -69,18 +70,11 @@ fn bearing(
 ) -> Bearing {
     let relation = lens.relate(&younger.wrote.field(), field);
     let part = younger.wrote.replaced.as_ref().filter(|_| younger.whole_age <= Some(change.age()));
-    match (part, edit) {
+    match part {
         _ if relation == Relation::Apart => Bearing::Apart,
-        (None, _) if relation.covers() => Bearing::Covers,
-        (Some(theirs), Edit::Replace { old, .. }) if theirs.old == *old => Bearing::Covers,
-        (Some(theirs), Edit::Replace { old, new, .. }) => {
-            let text = younger.wrote.write.after.as_ref().map(|after| after.value());
-            let text = text.as_ref().and_then(|text| text.as_str()).unwrap_or_default();
-            let applies = text.contains(old) || (!new.is_empty() && text.contains(new));
-            let spares = !theirs.new.contains(old) && text.replace(old, new).contains(&theirs.new);
-            if applies && spares { Bearing::Apart } else { Bearing::Collides }
-        }
-        _ => Bearing::Collides,
+        None if relation.covers() => Bearing::Covers,
+        None => Bearing::Collides,
+        Some(_) => substrings::bearing(&younger.wrote, edit, relation),
     }
 }
 

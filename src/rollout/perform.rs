@@ -129,9 +129,7 @@ fn placed(world: &World, path: &str, document: &Document) -> Result<Cell> {
 }
 
 fn apply(document: &Document, edits: &Edits) -> Result<Edited> {
-    let untouched =
-        || Edited { document: document.clone(), writes: Vec::new(), aliased: Vec::new() };
-    Ok(document.apply(edits)?.unwrap_or_else(untouched))
+    Ok(document.apply(edits)?.unwrap_or_else(|| Edited::untouched(document)))
 }
 
 impl Performed {
@@ -168,7 +166,8 @@ impl Performed {
             let mended = repairs::protect(lens, change, file, &replay.options, &old, &edited)?;
             (edited.document, self.kept) = (mended.document, mended.kept);
         }
-        let Edited { document, writes, aliased } = edited;
+        let Edited { document, writes, aliased, warnings } = edited;
+        self.warnings.extend(warnings);
         (self.kind, self.aliased) = (kind, aliased);
         let edits = adapted.as_ref().unwrap_or(&update.edits);
         let written = writes.into_iter().map(|write| FileWrite {
@@ -229,7 +228,8 @@ impl Performed {
         let wanted = self.task.cell.clone();
         let old = world.fleet.document(from)?;
         membership::refuse_twin(world, &wanted)?;
-        let Edited { document, writes, aliased } = apply(&old, edits)?;
+        let Edited { document, writes, aliased, warnings } = apply(&old, edits)?;
+        self.warnings.extend(warnings);
         let cell = membership::arrival(world, &wanted.path, &document, wanted.ring)?;
         self.files = membership::copies(world, from, &cell.path)?;
         self.validate(world, &cell.path, &old, &document, true)?;

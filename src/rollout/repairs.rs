@@ -6,7 +6,7 @@ use super::lens::Lens;
 use super::overtaking::{Overtaken, overtaken};
 use super::task::Replay;
 use super::{hand_edits, kind};
-use crate::document::{Document, Edit, Edited, Edits, Path, Place, Write};
+use crate::document::{Document, Edited, Edits, Path, Place, Write};
 use crate::error::{Error, Result};
 use crate::fleet::{CellName, layout};
 use crate::request::quote;
@@ -20,7 +20,11 @@ pub fn of(lens: &Lens<'_>) -> Vec<FileWrite> {
     let record = lens.world.quarantines.get(&lens.cell.name);
     let each =
         record.into_iter().flat_map(|record| record.baselines()).filter_map(|(file, baseline)| {
-            let old = Document::parse(&lens.path(file), baseline.unrepaired.as_bytes()).ok()?;
+            let old = lens
+                .world
+                .config
+                .parse_file(&lens.path(file), baseline.unrepaired.as_bytes())
+                .ok()?;
             let writes = old.diff(&*lens.document(file).ok()?).into_iter();
             Some(writes.map(move |write| FileWrite::new(file, write)))
         });
@@ -37,7 +41,7 @@ fn in_file(lens: &Lens<'_>, file: Option<&str>) -> impl Iterator<Item = Write> +
 pub fn unstaged(lens: &Lens<'_>) -> Option<Kind> {
     let kinds = lens.world.quarantines.get(&lens.cell.name)?.baselines().flat_map(
         |(file, baseline)| match (
-            Document::parse(&lens.path(file), baseline.staged().as_bytes()),
+            lens.world.config.parse_file(&lens.path(file), baseline.staged().as_bytes()),
             lens.document(file),
         ) {
             (Ok(staged), Ok(now)) => kind::between(lens, file, &staged, &now),
@@ -100,11 +104,9 @@ pub fn adapt(lens: &Lens<'_>, file: Option<&str>, replay: &Replay, old: &Documen
         replay.options.keep.iter().any(|path| meets(&Place::at(path.clone())))
             && in_file(lens, file).any(|repair| meets(&repair.place))
     };
-    edits.list.retain(|edit| match edit {
-        Edit::Unset { path } => old.get(path).is_some(),
-        // These need the value that the repair has replaced.
-        Edit::Replace { .. } | Edit::Patch(_) => !replay.edits.places_of(edit).iter().all(is_kept),
-        Edit::Set { .. } | Edit::Append { .. } => true,
+    edits.list.retain(|edit| {
+        let is_repaired = || replay.edits.places_of(edit).iter().all(is_kept);
+        !(edit.has_nothing_to_remove(old) || (edit.needs_old_value() && is_repaired()))
     });
     edits
 }
@@ -201,7 +203,8 @@ pub fn unrepaired_after_undo(
 ) -> Option<String> {
     let mut baselines = lens.world.quarantines.get(&lens.cell.name)?.baselines();
     let (_, baseline) = baselines.find(|(own, _)| lens.path(*own) == lens.path(file))?;
-    let mut document = Document::parse(&lens.path(file), baseline.unrepaired.as_bytes()).ok()?;
+    let mut document =
+        lens.world.config.parse_file(&lens.path(file), baseline.unrepaired.as_bytes()).ok()?;
     for wrote in undone.iter().rev().filter(|wrote| wrote.file.as_deref() == file) {
         if document.still_has(&wrote.write) {
             document = document.undo(std::slice::from_ref(&wrote.write)).ok()?;

@@ -1,5 +1,6 @@
 //! A `--replace` writes a part of a string, and other changes may have other parts of it.
 
+use super::overtaking::Bearing;
 use crate::document::{Document, Edit, Edits, Place, Relation, Source, Typing, Write};
 use crate::state::{FileWrite, Replacement};
 
@@ -52,4 +53,27 @@ pub fn made_last(document: &Document, wrote: &FileWrite) -> Option<FileWrite> {
     let mut last = wrote.clone();
     (last.write.before, last.write.after) = (back.after, back.before);
     Some(last)
+}
+
+/// How a younger write of a part of a string bears on an edit that meets it by `relation`.
+pub(super) fn bearing(younger: &FileWrite, edit: &Edit, _relation: Relation) -> Bearing {
+    match (&younger.replaced, edit) {
+        (Some(theirs), Edit::Replace { old, .. }) if theirs.old == *old => Bearing::Covers,
+        (Some(theirs), Edit::Replace { old, new, .. }) => {
+            let text = text(younger.write.after.as_ref()).unwrap_or_default();
+            let applies = text.contains(old) || (!new.is_empty() && text.contains(new));
+            let spares = !theirs.new.contains(old) && text.replace(old, new).contains(&theirs.new);
+            if applies && spares { Bearing::Apart } else { Bearing::Collides }
+        }
+        _ => Bearing::Collides,
+    }
+}
+
+/// Whether the write was of a whole value, or one of `edits` replaces the part that it put there.
+pub fn is_taken(wrote: &FileWrite, edits: &Edits) -> bool {
+    let Some(part) = &wrote.replaced else { return true };
+    let put = &part.new;
+    edits.list.iter().any(
+        |edit| matches!(edit, Edit::Replace { old, .. } if old.contains(put) || put.contains(old)),
+    )
 }

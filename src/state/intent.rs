@@ -6,14 +6,15 @@ use std::str::FromStr;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::stored::{Version, is_default};
+use super::stored::is_default;
 use super::{Action, ChangeId};
 use crate::config::name::Word;
+use crate::document::Path;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Intent {
-    pub format: Version<1>,
+    pub format: IntentFormat,
     #[serde(default)]
     pub author: String,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -40,7 +41,7 @@ pub struct Intent {
 impl Intent {
     pub fn new(action: Action) -> Self {
         Self {
-            format: Version,
+            format: IntentFormat::of(&action),
             author: String::new(),
             created: None,
             message: None,
@@ -60,6 +61,46 @@ impl Intent {
             Action::Quarantine { reason, .. } | Action::Freeze { reason, .. } => Some(reason),
             _ => self.message.as_ref(),
         }
+    }
+}
+
+/// An intent that uses nothing new stays at format 1, so that an older engine can carry it out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "u32", into = "u32")]
+pub enum IntentFormat {
+    One = 1,
+    Two = 2,
+}
+
+impl IntentFormat {
+    fn of(action: &Action) -> Self {
+        let is_new = match action {
+            Action::Update(update) => {
+                update.edits.needs_format_2() || update.having.keys().any(Path::needs_format_2)
+            }
+            Action::AddCell { edits, .. } => edits.needs_format_2(),
+            Action::Restore { catch_up, .. } => catch_up.keep.iter().any(Path::needs_format_2),
+            _ => false,
+        };
+        if is_new { Self::Two } else { Self::One }
+    }
+}
+
+impl TryFrom<u32> for IntentFormat {
+    type Error = String;
+
+    fn try_from(number: u32) -> Result<Self, String> {
+        match number {
+            1 => Ok(Self::One),
+            2 => Ok(Self::Two),
+            other => Err(format!("no format {other}")),
+        }
+    }
+}
+
+impl From<IntentFormat> for u32 {
+    fn from(format: IntentFormat) -> Self {
+        format as Self
     }
 }
 

@@ -153,7 +153,8 @@ impl Loader<'_> {
         let (config, files) = (self.config, self.files);
         let mut found = Vec::new();
         for (_, mut record) in self.each::<Quarantine>("quarantines")? {
-            let placed = || match place(config, &record.home, || files.document(&record.path)) {
+            let placed = || match place(config, &record.home, || files.parse(config, &record.path))
+            {
                 Placement::Cell(cell) => Some(cell.ring),
                 _ => None,
             };

@@ -60,7 +60,8 @@ pub fn head(session: &Session, link: &Link, request: &MergeRequest) -> Result<Oi
 
 pub fn trial_merge(session: &Session, head: Oid, source: Option<&str>) -> Result<Merging> {
     let _one_at_a_time = FETCHING.lock().unwrap_or_else(PoisonError::into_inner);
-    session.main.trial_merge(&session.repo, session.tip(), head, source)
+    let is_document = |path: &str| session.world().config.format_of(path).is_some();
+    session.main.trial_merge(&session.repo, session.tip(), head, source, is_document)
 }
 
 pub fn read(session: &Session, link: &Link, request: &MergeRequest) -> Result<Reading> {

@@ -19,6 +19,15 @@ pub struct Edited {
     pub writes: Vec<Write>,
     /// Other paths that changed, because they are aliases of something written.
     pub aliased: Vec<Path>,
+    /// What the file's reader may take otherwise than was meant. They quote no value.
+    pub warnings: Vec<String>,
+}
+
+impl Edited {
+    pub fn untouched(document: &Document) -> Self {
+        let (writes, aliased, warnings) = Default::default();
+        Self { document: document.clone(), writes, aliased, warnings }
+    }
 }
 
 /// Why an edit was not made.
@@ -57,7 +66,7 @@ impl Document {
             self.select(selector)?.ok_or_else(|| Stop::Absent(absent()))
         };
         let selected = edits.doc.as_ref().map(select).transpose()?;
-        let mut edited = Edited { document: self.clone(), writes: Vec::new(), aliased: Vec::new() };
+        let mut edited = Edited::untouched(self);
         let mut recorded = 0;
         for edit in &edits.list {
             let doc = selected.map_or_else(|| edited.document.home_of(edit, edits), Ok)?;
@@ -65,7 +74,7 @@ impl Document {
             editor.edit(edit)?;
         }
         if !self.tree.aliases.is_empty() {
-            let Edited { document, writes, aliased } = &mut edited;
+            let Edited { document, writes, aliased, .. } = &mut edited;
             let asked = |place: &Place| {
                 let overlap =
                     |it: &Document, write: &Write| it.relate(&write.place, place).overlaps();

@@ -14,7 +14,7 @@ fn a_number_is_shown_and_matched_as_it_is_spelled() {
     for (file, text) in [("a.json", r#"{"v": 1.30}"#), ("a.yml", "v: 1.30"), ("a.toml", "v = 1.30")]
     {
         let document = parse(file, text);
-        assert_eq!(document.get(&path("v")), Some(&json!(1.3)));
+        assert_eq!(document.get(&path("v")).as_deref(), Some(&json!(1.3)));
         assert_eq!(document.show(&path(".")).unwrap(), r#"{"v":1.30}"#);
         assert!(document.holds(&path("v"), "1.30") && !document.holds(&path("v"), "1.3"));
     }
@@ -32,7 +32,7 @@ fn json_punctuation_inside_a_string_is_text() {
 fn aliases_and_merge_keys_are_resolved() {
     let text = "a: &a {x: 1.10, y: 1}\nb: &b {y: 2, z: 2}\nc:\n  <<: [*a, *b]\n  z: 3\nd: *a\n";
     let document = parse("a.yaml", text);
-    assert_eq!(document.get(&path("c")), Some(&json!({"x": 1.1, "y": 1, "z": 3})));
+    assert_eq!(document.get(&path("c")).as_deref(), Some(&json!({"x": 1.1, "y": 1, "z": 3})));
     assert_eq!(document.show(&path("c.x")).unwrap(), "1.10");
     assert_eq!(document.show(&path("d.x")).unwrap(), "1.10");
 }

@@ -130,7 +130,7 @@ impl Test {
             Expected::Other(value) => (value.clone(), None),
             Expected::Text(template) => match template.parts() {
                 [Part::Variable(variable)] => {
-                    scope.lookup(variable).map(|(value, text)| (value.clone(), Some(text)))?
+                    scope.lookup(variable).map(|(value, text)| (value.into_owned(), Some(text)))?
                 }
                 _ => (scope.text(template)?.into(), None),
             },

@@ -1,5 +1,7 @@
 //! Fills templates with a cell's values, escaped for where they go.
 
+use std::borrow::Cow;
+
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 use url::Url;
@@ -27,16 +29,17 @@ pub struct Invocation {
 
 impl Scope<'_> {
     /// A variable's value, and its text as the model spells it.
-    pub fn lookup(&self, variable: &Variable) -> Result<(&Value, String)> {
+    pub fn lookup(&self, variable: &Variable) -> Result<(Cow<'_, Value>, String)> {
         let (value, spelling) = match &variable.field {
             Some(path) => (self.model.get(path), self.model.show(path)),
-            None => (self.facts.get(&variable.name), None),
+            None => (self.facts.get(&variable.name).map(Cow::Borrowed), None),
         };
         let value = value.filter(|value| !value.is_null()).ok_or_else(|| {
             Error::refused(format!("the model has no value for `{{{{ {} }}}}`", variable.name))
         })?;
         let text = value.as_str().map(str::to_owned).or(spelling);
-        Ok((value, text.unwrap_or_else(|| value.to_string())))
+        let text = text.unwrap_or_else(|| value.to_string());
+        Ok((value, text))
     }
 
     pub fn text(&self, template: &Template) -> Result<String> {
