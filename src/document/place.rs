@@ -182,6 +182,11 @@ impl Document {
         }
     }
 
+    /// The places that `place` stands for here.
+    pub fn each(&self, place: &Place) -> Vec<Place> {
+        vec![place.clone()]
+    }
+
     /// What stands at `place`, as compact JSON.
     pub fn json_at(&self, place: &Place) -> Option<String> {
         let root = self.root(*self.homes(place).first()?);

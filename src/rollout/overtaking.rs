@@ -2,7 +2,7 @@
 
 use super::lens::Lens;
 use super::substrings;
-use crate::document::{Edit, Relation};
+use crate::document::{Edit, Place, Relation};
 use crate::error::Error;
 use crate::state::{Change, ChangeId, Entry, Field, Update, VisitState, World};
 
@@ -34,9 +34,14 @@ pub fn overtaken<'a>(
     if younger.is_empty() {
         return Overtaken::No;
     }
+    // Younger writes are recorded element by element, so `[*]` is compared that way too.
+    let each = |place: Place| match lens.document(update.file.as_deref()) {
+        Ok(document) => document.each(&place),
+        Err(_) => vec![place],
+    };
     let (mut met, mut covering, mut all) = (None, Vec::new(), true);
     for edit in edits {
-        for place in update.edits.places_of(edit) {
+        for place in update.edits.places_of(edit).into_iter().flat_map(each) {
             let field = Field::new(update.file.as_deref(), place);
             let mut covered = false;
             for entry in &younger {

@@ -11,7 +11,7 @@ use crate::fleet::files::Bytes;
 use crate::fleet::layout::{Placement, place};
 use crate::fleet::{Cell, Model};
 use crate::parallel::in_parallel;
-use crate::state::{Change, Entry, FileWrite, Kind, Replacement, Stages, World};
+use crate::state::{Change, Entry, FileWrite, Kind, Stages, World};
 
 #[derive(Clone, Debug)]
 pub struct FileEdit {
@@ -170,10 +170,8 @@ impl Performed {
         self.warnings.extend(warnings);
         (self.kind, self.aliased) = (kind, aliased);
         let edits = adapted.as_ref().unwrap_or(&update.edits);
-        let written = writes.into_iter().map(|write| FileWrite {
-            replaced: substrings::replacement(edits, &old, &write),
-            ..FileWrite::new(file, write)
-        });
+        let written = (writes.into_iter())
+            .map(|write| substrings::record(lens, file, edits, [&old, &document], write));
         self.writes = written.collect();
         let fields = FileWrite::fields(&self.writes);
         let stays = |entry: &Entry| {
@@ -197,15 +195,7 @@ impl Performed {
             let own = undo.writes.iter().filter(|wrote| wrote.file.as_deref() == file);
             let old = lens.document(file)?;
             let new = old.undo(&own.map(|wrote| wrote.write.clone()).collect::<Vec<_>>())?;
-            let writes = old.diff(&new).into_iter();
-            self.writes.extend(writes.map(|write| {
-                let wrote = FileWrite::new(file, write);
-                let undone = undo.writes.iter().find(|undone| undone.field() == wrote.field());
-                let part = undone.and_then(|undone| undone.replaced.as_deref());
-                let back =
-                    part.map(|part| Replacement { old: part.new.clone(), new: part.old.clone() });
-                FileWrite { replaced: back.map(Box::new), ..wrote }
-            }));
+            self.writes.extend(substrings::record_undo(file, &old, &new, &undo.writes));
             if lens.cell.quarantined {
                 let text = repairs::unrepaired_after_undo(lens, file, &undo.writes);
                 self.unrepaired.extend(text.map(|text| (lens.path(file), text)));

@@ -1,5 +1,6 @@
 //! A `--replace` writes a part of a string, and other changes may have other parts of it.
 
+use super::lens::Lens;
 use super::overtaking::Bearing;
 use crate::document::{Document, Edit, Edits, Place, Relation, Source, Typing, Write};
 use crate::state::{FileWrite, Replacement};
@@ -9,7 +10,7 @@ fn text(source: Option<&Source>) -> Option<String> {
 }
 
 /// The part that this write has replaced, if one of `edits` made it so and none wrote it whole.
-pub fn replacement(edits: &Edits, old: &Document, write: &Write) -> Option<Box<Replacement>> {
+fn replacement(edits: &Edits, old: &Document, write: &Write) -> Option<Box<Replacement>> {
     if !edits.list.iter().any(|edit| matches!(edit, Edit::Replace { .. })) {
         return None;
     }
@@ -76,4 +77,32 @@ pub fn is_taken(wrote: &FileWrite, edits: &Edits) -> bool {
     edits.list.iter().any(
         |edit| matches!(edit, Edit::Replace { old, .. } if old.contains(put) || put.contains(old)),
     )
+}
+
+/// A write between two `versions` of a file, with the part that it replaced.
+pub fn record(
+    _lens: &Lens<'_>,
+    file: Option<&str>,
+    edits: &Edits,
+    versions: [&Document; 2],
+    write: Write,
+) -> FileWrite {
+    FileWrite { replaced: replacement(edits, versions[0], &write), ..FileWrite::new(file, write) }
+}
+
+/// The writes that taking back `undone` has made.
+pub fn record_undo(
+    file: Option<&str>,
+    old: &Document,
+    new: &Document,
+    undone: &[FileWrite],
+) -> Vec<FileWrite> {
+    let record = |write| {
+        let wrote = FileWrite::new(file, write);
+        let undone = undone.iter().find(|undone| undone.field() == wrote.field());
+        let part = undone.and_then(|undone| undone.replaced.as_deref());
+        let back = part.map(|part| Replacement { old: part.new.clone(), new: part.old.clone() });
+        FileWrite { replaced: back.map(Box::new), ..wrote }
+    };
+    old.diff(new).into_iter().map(record).collect()
 }
