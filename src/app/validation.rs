@@ -155,6 +155,6 @@ fn model(world: &World, cell: &Cell) -> Result<Findings> {
         .map(|violation| Error::refused(&violation.message).context(&cell.path));
     Ok(Findings {
         errors: errors.collect(),
-        warnings: found.unchecked.map(Error::refused).into_iter().collect(),
+        warnings: found.warnings.into_iter().map(Error::refused).collect(),
     })
 }

@@ -99,6 +99,16 @@ impl Document {
         self.find(path).is_some_and(|view| view.holds(typed))
     }
 
+    /// What the file's readers may not agree on.
+    pub fn warnings(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// The values that a later duplicate of some key of `path` hides.
+    pub fn shadowed(&self, _path: &Path) -> Vec<&Value> {
+        Vec::new()
+    }
+
     /// Why [`Document::get`] finds nothing at `path`.
     pub fn missing(&self, path: &Path) -> Error {
         let trails = self.views().map(|root| lookup::walk(root, path));

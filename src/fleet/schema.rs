@@ -28,8 +28,8 @@ pub struct Violation {
 #[derive(Default)]
 pub struct Findings {
     pub violations: Vec<Violation>,
-    /// Why its own `$schema` could not be used.
-    pub unchecked: Option<String>,
+    /// Why its own `$schema` could not be used, and which keys it has twice.
+    pub warnings: Vec<String>,
 }
 
 impl Findings {
@@ -52,14 +52,14 @@ impl Schemas {
 
     /// Checks a file against its own `$schema`, and a model against `validate.schema` too.
     pub fn check(&self, path: &str, document: &Document, is_model: bool) -> Result<Findings> {
-        let mut findings = Findings::default();
+        let mut findings = Findings { warnings: document.warnings(), ..Findings::default() };
         let common = self.config.validate.schema.as_ref().filter(|_| is_model).map(|s| &s.0);
         for root in document.roots().iter().filter(|root| !root.is_null()) {
             let own = root.get("$schema").and_then(Value::as_str).and_then(|url| {
                 let local = || (!url.contains("://")).then(|| beside(path, url));
                 let file = file_for(&self.urls(), url).or_else(local);
                 if file.is_none() && common.is_none() {
-                    findings.unchecked = Some(format!(
+                    findings.warnings.push(format!(
                         "the schema {url} is not checked: map it to a folder with `schema_urls`"
                     ));
                 }

@@ -49,6 +49,7 @@ pub fn at(fields: &[Path], document: &Document) -> Vec<String> {
             secrets.extend(within(&value));
         }
     }
+    secrets.extend(fields.iter().flat_map(|field| document.shadowed(field)).flat_map(within));
     // A value that is folded over lines is shown a line at a time, as in a diff.
     secrets.extend(Mask::new(&secrets).spellings(document.text()).map(str::to_owned));
     secrets

@@ -182,7 +182,7 @@ impl Assessment {
             .map(|old| world.schemas.check(&file.path, old, is_model))
             .transpose()?
             .unwrap_or_default();
-        self.found.warnings.extend(findings.unchecked.iter().map(Error::refused));
+        self.found.warnings.extend(findings.warnings.iter().map(Error::refused));
         match findings.violations.iter().find(|violation| !earlier.has(violation)) {
             None => Ok(()),
             Some(caused) => Err(Error::refused(format!(

@@ -275,7 +275,7 @@ impl Performed {
         is_model: bool,
     ) -> Result<()> {
         let findings = world.schemas.check(path, new, is_model)?;
-        self.warnings.extend(findings.unchecked);
+        self.warnings.extend(findings.warnings);
         if findings.violations.is_empty() {
             return Ok(());
         }
