@@ -108,6 +108,31 @@ pub fn uncover(tx: &mut Transaction, id: &ChangeId, cell: &CellName) -> Result<(
     Ok(())
 }
 
+/// A cell that failed an update, was put back by hand and then passed a retry has not passed the
+/// update. It counts as skipped for a hand edit.
+pub fn withdraw_if_rolled_back(tx: &mut Transaction, id: &ChangeId, name: &CellName) -> Result<()> {
+    let world = tx.world();
+    let change = world.changes.get(id).filter(|change| change.action().update().is_some());
+    let visit = change.and_then(|change| change.visit(name)).filter(|visit| visit.retries > 0);
+    let (Some(visit), Some(cell)) = (visit.cloned(), world.fleet.get(name)) else { return Ok(()) };
+    let lens = Lens::new(world, cell);
+    let is_last = |wrote: &FileWrite| {
+        lens.entries().iter().any(|entry| entry.change == *id && entry.wrote.field() == wrote.field())
+    };
+    let is_back = |wrote: &FileWrite| is_last(wrote) && lens.still_has(&wrote.reversed());
+    if !visit.writes.iter().any(|wrote| wrote.write.changes()) || !visit.writes.iter().all(is_back) {
+        return Ok(());
+    }
+    let entries = &mut tx.ledger_mut().account(name).entries;
+    entries.retain(|entry| entry.change != *id);
+    entries.extend(visit.displaced);
+    entries.sort_by_key(|entry| entry.age);
+    let progress = &mut tx.change_mut(id)?.progress;
+    progress.visits.remove(name);
+    progress.edited_by_hand.insert(name.clone());
+    Ok(())
+}
+
 /// Ends another change's open visit. Only a cell that has been mended frees it from its failure.
 pub fn close_visit(
     tx: &mut Transaction,

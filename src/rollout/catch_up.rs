@@ -7,7 +7,7 @@ use super::expand::{expand, has, selects};
 use super::lens::{Lens, fields_of, fields_rewritten};
 use super::overtaking::{Overtaken, overtaken};
 use super::task::{Expansion, Operation, Replay, Task, Undo, Wave};
-use super::{ending, hand_edits, kind, repairs, undo};
+use super::{ending, hand_edits, kind, repairs, undo, witness};
 use crate::document::{Edit, Edits, Path, Place};
 use crate::error::{Error, Result};
 use crate::fleet::{Cell, CellName};
@@ -119,6 +119,18 @@ pub fn behind(
     judge_first(lens, replays)
 }
 
+/// The first of these ended changes that the cell's ring has passed and the cell lacks.
+pub fn first_owed(lens: &Lens<'_>, ended: &[ChangeId]) -> Result<Option<Replay>> {
+    let replays = replays(lens, lens.cell.ring, ended, &CatchUp::default())?;
+    // A cell that was added by hand after a change had ended was never passed over by it.
+    let account = lens.world.ledger.accounts.get(&lens.cell.name);
+    let added = account.filter(|own| own.formerly.is_empty()).and_then(|own| own.joined);
+    Ok(replays.into_iter().find(|replay| {
+        ended.contains(&replay.change.id)
+            && added <= replay.change.progress.events.last().map(|end| end.at)
+    }))
+}
+
 /// How many changes a quarantined cell is behind its ring, reverts included.
 pub fn how_far_behind(world: &World, cell: &Cell) -> Result<usize> {
     let lens = Lens::new(world, cell);
@@ -183,7 +195,7 @@ fn replays(
                 .any(|path| *path == Path::root() || lens.relate(&named(path), field).overlaps())
         };
         if hand_edits::overtook(lens, &change, update)
-            && !fields_of(update, &update.edits).iter().any(is_given_up)
+            && !fields_of(update, &update.edits).iter().all(is_given_up)
         {
             continue;
         }
@@ -195,6 +207,9 @@ fn replays(
         };
         let tier = Wave::of(world, cell).tier;
         if passed.get(world.config.ring_name(ring)).is_none_or(|max_tier| tier > *max_tier) {
+            continue;
+        }
+        if witness::is_rolled_back(world, &change, ring) {
             continue;
         }
         // Behind another replay, a filter on the model cannot be judged yet.

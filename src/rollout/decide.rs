@@ -90,12 +90,14 @@ pub fn enter(
     Ok(id)
 }
 
-/// An update that was committed without a time is older than whatever is asked for after it.
+/// An update that was committed without a time, or with one that is yet to come, is older than
+/// whatever is asked for after it.
 fn admit_undated(tx: &mut Transaction) -> Result<()> {
-    let world = tx.world().clone();
-    let undated = world.changes.values().filter(|change| {
+    let (world, now) = (tx.world().clone(), tx.now);
+    let undated = world.queue().into_iter().filter(|change| {
         world.config.forge.is_none()
-            && change.age() == Timestamp::MAX
+            && !change.has_progress()
+            && change.age() > now + SignedDuration::from_mins(1)
             && change.action().update().is_some()
     });
     undated.into_iter().try_for_each(|change| admit::admit(tx, &change.id))

@@ -1,6 +1,6 @@
 //! When a change ends, and what it leaves behind for the cells that missed it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::expand::expand;
 use super::tally::{passed_by, tally};
@@ -124,6 +124,7 @@ pub fn end(
     });
     let moving: Vec<_> = moving.map(|other| other.id.clone()).collect();
     let moved = moved(world, &change);
+    let has_passed_a_ring = !passed.is_empty();
     let intent = change.intent.clone();
     drop(change);
 
@@ -152,6 +153,15 @@ pub fn end(
     for cell in missing {
         if let Some(record) = tx.quarantine_mut(&cell) {
             record.missed.push(id.clone());
+        }
+    }
+    let overtakers = expansion.skipped.iter().filter_map(|skipped| match &skipped.why {
+        Skip::Superseded(by) if has_passed_a_ring => Some(by),
+        _ => None,
+    });
+    for by in BTreeSet::from_iter(overtakers) {
+        if tx.world().find(by)?.is_some() {
+            tx.change_mut(by)?.progress.overtook.insert(id.clone());
         }
     }
     for other in moving {

@@ -206,6 +206,15 @@ fn note_values(
     }
 }
 
+/// For a cell that was renamed, so that a hand edit from before that still shows.
+pub fn copy_values(tx: &mut Transaction, from: &CellName, to: &CellName) {
+    for known in tx.world().known_values.clone().values() {
+        if let Some(value) = known.values.get(from) {
+            tx.known_values_mut(&known.field).values.insert(to.clone(), value.clone());
+        }
+    }
+}
+
 /// For a cell that is gone, or is another than the one that had its name.
 pub fn forget_values(tx: &mut Transaction, cell: &CellName) {
     let knows = tx.world().known_values.values().filter(|known| known.values.contains_key(cell));

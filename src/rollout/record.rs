@@ -133,6 +133,7 @@ fn pass(tx: &mut Transaction, id: &ChangeId, cells: &[CellName]) -> Result<()> {
         if reconciles {
             hand_edits::reconciled(tx, cell);
         }
+        accounts::withdraw_if_rolled_back(tx, id, cell)?;
     }
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::lens::Lens;
 use super::{accounts, hand_edits};
 use crate::error::Result;
 use crate::fleet::{Cell, CellName};
@@ -44,14 +45,11 @@ pub fn update(tx: &mut Transaction) -> Result<String> {
             new.push(cell);
         }
     }
-    // A rename often edits the name inside the model too, and must not end a quarantine.
     for name in vanished.clone() {
-        let Some(record) = world.stored_quarantine(&name)? else { continue };
-        let beside = |cell: &&Arc<Cell>| world.config.ring(&record.ring) == Ok(cell.ring);
-        if let [only] = new.iter().copied().filter(beside).collect::<Vec<_>>()[..] {
-            new.retain(|cell| cell.name != only.name);
+        if let Some(cell) = successor(&world, &name, vanished.len(), &new)? {
+            new.retain(|other| other.name != cell.name);
             vanished.retain(|other| *other != name);
-            renamed.push((name, only));
+            renamed.push((name, cell));
         }
     }
     for (from, to) in &renamed {
@@ -82,12 +80,38 @@ pub fn update(tx: &mut Transaction) -> Result<String> {
     })
 }
 
+/// The new cell that a vanished one has become, though its files differ: a rename often edits the
+/// name inside the model too. It must hold all that ringctl wrote there, unless a quarantine is at
+/// stake. Of several, it is the one whose name is most alike.
+fn successor<'a>(
+    world: &World,
+    name: &CellName,
+    vanished: usize,
+    new: &[&'a Arc<Cell>],
+) -> Result<Option<&'a Arc<Cell>>> {
+    let entries = world.ledger.entries(name);
+    let is_alone = vanished == 1 && new.len() == 1;
+    let holds_all = |cell: &Cell| {
+        let lens = Lens::new(world, cell);
+        entries.iter().all(|entry| lens.still_has(&entry.wrote))
+    };
+    let ring = world.stored_quarantine(name)?.map(|record| world.config.ring(&record.ring));
+    let fits = |cell: &&Arc<Cell>| match &ring {
+        Some(ring) => new.len() == 1 || *ring == Ok(cell.ring),
+        None => (is_alone || !entries.is_empty()) && holds_all(cell),
+    };
+    let likeness = |cell: &Cell| strsim::normalized_levenshtein(name, &cell.name);
+    let others = new.iter().copied().filter(|cell| cell.name != *name);
+    Ok(others.filter(fits).max_by(|a, b| likeness(a).total_cmp(&likeness(b))))
+}
+
 /// The cell keeps its ledger, its failures and its quarantine. But stages deploy by name, so it has
 /// passed no change under way until they have run under the new one.
 fn rename(tx: &mut Transaction, from: &CellName, to: &Cell) -> Result<()> {
     let world = tx.world().clone();
     let quarantine = world.stored_quarantine(from)?.filter(|_| !to.quarantined);
     accounts::inherit(tx, from, &to.name)?;
+    hand_edits::copy_values(tx, from, &to.name);
     let joined = tx.world().ledger.joined(&to.name);
     for change in world.changes.values() {
         let Some(mut visit) = change.visit(from).cloned() else { continue };

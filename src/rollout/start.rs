@@ -165,6 +165,7 @@ impl Step<'_> {
             Operation::Undo(undo) => {
                 fields = FileWrite::fields(&undo.writes);
                 undone(tx, &name, undo, &visit)?;
+                self.owe_what_was_overtaken(tx, &name, undo)?;
                 visit.of = Some(undo.revert.clone()).filter(|revert| revert != self.id);
             }
             Operation::Reconcile(_) => {
@@ -220,6 +221,32 @@ impl Step<'_> {
         Ok(())
     }
 
+    /// Say 1.1 skipped this cell because 1.2 was there first, and the rest of the ring has had both.
+    /// Once 1.2 is taken back, the cell must catch up on 1.1.
+    fn owe_what_was_overtaken(
+        &self,
+        tx: &mut Transaction,
+        cell: &CellName,
+        undo: &Undo,
+    ) -> Result<()> {
+        let mut owed = BTreeSet::new();
+        for id in undo.earlier.iter().chain([&undo.target]) {
+            owed.extend(tx.world().change(id)?.progress.overtook.iter().cloned());
+        }
+        if owed.is_empty() {
+            return Ok(());
+        }
+        let list = match tx.world().quarantines.contains_key(cell) {
+            true => tx.quarantine_mut(cell).map(|record| &mut record.missed),
+            false => Some(&mut tx.change_mut(self.id)?.progress.backlog),
+        };
+        if let Some(list) = list {
+            owed.retain(|id| !list.contains(id));
+            list.extend(owed);
+        }
+        Ok(())
+    }
+
     /// The replayed change has now been to the cell, and what came before it is no longer missed.
     fn replayed(
         &self,
@@ -232,7 +259,11 @@ impl Step<'_> {
         enter(tx, cell, of, replay.change.age(), visit)?;
         let had = Visit { state: VisitState::Had, step: 0, ..visit.clone() };
         tx.change_mut(of)?.progress.visits.insert(cell.clone(), Arc::new(had));
-        tx.change_mut(self.id)?.progress.backlog.retain(|id| !replay.filtered.contains(id));
+        let own = tx.change_mut(self.id)?;
+        // A revert's backlog is for many cells, and a filter may leave out only this one.
+        if own.action().cell().is_some() {
+            own.progress.backlog.retain(|id| !replay.filtered.contains(id));
+        }
         if let Some(record) = tx.quarantine_mut(cell) {
             record.missed.retain(|id| !replay.filtered.contains(id));
         }

@@ -6,8 +6,8 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::lens::Lens;
-use super::substrings;
 use super::task::{Expansion, Operation, Pace, Skip, Skipped, Task, Undo, Wave};
+use super::{catch_up, substrings};
 use crate::error::Result;
 use crate::fleet::Cell;
 use crate::parallel::in_parallel;
@@ -43,6 +43,16 @@ pub fn expand(world: &World, change: &Change, revert: &Revert) -> Result<Expansi
         }
     }
     expansion.tasks.sort_by_key(|task| Reverse(task.wave));
+    if !change.progress.backlog.is_empty() {
+        let undone =
+            change.visits_in(VisitState::Passed).filter_map(|(name, _)| world.fleet.get(name));
+        for cell in undone.filter(|cell| !cell.quarantined) {
+            let replay = catch_up::first_owed(&Lens::new(world, cell), &change.progress.backlog)?;
+            expansion.tasks.extend(
+                replay.map(|replay| Task::new(world, cell, Operation::Replay(Arc::new(replay)))),
+            );
+        }
+    }
     Ok(expansion)
 }
 

@@ -1,10 +1,12 @@
 //! A change leaves a wave only if some cell there has really passed it, and holds it still.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use super::lens::Lens;
 use super::task::{Expansion, Skip, Wave};
 use crate::error::Result;
+use crate::fleet::Cell;
 use crate::state::{Change, Entry, Visit, VisitState, World};
 
 /// A wave without a witness.
@@ -41,6 +43,32 @@ fn holds(lens: &Lens<'_>, change: &Change, visit: &Visit) -> bool {
         };
         lens.still_has(wrote) || lens.entries().iter().any(stands_for_it)
     })
+}
+
+/// Whether people have taken the change back by hand: in this ring every cell that passed it has
+/// its earlier values again, or in the whole fleet none has kept what it wrote.
+pub fn is_rolled_back(world: &World, change: &Change, ring: usize) -> bool {
+    let passed = change.visits_in(VisitState::Passed).filter_map(|(name, visit)| {
+        let is_last = world.ledger.entries(name).iter().any(|entry| entry.change == change.id);
+        let changed = visit.writes.iter().any(|wrote| wrote.write.changes());
+        Some((world.fleet.get(name).filter(|_| changed)?, visit, is_last))
+    });
+    let passed: Vec<_> = passed.collect();
+    let has_lost = |&(cell, visit, is_last): &(&Arc<Cell>, &Visit, bool)| {
+        let lens = Lens::new(world, cell);
+        is_last
+            && !holds(&lens, change, visit)
+            && visit.writes.iter().filter(|wrote| wrote.write.changes()).all(|wrote| {
+                lens.document(wrote.file.as_deref()).is_ok() && !lens.still_has(wrote)
+            })
+    };
+    let is_as_before = |own: &(&Arc<Cell>, &Visit, bool)| {
+        let lens = Lens::new(world, own.0);
+        has_lost(own) && own.1.writes.iter().all(|wrote| lens.still_has(&wrote.reversed()))
+    };
+    let mut here = passed.iter().filter(|(cell, ..)| cell.ring == ring).peekable();
+    (here.peek().is_some() && here.all(is_as_before))
+        || (!passed.is_empty() && passed.iter().all(has_lost))
 }
 
 /// The rings that have a witness.

@@ -182,6 +182,13 @@ impl FileWrite {
         wrote
     }
 
+    /// The write that would put the earlier value back.
+    pub fn reversed(&self) -> Self {
+        let mut wrote = self.clone();
+        std::mem::swap(&mut wrote.write.before, &mut wrote.write.after);
+        wrote
+    }
+
     /// Whether both leave one value in one place, however that is spelt.
     pub fn leaves_the_same_as(&self, other: &Self) -> bool {
         let value = |wrote: &Self| wrote.write.after.as_ref().map(Source::show);

@@ -58,7 +58,11 @@ pub struct Progress {
     pub given_up: BTreeMap<RingName, usize>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub reverts: BTreeMap<ChangeId, Revert>,
-    /// For a move: the ended changes that the cell's new ring has passed.
+    /// The changes that have ended without reaching some cell, as this one had written there first.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub overtook: BTreeSet<ChangeId>,
+    /// The ended changes that a cell may have to catch up on. For a move, those that its new ring
+    /// has passed. For a revert, those that the reverted change had overtaken.
     #[serde(default, skip_serializing_if = "is_default")]
     pub backlog: Vec<ChangeId>,
     /// The comments that have been answered.

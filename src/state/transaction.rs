@@ -78,7 +78,12 @@ impl Transaction {
         }
         self.stored.insert(Stored::Progress(id.clone()));
         let new = self.world.changes.get(id).filter(|change| !change.has_progress());
-        let age = new.map(|change| self.world.age_for(change.intent.created, self.now));
+        let is_queued = || self.world.known_values.values().any(|known| known.changes.contains(id));
+        let age = new.map(|change| match change.intent.created {
+            // It has stood in the queue with this age, and younger changes rely on that.
+            Some(created) if created <= self.now && is_queued() => created,
+            claimed => self.world.age_for(claimed, self.now),
+        });
         let change = self.world.changes.get_mut(id).map(Arc::make_mut);
         let change = change.ok_or_else(|| Error::usage(format!("no change `{id}`")))?;
         change.progress.age = change.progress.age.or(age);

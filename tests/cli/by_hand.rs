@@ -199,6 +199,8 @@ fn a_cell_that_vanishes_leaves_its_failure_and_one_that_appears_with_the_value_r
     let id = fleet.author("update --ring 0 --through all prerelease_version 18");
     fleet.ringctl("run").exits(1);
     fleet.git("rm -q rings/0/cell-01.json");
+    fleet.commit();
+    fleet.ringctl("run").success();
     fleet.write("rings/0/other.json", &model("other").replace("17.4.0", "18"));
     fleet.commit();
     fleet.ringctl("run").success().says("cell-01, which has since vanished, failed");
@@ -330,4 +332,53 @@ fn an_intent_from_a_clock_that_is_ahead_outranks_nothing_that_comes_after_it() {
     fleet.commit();
     fleet.ringctl("run").success();
     assert_eq!(fleet.value("cell-01", "replicas"), 9);
+}
+
+#[test]
+fn a_revert_reaches_cells_that_were_renamed_and_edited_at_once() {
+    let fleet = staged(&[2], "");
+    let id = fleet.carry_out("update --ring 0 replicas 3");
+    for cell in ["cell-01", "cell-02"] {
+        let path = format!("rings/0/{cell}-new.json");
+        fleet.git(&format!("mv rings/0/{cell}.json {path}"));
+        fleet.write(&path, &format!("{}\n", fleet.read(&path)));
+    }
+    fleet.commit();
+    fleet.carry_out(&format!("revert {id}"));
+    assert_eq!(fleet.value("cell-01-new", "replicas"), 2);
+    assert_eq!(fleet.value("cell-02-new", "replicas"), 2);
+}
+
+#[test]
+fn a_hotfix_outlasts_a_rename() {
+    let fleet = staged(&[1, 2], "");
+    let id = fleet.carry_out("update --ring 0 replicas 3");
+    fleet.commit_edit("rings/1/cell-02.json", "\"replicas\": 2", "\"replicas\": 7");
+    rename(&fleet, "1/cell-02.json", "1/other.json");
+    fleet.carry_out(&format!("promote {id} --ring all"));
+    assert_eq!(fleet.value("other", "replicas"), 7);
+    assert_eq!(fleet.value("cell-03", "replicas"), 3);
+}
+
+#[test]
+fn a_restore_does_not_replay_what_the_ring_has_rolled_back_by_hand() {
+    let fleet = staged(&[2], "");
+    fleet.carry_out("quarantine cell-02 --reason sick");
+    fleet.carry_out("update --ring 0 replicas 3");
+    fleet.commit_edit("rings/0/cell-01.json", "\"replicas\": 3", "\"replicas\": 2");
+    let id = fleet.carry_out("restore cell-02");
+    assert_eq!((fleet.state(&id), fleet.value("cell-02", "replicas")), ("done".into(), json!(2)));
+}
+
+#[test]
+fn a_failed_cell_that_is_rolled_back_and_retried_is_named_as_skipped() {
+    let fleet = staged(&[2], "");
+    fleet.flag("fail-cell-01", true);
+    let id = fleet.author("update --ring 0 replicas 3");
+    fleet.ringctl("run").exits(1);
+    fleet.flag("fail-cell-01", false);
+    fleet.commit_edit("rings/0/cell-01.json", "\"replicas\": 3", "\"replicas\": 2");
+    fleet.carry_out(&format!("retry {id}"));
+    assert_eq!((fleet.state(&id), fleet.cells_at("replicas", 3).len()), ("done".into(), 1));
+    fleet.ringctl(&format!("show {id}")).success().says("by hand");
 }

@@ -149,3 +149,14 @@ fn a_revert_says_when_it_uncovers_a_change_that_not_every_cell_had() {
         .ringctl(&format!("revert {younger}"))
         .says(&format!("only some cells go back to {older}"));
 }
+
+#[test]
+fn a_revert_catches_a_cell_up_on_what_the_reverted_change_had_overtaken_there() {
+    let fleet = Fleet::with_rings(&[1, 2]);
+    let older = fleet.carry_out("update --ring 0 replicas 3");
+    let younger = fleet.carry_out("update --cell cell-03 replicas 4");
+    fleet.carry_out(&format!("promote {older}"));
+    fleet.carry_out(&format!("revert {younger}"));
+    assert_eq!(fleet.cells_at("replicas", 3).len(), 3);
+    fleet.ringctl("drift").success();
+}

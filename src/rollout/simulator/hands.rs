@@ -88,7 +88,10 @@ impl Story {
         let under_way =
             self.witness.asked.iter().filter(|(id, _)| self.world.changes.contains_key(*id));
         let met = under_way.filter(|(_, asked)| !asked.ordinary && asked.fields.contains(&field));
-        watched.spared.extend(met.map(|(_, asked)| asked.number));
+        for (_, asked) in met {
+            watched.spared.insert(asked.number);
+            watched.own.extend(asked.fields.iter().map(|field| field.to_string()));
+        }
         let mut model = self.world.fleet.document(cell).unwrap().roots()[0].clone();
         model[field] = value;
         watched.set_model(setting::as_seen(&model));

@@ -29,7 +29,7 @@ const RUNS: u64 = 100;
 /// From this many stories on, each of `SIGHTS` must have come up several times.
 const MANY: usize = 3000;
 /// Later seeds that have found a fault. They are played in every run.
-const KNOWN: [u64; 7] = [339, 388, 781, 784, 1012, 1177, 1292];
+const KNOWN: [u64; 10] = [339, 388, 781, 784, 1012, 1177, 1292, 1960, 2818, 2980];
 
 /// What went wrong, starting with the promise that it breaks.
 type Verdict<T = ()> = Result<T, String>;

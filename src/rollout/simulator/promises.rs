@@ -177,6 +177,13 @@ impl Witness {
                         || (cell.got.contains(&came) && !cell.undone.contains(&came))
                 });
             let undoes = match action {
+                Action::Revert(revert)
+                    if came.is_some_and(|came| {
+                        cell.overtaken.contains(&came) && !cell.got.contains(&came)
+                    }) && gone != Some(&self.asked[&revert.of].number) =>
+                {
+                    false
+                }
                 Action::Revert(revert) => {
                     ensure(gone == Some(&self.asked[&revert.of].number), || {
                         format!("promise 4: a revert overwrites {} on {name}", cell.model[field])

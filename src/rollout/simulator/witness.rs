@@ -128,6 +128,7 @@ impl Witness {
         let cell = self.cells.get_mut(name).unwrap();
         cell.set_model(as_seen(model));
         cell.merged.insert(model[field].to_string(), self.number);
+        cell.touched |= cell.quarantined;
         cell.editors.insert(field.into(), (!cell.quarantined).then(|| id.clone()));
         cell.staged.clear();
         self.uneven.insert(field);
