@@ -1,19 +1,170 @@
 //! Repositories that released versions wrote. Every later version must open and finish them.
 //!
-//! The message of each change in them is the state that it was left in.
+//! In `formats/1`, the message of each change is the state that it was left in. Each folder of
+//! `formats/1-under-way` has a repository as it was `left`, what the release `said` about it, the
+//! commands that `finish` it, and the files with which the release `ended`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
 
-use serde_json::json;
+use jiff::civil::{Date, date};
+use jiff::{Timestamp, ToSpan, tz::TimeZone};
+use regex::{Captures, Regex};
+use serde_json::{Value, json};
 
-use crate::kit::{Fleet, Ran};
+use crate::kit::{Fleet, Running, eventually};
 
-fn stored_by(format: u32) -> Fleet {
+/// The day on which the repositories in `1-under-way` were left.
+const LEFT_ON: Date = date(2026, 12, 30);
+
+fn folder(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats").join(name)
+}
+
+/// The text of each file under `root`, by its path from there. `skipped` are names at the top.
+fn files_in(root: &Path, skipped: &[&str]) -> BTreeMap<String, String> {
+    let mut files = BTreeMap::new();
+    for entry in fs::read_dir(root).unwrap().map(Result::unwrap) {
+        let name = entry.file_name().into_string().unwrap();
+        if skipped.contains(&name.as_str()) {
+            continue;
+        }
+        if entry.path().is_dir() {
+            let inner = files_in(&entry.path(), &[]).into_iter();
+            files.extend(inner.map(|(path, text)| (format!("{name}/{path}"), text)));
+        } else {
+            files.insert(name, fs::read_to_string(entry.path()).unwrap());
+        }
+    }
+    files
+}
+
+fn committed(files: BTreeMap<String, String>) -> Fleet {
     let fleet = Fleet::empty();
-    let fixture = format!("{}/tests/formats/{format}/.", env!("CARGO_MANIFEST_DIR"));
-    Ran::of(fleet.program("cp").args(["-R", &fixture, "."])).success();
+    files.iter().for_each(|(path, text)| fleet.write(path, text));
     fleet.commit();
     fleet
+}
+
+fn stored_by(format: u32) -> Fleet {
+    committed(files_in(&folder(&format.to_string()), &[]))
+}
+
+/// One folder of `1-under-way`, with its times moved as if it had been left yesterday.
+pub struct UnderWay(BTreeMap<String, String>);
+
+impl UnderWay {
+    pub fn named(name: &str) -> Self {
+        let yesterday = Timestamp::now().to_zoned_datetime(TimeZone::UTC).date() - 1.day();
+        let day = Regex::new("([0-9]{4}-[0-9]{2}-[0-9]{2})T").unwrap();
+        let moved = |found: &Captures<'_>| {
+            format!("{}T", found[1].parse::<Date>().unwrap() + (yesterday - LEFT_ON))
+        };
+        let mut files = files_in(&folder(&format!("1-under-way/{name}")), &[]);
+        files.values_mut().for_each(|text| *text = day.replace_all(text, moved).into_owned());
+        Self(files)
+    }
+
+    pub fn file(&self, name: &str) -> &str {
+        &self.0[name]
+    }
+
+    /// The files in one of its folders.
+    pub fn files(&self, folder: &str) -> BTreeMap<String, String> {
+        let within = |(path, text): (&String, &String)| {
+            Some((path.strip_prefix(folder)?.strip_prefix('/')?.to_owned(), text.clone()))
+        };
+        self.0.iter().filter_map(within).collect()
+    }
+
+    fn left(&self) -> Fleet {
+        committed(self.files("left"))
+    }
+
+    fn assert_opens_and_ends_alike(&self, fleet: &Fleet) {
+        let said: BTreeMap<String, Value> = serde_json::from_str(self.file("said.json")).unwrap();
+        for (line, then) in said {
+            let now = fleet.json(&line);
+            assert!(includes(&now, &then), "`{line}` said\n{then}\nand says\n{now}");
+        }
+        self.file("finish.txt").lines().for_each(|line| drop(fleet.ringctl(line).success()));
+        self.assert_ended(fleet);
+    }
+
+    #[track_caller]
+    pub fn assert_ended(&self, fleet: &Fleet) {
+        let own = [".git", ".ringctl", "ringctl.toml"];
+        assert_eq!(files_in(&fleet.root, &own), self.files("ended"));
+        let idle = json!({"changes": [], "quarantined": [], "freezes": []});
+        let status = fleet.json("status");
+        assert!(includes(&status, &idle), "{status}");
+        assert_eq!(fleet.json("drift")["drift"], json!([]));
+    }
+}
+
+/// Whether `now` is `then`, but for further fields.
+fn includes(now: &Value, then: &Value) -> bool {
+    match (now, then) {
+        (Value::Object(now), Value::Object(then)) => {
+            then.iter().all(|(key, then)| now.get(key).is_some_and(|now| includes(now, then)))
+        }
+        (Value::Array(now), Value::Array(then)) => {
+            now.len() == then.len() && now.iter().zip(then).all(|(now, then)| includes(now, then))
+        }
+        _ => now == then,
+    }
+}
+
+macro_rules! left_under_way {
+    ($($test:ident: $name:literal,)*) => {$(
+        #[test]
+        fn $test() {
+            let stored = UnderWay::named($name);
+            stored.assert_opens_and_ends_alike(&stored.left());
+        }
+    )*};
+}
+
+left_under_way! {
+    a_soak_goes_on: "soak",
+    a_failed_stage_is_retried: "failed-stage",
+    a_repair_in_quarantine_is_kept: "repair",
+    a_restore_goes_on: "restore",
+    a_move_goes_on: "move",
+    edits_of_other_files_and_documents_and_of_parts_of_strings_go_on: "file-doc-replace",
+    a_copied_cell_has_the_past_of_its_source: "copied-cell",
+    a_narrow_revert_stays_narrow: "narrow-revert",
+}
+
+#[test]
+fn a_stage_that_was_running_on_a_worker_runs_again() {
+    let stored = UnderWay::named("worker");
+    let mut fleet = stored.left();
+    fleet.env.push(("RINGCTL_WORKER_TOKEN".into(), "worker-secret".into()));
+    let worker = Running::of(&mut fleet.command("worker --listen 127.0.0.1:0"));
+    eventually("the worker starts", || worker.stderr().ends_with('\n'));
+    let url = worker.stderr().trim().strip_prefix("listening on ").unwrap().to_owned();
+    // That release trusted hang-ups. Without this, the engine waits out the lost stage's timeout.
+    let address = format!("'{url}', sees_hang_ups = true");
+    fleet.commit_edit("ringctl.toml", "\"http://127.0.0.1:0\"", &address);
+    stored.assert_opens_and_ends_alike(&fleet);
+    assert_eq!(fleet.lines("stages"), ["a", "b"]);
+}
+
+/// Otherwise asking again after an upgrade would open a second MR.
+#[test]
+fn every_request_keeps_the_name_of_its_branch() {
+    let stored = UnderWay::named("branches");
+    let fleet = stored.left();
+    let start = fleet.tip();
+    for (branch, request) in stored.file("names.txt").lines().flat_map(|it| it.split_once(' ')) {
+        let id = fleet.author(&format!("{request} --break-glass test"));
+        let mut state = files_in(&fleet.root.join(".ringctl"), &[]);
+        state.retain(|path, _| path.contains(&format!("-{id}.")));
+        assert!(state.values().any(|text| text.contains(branch)), "{request}: {state:#?}");
+        fleet.git(&format!("reset -q --hard {start}"));
+    }
 }
 
 /// The id of each change that has a message, with that message.

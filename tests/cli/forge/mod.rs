@@ -54,6 +54,7 @@ mod ordinary;
 mod outages;
 mod pipeline;
 mod previews;
+mod released;
 mod reverting;
 mod settings;
 mod setup;

@@ -1,0 +1,6 @@
+name: a
+prerelease_version: 1.0.0 # now
+replicas: 3
+image: old.example/app:v1
+tag: blue
+features: [search]

@@ -1,0 +1,4 @@
+name: b
+prerelease_version: 1.1.0 # now
+replicas: 2
+image: old.example/app:v1

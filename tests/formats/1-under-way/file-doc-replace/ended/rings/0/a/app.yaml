@@ -1,0 +1,5 @@
+kind: Service
+port: 443
+---
+kind: Deployment
+port: 80

@@ -1,0 +1,4 @@
+name: a
+prerelease_version: 1.0.0 # now
+replicas: 2
+image: new.example/app:v2

@@ -1,0 +1,5 @@
+kind: Service
+port: 80
+---
+kind: Deployment
+port: 80

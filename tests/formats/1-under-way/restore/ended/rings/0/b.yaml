@@ -1,0 +1,4 @@
+name: b
+prerelease_version: 1.2.0 # now
+replicas: 3
+image: old.example/app:v1

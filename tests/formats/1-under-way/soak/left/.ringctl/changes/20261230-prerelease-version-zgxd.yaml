@@ -1,0 +1,12 @@
+format: 1
+author: tester
+created: 2026-12-30T08:14:01.314525641Z
+action:
+  update:
+    ring: '0'
+    through: all
+    kind: deployment
+    edits:
+      list:
+      - set: prerelease_version
+        value: 1.1.0
