@@ -1,10 +1,12 @@
 //! Main as this process knows it: loaded from the tip, refreshed, and committed to.
 
 mod rewrite;
+mod state_owner;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub(super) use self::state_owner::require_own_state;
 use super::notices::Notices;
 use super::secrecy;
 use crate::config::pattern::inside_repository;
@@ -115,7 +117,7 @@ impl Session {
             }
             _ => {}
         }
-        let world = load(files, &file, &main)?;
+        let world = load(&repo, files, &file, &main, options.offline)?;
         terminal::detail(&format!("read {} at {commit:.10}", main.name()));
         let mut session = Self {
             repo,
@@ -145,7 +147,8 @@ impl Session {
         let tip = self.main.look_again(&self.repo, !self.offline)?;
         let moved = tip != self.commit;
         if moved {
-            self.world = load(Snapshot::of(&self.repo, tip)?, &self.world.config.file, &self.main)?;
+            let (files, file) = (Snapshot::of(&self.repo, tip)?, &self.world.config.file);
+            self.world = load(&self.repo, files, file, &self.main, self.offline)?;
             self.commit = tip;
             self.notice_rewrite();
         }
@@ -162,7 +165,9 @@ impl Session {
     /// Moves main on by one commit. After a lost race the world is the winner's: decide again.
     pub fn commit(&mut self, mut tx: Transaction, lease: Option<&Lease>) -> Result<Advance> {
         self.store_freeze(&mut tx);
-        let files = tx.files()?;
+        let mut files = tx.files()?;
+        let before = Snapshot::of(&self.repo, self.commit)?;
+        files.extend(state_owner::claim(&before, &self.world.config)?);
         let commit = self.repo.commit(self.commit, &files, &message(&tx))?;
         if self.main.advance(&self.repo, self.commit, commit, lease)? == Advance::Lost {
             terminal::detail("main moved meanwhile; planning again");
@@ -210,12 +215,15 @@ pub fn message(tx: &Transaction) -> String {
     format!("{}\n\nRingctl-Change: {}\n", markdown::inert(&subject), tx.change)
 }
 
-fn load(files: Snapshot, file: &str, main: &Main) -> Result<World> {
+fn load(repo: &Repo, files: Snapshot, file: &str, main: &Main, offline: bool) -> Result<World> {
     let bytes = files.read(file)?.ok_or_else(|| {
         Error::usage(format!("there is no {file} on {}", main.name()))
             .hint("`ringctl init` writes one for the files that are here")
     })?;
     let config = Config::parse(file, &bytes)?;
     secrecy::guard_errors(&config);
+    require_own_state(&files, &config, |git| {
+        Main::find(repo, git, offline).is_ok_and(|other| other.name() == main.name())
+    })?;
     World::load(Arc::new(config), Arc::new(files))
 }

@@ -1,27 +1,29 @@
-//! Validation: of a change, wherever it is previewed or committed, and of the work tree.
+//! Validation of a change, wherever it is previewed or committed.
 
-use std::path::PathBuf;
+mod work_tree;
+
+use std::cell::LazyCell;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::secrecy::{self, Secrets};
-use super::session::in_repository;
-use super::{Options, Session};
-use crate::config::Config;
+pub use self::work_tree::{Validated, work_tree};
+use super::Session;
+use super::secrecy::Secrets;
+use crate::disk;
 use crate::error::{Error, Result};
-use crate::fleet::files::Files;
-use crate::fleet::{Cell, secrets};
+use crate::fleet::files::{Bytes, Files, folder_of};
+use crate::fleet::secrets;
+use crate::git::MergedFile;
 use crate::git::checkout::Checkout;
-use crate::git::{Repo, WorkTree};
-use crate::mask::Mask;
-use crate::parallel::in_parallel;
 use crate::process::Cancel;
+use crate::rollout::offer::Offer;
 use crate::rollout::perform::FileEdit;
 use crate::rollout::preview::{self, Preview};
-use crate::rollout::{expand, faults, kind};
-use crate::state::{ChangeId, Stored, World};
-use crate::validate::{FILES_A_CALL, Findings, Validator, lay};
+use crate::state::{ChangeId, FileChange, Merge, World};
+use crate::validate::{Findings, Scripts, Validator};
+use crate::words::names;
 
 /// The preview of a change in `world`, with what main's validators say about it.
 pub fn preview(session: &Session, world: &World, id: &ChangeId) -> Result<Preview> {
@@ -36,125 +38,142 @@ pub fn preview(session: &Session, world: &World, id: &ChangeId) -> Result<Previe
 
 /// Runs main's validators on edited files, in a private checkout that holds all the edits.
 pub fn edits(session: &Session, files: &[FileEdit], cancel: &Cancel) -> Result<Findings> {
-    let config = &session.world().config;
-    let mut findings = Findings::default();
     let edited: Vec<_> = files.iter().filter(|file| file.edited && file.after.is_some()).collect();
-    if config.validate.commands.is_empty() || edited.is_empty() {
-        return Ok(findings);
+    let checkout = |side: Side| {
+        // Git knows which files are executables, symlinks or submodules. Plain edits go around
+        // it, so that a preview leaves no object in the repository for each model.
+        let mut through_git = BTreeMap::new();
+        let mut rewritten = BTreeMap::new();
+        for file in files {
+            let (path, bytes) = (file.path.clone(), side.of(file).clone());
+            if let (Some(_), Some(_), Some(bytes)) = (&file.before, &file.after, bytes) {
+                rewritten.insert(path, bytes);
+            } else {
+                rewritten.remove(&path);
+                through_git.insert(path, change(file));
+            }
+        }
+        let checkout = checkout_with(session, &through_git)?;
+        for (path, bytes) in rewritten {
+            disk::write(&checkout.path().join(path), bytes)?;
+        }
+        Ok(checkout)
+    };
+    judge(session, &Subject { files, data: edited, others: Vec::new() }, &checkout, cancel)
+}
+
+/// Runs main's validators on what an ordinary MR does to cells. Their checkout gets the cells' own
+/// files and the shared ones from the MR, but for scripts. The rest of it stays main's.
+pub fn ordinary(session: &Session, offer: &Offer, merge: &Merge) -> Result<Findings> {
+    let (fleet, config) = (&session.world().fleet, &session.world().config);
+    if config.validate.commands.is_empty() || merge.cells.keys().next().is_none() {
+        return Ok(Findings::default());
     }
-    let tree = Checkout::tree_of(&session.repo, session.tip(), config.state_dir())?;
-    let checkout = Checkout::new(&session.repo, tree, "validate")?;
-    let mut mask = Arc::unwrap_or_clone(Secrets::default().mask(session, tree)?);
-    for file in files {
-        mask.extend(secrets::in_file(
-            config,
-            &file.path,
-            file.after.as_deref().unwrap_or_default(),
-        ));
+    let mut data: BTreeMap<_, _> =
+        offer.found.files.iter().map(|(_, file)| (file.path.as_str(), file.clone())).collect();
+    let touched: Vec<_> = merge.cells.keys().filter_map(|name| fleet.get(name)).collect();
+    let folders: BTreeSet<_> = if config.fleet.models.folder_per_cell() {
+        touched.iter().map(|cell| &*cell.home).chain(data.keys().copied()).map(folder_of).collect()
+    } else {
+        BTreeSet::new()
+    };
+    let is_read_by_cells = |path: &str| {
+        config.fleet.shared.iter().any(|glob| glob.takes_in(path))
+            || path.match_indices('/').any(|(end, _)| folders.contains(&path[..end]))
+    };
+    let wanted = |path: &str| !data.contains_key(path) && is_read_by_cells(path);
+    let scripts = Scripts::of(&config.validate.commands, &fleet.files);
+    let (mut others, mut held_back) = (Vec::new(), Vec::new());
+    for file in session.repo.merged_files(session.tip(), offer.review.head.parse()?, wanted)? {
+        match file {
+            MergedFile::Plain(file) if !scripts.include(config, &file) => others.push(file),
+            MergedFile::Plain(FileEdit { path, .. }) | MergedFile::Special(path) => {
+                held_back.push(path)
+            }
+        }
     }
-    lay(checkout.path(), files.iter().map(|file| (&file.path, &file.after)))?;
-    for argv in &config.validate.commands {
-        let validator = Validator { config, argv, folder: checkout.path(), mask: &mask, cancel };
-        validator.judge(&session.world().fleet, &edited, &mut findings)?;
+    let files: Vec<_> = data.values().chain(&others).cloned().collect();
+    if !others.is_empty() {
+        let removed: BTreeSet<_> =
+            others.iter().filter(|file| file.after.is_none()).map(|file| &file.path).collect();
+        for cell in touched.iter().filter(|cell| !removed.contains(&cell.path)) {
+            let (path, model) = (cell.path.clone(), fleet.files.read(&cell.path)?);
+            let unedited =
+                FileEdit { path, before: model.clone(), after: model, origin: None, edited: false };
+            data.entry(&cell.path).or_insert(unedited);
+        }
+    }
+    let checkout = |side: Side| {
+        let changed = files.iter().filter(|_| side == Side::After);
+        checkout_with(session, &changed.map(|file| (file.path.clone(), change(file))).collect())
+    };
+    let others = others.iter().filter(|file| file.after.is_some()).collect();
+    let subject = Subject { files: &files, data: data.values().collect(), others };
+    let mut findings = judge(session, &subject, &checkout, &Cancel::default())?;
+    if !held_back.is_empty() {
+        let unseen = Error::refused(format!("not validated: {}", names(&held_back)));
+        findings.warnings.push(
+            unseen.hint("validators get main's version of whatever may be a script or a link"),
+        );
     }
     Ok(findings)
 }
 
-pub struct Validated {
-    pub models: usize,
-    pub intents: usize,
-    pub findings: Findings,
+/// What validators are asked about.
+struct Subject<'a> {
+    /// All that changes.
+    files: &'a [FileEdit],
+    /// Cells' models and data files.
+    data: Vec<&'a FileEdit>,
+    others: Vec<&'a FileEdit>,
 }
 
-/// The config, and the models and intents among `typed`; all of them, if that is empty.
-pub fn work_tree(options: &Options, typed: &[PathBuf]) -> Result<Validated> {
-    let repo = Repo::open()?;
-    let file = options.config_file(&repo)?;
-    let files = WorkTree::of(&repo)?;
-    let missing = || Error::usage(format!("there is no {file}")).hint("`ringctl init` writes one");
-    let config = Arc::new(Config::parse(&file, &files.read(&file)?.ok_or_else(missing)?)?);
-    secrecy::guard_errors(&config);
-    let world = World::load(config.clone(), Arc::new(files))?;
-    faults::require_none(&world, Timestamp::now())?;
-    config.validate.schema.as_ref().map(|schema| world.schemas.validator(&schema.0)).transpose()?;
-    let chosen = typed.iter().map(|path| in_repository(&repo, path)).collect::<Result<Vec<_>>>()?;
-    let is_chosen = |path: &String| chosen.is_empty() || chosen.contains(path);
-    let cells: Vec<_> = world.fleet.cells().filter(|cell| is_chosen(&cell.path)).collect();
-    let intent = |id: &ChangeId| Stored::Intent(id.clone()).path(&config);
-    let intents: Vec<_> =
-        world.changes.values().filter(|change| is_chosen(&intent(&change.id))).collect();
+#[derive(Clone, Copy, PartialEq)]
+enum Side {
+    Before,
+    After,
+}
 
+impl Side {
+    fn of(self, file: &FileEdit) -> &Option<Bytes> {
+        if self == Self::Before { &file.before } else { &file.after }
+    }
+}
+
+fn change(file: &FileEdit) -> FileChange {
+    FileChange { bytes: file.after.clone(), origin: file.origin.clone() }
+}
+
+fn checkout_with(session: &Session, files: &BTreeMap<String, FileChange>) -> Result<Checkout> {
+    let state_dir = session.world().config.state_dir();
+    Checkout::after(&session.repo, session.tip(), files, state_dir, "validate")
+}
+
+fn judge(
+    session: &Session,
+    subject: &Subject<'_>,
+    checkout: &dyn Fn(Side) -> Result<Checkout>,
+    cancel: &Cancel,
+) -> Result<Findings> {
+    let config = &session.world().config;
     let mut findings = Findings::default();
-    let known = |path: &&String| {
-        **path == file
-            || cells.iter().any(|c| c.path == **path)
-            || intents.iter().any(|c| intent(&c.id) == **path)
-    };
-    for path in chosen.iter().filter(|path| !known(path)) {
-        if world.fleet.files.read(path)?.is_none() {
-            return Err(Error::usage(format!("there is no file {path}"))
-                .hint("give no file to validate them all"));
-        }
-        findings.errors.extend(world.fleet.files.parse(&world.config, path).err());
-        findings.warnings.push(Error::refused(format!(
-            "{path} is no cell's model, so only its syntax is checked"
-        )));
+    if config.validate.commands.is_empty() || subject.data.is_empty() {
+        return Ok(findings);
     }
-    let mut readable = Vec::new();
-    for (cell, found) in cells.iter().zip(in_parallel(&cells, |cell| model(&world, cell))) {
-        match found {
-            Ok(found) => {
-                readable.push(cell.path.as_str());
-                findings.errors.extend(found.errors);
-                findings.warnings.extend(found.warnings);
-            }
-            Err(error) => findings.errors.push(error),
-        }
+    let tree = Checkout::tree_of(&session.repo, session.tip(), config.state_dir())?;
+    let mut mask = Arc::unwrap_or_clone(Secrets::default().mask(session, tree)?);
+    for file in subject.files {
+        let bytes = file.after.as_deref().unwrap_or_default();
+        mask.extend(secrets::in_file(config, &file.path, bytes));
     }
-    let shared = world.fleet.shared_values().into_iter();
-    let shared = shared.filter(|(names, _)| cells.iter().any(|cell| names.contains(&cell.name)));
-    findings.errors.extend(shared.map(|(_, error)| error));
-    if chosen.is_empty() {
-        findings.errors.extend(world.fleet.strays.iter().cloned());
-        findings.errors.extend(world.fleet.require_a_cell().err());
-        findings.warnings.extend(world.fleet.idle_settings());
-    }
-    for change in &intents {
-        let mixed = change
-            .action()
-            .update()
-            .map(|update| kind::classify(&world, &change.intent, update))
-            .transpose();
-        let error =
-            change.reach(&config).err().or(mixed.err()).or_else(|| expand(change, &world).err());
-        findings.errors.extend(error.map(|error| error.context(intent(&change.id))));
-    }
+    let (after, before) = (checkout(Side::After)?, LazyCell::new(|| checkout(Side::Before)));
+    let earlier = || Ok(before.as_ref().map_err(Error::clone)?.path().to_owned());
     for argv in &config.validate.commands {
-        let mut mask = Mask::new(secrecy::tokens(&config));
-        mask.extend(secrecy::current(&world));
-        let (folder, cancel) = (&repo.root, &Cancel::default());
-        let validator = Validator { config: &config, argv, folder, mask: &mask, cancel };
-        for paths in readable.chunks(FILES_A_CALL) {
-            let objection = validator.objection(paths)?;
-            findings.errors.extend(
-                objection.map(|said| validator.refusal("refuses one or more of", paths, &said)),
-            );
+        let validator = Validator { config, argv, folder: after.path(), mask: &mask, cancel };
+        validator.judge(&session.world().fleet, &subject.data, &earlier, &mut findings)?;
+        if findings.errors.is_empty() {
+            validator.judge_others(&subject.others, &earlier, &mut findings)?;
         }
     }
-    findings.errors.dedup();
-    findings.warnings.dedup();
-    Ok(Validated { models: cells.len(), intents: intents.len(), findings })
-}
-
-fn model(world: &World, cell: &Cell) -> Result<Findings> {
-    world.fleet.model(cell)?;
-    let found = world.schemas.check(&cell.path, &world.fleet.document(cell)?, true)?;
-    let errors = found
-        .violations
-        .iter()
-        .map(|violation| Error::refused(&violation.message).context(&cell.path));
-    Ok(Findings {
-        errors: errors.collect(),
-        warnings: found.warnings.into_iter().map(Error::refused).collect(),
-    })
+    Ok(findings)
 }

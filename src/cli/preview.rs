@@ -31,7 +31,15 @@ pub fn run(global: &Global, args: &Args) -> Result<()> {
     let session = global.session()?;
     if args.comment || session.world().config.forge.is_some() {
         match job::offer(&session, args.id.as_deref())? {
-            Some(offer) => return in_review(global, args, &session, &offer),
+            Some(offer) => {
+                return in_review(
+                    global,
+                    args,
+                    &session,
+                    &offer,
+                    &OfferPreview::of(&session, &offer)?,
+                );
+            }
             None if args.comment => {
                 terminal::note(
                     "there is nothing to preview: main has all of it, or it is another environment's",
@@ -42,10 +50,28 @@ pub fn run(global: &Global, args: &Args) -> Result<()> {
         }
     }
     let (world, added) = branch::with_added(&session)?;
+    let edits = if args.id.is_none() && world.config.forge.is_none() {
+        job::ordinary_edits(&session)?
+    } else {
+        None
+    };
+    let edits = edits.map(|offer| OfferPreview::of(&session, &offer).map(|seen| (offer, seen)));
+    let edits = edits.transpose()?;
+    if let Some((offer, previewed)) = edits.as_ref().filter(|_| added.is_empty()) {
+        // A branch that concerns no cell does not hide the change that is under way.
+        let matters = !previewed.preview.work.is_empty() || !previewed.preview.errors.is_empty();
+        if matters || world.changes.is_empty() {
+            return in_review(global, args, &session, offer, previewed);
+        }
+    }
     let candidates = if added.is_empty() { ask::fitting(&world, |_| true) } else { added };
     let change = ask::change(global, &world, args.id.as_deref(), candidates, Guess::Freely)?;
     change.require_under_way()?;
-    let preview = validation::preview(&session, &world, &change.id)?;
+    let mut preview = validation::preview(&session, &world, &change.id)?;
+    if let Some((_, beside)) = edits {
+        preview.errors.extend(beside.preview.errors);
+        preview.warnings.extend(beside.preview.warnings);
+    }
     let now = Timestamp::now();
     preview.warnings.iter().for_each(terminal::warn);
     if args.diff {
@@ -57,8 +83,13 @@ pub fn run(global: &Global, args: &Args) -> Result<()> {
 }
 
 /// An MR, or a branch that could become one.
-fn in_review(global: &Global, args: &Args, session: &Session, offer: &Offer) -> Result<()> {
-    let previewed = OfferPreview::of(session, offer)?;
+fn in_review(
+    global: &Global,
+    args: &Args,
+    session: &Session,
+    offer: &Offer,
+    previewed: &OfferPreview,
+) -> Result<()> {
     previewed.preview.warnings.iter().for_each(terminal::warn);
     if args.diff {
         print_diff(global, &offer.change.id, &previewed.diff)?;
@@ -68,7 +99,7 @@ fn in_review(global: &Global, args: &Args, session: &Session, offer: &Offer) -> 
     } else {
         print(global, &previewed.report, previewed.now)?;
     }
-    let posted = if args.comment { job::comment(session, offer, &previewed) } else { Ok(()) };
+    let posted = if args.comment { job::comment(session, offer, previewed) } else { Ok(()) };
     verdict(&previewed.preview).map_err(|error| error.with_exit(Exit::Refused)).and(posted)
 }
 

@@ -1,6 +1,9 @@
 //! Branches under review: fetching them, pushing them, and what merging one would do to main.
 
-use git2::{DiffFile, FileMode, Oid, Repository, Tree};
+use std::cell::Cell;
+use std::path::Path;
+
+use git2::{Diff, DiffFile, FileMode, Oid, Repository, Tree};
 
 use super::advance::{await_arrival, pushes_elsewhere, two_urls_hint};
 use super::program::{FETCH, PUSH};
@@ -14,14 +17,59 @@ use crate::rollout::perform::FileEdit;
 const DEEPER: [&str; 4] = ["--deepen=32", "--deepen=256", "--deepen=4096", "--unshallow"];
 const REFS_A_CALL: usize = 200;
 
+/// A file that a merge changes.
+pub enum MergedFile {
+    /// With its real bytes.
+    Plain(FileEdit),
+    /// The path of what is, before or after, an executable, a symlink or a submodule.
+    Special(String),
+}
+
 impl Repo {
+    /// The `wanted` files that a clean merge of `head` into `tip` changes.
+    pub fn merged_files(
+        &self,
+        tip: Oid,
+        head: Oid,
+        wanted: impl Fn(&str) -> bool,
+    ) -> Result<Vec<MergedFile>> {
+        let unclean = || Error::refused(format!("{head:.10} does not merge into main"));
+        let base = self.merge_base(tip, head).ok_or_else(unclean)?;
+        let repository = self.libgit2();
+        let Merge::Clean(diff) = merge(&repository, base, tip, head)? else {
+            return Err(unclean());
+        };
+        let content = |file: &DiffFile<'_>| -> Result<Option<Bytes>> {
+            let blob = (!file.id().is_zero()).then(|| repository.find_blob(file.id()));
+            Ok(blob.transpose()?.map(|blob| blob.content().into()))
+        };
+        let mut files = Vec::new();
+        for delta in diff.deltas() {
+            let sides = [delta.old_file(), delta.new_file()];
+            let path = name_of(sides[1].path_bytes().unwrap_or_default());
+            if !wanted(&path) {
+                continue;
+            }
+            if sides.iter().all(|side| side.id().is_zero() || side.mode() == FileMode::Blob) {
+                let (before, after) = (content(&sides[0])?, content(&sides[1])?);
+                let edit = FileEdit { path, before, after, origin: None, edited: true };
+                files.push(MergedFile::Plain(edit));
+            } else {
+                files.push(MergedFile::Special(path));
+            }
+        }
+        Ok(files)
+    }
+
     pub fn has_commit(&self, commit: Oid) -> bool {
         self.libgit2().find_commit(commit).is_ok()
     }
 
     /// Whether `commit` is `tip` or in its history, as far as this clone has that.
     pub fn reaches(&self, tip: Oid, commit: Oid) -> bool {
-        tip == commit || self.merge_base(tip, commit) == Some(commit)
+        let found = || self.libgit2().graph_descendant_of(tip, commit) == Ok(true);
+        // Only git can be trusted with a no, as for the merge base.
+        tip == commit || found() || self.merge_base(tip, commit) == Some(commit)
     }
 
     pub fn is_shallow(&self) -> bool {
@@ -29,6 +77,10 @@ impl Repo {
     }
 
     fn merge_base(&self, a: Oid, b: Oid) -> Option<Oid> {
+        let parents = self.libgit2().find_commit(b).map(|own| Vec::from_iter(own.parent_ids()));
+        if parents == Ok(vec![a]) {
+            return Some(a);
+        }
         // libgit2 would go by where history ended when the repository was opened.
         self.git().args(["merge-base", &a.to_string(), &b.to_string()]).run().ok()?.parse().ok()
     }
@@ -67,38 +119,20 @@ impl Main {
         source: Option<&str>,
         is_document: impl Fn(&str) -> bool,
     ) -> Result<Merging> {
-        let base = || repo.merge_base(tip, head);
+        let found = Cell::new(None);
+        let base = || {
+            found.set(found.get().or_else(|| repo.merge_base(tip, head)));
+            found.get()
+        };
         self.deepen(repo, source, || base().is_some()).map_err(|error| {
             error.context("cannot fetch the history that the branch shares with main")
         })?;
         let Some(base) = base() else { return Ok(Merging::Unrelated) };
         let repository = repo.libgit2();
-        let tree = |commit| repository.find_commit(commit)?.tree();
-        let (base, main, head) = (tree(base)?, tree(tip)?, tree(head)?);
-        let own = repository.diff_tree_to_tree(Some(&base), Some(&head), None)?;
-        let entry = |tree: &Tree<'_>, path| {
-            tree.get_path(path).ok().map(|found| (found.id(), found.filemode()))
-        };
-        let mut paths = own.deltas().filter_map(|delta| delta.new_file().path());
-        if paths.all(|path| entry(&base, path) == entry(&main, path)) {
-            return between(&repository, &base, &head, is_document);
+        match merge(&repository, base, tip, head)? {
+            Merge::Clean(diff) => as_edits(&repository, &diff, is_document),
+            Merge::Conflict(paths) => Ok(Merging::Conflict(paths)),
         }
-        let mut merged = repository.merge_trees(&base, &main, &head, None)?;
-        if merged.has_conflicts() {
-            let sides = merged
-                .conflicts()?
-                .flatten()
-                .filter_map(|conflict| conflict.their.or(conflict.our));
-            return Ok(Merging::Conflict(
-                sides.map(|side| String::from_utf8_lossy(&side.path).into()).collect(),
-            ));
-        }
-        between(
-            &repository,
-            &main,
-            &repository.find_tree(merged.write_tree_to(&repository)?)?,
-            is_document,
-        )
     }
 
     /// Where a branch of the remote is, with its objects fetched.
@@ -144,18 +178,43 @@ impl Main {
     }
 }
 
-fn between(
+enum Merge<'r> {
+    /// What it does to main.
+    Clean(Diff<'r>),
+    Conflict(Vec<String>),
+}
+
+fn merge(repository: &Repository, base: Oid, tip: Oid, head: Oid) -> Result<Merge<'_>> {
+    let tree = |commit| repository.find_commit(commit)?.tree();
+    let (base, main, head) = (tree(base)?, tree(tip)?, tree(head)?);
+    let between = |old: &Tree<'_>, new: &Tree<'_>| {
+        let mut options = git2::DiffOptions::new();
+        repository.diff_tree_to_tree(Some(old), Some(new), Some(options.include_typechange(true)))
+    };
+    let own = between(&base, &head)?;
+    let entry = |tree: &Tree<'_>, path: &Path| {
+        tree.get_path(path).ok().map(|found| (found.id(), found.filemode()))
+    };
+    let mut paths = own.deltas().filter_map(|delta| delta.new_file().path());
+    if paths.all(|path| entry(&base, path) == entry(&main, path)) {
+        return Ok(Merge::Clean(own));
+    }
+    let mut merged = repository.merge_trees(&base, &main, &head, None)?;
+    if merged.has_conflicts() {
+        let sides =
+            merged.conflicts()?.flatten().filter_map(|conflict| conflict.their.or(conflict.our));
+        return Ok(Merge::Conflict(
+            sides.map(|side| String::from_utf8_lossy(&side.path).into()).collect(),
+        ));
+    }
+    Ok(Merge::Clean(between(&main, &repository.find_tree(merged.write_tree_to(repository)?)?)?))
+}
+
+fn as_edits(
     repository: &Repository,
-    old: &Tree<'_>,
-    new: &Tree<'_>,
+    diff: &Diff<'_>,
     is_document: impl Fn(&str) -> bool,
 ) -> Result<Merging> {
-    let mut options = git2::DiffOptions::new();
-    let diff = repository.diff_tree_to_tree(
-        Some(old),
-        Some(new),
-        Some(options.include_typechange(true)),
-    )?;
     let (mut files, mut links) = (Vec::new(), Vec::new());
     for delta in diff.deltas() {
         let path = name_of(delta.new_file().path_bytes().unwrap_or_default());
@@ -168,7 +227,7 @@ fn between(
                 FileMode::Blob | FileMode::BlobExecutable if is_document(&path) => {
                     Some(repository.find_blob(file.id())?.content().into())
                 }
-                // Nothing reads what else a branch holds, and it can be of any size.
+                // What else a branch holds can be of any size, and only validators read it.
                 _ => Some(file.id().to_string().into_bytes().into()),
             })
         };

@@ -2,6 +2,7 @@
 
 mod lending;
 
+use std::collections::BTreeMap;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -14,6 +15,7 @@ pub use self::lending::{Checkouts, Loan};
 use super::{Git, Repo, Snapshot};
 use crate::disk::cannot_write;
 use crate::error::Result;
+use crate::state::FileChange;
 
 /// Whatever the user's own settings, git must write every file and notice every change.
 const SETTINGS: [&str; 7] = [
@@ -32,6 +34,8 @@ pub struct Checkout {
     tree: Oid,
     files: PathBuf,
     folder: TempDir,
+    /// For each copy, where the user's clone has the original.
+    origins: BTreeMap<PathBuf, PathBuf>,
 }
 
 impl Checkout {
@@ -41,6 +45,25 @@ impl Checkout {
 
     /// `owner` starts the folder's name, so that [`Checkout::sweep`] can find it after a crash.
     pub fn new(repo: &Repo, tree: Oid, owner: &str) -> Result<Self> {
+        Self::empty(tree, owner)?.reset(repo, tree)
+    }
+
+    /// What a commit of `files` on top of `parent` would hold, modes and submodules included.
+    pub fn after(
+        repo: &Arc<Repo>,
+        parent: Oid,
+        files: &BTreeMap<String, FileChange>,
+        state_dir: &str,
+        owner: &str,
+    ) -> Result<Self> {
+        let tree = repo.tree_with(repo.tree_after(parent, files)?, &[(state_dir, None)])?;
+        let origins = files.iter().filter_map(|(path, file)| {
+            Some((repo.root.join(path), repo.root.join(file.origin.as_ref()?)))
+        });
+        Self { origins: origins.collect(), ..Self::empty(tree, owner)? }.reset(repo, tree)
+    }
+
+    fn empty(tree: Oid, owner: &str) -> Result<Self> {
         let failed = |cause| cannot_write(&std::env::temp_dir(), &cause);
         let folder = tempfile::Builder::new()
             .prefix(&format!("ringctl-{owner}-"))
@@ -48,7 +71,7 @@ impl Checkout {
             .map_err(failed)?;
         let files = folder.path().join("main");
         fs::create_dir(&files).map_err(failed)?;
-        Self { tree, files, folder }.reset(repo, tree)
+        Ok(Self { tree, files, folder, origins: BTreeMap::new() })
     }
 
     pub fn path(&self) -> &Path {
@@ -95,13 +118,14 @@ impl Checkout {
         })?;
         for (path, commit) in links {
             let (clone, folder) = (clone.join(&path), folder.join(&path));
+            let clone = self.origins.get(&clone).unwrap_or(&clone);
             fs::create_dir_all(&folder).map_err(|cause| cannot_write(&folder, &cause))?;
-            let Ok(module) = Repository::open(&clone) else { continue };
+            let Ok(module) = Repository::open(clone) else { continue };
             let Ok(tree) = module.find_commit(commit).and_then(|own| own.tree()) else { continue };
             let index = self.folder.path().join("submodule-index");
             read_tree(module.path(), &folder, &index, &[tree.id()])?;
             fs::remove_file(&index).map_err(|cause| cannot_write(&index, &cause))?;
-            self.fill_submodules(&tree, &clone, &folder)?;
+            self.fill_submodules(&tree, clone, &folder)?;
         }
         Ok(())
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use git2::{FileMode, Oid, Repository, Tree};
+use git2::{FileMode, ObjectType, Oid, Repository, Tree};
 use rayon::prelude::*;
 
 use super::submodules::{GITMODULES, Submodules};
@@ -24,6 +24,15 @@ impl Repo {
         parent: Oid,
         files: &BTreeMap<String, FileChange>,
         message: &str,
+    ) -> Result<Oid> {
+        self.commit_tree(self.tree_after(parent, files)?, Some(parent), message, self.signs())
+    }
+
+    /// The tree of `parent`, with these files changed.
+    pub(super) fn tree_after(
+        self: &Arc<Self>,
+        parent: Oid,
+        files: &BTreeMap<String, FileChange>,
     ) -> Result<Oid> {
         let before = Snapshot::of(self, parent)?;
         let contents: Vec<&[u8]> =
@@ -57,8 +66,7 @@ impl Repo {
         if let Some(listing) = submodules.listing(self, &before)? {
             leaves.push((GITMODULES, Some(listing)));
         }
-        let tree = self.tree_with(before.tree, &leaves)?;
-        self.commit_tree(tree, Some(parent), message, self.signs())
+        self.tree_with(before.tree, &leaves)
     }
 
     pub(super) fn signs(&self) -> bool {
@@ -132,6 +140,7 @@ fn rebuild(
                     group.iter().map(|(path, leaf)| (&path[name.len() + 1..], *leaf)).collect();
                 let subtree = builder
                     .get(&name)?
+                    .filter(|entry| entry.kind() == Some(ObjectType::Tree))
                     .map(|entry| repository.find_tree(entry.id()))
                     .transpose()?;
                 let (tree, empty) = rebuild(repository, subtree.as_ref(), &inner)?;

@@ -22,6 +22,7 @@ pub use git2::Oid;
 use git2::{ErrorCode, Odb, Repository};
 
 pub use self::advance::Advance;
+pub use self::branch::MergedFile;
 pub use self::main_branch::Main;
 pub use self::program::Git;
 pub use self::snapshot::Snapshot;

@@ -1,15 +1,15 @@
 //! Runs the team's own validators on files.
 
 mod complaint;
+mod scripts;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
 use self::complaint::Complaint;
+pub use self::scripts::Scripts;
 use crate::config::Config;
-use crate::disk;
-use crate::disk::cannot_write;
 use crate::error::{Error, Exit, Result};
 use crate::fleet::Fleet;
 use crate::fleet::files::Bytes;
@@ -31,6 +31,9 @@ pub struct Findings {
     pub errors: Vec<Error>,
     pub warnings: Vec<Error>,
 }
+
+/// Gives a folder with the files as they were. It is only called once a validator objects.
+pub type Earlier<'a> = &'a dyn Fn() -> Result<PathBuf>;
 
 pub struct Validator<'a> {
     pub config: &'a Config,
@@ -74,8 +77,14 @@ impl Validator<'_> {
     }
 
     /// Sorts what it says about edited files into what the edits cause and what is older.
-    /// The folder must be a private checkout of `fleet` with the edits, as files are written there.
-    pub fn judge(&self, fleet: &Fleet, files: &[&FileEdit], findings: &mut Findings) -> Result<()> {
+    /// Its folder holds `fleet` with the edits.
+    pub fn judge(
+        &self,
+        fleet: &Fleet,
+        files: &[&FileEdit],
+        earlier: Earlier<'_>,
+        findings: &mut Findings,
+    ) -> Result<()> {
         let mut works = false;
         let mut open: Vec<_> = files.chunks(FILES_A_CALL).rev().collect();
         while let Some(files) = open.pop() {
@@ -86,9 +95,13 @@ impl Validator<'_> {
                 findings.errors.push(self.refusal(&verb, &paths, &after).hint(MEND));
                 return Ok(());
             }
-            let refusal = self.refusal("refuses the edited", &paths, &after);
-            let refusal = refusal.hint("choose a value that the validator allows");
-            let Some(before) = self.objection_before(files)? else {
+            let refusal = if files.iter().any(|file| file.before != file.after) {
+                let refusal = self.refusal("refuses the edited", &paths, &after);
+                refusal.hint("choose a value that the validator allows")
+            } else {
+                self.refusal("refuses what these edits mean for", &paths, &after)
+            };
+            let Some(before) = self.objection_before(files, earlier)? else {
                 findings.errors.push(refusal);
                 continue;
             };
@@ -118,16 +131,47 @@ impl Validator<'_> {
         Ok(())
     }
 
+    /// The same for files that are no cell's data. It may know only models, so its refusal of such
+    /// a file counts if it passes the file as it was.
+    pub fn judge_others(
+        &self,
+        files: &[&FileEdit],
+        earlier: Earlier<'_>,
+        findings: &mut Findings,
+    ) -> Result<()> {
+        for files in files.chunks(FILES_A_CALL) {
+            if self.objection(&Vec::from_iter(files.iter().map(|it| it.path.as_str())))?.is_none() {
+                continue;
+            }
+            for file in files {
+                let path = [file.path.as_str()];
+                let Some(after) = self.objection(&path)? else { continue };
+                if file.before.is_some() && self.objection_before(&[file], earlier)?.is_none() {
+                    findings.errors.push(self.refusal("refuses the edited", &path, &after));
+                } else {
+                    let unknown =
+                        self.refusal("may not read such files, and refuses", &path, &after);
+                    findings
+                        .warnings
+                        .push(unknown.context(format!("{} is not validated by itself", file.path)));
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// What it says about the files as they were. A new file has no old complaint.
-    fn objection_before(&self, files: &[&FileEdit]) -> Result<Option<Complaint>> {
-        let old: Vec<_> = files.iter().filter(|file| file.before.is_some()).collect();
-        if old.is_empty() {
+    fn objection_before(
+        &self,
+        files: &[&FileEdit],
+        earlier: Earlier<'_>,
+    ) -> Result<Option<Complaint>> {
+        let old = files.iter().filter(|file| file.before.is_some());
+        let paths: Vec<_> = old.map(|file| file.path.as_str()).collect();
+        if paths.is_empty() {
             return Ok(None);
         }
-        lay(self.folder, old.iter().map(|file| (&file.path, &file.before)))?;
-        let before = self.objection(&Vec::from_iter(old.iter().map(|file| file.path.as_str())))?;
-        lay(self.folder, old.iter().map(|file| (&file.path, &file.after)))?;
-        Ok(before)
+        Validator { folder: &earlier()?, ..*self }.objection(&paths)
     }
 
     /// Whether it passes some model, which shows that it works.
@@ -144,18 +188,4 @@ impl Validator<'_> {
 
 fn text(bytes: &Option<Bytes>) -> std::borrow::Cow<'_, str> {
     String::from_utf8_lossy(bytes.as_deref().unwrap_or_default())
-}
-
-pub fn lay<'a>(
-    folder: &Path,
-    files: impl Iterator<Item = (&'a String, &'a Option<Bytes>)>,
-) -> Result<()> {
-    for (path, bytes) in files {
-        let path = folder.join(path);
-        match bytes {
-            Some(bytes) => disk::write(&path, bytes)?,
-            None => std::fs::remove_file(&path).map_err(|cause| cannot_write(&path, &cause))?,
-        }
-    }
-    Ok(())
 }

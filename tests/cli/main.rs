@@ -4,6 +4,7 @@
 mod by_hand;
 mod checks;
 mod edit;
+mod environments;
 mod faults;
 mod flags;
 mod forge;

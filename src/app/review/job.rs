@@ -6,15 +6,16 @@ pub use super::reading::OfferPreview;
 use super::{Link, lookup, reading, sticky};
 use crate::app::Session;
 use crate::error::{Error, Result};
+use crate::fleet::files::is_under;
 use crate::forge::ci_job;
 use crate::git::Oid;
 use crate::report::terminal;
-use crate::rollout::offer::{self, Offer, Reading, RequestFacts};
+use crate::rollout::offer::{self, Merging, Offer, Reading, RequestFacts};
 use crate::rollout::review::{MergeRequest, MergeState};
 
 /// What is meant, if that is not on main yet: the open MR that `typed` names, else the checkout.
 pub fn offer(session: &Session, typed: Option<&str>) -> Result<Option<Offer>> {
-    let Some(typed) = typed else { return checked_out(session) };
+    let Some(typed) = typed else { return checked_out(session, Part::Whole) };
     if session.world().resolve(typed).is_ok() {
         return Ok(None);
     }
@@ -24,7 +25,17 @@ pub fn offer(session: &Session, typed: Option<&str>) -> Result<Option<Offer>> {
     Ok(offers.into_iter().find(|offer| Some(&offer.change.id) == id.as_ref()))
 }
 
-fn checked_out(session: &Session) -> Result<Option<Offer>> {
+/// What the checkout does outside `state_dir`. Without a forge, it may hold intents beside that.
+pub fn ordinary_edits(session: &Session) -> Result<Option<Offer>> {
+    checked_out(session, Part::OrdinaryEdits)
+}
+
+enum Part {
+    Whole,
+    OrdinaryEdits,
+}
+
+fn checked_out(session: &Session, part: Part) -> Result<Option<Offer>> {
     let repo = &session.repo;
     let number = ci_job::merge_request_number();
     let named = ci_job::merge_request_head().map(|head| head.parse::<Oid>()).transpose()?;
@@ -49,7 +60,10 @@ fn checked_out(session: &Session) -> Result<Option<Offer>> {
     if let Ok(Some((_, request))) = own_request(session, number) {
         facts = RequestFacts { head: facts.head, ..reading::facts(&request) };
     }
-    let merging = reading::trial_merge(session, head, source.as_deref())?;
+    let mut merging = reading::trial_merge(session, head, source.as_deref())?;
+    if let (Part::OrdinaryEdits, Merging::Clean { files, .. }) = (part, &mut merging) {
+        files.retain(|file| !is_under(&file.path, session.world().config.state_dir()));
+    }
     Ok(match offer::read(session.world(), &facts, merging, Timestamp::now())? {
         Reading::Offer(offer) => Some(*offer),
         Reading::Landed | Reading::Nothing => None,

@@ -15,6 +15,7 @@ use crate::report::preview::PreviewReport;
 use crate::rollout::offer::{self, Merging, Offer, Reading, RequestFacts};
 use crate::rollout::preview::{self, Preview};
 use crate::rollout::review::MergeRequest;
+use crate::state::Action;
 
 /// Two fetches at once would fight over a shallow clone's list of boundaries.
 static FETCHING: Mutex<()> = Mutex::new(());
@@ -84,11 +85,13 @@ impl OfferPreview {
         let now = Timestamp::now();
         let mut preview = preview::preview(&world, &offer.change.id, now)?;
         offer.complete(&mut preview);
-        // Only cells' data files are laid out for the validators, so no script of the MR's runs.
         let own = offer.found.files.iter().map(|(_, file)| file.clone());
         let files = if offer.is_ordinary() { own.collect() } else { preview.files() };
         if preview.errors.is_empty() {
-            let findings = validation::edits(session, &files, &Cancel::default())?;
+            let findings = match offer.change.action() {
+                Action::Merge(merge) => validation::ordinary(session, offer, merge)?,
+                _ => validation::edits(session, &files, &Cancel::default())?,
+            };
             preview.errors.extend(findings.errors);
             preview.warnings.extend(findings.warnings);
         }
