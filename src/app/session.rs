@@ -83,19 +83,17 @@ impl Session {
         // The branch under review must not choose what counts as main.
         let trusted = local.as_ref().filter(|_| forge::ci_job::merge_request_number().is_none());
         let named = trusted.map(|bytes| GitConfig::peek(bytes)).unwrap_or_default();
-        let mut main = Main::find(&repo, &named, options.offline)?;
-        let mut commit = main.tip(&repo, !options.offline)?;
+        let (mut main, mut commit) = Main::find_with_tip(&repo, &named, options.offline)?;
         let mut files = Snapshot::of(&repo, commit)?;
         let own = files.read(&file)?.map(|bytes| GitConfig::peek(&bytes)).unwrap_or_default();
         if own.branch.as_ref().is_some_and(|branch| *branch != main.branch)
             || (own.remote.is_some() && own.remote != main.remote)
         {
-            main = Main::find(
+            (main, commit) = Main::find_with_tip(
                 &repo,
                 &GitConfig { branch: own.branch.or(Some(main.branch)), remote: own.remote },
                 options.offline,
             )?;
-            commit = main.tip(&repo, !options.offline)?;
             files = Snapshot::of(&repo, commit)?;
         }
         let on_main = files.read(&file)?;

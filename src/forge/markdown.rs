@@ -44,7 +44,11 @@ pub fn inert(text: &str) -> String {
         let skip = r"\[(?:skip|ci|no|actions)[ _-](?:ci|skip|actions)\]";
         Regex::new(&format!(r"(?i)\B@\w|[#!]\d|://|\bwww\.|{skip}")).ok()
     });
-    without_closing_words(&split(ACTIVE.as_ref(), &one_line(text)))
+    let mut line = one_line(text);
+    if has_any(&line, &["@", "#", "!", "://", "www.", "["]) {
+        line = split(ACTIVE.as_ref(), &line);
+    }
+    without_closing_words(&line)
 }
 
 /// A description that closes no issue when it is merged. GitLab looks inside code spans too.
@@ -53,7 +57,17 @@ pub fn without_closing_words(text: &str) -> String {
         let word = r"(?i:\b(?:clos|fix|resolv|implement)\w*:?\s+(?:issues?\s+)?)";
         Regex::new(&format!(r"{word}\S*(?:#\d|://|[A-Z]-\d)")).ok()
     });
-    split(CLOSING.as_ref(), text)
+    if has_any(text, &["clo", "fix", "olv", "implement"]) {
+        split(CLOSING.as_ref(), text)
+    } else {
+        text.to_owned()
+    }
+}
+
+/// Compiling the patterns above costs more than making a commit, and few texts can match them.
+fn has_any(text: &str, parts: &[&str]) -> bool {
+    let text = text.to_ascii_lowercase();
+    parts.iter().any(|part| text.contains(part))
 }
 
 /// GitLab runs any line that starts with a slash as a command, with the poster's rights.

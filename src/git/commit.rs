@@ -70,8 +70,8 @@ impl Repo {
     }
 
     pub(super) fn signs(&self) -> bool {
-        let setting = self.git().args(["config", "--type=bool", "commit.gpgsign"]).run();
-        setting.is_ok_and(|on| on == "true")
+        let setting = || self.git().args(["config", "--type=bool", "commit.gpgsign"]).run();
+        *self.signs.get_or_init(|| setting().is_ok_and(|on| on == "true"))
     }
 
     pub(super) fn commit_tree(

@@ -18,6 +18,19 @@ pub struct Main {
 
 impl Main {
     pub fn find(repo: &Repo, config: &GitConfig, offline: bool) -> Result<Self> {
+        Ok(Self::ask(repo, config, offline)?.0)
+    }
+
+    /// Main and its tip. Nothing is fetched if finding it has shown that the clone is up to date.
+    pub fn find_with_tip(repo: &Repo, config: &GitConfig, offline: bool) -> Result<(Self, Oid)> {
+        let (main, listed) = Self::ask(repo, config, offline)?;
+        let fetched = listed.and_then(|listed| listed.tip_if_fetched(repo, &main));
+        let tip = fetched.map_or_else(|| main.tip(repo, !offline), Ok)?;
+        Ok((main, tip))
+    }
+
+    /// Also gives what the remote said, if it had to be asked.
+    fn ask(repo: &Repo, config: &GitConfig, offline: bool) -> Result<(Self, Option<Listing>)> {
         let remotes = repo.libgit2().remotes()?;
         let remotes: Vec<String> =
             remotes.iter_bytes().map(|name| String::from_utf8_lossy(name).into_owned()).collect();
@@ -33,9 +46,13 @@ impl Main {
                 Some(remotes.iter().find(|name| *name == wanted).ok_or(missing)?.clone())
             }
         };
+        let listed = match &remote {
+            Some(remote) if !offline && config.branch.is_none() => Some(Listing::of(repo, remote)?),
+            _ => None,
+        };
         let branch = match &config.branch {
             Some(branch) => Some(branch.clone()),
-            None => default_branch(repo, remote.as_deref(), offline)?,
+            None => default_branch(repo, remote.as_deref(), listed.as_ref()),
         };
         let branch = branch
             .filter(|branch| git2::Branch::name_is_valid(branch).unwrap_or(false))
@@ -45,7 +62,7 @@ impl Main {
                 "commit the fleet to one of them, or set `branch` under [git] in ringctl.toml",
             )
         })?;
-        Ok(Self { branch, remote, by_default: config.branch.is_none() })
+        Ok((Self { branch, remote, by_default: config.branch.is_none() }, listed))
     }
 
     /// The tip, for a process that has been at work on this branch for a while.
@@ -60,8 +77,7 @@ impl Main {
                 .hint(format!("start ringctl again to work on {other}"))
                 .hint(format!("to stay on {old}, set `branch` under [git] in ringctl.toml")));
             }
-            let at = listed.commit("HEAD").filter(|_| listed.head() == Some(&self.branch));
-            if let Some(tip) = at.filter(|tip| repo.resolve(&self.known()) == Some(*tip)) {
+            if let Some(tip) = listed.tip_if_fetched(repo, self) {
                 return Ok(tip);
             }
         }
@@ -93,7 +109,8 @@ impl Main {
             )
         };
         if let Some(remote) = self.remote.as_ref().filter(|_| fetch) {
-            let refspecs = [format!("+{}:{}", self.head(), self.known()), memo::REFSPEC.into()];
+            let refspecs =
+                [format!("+{}:{}", self.head(), self.known()), format!("+{0}:{0}", memo::REFS)];
             self.fetch(repo, &refspecs).map_err(|error| {
                 if error.message.contains("couldn't find remote ref") {
                     return missing();
@@ -117,12 +134,12 @@ impl Main {
 
 const USUAL: [&str; 2] = ["main", "master"];
 
-/// What a remote says about its HEAD and the usual branches.
+/// What a remote says about its HEAD, the usual branches and the memos.
 struct Listing(String);
 
 impl Listing {
     fn of(repo: &Repo, remote: &str) -> Result<Self> {
-        let git = repo.git().args(["ls-remote", "--symref", "--", remote, "HEAD"]);
+        let git = repo.git().args(["ls-remote", "--symref", "--", remote, "HEAD", memo::REFS]);
         let listed = git.args(USUAL.map(|name| format!("refs/heads/{name}"))).may_prompt().run();
         listed.map(Self).map_err(|error| {
             error.context(format!("cannot fetch from {remote}")).hint(unreachable_hint(remote))
@@ -139,6 +156,17 @@ impl Listing {
         self.0.lines().find_map(|line| line.strip_suffix(name)?.strip_suffix('\t')?.parse().ok())
     }
 
+    /// The tip of main, if a fetch would bring nothing.
+    fn tip_if_fetched(&self, repo: &Repo, main: &Main) -> Option<Oid> {
+        let refs = self.0.lines().filter_map(|line| line.split_once('\t'));
+        let mut memos = refs.filter(|(_, name)| name.starts_with(memo::REFS.trim_end_matches('*')));
+        let tip = self.commit("HEAD")?;
+        let is_fetched = self.head() == Some(&main.branch)
+            && repo.resolve(&main.known()) == Some(tip)
+            && memos.all(|(id, name)| repo.resolve(name) == id.parse().ok());
+        is_fetched.then_some(tip)
+    }
+
     fn default_branch(&self) -> Option<&str> {
         let exists = |name: &&str| self.commit(&format!("refs/heads/{name}")).is_some();
         self.head().or_else(|| USUAL.into_iter().find(exists))
@@ -147,21 +175,21 @@ impl Listing {
 
 /// The remote's HEAD, else main, else master. The remote is asked, since `git fetch` leaves a
 /// clone's copy of its HEAD as it was on the day of cloning.
-fn default_branch(repo: &Repo, remote: Option<&str>, offline: bool) -> Result<Option<String>> {
+fn default_branch(repo: &Repo, remote: Option<&str>, listed: Option<&Listing>) -> Option<String> {
     let prefix =
         remote.map_or("refs/heads/".to_owned(), |remote| format!("refs/remotes/{remote}/"));
     let copy = format!("{prefix}HEAD");
     let head = repo.libgit2().find_reference(&copy).and_then(|head| head.resolve()).ok().and_then(
         |head| String::from_utf8_lossy(head.name_bytes()).strip_prefix(&prefix).map(str::to_owned),
     );
-    if let Some(remote) = remote.filter(|_| !offline) {
-        let branch = Listing::of(repo, remote)?.default_branch().map(str::to_owned);
+    if let Some(listed) = listed {
+        let branch = listed.default_branch().map(str::to_owned);
         if let Some(branch) = branch.as_ref().filter(|branch| Some(*branch) != head.as_ref()) {
             // Only `--offline` reads the copy, so a failure to mend it stops nothing.
             let target = format!("{prefix}{branch}");
             repo.libgit2().reference_symbolic(&copy, &target, true, "ringctl").ok();
         }
-        return Ok(branch.or(head));
+        return branch.or(head);
     }
     // Offline, the one branch that was ever fetched is the one that was main then.
     let fetched = || {
@@ -173,7 +201,7 @@ fn default_branch(repo: &Repo, remote: Option<&str>, offline: bool) -> Result<Op
         <[String; 1]>::try_from(names).ok().filter(|_| remote.is_some()).map(|[only]| only)
     };
     let exists = |name: &&str| repo.resolve(&format!("{prefix}{name}")).is_some();
-    Ok(head.or_else(|| USUAL.into_iter().find(exists).map(str::to_owned)).or_else(fetched))
+    head.or_else(|| USUAL.into_iter().find(exists).map(str::to_owned)).or_else(fetched)
 }
 
 fn unreachable_hint(remote: &str) -> String {

@@ -8,8 +8,8 @@ use crate::digest::digest;
 use crate::disk::cannot_write;
 use crate::error::Result;
 
-/// Rides along with each fetch of main. A pattern may match nothing, where a name would fail.
-pub(super) const REFSPEC: &str = "+refs/ringctl/stops-*:refs/ringctl/stops-*";
+/// These ride along with each fetch of main. A pattern may match nothing, where a name would fail.
+pub(super) const REFS: &str = "refs/ringctl/stops-*";
 
 pub struct Memo<'a> {
     repo: &'a Repo,

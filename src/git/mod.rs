@@ -16,7 +16,7 @@ mod work_tree;
 
 use std::fs::File;
 use std::path::PathBuf;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 pub use git2::Oid;
 use git2::{ErrorCode, Odb, Repository};
@@ -40,6 +40,8 @@ pub struct Repo {
     pub root: PathBuf,
     /// The `.git` folder that all its work trees share.
     common: PathBuf,
+    /// Whether git is set to sign commits.
+    signs: OnceLock<bool>,
 }
 
 impl From<git2::Error> for Error {
@@ -64,7 +66,13 @@ impl Repo {
         drop(promisors);
         let common = repository.commondir().to_owned();
         let root = repository.workdir().unwrap_or(repository.path()).components().collect();
-        Ok(Self { repository: Mutex::new(repository), readers: Mutex::default(), root, common })
+        Ok(Self {
+            repository: Mutex::new(repository),
+            readers: Mutex::default(),
+            root,
+            common,
+            signs: OnceLock::new(),
+        })
     }
 
     pub fn libgit2(&self) -> MutexGuard<'_, Repository> {
