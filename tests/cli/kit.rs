@@ -5,7 +5,7 @@ use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
@@ -40,6 +40,16 @@ success_conditions = [{ path = "$.ok", value = true }]
 failure_conditions = [{ path = "$.ok", value = false }]
 "#;
 
+/// Git does no housekeeping, which would be a process more for each fetch and push.
+const LEAN_GIT: &str = "[maintenance]\nauto = false\n[receive]\nautogc = false\n\
+    [core]\nfsync = none\n[pack]\nthreads = 1\n";
+
+/// By its whole path. To search a `PATH` that was set for it, the test program would have to fork.
+static GIT: LazyLock<PathBuf> = LazyLock::new(|| {
+    let path = std::env::var_os("PATH").unwrap();
+    std::env::split_paths(&path).map(|folder| folder.join("git")).find(|it| it.exists()).unwrap()
+});
+
 pub fn model(name: &str) -> String {
     format!(
         "{{\n  \"tenant_id\": \"{name}\",\n  \"instrumentor_version\": \"42.4.5\",\n  \
@@ -55,7 +65,13 @@ impl Fleet {
         fs::create_dir(&fleet.root).unwrap();
         fs::create_dir(fleet.scratch("")).unwrap();
         let identity = "[user]\nname = tester\nemail = tester@example.invalid\n";
-        fs::write(fleet.home.path().join(".gitconfig"), identity).unwrap();
+        let template = fleet.home.path().join(".git-template");
+        for folder in ["hooks", "info"] {
+            fs::create_dir_all(template.join(folder)).unwrap();
+        }
+        let settings =
+            format!("{identity}{LEAN_GIT}[init]\ntemplateDir = {}\n", template.display());
+        fs::write(fleet.home.path().join(".gitconfig"), settings).unwrap();
         fleet.git("init -q -b main");
         fleet
     }
@@ -142,10 +158,14 @@ impl Fleet {
     pub fn commit(&self) {
         self.git("add -A");
         self.git("commit -q --allow-empty -m Edit");
-        if !self.git("remote").is_empty() {
+        if self.has_remote() {
             self.git("pull -q --rebase");
             self.git("push -q");
         }
+    }
+
+    fn has_remote(&self) -> bool {
+        !git2::Repository::open(&self.root).unwrap().remotes().unwrap().is_empty()
     }
 
     pub fn commit_cell(&self, ring: &str, name: &str) {
@@ -180,7 +200,7 @@ impl Fleet {
     /// Its output, trimmed. The line is split as a shell would split it.
     #[track_caller]
     pub fn git(&self, line: &str) -> String {
-        Ran::of(self.program("git").args(shlex::split(line).unwrap()))
+        Ran::of(self.program(&*GIT).args(shlex::split(line).unwrap()))
             .success()
             .stdout
             .trim()
@@ -238,7 +258,7 @@ impl Fleet {
 
     /// The tip of main: the remote's, if there is one.
     pub fn tip(&self) -> String {
-        if self.git("remote").is_empty() {
+        if !self.has_remote() {
             return self.git("rev-parse main");
         }
         self.git("fetch -q origin main");
@@ -261,7 +281,7 @@ impl Fleet {
     /// The cells whose JSON models on main hold this value, by name.
     pub fn cells_at(&self, key: &str, value: impl Into<Value>) -> Vec<String> {
         let field = format!("\"{key}\": {}", value.into());
-        let found = Ran::of(self.program("git").args([
+        let found = Ran::of(self.program(&*GIT).args([
             "grep",
             "-lF",
             &field,

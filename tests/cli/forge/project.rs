@@ -45,7 +45,9 @@ impl Project {
             stage.unwrap_or(STAGE)
         );
         let mut owner = Fleet::with_config(&[1, 2], "", &rest);
-        owner.configure_fleet(fleet);
+        if !fleet.is_empty() {
+            owner.configure_fleet(fleet);
+        }
         owner.env = environment(&*host, PROJECT_OWNER);
         owner.git(&format!("remote add origin {}", host.remote(PROJECT_OWNER)));
         owner.git("push -q --force -u origin main");

@@ -36,7 +36,9 @@ while read -r old new ref; do
   fi
 done
 "#;
-const POST_RECEIVE: &str = "#!/bin/sh\nsed \"s/^/$FORGE_USER /\" >>pushes\n";
+const POST_RECEIVE: &str = r#"#!/bin/sh
+while read -r line; do echo "$FORGE_USER $line"; done >>pushes
+"#;
 
 pub fn user_id(login: &str) -> Option<u64> {
     USERS.iter().position(|known| *known == login).map(|index| index as u64 + 100)
@@ -189,7 +191,7 @@ impl State {
             quick_actions: Vec::new(),
             engine_wakes: 0,
         };
-        state.git(&["init", "--quiet", "--bare", "--initial-branch=main"]);
+        state.git(&["init", "--quiet", "--bare", "--initial-branch=main", "--template="]);
         fs::create_dir_all(state.file("hooks")).unwrap();
         for (name, script) in
             [("hooks/pre-receive", PRE_RECEIVE), ("hooks/post-receive", POST_RECEIVE)]
@@ -268,7 +270,20 @@ impl State {
         pull.clean = None;
         // GitHub has been seen to move earlier reviews to the head of a force-push.
         pull.reviews.iter_mut().filter(|_| forced).for_each(|review| review.commit = new.into());
-        self.git(&["update-ref", &format!("refs/{}/{number}/head", self.head_refs), new]);
+        self.set_head(number, new);
+    }
+
+    fn repository(&self) -> git2::Repository {
+        git2::Repository::open_bare(self.directory.path()).unwrap()
+    }
+
+    fn tip_of(&self, branch: &str) -> String {
+        self.repository().refname_to_id(&format!("refs/heads/{branch}")).unwrap().to_string()
+    }
+
+    fn set_head(&self, number: u64, commit: &str) {
+        let name = format!("refs/{}/{number}/head", self.head_refs);
+        self.repository().reference(&name, commit.parse().unwrap(), true, "").unwrap();
     }
 
     pub fn open_from(&self, branch: &str) -> Option<u64> {
@@ -295,8 +310,8 @@ impl State {
 
     pub fn open(&mut self, author: &str, branch: &str, title: &str, description: &str) -> u64 {
         let number = self.pulls.len() as u64 + 1;
-        let head = self.git(&["rev-parse", &format!("refs/heads/{branch}")]);
-        self.git(&["update-ref", &format!("refs/{}/{number}/head", self.head_refs), &head]);
+        let head = self.tip_of(branch);
+        self.set_head(number, &head);
         let now = self.now();
         self.pulls.push(Pull {
             number,
@@ -390,7 +405,7 @@ impl State {
     }
 
     pub fn merge(&mut self, user: &str, number: u64, message: &str) -> bool {
-        let (main, head) = (self.git(&["rev-parse", "main"]), self.pull(number).head().to_owned());
+        let (main, head) = (self.tip_of("main"), self.pull(number).head().to_owned());
         let trial = self.try_git(&["merge-tree", "--write-tree", &main, &head]);
         if !trial.status.success() {
             return false;
