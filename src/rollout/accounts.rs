@@ -117,10 +117,13 @@ pub fn withdraw_if_rolled_back(tx: &mut Transaction, id: &ChangeId, name: &CellN
     let (Some(visit), Some(cell)) = (visit.cloned(), world.fleet.get(name)) else { return Ok(()) };
     let lens = Lens::new(world, cell);
     let is_last = |wrote: &FileWrite| {
-        lens.entries().iter().any(|entry| entry.change == *id && entry.wrote.field() == wrote.field())
+        lens.entries()
+            .iter()
+            .any(|entry| entry.change == *id && entry.wrote.field() == wrote.field())
     };
     let is_back = |wrote: &FileWrite| is_last(wrote) && lens.still_has(&wrote.reversed());
-    if !visit.writes.iter().any(|wrote| wrote.write.changes()) || !visit.writes.iter().all(is_back) {
+    if !visit.writes.iter().any(|wrote| wrote.write.changes()) || !visit.writes.iter().all(is_back)
+    {
         return Ok(());
     }
     let entries = &mut tx.ledger_mut().account(name).entries;

@@ -54,14 +54,15 @@ pub fn is_rolled_back(world: &World, change: &Change, ring: usize) -> bool {
         Some((world.fleet.get(name).filter(|_| changed)?, visit, is_last))
     });
     let passed: Vec<_> = passed.collect();
-    let has_lost = |&(cell, visit, is_last): &(&Arc<Cell>, &Visit, bool)| {
-        let lens = Lens::new(world, cell);
-        is_last
-            && !holds(&lens, change, visit)
-            && visit.writes.iter().filter(|wrote| wrote.write.changes()).all(|wrote| {
-                lens.document(wrote.file.as_deref()).is_ok() && !lens.still_has(wrote)
-            })
-    };
+    let has_lost =
+        |&(cell, visit, is_last): &(&Arc<Cell>, &Visit, bool)| {
+            let lens = Lens::new(world, cell);
+            is_last
+                && !holds(&lens, change, visit)
+                && visit.writes.iter().filter(|wrote| wrote.write.changes()).all(|wrote| {
+                    lens.document(wrote.file.as_deref()).is_ok() && !lens.still_has(wrote)
+                })
+        };
     let is_as_before = |own: &(&Arc<Cell>, &Visit, bool)| {
         let lens = Lens::new(world, own.0);
         has_lost(own) && own.1.writes.iter().all(|wrote| lens.still_has(&wrote.reversed()))

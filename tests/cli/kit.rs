@@ -42,7 +42,7 @@ failure_conditions = [{ path = "$.ok", value = false }]
 
 /// Git does no housekeeping, which would be a process more for each fetch and push.
 const LEAN_GIT: &str = "[maintenance]\nauto = false\n[receive]\nautogc = false\n\
-    [core]\nfsync = none\n[pack]\nthreads = 1\n";
+    [core]\nfsync = none\ncompression = 0\n[pack]\nthreads = 1\n";
 
 /// By its whole path. To search a `PATH` that was set for it, the test program would have to fork.
 static GIT: LazyLock<PathBuf> = LazyLock::new(|| {
@@ -258,11 +258,20 @@ impl Fleet {
 
     /// The tip of main: the remote's, if there is one.
     pub fn tip(&self) -> String {
+        let own = git2::Repository::open(&self.root).unwrap();
+        let at = |repository: &git2::Repository, name| repository.refname_to_id(name).ok();
         if !self.has_remote() {
-            return self.git("rev-parse main");
+            return at(&own, "refs/heads/main").unwrap().to_string();
+        }
+        let origin = own.find_remote("origin").unwrap();
+        let url = String::from_utf8_lossy(origin.url_bytes());
+        let remote = git2::Repository::open_bare(url.trim_start_matches("file://")).ok();
+        let tip = remote.and_then(|remote| at(&remote, "refs/heads/main"));
+        if let Some(tip) = tip.filter(|_| tip == at(&own, "refs/remotes/origin/main")) {
+            return tip.to_string();
         }
         self.git("fetch -q origin main");
-        self.git("rev-parse FETCH_HEAD")
+        at(&own, "FETCH_HEAD").unwrap().to_string()
     }
 
     /// A top-level field of a JSON model on main, read by git rather than by ringctl.

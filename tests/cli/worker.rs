@@ -145,19 +145,29 @@ fn order(fleet: &Fleet, stage: &str, cell: &str) -> serde_json::Value {
 }
 
 #[test]
+fn cells_over_four_workers_survive_the_killing_of_one() {
+    kill_a_worker_among(16);
+}
+
+#[test]
+#[ignore = "slow: run .ci/faults"]
 fn forty_cells_over_four_workers_survive_the_killing_of_one() {
+    kill_a_worker_among(40);
+}
+
+fn kill_a_worker_among(cells: usize) {
     // The stage on `doomed` ignores SIGTERM, so only the watchdog's SIGKILL ends it.
     let script = r#"
 trap '' TERM
 echo "$RINGCTL_CELL $WORKER start" >> "$SCRATCH/stages"
-if [ "$WORKER" = doomed ] && [ "$(grep -c end "$SCRATCH/stages")" -ge 8 ]; then
+if [ "$WORKER" = doomed ] && [ "$(grep -c end "$SCRATCH/stages")" -ge $early ]; then
   echo $$ >> "$SCRATCH/pids"
   while :; do echo "$RINGCTL_CELL $WORKER alive" >> "$SCRATCH/stages"; sleep 0.05; done
 fi
-[ "$(grep -c end "$SCRATCH/stages")" -lt 20 ] || until [ -e "$SCRATCH/pids" ]; do sleep 0.05; done
+[ "$(grep -c end "$SCRATCH/stages")" -lt $half ] || until [ -e "$SCRATCH/pids" ]; do sleep 0.05; done
 grep -q '"replicas": 3' "$RINGCTL_MODEL" && echo "$RINGCTL_CELL $WORKER end" >> "$SCRATCH/stages"
 "#;
-    let farm = Farm::new(40, script, "");
+    let farm = Farm::new(cells, &format!("early={} half={}{script}", cells / 5, cells / 2), "");
     farm.trust_hang_ups();
     let (doomed, _others) =
         (farm.worker("doomed", ""), ["a", "b", "c"].map(|name| farm.worker(name, "")));
@@ -169,7 +179,7 @@ grep -q '"replicas": 3' "$RINGCTL_MODEL" && echo "$RINGCTL_CELL $WORKER end" >> 
 
     assert_eq!(farm.fleet.state(&id), "done");
     let (stages, mut repeated) = (farm.fleet.lines("stages"), 0);
-    for cell in (1..=40).map(|number| format!("cell-{number:02} ")) {
+    for cell in (1..=cells).map(|number| format!("cell-{number:02} ")) {
         let own: Vec<_> = stages.iter().filter_map(|line| line.strip_prefix(&cell)).collect();
         let [earlier @ .., start, end] = &own[..] else { panic!("{cell}{own:?}") };
         assert_eq!(start.replace("start", "end"), *end, "{cell}{own:?}");

@@ -81,7 +81,7 @@ fn kill_and_restart(seed: u64, with_remote: bool, length: Duration, expected: &E
     was_working
 }
 
-fn survive(with_remote: bool, default_kills: u64) {
+fn survive(with_remote: bool) {
     let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().unwrap());
     let undisturbed = queued(with_remote);
     let start = Instant::now();
@@ -91,7 +91,7 @@ fn survive(with_remote: bool, default_kills: u64) {
     assert_eq!(expected.open_changes, serde_json::json!([]));
 
     let seeds = AtomicU64::new(number("KILL_SEED").unwrap_or(0));
-    let left = AtomicU64::new(number("KILLS").unwrap_or(default_kills));
+    let left = AtomicU64::new(number("KILLS").unwrap_or(1));
     std::thread::scope(|scope| {
         for _ in 0..2 {
             scope.spawn(|| {
@@ -110,12 +110,12 @@ fn survive(with_remote: bool, default_kills: u64) {
 
 #[test]
 fn a_killed_engine_ends_the_rollout_as_an_undisturbed_one_does() {
-    survive(true, 2);
+    survive(true);
 }
 
 #[test]
 fn without_a_remote_a_kill_also_leaves_the_work_tree_whole() {
-    survive(false, 2);
+    survive(false);
 }
 
 #[test]

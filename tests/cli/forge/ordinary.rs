@@ -12,6 +12,7 @@ on_every_forge!(
     an_ordinary_mr_is_merged_and_its_cells_are_reconciled,
     a_kill_after_an_ordinary_merge_still_reconciles_its_cells;
     a_shared_file_reconciles_every_cell_ring_by_ring,
+    a_shared_file_that_a_validator_refuses_is_not_merged,
     an_mr_that_cannot_merge_blocks_no_other,
     an_ordinary_mr_waits_for_a_cell_that_is_pending,
     what_an_ordinary_mr_may_not_do_is_refused,
@@ -59,6 +60,17 @@ fn a_shared_file_reconciles_every_cell_ring_by_ring(host: Arc<dyn Host>) {
     host.comment("bob", number, "ringctl retry");
     project.run();
     assert_eq!(staged(&project).len(), 4);
+}
+
+fn a_shared_file_that_a_validator_refuses_is_not_merged(host: Arc<dyn Host>) {
+    let rest = "[validate]\ncommands = [['sh', '-c', '! grep -rs huge modules']]";
+    let config = Config { fleet: "shared = ['modules/**']", rest, ..Config::default() };
+    let project = Project::with(host.clone(), &config);
+    let number = project.open("module", |alice| alice.write("modules/db.tf", "size = huge\n"));
+    host.approve("bob", number);
+    project.engine.ringctl("run");
+    assert_eq!((project.status(number), staged(&project).len()), (Status::Open, 0));
+    project.comment_says(number, &["modules/db.tf:size = huge"]);
 }
 
 fn an_mr_that_cannot_merge_blocks_no_other(host: Arc<dyn Host>) {

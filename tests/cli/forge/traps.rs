@@ -9,7 +9,7 @@ use super::project::{Config, Project, rewrite_intent};
 use super::wire::Answer;
 
 on_the_fakes!(
-    an_idle_poll_of_200_mrs_takes_a_few_calls_and_misses_no_approval,
+    an_idle_poll_takes_a_few_calls_and_misses_no_approval,
     a_throttled_call_is_sent_again,
     a_wrong_token_is_named_and_not_shown,
     a_failed_look_up_of_access_is_never_a_yes,
@@ -18,17 +18,28 @@ on_the_fakes!(
     an_approval_that_the_list_does_not_show_is_found,
 );
 
-fn an_idle_poll_of_200_mrs_takes_a_few_calls_and_misses_no_approval(fake: Arc<Fake>) {
+fn an_idle_poll_takes_a_few_calls_and_misses_no_approval(fake: Arc<Fake>) {
+    poll_among(16, fake);
+}
+
+#[test]
+#[ignore = "slow: run .ci/forges"]
+fn an_idle_poll_of_200_mrs_takes_no_more_calls() {
+    poll_among(200, Arc::new(Fake::gitlab()));
+    poll_among(200, Arc::new(Fake::github()));
+}
+
+fn poll_among(mrs: u64, fake: Arc<Fake>) {
     let project = Project::on(fake.clone());
     project.open("docs", |alice| alice.write("README.md", "Our fleet.\n"));
-    let refspecs: Vec<_> = (2..200).map(|n| format!("docs:refs/heads/docs-{n}")).collect();
+    let refspecs: Vec<_> = (2..mrs).map(|n| format!("docs:refs/heads/docs-{n}")).collect();
     project.alice.git(&format!("push -q origin {}", refspecs.join(" ")));
-    for n in 2..200 {
+    for n in 2..mrs {
         fake.open("alice", &format!("docs-{n}"), "Docs");
     }
     let last = project.update("43");
     project.run();
-    assert!((1..=200).all(|number| fake.comments(number).len() == 1));
+    assert!((1..=mrs).all(|number| fake.comments(number).len() == 1));
 
     project.engine.ringctl("planner").success().says("wrote 0 previews");
     for (command, most) in [("run", 14), ("planner", 4)] {
