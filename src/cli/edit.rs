@@ -4,24 +4,34 @@ use std::fs;
 use std::io::{self, Write as _};
 use std::path::{Path, PathBuf};
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
 use super::edit_args::{EditArgs, read_limited};
 use super::{Global, ask};
 use crate::app::secrecy;
-use crate::document::Document;
+use crate::document::{Document, Format};
 use crate::error::{Error, Result};
 use crate::report::edit::EditReport;
 use crate::report::terminal;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// A JSON, YAML or TOML file
+    /// A JSON, YAML, TOML or HCL file
     #[arg(value_hint = clap::ValueHint::FilePath)]
     file: PathBuf,
+    /// Read the file in this format, whatever its name
+    #[arg(long = "as", value_name = "FORMAT", value_parser = format_parser())]
+    read_as: Option<Format>,
     /// Print the diff, and change nothing
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
     edits: EditArgs,
+}
+
+fn format_parser() -> impl TypedValueParser<Value = Format> {
+    PossibleValuesParser::new(Format::ALL.map(Format::name))
+        .try_map(|name| Format::of(&format!(".{name}")).ok_or("no such format"))
 }
 
 pub fn run(global: &Global, args: &Args) -> Result<()> {
@@ -42,8 +52,12 @@ pub fn run(global: &Global, args: &Args) -> Result<()> {
             Error::refused(format!("{name} is a symlink")).hint("edit the file that it points to")
         );
     }
-    let document = Document::parse(&name, &read_limited(&args.file)?)?;
+    let format = args.read_as.or_else(|| Format::of(&name));
+    let document = Document::parse_as(&name, format, &read_limited(&args.file)?)?;
     let edited = document.apply(&edits).map_err(|error| error.context(&name))?;
+    for warning in document.warnings().iter().chain(edited.iter().flat_map(|it| &it.warnings)) {
+        terminal::warn(&Error::refused(warning).context(&name));
+    }
     let preview =
         || secret.clone().map(|own| EditReport::preview(&name, &document, edited.as_ref(), &own));
     let result =

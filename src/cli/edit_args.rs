@@ -4,13 +4,13 @@ use std::io::Read as _;
 
 use clap::{ArgMatches, Command, FromArgMatches};
 
-use crate::document::{DocSelector, Edit, Edits, MAX_BYTES, Patch, Typing};
+use crate::document::{DocSelector, Edit, Edits, MAX_BYTES, Patch, Substitution, Typing};
 use crate::error::{Error, Result};
 
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Edits")]
 struct Words {
-    /// Set each PATH to its VALUE. Paths look like a.b[0].c, images[name=app].tag or /a/b/0
+    /// Set each PATH to its VALUE. Paths look like a.b[0].c, images[name=app].tag, args[~text], apps[*].tag or /a/b/0
     #[arg(value_name = "PATH VALUE", allow_negative_numbers = true)]
     pairs: Vec<String>,
     /// Remove a field, or an item of a list
@@ -19,9 +19,15 @@ struct Words {
     /// Add an item to a list, unless it is there already
     #[arg(long, num_args = 2, value_names = ["PATH", "VALUE"], allow_hyphen_values = true)]
     append: Vec<String>,
+    /// Take an item out of a list, if it is there
+    #[arg(long, num_args = 2, value_names = ["PATH", "VALUE"], allow_hyphen_values = true)]
+    remove: Vec<String>,
     /// Replace OLD with NEW wherever it occurs in a string
     #[arg(long, num_args = 3, value_names = ["PATH", "OLD", "NEW"], allow_hyphen_values = true)]
     replace: Vec<String>,
+    /// Replace every match of PATTERN in a string with NEW, in which $1 is the first group
+    #[arg(long, num_args = 3, value_names = ["PATH", "PATTERN", "NEW"], allow_hyphen_values = true)]
+    replace_regex: Vec<String>,
     /// Apply an RFC 6902 patch, written in JSON or YAML
     #[arg(long, value_name = "FILE", value_hint = clap::ValueHint::FilePath)]
     patch: Vec<String>,
@@ -42,13 +48,15 @@ struct Words {
     doc: Option<String>,
 }
 
+const KINDS: [&str; 7] =
+    ["pairs", "unset", "append", "remove", "replace", "replace_regex", "patch"];
+
 /// Parsed like a derived `Args`, but it also knows in which order the edits were typed.
 #[derive(Clone, Debug)]
 pub struct EditArgs {
     words: Words,
-    /// The position on the command line of each value in `pairs`, `unset`, `append`, `replace`
-    /// and `patch`.
-    positions: [Vec<usize>; 5],
+    /// The position on the command line of each value of each of the [`KINDS`].
+    positions: [Vec<usize>; KINDS.len()],
 }
 
 impl EditArgs {
@@ -76,18 +84,27 @@ impl EditArgs {
 
     /// The edits in the order typed. Reads the patch files.
     pub fn edits(&self) -> Result<Edits> {
-        let Words { pairs, unset, append, replace, patch, .. } = &self.words;
+        let Words { pairs, unset, append, remove, replace, replace_regex, patch, .. } = &self.words;
         if pairs.len() % 2 == 1 {
             return Err(Error::usage("each PATH needs one VALUE, and one is left over")
                 .hint("write `replicas 3`, not `replicas=3`, and quote a value that has spaces"));
         }
         type Build = fn(&[String]) -> Result<Edit>;
-        let kinds: [(_, usize, Build); 5] = [
+        let kinds: [(_, usize, Build); KINDS.len()] = [
             (pairs, 2, |it| Ok(Edit::Set { path: it[0].parse()?, value: it[1].clone() })),
             (unset, 1, |it| Ok(Edit::Unset { path: it[0].parse()? })),
             (append, 2, |it| Ok(Edit::Append { path: it[0].parse()?, value: it[1].clone() })),
+            (remove, 2, |it| Ok(Edit::Remove { path: it[0].parse()?, value: it[1].clone() })),
             (replace, 3, |it| {
                 Ok(Edit::Replace { path: it[0].parse()?, old: it[1].clone(), new: it[2].clone() })
+            }),
+            (replace_regex, 3, |it| {
+                Substitution::pattern(&it[1], &it[2])?;
+                Ok(Edit::ReplaceRegex {
+                    path: it[0].parse()?,
+                    pattern: it[1].clone(),
+                    new: it[2].clone(),
+                })
             }),
             (patch, 1, |it| read_patch(&it[0]).map(Edit::Patch)),
         ];
@@ -128,8 +145,7 @@ pub(super) fn read_limited(file: &std::path::Path) -> Result<Vec<u8>> {
 
 impl FromArgMatches for EditArgs {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let positions = ["pairs", "unset", "append", "replace", "patch"]
-            .map(|id| matches.indices_of(id).into_iter().flatten().collect());
+        let positions = KINDS.map(|id| matches.indices_of(id).into_iter().flatten().collect());
         Ok(Self { words: Words::from_arg_matches(matches)?, positions })
     }
 

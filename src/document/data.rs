@@ -95,7 +95,7 @@ impl Data {
     pub fn equals(&self, other: &Self) -> bool {
         self.matches(other, &|a, b| match (a, b) {
             (Self::Number(a), Self::Number(b)) => match (a.parse::<i128>(), b.parse::<i128>()) {
-                (Ok(a), Ok(b)) => a == b,
+                (Ok(one), Ok(other)) if !is_octal(a) && !is_octal(b) => one == other,
                 _ => {
                     a == b
                         || number_value(a)
@@ -149,6 +149,20 @@ pub fn is_json_number(text: &str) -> bool {
 
 /// The value of a number of any format. What JSON cannot hold, such as infinity, stays text.
 pub fn number_value(spelling: &str) -> Value {
+    match i64::from_str_radix(spelling, 8) {
+        Ok(number) if is_octal(spelling) => number.into(),
+        _ => decimal_value(spelling),
+    }
+}
+
+/// `0644`, as YAML 1.1 has it, and Helm and Kubernetes with it.
+pub fn is_octal(spelling: &str) -> bool {
+    let digits = spelling.strip_prefix(['+', '-']).unwrap_or(spelling).strip_prefix('0');
+    digits.is_some_and(|digits| !digits.is_empty() && digits.chars().all(|c| c.is_digit(8)))
+}
+
+/// The same where a leading zero means nothing.
+pub fn decimal_value(spelling: &str) -> Value {
     if let Ok(number) = spelling.parse::<i64>() {
         return number.into();
     }

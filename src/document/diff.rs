@@ -2,20 +2,36 @@
 
 use std::collections::HashMap;
 
-use super::lookup::{names, stable_path};
+use super::lookup::{find, names, stable_path};
 use super::mutation::{Mutation, Site};
 use super::path::Segment;
 use super::tree::{Kind, Style, View};
 use super::write::Hunk;
 use super::{DocSelector, Document, Path, Place, Source, Write};
 
+const EMBEDDED_LEVELS: usize = 3;
+/// Past this many differences, a document in a string counts as replaced.
+const EMBEDDED_WRITES: usize = 64;
+
 impl Document {
     /// The differences in data from here to `newer`, leaf by leaf. A list that changed its length
     /// or its order is one place, and so is a YAML document that came or went.
     pub fn diff(&self, newer: &Self) -> Vec<Write> {
+        self.diff_within(newer, EMBEDDED_LEVELS)
+    }
+
+    /// One write for all that differs inside the string at this place.
+    pub fn diff_of_string(&self, newer: &Self, string: &Place) -> Option<Write> {
+        let [old, new] =
+            [self, newer].map(|it| find(it.root(*it.homes(string).first()?), &string.path));
+        Some(Write::new(string.clone(), Some(old?), Some(new?))).filter(Write::changes)
+    }
+
+    fn diff_within(&self, newer: &Self, levels: usize) -> Vec<Write> {
         let twins = self.twins(newer);
         let several = self.filled().count() > 1 || newer.filled().count() > 1;
-        let mut differ = Differ { older: self, doc: None, shared: Vec::new(), writes: Vec::new() };
+        let mut differ =
+            Differ { older: self, levels, doc: None, shared: Vec::new(), writes: Vec::new() };
         let mut gone = Vec::new();
         for (old, &twin) in self.views().zip(&twins) {
             match twin {
@@ -76,6 +92,8 @@ impl Document {
 
 struct Differ<'a> {
     older: &'a Document,
+    /// How many strings, one inside another, may still be looked into.
+    levels: usize,
     doc: Option<DocSelector>,
     /// Differences seen through an alias.
     shared: Vec<Write>,
@@ -94,6 +112,8 @@ impl<'a> Differ<'a> {
             for (old, new) in old.children().zip(new.children()) {
                 self.descend(olds, old, news, new);
             }
+        } else if let Some(writes) = self.inside(olds, news) {
+            self.writes.extend(writes);
         } else if !old.data().same(&new.data()) {
             let mut write = Write::new(self.place(olds, news[0]), Some(old), Some(new));
             write.undo.inherited = old.node.inherited;
@@ -103,6 +123,29 @@ impl<'a> Differ<'a> {
             }
             self.record(is_shared(news) || (alike && alias(new).is_some()), write);
         }
+    }
+
+    /// The differences between the documents that two strings hold, if they are all that differs.
+    fn inside(&self, olds: &[View], news: &[View]) -> Option<Vec<Write>> {
+        let (old, new) = (*olds.last()?, *news.last()?);
+        let is_own = |trail: &[View]| {
+            !is_shared(trail) && trail.iter().all(|it| it.node.kind != Kind::Alias)
+        };
+        if old.value == new.value || !is_own(olds) || !is_own(news) {
+            return None;
+        }
+        let (older, newer) = (old.editable_embedded()?, new.editable_embedded()?);
+        let mut writes = older.diff_within(newer, self.levels.checked_sub(1)?);
+        let is_a_part = |write: &Write| !write.place.path.0.is_empty();
+        let is_all = writes.len() <= EMBEDDED_WRITES
+            && writes.iter().all(is_a_part)
+            && newer.undo(&writes).is_ok_and(|undone| undone.text() == older.text());
+        let string = self.place(olds, news[0]);
+        for write in &mut writes {
+            write.place.path.0.splice(..0, string.path.0.iter().cloned());
+            write.place.doc.clone_from(&string.doc);
+        }
+        is_all.then_some(writes)
     }
 
     fn descend(

@@ -3,7 +3,8 @@
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::data::Data;
-use super::{DocSelector, Document, Patch, Path, Place, Typing, is_default};
+use super::{DocSelector, Document, Patch, Path, Place, Substitution, Typing, is_default};
+use crate::error::Result;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -29,14 +30,19 @@ pub enum Edit {
     Set { path: Path, value: String },
     Unset { path: Path },
     Append { path: Path, value: String },
+    Remove { path: Path, value: String },
     Replace { path: Path, old: String, new: String },
+    ReplaceRegex { path: Path, pattern: String, new: String },
     Patch(Patch),
 }
 
 impl Edits {
     /// Whether a ringctl that reads only intents of format 1 could not read these.
     pub fn needs_format_2(&self) -> bool {
-        self.list.iter().flat_map(Edit::paths).any(Path::needs_format_2)
+        self.list.iter().any(|edit| {
+            matches!(edit, Edit::Remove { .. } | Edit::ReplaceRegex { .. })
+                || edit.paths().into_iter().any(Path::needs_format_2)
+        })
     }
 
     /// The places that these edits write, as they were typed.
@@ -46,10 +52,13 @@ impl Edits {
 
     pub fn places_of(&self, edit: &Edit) -> Vec<Place> {
         let places = match edit {
-            Edit::Set { path, .. } | Edit::Unset { path } | Edit::Replace { path, .. } => {
+            Edit::Set { path, .. }
+            | Edit::Unset { path }
+            | Edit::Replace { path, .. }
+            | Edit::ReplaceRegex { path, .. } => {
                 vec![Place::at(path.clone())]
             }
-            Edit::Append { path, value } => {
+            Edit::Append { path, value } | Edit::Remove { path, value } => {
                 let item = self.typing.fresh(value).as_ref().map_or(value.clone(), Data::show);
                 vec![Place { item: Some(item), ..Place::at(path.clone()) }]
             }
@@ -67,7 +76,18 @@ impl Edit {
 
     /// Whether it writes a part of a string, and leaves the rest to other changes.
     pub fn is_substitution(&self) -> bool {
-        matches!(self, Self::Replace { .. })
+        matches!(self, Self::Replace { .. } | Self::ReplaceRegex { .. })
+    }
+
+    /// What it does to a string, if it is a substitution. An error says what is wrong with its words.
+    pub fn substitution(&self) -> Result<Option<Substitution<'_>>> {
+        match self {
+            Self::Replace { old, new, .. } => Substitution::text(old, new).map(Some),
+            Self::ReplaceRegex { pattern, new, .. } => {
+                Substitution::pattern(pattern, new).map(Some)
+            }
+            _ => Ok(None),
+        }
     }
 
     /// Whether it can be made only on the value that its author had in mind.
@@ -77,7 +97,7 @@ impl Edit {
 
     /// Whether it takes something out of a path that `document` no longer has.
     pub fn has_nothing_to_remove(&self, document: &Document) -> bool {
-        matches!(self, Self::Unset { path } if document.get(path).is_none())
+        matches!(self, Self::Unset { path } | Self::Remove { path, .. } if document.get(path).is_none())
     }
 
     /// The words that ask for this on the command line, unquoted.
@@ -91,6 +111,12 @@ impl Edit {
             Self::Replace { path, old, new } => {
                 vec!["--replace".into(), path.to_string(), old.clone(), new.clone()]
             }
+            Self::Remove { path, value } => {
+                vec!["--remove".into(), path.to_string(), value.clone()]
+            }
+            Self::ReplaceRegex { path, pattern, new } => {
+                vec!["--replace-regex".into(), path.to_string(), pattern.clone(), new.clone()]
+            }
             Self::Patch(_) => vec!["--patch".into(), "FILE".into()],
         }
     }
@@ -100,7 +126,9 @@ impl Edit {
             Self::Set { path, .. }
             | Self::Unset { path }
             | Self::Append { path, .. }
-            | Self::Replace { path, .. } => vec![path],
+            | Self::Remove { path, .. }
+            | Self::Replace { path, .. }
+            | Self::ReplaceRegex { path, .. } => vec![path],
             Self::Patch(patch) => patch.paths(),
         }
     }
@@ -118,7 +146,11 @@ struct Stored {
     #[serde(skip_serializing_if = "Option::is_none")]
     append: Option<Path>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    remove: Option<Path>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     replace: Option<Path>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    replace_regex: Option<Path>,
     #[serde(skip_serializing_if = "Option::is_none")]
     patch: Option<Patch>,
     #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "as_typed")]
@@ -144,6 +176,10 @@ impl From<Edit> for Stored {
             Edit::Replace { path, old, new } => {
                 Self { replace: Some(path), old: Some(old), new: Some(new), ..none }
             }
+            Edit::Remove { path, value } => Self { remove: Some(path), value: Some(value), ..none },
+            Edit::ReplaceRegex { path, pattern, new } => {
+                Self { replace_regex: Some(path), old: Some(pattern), new: Some(new), ..none }
+            }
             Edit::Patch(patch) => Self { patch: Some(patch), ..none },
         }
     }
@@ -153,23 +189,27 @@ impl TryFrom<Stored> for Edit {
     type Error = &'static str;
 
     fn try_from(stored: Stored) -> Result<Self, Self::Error> {
-        let Stored { set, unset, append, replace, patch, value, old, new } = stored;
-        Ok(match ((set, unset, append, replace, patch), (value, old, new)) {
-            ((Some(path), None, None, None, None), (Some(value), None, None)) => {
-                Self::Set { path, value }
-            }
-            ((None, Some(path), None, None, None), (None, None, None)) => Self::Unset { path },
-            ((None, None, Some(path), None, None), (Some(value), None, None)) => {
-                Self::Append { path, value }
-            }
-            ((None, None, None, Some(path), None), (None, Some(old), Some(new))) => {
-                Self::Replace { path, old, new }
-            }
-            ((None, None, None, None, Some(patch)), (None, None, None)) => Self::Patch(patch),
-            _ => {
-                return Err("an edit is `set` or `append` with `value`, `replace` with `old` and \
-                            `new`, `unset`, or `patch`");
-            }
-        })
+        let Stored { set, unset, append, remove, replace, replace_regex, patch, value, old, new } =
+            stored;
+        let paths = [&set, &unset, &append, &remove, &replace, &replace_regex];
+        let kinds = paths.into_iter().flatten().count() + usize::from(patch.is_some());
+        let edit = match (value, old, new) {
+            _ if kinds != 1 => None,
+            (None, None, None) => unset.map(|path| Self::Unset { path }).or(patch.map(Self::Patch)),
+            (Some(value), None, None) => match (set, append, remove) {
+                (Some(path), ..) => Some(Self::Set { path, value }),
+                (_, Some(path), _) => Some(Self::Append { path, value }),
+                (.., path) => path.map(|path| Self::Remove { path, value }),
+            },
+            (None, Some(old), Some(new)) => match replace {
+                Some(path) => Some(Self::Replace { path, old, new }),
+                None => replace_regex.map(|path| Self::ReplaceRegex { path, pattern: old, new }),
+            },
+            _ => None,
+        };
+        edit.ok_or(
+            "an edit is `set`, `append` or `remove` with `value`, `replace` or `replace_regex` with \
+             `old` and `new`, `unset`, or `patch`",
+        )
     }
 }

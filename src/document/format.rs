@@ -18,6 +18,8 @@ pub enum Format {
 }
 
 impl Format {
+    pub const ALL: [Self; 5] = [Self::Json, Self::Jsonc, Self::Yaml, Self::Toml, Self::Hcl];
+
     /// The format that a file's name ends in.
     pub fn of(file_name: &str) -> Option<Self> {
         match file_name.rsplit_once('.')?.1.to_ascii_lowercase().as_str() {

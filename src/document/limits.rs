@@ -9,6 +9,9 @@ pub const MAX_DEPTH: usize = 128;
 /// The most values that YAML anchors may copy.
 pub const MAX_COPIES: usize = 250_000;
 
+/// The most elements that the `[*]` of one edit may stand for. The file is read again for each.
+pub const MAX_ELEMENTS: usize = 1_000;
+
 /// The most keys and values in a file. Parsed, each takes some hundred times the two bytes that it needs.
 pub const MAX_VALUES: usize = 1_000_000;
 /// A list or a map takes the memory of this many values.
@@ -57,6 +60,10 @@ pub fn too_much_recorded() -> Error {
         "the edits write and replace more than the limit of {} MiB",
         MAX_RECORDED >> 20
     ))
+}
+
+pub fn too_many_elements() -> Error {
+    Error::refused(format!("`[*]` stands for more than the limit of {MAX_ELEMENTS} elements"))
 }
 
 pub fn too_large() -> Error {

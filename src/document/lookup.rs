@@ -26,17 +26,51 @@ impl Conditions {
     }
 }
 
-/// The one child of `view` that `segment` names.
+impl Segment {
+    /// The elements of `list` that a selector by content matches.
+    fn matching(&self, list: View) -> Vec<usize> {
+        match self {
+            Self::Select(conditions) => conditions.matching(list.children()),
+            Self::Contains(text) => {
+                let has = |item: &View| item.value.as_str().is_some_and(|own| own.contains(text));
+                list.children().filter(has).map(|item| item.index).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+}
+
+/// The one child of `view` that `segment` names. For `[*]` the first stands in: see [`expand`].
 pub fn child<'a>(view: View<'a>, segment: &Segment) -> Option<View<'a>> {
+    let view = view.open();
     match segment {
         Segment::Key(key) => view.field(key),
         Segment::Index(index) => view.item(*index),
+        Segment::Every => view.item(0),
         Segment::Token(token) => view.field(token).or_else(|| view.item(token.parse().ok()?)),
-        Segment::Select(conditions) => match conditions.matching(view.children())[..] {
+        Segment::Select(_) | Segment::Contains(_) => match segment.matching(view)[..] {
             [only] => view.item(only),
             _ => None,
         },
     }
+}
+
+/// `path` once for each element that a `[*]` in it stands for. One that stands for none stays, and
+/// so leads nowhere. Never empty.
+pub fn expand(root: View, path: &Path) -> Vec<Path> {
+    let Some(at) = path.0.iter().position(|segment| *segment == Segment::Every) else {
+        return vec![path.clone()];
+    };
+    let list = find(root, &path.prefix(at)).map(View::open);
+    let Some(list) = list.filter(|list| list.item(0).is_some()) else { return vec![path.clone()] };
+    let below = Path(path.0[at + 1..].to_vec());
+    let each = list.children().flat_map(|item| {
+        let whole = move |rest: Path| {
+            Path([&path.0[..at], &[Segment::Index(item.index)], &rest.0].concat())
+        };
+        expand(item, &below).into_iter().map(whole)
+    });
+    each.collect()
 }
 
 pub fn find<'a>(root: View<'a>, path: &Path) -> Option<View<'a>> {
@@ -53,6 +87,7 @@ pub struct Trail<'a> {
 pub fn walk<'a>(root: View<'a>, path: &'a Path) -> Trail<'a> {
     let mut trail = Trail { views: vec![root], end: root, path };
     for segment in &path.0 {
+        trail.open();
         let Some(next) = child(trail.end, segment) else { break };
         trail.views.push(next);
         trail.end = next;
@@ -61,6 +96,13 @@ pub fn walk<'a>(root: View<'a>, path: &'a Path) -> Trail<'a> {
 }
 
 impl<'a> Trail<'a> {
+    /// Goes into the document that the last value holds, if it is such a string.
+    pub fn open(&mut self) {
+        self.end = self.end.open();
+        self.views.pop();
+        self.views.push(self.end);
+    }
+
     /// The segments that lead nowhere.
     pub fn rest(&self) -> &'a [Segment] {
         &self.path.0[self.views.len() - 1..]
@@ -73,8 +115,12 @@ impl<'a> Trail<'a> {
     /// Whether it stops at a selector that several elements match.
     pub fn is_ambiguous(&self) -> bool {
         self.end.kind() == Kind::List
-            && matches!(self.rest(), [Segment::Select(conditions), ..]
-                if self.end.children().any(|item| conditions.met_by(item)))
+            && self.rest().first().is_some_and(|segment| !segment.matching(self.end).is_empty())
+    }
+
+    /// Whether it is sure that there is no such value. An expression may well compute one.
+    pub fn is_absent(&self) -> bool {
+        self.found().is_none() && !self.is_ambiguous() && self.end.kind() != Kind::Expression
     }
 
     pub fn missing(&self) -> Error {
@@ -84,9 +130,17 @@ impl<'a> Trail<'a> {
             if parent.0.is_empty() { "the document".to_owned() } else { format!("`{parent}`") };
         let error = Error::refused(format!("no field `{path}`"));
         match (self.rest().first(), self.end.kind()) {
-            (Some(segment), _) if self.is_ambiguous() => {
-                Error::refused(format!("`[{segment}]` matches several elements of {subject}"))
-                    .hint("add a field to the selector, as in [group=ops,level=admin]")
+            (Some(segment), _) if self.is_ambiguous() => Error::refused(format!(
+                "`[{segment}]` matches several elements of {subject}"
+            ))
+            .hint(match segment {
+                Segment::Contains(_) => "give more of the text",
+                _ => "add a field to the selector, as in [group=ops,level=admin]",
+            }),
+            (_, Kind::Expression) => expression(&parent, "is"),
+            (Some(Segment::Every), Kind::List) => error.hint(format!("{subject} is empty")),
+            (Some(Segment::Contains(text)), Kind::List) => {
+                error.hint(format!("no string in {subject} contains `{text}`"))
             }
             (Some(Segment::Key(key) | Segment::Token(key)), Kind::Map) => match self.nearest(key) {
                 Some(near) => error.hint(format!("did you mean `{near}`?")),
@@ -106,19 +160,34 @@ impl<'a> Trail<'a> {
     /// The path with `key` put right: a key that needed quotes, or else one spelled much like it.
     fn nearest(&self, key: &str) -> Option<Path> {
         let keys = || self.end.children().filter_map(|child| child.key);
+        self.dotted().or_else(|| Some(self.with_key(nearest(key, keys())?, 1)))
+    }
+
+    /// The path to a key with dots in it, if the parts that lead nowhere spell one.
+    pub fn dotted(&self) -> Option<Path> {
         let typed: Vec<_> = (self.rest().iter())
             .map_while(|segment| if let Segment::Key(key) = segment { Some(&**key) } else { None })
             .collect();
-        let dotted = (2..=typed.len()).find_map(|parts| {
-            let joined = typed[..parts].join(".");
-            Some((keys().find(|&key| key == joined)?, parts))
-        });
-        let (near, parts) = dotted.or_else(|| Some((nearest(key, keys())?, 1)))?;
-        let mut path = self.path.prefix(self.views.len() - 1);
-        path.0.push(Segment::Key(near.to_owned()));
-        path.0.extend_from_slice(&self.rest()[parts..]);
-        Some(path)
+        (2..=typed.len()).find_map(|parts| {
+            // `helm --set` escapes a dot with a backslash.
+            let joined = typed[..parts].join(".").replace("\\.", ".");
+            self.end.field(&joined).map(|_| self.with_key(&joined, parts))
+        })
     }
+
+    /// The path with `key` in place of the first few `parts` that lead nowhere.
+    fn with_key(&self, key: &str, parts: usize) -> Path {
+        let mut path = self.path.prefix(self.views.len() - 1);
+        path.0.push(Segment::Key(key.to_owned()));
+        path.0.extend_from_slice(&self.rest()[parts..]);
+        path
+    }
+}
+
+/// The refusal of the value at `path`, which `is` or `holds` an expression.
+pub fn expression(path: &Path, verb: &str) -> Error {
+    Error::refused(format!("`{path}` {verb} an expression, which is not edited"))
+        .hint("edit the value that it is computed from, or make this one by hand")
 }
 
 impl Document {
@@ -184,15 +253,17 @@ pub fn stable_path(trail: &[View], typed: &[Segment], other: View, removed: bool
     let mut segments = Vec::new();
     for (depth, (&parent, &view)) in trail.iter().zip(&trail[1..]).enumerate() {
         let gone = removed && depth + 2 == trail.len();
-        let fits = |conditions: &Conditions| {
-            let there = other.map(|list| conditions.matching(list.children())).unwrap_or_default();
-            conditions.matching(parent.children()) == [view.index]
+        let fits = |selector: &Segment| {
+            let there = other.map(|list| selector.matching(list.open())).unwrap_or_default();
+            selector.matching(parent) == [view.index]
                 && if gone { there.is_empty() } else { there == [view.index] }
         };
         let segment = match (view.key, typed.get(depth)) {
             (Some(key), _) => Segment::Key(key.to_owned()),
-            (None, Some(Segment::Select(typed))) if fits(typed) => Segment::Select(typed.clone()),
-            (None, _) => names(view).find(fits).map_or(Segment::Index(view.index), Segment::Select),
+            (None, Some(typed)) if fits(typed) => typed.clone(),
+            (None, _) => {
+                names(view).map(Segment::Select).find(fits).unwrap_or(Segment::Index(view.index))
+            }
         };
         other = other.and_then(|other| child(other, &segment));
         segments.push(segment);

@@ -1,14 +1,17 @@
-//! Reads JSON, YAML and TOML, and edits them without touching a byte that was not asked for.
+//! Reads JSON, YAML, TOML and HCL, and edits them without touching a byte that was not asked for.
 //!
 //! A library parses each format into data and a tree of byte spans. An edit is a splice of the
 //! text, and counts only if the result parses to the old data plus exactly that edit.
 
 mod apply;
+mod comments;
 mod data;
 mod diff;
 mod edits;
+mod embedded;
 mod flow;
 mod format;
+mod hcl;
 mod json;
 mod limits;
 mod lookup;
@@ -19,6 +22,7 @@ mod path;
 mod place;
 mod splice;
 mod stored;
+mod substitution;
 #[cfg(test)]
 mod tests;
 mod toml;
@@ -37,5 +41,6 @@ pub use patch::Patch;
 pub use path::{DocSelector, Path};
 pub use place::{Place, Relation};
 pub use stored::{from_yaml, is_default, single_key, to_yaml};
+pub use substitution::{Substitution, occurrences};
 pub use typing::Typing;
 pub use write::{Source, Write};

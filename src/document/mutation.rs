@@ -1,10 +1,12 @@
 //! Replaces, inserts or removes one value: finds a splice for it, and proves that it did nothing else.
 
 use super::data::Data;
+use super::embedded::Crossing;
 use super::limits::{self, MAX_BYTES};
+use super::parsed::duplicate_key;
 use super::splice::{Lines, Splice};
-use super::tree::{Kind, Node, Slot, View};
-use super::{Document, Format, json, toml, yaml};
+use super::tree::{Kind, Node, Rival, Slot, View};
+use super::{Document, Format, hcl, json, toml, yaml};
 use crate::error::{Error, Result};
 
 pub enum Mutation<'a> {
@@ -42,9 +44,24 @@ impl<'a> Site<'a> {
 
     /// The same way through another version of the file.
     pub fn retrace<'b>(&self, document: &'b Document) -> Vec<View<'b>> {
-        let mut slots = self.trail[1..].iter().map(|view| view.slot());
-        let root = document.root(self.root().index);
-        std::iter::successors(Some(root), |view| view.child(&slots.next()?)).collect()
+        let mut views: Vec<View> = Vec::new();
+        for old in self.trail {
+            let next = match views.last() {
+                Some(parent) => parent.child(&old.slot()),
+                None => Some(document.root(old.index)),
+            };
+            let Some(next) = next else { break };
+            views.push(if old.host.is_some() { next.open() } else { next });
+        }
+        views
+    }
+
+    /// Refuses a way through a key that stands twice, as readers differ on which one counts.
+    pub fn require_unique(&self) -> Result<()> {
+        match self.trail.iter().find(|view| view.close().node.rival == Some(Rival::Duplicate)) {
+            Some(view) => Err(duplicate_key(view.key.unwrap_or_default())),
+            None => Ok(()),
+        }
     }
 
     /// The entry that a new one goes after, or none if it goes first.
@@ -55,10 +72,14 @@ impl<'a> Site<'a> {
             Slot::Index(index) => *index,
             Slot::Key(key) => sorted_position(&own, key),
         };
-        match own.get(at) {
+        let previous = match own.get(at) {
             Some(next) => entries.into_iter().rfind(|entry| entry.head < next.node.head),
             None => entries.last().copied(),
-        }
+        };
+        // Helm lets a later `<<` win over an earlier key, so an override goes below them all.
+        let overrides = self.view.child(slot).is_some_and(|old| old.node.inherited);
+        let merges = self.view.extras().iter().filter(|it| &self.view.text[it.key.clone()] == "<<");
+        previous.into_iter().chain(merges.filter(|_| overrides)).max_by_key(|entry| entry.head)
     }
 }
 
@@ -80,6 +101,9 @@ pub struct Mutated {
 impl Document {
     /// Ways to write `mutation`, the one that best fits the file first.
     pub(super) fn splices(&self, site: &Site, mutation: &Mutation) -> Result<Vec<Splice>> {
+        if let Some(crossing) = Crossing::of(site)? {
+            return crossing.document.splices(&Site::new(&crossing.inner), mutation);
+        }
         if matches!(mutation, Mutation::Remove) && site.parent().is_none() {
             return Err(Error::refused("a whole document cannot be removed"));
         }
@@ -94,7 +118,8 @@ impl Document {
             limits::require_room(data, margin, margin.max(2))?;
         }
         match self.format {
-            Format::Json | Format::Jsonc | Format::Hcl => Ok(vec![json::splice(site, mutation)]),
+            Format::Json | Format::Jsonc => Ok(vec![json::splice(site, mutation)]),
+            Format::Hcl => hcl::splices(site, mutation),
             Format::Yaml => Ok(yaml::splices(site, mutation)),
             Format::Toml => Ok(vec![toml::splice(site, mutation)?]),
         }
@@ -107,6 +132,10 @@ impl Document {
         mutation: &Mutation,
         preferred: impl IntoIterator<Item = Splice>,
     ) -> Result<Mutated> {
+        site.require_unique()?;
+        if let Some(crossing) = Crossing::of(site)? {
+            return crossing.mutate(self, mutation, preferred.into_iter().collect());
+        }
         let entered = site.trail.len() - usize::from(!matches!(mutation, Mutation::Insert(..)));
         if let Some(&alias) = site.trail[..entered].iter().find(|it| it.node.kind == Kind::Alias) {
             return Err(through_alias(alias));
@@ -194,7 +223,7 @@ pub fn same(old: View, new: View) -> bool {
     old.node.kind == new.node.kind
         && match old.node.kind {
             Kind::List | Kind::Map => same_children(old, None, new, None),
-            Kind::Alias | Kind::Number => old.source() == new.source(),
+            Kind::Alias | Kind::Number | Kind::Expression => old.source() == new.source(),
             _ => old.value == new.value,
         }
 }
@@ -203,8 +232,8 @@ fn same_children(old: View, old_skip: Option<usize>, new: View, new_skip: Option
     fn others(view: View<'_>, skip: Option<usize>) -> Vec<View<'_>> {
         view.own().filter(|child| Some(child.index) != skip).collect()
     }
-    fn merge_key(view: View<'_>) -> Option<&str> {
-        view.node.children.get(view.len()).map(|merge| &view.text[merge.span.clone()])
+    fn extras(view: View<'_>) -> impl Iterator<Item = &str> {
+        view.extras().iter().map(move |extra| &view.text[extra.span.clone()])
     }
     let mut olds = others(old, old_skip);
     let mut news = others(new, new_skip);
@@ -213,7 +242,7 @@ fn same_children(old: View, old_skip: Option<usize>, new: View, new_skip: Option
         news.sort_by_key(|it| it.key);
     }
     old.node.kind == new.node.kind
-        && merge_key(old) == merge_key(new)
+        && extras(old).eq(extras(new))
         && olds.len() == news.len()
         && olds.into_iter().zip(news).all(|(old, new)| old.key == new.key && same(old, new))
 }

@@ -1,13 +1,16 @@
 //! A parsed file, and the questions that it answers.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::data::Data;
 use super::limits::{self, MAX_BYTES};
+use super::path::Segment;
 use super::tree::{Tree, View};
-use super::{Format, Path, json, lookup, toml, yaml};
+use super::{Format, Path, hcl, json, lookup, toml, yaml};
 use crate::error::{Error, Result};
 
 pub(super) const BOM: &str = "\u{feff}";
@@ -36,12 +39,25 @@ impl Document {
     pub(super) fn read(file: Arc<str>, format: Format, text: &str) -> Result<Self> {
         let body = text.strip_prefix(BOM).unwrap_or(text);
         let tree = match format {
-            Format::Json | Format::Jsonc | Format::Hcl => json::read(&file, body),
+            Format::Json => json::read(&file, body),
+            Format::Jsonc => json::read_commented(&file, body),
+            Format::Hcl => hcl::read(&file, body),
             Format::Yaml => yaml::read(&file, body),
             Format::Toml => toml::read(&file, body),
         };
         let tree = tree.map_err(|error| explain(error, &file, body))?;
         Ok(Self { file, text: text.into(), format, tree: Arc::new(tree) })
+    }
+
+    /// The content of a string, if that is JSON or YAML.
+    pub(super) fn read_embedded(text: &str) -> Option<Self> {
+        let (file, body) = ("the string", text.strip_prefix(BOM).unwrap_or(text));
+        let is_bracketed = body.trim_start().starts_with(['{', '[']);
+        let (format, tree) = match is_bracketed.then(|| json::read(file, body)) {
+            Some(Ok(tree)) => (Format::Json, tree),
+            _ => (Format::Yaml, yaml::read_embedded(file, body).ok()?),
+        };
+        Some(Self { file: file.into(), text: text.into(), format, tree: Arc::new(tree) })
     }
 
     /// The same file with another text after its byte order mark.
@@ -73,40 +89,82 @@ impl Document {
     pub(super) fn root(&self, index: usize) -> View<'_> {
         let node = &self.tree.nodes[index];
         let value = &self.tree.roots[index];
-        View { text: self.body(), node, value, key: None, index }
+        View { text: self.body(), node, value, key: None, index, format: self.format, host: None }
     }
 
     pub(super) fn views(&self) -> impl Iterator<Item = View<'_>> {
         (0..self.tree.roots.len()).map(|index| self.root(index))
     }
 
-    fn find(&self, path: &Path) -> Option<View<'_>> {
-        self.views().find_map(|root| lookup::find(root, path))
+    /// What `path` leads to in the first document that has any of it: one value, or with `[*]`
+    /// one for each element. `None` stands for an element that lacks the rest of the path.
+    fn find(&self, path: &Path) -> Vec<Option<View<'_>>> {
+        let each = |root| -> Vec<_> {
+            lookup::expand(root, path).iter().map(|path| lookup::find(root, path)).collect()
+        };
+        self.views().map(each).find(|found| found.iter().any(Option::is_some)).unwrap_or_default()
     }
 
-    /// The value at `path`, in the first document that has it.
+    /// The value at `path`, in the first document that has it. With `[*]`, a list of the values.
     pub fn get(&self, path: &Path) -> Option<Cow<'_, Value>> {
-        Some(Cow::Borrowed(self.find(path)?.value))
+        let mut values = self.find(path).into_iter().flatten().map(|view| view.value).peekable();
+        let first = *values.peek()?;
+        Some(if path.is_plural() {
+            Cow::Owned(values.cloned().collect())
+        } else {
+            Cow::Borrowed(first)
+        })
     }
 
     /// A string's content, a number as it is spelled, or compact JSON.
     pub fn show(&self, path: &Path) -> Option<String> {
-        Some(self.find(path)?.data().show())
+        let all: Vec<_> = self.find(path).into_iter().flatten().map(View::data).collect();
+        let first = all.first()?;
+        Some(if path.is_plural() { Data::List(all).show() } else { first.show() })
     }
 
-    /// Whether the value is what a person typed. Numbers go by spelling: 1.30 is not 1.3.
+    /// Whether the value, or with `[*]` each one, is what a person typed. Numbers go by spelling:
+    /// 1.30 is not 1.3.
     pub fn holds(&self, path: &Path, typed: &str) -> bool {
-        self.find(path).is_some_and(|view| view.holds(typed))
+        let found = self.find(path);
+        !found.is_empty() && found.iter().all(|view| view.is_some_and(|view| view.holds(typed)))
     }
 
     /// What the file's readers may not agree on.
     pub fn warnings(&self) -> Vec<String> {
-        Vec::new()
+        let names: BTreeSet<_> = self.tree.duplicates.iter().map(|it| &it.name).collect();
+        let warning = |name| {
+            format!("duplicate key `{name}`: Helm reads the last, and Kustomize refuses the file")
+        };
+        names.into_iter().map(warning).collect()
     }
 
     /// The values that a later duplicate of some key of `path` hides.
-    pub fn shadowed(&self, _path: &Path) -> Vec<&Value> {
-        Vec::new()
+    pub fn shadowed(&self, path: &Path) -> Vec<&Value> {
+        let above = self.views().flat_map(|root| {
+            (0..path.0.len()).filter_map(move |depth| lookup::find(root, &path.prefix(depth)))
+        });
+        let embedded = above.filter_map(View::embedded);
+        let duplicates = embedded.chain([self]).flat_map(|document| &document.tree.duplicates);
+        let on_path = duplicates.filter(|it| path.0.contains(&Segment::Key(it.name.clone())));
+        on_path.map(|duplicate| &duplicate.hidden).collect()
+    }
+
+    /// Refuses a duplicate key anywhere, for a file that only ringctl reads.
+    pub(super) fn without_duplicates(self) -> Result<Self> {
+        match self.tree.duplicates.first() {
+            Some(it) => Err(duplicate_key(&it.name).at(&self.file, self.body(), it.key.clone())),
+            None => Ok(self),
+        }
+    }
+
+    /// SOPS signs every value, the ones that it leaves in the clear too.
+    pub(super) fn require_unsigned(&self) -> Result<()> {
+        if self.roots().iter().any(|root| root["sops"]["mac"].is_string()) {
+            return Err(Error::refused("this is a SOPS file, and an edit would break its MAC")
+                .hint("change it with `sops set`, and merge that as an ordinary commit"));
+        }
+        Ok(())
     }
 
     /// Why [`Document::get`] finds nothing at `path`.
@@ -121,6 +179,15 @@ impl Document {
 pub(super) fn decode<'a>(file: &str, bytes: &'a [u8]) -> Result<&'a str> {
     if bytes.len() > MAX_BYTES {
         return Err(limits::too_large().context(file));
+    }
+    for (start, filter) in [(&b"\0GITCRYPT"[..], "git-crypt"), (b"version https://git-lfs", "lfs")]
+    {
+        if bytes.starts_with(start) {
+            let message = format!(
+                "{file} is what the git filter `{filter}` stores, and an edit would break it"
+            );
+            return Err(Error::refused(message));
+        }
     }
     // UTF-16 without a byte order mark is valid UTF-8, but full of NULs.
     let at = match std::str::from_utf8(bytes) {

@@ -40,7 +40,8 @@ impl Patch {
 
     fn read(file: &str, bytes: &[u8]) -> Result<Self> {
         let format = Format::of(file).filter(|&it| it == Format::Yaml).unwrap_or(Format::Json);
-        let document = Document::read(file.into(), format, decode(file, bytes)?)?;
+        let document =
+            Document::read(file.into(), format, decode(file, bytes)?)?.without_duplicates()?;
         let root = document.filled().next().unwrap_or(document.root(0));
         let locate = |error: Error, view: View| error.at(file, view.text, view.node.span.clone());
         if root.kind() != Kind::List || document.filled().count() > 1 {

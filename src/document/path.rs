@@ -10,7 +10,8 @@ use super::data::quote;
 use super::limits::MAX_DEPTH;
 use crate::error::{Error, Result};
 
-/// `a.b[0].c`, `labels."a.b/c"`, `images[name=app].tag`, `/a/b/0`, or `.` for the whole document.
+/// `a.b[0].c`, `labels."a.b/c"`, `images[name=app].tag`, `args[~level]`, `apps[*].tag`,
+/// `/a/b/0`, or `.` for the whole document.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Path(pub(super) Vec<Segment>);
@@ -20,6 +21,10 @@ pub(super) enum Segment {
     Key(String),
     Index(usize),
     Select(Conditions),
+    /// `[~text]`: the one string of a list that contains the text.
+    Contains(String),
+    /// `[*]`
+    Every,
     /// A part of a JSON Pointer that is an index in a list, and a key in a map.
     Token(String),
 }
@@ -44,7 +49,12 @@ impl Path {
 
     /// Whether a ringctl that reads only intents of format 1 could not read it.
     pub fn needs_format_2(&self) -> bool {
-        false
+        self.0.iter().any(|segment| matches!(segment, Segment::Contains(_) | Segment::Every))
+    }
+
+    /// Whether it has a `[*]`, and so may name several values.
+    pub(super) fn is_plural(&self) -> bool {
+        self.0.contains(&Segment::Every)
     }
 
     pub(super) fn prefix(&self, len: usize) -> Self {
@@ -136,6 +146,11 @@ impl Cursor<'_> {
                 Segment::Index(index)
             }
             None if in_condition => return Err("a selector cannot hold another"),
+            None if inside == "*" && self.eat('*') => Segment::Every,
+            None if self.eat('~') => match self.word(&[']'], "a text is missing after `~`")? {
+                text if text.is_empty() => return Err("a text is missing after `~`"),
+                text => Segment::Contains(text),
+            },
             None => Segment::Select(self.conditions(&[',', ']'])?),
         };
         if self.eat(']') { Ok(segment) } else { Err("a `]` is missing") }
@@ -222,7 +237,7 @@ impl fmt::Display for Path {
                 Segment::Token(_) => write!(f, "/{segment}")?,
                 Segment::Key(_) if at == 0 => write!(f, "{segment}")?,
                 Segment::Key(_) => write!(f, ".{segment}")?,
-                Segment::Index(_) | Segment::Select(_) => write!(f, "[{segment}]")?,
+                _ => write!(f, "[{segment}]")?,
             }
         }
         if self.0.is_empty() { f.write_char('.') } else { Ok(()) }
@@ -235,6 +250,8 @@ impl fmt::Display for Segment {
             Self::Key(key) => f.write_str(&word(key, "_-$@")),
             Self::Token(token) => f.write_str(token),
             Self::Index(index) => write!(f, "{index}"),
+            Self::Contains(text) => write!(f, "~{}", word(text, "_-$@./:+")),
+            Self::Every => f.write_char('*'),
             Self::Select(Conditions(conditions)) => {
                 let show = |(field, value): &(Path, String)| {
                     format!("{field}={}", word(value, "_-$@./:+"))

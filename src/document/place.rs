@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::data::quote;
+use super::data::{Data, quote};
 use super::path::{Conditions, Segment};
 use super::tree::View;
 use super::{DocSelector, Document, Format, Path, lookup};
@@ -56,6 +56,8 @@ pub enum Relation {
     /// The first contains the second.
     Above,
     Below,
+    /// They share a part, as `apps[*].tag` and `apps[0]` do.
+    Across,
     Apart,
 }
 
@@ -70,10 +72,15 @@ impl Relation {
 
     /// Of two places that agree as far as both go.
     fn by_depth(a: &Place, b: &Place) -> Self {
-        match a.parts().count().cmp(&b.parts().count()) {
-            std::cmp::Ordering::Less => Self::Above,
-            std::cmp::Ordering::Equal => Self::Same,
-            std::cmp::Ordering::Greater => Self::Below,
+        let is_wider = |a: &Place, b: &Place| {
+            a.parts().count() < b.parts().count()
+                || a.parts().zip(b.parts()).any(|(a, b)| a == EVERY && b != EVERY)
+        };
+        match (is_wider(a, b), is_wider(b, a)) {
+            (true, false) => Self::Above,
+            (false, false) => Self::Same,
+            (false, true) => Self::Below,
+            (true, true) => Self::Across,
         }
     }
 }
@@ -84,12 +91,17 @@ enum Part<'a> {
     Item(&'a str),
 }
 
+const EVERY: Part = Part::Segment(&Segment::Every);
+
 impl Part<'_> {
     /// Whether both name the same child. `None` when that depends on the document.
     fn same(self, other: Self) -> Option<bool> {
-        use Segment::{Index, Key, Select, Token};
+        use Segment::{Contains, Every, Index, Key, Select, Token};
         match (self, other) {
             _ if self == other => Some(true),
+            (Self::Segment(Every), other) | (other, Self::Segment(Every)) => {
+                Some(!matches!(other, Self::Segment(Key(_))))
+            }
             (Self::Segment(a), Self::Segment(b)) => match (a, b) {
                 (Token(token), Key(key)) | (Key(key), Token(token)) => Some(token == key),
                 (Token(token), Index(index)) | (Index(index), Token(token)) => {
@@ -97,7 +109,7 @@ impl Part<'_> {
                 }
                 (Key(_), _) | (_, Key(_)) => Some(false),
                 (Select(a), Select(b)) => a.same(b),
-                (Select(_), _) | (_, Select(_)) => None,
+                (Select(_) | Contains(_), _) | (_, Select(_) | Contains(_)) => None,
                 _ => Some(false),
             },
             (Self::Item(_) | Self::Segment(Key(_)), Self::Item(_) | Self::Segment(Key(_))) => {
@@ -110,7 +122,7 @@ impl Part<'_> {
     fn resolve(self, parent: View<'_>) -> Option<View<'_>> {
         match self {
             Self::Segment(segment) => lookup::child(parent, segment),
-            Self::Item(item) => parent.children().find(|it| it.holds(item)).or_else(|| {
+            Self::Item(item) => parent.open().children().find(|it| it.holds(item)).or_else(|| {
                 // An appended map that was edited since is still known by its name.
                 let item = Document::read("item".into(), Format::Json, item).ok()?;
                 let name = lookup::names(item.root(0)).next()?;
@@ -182,21 +194,39 @@ impl Document {
         }
     }
 
-    /// The places that `place` stands for here.
+    /// `place` once for each element that a `[*]` in it stands for.
     pub fn each(&self, place: &Place) -> Vec<Place> {
-        vec![place.clone()]
+        let Some(&home) = self.homes(place).first() else { return vec![place.clone()] };
+        let paths = lookup::expand(self.root(home), &place.path).into_iter();
+        paths.map(|path| Place { path, ..place.clone() }).collect()
     }
 
     /// What stands at `place`, as compact JSON.
     pub fn json_at(&self, place: &Place) -> Option<String> {
         let root = self.root(*self.homes(place).first()?);
-        Some(place.parts().try_fold(root, |parent, part| part.resolve(parent))?.data().json())
+        let data = |one: &Place| {
+            Some(one.parts().try_fold(root, |parent, part| part.resolve(parent))?.data())
+        };
+        let mut all: Vec<_> = self.each(place).iter().filter_map(data).collect();
+        let is_list = place.path.is_plural() && !all.is_empty();
+        Some(if is_list { Data::List(all) } else { all.pop()? }.json())
     }
 
     /// How `a` lies to `b` here. Parts that do not exist are compared as they are written.
     pub fn relate(&self, a: &Place, b: &Place) -> Relation {
         if let Some(relation) = a.relate(b) {
             return relation;
+        }
+        if a.path.is_plural() || b.path.is_plural() {
+            let (ones, others) = (self.each(a), self.each(b));
+            if ones != [a.clone()] || others != [b.clone()] {
+                let meets = |a| others.iter().any(|b| self.relate(a, b).overlaps());
+                return if ones.iter().any(meets) {
+                    Relation::by_depth(a, b)
+                } else {
+                    Relation::Apart
+                };
+            }
         }
         let (homes, others) = (self.homes(a), self.homes(b));
         let mut parent = homes.iter().find(|it| others.contains(it)).map(|&it| self.root(it));

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use super::Format;
+
 const BREAKS: [char; 2] = ['\r', '\n'];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -53,14 +55,10 @@ pub trait Lines {
     /// The blanks that open the line.
     fn indentation(&self, at: usize) -> &str;
     fn starts_line(&self, at: usize) -> bool;
-    /// Whether the line has no more than a comment from here on.
-    fn ends_line(&self, at: usize) -> bool;
     /// The line break in use around here.
     fn newline(&self, at: usize) -> &'static str;
-    /// Past white space and `#` comments.
+    /// Past white space and the `#` comments of YAML and TOML.
     fn skip_trivia(&self, at: usize) -> usize;
-    /// The start of the line, or of the comments right above it, unless those open the file.
-    fn above_comments(&self, at: usize) -> usize;
     /// Deletes the lines that `ranges`, in order, touch. A missing final newline stays missing.
     fn delete_lines(&self, ranges: impl IntoIterator<Item = Range<usize>>) -> Vec<Splice>;
 }
@@ -97,10 +95,6 @@ impl Lines for str {
         self.indentation(at).len() >= self.column(at)
     }
 
-    fn ends_line(&self, at: usize) -> bool {
-        self.skip_trivia(at) >= self.line_end(at)
-    }
-
     fn newline(&self, at: usize) -> &'static str {
         let end = Some(self.line_end(at)).filter(|&end| end < self.len());
         match self.as_bytes()[end.unwrap_or_else(|| self.previous_end(at))..] {
@@ -110,27 +104,8 @@ impl Lines for str {
         }
     }
 
-    fn skip_trivia(&self, mut at: usize) -> usize {
-        loop {
-            match self.as_bytes().get(at) {
-                Some(b' ' | b'\t' | b'\r' | b'\n') => at += 1,
-                Some(b'#') => at = self.line_end(at),
-                _ => return at,
-            }
-        }
-    }
-
-    fn above_comments(&self, at: usize) -> usize {
-        let mut start = self.line_start(at);
-        while start > 0 {
-            let above = self.line_start(self.previous_end(start));
-            match self[above..start].trim_start() {
-                line if line.starts_with('#') => start = above,
-                line if line.starts_with("---") => break,
-                _ => return start,
-            }
-        }
-        self.line_start(at)
+    fn skip_trivia(&self, at: usize) -> usize {
+        Format::Yaml.skip_trivia(self, at)
     }
 
     fn delete_lines(&self, ranges: impl IntoIterator<Item = Range<usize>>) -> Vec<Splice> {

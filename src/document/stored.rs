@@ -12,7 +12,8 @@ use crate::error::{Error, Exit, Result};
 /// A `String` field gets a bare `0` or `1.30` as it was typed.
 pub fn from_yaml<T: DeserializeOwned>(file: &str, bytes: &[u8]) -> Result<T> {
     // serde_yaml alone lets a duplicate key win, and has other limits.
-    let document = Document::read(file.into(), Format::Yaml, decode(file, bytes)?)?;
+    let document =
+        Document::read(file.into(), Format::Yaml, decode(file, bytes)?)?.without_duplicates()?;
     let text = document.text().trim_start_matches(BOM);
     // It also takes a stray `---` at the end for a second document.
     let text = match document.tree.breaks.first() {

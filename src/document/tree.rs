@@ -1,11 +1,14 @@
 //! Where each value stands in the text: a tree of byte spans that runs parallel to the data.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::data::Data;
+use super::embedded::Host;
+use super::{Document, Format};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -19,6 +22,8 @@ pub enum Kind {
     Map,
     /// A YAML alias. Its one child is a copy of the node that it stands for.
     Alias,
+    /// What HCL computes. Its data is a string, as HCL's JSON form has it: `${local.size}`.
+    Expression,
 }
 
 impl Kind {
@@ -36,6 +41,7 @@ impl Kind {
             Self::List => "a list",
             Self::Map => "a map",
             Self::Alias => "an alias",
+            Self::Expression => "an expression",
         }
     }
 }
@@ -44,18 +50,28 @@ impl Kind {
 pub enum Style {
     /// A plain or quoted scalar, or a container in brackets.
     Inline,
-    /// YAML, laid out by indentation.
+    /// YAML, laid out by indentation. HCL: a heredoc.
     Block,
     /// YAML: a map without braces, as in `[a: b]`.
     Pair,
     /// YAML: the null of a key that has no colon.
     Omitted,
-    /// TOML: the root, or a table under its own header.
+    /// TOML: the root, or a table under its own header. HCL: the root, or a block.
     Section,
     /// TOML: the `a` of `a.b = 1`.
     Dotted,
-    /// TOML: the `a` of `[a.b]`, or the list of `[[a]]`.
+    /// TOML: the `a` of `[a.b]`, or the list of `[[a]]`. HCL: the `a` of `a "b" {}`, or the list
+    /// of blocks that have one name.
     Implied,
+}
+
+/// What else in a YAML map gives a value to the same key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rival {
+    /// The key stands further up too.
+    Duplicate,
+    /// A `<<` further down brings it.
+    Merge,
 }
 
 #[derive(Clone, Debug)]
@@ -64,21 +80,37 @@ pub struct Node {
     pub style: Style,
     /// Comes from a YAML merge key, and so has no text in its parent.
     pub inherited: bool,
+    pub rival: Option<Rival>,
     /// Where the entry starts: at its key, its dash, or else its value.
     pub head: usize,
     pub key: Range<usize>,
     /// Where the value may start: in YAML, just past the colon or dash, anchor and tag.
     pub lead: usize,
     pub span: Range<usize>,
-    /// In the order of the data. A YAML merge key, which is not data, comes after them all.
+    /// In the order of the data. What is no data comes after them all: YAML's merge keys, and the
+    /// entries that a duplicate key hides.
     pub children: Vec<Node>,
+    /// The YAML or JSON that a string holds, read when a path first goes into it.
+    pub embedded: OnceLock<Option<Box<Document>>>,
 }
 
 impl Node {
     pub fn new(kind: Kind, span: Range<usize>) -> Self {
         let at = span.start;
         let (style, children) = (Style::Inline, Vec::new());
-        Self { kind, style, inherited: false, head: at, key: at..at, lead: at, span, children }
+        let (inherited, rival, embedded) = Default::default();
+        Self {
+            kind,
+            style,
+            inherited,
+            rival,
+            head: at,
+            key: at..at,
+            lead: at,
+            span,
+            children,
+            embedded,
+        }
     }
 
     /// The node itself, or what it is an alias of.
@@ -105,6 +137,16 @@ pub struct Tree {
     /// Where the text of each YAML document after the first starts.
     pub breaks: Vec<usize>,
     pub aliases: Vec<Alias>,
+    pub duplicates: Vec<Duplicate>,
+}
+
+/// A YAML key that its map has had before.
+#[derive(Debug)]
+pub struct Duplicate {
+    pub name: String,
+    pub key: Range<usize>,
+    /// The value that it had.
+    pub hidden: Value,
 }
 
 #[derive(Debug)]
@@ -127,6 +169,12 @@ pub enum Slot {
     Key(String),
 }
 
+impl Slot {
+    pub fn key(&self) -> Option<&str> {
+        if let Self::Key(key) = self { Some(key) } else { None }
+    }
+}
+
 /// One value, with its node and the text that the node points into.
 #[derive(Clone, Copy, Debug)]
 pub struct View<'a> {
@@ -135,6 +183,9 @@ pub struct View<'a> {
     pub value: &'a Value,
     pub key: Option<&'a str>,
     pub index: usize,
+    pub format: Format,
+    /// The string that this is the content of, if it is the root of an embedded document.
+    pub host: Option<Host<'a>>,
 }
 
 impl<'a> View<'a> {
@@ -164,12 +215,29 @@ impl<'a> View<'a> {
             .chain(items.map(|value| (None, value)))
             .zip(&self.node.target().children)
             .enumerate()
-            .map(move |(index, ((key, value), node))| View { node, value, key, index, ..self })
+            .map(move |(index, ((key, value), node))| View {
+                node,
+                value,
+                key,
+                index,
+                host: None,
+                ..self
+            })
     }
 
     /// The children that are not inherited.
     pub fn own(self) -> impl Iterator<Item = View<'a>> {
         self.children().filter(|child| !child.node.inherited)
+    }
+
+    /// The entries that have text here and are no data.
+    pub fn extras(self) -> &'a [Node] {
+        self.node.children.get(self.len()..).unwrap_or_default()
+    }
+
+    pub fn has_expression(self) -> bool {
+        self.format == Format::Hcl
+            && (self.kind() == Kind::Expression || self.children().any(Self::has_expression))
     }
 
     pub fn len(self) -> usize {
@@ -184,13 +252,13 @@ impl<'a> View<'a> {
         let mut fields = self.value.as_object()?.iter().enumerate();
         let (index, (key, value)) = fields.find(|(_, (name, _))| *name == key)?;
         let node = self.node.target().children.get(index)?;
-        Some(View { node, value, key: Some(key), index, ..self })
+        Some(View { node, value, key: Some(key), index, host: None, ..self })
     }
 
     pub fn item(self, index: usize) -> Option<Self> {
         let value = self.value.as_array()?.get(index)?;
         let node = self.node.target().children.get(index)?;
-        Some(View { node, value, key: None, index, ..self })
+        Some(View { node, value, key: None, index, host: None, ..self })
     }
 
     pub fn child(self, slot: &Slot) -> Option<Self> {
@@ -207,7 +275,7 @@ impl<'a> View<'a> {
             Kind::Null | Kind::Alias => Data::Null,
             Kind::Bool => Data::Bool(self.value == true),
             Kind::Number => Data::Number(self.spelling().to_owned()),
-            Kind::String => Data::String(content()),
+            Kind::String | Kind::Expression => Data::String(content()),
             Kind::Date => Data::Date(content()),
             Kind::List => Data::List(self.children().map(Self::data).collect()),
             Kind::Map => Data::Map(self.children().map(field).collect()),
@@ -217,7 +285,7 @@ impl<'a> View<'a> {
     /// Whether this is the value that a person means by `typed`.
     pub fn holds(self, typed: &str) -> bool {
         match self.kind() {
-            Kind::String | Kind::Date => self.value == typed,
+            Kind::String | Kind::Date | Kind::Expression => self.value == typed,
             Kind::Number => self.spelling() == typed,
             Kind::Bool => self.spelling() == typed || typed.parse().ok() == self.value.as_bool(),
             Kind::Null | Kind::Alias => typed == "null" || self.spelling() == typed,

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::data::{Data, is_json_number};
+use super::data::{Data, is_json_number, quote};
+use super::splice::Splice;
 use super::tree::{Kind, View};
 use super::{Format, Path, toml, yaml};
 use crate::error::{Error, Result};
@@ -34,8 +35,9 @@ impl Typing {
     }
 
     /// The value of `typed` in place of `old`, which is at `path`.
-    pub(super) fn over(self, typed: &str, old: View, path: &Path, format: Format) -> Result<Data> {
-        let kind = old.kind();
+    pub(super) fn over(self, typed: &str, old: View, path: &Path) -> Result<Data> {
+        let format = old.format;
+        let kind = if is_bare(old, yaml::is_old_integer) { Kind::Number } else { old.kind() };
         if self != Self::Infer || kind == Kind::Null {
             return self.fresh(typed);
         }
@@ -48,11 +50,14 @@ impl Typing {
             Format::Toml => toml::bare_kind(typed),
         };
         let data = match kind {
-            Kind::String if format == Format::Yaml && yaml::is_old_bool(old.source()) => {
+            Kind::String if is_bare(old, yaml::is_old_bool) => {
                 Some(typed.parse().map_or(Data::String(text), Data::Bool))
             }
             Kind::String => Some(Data::String(text)),
             Kind::Number if native == Some(kind) => Some(Data::Number(text)),
+            Kind::Number if format == Format::Yaml && yaml::is_old_integer(typed) => {
+                Some(Data::String(text))
+            }
             Kind::Date if native == Some(kind) => Some(Data::Date(text)),
             Kind::Bool => typed.to_ascii_lowercase().parse().ok().map(Data::Bool),
             _ => literal(typed).filter(|data| data.kind() == kind),
@@ -68,6 +73,32 @@ impl Typing {
             .hint("to change its type, pass --string or --json")
         })
     }
+
+    /// The text for `data` in place of `old`, where YAML 1.1 gives it a type that 1.2 does not.
+    pub(super) fn spelling(self, data: &Data, old: View) -> Option<Splice> {
+        let Data::String(text) = data else { return None };
+        let was_number = old.format == Format::Yaml
+            && (old.kind() == Kind::Number || is_bare(old, yaml::is_old_integer));
+        let spelt = match self {
+            Self::Infer if was_number => text.clone(),
+            Self::String if is_bare(old, yaml::is_old_bool) && yaml::is_old_bool(text) => {
+                quote(text)
+            }
+            _ => return None,
+        };
+        Some(Splice::new(old.node.span.clone(), spelt))
+    }
+}
+
+/// Whether this is a YAML string without quotes or a tag, which is spelt `so`.
+fn is_bare(view: View, so: fn(&str) -> bool) -> bool {
+    let node = view.node.target();
+    let is_tagged =
+        || view.text[..node.lead].rsplit([' ', '\n']).next().is_some_and(|it| it.starts_with('!'));
+    view.format == Format::Yaml
+        && node.kind == Kind::String
+        && so(&view.text[node.span.clone()])
+        && !is_tagged()
 }
 
 /// What `typed` is as JSON. Space around a scalar would be lost, so that makes it no literal.

@@ -7,7 +7,7 @@ use super::mutation::{Mutation, Site, inexact, same};
 use super::path::Segment;
 use super::splice::{Lines, Splice};
 use super::tree::{Kind, Slot, Style, View};
-use super::{Document, Source, Write};
+use super::{Document, Format, Place, Source, Write};
 use crate::error::{Error, Result};
 
 impl Document {
@@ -19,6 +19,9 @@ impl Document {
         match (&write.place.item, &write.before, &write.after) {
             (Some(_), _, Some(added)) => items(added) > write.undo.twins,
             (Some(_), Some(removed), None) => items(removed) <= write.undo.twins,
+            (Some(item), None, None) => {
+                !view.is_some_and(|list| list.open().children().any(|it| it.holds(item)))
+            }
             (_, _, Some(after)) => view.is_some_and(|view| view.data().same(&after.data())),
             (_, _, None) => view.is_none(),
         }
@@ -27,7 +30,25 @@ impl Document {
     /// Undoes `writes`, the last one first. Each step is verified like any edit.
     pub fn undo(&self, writes: &[Write]) -> Result<Self> {
         let mut changes = writes.iter().rev().filter(|write| write.changes());
-        changes.try_fold(self.clone(), |document, write| document.undo_one(write))
+        changes.try_fold(self.clone(), |document, write| {
+            document.require_unsigned()?;
+            let undone = document.undo_one(write)?;
+            // Written afresh, a block would come back as an attribute, and an expression as text.
+            let is_lost = |before: &Source| {
+                before.needs_its_text() && !undone.stands_as(&write.place, before)
+            };
+            if self.format == Format::Hcl && write.before.as_ref().is_some_and(is_lost) {
+                return Err(inexact());
+            }
+            Ok(undone)
+        })
+    }
+
+    /// Whether `source` is the text at `place`, or else the place lies inside a string.
+    fn stands_as(&self, place: &Place, source: &Source) -> bool {
+        let trail = walk(self.root(0), &place.path);
+        let is_it = |view: View| Source::of(view) == *source;
+        trail.end.format != Format::Hcl || is_it(trail.end) || trail.end.children().any(is_it)
     }
 
     fn undo_one(&self, write: &Write) -> Result<Self> {
@@ -43,6 +64,9 @@ impl Document {
             _ => return Err(Error::refused(format!("cannot tell which document had `{place}`"))),
         };
         let mut trail = walk(self.root(home), &place.path);
+        if place.item.is_some() {
+            trail.open();
+        }
         if trail.is_ambiguous() {
             return Err(trail.missing());
         }
@@ -109,8 +133,11 @@ impl Document {
         let mut trail = site.retrace(&mutated.document);
         trail.extend(trail.last().and_then(|parent| parent.child(&slot)));
         let site = Site::new(&trail);
-        let respelled =
-            mutated.document.mutate(&site, &Mutation::Replace(&data), respell(site.view, before));
+        let entry = site.view.node.head..site.view.node.span.end;
+        // The text of an HCL block has its name in it.
+        let block = (site.view.format == Format::Hcl).then(|| Splice::new(entry, before.text()));
+        let preferred = respell(site.view, before).into_iter().chain(block);
+        let respelled = mutated.document.mutate(&site, &Mutation::Replace(&data), preferred);
         Ok(respelled.map_or_else(|_| mutated.document.clone(), |it| it.document))
     }
 

@@ -3,11 +3,11 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::data::{Data, is_unprintable, quote};
+use super::data::{Data, is_octal, is_unprintable, quote};
 use super::mutation::Site;
-use super::splice::{Lines, Splice};
+use super::splice::Splice;
 use super::tree::{Kind, Slot, Style, View};
-use super::{Place, is_default};
+use super::{Format, Place, hcl, is_default};
 
 /// A value as its source text.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -26,6 +26,9 @@ enum Text {
 impl Source {
     pub(super) fn of(view: View) -> Self {
         match view.node.style {
+            Style::Section | Style::Implied if view.format == Format::Hcl => {
+                Self::written(&view.text[view.node.head..view.node.span.end], view)
+            }
             // The lines of a TOML table may lie anywhere.
             Style::Section | Style::Dotted | Style::Implied => {
                 Self(Text::Evident(view.data().json()))
@@ -38,11 +41,16 @@ impl Source {
     pub(super) fn written(text: &str, view: View) -> Self {
         let (text, data) = (text.to_owned(), view.data());
         let json = data.json();
-        if text == json || evident(&text) == data {
+        if (text == json || evident(&text) == data) && !view.has_expression() {
             Self(Text::Evident(text))
         } else {
             Self(Text::Explained { text, json })
         }
+    }
+
+    /// Whether its data could not bring it back: an HCL block, or a value with an expression.
+    pub(super) fn needs_its_text(&self) -> bool {
+        matches!(&self.0, Text::Explained { text, .. } if !hcl::is_literal(text))
     }
 
     pub fn text(&self) -> &str {
@@ -66,8 +74,13 @@ impl Source {
     }
 
     pub(super) fn data(&self) -> Data {
-        let (Text::Evident(json) | Text::Explained { json, .. }) = &self.0;
-        evident(json)
+        match &self.0 {
+            // Earlier releases stored 0644 as 644.
+            Text::Explained { text, json } if is_octal(text) && !json.starts_with('"') => {
+                Data::Number(text.clone())
+            }
+            Text::Evident(json) | Text::Explained { json, .. } => evident(json),
+        }
     }
 }
 
@@ -185,7 +198,7 @@ impl Hunk {
         let next = others().filter(|it| it.node.head >= range.end).min_by_key(|it| it.node.head);
         let previous = (others().filter(|it| it.node.span.end <= range.start))
             .max_by_key(|it| it.node.span.end);
-        let adjacent = |next: &View| text.skip_trivia(range.end) == next.node.head;
+        let adjacent = |next: &View| gone.format.skip_trivia(text, range.end) == next.node.head;
         let (from, mark) = match (next.filter(|it| adjacent(it) || previous.is_none()), previous) {
             (Some(next), _) => {
                 let slot = if parent.kind() == Kind::List { gone.slot() } else { next.slot() };

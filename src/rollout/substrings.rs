@@ -1,29 +1,99 @@
 //! A `--replace` writes a part of a string, and other changes may have other parts of it.
+//!
+//! A `--replace-regex` is recorded as the `--replace` that it came to on that cell.
 
 use super::lens::Lens;
 use super::overtaking::Bearing;
-use crate::document::{Document, Edit, Edits, Place, Relation, Source, Typing, Write};
+use crate::document::{
+    Document, Edit, Edits, Place, Relation, Source, Substitution, Typing, Write, occurrences,
+};
 use crate::state::{FileWrite, Replacement};
 
 fn text(source: Option<&Source>) -> Option<String> {
     source?.value().as_str().map(str::to_owned)
 }
 
+fn substitution(edit: &Edit) -> Option<Substitution<'_>> {
+    edit.substitution().ok().flatten()
+}
+
+fn has(text: &str, part: &str) -> bool {
+    part.is_empty() || !occurrences(text, part).is_empty()
+}
+
+/// `text` with the OLD of `part` in place of each NEW.
+fn taken_back(text: &str, part: &Replacement) -> String {
+    let mut earlier = text.to_owned();
+    for range in occurrences(text, &part.new).into_iter().rev() {
+        earlier.replace_range(range, &part.old);
+    }
+    earlier
+}
+
+/// A write between two `versions` of a file, with the part that it replaced.
+pub fn record(
+    lens: &Lens<'_>,
+    file: Option<&str>,
+    edits: &Edits,
+    versions: [&Document; 2],
+    mut write: Write,
+) -> FileWrite {
+    let replaced = replacement(edits, versions[0], &write);
+    // The parts of one string go by one path, though `[~a]`, `[~b]` and `[0]` may all name it.
+    let is_same = |other: &&FileWrite| {
+        other.replaced.is_some()
+            && other.file.as_deref() == file
+            && versions
+                .iter()
+                .all(|it| it.relate(&other.write.place, &write.place) == Relation::Same)
+    };
+    if replaced.is_some()
+        && let Some(other) = lens.entries().iter().map(|it| &it.wrote).find(is_same)
+    {
+        write.place = other.write.place.clone();
+    }
+    FileWrite { replaced, ..FileWrite::new(file, write) }
+}
+
 /// The part that this write has replaced, if one of `edits` made it so and none wrote it whole.
 fn replacement(edits: &Edits, old: &Document, write: &Write) -> Option<Box<Replacement>> {
-    if !edits.list.iter().any(|edit| matches!(edit, Edit::Replace { .. })) {
+    if !edits.list.iter().any(Edit::is_substitution) {
         return None;
     }
     let is_there = |place: &Place| old.relate(place, &write.place) != Relation::Apart;
     let there = edits.list.iter().filter(|edit| edits.places_of(edit).iter().any(is_there));
-    let parts = there.map(|edit| match edit {
-        Edit::Replace { old, new, .. } => Some(Replacement { old: old.clone(), new: new.clone() }),
-        _ => None,
-    });
+    let there = there.map(substitution).collect::<Option<Vec<_>>>()?;
     let (before, after) = (text(write.before.as_ref())?, text(write.after.as_ref())?);
-    let mut parts = parts.collect::<Option<Vec<_>>>()?;
-    let own = parts.iter().position(|part| before.replace(&part.old, &part.new) == after);
-    Some(Box::new(parts.swap_remove(own.or(parts.len().checked_sub(1))?)))
+    let own = there.iter().find(|it| it.apply(&before).is_ok_and(|result| result == after));
+    // It also wrote a part when its selector found the work done, and so matches nothing now.
+    let any = || edits.list.iter().find_map(substitution).filter(|_| before == after);
+    let own = own.or(there.last()).cloned().or_else(any)?;
+    let (old, new) = own.as_text(&before).unwrap_or((before, after));
+    Some(Box::new(Replacement { old, new }))
+}
+
+/// The writes that taking back `undone` has made. A part is taken back by the opposite `--replace`.
+pub fn record_undo(
+    file: Option<&str>,
+    old: &Document,
+    new: &Document,
+    undone: &[FileWrite],
+) -> Vec<FileWrite> {
+    let mut parts: Vec<FileWrite> = Vec::new();
+    for wrote in undone.iter().filter(|wrote| wrote.file.as_deref() == file) {
+        if let Some(part) = &wrote.replaced
+            && parts.iter().all(|known| known.write.place != wrote.write.place)
+            && let Some(write) = old.diff_of_string(new, &wrote.write.place)
+        {
+            let back = Replacement { old: part.new.clone(), new: part.old.clone() };
+            parts.push(FileWrite { replaced: Some(Box::new(back)), ..FileWrite::new(file, write) });
+        }
+    }
+    let mut others = old.diff(new);
+    others.retain(|write| {
+        !parts.iter().any(|part| old.relate(&part.write.place, &write.place).covers())
+    });
+    others.into_iter().map(|write| FileWrite::new(file, write)).chain(parts).collect()
 }
 
 /// Whether what an earlier `--replace` put in a string is still there after these writes.
@@ -31,7 +101,7 @@ pub fn outlasts(earlier: &FileWrite, writes: &[FileWrite]) -> bool {
     let last = writes.iter().rfind(|wrote| wrote.field() == earlier.field());
     let (Some(part), Some(last)) = (&earlier.replaced, last) else { return false };
     last.replaced.as_ref().is_some_and(|own| own.old != part.old)
-        && text(last.write.after.as_ref()).is_some_and(|after| after.contains(&part.new))
+        && text(last.write.after.as_ref()).is_some_and(|after| has(&after, &part.new))
 }
 
 /// The same `--replace` as if it had been made last, so that undoing it keeps the other parts.
@@ -39,11 +109,11 @@ pub fn outlasts(earlier: &FileWrite, writes: &[FileWrite]) -> bool {
 pub fn made_last(document: &Document, wrote: &FileWrite) -> Option<FileWrite> {
     let (part, place) = (wrote.replaced.as_ref()?, &wrote.write.place);
     let now: String = serde_json::from_str(&document.json_at(place)?).ok()?;
-    let times = text(wrote.write.before.as_ref())?.matches(&part.old).count();
-    if part.new.is_empty() || now.matches(&part.new).count() != times {
+    let times = occurrences(&text(wrote.write.before.as_ref())?, &part.old).len();
+    if part.new.is_empty() || occurrences(&now, &part.new).len() != times {
         return None;
     }
-    let back = Edit::Set { path: place.path.clone(), value: now.replace(&part.new, &part.old) };
+    let back = Edit::Set { path: place.path.clone(), value: taken_back(&now, part) };
     let edits = Edits {
         list: vec![back],
         typing: Typing::String,
@@ -57,52 +127,28 @@ pub fn made_last(document: &Document, wrote: &FileWrite) -> Option<FileWrite> {
 }
 
 /// How a younger write of a part of a string bears on an edit that meets it by `relation`.
-pub(super) fn bearing(younger: &FileWrite, edit: &Edit, _relation: Relation) -> Bearing {
-    match (&younger.replaced, edit) {
-        (Some(theirs), Edit::Replace { old, .. }) if theirs.old == *old => Bearing::Covers,
-        (Some(theirs), Edit::Replace { old, new, .. }) => {
-            let text = text(younger.write.after.as_ref()).unwrap_or_default();
-            let applies = text.contains(old) || (!new.is_empty() && text.contains(new));
-            let spares = !theirs.new.contains(old) && text.replace(old, new).contains(&theirs.new);
-            if applies && spares { Bearing::Apart } else { Bearing::Collides }
-        }
-        _ => Bearing::Collides,
+///
+/// It covers the edit only if both overwrite the very same text. They are apart if the edit still
+/// applies, and leaves what the younger one has put there.
+pub(super) fn bearing(younger: &FileWrite, edit: &Edit, relation: Relation) -> Bearing {
+    let (Some(theirs), Some(own), Relation::Same) =
+        (&younger.replaced, substitution(edit), relation)
+    else {
+        return Bearing::Collides;
+    };
+    let now = text(younger.write.after.as_ref()).unwrap_or_default();
+    if own.as_text(&taken_back(&now, theirs)).is_some_and(|(old, _)| old == theirs.old) {
+        return Bearing::Covers;
     }
+    let spares = !own.old_text().is_some_and(|old| has(&theirs.new, old))
+        && own.apply(&now).is_ok_and(|result| has(&result, &theirs.new));
+    if own.applies_to(&now) && spares { Bearing::Apart } else { Bearing::Collides }
 }
 
 /// Whether the write was of a whole value, or one of `edits` replaces the part that it put there.
 pub fn is_taken(wrote: &FileWrite, edits: &Edits) -> bool {
     let Some(part) = &wrote.replaced else { return true };
-    let put = &part.new;
-    edits.list.iter().any(
-        |edit| matches!(edit, Edit::Replace { old, .. } if old.contains(put) || put.contains(old)),
-    )
-}
-
-/// A write between two `versions` of a file, with the part that it replaced.
-pub fn record(
-    _lens: &Lens<'_>,
-    file: Option<&str>,
-    edits: &Edits,
-    versions: [&Document; 2],
-    write: Write,
-) -> FileWrite {
-    FileWrite { replaced: replacement(edits, versions[0], &write), ..FileWrite::new(file, write) }
-}
-
-/// The writes that taking back `undone` has made.
-pub fn record_undo(
-    file: Option<&str>,
-    old: &Document,
-    new: &Document,
-    undone: &[FileWrite],
-) -> Vec<FileWrite> {
-    let record = |write| {
-        let wrote = FileWrite::new(file, write);
-        let undone = undone.iter().find(|undone| undone.field() == wrote.field());
-        let part = undone.and_then(|undone| undone.replaced.as_deref());
-        let back = part.map(|part| Replacement { old: part.new.clone(), new: part.old.clone() });
-        FileWrite { replaced: back.map(Box::new), ..wrote }
-    };
-    old.diff(new).into_iter().map(record).collect()
+    let now = text(wrote.write.after.as_ref()).unwrap_or_default();
+    let mut olds = edits.list.iter().filter_map(|edit| Some(substitution(edit)?.as_text(&now)?.0));
+    olds.any(|old| has(&old, &part.new) || has(&part.new, &old))
 }

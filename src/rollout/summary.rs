@@ -44,6 +44,8 @@ fn edit(config: &Config, edits: &Edits, edit: &Edit) -> String {
         Edit::Unset { path } => format!("unset {path}"),
         Edit::Append { path, value } => format!("{path} + {value}"),
         Edit::Replace { path, old, new } => format!("{path}: {old} → {new}"),
+        Edit::Remove { path, value } => format!("{path} - {value}"),
+        Edit::ReplaceRegex { path, pattern, new } => format!("{path}: /{pattern}/ → {new}"),
         Edit::Patch(_) => {
             let paths: Vec<_> = edits.places_of(edit).iter().map(|p| p.path.to_string()).collect();
             format!("patch {}", names(&paths))
@@ -56,8 +58,12 @@ pub fn masked(config: &Config, edits: &Edits, edit: &Edit) -> Edit {
     let mut shown = edit.clone();
     if edits.places_of(edit).iter().any(|place| is_secret(config, place)) {
         match &mut shown {
-            Edit::Set { value, .. } | Edit::Append { value, .. } => *value = MASK.into(),
-            Edit::Replace { old, new, .. } => (*old, *new) = (MASK.into(), MASK.into()),
+            Edit::Set { value, .. } | Edit::Append { value, .. } | Edit::Remove { value, .. } => {
+                *value = MASK.into()
+            }
+            Edit::Replace { old, new, .. } | Edit::ReplaceRegex { pattern: old, new, .. } => {
+                (*old, *new) = (MASK.into(), MASK.into())
+            }
             Edit::Unset { .. } | Edit::Patch(_) => {}
         }
     }

@@ -44,12 +44,29 @@ struct Case {
     args: Vec<String>,
     after: Option<String>,
     refused: Option<String>,
+    /// A part of the warning that comes with the edit.
+    warning: Option<String>,
 }
 
 #[test]
 fn each_case_gives_its_exact_bytes_or_is_refused() {
-    let cases: Vec<Case> = serde_json::from_str(include_str!("../edit-cases.json")).unwrap();
-    for Case { name, file, before, args, after, refused } in cases {
+    try_cases(include_str!("../edit-cases.json"), Warnings::Unjudged);
+}
+
+#[test]
+fn each_case_is_edited_for_its_reader_and_warns_only_where_it_should() {
+    try_cases(include_str!("../edit-cases-readers.json"), Warnings::Judged);
+}
+
+#[derive(PartialEq)]
+enum Warnings {
+    Judged,
+    Unjudged,
+}
+
+fn try_cases(cases: &str, warnings: Warnings) {
+    let cases: Vec<Case> = serde_json::from_str(cases).unwrap();
+    for Case { name, file, before, args, after, refused, warning } in cases {
         let folder = Folder::with(&[(&file, &before)]);
         let Run { code, stderr, .. } = folder.edit(&file, &args);
         match refused {
@@ -59,6 +76,10 @@ fn each_case_gives_its_exact_bytes_or_is_refused() {
             None => assert_eq!(code, Some(0), "{name}: {stderr}"),
         }
         assert_eq!(folder.read(&file), after.unwrap_or(before), "{name}");
+        if warnings == Warnings::Judged {
+            assert_eq!(stderr.contains("warning"), warning.is_some(), "{name}: {stderr}");
+            assert!(stderr.contains(&warning.unwrap_or_default()), "{name}: {stderr}");
+        }
     }
 }
 

@@ -4,6 +4,7 @@
 mod by_hand;
 mod checks;
 mod edit;
+mod edit_fleets;
 mod environments;
 mod faults;
 mod flags;

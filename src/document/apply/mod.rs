@@ -1,13 +1,16 @@
 //! Carries out edits, one after another, and records what each wrote.
 
+mod items;
 mod operations;
+mod strings;
+mod warnings;
 
-use super::data::{Data, is_unprintable};
-use super::limits::{self, MAX_BYTES, MAX_RECORDED};
-use super::lookup::{Trail, stable_path, walk};
+use super::data::Data;
+use super::limits::{self, MAX_ELEMENTS, MAX_RECORDED};
+use super::lookup::{Trail, expand, expression, stable_path, walk};
 use super::mutation::{Mutated, Mutation, Site, through_alias};
 use super::path::Segment;
-use super::splice::{Lines, Splice};
+use super::splice::Splice;
 use super::tree::{Kind, Slot, Style, View};
 use super::write::Hunk;
 use super::{Document, Edit, Edits, Path, Place, Write};
@@ -45,7 +48,7 @@ impl From<Error> for Stop {
 
 impl From<&Trail<'_>> for Stop {
     fn from(trail: &Trail) -> Self {
-        let stop = if trail.is_ambiguous() { Self::Refused } else { Self::Absent };
+        let stop = if trail.is_absent() { Self::Absent } else { Self::Refused };
         stop(trail.missing())
     }
 }
@@ -54,9 +57,11 @@ impl Document {
     /// Makes all of `edits` or none. `None`: a path is absent, and `--if-present` was given.
     pub fn apply(&self, edits: &Edits) -> Result<Option<Edited>> {
         match self.apply_all(edits) {
-            Ok(edited) => Ok(Some(edited)),
             Err(Stop::Absent(_)) if edits.if_present => Ok(None),
-            Err(Stop::Absent(error) | Stop::Refused(error)) => Err(error),
+            Ok(edited) => self.require_unsigned().and(Ok(Some(edited))),
+            Err(Stop::Absent(error) | Stop::Refused(error)) => {
+                self.require_unsigned().and(Err(error))
+            }
         }
     }
 
@@ -73,7 +78,8 @@ impl Document {
             let mut editor = Editor { edits, doc, edited: &mut edited, recorded: &mut recorded };
             editor.edit(edit)?;
         }
-        if !self.tree.aliases.is_empty() {
+        // The aliases may be those of a document inside a string.
+        if self.text().contains('&') && self.text().contains('*') {
             let Edited { document, writes, aliased, .. } = &mut edited;
             let asked = |place: &Place| {
                 let overlap =
@@ -91,7 +97,12 @@ impl Document {
         let paths = edit.paths();
         let homes = self.likeliest(&paths);
         let creates = matches!(edit, Edit::Patch(_)) || edits.create;
-        let writes = |path: &&&Path| creates || walk(self.root(homes[0]), path).found().is_some();
+        let writes = |path: &&&Path| {
+            creates || {
+                let root = self.root(homes[0]);
+                expand(root, path).iter().any(|path| walk(root, path).found().is_some())
+            }
+        };
         match paths.iter().find(writes) {
             Some(path) if homes.len() > 1 => {
                 Err(Error::refused(format!("`{path}` fits several documents"))
@@ -100,6 +111,14 @@ impl Document {
             _ => Ok(homes[0]),
         }
     }
+}
+
+/// How the record of a removed element tells which one it was.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Known {
+    /// By its `name` or `id`, if it has one.
+    ByName,
+    ByValue,
 }
 
 /// Makes one edit in one document of a file.
@@ -113,87 +132,75 @@ struct Editor<'a> {
 
 impl Editor<'_> {
     fn edit(&mut self, edit: &Edit) -> Result<(), Stop> {
-        let document = self.edited.document.clone();
-        let root = document.root(self.doc);
-        let typing = self.edits.typing;
-        match edit {
-            Edit::Set { path, value } => {
-                let trail = walk(root, path);
-                match (trail.found(), path.appended_list()) {
-                    (Some(old), _) => {
-                        self.set(&trail, &typing.over(value, old, path, document.format)?, None)
-                    }
-                    (None, Some(list)) if trail.end.kind() == Kind::List => {
-                        self.append(&walk(root, &list), value)
-                    }
-                    (None, _) => self.create(&trail, typing.fresh(value)?, false),
-                }
+        let path = match edit {
+            Edit::Patch(patch) => {
+                return patch.operations.iter().try_for_each(|it| self.operate(it));
             }
-            Edit::Unset { path } => {
-                let trail = walk(root, path);
-                if trail.found().is_none() && self.edits.if_present && !trail.is_ambiguous() {
+            _ => edit.paths()[0],
+        };
+        let mut paths = expand(self.edited.document.root(self.doc), path);
+        if paths.len() > MAX_ELEMENTS {
+            return Err(limits::too_many_elements().into());
+        }
+        // Taking an element out would give the later ones other indices.
+        if matches!(edit, Edit::Unset { .. }) {
+            paths.reverse();
+        }
+        let substitution = edit.substitution()?;
+        for path in &paths {
+            let document = self.edited.document.clone();
+            let root = document.root(self.doc);
+            let trail = walk(root, path);
+            Site::new(&trail.views).require_unique()?;
+            self.warn(warnings::lost_to_merge(&trail));
+            match (edit, &substitution) {
+                (_, Some(substitution)) => self.substitute(&trail, substitution)?,
+                (Edit::Set { value, .. }, _) => self.assign(&trail, value)?,
+                (Edit::Append { value, .. }, _) => self.append(trail, value)?,
+                (Edit::Remove { value, .. }, _) => self.take_out(trail, value)?,
+                _ if trail.is_absent() && self.edits.if_present => {
                     let place = Place { doc: self.edits.doc.clone(), ..Place::at(path.clone()) };
                     self.edited.writes.push(Write::new(place, None, None));
-                    return Ok(());
                 }
-                self.remove(&trail)
+                _ => self.remove(&trail, Known::ByName)?,
             }
-            Edit::Append { path, value } => self.append(&walk(root, path), value),
-            Edit::Replace { path, old, new } => self.substitute(&walk(root, path), old, new),
-            Edit::Patch(patch) => patch.operations.iter().try_for_each(|it| self.operate(it)),
         }
+        Ok(())
     }
 
-    fn append(&mut self, trail: &Trail, typed: &str) -> Result<(), Stop> {
-        let data = self.edits.typing.fresh(typed)?;
-        let Some(list) = trail.found().filter(|list| list.kind() != Kind::Null) else {
-            return self.create(trail, data, true);
-        };
-        if list.kind() != Kind::List {
-            return Err(wrong_kind(trail, "--append needs a list"));
-        }
-        let inferred = self.edits.typing == super::Typing::Infer;
-        match list.children().find(|it| it.data().same(&data) || (inferred && it.holds(typed))) {
-            Some(there) => {
-                let place = self.place(trail, &self.edited.document, false);
-                let place = Place { item: Some(data.show()), ..place };
-                self.edited.writes.push(Write::new(place, Some(there), Some(there)));
-                Ok(())
-            }
-            None => self.insert(trail, &[Slot::Index(list.len())], data),
-        }
+    fn warn(&mut self, warning: Option<String>) {
+        let warnings = &mut self.edited.warnings;
+        warnings.extend(warning.filter(|warning| !warnings.contains(warning)));
     }
 
-    fn substitute(&mut self, trail: &Trail, old: &str, new: &str) -> Result<(), Stop> {
-        let view = trail.found().ok_or(trail)?;
-        let (Kind::String, Some(content)) = (view.kind(), view.value.as_str()) else {
-            return Err(wrong_kind(trail, "--replace needs a string"));
-        };
-        if old.is_empty() {
-            return Err(Error::usage("--replace needs some text to look for").into());
+    /// Gives the path the value that a person typed.
+    fn assign(&mut self, trail: &Trail, typed: &str) -> Result<(), Stop> {
+        let (root, path, typing) = (trail.views[0], trail.path, self.edits.typing);
+        if let Some(old) = trail.found() {
+            require_literal(trail)?;
+            let data = typing.over(typed, old, path)?;
+            self.warn(warnings::respelt(typing, &data, Some(old), path));
+            return self.set(trail, &data, typing.spelling(&data, old).into_iter().collect());
         }
-        let done = !new.is_empty() && content.contains(new);
-        if !content.contains(old) && !done {
-            let message = format!("`{}` does not contain the text to replace", trail.path);
-            return Err(Error::refused(message).into());
+        if let Some(list) = path.appended_list().filter(|_| trail.end.kind() == Kind::List) {
+            return self.append(walk(root, &list), typed);
         }
-        let grown = |text: &str| {
-            let matches = text.matches(old).count();
-            (text.len() - matches * old.len()).saturating_add(matches.saturating_mul(new.len()))
-        };
-        if grown(content) > MAX_BYTES {
-            return Err(limits::too_large().context("the file would be").into());
+        // The text that the selector looks for may have gone with the last run of this very edit.
+        let is_there = |item: &View| item.key.is_none() && item.value == typed;
+        if let ([Segment::Contains(_)], true) = (trail.rest(), trail.is_absent())
+            && let Some(done) = trail.end.children().find(is_there)
+        {
+            return self.keep_item(trail, done);
         }
-        // Within quotes or over several lines, replacing in the source keeps escapes and folds.
-        let (source, span) = (view.source(), &view.node.span);
-        let wrapped = source.starts_with(['"', '\'']) || source.contains('\n');
-        let in_source = (wrapped && grown(source) <= MAX_BYTES).then(|| {
-            let block = view.node.style == Style::Block;
-            let start = if block { view.text.line_end(span.start) } else { span.start };
-            Splice::new(start..span.end, view.text[start..span.end].replace(old, new))
-        });
-        let in_source = in_source.filter(|_| !new.contains(is_unprintable));
-        self.set(trail, &Data::String(content.replace(old, new)), in_source)
+        let data = typing.fresh(typed)?;
+        self.warn(warnings::respelt(typing, &data, None, path));
+        self.create(trail, data, false)
+    }
+
+    /// Records that `item`, of the list where the trail stops, is as it should be.
+    fn keep_item(&mut self, trail: &Trail, item: View) -> Result<(), Stop> {
+        let views = [&trail.views, &[item][..]].concat();
+        self.set(&Trail { views, end: item, path: trail.path }, &item.data(), Vec::new())
     }
 
     /// Makes the rest of the trail's path, and puts `data` there, or in a list there.
@@ -201,7 +208,7 @@ impl Editor<'_> {
         let slot = |segment: &Segment| match segment {
             Segment::Token(token) if token == "-" => Some(Slot::Index(0)),
             Segment::Key(key) | Segment::Token(key) => Some(Slot::Key(key.clone())),
-            Segment::Index(_) | Segment::Select(_) => None,
+            _ => None,
         };
         let slots: Option<Vec<_>> = trail.rest().iter().map(slot).collect();
         let mut slots = slots.ok_or(trail)?;
@@ -213,6 +220,8 @@ impl Editor<'_> {
         if !self.edits.create && trail.found().is_none() {
             return Err(Stop::Absent(trail.missing().hint("to add a new field, pass --create")));
         }
+        warnings::require_no_dotted_key(trail)?;
+        self.warn(warnings::other_case(trail));
         self.insert(trail, &slots, data)
     }
 
@@ -229,7 +238,7 @@ impl Editor<'_> {
             Slot::Index(_) => Data::List(vec![data]),
         });
         let Mutated { document, splice } = if was_null {
-            self.replace(&site, &nested, None)?
+            self.replace(&site, &nested, Vec::new())?
         } else {
             old.mutate(&site, &Mutation::Insert(slots[0].clone(), &nested), None)?
         };
@@ -250,15 +259,15 @@ impl Editor<'_> {
         write.undo.twins = twins;
         write.undo.index = views.last().filter(|_| twins > 0).map(|view| view.index);
         let top = Site::new(&views[..views.len() - wrapped.len()]);
-        let restores = |it: &Splice| it.apply(document.body()) == old.body();
+        let restores = |it: &Splice| it.apply(top.view.text) == site.view.text;
         if was_null || !document.splices(&top, &Mutation::Remove)?.first().is_some_and(restores) {
-            write.undo.hunk = Hunk::of_write(old.body(), &splice, top.view);
+            write.undo.hunk = Hunk::of_write(site.view.text, &splice, top.view);
         }
         self.record(document, write)
     }
 
-    fn set(&mut self, trail: &Trail, data: &Data, preferred: Option<Splice>) -> Result<(), Stop> {
-        let old = trail.found().ok_or(trail)?;
+    fn set(&mut self, trail: &Trail, data: &Data, preferred: Vec<Splice>) -> Result<(), Stop> {
+        let old = require_literal(trail)?;
         let site = Site::new(&trail.views);
         let current = old.data();
         if current == *data || (data.kind().is_container() && current.same(data)) {
@@ -289,7 +298,7 @@ impl Editor<'_> {
     }
 
     /// An inherited value is overridden where it is inherited; an alias is not replaced.
-    fn replace(&self, site: &Site, data: &Data, preferred: Option<Splice>) -> Result<Mutated> {
+    fn replace(&self, site: &Site, data: &Data, preferred: Vec<Splice>) -> Result<Mutated> {
         let (document, view) = (&self.edited.document, site.view);
         match site.up() {
             Some(parent) if view.node.inherited => {
@@ -300,8 +309,8 @@ impl Editor<'_> {
         }
     }
 
-    fn remove(&mut self, trail: &Trail) -> Result<(), Stop> {
-        let old = trail.found().ok_or(trail)?;
+    fn remove(&mut self, trail: &Trail, known: Known) -> Result<(), Stop> {
+        let old = require_literal(trail)?;
         let site = Site::new(&trail.views);
         if old.node.inherited {
             return Err(through_alias(old).into());
@@ -319,7 +328,9 @@ impl Editor<'_> {
         let mut write =
             Write::removal(self.place(trail, &document, true), &site, Some(&splice), lead);
         // Its index now belongs to the next item, so an item without a name goes by its value.
-        if let (Some(Segment::Index(_)), Some(list)) = (write.place.path.0.last(), site.parent()) {
+        let is_named = matches!(write.place.path.0.last(), Some(Segment::Select(_)));
+        let goes_by_value = old.key.is_none() && !(is_named && known == Known::ByName);
+        if let Some(list) = site.parent().filter(|_| goes_by_value) {
             write.place.path.0.pop();
             write.place.item = Some(old.data().show());
             write.undo.twins = count(list, &old.data()) - 1;
@@ -357,7 +368,17 @@ impl Editor<'_> {
 }
 
 pub(super) fn count(list: View, item: &Data) -> usize {
-    list.children().filter(|it| it.data().same(item)).count()
+    list.open().children().filter(|it| it.data().same(item)).count()
+}
+
+/// The value at the end of `trail`, which an edit may replace, remove or copy.
+fn require_literal<'a>(trail: &Trail<'a>) -> Result<View<'a>, Stop> {
+    let view = trail.found().ok_or(trail)?;
+    match view.kind() {
+        Kind::Expression => Err(expression(trail.path, "is").into()),
+        _ if view.has_expression() => Err(expression(trail.path, "holds").into()),
+        _ => Ok(view),
+    }
 }
 
 fn wrong_kind(trail: &Trail, need: &str) -> Stop {

@@ -31,7 +31,9 @@ pub fn read(file: &str, text: &str) -> Result<Tree> {
     serde_json::from_str::<IgnoredAny>(text).map_err(|error| {
         let lines = text.split_inclusive('\n').take(error.line().saturating_sub(1));
         let at = (lines.map(str::len).sum::<usize>() + error.column()).saturating_sub(1);
-        invalid(file, text, at..at + 1)
+        let is_jsonc = serde_json::from_str::<IgnoredAny>(&super::commented::blanked(text)).is_ok();
+        let hint = "to read comments and trailing commas, make it jsonc in `fleet.formats`, or pass `edit` --as jsonc";
+        invalid(file, text, at..at + 1).hints(is_jsonc.then(|| hint.to_owned()))
     })?;
     Reader { file, text, at: 0, values: Values::default() }.value(0).map(Tree::single)
 }

@@ -4,7 +4,7 @@ use crate::document::data::{Data, quote};
 use crate::document::flow::Brackets;
 use crate::document::mutation::{Mutation, Site};
 use crate::document::splice::{Lines, Splice};
-use crate::document::tree::{Kind, Slot, View};
+use crate::document::tree::{Kind, Slot};
 
 /// How the file lays out its containers.
 struct Layout<'a> {
@@ -66,7 +66,12 @@ pub fn splice(site: &Site, mutation: &Mutation) -> Splice {
     let (view, text) = (site.view, site.view.text);
     match mutation {
         Mutation::Replace(data) => replace(site, data),
-        Mutation::Remove => brackets(site.parent().unwrap_or(view)).remove(view.node),
+        Mutation::Remove => Brackets::of(site.parent().unwrap_or(view)).remove(view.node),
+        Mutation::Insert(slot, data) if view.len() == 0 && !Brackets::of(view).is_blank() => {
+            let layout = Layout::of(site);
+            Brackets::of(view)
+                .insert_below_comments(&layout.entry(slot.key(), data, None), layout.unit)
+        }
         Mutation::Insert(Slot::Key(key), data) if view.len() == 0 => {
             replace(site, &Data::Map(vec![(key.clone(), (*data).clone())]))
         }
@@ -78,19 +83,15 @@ pub fn splice(site: &Site, mutation: &Mutation) -> Splice {
             Splice::new(view.node.span.clone(), list.json())
         }
         Mutation::Insert(slot, data) => {
-            let (layout, brackets) = (Layout::of(site), brackets(view));
-            let key = if let Slot::Key(key) = slot { Some(key.as_str()) } else { None };
+            let (layout, brackets) = (Layout::of(site), Brackets::of(view));
             let alike =
                 view.children().filter(|it| it.kind() == data.kind() && it.len() > 0).last();
             let one_line = alike.is_some_and(|it| !text[it.node.span.clone()].contains('\n'));
-            let entry = layout.entry(key, data, brackets.indentation().filter(|_| !one_line));
+            let entry =
+                layout.entry(slot.key(), data, brackets.indentation().filter(|_| !one_line));
             brackets.insert(site.previous(slot), &entry, layout.space())
         }
     }
-}
-
-fn brackets(view: View<'_>) -> Brackets<'_> {
-    Brackets { text: view.text, node: view.node, entries: view.node.entries() }
 }
 
 fn replace(site: &Site, data: &Data) -> Splice {

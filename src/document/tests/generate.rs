@@ -48,6 +48,11 @@ pub fn key(rng: &mut Rng) -> &'static str {
     pick(rng, &KEYS)
 }
 
+/// Whether it can name an HCL attribute.
+pub fn is_name(key: &str) -> bool {
+    !["x.y", "7", "two words"].contains(&key)
+}
+
 pub fn value(rng: &mut Rng, format: Format, depth: usize) -> Value {
     match rng.u8(..if depth == 0 { 6 } else { 11 }) {
         0 if format != Format::Toml => Value::Null,
@@ -68,6 +73,7 @@ pub fn text(rng: &mut Rng, format: Format, data: &Value) -> String {
     let mut author =
         Author { indent: pick(rng, &[2, 4]), comments: format != Format::Json, rng, format };
     let mut text = match (format, data.as_object()) {
+        (Format::Hcl, Some(fields)) => author.body(fields, 0),
         (Format::Toml, Some(fields)) => author.table(fields, ""),
         (Format::Yaml, Some(fields)) if !fields.is_empty() => {
             pick(author.rng, &["", "---\n", "# top\n\n"]).to_owned() + &author.block(data, 0)
@@ -94,7 +100,12 @@ struct Author<'a> {
 impl Author<'_> {
     fn end_line(&mut self) -> String {
         let comment = self.comments && self.rng.u8(..4) == 0;
-        if comment { format!("  # note {}\n", self.rng.u32(..)) } else { "\n".into() }
+        let (open, close) = match self.format {
+            Format::Jsonc => pick(self.rng, &[("// ", ""), ("/* ", " */")]),
+            Format::Hcl => pick(self.rng, &[("", ""), ("// ", ""), ("/* ", " */")]),
+            _ => ("", ""),
+        };
+        if comment { format!("  {open}# note {}{close}\n", self.rng.u32(..)) } else { "\n".into() }
     }
 
     fn above(&mut self, column: usize) -> String {
@@ -110,7 +121,7 @@ impl Author<'_> {
         let simple = !text.contains(|c: char| c == '\'' || c.is_control());
         match (self.format, self.rng.u8(..4)) {
             (Format::Yaml, 1..) if word => text.into(),
-            (Format::Toml, 1..) if word && is_key => text.into(),
+            (Format::Toml | Format::Hcl, 1..) if word && is_key => text.into(),
             (Format::Yaml | Format::Toml, 2..) if simple => format!("'{text}'"),
             _ => json!(text).to_string().replace('\u{7f}', "\\u007f").replace('\u{85}', "\\u0085"),
         }
@@ -131,8 +142,9 @@ impl Author<'_> {
                 ('{', '}', entries)
             }
             Value::Object(fields) => {
+                let colon = if self.format == Format::Hcl { " = " } else { ": " };
                 let field =
-                    |(k, v): (&String, _)| self.string(k, true) + ": " + &self.flow(v, inner);
+                    |(k, v): (&String, _)| self.string(k, true) + colon + &self.flow(v, inner);
                 ('{', '}', fields.iter().map(field).collect())
             }
             _ => return data.to_string(),
@@ -145,9 +157,10 @@ impl Author<'_> {
             );
         }
         let trailing = self.format != Format::Json && self.rng.bool();
+        let commas = !(self.format == Format::Hcl && open == '{' && self.rng.bool());
         let mut text = format!("{open}{}", self.end_line());
         for (at, entry) in entries.iter().enumerate() {
-            let comma = if trailing || at + 1 < entries.len() { "," } else { "" };
+            let comma = if commas && (trailing || at + 1 < entries.len()) { "," } else { "" };
             text += &format!("{:inner$}{entry}{comma}{}", "", self.end_line());
         }
         format!("{text}{:column$}{close}", "")
@@ -191,6 +204,23 @@ impl Author<'_> {
             }
             _ => format!("{anchor} {}{}", self.flow(value, inner), self.end_line()),
         }
+    }
+
+    /// HCL attributes and blocks.
+    fn body(&mut self, fields: &Map<String, Value>, column: usize) -> String {
+        let mut text = String::new();
+        for (key, value) in fields {
+            let block = value.as_object().filter(|inner| inner.keys().all(|key| is_name(key)));
+            let rest = match block {
+                Some(inner) if self.rng.bool() => {
+                    let (end, body) = (self.end_line(), self.body(inner, column + self.indent));
+                    format!("{{{end}{body}{:column$}}}{}", "", self.end_line())
+                }
+                _ => format!("= {}{}", self.flow(value, column), self.end_line()),
+            };
+            text += &format!("{}{:column$}{key} {rest}", self.above(column), "");
+        }
+        text
     }
 
     fn statements(&mut self, prefix: &str, key: &str, value: &Value, into: &mut Vec<String>) {

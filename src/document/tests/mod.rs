@@ -4,6 +4,7 @@ mod generate;
 mod paths;
 mod random;
 mod reading;
+mod selectors;
 mod stored;
 mod writes;
 

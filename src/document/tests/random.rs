@@ -1,6 +1,9 @@
 //! A random edit of a random document does what the same edit does to a plain tree.
 
 use fastrand::Rng;
+use hcl_edit::expr::{Expression, ObjectKey};
+use hcl_edit::structure::Body;
+use jsonc_parser::JsonValue;
 use serde_json::{Value, json};
 
 use super::generate::{self, pick};
@@ -24,6 +27,49 @@ fn random_edits_of_yaml() {
 #[test]
 fn random_edits_of_toml() {
     check(Format::Toml, "cell.toml", |text| toml_edit::de::from_str(text).ok());
+}
+
+#[test]
+fn random_edits_of_json_with_comments() {
+    fn value(read: JsonValue) -> Value {
+        match read {
+            JsonValue::Null => Value::Null,
+            JsonValue::Boolean(it) => it.into(),
+            JsonValue::Number(it) => it.parse().unwrap(),
+            JsonValue::String(it) => it.into(),
+            JsonValue::Array(it) => it.into_iter().map(value).collect(),
+            JsonValue::Object(it) => it.into_iter().map(|(key, it)| (key, value(it))).collect(),
+        }
+    }
+    let read =
+        |text: &str| jsonc_parser::parse_to_value(text, &Default::default()).ok()?.map(value);
+    check(Format::Jsonc, "cell.jsonc", read);
+}
+
+#[test]
+fn random_edits_of_hcl() {
+    fn value(read: &Expression) -> Value {
+        match read {
+            Expression::String(it) => it.as_str().into(),
+            Expression::Array(it) => it.iter().map(value).collect(),
+            Expression::Object(it) => {
+                let name = |key: &ObjectKey| match key {
+                    ObjectKey::Ident(name) => name.as_str().to_owned(),
+                    ObjectKey::Expression(name) => name.as_str().unwrap().to_owned(),
+                };
+                it.iter().map(|(key, it)| (name(key), value(it.expr()))).collect()
+            }
+            Expression::Bool(it) => (*it.value()).into(),
+            Expression::Number(it) => it.value().to_string().parse().unwrap(),
+            Expression::Null(_) => Value::Null,
+            other => panic!("{other} is an expression"),
+        }
+    }
+    fn body(read: &Body) -> Value {
+        let blocks = read.blocks().map(|it| (it.ident.as_str(), body(&it.body)));
+        read.attributes().map(|it| (it.key.as_str(), value(&it.value))).chain(blocks).collect()
+    }
+    check(Format::Hcl, "cell.hcl", |text| Some(body(&text.parse().ok()?)));
 }
 
 /// Damage finds the layouts that the generator does not think of.
@@ -59,13 +105,27 @@ fn several_edits_of_a_damaged_file_are_refused_or_can_be_undone() {
         "\"",
         ".",
         "[a]\n",
+        "/*",
+        "*/",
+        "//",
+        "\na: 1\n",
         "",
     ];
     let mut undone = 0;
     for seed in 0..SEEDS * 3 {
         let rng = &mut Rng::with_seed(seed);
         let yaml = (Format::Yaml, "a.yaml");
-        let (format, file) = pick(rng, &[yaml, yaml, yaml, (Format::Toml, "a.toml")]);
+        let (format, file) = pick(
+            rng,
+            &[
+                yaml,
+                yaml,
+                yaml,
+                (Format::Toml, "a.toml"),
+                (Format::Jsonc, "a.jsonc"),
+                (Format::Hcl, "a.hcl"),
+            ],
+        );
         let data = generate::map(rng, format, 2);
         let mut text = generate::text(rng, format, &data);
         if format == Format::Yaml && rng.u8(..3) == 0 {
@@ -111,9 +171,13 @@ fn several_edits_of_a_damaged_file_are_refused_or_can_be_undone() {
 fn check(format: Format, file: &str, read: fn(&str) -> Option<Value>) {
     let read = |document: &Document| read(document.text().trim_start_matches('\u{feff}'));
 
+    let mut refused = 0;
     for seed in 0..SEEDS {
         let rng = &mut Rng::with_seed(seed);
-        let data = generate::map(rng, format, 1 + seed as usize % 3);
+        let mut data = generate::map(rng, format, 1 + seed as usize % 3);
+        data.as_object_mut()
+            .unwrap()
+            .retain(|key, _| format != Format::Hcl || generate::is_name(key));
         let old = parse(file, &generate::text(rng, format, &data));
         let (change, expected, loses_text) = random_edit(rng, format, &data);
         let story = format!("seed {seed}: {change:?} on\n{}\n", old.text());
@@ -127,6 +191,14 @@ fn check(format: Format, file: &str, read: fn(&str) -> Option<Value>) {
             {
                 continue;
             }
+            Err(error)
+                if ["an HCL block is not replaced", "cannot name an HCL"]
+                    .iter()
+                    .any(|it| error.message.contains(it)) =>
+            {
+                refused += 1;
+                continue;
+            }
             result => result.unwrap_or_else(|error| panic!("{story}{error}")).unwrap(),
         };
         let new = &edited.document;
@@ -136,6 +208,10 @@ fn check(format: Format, file: &str, read: fn(&str) -> Option<Value>) {
         assert!(loses_text || notes.all(|note| new.text().contains(note)), "{story}");
         let bare_newline = |text: &str| text.replace("\r\n", "").contains('\n');
         assert!(!old.text().contains('\r') || !bare_newline(new.text()), "{story}");
+
+        if matches!(edits.list[0], Edit::Set { .. } | Edit::Append { .. }) {
+            assert_eq!(new.apply(&edits).unwrap().unwrap().document.text(), new.text(), "{story}");
+        }
 
         let stored = serde_json::to_string(&edited.writes).unwrap();
         let writes: Vec<Write> = serde_json::from_str(&stored).unwrap();
@@ -155,6 +231,7 @@ fn check(format: Format, file: &str, read: fn(&str) -> Option<Value>) {
         data["later"] = json!(1);
         assert_eq!(read(&undo(&later, &writes)), Some(data), "{story}");
     }
+    assert!(refused < SEEDS / 4);
 }
 
 /// An edit, the data after it, and whether it may take comments with it.

@@ -46,6 +46,29 @@ fn what_json_lacks_reads_as_text() {
 }
 
 #[test]
+fn yaml_is_read_as_helm_reads_it() {
+    let text = "a: &a {k: 1, x: 1}\nb: &b {k: 2}\nc:\n  <<: *a\n  <<: *b\nmode: 0644\nd: 1\nd: 2\n";
+    let document = parse("a.yaml", text);
+    assert_eq!(document.roots()[0]["c"], json!({"k": 2, "x": 1}));
+    assert_eq!((&document.roots()[0]["mode"], &document.roots()[0]["d"]), (&json!(420), &json!(2)));
+    assert!(document.warnings()[0].starts_with("duplicate key `d`"));
+    assert_eq!(document.shadowed(&path("d")), [&json!(1)]);
+}
+
+#[test]
+fn hcl_blocks_are_maps_below_their_labels() {
+    let text = "dep \"a\" { p = 010 }\nrule {\n  n = -1\n}\ndep b {\n  p = f(1)\n}\nrule {}\n\
+                t = \"x-${y}\"\nh = <<-E\n    a $${b}\n\n      c\n    E\n";
+    let expected = json!({
+        "dep": {"a": {"p": 10}, "b": {"p": "${f(1)}"}}, "rule": [{"n": -1}, {}],
+        "t": "x-${y}", "h": "a ${b}\n\n  c\n",
+    });
+    assert_eq!(parse("a.hcl", text).roots(), [expected]);
+    assert!(refusal("a.hcl", format!("a = [{}]", "1,".repeat(40_000))).contains("limit of 30000"));
+    assert!(refusal("a.hcl", format!("a = {}", "[".repeat(1000))).contains("64 nested levels"));
+}
+
+#[test]
 fn a_fault_is_named_with_its_file_and_line() {
     for (file, text, expected) in [
         ("a.json", "{\n\"a\": 1,\n}", "a.json:2: invalid JSON"),
@@ -58,7 +81,16 @@ fn a_fault_is_named_with_its_file_and_line() {
         ("a.json", "{\"a\": 1,\n\"\\u0061\": 2}", "a.json:2: duplicate key"),
         ("a.yaml", "a:\n  b: 1\n c: 2\n", "a.yaml:3: invalid YAML"),
         ("a.yaml", "a: 1\nb: *nope\n", "a.yaml:2: invalid YAML"),
-        ("a.yaml", "a: 1\n'a': 2\n", "a.yaml:2: duplicate key `a`"),
+        ("a.jsonc", "{\n/* open }", "a.jsonc:2: invalid JSON"),
+        ("a.jsonc", "[\n,]", "a.jsonc:2: invalid JSON"),
+        ("a.jsonc", "[1,\n,]", "a.jsonc:2: invalid JSON"),
+        ("a.jsonc", "{\"a\": 1, /* é\n */ \"a\": 2}", "a.jsonc:2: duplicate key"),
+        ("a.hcl", "a = 1\na = 2\n", "a.hcl:2: duplicate key"),
+        ("a.hcl", "a = 1\na {}\n", "a.hcl:2: duplicate key"),
+        ("a.hcl", "a = {\nb = 1, \"b\" = 2 }\n", "a.hcl:2: duplicate key"),
+        ("a.hcl", "a = 1\nb = \"x\nc = \"\n", "a.hcl:2: invalid HCL"),
+        ("a.hcl", "a = 1\nb = 'x'\n", "a.hcl:2: invalid HCL"),
+        ("a.hcl", "a = <<E\nE\nb = <<E\nx\nE\n", "a.hcl:1: cannot tell where"),
         ("a.yaml", "a: &a [*a]\n", "a.yaml:1: an alias inside its own anchor"),
         ("a.yaml", "a: {{ .Values.x }}\n", "a.yaml:1: a key that is a list or a map"),
         ("a.yaml", "a: 1\n<<<<<<< HEAD\nb: 1\n", "a.yaml:2: an unresolved merge conflict"),

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::value::{inline, key, statement};
+use crate::document::Format;
 use crate::document::data::Data;
 use crate::document::flow::Brackets;
 use crate::document::mutation::{Mutation, Site, sorted_position};
@@ -175,7 +176,8 @@ fn insert_field(site: &Site, name: &str, data: &Data) -> Result<Splice> {
 
     if holder.node.style == Style::Inline {
         let entry = if entries.is_empty() { format!(" {entry} ") } else { entry };
-        return Ok(Brackets { text, node: holder.node, entries }.insert(previous, &entry, " "));
+        return Ok(Brackets { format: Format::Toml, text, node: holder.node, entries }
+            .insert(previous, &entry, " "));
     }
     let newline = text.newline(end);
     let line = |like: usize| [text.indentation(like), &entry].concat();
@@ -184,10 +186,12 @@ fn insert_field(site: &Site, name: &str, data: &Data) -> Result<Splice> {
     let first_header = view.node.children.iter().flat_map(pieces).map(|it| it.start).min();
     Ok(match (previous, next, first_header) {
         (Some(previous), ..) => after(previous.span.end, previous.head),
-        (None, Some(next), _) => Splice::insert(text.above_comments(next), line(next) + newline),
+        (None, Some(next), _) => {
+            Splice::insert(Format::Toml.above_comments(text, next), line(next) + newline)
+        }
         _ if site.parent().is_some() => after(view.node.lead, view.node.head),
         (.., Some(header)) => {
-            Splice::insert(text.above_comments(header), entry + newline + newline)
+            Splice::insert(Format::Toml.above_comments(text, header), entry + newline + newline)
         }
         _ if text.is_empty() || text.ends_with('\n') => Splice::insert(text.len(), entry + newline),
         _ => Splice::insert(text.len(), [newline, &entry].concat()),
@@ -198,7 +202,8 @@ fn insert_item(site: &Site, index: usize, data: &Data) -> Result<Splice> {
     let (view, text) = (site.view, site.view.text);
     let previous = site.previous(&Slot::Index(index));
     if view.node.style == Style::Inline {
-        let brackets = Brackets { text, node: view.node, entries: view.node.entries() };
+        let brackets =
+            Brackets { format: Format::Toml, text, node: view.node, entries: view.node.entries() };
         return Ok(brackets.insert(previous, &inline(data, quoting(view))?, " "));
     }
     let header = format!("[[{}]]", header_path(site, None));
@@ -206,7 +211,10 @@ fn insert_item(site: &Site, index: usize, data: &Data) -> Result<Splice> {
     let newline = text.newline(view.node.head);
     Ok(match previous {
         Some(previous) => section_after(text, previous, &section),
-        None => Splice::insert(text.above_comments(view.node.head), section + newline + newline),
+        None => Splice::insert(
+            Format::Toml.above_comments(text, view.node.head),
+            section + newline + newline,
+        ),
     })
 }
 
@@ -227,8 +235,12 @@ fn remove(site: &Site) -> Result<Vec<Splice>> {
 }
 
 fn remove_inline(holder: View, gone: &[&Node]) -> Vec<Splice> {
-    let brackets =
-        Brackets { text: holder.text, node: holder.node, entries: statements(holder.node) };
+    let brackets = Brackets {
+        format: Format::Toml,
+        text: holder.text,
+        node: holder.node,
+        entries: statements(holder.node),
+    };
     // Neighbours go as one entry, so that no comma is left over or taken twice.
     let is_gone = |entry: &Node| gone.iter().any(|it| it.head == entry.head);
     let runs = brackets.entries.chunk_by(|a, b| is_gone(a) && is_gone(b));
@@ -305,7 +317,12 @@ fn own_piece(node: &Node, pieces: &[Range<usize>]) -> Range<usize> {
 /// `data` in place of a value. A list that had an item a line keeps that layout.
 fn replacement(old: View, data: &Data) -> Result<String> {
     let like = if old.kind() == Kind::String { old.source() } else { quoting(old) };
-    let brackets = Brackets { text: old.text, node: old.node, entries: old.node.entries() };
+    let brackets = Brackets {
+        format: Format::Toml,
+        text: old.text,
+        node: old.node,
+        entries: old.node.entries(),
+    };
     let (Data::List(items), Some(indent), true) =
         (data, brackets.indentation(), data.has_children())
     else {

@@ -4,6 +4,6 @@ mod read;
 mod scalar;
 mod write;
 
-pub use read::read;
-pub use scalar::{is_old_bool, plain_kind};
+pub use read::{read, read_embedded};
+pub use scalar::{is_old_bool, is_old_integer, plain_kind};
 pub use write::splices;

@@ -12,12 +12,20 @@ use serde_json::{Map, Value};
 use super::scalar::plain_kind;
 use crate::document::data::number_value;
 use crate::document::limits::{self, MAX_BYTES, MAX_COPIES, MAX_DEPTH, Values};
-use crate::document::parsed::duplicate_key;
 use crate::document::splice::Lines;
-use crate::document::tree::{Alias, Kind, Node, Style, Tree};
+use crate::document::tree::{Alias, Duplicate, Kind, Node, Rival, Style, Tree};
 use crate::error::{Error, Result};
 
 pub fn read(file: &str, text: &str) -> Result<Tree> {
+    read_within(file, text, MAX_COPIES)
+}
+
+/// A file can hold many strings, so each has a limit on copies that goes by its size.
+pub fn read_embedded(file: &str, text: &str) -> Result<Tree> {
+    read_within(file, text, MAX_COPIES.min(4 * text.len()))
+}
+
+fn read_within(file: &str, text: &str, max_copies: usize) -> Result<Tree> {
     // Where a file ends inside a block scalar's text, the parsers in common use (libyaml and its
     // ports) add no line feed, and it is their reading that an edit must keep.
     let ends_in_text = !text[text.line_start(text.len())..].trim().is_empty();
@@ -28,7 +36,7 @@ pub fn read(file: &str, text: &str) -> Result<Tree> {
     let parser = Parser::new_from_str_with_options(text, options);
     let (anchors, tree) = (HashMap::new(), Tree::default());
     let (copied, values) = Default::default();
-    Reader { file, text, parser, at: 0, anchors, copied, values, tree }.documents()
+    Reader { file, text, parser, at: 0, anchors, copied, max_copies, values, tree }.documents()
 }
 
 struct Reader<'a> {
@@ -39,6 +47,7 @@ struct Reader<'a> {
     at: usize,
     anchors: HashMap<usize, Anchored>,
     copied: Size,
+    max_copies: usize,
     values: Values,
     tree: Tree,
 }
@@ -178,7 +187,7 @@ impl<'a> Reader<'a> {
     fn charge(&mut self, size: Size, at: &Range<usize>) -> Result<()> {
         self.copied.values += size.values;
         self.copied.bytes += size.bytes;
-        if self.copied.values > MAX_COPIES || self.copied.bytes > MAX_BYTES {
+        if self.copied.values > self.max_copies || self.copied.bytes > MAX_BYTES {
             return Err(self.fail(limits::too_many_copies(), at.clone()));
         }
         Ok(())
@@ -289,7 +298,9 @@ impl<'a> Reader<'a> {
         }
         let mut fields = Map::new();
         let mut children = Vec::new();
-        let mut merge = None;
+        let (mut merges, mut extras) = (Vec::new(), Vec::new());
+        // Where each key is among the children. Only a duplicate asks.
+        let mut positions = HashMap::<String, usize>::new();
         let close = loop {
             let event = self.next()?;
             if matches!(event.0, Event::MappingEnd { .. }) {
@@ -311,27 +322,33 @@ impl<'a> Reader<'a> {
             if flow && has_colon && node.span.is_empty() && self.text[self.at..].starts_with(' ') {
                 node.span = self.at + 1..self.at + 1;
             }
-            let repeated = if &self.text[key.clone()] == "<<" {
-                merge.replace((value, node)).is_some()
+            if &self.text[key.clone()] == "<<" {
+                merges.push((value, node));
+            } else if let Some(hidden) = fields.insert(name.clone(), value) {
+                if positions.len() < children.len() {
+                    let known = positions.len();
+                    positions.extend(fields.keys().cloned().zip(0..).skip(known));
+                }
+                node.rival = Some(Rival::Duplicate);
+                extras.push(std::mem::replace(&mut children[positions[&name]], node));
+                self.tree.duplicates.push(Duplicate { name, key, hidden });
             } else {
                 children.push(node);
-                fields.insert(name, value).is_some()
-            };
-            if repeated {
-                let name = self.text[key.clone()].trim_matches(['"', '\'']);
-                return Err(self.fail(duplicate_key(name), key));
             }
         };
         let last_end = self.at;
         let mut node = container(Kind::Map, flow, open, close, children);
-        if let Some((value, merge)) = merge {
+        // Of several `<<`, Helm lets the last win.
+        for (value, merge) in merges.into_iter().rev() {
             self.inherit(&value, &merge, &mut fields, &mut node.children)?;
-            if node.style != Style::Inline {
-                let start = if node.span.is_empty() { merge.head } else { node.span.start };
-                node.span = start.min(merge.head)..last_end;
-            }
-            node.children.push(merge);
+            extras.push(merge);
         }
+        let first = extras.iter().map(|extra| extra.head).min();
+        if let Some(first) = first.filter(|_| node.style != Style::Inline) {
+            let own = node.children.iter().find(|child| !child.inherited);
+            node.span = own.map_or(first, |own| own.head.min(first))..last_end;
+        }
+        node.children.extend(extras);
         Ok((fields.into(), node))
     }
 
@@ -367,6 +384,13 @@ impl<'a> Reader<'a> {
             };
             let via = if source.kind == Kind::Alias { &source.span } else { &merge.key };
             self.charge(Size::of(source), via)?;
+            for (name, own) in fields.keys().zip(children.iter_mut()) {
+                if !own.inherited && own.head < merge.head && map.contains_key(name) {
+                    own.rival = own.rival.or(Some(Rival::Merge));
+                }
+            }
+            // So that many `<<` in a large map count against the limit too.
+            self.charge(Size { values: fields.len() / 16, ..Size::default() }, via)?;
             for ((name, value), node) in map.iter().zip(&source.target().children) {
                 if !fields.contains_key(name) {
                     fields.insert(name.clone(), value.clone());

@@ -32,7 +32,7 @@ fn is_number(text: &str) -> bool {
 
 /// Whether YAML 1.1 reads `text` as a boolean where 1.2 does not.
 pub fn is_old_bool(text: &str) -> bool {
-    ["yes", "no", "on", "off"].iter().any(|word| text.eq_ignore_ascii_case(word))
+    ["y", "n", "yes", "no", "on", "off"].iter().any(|word| text.eq_ignore_ascii_case(word))
 }
 
 fn is_timestamp(text: &str) -> bool {
@@ -54,12 +54,18 @@ fn is_old_number(text: &str) -> bool {
     !text.starts_with('_') && (is_number(bare) || base_sixty || binary)
 }
 
+/// Whether Helm reads `text` as a number where YAML 1.2 does not: `10_000`, `0b11`.
+pub fn is_old_integer(text: &str) -> bool {
+    let is_numeral = text.trim_start_matches(['+', '-']).starts_with(|c: char| c.is_ascii_digit());
+    is_numeral && !is_number(text) && !text.contains(':') && is_old_number(text)
+}
+
 fn can_be_plain(text: &str, in_flow: bool) -> bool {
     let opens_badly = match text.strip_prefix('-') {
         Some(rest) => rest.is_empty() || rest.starts_with(' ') || rest.starts_with("--"),
         None => text.starts_with(|c| " ?:,[]{}#&*!|>'\"%@`".contains(c)) || text.starts_with("..."),
     };
-    let special = ["y", "n", "null", "true", "false", "<<", "="];
+    let special = ["null", "true", "false", "<<", "="];
     !(opens_badly
         || text.ends_with([' ', ':'])
         || text.contains(": ")

@@ -1,6 +1,7 @@
 //! Writes changes into YAML, in the manner of the file.
 
 use super::scalar;
+use crate::document::Format;
 use crate::document::data::Data;
 use crate::document::flow::Brackets;
 use crate::document::mutation::{Mutation, Site};
@@ -263,7 +264,8 @@ impl<'a> Writer<'a> {
                     format!("{{{}, {entry}}}", view.source()),
                 );
             }
-            return Brackets { text, node: view.node, entries }.insert(previous, &entry, " ");
+            return Brackets { format: Format::Yaml, text, node: view.node, entries }
+                .insert(previous, &entry, " ");
         }
         let first = view.node.span.start;
         let column = text.column(first);
@@ -272,7 +274,7 @@ impl<'a> Writer<'a> {
         match previous {
             Some(previous) => Splice::insert(self.end_of(previous), [newline, &lines].concat()),
             None if text.starts_line(first) => {
-                Splice::insert(text.above_comments(first), lines + newline)
+                Splice::insert(Format::Yaml.above_comments(text, first), lines + newline)
             }
             None => Splice::insert(first, [&lines[column..], newline, &spaces(column)].concat()),
         }
@@ -301,7 +303,9 @@ impl<'a> Writer<'a> {
         let Some(up) = self.site.up() else { return Vec::new() };
         let (parent, entries) = (up.view.node, up.view.node.entries());
         if parent.style == Style::Inline {
-            return vec![Brackets { text, node: parent, entries }.remove(node)];
+            return vec![
+                Brackets { format: Format::Yaml, text, node: parent, entries }.remove(node),
+            ];
         }
         if entries.len() == 1 {
             return vec![self.at(up).replace(&Data::empty(parent.kind))];
