@@ -1,15 +1,16 @@
 //! Cells that differ from what was rolled out, each with the command that mends it.
 
+use std::collections::BTreeMap;
+
 use console::style;
 use serde::Serialize;
 
 use super::words::clean;
-use crate::config::Config;
 use crate::document::Source;
 use crate::fleet::secrets::{MASK, is_secret};
 use crate::request::quote;
-use crate::rollout::drift::{Cause, Drift};
-use crate::state::ChangeId;
+use crate::rollout::drift::{Cause, Drift, is_rollback};
+use crate::state::{ChangeId, World};
 
 #[derive(Serialize)]
 pub struct DriftReport {
@@ -28,27 +29,46 @@ struct Line {
     change: String,
     cause: Cause,
     command: String,
+    /// Set when the change was rolled back by hand. `command` then keeps the rollback.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reapply: Option<String>,
 }
 
 impl DriftReport {
-    pub fn new(config: &Config, drifts: &[Drift]) -> Self {
+    pub fn new(world: &World, drifts: &[Drift]) -> Self {
+        let (config, mut rollbacks) = (&world.config, BTreeMap::new());
         let lines = drifts.iter().map(|drift| {
+            let is_rollback = drift.cause == Cause::Edited
+                && *rollbacks
+                    .entry((&drift.change, drift.ring))
+                    .or_insert_with(|| is_rollback(world, &drift.change, drift.ring));
             let secret = is_secret(config, &drift.field.place);
             let shown =
                 |value: Option<String>| value.map(|value| if secret { MASK.into() } else { value });
+            let mend = command(drift, drift.wanted.as_ref(), secret);
+            let (command, reapply) = if is_rollback {
+                (command(drift, drift.found.as_ref(), secret), Some(mend))
+            } else {
+                (mend, None)
+            };
             Line {
                 cell: drift.cell.to_string(),
                 ring: config.ring_name(drift.ring).to_string(),
                 file: drift.field.file.clone(),
                 path: drift.field.place.path.to_string(),
-                found: shown(drift.found.clone()),
+                found: shown(drift.found.as_ref().map(Source::show)),
                 wanted: shown(drift.wanted.as_ref().map(Source::show)),
                 change: drift.change.to_string(),
                 cause: drift.cause,
-                command: command(drift, secret),
+                command,
+                reapply,
             }
         });
         Self { drift: lines.collect() }
+    }
+
+    pub fn has_only_rollbacks(&self) -> bool {
+        !self.drift.is_empty() && self.drift.iter().all(|line| line.reapply.is_some())
     }
 
     pub fn text(&self) -> String {
@@ -58,7 +78,19 @@ impl DriftReport {
         let lines = self.drift.iter().map(|line| {
             let value = |value: &Option<String>| value.clone().unwrap_or("(absent)".into());
             let short = ChangeId::short_of(&line.change);
-            let how = if line.cause == Cause::Edited { "edited since" } else { "it never had" };
+            let how = match (line.cause, &line.reapply) {
+                (Cause::Missed, _) => "it never had",
+                (Cause::Edited, None) => "edited since",
+                (Cause::Edited, Some(_)) => "rolled back by hand since",
+            };
+            let commands = match &line.reapply {
+                None => clean(&line.command),
+                Some(reapply) => format!(
+                    "to keep the rollback: {}\n    to apply {short} again: {}",
+                    clean(&line.command),
+                    clean(reapply)
+                ),
+            };
             let what = format!(
                 "{} is {}, not {}; {how} {short}",
                 line.path,
@@ -71,21 +103,22 @@ impl DriftReport {
                 clean(&line.ring),
                 clean(&what),
                 style("→").dim(),
-                clean(&line.command)
+                commands
             )
         });
         lines.collect()
     }
 }
 
-fn command(drift: &Drift, secret: bool) -> String {
+/// The update that leaves the cell with this value, and records it.
+fn command(drift: &Drift, value: Option<&Source>, secret: bool) -> String {
     let place = &drift.field.place;
     let mut words =
         vec!["ringctl".to_owned(), "update".into(), "--cell".into(), drift.cell.to_string()];
     words.extend(drift.field.file.iter().flat_map(|file| ["--file".into(), file.clone()]));
     words.extend(place.doc.iter().flat_map(|doc| ["--doc".into(), doc.to_string()]));
     let path = place.path.to_string();
-    match &drift.wanted {
+    match value {
         None => words.extend(["--unset".into(), path]),
         Some(wanted) => {
             let (value, shown) = (wanted.value(), wanted.show());
@@ -93,10 +126,9 @@ fn command(drift: &Drift, secret: bool) -> String {
             words.extend(drift.found.is_none().then(|| "--create".into()));
             // A value typed bare takes the type of the one that it replaces, which may have drifted too.
             let evident = serde_json::from_str::<serde_json::Value>(&shown).is_err()
-                && drift
-                    .found
-                    .as_ref()
-                    .is_none_or(|found| serde_json::from_str::<serde_json::Value>(found).is_err());
+                && drift.found.as_ref().is_none_or(|found| {
+                    serde_json::from_str::<serde_json::Value>(&found.show()).is_err()
+                });
             words.extend(
                 (!plain || !evident).then(|| if plain { "--string" } else { "--json" }.to_owned()),
             );

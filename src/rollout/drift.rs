@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::expand::selects;
 use super::lens::Lens;
-use super::{catch_up, repairs, undo};
+use super::{catch_up, repairs, undo, witness};
 use crate::document::{Document, Edit, Edits, Path, Place, Source, Typing, Write};
 use crate::error::Result;
 use crate::fleet::{Cell, CellName};
@@ -19,7 +19,7 @@ pub struct Drift {
     pub ring: usize,
     pub field: Field,
     /// `None` is absent.
-    pub found: Option<String>,
+    pub found: Option<Source>,
     pub wanted: Option<Source>,
     /// The change that rolled the wanted value out.
     pub change: ChangeId,
@@ -41,6 +41,15 @@ pub fn drift(world: &World) -> Result<Vec<Drift>> {
     let cells: Vec<_> = world.fleet.cells().filter(|cell| !cell.quarantined).collect();
     let found = in_parallel(&cells, |cell| of(&world, cell, &ended));
     Ok(found.into_iter().collect::<Result<Vec<_>>>()?.concat())
+}
+
+/// Whether people have taken a change back in this ring on purpose, so that bringing it to the
+/// cells again would undo their work.
+pub fn is_rollback(world: &World, change: &ChangeId, ring: usize) -> bool {
+    world.change(change).is_ok_and(|change| {
+        witness::is_rolled_back(world, &change, ring)
+            || (change.progress.ended.is_none() && !witness::lost(world, &change).is_empty())
+    })
 }
 
 fn of(world: &World, cell: &Cell, ended: &[ChangeId]) -> Result<Vec<Drift>> {
@@ -86,12 +95,11 @@ fn of(world: &World, cell: &Cell, ended: &[ChangeId]) -> Result<Vec<Drift>> {
                 causes.iter().rfind(|(place, ..)| document.relate(place, &write.place).overlaps());
             let Some((_, change, cause)) = met.or(causes.last()).cloned() else { continue };
             let field = Field { file: file.clone(), place: write.place };
-            let found = write.before.as_ref().map(Source::show);
             drifts.push(Drift {
                 cell: cell.name.clone(),
                 ring: cell.ring,
                 field,
-                found,
+                found: write.before,
                 wanted: write.after,
                 change,
                 cause,

@@ -34,7 +34,7 @@ fn passed_waves(world: &World, change: &Change) -> BTreeMap<Wave, bool> {
 }
 
 /// Whether the cell holds all that the change wrote, or what a younger change has put in its place.
-fn holds(lens: &Lens<'_>, change: &Change, visit: &Visit) -> bool {
+pub fn holds(lens: &Lens<'_>, change: &Change, visit: &Visit) -> bool {
     visit.writes.iter().all(|wrote| {
         let stands_for_it = |entry: &Entry| {
             entry.age >= change.age()
@@ -70,6 +70,12 @@ pub fn is_rolled_back(world: &World, change: &Change, ring: usize) -> bool {
     let mut here = passed.iter().filter(|(cell, ..)| cell.ring == ring).peekable();
     (here.peek().is_some() && here.all(is_as_before))
         || (!passed.is_empty() && passed.iter().all(has_lost))
+}
+
+/// The waves in which cells have passed the change, and none is a witness any more.
+pub fn lost(world: &World, change: &Change) -> BTreeSet<Wave> {
+    let lost = passed_waves(world, change).into_iter().filter(|(_, witnessed)| !witnessed);
+    lost.map(|(wave, _)| wave).collect()
 }
 
 /// The rings that have a witness.
