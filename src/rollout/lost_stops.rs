@@ -27,6 +27,9 @@ pub struct Sighting {
     open: BTreeSet<ChangeId>,
     /// The age of the youngest change that had ended.
     youngest: Option<Timestamp>,
+    /// How many steps each change under way had started.
+    #[serde(default)]
+    steps: BTreeMap<ChangeId, u32>,
 }
 
 fn is_stopped(change: &Change, now: Timestamp) -> bool {
@@ -57,10 +60,20 @@ impl Sighting {
             changes: ids.into_iter().filter(stopped).cloned().collect(),
         };
         let open = world.changes.keys().cloned().collect();
-        Self { commit, stops, open, youngest: world.ledger.youngest }
+        let steps = world.changes.iter().map(|(id, it)| (id.clone(), it.progress.steps)).collect();
+        Self { commit, stops, open, youngest: world.ledger.youngest, steps }
     }
 
-    /// In words, each stop that would still hold something back, and that `world` lacks.
+    /// Whether the change had come further, so that the engine would now repeat its steps.
+    fn was_further(&self, world: &World, change: &Change) -> bool {
+        let had_ended = !self.open.contains(&change.id)
+            && world.ledger.youngest < self.youngest
+            && Some(change.age()) <= self.youngest;
+        had_ended || self.steps.get(&change.id).is_some_and(|steps| change.progress.steps < *steps)
+    }
+
+    /// In words, each stop that would still hold something back and that `world` lacks, and each
+    /// change that would be rolled out a second time.
     pub fn missing_in(&self, world: &World, now: Timestamp) -> Vec<String> {
         let Stops { freezes, quarantines, changes } = &self.stops;
         let freezes = freezes
@@ -74,7 +87,13 @@ impl Sighting {
         let changes = changes
             .iter()
             .filter(|id| world.changes.get(*id).is_some_and(|change| !is_stopped(change, now)));
+        let rewound = world.changes.values().filter(|change| {
+            !self.stops.changes.contains(&change.id)
+                && !is_stopped(change, now)
+                && self.was_further(world, change)
+        });
         freezes
+            .chain(rewound.map(|change| format!("the progress of change {}", change.id.short())))
             .chain(cells.map(|cell| format!("the quarantine of {cell}")))
             .chain(changes.map(|id| format!("the stop of change {}", id.short())))
             .collect()
