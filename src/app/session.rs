@@ -1,7 +1,9 @@
 //! Main as this process knows it: loaded from the tip, refreshed, and committed to.
 
+mod last_good_config;
 mod rewrite;
 mod state_owner;
+mod taken_back;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -18,9 +20,10 @@ use crate::forge::{self, markdown};
 use crate::git::lease::Lease;
 use crate::git::{Advance, Main, Oid, Repo, Snapshot};
 use crate::report::terminal;
-use crate::state::{Transaction, World};
+use crate::state::{Fault, Stored, Transaction, World};
 
 const CONFIG: &str = "ringctl.toml";
+const TRAILER: &str = "Ringctl-Change: ";
 
 /// The global flags that say which fleet is meant.
 #[derive(Clone, Debug, Default)]
@@ -71,6 +74,8 @@ pub struct Session {
     world: World,
     notices: Notices,
     guard: rewrite::Guard,
+    /// Records that were taken back by hand. The world has made up for that, and main not yet.
+    unstored: Vec<Stored>,
     /// The work tree has been found unable to follow main, and the user told.
     left_behind: bool,
 }
@@ -115,7 +120,7 @@ impl Session {
             }
             _ => {}
         }
-        let world = load(&repo, files, &file, &main, options.offline)?;
+        let world = load(&repo, commit, &file, &main, options.offline)?;
         terminal::detail(&format!("read {} at {commit:.10}", main.name()));
         let mut session = Self {
             repo,
@@ -125,8 +130,10 @@ impl Session {
             world,
             notices: Notices::default(),
             guard: rewrite::Guard::default(),
+            unstored: Vec::new(),
             left_behind: false,
         };
+        session.notice_taken_back();
         session.notice_rewrite();
         Ok(session)
     }
@@ -144,10 +151,11 @@ impl Session {
     pub fn refresh(&mut self) -> Result<bool> {
         let tip = self.main.look_again(&self.repo, !self.offline)?;
         let moved = tip != self.commit;
-        if moved {
-            let (files, file) = (Snapshot::of(&self.repo, tip)?, &self.world.config.file);
-            self.world = load(&self.repo, files, file, &self.main, self.offline)?;
+        // History that could not be fetched may be there to fetch now.
+        if moved || self.world.faults.iter().any(|fault| matches!(fault, Fault::History(_))) {
+            self.world = load(&self.repo, tip, &self.world.config.file, &self.main, self.offline)?;
             self.commit = tip;
+            self.notice_taken_back();
             self.notice_rewrite();
         }
         Ok(moved)
@@ -163,6 +171,7 @@ impl Session {
     /// Moves main on by one commit. After a lost race the world is the winner's: decide again.
     pub fn commit(&mut self, mut tx: Transaction, lease: Option<&Lease>) -> Result<Advance> {
         self.store_freeze(&mut tx);
+        self.store_made_up(&mut tx);
         let mut files = tx.files()?;
         let before = Snapshot::of(&self.repo, self.commit)?;
         files.extend(state_owner::claim(&before, &self.world.config)?);
@@ -176,10 +185,11 @@ impl Session {
         self.notices.send(&self.world, &tx);
         self.commit = commit;
         self.world = tx.into_world().without_offers();
+        self.unstored.clear();
         if files.values().any(|file| file.origin.is_some()) {
             // In memory a copy is only bytes. Git knows which copies are symlinks and submodules.
-            let snapshot = Arc::new(Snapshot::of(&self.repo, commit)?);
-            self.world = World::load(self.world.config.clone(), snapshot)?;
+            self.world =
+                load(&self.repo, commit, &self.world.config.file, &self.main, self.offline)?;
         }
         self.share_stops();
         if !self.left_behind && self.main.follow(&self.repo, commit).is_err() {
@@ -210,18 +220,28 @@ impl Session {
 /// One line that can close no issue and skip no pipeline, and the trailer.
 pub fn message(tx: &Transaction) -> String {
     let subject = console::truncate_str(&tx.subject, 120, "…");
-    format!("{}\n\nRingctl-Change: {}\n", markdown::inert(&subject), tx.change)
+    format!("{}\n\n{TRAILER}{}\n", markdown::inert(&subject), tx.change)
 }
 
-fn load(repo: &Repo, files: Snapshot, file: &str, main: &Main, offline: bool) -> Result<World> {
+fn load(repo: &Arc<Repo>, commit: Oid, file: &str, main: &Main, offline: bool) -> Result<World> {
+    let files = Snapshot::of(repo, commit)?;
     let bytes = files.read(file)?.ok_or_else(|| {
         Error::usage(format!("there is no {file} on {}", main.name()))
             .hint("`ringctl init` writes one for the files that are here")
     })?;
-    let config = Config::parse(file, &bytes)?;
+    let (config, fault) = match Config::parse(file, &bytes) {
+        Ok(config) => (config, None),
+        Err(error) if Config::is_of_a_later_format(&bytes) => return Err(error),
+        Err(error) => {
+            let (config, fault) = last_good_config::find(repo, main, commit, file, offline, error)?;
+            (config, Some(fault))
+        }
+    };
     secrecy::guard_errors(&config);
     require_own_state(&files, &config, |git| {
         Main::find(repo, git, offline).is_ok_and(|other| other.name() == main.name())
     })?;
-    World::load(Arc::new(config), Arc::new(files))
+    let mut world = World::load(Arc::new(config), Arc::new(files))?;
+    fault.into_iter().for_each(|fault| world.add_fault(fault));
+    Ok(world)
 }

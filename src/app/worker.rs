@@ -10,6 +10,7 @@ use crate::error::{Error, Exit, Result};
 use crate::process::Cancel;
 use crate::report::terminal;
 use crate::report::words::clean;
+use crate::rollout::faults;
 use crate::stage::log::Log;
 use crate::stage::worker::{End, Order};
 use crate::stage::{Outcome, Site, Subject, command};
@@ -80,6 +81,7 @@ impl Worker {
     fn prepare(&self, order: &Order, cancel: &Cancel) -> Result<Prepared> {
         let (session, bench) = &mut *self.main.lock().unwrap_or_else(PoisonError::into_inner);
         session.refresh()?;
+        faults::require_current_config(session.world())?;
         holds(session, &order.subject.commit)?;
         let (world, name) = (session.world(), &order.stage);
         let config = &world.config;

@@ -110,6 +110,12 @@ pub fn change(
     let line = |change: &Arc<Change>| {
         format!("{}  {}", change.id.short(), summary::of(&world.config, change.action()))
     };
+    // The one that cannot be read may be the one that is meant.
+    if let (None, [], Some((_, error))) =
+        (typed, &candidates[..], world.damaged_changes().pop_first())
+    {
+        return Err(error);
+    }
     match (typed, &candidates[..]) {
         (Some(typed), _) => world.resolve(typed),
         (None, []) => Err(Error::usage("no change is named, and none under way fits")

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use toml_edit::{Document, Item};
+use toml_edit::{Document, DocumentMut, Item};
 
 use super::{Config, FORMAT, RingName, newer_format};
 use crate::error::{Error, Exit, Result};
@@ -47,6 +47,11 @@ impl Config {
             locate(error, item.span())
         })?;
         Ok(config)
+    }
+
+    pub fn is_of_a_later_format(bytes: &[u8]) -> bool {
+        let format = salvage(bytes).get("format").and_then(Item::as_integer);
+        format.is_some_and(|format| format > FORMAT.into())
     }
 
     /// Checks what no single value shows. The error comes with the key that is at fault.
@@ -157,12 +162,31 @@ fn explain(message: &str) -> Error {
     }
 }
 
+/// The file, or if its syntax is wrong, those lines of its top and of `[git]` that are right.
+fn salvage(bytes: &[u8]) -> DocumentMut {
+    let text = String::from_utf8_lossy(bytes);
+    let text = text.trim_start_matches('\u{feff}');
+    text.parse().unwrap_or_else(|_| {
+        let (mut toml, mut table) = (DocumentMut::new(), Some(""));
+        for line in text.lines().map(str::trim) {
+            if line.starts_with('[') {
+                table = line.starts_with("[git]").then_some("git.");
+            } else if let Some(table) = table
+                && ["format", "git", "branch", "remote"].iter().any(|key| line.starts_with(key))
+                && let Ok(longer) = format!("{toml}{table}{line}\n").parse()
+            {
+                toml = longer;
+            }
+        }
+        toml
+    })
+}
+
 impl super::GitConfig {
     /// `[git]` alone, from a file that may be wrong in other ways. It says where the real one is.
     pub fn peek(bytes: &[u8]) -> Self {
-        let text = String::from_utf8_lossy(bytes);
-        let toml = Document::parse(text.trim_start_matches('\u{feff}')).ok();
-        let get = |key| Some(toml.as_ref()?.get("git")?.get(key)?.as_str()?.to_owned());
+        let toml = salvage(bytes);
+        let get = |key| Some(toml.get("git")?.get(key)?.as_str()?.to_owned());
         Self { branch: get("branch"), remote: get("remote") }
     }
 }

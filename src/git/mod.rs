@@ -5,6 +5,7 @@ mod branch;
 pub mod checkout;
 mod commit;
 mod filters;
+mod history;
 pub mod lease;
 mod locks;
 mod main_branch;
@@ -23,6 +24,7 @@ use git2::{ErrorCode, Odb, Repository};
 
 pub use self::advance::Advance;
 pub use self::branch::MergedFile;
+pub use self::history::Look;
 pub use self::main_branch::Main;
 pub use self::program::Git;
 pub use self::snapshot::Snapshot;

@@ -14,7 +14,7 @@ use crate::request::quote;
 use crate::rollout::catch_up::how_far_behind;
 use crate::rollout::plan::Plan;
 use crate::rollout::{faults, freezes, hand_edits};
-use crate::state::{EndState, Freeze, World};
+use crate::state::{ChangeId, EndState, Freeze, World};
 use crate::words::count;
 
 const LONGEST_EDIT: usize = 100;
@@ -30,6 +30,9 @@ pub struct StatusReport {
     /// What is wrong with main. Until it is mended, only stops take effect.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub faults: Vec<FaultReport>,
+    /// The changes that are missing from `changes`, as their files are damaged.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unreadable: Vec<ChangeId>,
 }
 
 #[derive(Serialize)]
@@ -104,12 +107,23 @@ impl StatusReport {
             freezes: freezes.collect(),
             unreconciled: hand_edits::unreconciled(world),
             faults: faults.collect(),
+            unreadable: world.damaged_changes().into_keys().collect(),
         }
     }
 
     pub fn text(&self, now: Timestamp) -> String {
-        let mut text =
-            if self.changes.is_empty() { "no change is under way\n".into() } else { self.table() };
+        let unreadable = self.unreadable.iter().map(|id| {
+            format!(
+                "{} cannot be read, and nothing moves until it is mended\n",
+                style(clean(id.short())).bold()
+            )
+        });
+        let mut text: String = unreadable.collect();
+        if !self.changes.is_empty() {
+            text.push_str(&self.table());
+        } else if text.is_empty() {
+            text.push_str("no change is under way\n");
+        }
         let (mut lines, next) = (Vec::new(), self.next());
         for change in &self.changes {
             let Some(waiting) = &change.waiting else { continue };
@@ -148,6 +162,11 @@ impl StatusReport {
                 clean(message)
             ));
             lines.extend(hints.iter().map(|hint| format!("      hint: {}", clean(hint))));
+        }
+        if !self.unreadable.is_empty() && self.freezes.iter().all(|freeze| freeze.ring.is_some()) {
+            lines.push(
+                "      hint: to hold the fleet after that too: ringctl freeze --reason TEXT".into(),
+            );
         }
         lines.extend(next.map(|next| format!("next: {}", style(clean(&next)).bold())));
         if !lines.is_empty() {

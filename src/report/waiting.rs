@@ -11,7 +11,7 @@ use crate::rollout::review::Hold;
 use crate::rollout::task::Wave;
 use crate::rollout::waiting::Waiting;
 use crate::rollout::witness::Unwitnessed;
-use crate::rollout::{faults, overtaking};
+use crate::rollout::{faults, overtaking, taken_back, witness};
 use crate::state::{Action, Change, ChangeId, Freeze, RevertInReview, Sickness, World};
 
 pub const RUN: &str = "ringctl run";
@@ -138,6 +138,7 @@ impl WaitingReport {
                 .behind(change, format!("new steps hold back for the merge of {change}")),
             Waiting::Quiet { change } => Reason::Merge
                 .behind(change, format!("is merged once the step of {change} has ended")),
+            Waiting::Paused if taken_back::has_paused(change) => taken_back(id),
             Waiting::Paused => {
                 let detail = "is paused; `promote` runs one step";
                 Reason::Paused.says("paused", detail).then(format!("ringctl resume {id}"))
@@ -205,11 +206,21 @@ fn promotion(world: &World, change: &Change, next: Wave) -> WaitingReport {
     WaitingReport { is_advised: false, ..report.then(promote) }
 }
 
-fn lost_witness(world: &World, change: &Change, Wave { ring, tier }: Wave) -> WaitingReport {
-    let (ring, id) = (world.config.ring_name(ring), change.id.short());
-    let detail = format!(
-        "has no witness: the cells of ring {ring}, tier {tier} that passed it no longer hold its value"
-    );
+fn taken_back(id: &str) -> WaitingReport {
+    let report = Reason::Paused.says("taken back", format!("is paused: {}", taken_back::REASON));
+    let hints = vec![format!("to roll it out again: ringctl resume {id}")];
+    WaitingReport { hints, ..report.then(format!("ringctl cancel {id}")) }
+}
+
+fn lost_witness(world: &World, change: &Change, first: Wave) -> WaitingReport {
+    let id = change.id.short();
+    let mut lost = witness::lost(world, change);
+    lost.insert(first);
+    let name =
+        |wave: &Wave| format!("ring {}, tier {}", world.config.ring_name(wave.ring), wave.tier);
+    let waves = lost.iter().map(name).collect::<Vec<_>>().join(" and of ");
+    let detail =
+        format!("has no witness: the cells of {waves} that passed it no longer hold its value");
     let hints = vec![
         format!(
             "if it was rolled back: ringctl cancel {id}, or ringctl revert {id} where cells still hold it"

@@ -21,6 +21,12 @@ pub fn require_none(world: &World, now: Timestamp) -> Result<()> {
     faults(world, now).first().map_or(Ok(()), |fault| Err(fault.error().clone()))
 }
 
+/// For what runs the config's commands: an earlier config stands in for stops alone.
+pub fn require_current_config(world: &World) -> Result<()> {
+    let broken = world.faults.iter().find(|fault| matches!(fault, Fault::Config(_)));
+    broken.map_or(Ok(()), |fault| Err(fault.error().clone()))
+}
+
 /// Refuses a request that cannot be judged while main has faults.
 pub fn allow(world: &World, request: &Request, now: Timestamp) -> Result<()> {
     match request {

@@ -49,6 +49,7 @@ mod start;
 pub mod steer;
 mod substrings;
 pub mod summary;
+pub mod taken_back;
 pub mod tally;
 pub mod task;
 mod undo;

@@ -1,13 +1,19 @@
 //! How many cells a change has reached, and which it passes by.
 
-use super::task::{Expansion, Pace, Skip};
-use super::{gates, jobs};
-use crate::state::{Change, Visit, VisitState, World};
+use super::lens::Lens;
+use super::task::{Expansion, Pace, Skip, Wave};
+use super::{gates, hand_edits, jobs, witness};
+use crate::state::{Change, Stored, Visit, VisitState, World};
 use crate::words::{count, names};
 
 /// For each ring, how many cells have the change and how many it is meant for.
 pub fn tally(world: &World, change: &Change, expansion: &Expansion) -> Vec<(usize, usize)> {
     let mut rings = vec![(0, 0); world.config.rings.len()];
+    let lost = if change.progress.ended.is_none() {
+        witness::lost(world, change)
+    } else {
+        Default::default()
+    };
     for (cell, visit) in change.progress.visits.iter() {
         // While it is under way, a cell that has moved counts where it is now.
         let found = world.fleet.get(cell).filter(|_| change.progress.ended.is_none());
@@ -17,7 +23,16 @@ pub fn tally(world: &World, change: &Change, expansion: &Expansion) -> Vec<(usiz
             continue;
         };
         let (applied, total) = &mut rings[ring];
+        // Only cells with a sign of a hand edit are parsed, which keeps a large fleet quick.
+        let is_rolled_back = || {
+            found.is_some_and(|cell| {
+                (Wave::of_visit(world, visit).is_some_and(|wave| lost.contains(&wave))
+                    || hand_edits::is_unreconciled(world, cell))
+                    && !witness::holds(&Lens::new(world, cell), change, visit)
+            })
+        };
         match visit.state {
+            VisitState::Passed if is_rolled_back() => *total += 1,
             VisitState::Had if is_unproven(world, cell, visit) => {}
             VisitState::Had if found.is_some() && gates::proving(world, change, cell).is_some() => {
                 *total += 1
@@ -33,7 +48,11 @@ pub fn tally(world: &World, change: &Change, expansion: &Expansion) -> Vec<(usiz
     if expansion.pace == Pace::OneByOne && !expansion.tasks.is_empty() {
         rings.fill((0, 0));
     }
-    expansion.tasks.iter().for_each(|task| rings[task.wave.ring].1 += 1);
+    // Without the ledger, a cell that has the change looks as if it were still to get it.
+    let has_ledger = world.damage(&Stored::Ledger).is_none();
+    let tasks =
+        expansion.tasks.iter().filter(|task| has_ledger || change.visit(&task.cell.name).is_none());
+    tasks.for_each(|task| rings[task.wave.ring].1 += 1);
     rings
 }
 

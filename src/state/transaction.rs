@@ -7,9 +7,7 @@ use jiff::Timestamp;
 
 use super::stored::encode;
 use super::world::Stored;
-use super::{
-    Change, ChangeId, Fault, Field, Freeze, KnownFiles, KnownValues, Ledger, Quarantine, World,
-};
+use super::{Change, ChangeId, Field, Freeze, KnownFiles, KnownValues, Ledger, Quarantine, World};
 use crate::error::{Error, Result};
 use crate::fleet::files::Bytes;
 use crate::fleet::{CellName, Fleet};
@@ -99,8 +97,9 @@ impl Transaction {
     /// Moves a change from the queue to history.
     pub fn archive(&mut self, id: &ChangeId) {
         if let Some(change) = self.forget(id) {
-            let ledger = Stored::Ledger.path(&self.world.config);
-            if self.world.ledger.youngest < change.progress.age && self.damage(&ledger).is_none() {
+            if self.world.ledger.youngest < change.progress.age
+                && self.world.damage(&Stored::Ledger).is_none()
+            {
                 self.ledger_mut().youngest = change.progress.age;
             }
             self.stored.insert(Stored::History(id.clone()));
@@ -163,15 +162,14 @@ impl Transaction {
         self.written.insert(path.to_owned(), change);
     }
 
+    /// Writes a file of `state_dir` as the world has it.
+    pub fn touch(&mut self, stored: Stored) {
+        self.stored.insert(stored);
+    }
+
     /// The files of `state_dir` that it writes or removes.
     pub fn touched(&self) -> impl Iterator<Item = &Stored> {
         self.stored.iter()
-    }
-
-    fn damage(&self, path: &str) -> Option<&Error> {
-        let is_at =
-            |fault: &&Fault| matches!(fault, Fault::Damaged { path: own, .. } if own == path);
-        self.world.faults.iter().find(is_at).map(Fault::error)
     }
 
     /// Every file that changes, ringctl's own included.
@@ -180,7 +178,7 @@ impl Transaction {
         let mut files = self.written.clone();
         for stored in &self.stored {
             let path = stored.path(&world.config);
-            self.damage(&path).map_or(Ok(()), |error| Err(error.clone()))?;
+            world.damage(stored).map_or(Ok(()), |error| Err(error.clone()))?;
             let bytes = match stored {
                 Stored::KnownFiles => Some(encode(&path, &world.known_files)),
                 Stored::KnownValues(field) => {

@@ -55,11 +55,19 @@ pub enum Fault {
     UnknownRing(Error),
     /// The files do not say which cells there are.
     Layout(Error),
+    /// The config cannot be read, and the world has an earlier one.
+    Config(Error),
+    /// The commits that led to this one cannot be read.
+    History(Error),
 }
 
 impl Fault {
     pub fn error(&self) -> &Error {
-        let (Self::Damaged { error, .. } | Self::UnknownRing(error) | Self::Layout(error)) = self;
+        let (Self::Damaged { error, .. }
+        | Self::UnknownRing(error)
+        | Self::Layout(error)
+        | Self::Config(error)
+        | Self::History(error)) = self;
         error
     }
 }
@@ -107,6 +115,31 @@ impl Stored {
 }
 
 impl World {
+    /// For a fault that its files do not show. It comes first, as it may explain the others.
+    pub fn add_fault(&mut self, fault: Fault) {
+        self.faults = [fault].into_iter().chain(self.faults.iter().cloned()).collect();
+    }
+
+    /// Why this file cannot be read, if it cannot.
+    pub fn damage(&self, stored: &Stored) -> Option<&Error> {
+        let is_it = |fault: &&Fault| matches!(fault, Fault::Damaged { path, .. } if *path == stored.path(&self.config));
+        self.faults.iter().find(is_it).map(Fault::error)
+    }
+
+    /// The changes whose intent or progress cannot be read, each with what to tell whoever means it.
+    pub fn damaged_changes(&self) -> BTreeMap<ChangeId, Error> {
+        let each = self.faults.iter().filter_map(|fault| {
+            let Fault::Damaged { path, error } = fault else { return None };
+            let id = ChangeId::from(stem(path));
+            let own = [Stored::Intent(id.clone()), Stored::Progress(id.clone())];
+            let error = error.clone().hint(format!("nothing moves until {path} is mended")).hint(
+                format!("to hold {} after that too: ringctl freeze --reason TEXT", id.short()),
+            );
+            own.iter().any(|own| own.path(&self.config) == *path).then_some((id, error))
+        });
+        each.collect()
+    }
+
     /// The same world with an open MR's change in its queue. Nothing of it is stored.
     pub fn with_offer(&self, mut change: Change, review: Review) -> Self {
         let mut world = self.clone();
@@ -229,6 +262,8 @@ impl World {
         let active = self.changes.values().filter(|c| is_named(&c.id) || has_number(c));
         let mut ids: Vec<_> = active.map(|change| change.id.clone()).collect();
         if ids.is_empty() {
+            let damaged = self.damaged_changes().into_iter().find(|(id, _)| is_named(id));
+            damaged.map_or(Ok(()), |(_, error)| Err(error))?;
             ids = self.history_ids()?.into_iter().filter(is_named).collect();
         }
         if ids.is_empty() && number.is_some() {

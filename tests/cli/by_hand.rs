@@ -298,7 +298,7 @@ fn state_follows_a_renamed_ring_once_the_config_says_what_it_was() {
 fn a_former_name_cannot_be_another_rings() {
     let fleet = Fleet::with_rings(&[1, 1]);
     fleet.commit_edit("ringctl.toml", "name = \"1\"", "name = \"1\"\nformerly = [0]");
-    fleet.ringctl("status").exits(2).says("also stands for another ring");
+    fleet.ringctl("run").exits(2).says("also stands for another ring");
 }
 
 #[test]

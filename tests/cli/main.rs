@@ -26,6 +26,7 @@ mod prometheus;
 mod pty;
 mod queue;
 mod repository;
+mod rolled_back;
 mod rollout;
 mod secrets;
 mod stages;

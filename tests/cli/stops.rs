@@ -33,7 +33,63 @@ fn stops_and_status_work_whatever_is_damaged_and_nothing_else_moves() {
             &status["changes"][0]["state"],
         ];
         assert_eq!(seen, ["incident", "cell-02", "paused"], "{path}");
+        assert_eq!(status["changes"][0]["rings"][0]["total"], 2, "{path}");
+        assert_ne!(status["faults"][0]["hints"], json!([]), "{path}");
         assert_eq!((fleet.read(path), fleet.value("cell-03", "replicas")), (text.into(), json!(2)));
+    }
+}
+
+#[test]
+fn stops_and_status_go_by_the_last_config_that_can_be_read() {
+    for slip in ["bogus = [\n", "bogus = 1\n"] {
+        let fleet = Fleet::with_config(&[2, 1], "", "[git]\nbranch = 'prod'\n").with_remote();
+        fleet.git("checkout -q -b prod");
+        fleet.git("push -q -u origin prod");
+        fleet.configure_fleet("quarantine_dir = 'quarantine'");
+        let id = fleet.carry_out("update --ring 0 replicas 3");
+        fleet.ringctl(&format!("promote {id}")).success();
+        fleet.commit_edit("ringctl.toml", "[fleet]\n", &format!("[fleet]\n{slip}"));
+
+        let clone = fleet.clone_as("clone", "--depth 1 --branch prod");
+        clone.ringctl("run").exits(2).says("ringctl.toml:");
+        clone.ringctl("update --ring 0 replicas 4").exits(2).says("ringctl.toml:");
+        for stop in ["quarantine cell-02 --reason lag", "freeze --reason incident", "pause"] {
+            clone.ringctl(stop).success().says("only stops work");
+        }
+        clone.ringctl("status").success().says("the engine is stopped").says("git checkout");
+
+        fleet.commit_edit("ringctl.toml", slip, "");
+        let status = fleet.json("status");
+        let seen = [
+            &status["freezes"][0]["reason"],
+            &status["quarantined"][0]["cell"],
+            &status["changes"][0]["state"],
+        ];
+        assert_eq!(seen, ["incident", "cell-02", "paused"]);
+        assert!(fleet.read("rings/1/cell-03.json").contains("\"replicas\": 2"));
+    }
+}
+
+#[test]
+fn no_earlier_config_stands_in_for_one_of_a_later_format() {
+    let fleet = Fleet::with_rings(&[1]);
+    fleet.commit_edit("ringctl.toml", "format = 1", "format = 99");
+    fleet.ringctl("freeze --reason incident").exits(2).says("upgrade ringctl");
+}
+
+#[test]
+fn a_change_whose_file_is_damaged_is_named_with_the_way_to_hold_it() {
+    for folder in ["changes", "progress"] {
+        let fleet = Fleet::with_rings(&[1, 1]);
+        let id = fleet.carry_out("update --ring 0 replicas 3");
+        let path = fleet.git(&format!("ls-files .ringctl/{folder}"));
+        fleet.write(&path, &(fleet.read(&path) + "typo: 1\n"));
+        fleet.commit();
+        for line in [&format!("pause {id}"), &format!("cancel {id}"), "pause", "status"] {
+            let ran = fleet.ringctl(line).says(&path).says("nothing moves until");
+            let ran = ran.says("ringctl freeze").omits("no change");
+            assert_eq!(ran.code == Some(0), line == "status");
+        }
     }
 }
 

@@ -337,5 +337,5 @@ fn mistakes_read_as_in_the_snapshot() {
         ],
     );
     fleet.commit_edit("ringctl.toml", "name = \"0\"", "name = \"0\"\nsoke = \"5m\"");
-    insta::assert_snapshot!(usage + &transcript(&fleet, &[], &["status"]));
+    insta::assert_snapshot!(usage + &transcript(&fleet, &[], &["validate"]));
 }
