@@ -119,6 +119,9 @@ fn command(drift: &Drift, value: Option<&Source>, secret: bool) -> String {
     words.extend(place.doc.iter().flat_map(|doc| ["--doc".into(), doc.to_string()]));
     let path = place.path.to_string();
     match value {
+        None if drift.found.is_none() => {
+            words.extend(["--if-present".into(), "--unset".into(), path])
+        }
         None => words.extend(["--unset".into(), path]),
         Some(wanted) => {
             let (value, shown) = (wanted.value(), wanted.show());

@@ -143,3 +143,15 @@ fn status_and_drift_know_a_rollback_by_hand_from_a_stray_edit() {
     fleet.ringctl("drift").success();
     assert_eq!(fleet.cells_at("replicas", 2).len(), 4);
 }
+
+#[test]
+fn the_rollback_of_a_created_field_can_be_kept() {
+    let fleet = Fleet::with_rings(&[1]);
+    fleet.carry_out("update --ring 0 --create debug true");
+    fleet.commit_cell("0", "cell-01");
+    let drift = fleet.ringctl("--format json drift").exits(1).json();
+    let keep = drift["drift"][0]["command"].as_str().unwrap();
+    fleet.carry_out(keep.trim_start_matches("ringctl "));
+    fleet.ringctl("drift").success();
+    assert_eq!(fleet.value("cell-01", "debug"), json!(null));
+}
