@@ -2,9 +2,10 @@
 
 use std::thread::JoinHandle;
 
+use crate::config::app::Apps;
 use crate::config::notify::Notice;
 use crate::report::terminal;
-use crate::rollout::summary;
+use crate::rollout::{apps, summary};
 use crate::state::{Action, EndState, EventKind, Stored, Transaction, World};
 
 /// The posts under way. They are waited for at exit.
@@ -15,7 +16,7 @@ impl Notices {
     pub fn send(&mut self, before: &World, tx: &Transaction) {
         self.0.retain(|post| !post.is_finished());
         for hook in before.config.notify.clone() {
-            let mut wanted = notices(before, tx);
+            let mut wanted = notices(before, tx, &hook.apps);
             wanted.retain(|(notice, _)| hook.events.contains(notice));
             let post = move || {
                 let errors =
@@ -33,12 +34,16 @@ impl Drop for Notices {
     }
 }
 
-fn notices(before: &World, tx: &Transaction) -> Vec<(Notice, String)> {
+fn notices(before: &World, tx: &Transaction, wanted: &Apps) -> Vec<(Notice, String)> {
     let (after, mut notices) = (tx.world(), Vec::new());
     for stored in tx.touched() {
         let (Stored::Progress(id) | Stored::History(id)) = stored else { continue };
         let Ok(Some(change)) = after.find(id) else { continue };
         if matches!(stored, Stored::History(_)) == change.progress.ended.is_none() {
+            continue;
+        }
+        let apps = apps::of(after, &change);
+        if !apps.is_empty() && !apps.iter().any(|app| wanted.has(app)) {
             continue;
         }
         let known = before.find(id).ok().flatten().map_or(0, |old| old.progress.events.len());

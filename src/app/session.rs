@@ -30,6 +30,8 @@ const TRAILER: &str = "Ringctl-Change: ";
 pub struct Options {
     pub config: Option<PathBuf>,
     pub offline: bool,
+    /// It writes no state, so its config may share a `state_dir`, as a worker's does.
+    pub only_reads: bool,
 }
 
 impl Options {
@@ -69,6 +71,7 @@ pub(super) fn in_repository(repo: &Repo, typed: &Path) -> Result<String> {
 pub struct Session {
     pub repo: Arc<Repo>,
     pub main: Main,
+    options: Options,
     pub offline: bool,
     commit: Oid,
     world: World,
@@ -120,12 +123,13 @@ impl Session {
             }
             _ => {}
         }
-        let world = load(&repo, commit, &file, &main, options.offline)?;
+        let world = load(&repo, commit, &file, &main, options)?;
         terminal::detail(&format!("read {} at {commit:.10}", main.name()));
         let mut session = Self {
             repo,
             main,
             offline: options.offline,
+            options: options.clone(),
             commit,
             world,
             notices: Notices::default(),
@@ -153,7 +157,7 @@ impl Session {
         let moved = tip != self.commit;
         // History that could not be fetched may be there to fetch now.
         if moved || self.world.faults.iter().any(|fault| matches!(fault, Fault::History(_))) {
-            self.world = load(&self.repo, tip, &self.world.config.file, &self.main, self.offline)?;
+            self.world = load(&self.repo, tip, &self.world.config.file, &self.main, &self.options)?;
             self.commit = tip;
             self.notice_taken_back();
             self.notice_rewrite();
@@ -170,6 +174,11 @@ impl Session {
 
     /// Moves main on by one commit. After a lost race the world is the winner's: decide again.
     pub fn commit(&mut self, mut tx: Transaction, lease: Option<&Lease>) -> Result<Advance> {
+        if let Some(migration) = tx.migration(&self.world)
+            && self.commit(migration, lease)? == Advance::Lost
+        {
+            return Ok(Advance::Lost);
+        }
         self.store_freeze(&mut tx);
         self.store_made_up(&mut tx);
         let mut files = tx.files()?;
@@ -189,7 +198,7 @@ impl Session {
         if files.values().any(|file| file.origin.is_some()) {
             // In memory a copy is only bytes. Git knows which copies are symlinks and submodules.
             self.world =
-                load(&self.repo, commit, &self.world.config.file, &self.main, self.offline)?;
+                load(&self.repo, commit, &self.world.config.file, &self.main, &self.options)?;
         }
         self.share_stops();
         if !self.left_behind && self.main.follow(&self.repo, commit).is_err() {
@@ -223,7 +232,14 @@ pub fn message(tx: &Transaction) -> String {
     format!("{}\n\n{TRAILER}{}\n", markdown::inert(&subject), tx.change)
 }
 
-fn load(repo: &Arc<Repo>, commit: Oid, file: &str, main: &Main, offline: bool) -> Result<World> {
+fn load(
+    repo: &Arc<Repo>,
+    commit: Oid,
+    file: &str,
+    main: &Main,
+    options: &Options,
+) -> Result<World> {
+    let offline = options.offline;
     let files = Snapshot::of(repo, commit)?;
     let bytes = files.read(file)?.ok_or_else(|| {
         Error::usage(format!("there is no {file} on {}", main.name()))
@@ -238,9 +254,11 @@ fn load(repo: &Arc<Repo>, commit: Oid, file: &str, main: &Main, offline: bool) -
         }
     };
     secrecy::guard_errors(&config);
-    require_own_state(&files, &config, |git| {
-        Main::find(repo, git, offline).is_ok_and(|other| other.name() == main.name())
-    })?;
+    if !options.only_reads {
+        require_own_state(&files, &config, |git| {
+            Main::find(repo, git, offline).is_ok_and(|other| other.name() == main.name())
+        })?;
+    }
     let mut world = World::load(Arc::new(config), Arc::new(files))?;
     fault.into_iter().for_each(|fault| world.add_fault(fault));
     Ok(world)

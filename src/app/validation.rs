@@ -13,7 +13,7 @@ use super::Session;
 use super::secrecy::Secrets;
 use crate::disk;
 use crate::error::{Error, Result};
-use crate::fleet::files::{Bytes, Files, folder_of};
+use crate::fleet::files::{Bytes, Files};
 use crate::fleet::secrets;
 use crate::git::MergedFile;
 use crate::git::checkout::Checkout;
@@ -38,7 +38,10 @@ pub fn preview(session: &Session, world: &World, id: &ChangeId) -> Result<Previe
 
 /// Runs main's validators on edited files, in a private checkout that holds all the edits.
 pub fn edits(session: &Session, files: &[FileEdit], cancel: &Cancel) -> Result<Findings> {
-    let edited: Vec<_> = files.iter().filter(|file| file.edited && file.after.is_some()).collect();
+    let mut edited: Vec<_> =
+        files.iter().filter(|file| file.edited && file.after.is_some()).collect();
+    // Each reader of a shared file brings the same edit.
+    edited.dedup_by_key(|file| &file.path);
     let checkout = |side: Side| {
         // Git knows which files are executables, symlinks or submodules. Plain edits go around
         // it, so that a preview leaves no object in the repository for each model.
@@ -72,15 +75,7 @@ pub fn ordinary(session: &Session, offer: &Offer, merge: &Merge) -> Result<Findi
     let mut data: BTreeMap<_, _> =
         offer.found.files.iter().map(|(_, file)| (file.path.as_str(), file.clone())).collect();
     let touched: Vec<_> = merge.cells.keys().filter_map(|name| fleet.get(name)).collect();
-    let folders: BTreeSet<_> = if config.fleet.models.folder_per_cell() {
-        touched.iter().map(|cell| &*cell.home).chain(data.keys().copied()).map(folder_of).collect()
-    } else {
-        BTreeSet::new()
-    };
-    let is_read_by_cells = |path: &str| {
-        config.fleet.shared.iter().any(|glob| glob.takes_in(path))
-            || path.match_indices('/').any(|(end, _)| folders.contains(&path[..end]))
-    };
+    let is_read_by_cells = |path: &str| offer.found.owned.contains(path);
     let wanted = |path: &str| !data.contains_key(path) && is_read_by_cells(path);
     let scripts = Scripts::of(&config.validate.commands, &fleet.files);
     let (mut others, mut held_back) = (Vec::new(), Vec::new());
@@ -96,11 +91,12 @@ pub fn ordinary(session: &Session, offer: &Offer, merge: &Merge) -> Result<Findi
     if !others.is_empty() {
         let removed: BTreeSet<_> =
             others.iter().filter(|file| file.after.is_none()).map(|file| &file.path).collect();
-        for cell in touched.iter().filter(|cell| !removed.contains(&cell.path)) {
-            let (path, model) = (cell.path.clone(), fleet.files.read(&cell.path)?);
+        let models = touched.iter().filter_map(|cell| Some(&cell.file.as_ref()?.path));
+        for own in models.filter(|path| !removed.contains(path)) {
+            let (path, model) = (own.clone(), fleet.files.read(own)?);
             let unedited =
                 FileEdit { path, before: model.clone(), after: model, origin: None, edited: false };
-            data.entry(&cell.path).or_insert(unedited);
+            data.entry(own).or_insert(unedited);
         }
     }
     let checkout = |side: Side| {

@@ -5,8 +5,10 @@ use std::time::Instant;
 
 use super::Session;
 use super::workbench::Workbench;
+use crate::config::AppName;
 use crate::config::stage::Stage;
 use crate::error::{Error, Exit, Result};
+use crate::fleet::TargetId;
 use crate::process::Cancel;
 use crate::report::terminal;
 use crate::report::words::clean;
@@ -94,15 +96,17 @@ impl Worker {
                 ))
                 .hint("add one to the stage: worker = { url = …, command = […] }")
             })?;
-        let cell = world.fleet.cell(&order.subject.cell)?;
+        let app = order.subject.app.as_deref().map(AppName::from).unwrap_or_default();
+        let cell = world.fleet.target(&TargetId::new(&app, &order.subject.cell.as_str().into()))?;
+        let model = world.fleet.nearest_model(cell).path().unwrap_or_default().to_owned();
         // Its secrets cannot be masked unless it can be read.
         world.fleet.document(cell)?;
         Ok(Prepared {
             stage: stage.clone(),
             argv: argv.to_vec(),
-            subject: Subject { model: cell.path.clone(), ..order.subject.clone() },
+            subject: Subject { model, ..order.subject.clone() },
             site: bench.site(session, Some(&order.subject.attempt_key), cancel.clone())?,
-            lock: session.cell_lock(&cell.name)?,
+            lock: session.cell_lock(&cell.name.cell)?,
         })
     }
 }

@@ -1,5 +1,6 @@
 //! Questions on a terminal, and what a command does without one.
 
+use std::collections::BTreeSet;
 use std::io::ErrorKind::Interrupted;
 use std::io::stdin;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -9,8 +10,9 @@ use dialoguer::{Confirm, Input, Select};
 use rustix::termios::{OptionalActions, Termios, tcgetattr, tcsetattr};
 
 use super::Global;
+use crate::config::AppName;
 use crate::error::{Error, Result};
-use crate::fleet::{Cell, CellName};
+use crate::fleet::{CellName, Target};
 use crate::report::words::clean;
 use crate::request::quote;
 use crate::rollout::summary;
@@ -144,13 +146,17 @@ pub fn cell(
     global: &Global,
     world: &World,
     typed: Option<&str>,
-    fits: impl Fn(&Cell) -> bool,
+    fits: impl Fn(&Target) -> bool,
 ) -> Result<CellName> {
     if let Some(typed) = typed {
-        return Ok(world.fleet.cell(typed)?.name.clone());
+        return Ok(world.fleet.cell(typed)?.name.cell.clone());
     }
-    let cells: Vec<_> =
-        world.fleet.cells().filter(|cell| fits(cell)).map(|cell| cell.name.to_string()).collect();
+    let cells: Vec<_> = world
+        .fleet
+        .cells()
+        .filter(|cell| fits(cell))
+        .map(|cell| cell.name.cell.to_string())
+        .collect();
     match &cells[..] {
         [] => {
             Err(Error::usage("no cell is named, and none fits").hint("`ringctl cells` lists them"))
@@ -161,6 +167,12 @@ pub fn cell(
         }
         _ => Err(Error::usage("name the cell").hint(format!("one of {}", names(&cells)))),
     }
+}
+
+/// The apps that were named, in order and each once.
+pub fn apps(world: &World, typed: &[String]) -> Result<Vec<AppName>> {
+    let apps = typed.iter().map(|app| world.fleet.app(app).cloned());
+    Ok(apps.collect::<Result<BTreeSet<_>>>()?.into_iter().collect())
 }
 
 fn narrowed(cells: &[String]) -> Result<Vec<String>> {

@@ -118,7 +118,10 @@ impl Names {
             Self::Cells { quarantined } => (world.fleet.cells())
                 .filter(|cell| quarantined.is_none_or(|wanted| cell.quarantined == wanted))
                 .map(|cell| {
-                    (cell.name.to_string(), Some(format!("ring {}", config.ring_name(cell.ring))))
+                    (
+                        cell.name.cell.to_string(),
+                        Some(format!("ring {}", config.ring_name(cell.ring))),
+                    )
                 })
                 .collect(),
             Self::Changes { ended } => {
@@ -148,5 +151,5 @@ fn session() -> Option<Session> {
         })
     };
     path("-C").map(std::env::set_current_dir).transpose().ok()?;
-    Session::open(&Options { config: path("--config"), offline: true }).ok()
+    Session::open(&Options { config: path("--config"), offline: true, only_reads: true }).ok()
 }

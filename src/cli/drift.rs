@@ -15,7 +15,7 @@ pub fn run(global: &Global) -> Result<()> {
     let drifts = drift(world)?;
     let broken: Vec<_> = world
         .fleet
-        .cells()
+        .targets()
         .filter(|cell| !cell.quarantined)
         .filter_map(|cell| world.fleet.model(cell).err())
         .collect();

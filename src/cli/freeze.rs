@@ -12,12 +12,16 @@ use crate::report::words::instant;
 use crate::request::when::When;
 use crate::rollout::freezes;
 use crate::state::{Action, Freeze, Intent};
+use crate::words::names;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// Only this ring
     #[arg(long)]
     ring: Option<String>,
+    /// Only this app; may be repeated
+    #[arg(long = "app", value_name = "APP")]
+    apps: Vec<String>,
     /// Until this time, such as 12h or "2027-01-04 09:00"; left out, until `unfreeze`
     #[arg(long, value_name = "WHEN", value_parser = hinted::<When>)]
     until: Option<When>,
@@ -33,6 +37,9 @@ pub struct LiftArgs {
     /// Only this ring; a freeze of every ring stays on the others
     #[arg(long)]
     ring: Option<String>,
+    /// Only this app; a freeze of every app stays on the others
+    #[arg(long = "app", value_name = "APP")]
+    apps: Vec<String>,
     #[command(flatten)]
     asking: Asking,
 }
@@ -47,10 +54,12 @@ pub fn run(global: &Global, args: &Args) -> Result<()> {
     let ring = ring(args.ring.as_deref());
     let reason = ask::required(global, args.reason.as_ref(), "Reason", "--reason TEXT")?;
     let place = ring.as_ref().map_or("any ring".into(), |ring| format!("ring {ring}"));
+    let apps = ask::apps(session.world(), &args.apps)?;
+    let place = if apps.is_empty() { place } else { format!("{place} for {}", names(&apps)) };
     if author(
         global,
         &mut session,
-        Intent::new(Action::Freeze { ring, until, reason }),
+        Intent::new(Action::Freeze { ring, apps, until, reason }),
         &args.writing,
         None,
     )?
@@ -67,11 +76,16 @@ pub fn run(global: &Global, args: &Args) -> Result<()> {
 pub fn lift(global: &Global, args: &LiftArgs) -> Result<()> {
     let mut session = global.session()?;
     let ring = ring(args.ring.as_deref());
-    for (_, freeze) in freezes::in_force(session.world(), ring.as_ref(), Timestamp::now()) {
-        let lifted = Freeze { ring: ring.clone().or(freeze.ring.clone()), ..freeze.clone() };
+    let apps = ask::apps(session.world(), &args.apps)?;
+    for (_, freeze) in freezes::holding(session.world(), ring.as_ref(), &apps, Timestamp::now()) {
+        let mut lifted = Freeze { ring: ring.clone().or(freeze.ring.clone()), ..freeze.clone() };
+        if !apps.is_empty() {
+            lifted.apps = apps.iter().filter(|app| freeze.covers(app)).cloned().collect();
+            lifted.except.clear();
+        }
         terminal::note(&format!("this lifts the freeze on {}", FreezeReport::new(&lifted).line()));
     }
-    let intent = args.asking.intent(Action::Unfreeze { ring });
+    let intent = args.asking.intent(Action::Unfreeze { ring, apps });
     if args
         .asking
         .author(global, &mut session, intent)?

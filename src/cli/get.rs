@@ -1,11 +1,11 @@
 //! `ringctl get`
 
 use super::{Global, hinted};
-use crate::document::Path;
+use crate::document::{DocSelector, Path, Place};
 use crate::error::Result;
-use crate::fleet::layout::check_file;
 use crate::report::field::FieldReport;
 use crate::report::terminal;
+use crate::state::Field;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -18,14 +18,19 @@ pub struct Args {
     /// Read another file beside the model, or a pattern with {cell}
     #[arg(long, value_name = "NAME")]
     file: Option<String>,
+    /// The document of a YAML file: a number from 0, or fields, as in kind=Deployment
+    #[arg(long, value_name = "SEL", value_parser = hinted::<DocSelector>)]
+    doc: Option<DocSelector>,
 }
 
 pub fn run(global: &Global, args: &Args) -> Result<()> {
     let session = global.session()?;
     let world = session.world();
     let ring = args.ring.as_ref().map(|ring| world.config.ring(ring)).transpose()?;
-    args.file.as_ref().map(|file| check_file(&world.config, file)).transpose()?;
-    let report = FieldReport::new(world, &args.path, args.file.as_deref(), ring)?;
+    let own = world.fleet.targets().filter(|target| target.app().is_default());
+    args.file.as_ref().map(|file| world.fleet.check_file(own, file)).transpose()?;
+    let place = Place { doc: args.doc.clone(), ..Place::at(args.path.clone()) };
+    let report = FieldReport::new(world, &Field::new(args.file.as_deref(), place), ring)?;
     report.warnings.iter().for_each(terminal::warn);
     global.print(&report, || report.text())
 }

@@ -62,11 +62,15 @@ impl Global {
     }
 
     pub fn options(&self) -> Options {
-        Options { config: self.config.clone(), offline: self.offline }
+        Options { config: self.config.clone(), offline: self.offline, only_reads: false }
     }
 
     pub fn session(&self) -> Result<Session> {
-        let session = Session::open(&self.options())?;
+        self.open(&self.options())
+    }
+
+    pub fn open(&self, options: &Options) -> Result<Session> {
+        let session = Session::open(options)?;
         if !self.despite_faults {
             faults::require_none(session.world(), Timestamp::now())?;
         }

@@ -56,28 +56,28 @@ pub fn run(global: &Global, args: &Args) -> Result<()> {
     };
     let mut found = format!(
         "{} in {}\n",
-        count(world.fleet.cells().len(), "cell"),
-        world.config.fleet.models.text()
+        count(world.fleet.cells().count(), "cell"),
+        world.config.fleet.models_text()
     );
     for (position, ring) in world.config.rings.iter().enumerate() {
         let names: Vec<_> = world
             .fleet
-            .cells()
+            .targets()
             .filter(|cell| cell.ring == position)
             .map(|cell| &cell.name)
             .collect();
         found.push_str(&format!("  ring {}: {}\n", ring.name, cells(&names)));
     }
-    world.fleet.read_ahead(world.fleet.cells());
+    world.fleet.read_ahead(world.fleet.targets());
     world
         .fleet
-        .cells()
+        .targets()
         .filter_map(|cell| world.fleet.model(cell).err())
         .for_each(|error| terminal::warn(&error));
     for idle in world.fleet.idle_settings() {
         terminal::warn(&idle.hint("name the field that holds what a cell runs, such as image.tag"));
     }
-    let report = json!({ "file": file, "config": text, "cells": world.fleet.cells().len() });
+    let report = json!({ "file": file, "config": text, "cells": world.fleet.cells().count() });
     if args.dry_run {
         write_pipelines()?;
         terminal::note(&format!("found {found}nothing was written"));

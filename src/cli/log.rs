@@ -4,7 +4,7 @@ use jiff::ZonedDateTime;
 
 use super::{Global, hinted};
 use crate::error::Result;
-use crate::fleet::CellName;
+use crate::fleet::{CellName, on_cell};
 use crate::report::log::LogReport;
 use crate::request::when::When;
 
@@ -25,7 +25,9 @@ pub fn run(global: &Global, args: &Args) -> Result<()> {
     let mut changes = world.history()?;
     changes.extend(world.queue().into_iter().cloned());
     if let Some(cell) = args.cell.as_deref().map(CellName::from) {
-        changes.retain(|change| change.visit(&cell).is_some() || change.action().names(&cell));
+        changes.retain(|change| {
+            on_cell(&change.progress.visits, &cell).next().is_some() || change.action().names(&cell)
+        });
         // A cell that has been removed still has a past.
         if changes.is_empty() {
             world.fleet.cell(&cell)?;

@@ -4,14 +4,18 @@ use super::author::Queueing;
 use super::edit_args::EditArgs;
 use super::{Global, ask};
 use crate::config::{RingName, Tier};
-use crate::document::Path;
+use crate::document::{Path, Place};
 use crate::error::{Error, Result};
 use crate::report::field::FieldReport;
 use crate::report::terminal;
-use crate::state::{Action, Update, World};
+use crate::rollout::apps;
+use crate::state::{Action, Field, Update, World};
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The app that it is for, where several fit; repeat it to release several as one
+    #[arg(long = "app", value_name = "APP")]
+    apps: Vec<String>,
     /// The ring where it starts; with --cell it may be left out
     #[arg(long)]
     ring: Option<String>,
@@ -36,9 +40,12 @@ pub struct Args {
     /// Only cells that are now at this value
     #[arg(long, value_name = "OLD", allow_negative_numbers = true)]
     from: Option<String>,
-    /// Edit another file beside the model, or a pattern with {cell}
+    /// Edit another file: one beside the model, a pattern with {cell}, or a shared one
     #[arg(long, value_name = "NAME")]
     file: Option<String>,
+    /// Write a shared file although this reader is in quarantine or left out; may be repeated
+    #[arg(long, value_name = "CELL")]
+    include: Vec<String>,
     #[command(flatten)]
     queueing: Queueing,
     #[command(flatten)]
@@ -66,7 +73,9 @@ pub fn run(global: &Global, mut args: Args) -> Result<()> {
         return Err(Error::usage("--where gives one path two values")
             .hint("a cell must match every --where; ask for two changes"));
     }
-    let update = Update {
+    let mut update = Update {
+        apps: args.apps.iter().map(|app| app.as_str().into()).collect(),
+        include: args.include.iter().map(|cell| cell.as_str().into()).collect(),
         through: args.through.as_deref().map(Into::into),
         only: args.only,
         max_tier: args.max_tier,
@@ -77,6 +86,7 @@ pub fn run(global: &Global, mut args: Args) -> Result<()> {
         file: args.file,
         ..Update::new(ring, edits)
     };
+    apps::settle(world, &mut update)?;
     args.queueing.author(global, &mut session, Action::Update(update))
 }
 
@@ -99,7 +109,9 @@ fn ask_for_the_edit(world: &World, args: &mut Args) -> Result<()> {
     let show = |typed: &str| {
         let path: Path = typed.parse()?;
         if !lenient {
-            terminal::note(&FieldReport::new(world, &path, None, None)?.text());
+            terminal::note(
+                &FieldReport::new(world, &Field::new(None, Place::at(path)), None)?.text(),
+            );
         }
         Ok(())
     };

@@ -4,6 +4,7 @@ use std::net::{IpAddr, SocketAddr, TcpListener};
 use std::num::NonZeroUsize;
 
 use super::Global;
+use crate::app::Options;
 use crate::app::worker::Worker;
 use crate::config::stage::WORKER_TOKEN_ENV;
 use crate::error::{Error, Result};
@@ -31,7 +32,8 @@ pub fn run(global: &Global, args: Args) -> Result<()> {
             "give the engine and its workers the same one, such as `openssl rand -hex 32` prints",
         )
     })?;
-    let worker = Worker::new(global.session()?, args.token_env);
+    let session = global.open(&Options { only_reads: true, ..global.options() })?;
+    let worker = Worker::new(session, args.token_env);
     let port = std::env::var("PORT").ok().filter(|port| !port.is_empty());
     let address = address(args.listen.as_deref(), port.as_deref());
     let failed = |cause| {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 
+use super::app::Apps;
 use super::condition::Condition;
 use super::duration::Duration;
 use super::table;
@@ -17,6 +18,7 @@ pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 #[schemars(with = "CheckTable")]
 pub struct Check {
     pub name: String,
+    pub apps: Apps,
     pub interval: Duration,
     /// Left out, a custom resource's definition may set it.
     pub timeout: Option<Duration>,
@@ -80,6 +82,8 @@ pub struct Kubernetes {
 struct CheckTable {
     /// Shown in progress and failures.
     name: String,
+    #[serde(default)]
+    apps: Apps,
     /// The time between two looks. Default: 10s.
     interval: Option<Duration>,
     /// How long a cell may take to become healthy. Default: 5m.
@@ -109,6 +113,11 @@ impl Check {
         self.token_env.iter().cloned().collect()
     }
 
+    /// What a failure calls it.
+    pub fn label(&self) -> String {
+        format!("check {}", self.name)
+    }
+
     pub fn has_conditions(&self) -> bool {
         !self.success_conditions.is_empty() || !self.failure_conditions.is_empty()
     }
@@ -128,6 +137,7 @@ impl Check {
         };
         let check = Self {
             name: table.name,
+            apps: table.apps,
             interval: table.interval.unwrap_or(Duration::from_secs(10)),
             timeout: table.timeout,
             source,

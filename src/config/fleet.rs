@@ -7,14 +7,20 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::name::Word;
-use super::pattern::{Glob, Pattern, RepoPath};
+use super::pattern::{Glob, Pattern, RepoPath, Shared, Slot};
 use crate::document::{Format, Path};
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct FleetConfig {
-    /// Where the models are, such as `rings/{ring}/{cell}.json`.
-    pub models: Pattern,
+    /// Where the models are, such as `rings/{ring}/{cell}.json`: one pattern, or several.
+    #[serde(deserialize_with = "one_or_more")]
+    #[schemars(schema_with = "one_or_more_schema")]
+    pub models: Vec<Pattern>,
+    /// A cell's other files, such as `clusters/{cell}/**`.
+    #[serde(default)]
+    #[schemars(with = "Option<Vec<String>>")]
+    pub files: Vec<Pattern>,
     /// Files that match `models` but are no cells.
     #[serde(default)]
     pub exclude: Vec<Glob>,
@@ -46,12 +52,36 @@ pub struct FleetConfig {
     /// Masked in previews, comments and logs.
     #[serde(default)]
     pub secret_fields: Vec<Path>,
-    /// Files that every cell depends on.
+    /// Files that several cells read: those of its `{ring}` and `{app}`, or else all.
     #[serde(default)]
-    pub shared: Vec<Glob>,
+    pub shared: Vec<Shared>,
     /// Where ringctl keeps intents, progress and history.
     #[serde(default = "state_dir")]
     pub state_dir: RepoPath,
+}
+
+impl FleetConfig {
+    /// Whether folders decide rings.
+    pub fn has_ring_folders(&self) -> bool {
+        self.models.iter().any(|pattern| pattern.has(Slot::Ring))
+    }
+
+    /// The patterns of `models`, in words.
+    pub fn models_text(&self) -> String {
+        self.models.iter().map(Pattern::text).collect::<Vec<_>>().join(", ")
+    }
+}
+
+fn one_or_more<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Pattern>, D::Error> {
+    let typed = match serde_json::Value::deserialize(from)? {
+        serde_json::Value::Array(several) => several,
+        one => vec![one],
+    };
+    typed.into_iter().map(|one| Pattern::deserialize(one).map_err(de::Error::custom)).collect()
+}
+
+fn one_or_more_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+    schemars::json_schema!({ "type": ["string", "array"], "items": { "type": "string" }, "minItems": 1 })
 }
 
 fn cell_alone() -> String {
@@ -74,7 +104,7 @@ fn state_dir() -> RepoPath {
     RepoPath(".ringctl".into())
 }
 
-fn by_glob<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+pub(super) fn by_glob<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     from: D,
 ) -> Result<Vec<(Glob, T)>, D::Error> {
     serde_json::Map::deserialize(from)?

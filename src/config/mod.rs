@@ -1,5 +1,6 @@
 //! Every section of ringctl.toml, as plain data.
 
+pub mod app;
 pub mod check;
 pub mod condition;
 pub mod duration;
@@ -22,6 +23,7 @@ use std::num::NonZeroUsize;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+pub use self::app::AppName;
 use self::duration::Duration;
 pub use self::fleet::Tier;
 use self::pattern::RepoPath;
@@ -40,6 +42,10 @@ pub struct Config {
     #[schemars(range(min = 1, max = 1))]
     pub format: u32,
     pub fleet: fleet::FleetConfig,
+    /// By an app's name, or a glob over names. For each key, the first that fits and sets it wins.
+    #[serde(default, rename = "app", deserialize_with = "fleet::by_glob")]
+    #[schemars(with = "BTreeMap<String, app::App>")]
+    pub apps: Vec<(pattern::Glob, app::App)>,
     #[serde(default)]
     pub git: GitConfig,
     /// Rings roll out in the order written.
@@ -148,6 +154,12 @@ impl Config {
 
     pub fn parse_file(&self, path: &str, bytes: &[u8]) -> Result<Document> {
         Document::parse_as(path, self.format_of(path), bytes)
+    }
+
+    /// Whether a cell reads other shared files in another ring.
+    pub fn has_shared_files_by_ring(&self) -> bool {
+        self.rings.iter().any(|ring| !ring.shared.is_empty())
+            || self.fleet.shared.iter().any(|own| own.0.has(pattern::Slot::Ring))
     }
 
     pub fn state_dir(&self) -> &str {

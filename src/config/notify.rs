@@ -9,6 +9,8 @@ use serde::Deserialize;
 pub struct Notify {
     /// The environment variable that holds the webhook's URL, which is a secret.
     pub url_env: String,
+    #[serde(default)]
+    pub apps: super::app::Apps,
     /// What to post. Default: everything.
     #[serde(default = "every_notice")]
     pub events: Vec<Notice>,

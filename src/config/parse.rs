@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use toml_edit::{Document, DocumentMut, Item};
 
+use super::pattern::{Pattern, Slot};
 use super::{Config, FORMAT, RingName, newer_format};
 use crate::error::{Error, Exit, Result};
 
@@ -66,13 +67,27 @@ impl Config {
             return wrong("ring", "there is no ring".into(), "add [[ring]] with a name");
         }
         let name = &self.fleet.name;
-        let by_folder = self.fleet.models.has_ring();
+        let by_folder = self.fleet.has_ring_folders();
+        if self.fleet.models.is_empty() {
+            let hint = "write models = \"rings/{ring}/{cell}.json\"";
+            return wrong("fleet.models", "`models` has no pattern".into(), hint);
+        }
         let unknown_slot = name.replace("{cell}", "").replace("{ring}", "").contains(['{', '}']);
         if !name.contains("{cell}") || unknown_slot {
             let hint = "it must hold {cell}, and may hold {ring}";
             return wrong("fleet.name", format!("`{name}` cannot name a cell"), hint);
         }
-        if name.contains("{ring}") && !by_folder {
+        let lacks_a_ring = |pattern: &Pattern| !pattern.has(Slot::Ring);
+        if let Some(pattern) = self.fleet.files.iter().find(|it| lacks_a_ring(it))
+            && name.contains("{ring}")
+        {
+            let message =
+                format!("cells of several rings would own a file of `{}`", pattern.text());
+            let hint =
+                "`name` has {ring}, so put {ring} in this pattern too, or list it in `shared`";
+            return wrong("fleet.files", message, hint);
+        }
+        if name.contains("{ring}") && self.fleet.models.iter().any(lacks_a_ring) {
             let hint = "put {ring} in `models` for the part of the path that tells cells apart";
             return wrong("fleet.name", "`name` has {ring}, but `models` has none".into(), hint);
         }

@@ -1,7 +1,9 @@
-//! File patterns with `{ring}` and `{cell}` in them, and plain globs.
+//! File patterns with `{ring}`, `{cell}` and `{app}` in them, and plain globs.
+
+use std::ops::Range;
 
 use globset::{GlobBuilder, GlobMatcher};
-use regex::Regex;
+use regex::bytes::Regex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -10,7 +12,7 @@ use crate::error::{Error, Result};
 
 const LONGEST: usize = 1024;
 
-/// Where models live, such as `rings/{ring}/{cell}.json`.
+/// Paths that tell whose they are, such as `rings/{ring}/{cell}.json`.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 #[schemars(with = "String")]
@@ -21,16 +23,54 @@ pub struct Pattern {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Slot {
+pub enum Slot {
     Ring,
     Cell,
+    App,
 }
 
-/// What a path says about its cell.
-#[derive(Debug, PartialEq, Eq)]
+impl Slot {
+    const ALL: [Self; 3] = [Self::Ring, Self::Cell, Self::App];
+
+    fn text(self) -> &'static str {
+        ["{ring}", "{cell}", "{app}"][self as usize]
+    }
+
+    fn regex(self) -> &'static str {
+        if self == Self::Cell { "((?u:[^/])+)" } else { "((?u:[^/])+?)" }
+    }
+}
+
+/// What stands in a path for each placeholder of its pattern.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Match<'a> {
     pub ring: Option<&'a str>,
-    pub cell: &'a str,
+    pub cell: Option<&'a str>,
+    pub app: Option<&'a str>,
+}
+
+impl<'a> Match<'a> {
+    fn slot(&mut self, slot: Slot) -> &mut Option<&'a str> {
+        match slot {
+            Slot::Ring => &mut self.ring,
+            Slot::Cell => &mut self.cell,
+            Slot::App => &mut self.app,
+        }
+    }
+
+    /// `text` with each placeholder that has a value replaced. A value is never read as one.
+    pub fn fill(mut self, text: &str) -> String {
+        let mut pieces = text.split('{');
+        let mut filled = pieces.next().unwrap_or_default().to_owned();
+        for piece in pieces {
+            let known = Slot::ALL.into_iter().find_map(|slot| {
+                Some(((*self.slot(slot))?, piece.strip_prefix(&slot.text()[1..])?))
+            });
+            let (value, rest) = known.unwrap_or(("{", piece));
+            filled.extend([value, rest]);
+        }
+        filled
+    }
 }
 
 impl Pattern {
@@ -38,24 +78,27 @@ impl Pattern {
         let text = inside_repository(typed)?;
         let wrong = |why: String| {
             Error::usage(format!("the pattern `{typed}` {why}"))
-                .hint("write it like rings/{ring}/{cell}.json or clusters/{cell}/values.yaml")
+                .hint("write it like rings/{ring}/{cell}.json or apps/{app}/values-{cell}.yaml")
         };
         let mut source = String::from("(?s)^");
         let mut slots = Vec::new();
         let mut rest = text.as_str();
         while let Some(next) = rest.chars().next() {
-            let tokens = [
-                ("{ring}", "([^/]+?)", Some(Slot::Ring)),
-                ("{cell}", "([^/]+)", Some(Slot::Cell)),
-                ("**/", "(?:[^/]+/)*", None),
-                ("*", "[^/]*", None),
-            ];
-            if let Some((token, regex, slot)) = tokens.iter().find(|t| rest.starts_with(t.0)) {
+            let is_the_tail = rest == "**" && text.ends_with("/**");
+            let wildcards = [("**/", "(?:[^/]+/)*"), ("*", "[^/]*")];
+            if let Some(slot) = Slot::ALL.into_iter().find(|slot| rest.starts_with(slot.text())) {
+                source.push_str(slot.regex());
+                slots.push(slot);
+                rest = &rest[slot.text().len()..];
+            } else if is_the_tail {
+                source.push_str(".+");
+                rest = "";
+            } else if let Some((token, regex)) = wildcards.iter().find(|it| rest.starts_with(it.0))
+            {
                 source.push_str(regex);
-                slots.extend(slot);
                 rest = &rest[token.len()..];
             } else if matches!(next, '{' | '}') {
-                return Err(wrong("may name only {ring} and {cell}".into()));
+                return Err(wrong("may name only {ring}, {cell} and {app}".into()));
             } else {
                 source.push_str(&regex::escape(&rest[..next.len_utf8()]));
                 rest = &rest[next.len_utf8()..];
@@ -72,44 +115,83 @@ impl Pattern {
         &self.text
     }
 
-    pub fn has_ring(&self) -> bool {
-        self.slots.contains(&Slot::Ring)
+    pub fn has(&self, slot: Slot) -> bool {
+        self.slots.contains(&slot)
     }
 
     /// The folder that every match lies under.
     pub fn folder(&self) -> &str {
-        let fixed = self.text.split(['{', '*']).next().unwrap_or_default();
-        fixed.rsplit_once('/').map_or("", |(folder, _)| folder)
+        self.folder_for(Match::default()).0
     }
 
-    /// Whether each cell has a folder to itself.
-    pub fn folder_per_cell(&self) -> bool {
-        self.text.rsplit_once('/').is_some_and(|(folder, _)| folder.contains("{cell}"))
+    /// Where the matches with these values lie: the pattern up to its first part that is left open.
+    /// The flag is set if none is, so that this is the one match itself.
+    fn folder_for(&self, mut values: Match<'_>) -> (&str, bool) {
+        let mut open = self.text.clone();
+        for slot in Slot::ALL.into_iter().filter(|slot| values.slot(*slot).is_some()) {
+            open = open.replace(slot.text(), &"x".repeat(slot.text().len()));
+        }
+        match open.find(['{', '*', '?', '[']) {
+            Some(first) => (&self.text[..open[..first].rfind('/').unwrap_or_default()], false),
+            None => (&self.text, true),
+        }
+    }
+
+    /// Where to look for the matches that have these values.
+    pub fn search(&self, values: Match<'_>) -> Search {
+        match self.folder_for(values) {
+            (file, true) => Search::File(values.fill(file)),
+            (folder, false) => Search::Folder(values.fill(folder)),
+        }
+    }
+
+    /// Whether each match has a folder to itself.
+    pub fn has_own_folder(&self) -> bool {
+        let folder = self.text.rsplit_once('/').map_or("", |(folder, _)| folder);
+        folder.contains("{cell}") && folder.contains("{app}") == self.has(Slot::App)
+    }
+
+    /// All that lies in the folder which the apps of one cell share, if they share one.
+    pub fn rest_of_the_cells_folder(&self) -> Option<Self> {
+        let parts: Vec<_> = self.text.split('/').collect();
+        let last = parts.iter().position(|part| part.contains("{app}"))?;
+        let own = parts[..last].iter().rposition(|part| part.contains("{cell}"))?;
+        Self::parse(&format!("{}/**", parts[..=own].join("/"))).ok()
+    }
+
+    fn spans(&self, path: &str) -> Option<Vec<(Slot, Range<usize>)>> {
+        let captures = self.regex.captures(path.as_bytes())?;
+        let each = self.slots.iter().zip(captures.iter().skip(1));
+        Some(each.filter_map(|(slot, found)| Some((*slot, found?.range()))).collect())
     }
 
     pub fn matches<'a>(&self, path: &'a str) -> Option<Match<'a>> {
-        let captures = self.regex.captures(path)?;
-        let (mut ring, mut cell) = (None, None);
-        for (slot, found) in self.slots.iter().zip(captures.iter().skip(1).flatten()) {
-            let seen = if *slot == Slot::Ring { &mut ring } else { &mut cell };
-            if *seen.get_or_insert(found.as_str()) != found.as_str() {
+        let mut found = Match::default();
+        for (slot, span) in self.spans(path)? {
+            let value = path.get(span)?;
+            if *found.slot(slot).get_or_insert(value) != value {
                 return None;
             }
         }
-        Some(Match { ring, cell: cell? })
+        Some(found)
     }
 
-    /// The path like `example` that another ring and cell would have.
-    pub fn rename(&self, example: &str, ring: &str, cell: &str) -> Option<String> {
-        let captures = self.regex.captures(example)?;
+    /// The path like `example` that has these values in place of its own.
+    pub fn rename(&self, example: &str, mut values: Match<'_>) -> Option<String> {
         let (mut path, mut copied) = (String::new(), 0);
-        for (slot, found) in self.slots.iter().zip(captures.iter().skip(1).flatten()) {
-            path.push_str(&example[copied..found.start()]);
-            path.push_str(if *slot == Slot::Ring { ring } else { cell });
-            copied = found.end();
+        for (slot, span) in self.spans(example)? {
+            if let Some(value) = values.slot(slot) {
+                path.extend([example.get(copied..span.start)?, value]);
+                copied = span.end;
+            }
         }
-        Some(path + &example[copied..])
+        Some(path + example.get(copied..)?)
     }
+}
+
+pub enum Search {
+    File(String),
+    Folder(String),
 }
 
 impl TryFrom<String> for Pattern {
@@ -117,6 +199,36 @@ impl TryFrom<String> for Pattern {
 
     fn try_from(text: String) -> Result<Self, String> {
         Self::parse(&text).map_err(|error| error.with_hints())
+    }
+}
+
+/// A glob for files that several cells read. It may name `{ring}` and `{app}`, and a folder stands
+/// for all that is in it.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(try_from = "Word")]
+#[schemars(with = "String")]
+pub struct Shared(pub Pattern);
+
+impl TryFrom<Word> for Shared {
+    type Error = String;
+
+    fn try_from(typed: Word) -> Result<Self, String> {
+        let text = typed.trim_start_matches("./").trim_end_matches('/').to_owned();
+        if text.contains("{cell}") {
+            let error = Error::usage(format!("`{text}` has {{cell}}, so no two cells share it"));
+            return Err(error.hint("list it in `files` under [fleet]").with_hints());
+        }
+        // No path has this control character, so it marks the placeholders through the translation.
+        let marked = text.replace("{ring}", "\u{1}r").replace("{app}", "\u{1}a");
+        let slots = marked.split('\u{1}').skip(1);
+        let slots = slots.map(|rest| if rest.starts_with('r') { Slot::Ring } else { Slot::App });
+        let glob = GlobBuilder::new(&marked).literal_separator(true).build();
+        let glob = glob.map_err(|cause| cause.kind().to_string())?;
+        let source = glob.regex().strip_suffix('$').unwrap_or_default();
+        let source =
+            source.replace("\u{1}r", Slot::Ring.regex()).replace("\u{1}a", Slot::App.regex());
+        let regex = Regex::new(&format!("(?s){source}(?:/.*)?$")).map_err(|it| it.to_string())?;
+        Ok(Self(Pattern { slots: slots.collect(), text, regex }))
     }
 }
 
@@ -129,6 +241,10 @@ pub struct Glob(GlobMatcher);
 impl Glob {
     pub fn matches(&self, text: &str) -> bool {
         self.0.is_match(text)
+    }
+
+    pub fn text(&self) -> &str {
+        self.0.glob().glob()
     }
 
     /// Whether it matches the file, or a folder that the file is in.
@@ -179,7 +295,7 @@ mod tests {
     use super::*;
 
     fn found(pattern: &str, path: &'static str) -> Option<(Option<&'static str>, &'static str)> {
-        Pattern::parse(pattern).unwrap().matches(path).map(|m| (m.ring, m.cell))
+        Pattern::parse(pattern).unwrap().matches(path).map(|m| (m.ring, m.cell.unwrap()))
     }
 
     #[test]
@@ -188,6 +304,14 @@ mod tests {
         assert_eq!(found("{ring}-{cell}.json", "0-eu-1.json"), Some((Some("0"), "eu-1")));
         assert_eq!(found("**/{cell}/v.yaml", "a/b/Zürich 1/v.yaml"), Some((None, "Zürich 1")));
         assert_eq!(found("r/{cell}.json", "r/deeper/a.json"), None);
+    }
+
+    #[test]
+    fn a_shared_glob_tells_its_ring_and_app_and_takes_in_folders() {
+        let shared = Shared::try_from(Word::from("c/{app}/{base,common}/ring-{ring}")).unwrap().0;
+        let found = shared.matches("c/wéb/common/ring-eu 1/a/b.yaml").unwrap();
+        assert_eq!((found.app, found.ring), (Some("wéb"), Some("eu 1")));
+        assert_eq!(shared.matches("c/web/other/ring-0/a.yaml"), None);
     }
 
     #[test]
@@ -217,6 +341,8 @@ mod tests {
             let Ok(pattern) = Pattern::parse(&typed) else { continue };
             let text = pattern.text();
             let path = text
+                .strip_suffix("/**")
+                .map_or(text.to_owned(), |folder| format!("{folder}/x"))
                 .replace("{cell}", "C")
                 .replace("{ring}", "R")
                 .replace("**/", "")
@@ -224,11 +350,19 @@ mod tests {
             assert!(path.starts_with(pattern.folder()), "{typed:?}");
             assert_eq!(
                 pattern.matches(&path),
-                Some(Match { ring: pattern.has_ring().then_some("R"), cell: "C" }),
+                Some(Match {
+                    ring: pattern.has(Slot::Ring).then_some("R"),
+                    cell: Some("C"),
+                    app: None
+                }),
                 "{typed:?}"
             );
             let renamed = path.replace('C', "D").replace('R', "S");
-            assert_eq!(pattern.rename(&path, "S", "D"), Some(renamed), "{typed:?}");
+            assert_eq!(
+                pattern.rename(&path, Match { ring: Some("S"), cell: Some("D"), app: None }),
+                Some(renamed),
+                "{typed:?}"
+            );
             accepted += 1;
         }
         assert!(accepted > 200, "{accepted}");

@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer, de};
 
 use super::duration::Duration;
 use super::name::name;
-use super::pattern::Glob;
+use super::pattern::{Glob, Shared};
 use crate::document::Path;
 use crate::error::Error;
 
@@ -27,6 +27,12 @@ pub struct Ring {
     pub formerly: Vec<RingName>,
     /// Globs over cell names. The first ring that matches a cell has it.
     pub cells: Option<Vec<Glob>>,
+    /// Globs over the cells that it does not take, though `cells` or `where` fits them.
+    #[serde(default)]
+    pub except: Vec<Glob>,
+    /// Files that this ring's cells read, though their path does not say so.
+    #[serde(default)]
+    pub shared: Vec<Shared>,
     /// Fields that the ring's models hold.
     #[serde(default, rename = "where")]
     pub having: BTreeMap<Path, serde_json::Value>,

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 
+use super::app::Apps;
 use super::duration::Duration;
 use super::table;
 use super::template::Template;
@@ -16,6 +17,7 @@ pub const WORKER_TOKEN_ENV: &str = "RINGCTL_WORKER_TOKEN";
 #[schemars(with = "StageTable")]
 pub struct Stage {
     pub name: String,
+    pub apps: Apps,
     pub deployments: bool,
     pub timeout: Duration,
     pub grace: Duration,
@@ -74,6 +76,8 @@ pub struct Worker {
 struct StageTable {
     /// Shown in progress and logs, and passed as RINGCTL_STAGE.
     name: String,
+    #[serde(default)]
+    apps: Apps,
     /// False skips the stage for deployments. Default: true.
     deployments: Option<bool>,
     /// How long the stage may take on one cell. Default: 1h.
@@ -119,6 +123,7 @@ impl Stage {
         };
         let stage = Self {
             name: name.clone(),
+            apps: table.apps,
             deployments: table.deployments.unwrap_or(true),
             timeout: table.timeout.unwrap_or(Duration::from_secs(3600)),
             grace: table.grace.unwrap_or(Duration::from_secs(10)),

@@ -10,8 +10,8 @@ use crate::document::Path;
 use crate::error::{Error, Result};
 
 /// What a template can name besides the model's fields.
-const FACTS: [&str; 9] =
-    ["cell", "ring", "tier", "tag", "hash", "change", "kind", "commit", "attempt_key"];
+const FACTS: [&str; 10] =
+    ["cell", "app", "ring", "tier", "tag", "hash", "change", "kind", "commit", "attempt_key"];
 
 /// Text in which {{ cell }}, {{ ring }}, {{ model.PATH }} and the like are filled in.
 #[derive(Clone, Debug, JsonSchema)]

@@ -16,6 +16,8 @@ pub struct Window {
     pub kind: WindowKind,
     /// Left out, every ring.
     pub rings: Option<Vec<RingName>>,
+    #[serde(default)]
+    pub apps: super::app::Apps,
     /// When the window opens, as a cron expression.
     #[serde(deserialize_with = "cron")]
     #[schemars(with = "String")]

@@ -9,6 +9,7 @@ mod data;
 mod diff;
 mod edits;
 mod embedded;
+mod fields;
 mod flow;
 mod format;
 mod hcl;

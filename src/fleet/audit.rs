@@ -1,8 +1,8 @@
 //! Faults that show only across the whole fleet.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::{CellName, Fleet};
+use super::{Fleet, TargetId};
 use crate::document::Path;
 use crate::error::{Error, Result};
 use crate::parallel::in_parallel;
@@ -11,7 +11,7 @@ use crate::words::names;
 impl Fleet {
     /// The error for a path that no model has, with the nearest that one does.
     pub fn lacks(&self, path: &Path) -> Option<Error> {
-        let documents = || self.cells().filter_map(|cell| self.document(cell).ok());
+        let documents = || self.targets().filter_map(|cell| self.document(cell).ok());
         if documents().any(|document| document.get(path).is_some()) {
             return None;
         }
@@ -30,17 +30,33 @@ impl Fleet {
         ];
         let paths =
             lists.into_iter().flat_map(|(key, paths)| paths.iter().map(move |path| (key, path)));
-        paths
-            .filter_map(|(key, path)| {
-                Some(self.lacks(path)?.context(format!("`{key}` in {}", self.config.file)))
-            })
-            .collect()
+        let overridden = self.apps.iter().all(|app| {
+            !std::ptr::eq(self.config.deployment_fields(app), &fleet.deployment_fields[..])
+        });
+        let paths = paths.filter(|(key, _)| *key != "deployment_fields" || !overridden);
+        let fields = paths.filter_map(|(key, path)| {
+            Some(self.lacks(path)?.context(format!("`{key}` in {}", self.config.file)))
+        });
+        fields.chain(self.unknown_apps()).collect()
+    }
+
+    /// Names in the config that fit no app. A stage or check for one would never run.
+    fn unknown_apps(&self) -> impl Iterator<Item = Error> {
+        let config = &self.config;
+        let sections = (config.stages.iter().map(|own| &own.apps))
+            .chain(config.checks.iter().map(|own| &own.apps))
+            .chain(config.windows.iter().map(|own| &own.apps))
+            .chain(config.notify.iter().map(|own| &own.apps));
+        let globs =
+            sections.flat_map(|apps| apps.globs()).chain(config.apps.iter().map(|own| &own.0));
+        let idle = globs.filter(|glob| !self.apps.iter().any(|app| glob.matches(app)));
+        idle.filter_map(|glob| Some(self.app(glob.text()).err()?.context(&config.file)))
     }
 
     /// Refuses a fleet without a cell, which a slip in `fleet.models` gives.
     pub fn require_a_cell(&self) -> Result<()> {
-        if self.cells.is_empty() {
-            let models = self.config.fleet.models.text();
+        if self.targets.is_empty() {
+            let models = self.config.fleet.models_text();
             return Err(Error::refused(format!("no cell: nothing matches `{models}` in any ring"))
                 .hint(format!(
                     "compare `models` in {} with the files' paths and endings",
@@ -51,24 +67,24 @@ impl Fleet {
     }
 
     /// For each value of a `unique_fields` field that cells share: the cells, and the error.
-    pub fn shared_values(&self) -> Vec<(Vec<CellName>, Error)> {
+    pub fn shared_values(&self) -> Vec<(Vec<TargetId>, Error)> {
         let fields = &self.config.fleet.unique_fields;
-        let cells: Vec<_> = self.cells().filter(|_| !fields.is_empty()).collect();
+        let cells: Vec<_> = self.targets().filter(|_| !fields.is_empty()).collect();
         let values = in_parallel(&cells, |cell| {
             let document = self.document(cell).ok()?;
-            Some(fields.iter().map(|field| document.show(field)).collect::<Vec<_>>())
+            Some(fields.iter().map(|field| document.show_in_each(field)).collect::<Vec<_>>())
         });
-        let mut holders = BTreeMap::<_, Vec<CellName>>::new();
+        let mut holders = BTreeMap::<_, Vec<TargetId>>::new();
         for (cell, values) in cells.iter().zip(values) {
             for (field, value) in fields.iter().zip(values.into_iter().flatten()) {
-                if let Some(value) = value {
-                    holders.entry((field, value)).or_default().push(cell.name.clone());
+                for value in BTreeSet::from_iter(value) {
+                    holders.entry((field, cell.app(), value)).or_default().push(cell.name.clone());
                 }
             }
         }
         let shared = holders.into_iter().filter(|(_, cells)| cells.len() > 1);
         shared
-            .map(|((field, _), cells)| {
+            .map(|((field, ..), cells)| {
                 let error = Error::refused(format!("{} have the same `{field}`", names(&cells)))
                     .hint(format!("`{field}` is in `unique_fields`: give each cell its own"));
                 (cells, error)

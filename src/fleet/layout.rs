@@ -1,46 +1,91 @@
-//! Which files are cells, what they are called, and which ring has them.
+//! Which files are models, whose they are, and which ring has each cell.
 
-use super::files::{beside, is_under};
-use super::{Cell, CellName};
-use crate::config::Config;
-use crate::config::pattern::inside_repository;
+use std::collections::BTreeMap;
+
+use super::files::is_under;
+use super::{CellName, ModelFile, Spelling, Target, TargetId};
+use crate::config::pattern::{Match, Pattern};
 use crate::config::ring::Ring;
+use crate::config::{AppName, Config};
 use crate::document::{Document, Format};
-use crate::error::{Error, Exit, Result};
+use crate::error::{Error, Result};
 
-/// What a file is to the fleet.
-pub enum Placement {
-    Cell(Cell),
-    /// It matches `fleet.models`, but no ring takes it.
-    Stray(Error),
-    Unrelated,
+/// A model, as far as its path tells.
+#[derive(Clone)]
+pub struct Candidate {
+    pub name: TargetId,
+    pub spelling: Spelling,
+    pub file: ModelFile,
 }
 
-/// `read` gives the file's content, which only rings by `where` need.
-pub fn place(config: &Config, path: &str, read: impl Fn() -> Result<Document>) -> Placement {
-    let fleet = &config.fleet;
-    let ours = path == config.file
-        || is_under(path, config.state_dir())
-        || fleet.quarantine_dir.as_ref().is_some_and(|folder| is_under(path, &folder.0))
-        || config.validate.schema.as_ref().is_some_and(|schema| schema.0 == path);
-    let Some(found) = fleet.models.matches(path).filter(|_| !ours) else {
-        return Placement::Unrelated;
-    };
-    let any_extension = fleet.models.text().ends_with('*') || fleet.models.text().ends_with('}');
-    if fleet.exclude.iter().any(|glob| glob.takes_in(path))
-        || (any_extension && config.format_of(path).is_none())
-    {
-        return Placement::Unrelated;
+impl Candidate {
+    pub fn in_ring(self, ring: usize) -> Target {
+        Target::new(self.name, ring, self.spelling, Some(self.file))
     }
-    let name = fleet.name.replace("{ring}", found.ring.unwrap_or_default());
-    let name = CellName::from(&*name.replace("{cell}", found.cell));
-    let mut document = None;
-    let mut unsure = None;
+
+    /// Whether it can tell its cell's ring. Where folders decide, that takes a folder.
+    pub fn decides(&self, config: &Config) -> bool {
+        self.spelling.ring.is_some() || !config.fleet.has_ring_folders()
+    }
+}
+
+/// Whether the file is ringctl's own, and so nobody else's.
+pub fn is_ours(config: &Config, path: &str) -> bool {
+    path == config.file
+        || is_under(path, config.state_dir())
+        || config.fleet.quarantine_dir.as_ref().is_some_and(|folder| is_under(path, &folder.0))
+        || config.validate.schema.as_ref().is_some_and(|schema| schema.0 == path)
+}
+
+/// The target that a path names, by its placeholders.
+pub fn target_named(config: &Config, found: Match<'_>) -> TargetId {
+    let cell = CellName::from(&*found.fill(&config.fleet.name));
+    TargetId::new(&found.app.map_or_else(AppName::default, Into::into), &cell)
+}
+
+pub fn two_owners(path: &str, owners: [(&Pattern, &TargetId); 2]) -> Error {
+    let [(first, one), (second, other)] = owners.map(|(pattern, id)| (pattern.text(), id));
+    Error::usage(format!("{path} has two owners: {one} by `{first}`, and {other} by `{second}`"))
+        .hint("narrow one of the two patterns, so that no file matches both")
+}
+
+/// `None` when the file is no model. Of the patterns that fit, the first tells its app, and all
+/// must agree on its cell.
+pub fn candidate(config: &Config, path: &str) -> Option<Result<Candidate>> {
+    let fleet = &config.fleet;
+    let mut fitting = fleet.models.iter().filter_map(|pattern| {
+        let any_extension = pattern.text().ends_with(['*', '}']);
+        let found = pattern.matches(path)?;
+        (!any_extension || config.format_of(path).is_some()).then_some((pattern, found))
+    });
+    let (pattern, found) = fitting.next()?;
+    if is_ours(config, path) || fleet.exclude.iter().any(|glob| glob.takes_in(path)) {
+        return None;
+    }
+    let name = target_named(config, found);
+    let mut others = fitting.map(|(pattern, found)| (pattern, target_named(config, found)));
+    if let Some((second, other)) = others.find(|(_, other)| other.cell != name.cell) {
+        return Some(Err(two_owners(path, [(pattern, &name), (second, &other)])));
+    }
+    let spelling = Spelling { ring: found.ring.map(Into::into), cell: found.cell?.into() };
+    let file =
+        ModelFile { path: path.into(), home: path.into(), owns_folder: pattern.has_own_folder() };
+    Some(Ok(Candidate { name, spelling, file }))
+}
+
+/// The ring that this model would put its cell in. Only rings by `where` need to `read` it.
+pub fn ring_of(
+    config: &Config,
+    model: &Candidate,
+    read: impl Fn() -> Result<Document>,
+) -> Option<usize> {
+    let (name, mut document, mut unsure) = (&model.name.cell, None, None);
     for (position, ring) in config.rings.iter().enumerate() {
-        let named = match (&ring.cells, found.ring) {
-            (Some(globs), _) => globs.iter().any(|glob| glob.matches(&name)),
-            (None, Some(folder)) if !ring.selects() => folder == &*ring.name,
-            (None, _) => true,
+        let named = match (&ring.cells, &model.spelling.ring) {
+            _ if ring.except.iter().any(|glob| glob.matches(name)) => false,
+            (Some(globs), _) => globs.iter().any(|glob| glob.matches(name)),
+            (None, Some(folder)) if !ring.selects() => *folder == *ring.name,
+            (None, _) => ring.selects() || model.decides(config),
         };
         if !named {
             continue;
@@ -56,18 +101,80 @@ pub fn place(config: &Config, path: &str, read: impl Fn() -> Result<Document>) -
                 }
             }
         }
-        return Placement::Cell(Cell::new(name, position, path.to_owned()));
+        return Some(position);
     }
-    match unsure {
-        Some(position) => Placement::Cell(Cell::new(name, position, path.to_owned())),
-        None => Placement::Stray(
-            Error::refused(format!("{path} matches `fleet.models` but is in no ring"))
-                .hint("no change reaches it; give it a ring, or leave it out with `fleet.exclude`"),
-        ),
-    }
+    unsure
 }
 
-fn has_fields(document: &Document, ring: &Ring) -> bool {
+/// The ring that a model at this path would put its cell in, were it the cell's only one.
+pub fn ring_at(config: &Config, path: &str, read: impl Fn() -> Result<Document>) -> Option<usize> {
+    ring_of(config, &candidate(config, path)?.ok()?, read)
+}
+
+/// Puts all the models of one cell in one ring. Also returns why each of the others is left out.
+///
+/// The cell's own model decides. Without one, most of its apps do, and a tie goes outward.
+pub fn settle(
+    config: &Config,
+    models: &[Candidate],
+    read: impl Fn(&str) -> Result<Document>,
+) -> (Vec<Target>, Vec<Error>) {
+    let ring = |model: &Candidate| ring_of(config, model, || read(&model.file.path));
+    let is_own = |model: &&Candidate| model.name.app.is_default() && model.decides(config);
+    let own = models.iter().filter(is_own).find_map(|model| Some((ring(model)?, model)));
+    let decider = own.or_else(|| {
+        let mut votes = BTreeMap::<usize, Vec<&Candidate>>::new();
+        for model in models.iter().filter(|_| !models.iter().any(|own| is_own(&own))) {
+            if let Some(ring) = ring(model) {
+                votes.entry(ring).or_default().push(model);
+            }
+        }
+        let (ring, voters) = votes.into_iter().max_by_key(|(_, voters)| voters.len())?;
+        Some((ring, *voters.first()?))
+    });
+    let (mut targets, mut strays) = (Vec::new(), Vec::new());
+    for model in models {
+        let path = &model.file.path;
+        let is_elsewhere = |decider: &Candidate| {
+            model
+                .spelling
+                .ring
+                .as_ref()
+                .zip(decider.spelling.ring.as_ref())
+                .is_some_and(|(a, b)| a != b)
+        };
+        match decider {
+            // Twins are the fleet's fault to report, in whichever rings they are.
+            Some((_, decider)) if is_elsewhere(decider) && model.name == decider.name => {
+                match ring(model) {
+                    Some(ring) => targets.push(model.clone().in_ring(ring)),
+                    None => strays.push(in_no_ring(path)),
+                }
+            }
+            Some((ring, decider)) if is_elsewhere(decider) => {
+                let (cell, ring) = (&model.name.cell, config.ring_name(ring));
+                let other = &decider.file.path;
+                let error = Error::refused(format!(
+                    "{path} disagrees with {other}, which puts {cell} in ring {ring}"
+                ));
+                strays.push(error.hint("no change reaches it; a cell is in one ring for all its apps, so move one of the two"));
+            }
+            Some((ring, decider)) => {
+                let spelling = decider.spelling.clone();
+                targets.push(Candidate { spelling, ..model.clone() }.in_ring(ring));
+            }
+            None => strays.push(in_no_ring(path)),
+        }
+    }
+    (targets, strays)
+}
+
+fn in_no_ring(path: &str) -> Error {
+    Error::refused(format!("{path} matches `fleet.models` but is in no ring"))
+        .hint("no change reaches it; give it a ring, or leave it out with `fleet.exclude`")
+}
+
+pub fn has_fields(document: &Document, ring: &Ring) -> bool {
     ring.having.iter().all(|(path, wanted)| match wanted.as_str() {
         Some(text) => document.holds(path, text),
         None => {
@@ -77,42 +184,16 @@ fn has_fields(document: &Document, ring: &Ring) -> bool {
     })
 }
 
-/// Refuses a `--file` that would not be each cell's own.
-pub fn check_file(config: &Config, file: &str) -> Result<()> {
-    inside_repository(file)?;
-    // A glob is matched against each cell's own path, when that file is read.
-    if Format::of(file).is_none() && config.fleet.formats.is_empty() {
-        return Err(Format::unknown(file).with_exit(Exit::Usage));
-    }
-    if !file.contains("{cell}") && !config.fleet.models.folder_per_cell() {
-        return Err(Error::usage(format!(
-            "cells share their folder, so they would share `{file}`"
-        ))
-        .hint("name each cell's own file with {cell}, as in --file 'values/{cell}.yaml'"));
-    }
-    Ok(())
-}
-
-/// The path of the cell's model, or of its `--file`: beside the model, or from the repository's
-/// root when it has both a folder and `{cell}` in it.
-pub fn file_of(config: &Config, cell: &Cell, file: Option<&str>) -> String {
-    let Some(file) = file else { return cell.path.clone() };
-    let found = config.fleet.models.matches(&cell.home);
-    let ring = found.as_ref().and_then(|found| found.ring).unwrap_or(config.ring_name(cell.ring));
-    let stem = found.as_ref().map_or(&*cell.name, |found| found.cell);
-    let filled = file.replace("{ring}", ring).replace("{cell}", stem);
-    let from_root = file.contains("{cell}") && file.contains('/');
-    let path = beside(if from_root { "" } else { &cell.home }, &filled);
-    if path == cell.home { cell.path.clone() } else { path }
-}
-
-/// Where a cell's model lies in the quarantine folder. No glob of `fleet.formats` follows it
-/// there, so its ending must tell its format.
-pub fn quarantined_path(config: &Config, folder: &str, cell: &Cell) -> String {
-    let ending = match config.format_of(&cell.home) {
-        Some(format) if Format::of(&cell.home) != Some(format) => Some(format.name()),
-        _ => std::path::Path::new(&cell.home).extension().and_then(|own| own.to_str()),
+/// Where a model lies in the quarantine folder. No glob of `fleet.formats` follows it there, so
+/// its ending must tell its format.
+pub fn quarantined_path(config: &Config, folder: &str, name: &TargetId, home: &str) -> String {
+    let ending = match config.format_of(home) {
+        Some(format) if Format::of(home) != Some(format) => Some(format.name()),
+        _ => std::path::Path::new(home).extension().and_then(|own| own.to_str()),
     };
-    let path = format!("{folder}/{}", cell.name);
+    let path = match name.app.is_default() {
+        true => format!("{folder}/{}", name.cell),
+        false => format!("{folder}/{}/{}", name.cell, name.app),
+    };
     ending.map_or(path.clone(), |ending| format!("{path}.{ending}"))
 }

@@ -1,17 +1,18 @@
 //! Symlinks and submodules that stand where models would be.
 
+use std::collections::BTreeMap;
+
 use super::Fleet;
 use super::files::{Files, Link, is_under};
-use super::layout::{Placement, place};
+use super::layout;
+use super::survey::outermost;
 use crate::config::Config;
+use crate::config::pattern::{Match, Pattern};
 use crate::error::{Error, Result};
 
 /// The ring of a model at `path`, by its path alone.
 fn ring_at(config: &Config, path: &str) -> Option<usize> {
-    match place(config, path, || Err(Error::refused("it is behind a link"))) {
-        Placement::Cell(cell) => Some(cell.ring),
-        _ => None,
-    }
+    layout::ring_at(config, path, || Err(Error::refused("it is behind a link")))
 }
 
 fn hides_models(path: &str, kind: &str) -> Error {
@@ -21,22 +22,33 @@ fn hides_models(path: &str, kind: &str) -> Error {
 
 /// The error for a link at `path`, if `fleet.models` would look for a model inside it.
 pub fn in_place_of_a_folder(config: &Config, path: &str, kind: &str) -> Option<Error> {
-    let rest: Vec<_> =
-        config.fleet.models.text().split('/').skip(path.split('/').count()).collect();
-    let inside = rest.join("/").replace("**/", "").replace(".*", ".yaml").replace('*', "x");
-    let model =
-        |ring: &str| format!("{path}/{}", inside.replace("{ring}", ring).replace("{cell}", "x"));
-    let fits = config.rings.iter().any(|ring| ring_at(config, &model(&ring.name)).is_some());
-    (!rest.is_empty() && fits).then(|| hides_models(path, kind))
+    let hides = |pattern: &Pattern| {
+        let rest: Vec<_> = pattern.text().split('/').skip(path.split('/').count()).collect();
+        let inside = rest.join("/").replace("**/", "").replace(".*", ".yaml").replace('*', "x");
+        let model = |ring: &str| {
+            let values = Match { ring: Some(ring), cell: Some("x"), app: Some("x") };
+            format!("{path}/{}", values.fill(&inside))
+        };
+        !rest.is_empty()
+            && config.rings.iter().any(|ring| ring_at(config, &model(&ring.name)).is_some())
+    };
+    config.fleet.models.iter().any(hides).then(|| hides_models(path, kind))
 }
 
 impl Fleet {
+    /// The symlinks and submodules in the folders that hold models.
+    pub fn links(&self) -> Result<BTreeMap<String, Link>> {
+        let mut links = BTreeMap::new();
+        for folder in outermost(self.config.fleet.models.iter()) {
+            links.extend(self.files.links(folder, Some(self.config.state_dir()))?);
+        }
+        Ok(links)
+    }
+
     /// Reports the links that hide models, and notes the files that a link gives to another ring.
     pub(super) fn find_links(&mut self) -> Result<()> {
         let config = self.config.clone();
-        for (path, link) in
-            self.files.links(config.fleet.models.folder(), Some(config.state_dir()))?
-        {
+        for (path, link) in self.links()? {
             let Some(target) = link.target(&path) else {
                 let kind = if matches!(link, Link::Submodule) { "submodule" } else { "symlink" };
                 self.strays.extend(in_place_of_a_folder(&config, &path, kind));
@@ -48,7 +60,7 @@ impl Fleet {
                 let seen_as = format!("{path}{}", &file[target.len()..]);
                 let Some(ring) = ring_at(&config, &seen_as) else { continue };
                 hides |= is_under(file, &target);
-                if self.cells().any(|cell| cell.path == *file && cell.ring != ring) {
+                if self.targets().any(|cell| cell.path() == Some(file) && cell.ring != ring) {
                     self.linked.insert(target.clone(), path.clone());
                 }
             }

@@ -1,29 +1,39 @@
-//! The cells that exist at one commit. Models are read when first needed.
+//! The cells that exist at one commit, and the apps on them. Models are read when first needed.
 
 mod audit;
-mod cell;
 pub mod files;
+mod id;
 pub mod layout;
 pub mod links;
+pub mod owners;
 pub mod schema;
 pub mod secrets;
+mod survey;
+mod target;
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, OnceLock};
 
-pub use self::cell::{Cell, CellName, Model, deployment_hash};
-use self::files::{Bytes, Files, Overlay};
-use self::layout::Placement;
-use crate::config::Config;
+use self::files::{Bytes, Overlay};
+pub use self::id::{CellName, TargetId, on_cell};
+pub use self::target::{Model, ModelFile, Spelling, Target, deployment_hash};
+use crate::config::pattern::Pattern;
+use crate::config::{AppName, Config};
 use crate::document::Document;
 use crate::error::{Error, Result};
 use crate::parallel::in_parallel;
+use crate::words::names;
 
 #[derive(Clone)]
 pub struct Fleet {
     config: Arc<Config>,
     pub files: Overlay,
-    cells: BTreeMap<CellName, Arc<Cell>>,
+    targets: BTreeMap<TargetId, Arc<Target>>,
+    stand_ins: Arc<BTreeMap<TargetId, Arc<Target>>>,
+    apps: BTreeSet<AppName>,
+    index: OnceLock<Arc<owners::Index>>,
+    /// `fleet.files`, and the folders that a cell's apps share.
+    file_patterns: Arc<[Pattern]>,
     /// Files that look like models and are not in the fleet, each with the reason.
     pub strays: Vec<Error>,
     /// What makes it unsafe to change any cell. Stops work all the same.
@@ -33,120 +43,161 @@ pub struct Fleet {
 }
 
 impl Fleet {
-    /// Finds the cells. Those in quarantine are given, as their models may have moved.
-    pub fn load(config: Arc<Config>, files: Overlay, quarantined: Vec<Cell>) -> Result<Self> {
-        let paths = files.list(config.fleet.models.folder(), Some(config.state_dir()))?;
-        let placements =
-            in_parallel(&paths, |path| layout::place(&config, path, || files.parse(&config, path)));
-        let (cells, strays, faults, linked) = Default::default();
-        let mut fleet = Self { config, files, cells, strays, faults, linked };
-        for placement in placements {
-            match placement {
-                Placement::Cell(cell) => fleet.adopt(cell),
-                Placement::Stray(error) => fleet.strays.push(error),
-                Placement::Unrelated => {}
-            }
-        }
-        fleet.find_links()?;
-        for mut cell in quarantined {
-            // A model that was moved back by hand is still the quarantined cell.
-            if let Some(found) = fleet.cells.get(&cell.name) {
-                cell.path.clone_from(&found.path);
-                cell.home.clone_from(&found.path);
-            }
-            if !matches!(fleet.files.read(&cell.path), Ok(None)) {
-                fleet.put(cell);
-            }
-        }
-        if let Some(folder) = &fleet.config.fleet.quarantine_dir {
-            for path in fleet.files.list(&folder.0, None)? {
-                let model = fleet.config.format_of(&path).is_some();
-                if model && !fleet.cells.values().any(|cell| cell.path == path) {
-                    let error = Error::refused(format!("{path} belongs to no quarantined cell"));
-                    fleet.strays.push(error.hint(
-                        "no change reaches it; move it to its ring, then `ringctl quarantine` it",
-                    ));
-                }
-            }
-        }
-        Ok(fleet)
-    }
-
-    /// Of two files that are the same cell, the first stays.
-    fn adopt(&mut self, cell: Cell) {
-        let Some(other) = self.cells.get(&cell.name) else { return self.put(cell) };
-        let (name, first, second) = (&cell.name, &other.path, &cell.path);
-        self.faults.push(
-            Error::usage(format!("{first} and {second} are both the cell `{name}`"))
-                .hint("where names repeat across rings, set name = \"{ring}-{cell}\" in [fleet]")
-                .hint("to leave a file out, add it to `fleet.exclude`"),
-        );
-    }
-
     /// Refuses a fleet that has [`Fleet::faults`].
     pub fn require_sound(&self) -> Result<()> {
         self.faults.first().cloned().map_or(Ok(()), Err)
     }
 
-    pub fn put(&mut self, cell: Cell) {
-        self.cells.insert(cell.name.clone(), Arc::new(cell));
+    pub fn put(&mut self, target: Target) {
+        if target.is_stand_in {
+            return;
+        }
+        let old = self.targets.get(&target.name);
+        if old.is_none_or(|old| old.file != target.file) {
+            self.index = OnceLock::new();
+        }
+        // The cell's other apps may take their tier and tag from this model.
+        let heirs =
+            self.on(&target.name.cell).filter(|_| old.is_some() && target.app().is_default());
+        for mut heir in
+            heirs.filter(|own| own.name != target.name).map(|own| own.unread()).collect::<Vec<_>>()
+        {
+            heir.ring = target.ring;
+            self.targets.insert(heir.name.clone(), Arc::new(heir));
+        }
+        self.apps.insert(target.app().clone());
+        self.targets.insert(target.name.clone(), Arc::new(target));
     }
 
-    pub fn remove(&mut self, name: &str) {
-        self.cells.remove(name);
+    pub fn remove(&mut self, name: &TargetId) {
+        self.targets.remove(name);
+        self.index = OnceLock::new();
     }
 
-    /// In name order.
-    pub fn cells(&self) -> impl ExactSizeIterator<Item = &Arc<Cell>> {
-        self.cells.values()
+    /// For a config that differs only in which cells the rings take.
+    pub fn reconfigure(&mut self, config: Arc<Config>) {
+        self.config = config;
     }
 
-    pub fn get(&self, name: &str) -> Option<&Arc<Cell>> {
-        self.cells.get(name)
+    /// By cell, and then by app.
+    pub fn targets(&self) -> impl ExactSizeIterator<Item = &Arc<Target>> + Clone {
+        self.targets.values()
     }
 
-    pub fn cell(&self, name: &str) -> Result<&Arc<Cell>> {
-        self.get(name).ok_or_else(|| {
+    /// Also the stand-ins for rings without a cell, for what writes shared files.
+    pub fn targets_and_stand_ins(&self) -> impl Iterator<Item = &Arc<Target>> + Clone {
+        self.targets.values().chain(self.stand_ins.values())
+    }
+
+    /// One target of each cell, in name order.
+    pub fn cells(&self) -> impl Iterator<Item = &Arc<Target>> {
+        let mut last = None;
+        self.targets().filter(move |own| last.replace(&own.name.cell) != Some(&own.name.cell))
+    }
+
+    /// The apps on one cell.
+    pub fn on<'a>(&'a self, cell: &CellName) -> impl Iterator<Item = &'a Arc<Target>> + use<'a> {
+        on_cell(&self.targets, cell).map(|(_, target)| target)
+    }
+
+    pub fn get(&self, name: &TargetId) -> Option<&Arc<Target>> {
+        self.targets.get(name).or_else(|| self.stand_ins.get(name))
+    }
+
+    pub fn target(&self, name: &TargetId) -> Result<&Arc<Target>> {
+        self.cell(&name.cell)?;
+        self.get(name)
+            .ok_or_else(|| Error::usage(format!("{} does not run {}", name.cell, name.app)))
+    }
+
+    /// One of the cell's targets, for what they have in common: its own, if it has one.
+    pub fn cell(&self, name: &str) -> Result<&Arc<Target>> {
+        let cell = CellName::from(name);
+        let modelled = || self.on(&cell).find(|target| target.file.is_some());
+        let own = self.targets.get(&TargetId::own(&cell)).filter(|own| own.file.is_some());
+        own.or_else(modelled).ok_or_else(|| {
             Error::usage(format!("no cell `{name}`"))
-                .suggest(name, self.cells.keys())
+                .suggest(name, self.cells().map(|own| &own.name.cell))
                 .hint("`ringctl cells` lists them")
         })
     }
 
-    pub fn model<'a>(&self, cell: &'a Cell) -> Result<&'a Model> {
-        self.model_from(cell, || self.document(cell))
+    /// The target that has the model of this one's cell, if that is another.
+    pub fn own_target(&self, target: &Target) -> Option<&Arc<Target>> {
+        let own = (!target.app().is_default()).then(|| TargetId::own(&target.name.cell))?;
+        self.targets.get(&own).filter(|own| own.file.is_some())
+    }
+
+    /// Whose model stages and checks get: the app's, or where it has none, the cell's own.
+    pub fn nearest_model<'a>(&'a self, target: &'a Target) -> &'a Target {
+        self.own_target(target).filter(|_| target.file.is_none()).map_or(target, |own| own)
+    }
+
+    pub fn apps(&self) -> &BTreeSet<AppName> {
+        &self.apps
+    }
+
+    /// A fleet that has no app but the default one never sees the word.
+    pub fn has_apps(&self) -> bool {
+        self.apps.iter().any(|app| !app.is_default())
+    }
+
+    /// The app's name, where there are apps.
+    pub fn shown(&self, app: &AppName) -> Option<AppName> {
+        self.has_apps().then(|| app.clone())
+    }
+
+    pub fn app(&self, name: &str) -> Result<&AppName> {
+        self.apps.get(name).ok_or_else(|| {
+            let hint = match self.has_apps() {
+                true => format!("the apps are {}", names(&Vec::from_iter(&self.apps))),
+                false => "no pattern under [fleet] has {app}, so there are none".into(),
+            };
+            Error::usage(format!("no app `{name}`")).suggest(name, &self.apps).hint(hint)
+        })
+    }
+
+    pub fn model<'a>(&self, target: &'a Target) -> Result<&'a Model> {
+        self.model_from(target, || self.document(target))
     }
 
     /// The same, for a caller who keeps the parsed file. `parse` runs only on the first reading.
     pub fn model_from<'a>(
         &self,
-        cell: &'a Cell,
+        target: &'a Target,
         parse: impl FnOnce() -> Result<Document>,
     ) -> Result<&'a Model> {
-        let read = || Model::of(&self.config, cell, &parse()?);
-        cell.model.get_or_init(read).as_ref().map_err(Clone::clone)
+        let read = || {
+            let document = if target.file.is_some() { parse() } else { self.document(target) };
+            self.read_model(target, &document?)
+        };
+        target.model.get_or_init(read).as_ref().map_err(Clone::clone)
     }
 
-    /// Reads, on every core, the models of these cells that have not been read yet.
-    pub fn read_ahead<'a>(&self, cells: impl Iterator<Item = &'a Arc<Cell>>) {
-        let unread: Vec<_> = cells.filter(|cell| cell.model.get().is_none()).collect();
-        in_parallel(&unread, |cell| self.model(cell).is_ok());
+    /// Reads, on every core, the models of these targets that have not been read yet.
+    pub fn read_ahead<'a>(&self, targets: impl Iterator<Item = &'a Arc<Target>>) {
+        let unread: Vec<_> = targets.filter(|target| target.model.get().is_none()).collect();
+        in_parallel(&unread, |target| self.model(target).is_ok());
     }
 
-    /// The bytes of the cell's model, or of another of its files.
-    pub fn bytes(&self, cell: &Cell, path: &str) -> Result<Bytes> {
-        match cell.model.get() {
-            Some(Ok(model)) if path == cell.path => Ok(model.bytes.clone()),
+    /// The bytes of the target's model, or of another of its files.
+    pub fn bytes(&self, target: &Target, path: &str) -> Result<Bytes> {
+        match target.model.get() {
+            Some(Ok(model)) if Some(path) == target.path() => Ok(model.bytes.clone()),
             _ => self.files.require(path),
         }
     }
 
-    pub fn document(&self, cell: &Cell) -> Result<Document> {
-        self.document_at(cell, &cell.path)
+    /// The target's model. That is empty for an app that has none on its cell.
+    pub fn document(&self, target: &Target) -> Result<Document> {
+        match target.path() {
+            Some(path) => self.document_at(target, path),
+            None => Document::parse(".json", b"{}"),
+        }
     }
 
-    pub fn document_at(&self, cell: &Cell, path: &str) -> Result<Document> {
-        let bytes = self.bytes(cell, path)?;
+    pub fn document_at(&self, target: &Target, path: &str) -> Result<Document> {
+        let bytes = self.bytes(target, path)?;
         self.files.require_unfiltered(path)?;
         self.require_unlinked(path)?;
         let parsed = self.config.parse_file(path, &bytes);

@@ -7,7 +7,7 @@ use super::table::Table;
 use super::terminal;
 use super::words::clean;
 use crate::error::Error;
-use crate::fleet::{Cell, deployment_hash};
+use crate::fleet::{Target, deployment_hash};
 use crate::parallel::in_parallel;
 use crate::rollout::hand_edits::is_unreconciled;
 use crate::state::World;
@@ -40,10 +40,10 @@ struct CellReport {
 }
 
 /// By ring, then by name.
-pub(super) fn in_order(world: &World, ring: Option<usize>) -> Vec<&Cell> {
-    let mut cells: Vec<&Cell> = world
+pub(super) fn in_order(world: &World, ring: Option<usize>) -> Vec<&Target> {
+    let mut cells: Vec<&Target> = world
         .fleet
-        .cells()
+        .targets()
         .map(|cell| &**cell)
         .filter(|cell| ring.is_none_or(|ring| cell.ring == ring))
         .collect();
@@ -61,10 +61,10 @@ impl CellsReport {
                 ring: world.config.ring_name(cell.ring).to_string(),
                 tier: model.map(|model| model.tier.get()),
                 tag: model.map(|model| model.tag.clone()).filter(|tag| !tag.is_empty()),
-                hash: model
-                    .and_then(|_| fleet.document(cell).ok())
-                    .map(|own| deployment_hash(&world.config, &own)),
-                path: cell.path.clone(),
+                hash: model.zip(fleet.document(cell).ok()).map(|(model, own)| {
+                    deployment_hash(&world.config, cell.app(), &own, &model.tag)
+                }),
+                path: cell.path().unwrap_or_default().into(),
                 quarantined: cell.quarantined,
                 unreconciled: is_unreconciled(world, cell),
                 pending: world.ledger.pending(&cell.name).map(|pending| pending.change.to_string()),

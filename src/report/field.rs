@@ -7,13 +7,12 @@ use serde::Serialize;
 use super::cells::in_order;
 use super::table::Table;
 use super::words::{cells, clean};
-use crate::document::{Path, Place};
 use crate::error::{Error, Result};
 use crate::fleet::secrets::{MASK, is_secret};
 use crate::parallel::in_parallel;
 use crate::rollout::drift::last_writer;
 use crate::rollout::lens::Lens;
-use crate::state::{ChangeId, World};
+use crate::state::{ChangeId, Field, World};
 
 #[derive(Serialize)]
 pub struct FieldReport {
@@ -39,27 +38,23 @@ struct ValueReport {
 }
 
 impl FieldReport {
-    pub fn new(
-        world: &World,
-        path: &Path,
-        file: Option<&str>,
-        ring: Option<usize>,
-    ) -> Result<Self> {
+    pub fn new(world: &World, field: &Field, ring: Option<usize>) -> Result<Self> {
         let all = in_order(world, ring);
-        let place = Place::at(path.clone());
+        let (place, file) = (field.place.clone(), field.file.as_deref());
+        let path = &place.path;
         let secret = is_secret(&world.config, &place);
         let values = in_parallel(&all, |cell| {
             let document = Lens::new(world, cell).document(file)?;
             let writer = last_writer(world, cell, file, &place);
             let value = document
-                .get(path)
+                .get_at(&place)
                 .map(|value| if secret { MASK.into() } else { value.into_owned() });
             Ok(ValueReport {
                 name: cell.name.to_string(),
                 ring: world.config.ring_name(cell.ring).to_string(),
                 present: value.is_some(),
                 value: value.unwrap_or_default(),
-                text: document.show(path).map(|text| if secret { MASK.into() } else { text }),
+                text: document.show_at(&place).map(|text| if secret { MASK.into() } else { text }),
                 change: writer.map(|(entry, _)| entry.change.to_string()),
                 edited_by_hand: writer.is_some_and(|(_, holds)| !holds),
                 quarantined: cell.quarantined,

@@ -9,6 +9,7 @@ use super::change::{EventReport, events};
 use super::table::Table;
 use super::words::clean;
 use crate::config::Config;
+use crate::fleet::on_cell;
 use crate::rollout::{ENGINE, summary};
 use crate::state::{Action, Change, ChangeId, EventKind};
 
@@ -67,9 +68,15 @@ fn lines(config: &Config, change: &Change, cell: Option<&str>) -> Vec<Line> {
     let mut steps = 1..;
     let mut worth_a_line = |event: &EventReport| match (event.action, cell) {
         (EventKind::Done, _) => !(at_once && event.actor == ENGINE),
-        (EventKind::Step, Some(cell)) => steps.next() == change.visit(cell).map(|visit| visit.step),
+        (EventKind::Step, Some(cell)) => {
+            let step = steps.next();
+            on_cell(&change.progress.visits, &cell.into())
+                .any(|(_, visit)| Some(visit.step) == step)
+        }
         (EventKind::Failed, Some(cell)) => {
-            event.reason.as_ref().is_some_and(|why| why.starts_with(&format!("{cell} ")))
+            on_cell(&change.progress.visits, &cell.into()).any(|(own, _)| {
+                event.reason.as_ref().is_some_and(|why| why.starts_with(&format!("{own} ")))
+            })
         }
         _ => true,
     };

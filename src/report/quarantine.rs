@@ -1,29 +1,34 @@
 //! What a new quarantine means for the changes that were on the cell.
 
 use super::words::clean;
+use crate::fleet::{CellName, on_cell};
 use crate::request::quote;
 use crate::state::{VisitState, World};
 
-pub fn text(world: &World, cell: &str) -> String {
+pub fn text(world: &World, cell: &CellName) -> String {
     let mut lines = vec![format!("{cell} is in quarantine; no further stage starts on it")];
     let mut next = format!("when it is mended: ringctl restore {}", quote(cell));
-    for change in world.queue() {
+    let visits = world.queue().into_iter().flat_map(|change| {
+        on_cell(&change.progress.visits, cell).map(move |(target, visit)| (change, target, visit))
+    });
+    for (change, target, visit) in visits {
         let short = change.id.short();
-        match change.visit(cell).map(|visit| visit.state) {
-            Some(VisitState::Started) => lines.push(match world.ledger.attempt(cell) {
+        match visit.state {
+            VisitState::Started => lines.push(match world.ledger.attempt(target) {
                 Some(attempt) => format!(
                     "its stage {} for {short} is still running, and will finish",
                     attempt.stage
                 ),
                 None => format!("a stage of {short} may still be running there, and will finish"),
             }),
-            Some(VisitState::Failed) if change.progress.failures.is_empty() => {
+            VisitState::Failed if change.progress.failures.is_empty() => {
                 lines.push(format!("{short} had failed there, and is free to go on"));
                 next = "next: ringctl run".into();
             }
             _ => {}
         }
     }
+    lines.dedup();
     lines.push(next);
     lines.iter().map(|line| clean(line) + "\n").collect()
 }

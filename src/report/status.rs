@@ -9,7 +9,7 @@ use super::table::Table;
 use super::terminal;
 use super::waiting::{RUN, Reason};
 use super::words::{age, cells, clean, instant};
-use crate::fleet::CellName;
+use crate::fleet::TargetId;
 use crate::request::quote;
 use crate::rollout::catch_up::how_far_behind;
 use crate::rollout::plan::Plan;
@@ -26,7 +26,7 @@ pub struct StatusReport {
     pub freezes: Vec<FreezeReport>,
     /// The cells whose files were changed outside ringctl, and have not passed every stage since.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub unreconciled: Vec<CellName>,
+    pub unreconciled: Vec<TargetId>,
     /// What is wrong with main. Until it is mended, only stops take effect.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub faults: Vec<FaultReport>,
@@ -88,8 +88,10 @@ impl StatusReport {
             since: record.since,
             by: record.by.clone(),
             reason: record.reason.clone(),
-            behind: world.fleet.get(&record.cell).and_then(|cell| how_far_behind(world, cell).ok()),
-            pending: world.ledger.pending(&record.cell).map(|pending| pending.change.to_string()),
+            behind: how_far_behind(world, &record.cell).ok(),
+            pending: (world.fleet.on(&record.cell))
+                .find_map(|target| world.ledger.pending(&target.name))
+                .map(|pending| pending.change.to_string()),
         });
         let freezes =
             freezes::in_force(world, None, now).map(|(_, freeze)| FreezeReport::new(freeze));

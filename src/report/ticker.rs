@@ -11,6 +11,7 @@ use super::terminal::{self, BARS};
 use super::waiting::{Reason, WaitingReport};
 use super::words::clean;
 use crate::config::Config;
+use crate::fleet::TargetId;
 use crate::rollout::jobs::{Job, Work, works};
 use crate::rollout::observed::Observed;
 use crate::rollout::plan::{Act, Plan};
@@ -37,7 +38,7 @@ fn name(work: &Work) -> &str {
 /// A line for each cell that has passed between the two, with all that it passed.
 fn tell_passed(config: &Config, old: &Change, new: &Change) {
     for (cell, visit) in old.visits_in(VisitState::Started) {
-        let works = works(config, &visit.stages, visit.kind);
+        let works = works(config, &cell.app, &visit.stages, visit.kind);
         let state = new.visit(cell).map(|visit| visit.state);
         if matches!(state, Some(VisitState::Passed | VisitState::Had)) && !works.is_empty() {
             let names: Vec<_> = works.iter().map(name).collect();
@@ -170,8 +171,8 @@ impl Ticker {
                 .iter()
                 .filter(|(_, visit)| visit.step == change.progress.steps)
                 .collect();
-            let last = |cell: &str, visit: &Visit| {
-                let works = works(&world.config, &visit.stages, visit.kind);
+            let last = |cell: &TargetId, visit: &Visit| {
+                let works = works(&world.config, &cell.app, &visit.stages, visit.kind);
                 seen.runs.get(cell).is_some_and(|run| {
                     run.job.turn.change == change.id
                         && run.ended.is_some()

@@ -1,18 +1,21 @@
 //! Why a change waits, until when, and the command that would move it.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use serde::Serialize;
 
 use super::words::{clean, from_now, instant};
 use crate::error::Error;
-use crate::fleet::CellName;
+use crate::fleet::{CellName, TargetId};
 use crate::request::quote;
 use crate::rollout::review::Hold;
-use crate::rollout::task::Wave;
+use crate::rollout::task::{Reader, Wave};
 use crate::rollout::waiting::Waiting;
 use crate::rollout::witness::Unwitnessed;
 use crate::rollout::{faults, overtaking, taken_back, witness};
 use crate::state::{Action, Change, ChangeId, Freeze, RevertInReview, Sickness, World};
+use crate::words::names;
 
 pub const RUN: &str = "ringctl run";
 
@@ -47,6 +50,7 @@ pub enum Reason {
     RingBusy,
     CellBusy,
     PendingCell,
+    Readers,
     Freeze,
     Window,
     Health,
@@ -116,6 +120,7 @@ impl WaitingReport {
             Waiting::CellBusy { cell, with } => {
                 Reason::CellBusy.behind(with, format!("{cell} is busy with {with}"))
             }
+            Waiting::Readers(readers) => left_out(change, readers),
             Waiting::PendingCell { cell, of } => pending(world, cell, of),
             Waiting::Overtaking { cell, by } => {
                 let detail = format!(
@@ -149,7 +154,7 @@ impl WaitingReport {
             }
             Waiting::Failed { cell, failure } => {
                 let again = match change.action() {
-                    Action::Restore { .. } => format!("ringctl restore {}", quote(cell)),
+                    Action::Restore { .. } => format!("ringctl restore {}", quote(&cell.cell)),
                     _ => format!("ringctl retry {id}"),
                 };
                 let gone = if world.fleet.get(cell).is_some() {
@@ -190,6 +195,23 @@ impl WaitingReport {
     fn then_show(self, other: &ChangeId) -> Self {
         self.then(format!("ringctl show {}", other.short()))
     }
+}
+
+fn left_out(change: &Change, readers: &BTreeMap<CellName, Reader>) -> WaitingReport {
+    let each = readers.iter().map(|(cell, reader)| format!("{cell} {reader}"));
+    let detail = format!(
+        "the shared file would reach all its readers, and {}",
+        names(&Vec::from_iter(each))
+    );
+    let brief = format!("held by {}", names(&Vec::from_iter(readers.keys())));
+    let flags: String = readers.keys().map(|cell| format!(" --include {}", quote(cell))).collect();
+    let aside = readers.iter().find(|(_, reader)| **reader == Reader::Quarantined);
+    let hints =
+        aside.map(|(cell, _)| clean(&format!("if it is mended: ringctl restore {}", quote(cell))));
+    let report = Reason::Readers
+        .says(brief, detail)
+        .then(format!("ringctl promote {}{flags}", change.id.short()));
+    WaitingReport { hints: hints.into_iter().collect(), is_advised: false, ..report }
 }
 
 fn promotion(world: &World, change: &Change, next: Wave) -> WaitingReport {
@@ -240,25 +262,30 @@ fn witness(world: &World, Wave { ring, tier }: Wave) -> WaitingReport {
     Reason::Witness.says("has no witness", detail)
 }
 
-fn pending(world: &World, cell: &CellName, of: &ChangeId) -> WaitingReport {
+fn pending(world: &World, cell: &TargetId, of: &ChangeId) -> WaitingReport {
     let detail = format!("{cell} has an edit of {of} that has not passed");
     let report = Reason::PendingCell.says(format!("held by {cell}"), detail);
-    match world.changes.get(of).filter(|_| !world.quarantines.contains_key(cell)) {
+    match world.changes.get(of).filter(|_| !world.quarantines.contains_key(&cell.cell)) {
         Some(other) if other.progress.failures.is_empty() => report.then_show(of),
         Some(_) => report.then(format!("ringctl retry {}", of.short())),
         None => report.then(reconcile(cell)),
     }
 }
 
-fn reconcile(cell: &CellName) -> String {
-    format!("ringctl reconcile {}", quote(cell))
+pub(super) fn reconcile(target: &TargetId) -> String {
+    let app = Some(&target.app).filter(|app| !app.is_default());
+    let app = app.map_or(String::new(), |app| format!(" --app {}", quote(app)));
+    format!("ringctl reconcile {}{app}", quote(&target.cell))
 }
 
 /// The command opens this ring alone, whatever else is frozen.
 fn frozen(ring: &str, freeze: &Freeze) -> WaitingReport {
     let until = freeze.until.map_or(String::new(), |until| format!(" until {}", instant(until)));
     let detail = format!("ring {ring} is frozen by {}{until}: {}", freeze.by, freeze.reason);
-    Reason::Freeze.says("frozen", detail).then(format!("ringctl unfreeze --ring {}", quote(ring)))
+    let apps: String = freeze.apps.iter().map(|app| format!(" --app {}", quote(app))).collect();
+    Reason::Freeze
+        .says("frozen", detail)
+        .then(format!("ringctl unfreeze --ring {}{apps}", quote(ring)))
 }
 
 fn window(ring: &str, until: Option<Timestamp>, now: Timestamp) -> WaitingReport {
@@ -287,7 +314,7 @@ fn unhealthy(Sickness { cell, failure }: &Sickness) -> WaitingReport {
     let report = Reason::Health.says(format!("{cell} is sick"), detail);
     let hints = vec![format!("if it has recovered: {RUN}")];
     WaitingReport { hints, ..report }
-        .then(format!("ringctl quarantine {} --reason TEXT", quote(cell)))
+        .then(format!("ringctl quarantine {} --reason TEXT", quote(&cell.cell)))
 }
 
 /// Only an update's preview says more than the error does: it has every cell's.

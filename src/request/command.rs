@@ -28,6 +28,8 @@ pub fn update_command(intent: &Intent, update: &Update) -> String {
         ("--message", intent.message.clone()),
     ];
     let cells = update.cells.iter().map(|cell| ("--cell", Some(cell.to_string())));
+    let apps = update.apps.iter().map(|app| ("--app", Some(app.to_string())));
+    let included = update.include.iter().map(|cell| ("--include", Some(cell.to_string())));
     let having = update.having.iter().map(|(path, is)| ("--where", Some(format!("{path}={is}"))));
     let switches = [
         ("--only", update.only),
@@ -38,7 +40,7 @@ pub fn update_command(intent: &Intent, update: &Update) -> String {
     ];
 
     let mut words = vec!["ringctl update".to_owned()];
-    for (name, value) in valued.into_iter().chain(cells).chain(having) {
+    for (name, value) in apps.chain(valued).chain(cells).chain(included).chain(having) {
         words.extend(value.map(|value| flag(name, &value)));
     }
     words.extend(switches.iter().filter(|(_, on)| *on).map(|(name, _)| (*name).to_owned()));

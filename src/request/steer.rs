@@ -31,6 +31,9 @@ pub struct Promotion {
     /// Let a paused change run up to this step
     #[arg(long, value_name = "N")]
     pub step: Option<u32>,
+    /// Write a shared file although this reader is in quarantine or left out; may be repeated
+    #[arg(long, value_name = "CELL")]
+    pub include: Vec<String>,
     /// End the wait or soak that is running; checks still apply
     #[arg(long)]
     pub now: bool,
@@ -96,7 +99,8 @@ impl Steer {
                 ("--step", promotion.step.map(|step| step.to_string())),
                 ("--override-freeze", promotion.override_freeze.clone()),
             ];
-            for (name, value) in flags {
+            let included = promotion.include.iter().map(|cell| ("--include", Some(cell.clone())));
+            for (name, value) in flags.into_iter().chain(included) {
                 line.extend(value.map(|value| format!(" {}", flag(name, &value))));
             }
             if promotion.now {

@@ -7,13 +7,13 @@ use jiff::Timestamp;
 use super::hand_edits;
 use super::lens::Lens;
 use crate::error::Result;
-use crate::fleet::CellName;
+use crate::fleet::TargetId;
 use crate::state::{Ancestor, ChangeId, Entry, FileWrite, Transaction, Visit, VisitState};
 
 /// Makes the change the last writer of what it wrote on the cell.
 pub fn enter(
     tx: &mut Transaction,
-    cell: &CellName,
+    cell: &TargetId,
     change: &ChangeId,
     age: Timestamp,
     visit: &Visit,
@@ -37,7 +37,7 @@ pub fn enter(
         let whole_age = whole_age.filter(|_| wrote.replaced.is_some());
         entries.push(Entry { change: change.clone(), age, wrote, whole_age });
     }
-    entries.sort_by_key(|entry| entry.age);
+    entries.sort_by(Entry::order);
     restate(entries, &visit.writes);
     Ok(())
 }
@@ -58,7 +58,7 @@ pub fn restate(entries: &mut [Entry], writes: &[FileWrite]) {
 
 /// A cell is no longer a witness for a change whose value this visit replaces before that has
 /// soaked, or after someone had taken it away by hand.
-fn cut_short(tx: &mut Transaction, name: &CellName, by: &ChangeId, visit: &Visit) -> Result<()> {
+fn cut_short(tx: &mut Transaction, name: &TargetId, by: &ChangeId, visit: &Visit) -> Result<()> {
     let (world, now) = (tx.world(), tx.now);
     let Some(cell) = world.fleet.get(name) else { return Ok(()) };
     let lens = Lens::new(world, cell);
@@ -88,7 +88,7 @@ fn cut_short(tx: &mut Transaction, name: &CellName, by: &ChangeId, visit: &Visit
 
 /// A revert has brought this change's value back to the cell. If the change is under way, it has
 /// the cell again, and a soak that was cut short starts afresh.
-pub fn uncover(tx: &mut Transaction, id: &ChangeId, cell: &CellName) -> Result<()> {
+pub fn uncover(tx: &mut Transaction, id: &ChangeId, cell: &TargetId) -> Result<()> {
     let (config, now) = (tx.world().config.clone(), tx.now);
     let visit = tx.world().changes.get(id).and_then(|change| change.visit(cell));
     if !visit.is_some_and(|visit| visit.cut_short || visit.state == VisitState::Superseded) {
@@ -110,7 +110,7 @@ pub fn uncover(tx: &mut Transaction, id: &ChangeId, cell: &CellName) -> Result<(
 
 /// A cell that failed an update, was put back by hand and then passed a retry has not passed the
 /// update. It counts as skipped for a hand edit.
-pub fn withdraw_if_rolled_back(tx: &mut Transaction, id: &ChangeId, name: &CellName) -> Result<()> {
+pub fn withdraw_if_rolled_back(tx: &mut Transaction, id: &ChangeId, name: &TargetId) -> Result<()> {
     let world = tx.world();
     let change = world.changes.get(id).filter(|change| change.action().update().is_some());
     let visit = change.and_then(|change| change.visit(name)).filter(|visit| visit.retries > 0);
@@ -129,7 +129,7 @@ pub fn withdraw_if_rolled_back(tx: &mut Transaction, id: &ChangeId, name: &CellN
     let entries = &mut tx.ledger_mut().account(name).entries;
     entries.retain(|entry| entry.change != *id);
     entries.extend(visit.displaced);
-    entries.sort_by_key(|entry| entry.age);
+    entries.sort_by(Entry::order);
     let progress = &mut tx.change_mut(id)?.progress;
     progress.visits.remove(name);
     progress.edited_by_hand.insert(name.clone());
@@ -140,7 +140,7 @@ pub fn withdraw_if_rolled_back(tx: &mut Transaction, id: &ChangeId, name: &CellN
 pub fn close_visit(
     tx: &mut Transaction,
     id: &ChangeId,
-    cell: &CellName,
+    cell: &TargetId,
     state: VisitState,
 ) -> Result<()> {
     let visit = tx.world().changes.get(id).and_then(|change| change.visit(cell));
@@ -157,13 +157,13 @@ pub fn close_visit(
 }
 
 /// Opens the account of a cell that is new. It has none of the past of an earlier cell of its name.
-pub fn begin(tx: &mut Transaction, cell: &CellName) -> Result<()> {
+pub fn begin(tx: &mut Transaction, cell: &TargetId) -> Result<()> {
     let now = tx.now;
     tx.ledger_mut().accounts.remove(cell);
     tx.ledger_mut().account(cell).joined = Some(now);
     hand_edits::forget_values(tx, cell);
     let knows = tx.world().changes.values().filter(|change| {
-        change.action().cell() != Some(cell)
+        change.action().cell() != Some(&cell.cell)
             && (change.visit(cell).is_some() || change.progress.edited_by_hand.contains(cell))
     });
     for id in knows.map(|change| change.id.clone()).collect::<Vec<_>>() {
@@ -175,7 +175,7 @@ pub fn begin(tx: &mut Transaction, cell: &CellName) -> Result<()> {
 }
 
 /// Gives a copied or renamed cell the other's ledger, and its place in the changes under way.
-pub fn inherit(tx: &mut Transaction, from: &CellName, to: &CellName) -> Result<()> {
+pub fn inherit(tx: &mut Transaction, from: &TargetId, to: &TargetId) -> Result<()> {
     begin(tx, to)?;
     let world = tx.world().clone();
     let mut account =
@@ -200,10 +200,14 @@ pub fn inherit(tx: &mut Transaction, from: &CellName, to: &CellName) -> Result<(
 }
 
 /// Closes the account of a cell that is gone.
-pub fn forget(tx: &mut Transaction, cell: &CellName) -> Result<()> {
+pub fn forget(tx: &mut Transaction, cell: &TargetId) -> Result<()> {
     tx.ledger_mut().accounts.remove(cell);
     tx.fleet_mut().remove(cell);
-    tx.set_quarantine(cell, None);
+    if let Some(mut record) = tx.world().stored_quarantine(&cell.cell)? {
+        record.apps.remove(&cell.app);
+        let is_needed = tx.world().fleet.on(&cell.cell).next().is_some();
+        tx.set_quarantine(&cell.cell, is_needed.then_some(record));
+    }
     hand_edits::forget_values(tx, cell);
     let known = tx.known_files_mut();
     known.cells.remove(cell);

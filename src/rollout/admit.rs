@@ -1,16 +1,17 @@
 //! What happens the moment an intent is on main: stops take effect, and a revert pauses its target.
 
+use std::collections::BTreeMap;
+
 use super::accounts::close_visit;
 use super::start::write_files;
 use super::{ENGINE, ending, faults, freezes, hand_edits, membership};
 use crate::error::{Error, Result};
-use crate::fleet::CellName;
-use crate::fleet::layout;
+use crate::fleet::{CellName, layout, on_cell};
 use crate::request::quote;
 use crate::state::stored::Version;
 use crate::state::{
     Action, Baseline, ChangeId, EndState, Entry, EventKind, FileWrite, Freeze, Pause, Quarantine,
-    Revert, Transaction, VisitState,
+    Revert, SetAside, Transaction, VisitState,
 };
 
 /// How many reverted values `update` can warn about.
@@ -35,11 +36,13 @@ pub fn admit(tx: &mut Transaction, id: &ChangeId) -> Result<()> {
     }
     match &intent.action {
         Action::Quarantine { cell, reason } => quarantine(tx, cell, &by, reason)?,
-        Action::Freeze { ring, until, reason } => {
+        Action::Freeze { ring, apps, until, reason } => {
             let since = intent.created.map_or(age, |created| created.max(age));
             let freeze = Freeze {
                 format: Version,
                 ring: ring.clone(),
+                apps: apps.clone(),
+                except: Vec::new(),
                 since,
                 until: *until,
                 by,
@@ -47,7 +50,7 @@ pub fn admit(tx: &mut Transaction, id: &ChangeId) -> Result<()> {
             };
             freezes::freeze(tx, id, freeze)?;
         }
-        Action::Unfreeze { ring } => freezes::unfreeze(tx, ring.as_ref())?,
+        Action::Unfreeze { ring, apps } => freezes::unfreeze(tx, ring.as_ref(), apps)?,
         Action::Revert(revert) => return pause_target(tx, id, revert, &by),
         Action::Restore { cell, .. } => return replace_restore(tx, id, cell, &by),
         Action::MoveCell { ring, .. } => {
@@ -64,49 +67,57 @@ pub fn admit(tx: &mut Transaction, id: &ChangeId) -> Result<()> {
 }
 
 fn quarantine(tx: &mut Transaction, name: &CellName, by: &str, reason: &str) -> Result<()> {
-    let found = tx.world().fleet.cell(name)?.clone();
-    if faults::require_none(tx.world(), tx.now).is_ok() && !tx.world().known_files.cells.is_empty()
-    {
-        // A hand edit from before the quarantine is no repair, and catching up must leave it too.
-        let watched: Vec<_> = tx.world().known_values.keys().cloned().collect();
-        hand_edits::take_in(tx, std::slice::from_ref(&found), &watched)?;
-    }
-    let world = tx.world();
-    let mut cell = found.unread();
+    let cell = tx.world().fleet.cell(name)?.clone();
     if cell.quarantined {
         return Err(Error::refused(format!("{name} is in quarantine already"))
             .hint(format!("to bring it back: ringctl restore {}", quote(name))));
     }
-    // A model that cannot be read is a good reason for quarantine, and no reason to refuse it.
-    let bytes = world.fleet.files.require(&cell.home).ok();
-    if let Some(folder) = world.config.fleet.quarantine_dir.as_ref().filter(|_| bytes.is_some()) {
-        cell.path = layout::quarantined_path(&world.config, &folder.0, &cell);
+    let targets: Vec<_> = tx.world().fleet.on(name).cloned().collect();
+    if faults::require_none(tx.world(), tx.now).is_ok() && !tx.world().known_files.cells.is_empty()
+    {
+        // A hand edit from before the quarantine is no repair, and catching up must leave it too.
+        let watched: Vec<_> = tx.world().known_values.keys().cloned().collect();
+        hand_edits::take_in(tx, &targets, &watched)?;
     }
-    let record = Quarantine {
-        format: Version,
+    let world = tx.world().clone();
+    let mut record = Quarantine {
         cell: name.clone(),
         ring: world.config.ring_name(cell.ring).clone(),
         since: tx.now,
         by: by.to_owned(),
         reason: reason.to_owned(),
-        path: cell.path.clone(),
-        home: cell.home.clone(),
-        missed: Vec::new(),
-        model: Baseline::of(&bytes.unwrap_or_default()),
-        beside: membership::beside(world, &cell)?,
+        apps: BTreeMap::new(),
     };
-    let failed =
-        world.changes.values().filter(|change| change.progress.failures.contains_key(name));
-    let failed: Vec<_> = failed.map(|change| change.id.clone()).collect();
-    let files = membership::rename(world, &cell.home, &cell.path)?;
-    write_files(tx, files);
-    cell.quarantined = true;
-    tx.fleet_mut().put(cell);
+    for target in targets {
+        let mut own =
+            SetAside { beside: membership::beside(&world, &target)?, ..SetAside::default() };
+        let mut target = target.unread();
+        if let Some(file) = &mut target.file {
+            // A model that cannot be read is a good reason for quarantine, and no reason to refuse it.
+            let bytes = world.fleet.files.require(&file.home).ok();
+            if let Some(folder) =
+                world.config.fleet.quarantine_dir.as_ref().filter(|_| bytes.is_some())
+            {
+                file.path =
+                    layout::quarantined_path(&world.config, &folder.0, &target.name, &file.home);
+            }
+            write_files(tx, membership::rename(&world, &file.home, &file.path)?);
+            (own.path, own.home) = (Some(file.path.clone()), Some(file.home.clone()));
+            own.model = Some(Baseline::of(&bytes.unwrap_or_default()));
+        }
+        record.apps.insert(target.app().clone(), own);
+        target.quarantined = true;
+        tx.fleet_mut().put(target);
+    }
     tx.set_quarantine(name, Some(record));
-    for id in failed {
+    let failed = world
+        .changes
+        .values()
+        .filter(|change| on_cell(&change.progress.failures, name).next().is_some());
+    for id in failed.map(|change| &change.id) {
         let now = tx.now;
-        let change = tx.change_mut(&id)?;
-        change.progress.failures.remove(name);
+        let change = tx.change_mut(id)?;
+        change.progress.failures.retain(|target, _| target.cell != *name);
         change.note(now, by, EventKind::Freed, Some(format!("{name} is in quarantine")));
     }
     Ok(())
@@ -135,6 +146,12 @@ fn pause_target(tx: &mut Transaction, id: &ChangeId, revert: &Revert, by: &str) 
             ))
             .hint(hint));
         }
+    }
+    if let Some(path) = target.progress.shared.first().filter(|_| !revert.cells.is_empty()) {
+        return Err(Error::refused(format!(
+            "{of} wrote {path}, which is shared, so no cell can go back alone"
+        ))
+        .hint("revert it in the whole ring, with --ring"));
     }
     let same = |(other, own): &(&ChangeId, &Revert)| {
         (*own == revert || own.is_whole()) && tx.world().changes.contains_key(*other)
@@ -179,7 +196,9 @@ fn replace_restore(tx: &mut Transaction, id: &ChangeId, cell: &CellName, by: &st
             && matches!(other.action(), Action::Restore { cell: own, .. } if own == cell)
     });
     for other in earlier.map(|other| other.id.clone()).collect::<Vec<_>>() {
-        close_visit(tx, &other, cell, VisitState::Superseded)?;
+        for target in tx.world().change(&other)?.progress.visits.keys() {
+            close_visit(tx, &other, target, VisitState::Superseded)?;
+        }
         ending::end(tx, &other, EndState::Superseded, by, Some(format!("by {id}")))?;
     }
     Ok(())

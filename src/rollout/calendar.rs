@@ -2,10 +2,11 @@
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::apps::Apps;
 use super::freezes;
 use super::waiting::Waiting;
-use crate::config::RingName;
 use crate::config::window::{Window, WindowKind};
+use crate::config::{AppName, RingName};
 use crate::state::{Change, World};
 
 /// Windows that hand over to one another this often are taken never to open. A deny window hands
@@ -15,8 +16,14 @@ const MOST_HANDOVERS: usize = 10_000;
 /// By how much the author's clock may be ahead of the forge's or the engine's.
 const LONGEST_ASKING: SignedDuration = SignedDuration::from_mins(1);
 
-/// What stops a new step of this change in this ring, if anything.
-pub fn closed(world: &World, change: &Change, ring: usize, now: Timestamp) -> Option<Waiting> {
+/// What stops a new step of this change for these apps in this ring, if anything.
+pub fn closed(
+    world: &World,
+    change: &Change,
+    ring: usize,
+    apps: &Apps,
+    now: Timestamp,
+) -> Option<Waiting> {
     let name = world.config.ring_name(ring);
     // An author whose clock is ahead must not override the freezes that are yet to come.
     let asked = change.age().min(now);
@@ -28,18 +35,27 @@ pub fn closed(world: &World, change: &Change, ring: usize, now: Timestamp) -> Op
     let overrode = authored.max(change.progress.overrode_freeze);
     // An override answers the freezes that its author could see. A later freeze still stops it.
     let freezes = freezes::in_force(world, Some(name), now).map(|(_, freeze)| freeze);
-    let freezes = freezes.filter(|freeze| overrode < Some(freeze.since));
+    let freezes = freezes.filter(|freeze| {
+        overrode < Some(freeze.since) && apps.iter().any(|app| freeze.covers(app))
+    });
     if let Some(freeze) = freezes.max_by_key(|freeze| freeze.until.unwrap_or(Timestamp::MAX)) {
         return Some(Waiting::Frozen { ring: name.clone(), freeze: freeze.clone() });
     }
-    let until = opens(&world.config.windows, name, now);
+    let until = apps.iter().try_fold(now, |at, app| opens(&world.config.windows, name, app, at));
     (overrode.is_none() && until != Some(now))
         .then(|| Waiting::Window { ring: name.clone(), until })
 }
 
 /// The first instant from `now` on at which the windows let a step start.
-pub fn opens(windows: &[Window], ring: &RingName, now: Timestamp) -> Option<Timestamp> {
-    let applies = |window: &&Window| window.rings.as_ref().is_none_or(|rings| rings.contains(ring));
+pub fn opens(
+    windows: &[Window],
+    ring: &RingName,
+    app: &AppName,
+    now: Timestamp,
+) -> Option<Timestamp> {
+    let applies = |window: &&Window| {
+        window.apps.has(app) && window.rings.as_ref().is_none_or(|rings| rings.contains(ring))
+    };
     let (allow, deny): (Vec<_>, Vec<_>) =
         windows.iter().filter(applies).partition(|w| w.kind == WindowKind::Allow);
     let mut at = now;
@@ -95,7 +111,8 @@ mod tests {
             );
         }
         let config = Config::parse("ringctl.toml", text.as_bytes()).unwrap();
-        opens(&config.windows, &"0".into(), now.parse().unwrap()).map(|at| at.to_string())
+        opens(&config.windows, &"0".into(), &AppName::default(), now.parse().unwrap())
+            .map(|at| at.to_string())
     }
 
     #[test]

@@ -1,6 +1,8 @@
 //! What a cell has missed, and the next thing that a restore or a move does about it.
 
+use crate::parallel::in_parallel;
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::expand::{expand, has, selects};
@@ -10,7 +12,7 @@ use super::task::{Expansion, Operation, Replay, Task, Undo, Wave};
 use super::{ending, hand_edits, kind, repairs, undo, witness};
 use crate::document::{Edit, Edits, Path, Place};
 use crate::error::{Error, Result};
-use crate::fleet::{Cell, CellName};
+use crate::fleet::{CellName, Target};
 use crate::state::{
     CatchUp, Change, ChangeId, Field, FileWrite, Stages, Update, VisitState, World,
 };
@@ -18,21 +20,51 @@ use crate::state::{
 /// How many cells that passed a change are compared with one that has no record of it.
 const PEERS: usize = 20;
 
+/// The apps catch up one step at a time, in the order in which their changes were asked for.
 pub fn restore(
     world: &World,
     change: &Change,
     name: &CellName,
     options: &CatchUp,
 ) -> Result<Expansion> {
-    let (Some(cell), Some(record)) = (world.fleet.get(name), world.quarantines.get(name)) else {
-        return Ok(Expansion::default());
+    let targets: Vec<_> = world.fleet.on(name).filter(|target| target.quarantined).collect();
+    if let Some(task) = earliest(world, &targets, |target| next_to_restore(world, target, options))?
+    {
+        return Ok(Expansion::step([task]));
+    }
+    let unchecked: Vec<_> =
+        targets.iter().copied().filter(|own| change.visit(&own.name).is_none()).collect();
+    let (targets, operation) = match unchecked.is_empty() {
+        true => (targets, Operation::Return),
+        false => (unchecked, Operation::Reconcile(Stages::None)),
     };
-    let lens = Lens::new(world, cell);
+    Ok(Expansion::step(
+        targets.into_iter().map(|target| Task::new(world, target, operation.clone())),
+    ))
+}
+
+/// Of what each target would do next, the replay of the oldest change. Anything else comes first.
+fn earliest(
+    world: &World,
+    targets: &[&Arc<Target>],
+    next: impl Fn(&Target) -> Result<Option<Operation>> + Sync,
+) -> Result<Option<Task>> {
+    let each =
+        in_parallel(targets, |target| Ok(next(target)?.map(|own| Task::new(world, target, own))));
+    let tasks = each.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten();
+    Ok(tasks.min_by_key(|task| match &task.operation {
+        Operation::Replay(replay) => Some(replay.change.age()),
+        _ => None,
+    }))
+}
+
+fn next_to_restore(world: &World, cell: &Target, options: &CatchUp) -> Result<Option<Operation>> {
+    let (lens, name) = (Lens::new(world, cell), &cell.name);
     world.fleet.model(cell)?;
     let pending = world.ledger.pending(name);
     let repaired = repairs::unstaged(&lens).is_some() || hand_edits::is_unreconciled(world, cell);
     let mut undos = undos(&lens, cell.ring)?;
-    let mut replays = replays(&lens, cell.ring, &record.missed, options)?;
+    let mut replays = replays(&lens, cell.ring, missed(world, cell), options)?;
     // Stages never run again for a change that was reverted, or that the operator chose to skip.
     let undoing = undos.iter().position(|undo| {
         pending.is_some_and(|pending| {
@@ -61,12 +93,14 @@ pub fn restore(
         Operation::Undo(Arc::new(undos.remove(0)))
     } else if !replays.is_empty() {
         Operation::Replay(Arc::new(replays.remove(0)))
-    } else if change.progress.steps == 0 {
-        Operation::Reconcile(Stages::None)
     } else {
-        Operation::Return
+        return Ok(None);
     };
-    Ok(Expansion::one(Some(Task::new(world, cell, operation))))
+    Ok(Some(operation))
+}
+
+fn missed<'a>(world: &'a World, cell: &Target) -> &'a [ChangeId] {
+    world.set_aside(&cell.name).map_or(&[], |own| &own.missed)
 }
 
 /// The cell catches up where it is, and then changes rings.
@@ -77,19 +111,21 @@ pub fn relocate(
     ring: usize,
     options: &CatchUp,
 ) -> Result<Expansion> {
-    let Some(cell) = world.fleet.get(name) else { return Ok(Expansion::default()) };
+    let Ok(cell) = world.fleet.cell(name) else { return Ok(Expansion::default()) };
     if cell.quarantined {
         return Err(Error::refused(format!("{name} is in quarantine"))
             .hint(format!("bring it back first: ringctl restore {name}")));
     }
-    world.fleet.model(cell)?;
-    let lens = Lens::new(world, cell);
-    let replays = behind(&lens, ring, &change.progress.backlog, options)?;
-    let operation = match replays.into_iter().next() {
-        Some(replay) => Some(Operation::Replay(Arc::new(replay))),
-        None => (cell.ring != ring).then_some(Operation::Relocate { ring }),
-    };
-    Ok(Expansion::one(operation.map(|operation| Task::new(world, cell, operation))))
+    let targets: Vec<_> = world.fleet.on(name).collect();
+    let replay = earliest(world, &targets, |target| {
+        world.fleet.model(target)?;
+        let replays = behind(&Lens::new(world, target), ring, &change.progress.backlog, options)?;
+        Ok(replays.into_iter().next().map(|replay| Operation::Replay(Arc::new(replay))))
+    })?;
+    let moves = targets.iter().filter(|_| cell.ring != ring && replay.is_none());
+    let moves: Vec<_> =
+        moves.map(|target| Task::new(world, target, Operation::Relocate { ring })).collect();
+    Ok(Expansion::step(replay.into_iter().chain(moves)))
 }
 
 /// What a cell lacks of a ring's whole past. A cell that came from elsewhere has no ledger, so
@@ -132,11 +168,15 @@ pub fn first_owed(lens: &Lens<'_>, ended: &[ChangeId]) -> Result<Option<Replay>>
 }
 
 /// How many changes a quarantined cell is behind its ring, reverts included.
-pub fn how_far_behind(world: &World, cell: &Cell) -> Result<usize> {
-    let lens = Lens::new(world, cell);
-    let ended = world.quarantines.get(&cell.name).map_or(&[][..], |record| &record.missed);
-    Ok(undos(&lens, cell.ring)?.len()
-        + replays(&lens, cell.ring, ended, &CatchUp::default())?.len())
+pub fn how_far_behind(world: &World, cell: &CellName) -> Result<usize> {
+    let mut changes = BTreeSet::new();
+    for target in world.fleet.on(cell) {
+        let lens = Lens::new(world, target);
+        changes.extend(undos(&lens, target.ring)?.into_iter().map(|undo| undo.target));
+        let replays = replays(&lens, target.ring, missed(world, target), &CatchUp::default())?;
+        changes.extend(replays.into_iter().map(|replay| replay.change.id.clone()));
+    }
+    Ok(changes.len())
 }
 
 /// What the cell has and its ring has given back, youngest first.
@@ -170,6 +210,10 @@ fn replays(
     let (mut replays, mut filtered) = (Vec::new(), Vec::new());
     for change in changes {
         let Some(update) = change.action().update() else { continue };
+        // A shared file is as its ring has it, whoever reads it.
+        if !update.is_for(cell.app()) || lens.is_shared(update.file.as_deref()) {
+            continue;
+        }
         // What was reverted in one ring is still due in another.
         let taken_back =
             lens.visit(&change).is_some_and(|visit| visit.state == VisitState::Reverted)

@@ -5,12 +5,16 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 
 use super::task::Skip;
-use super::{admit, expand, faults, hand_edits, kind, naming, roster, steer, summary, tally};
+use super::{
+    admit, apps, expand, faults, hand_edits, kind, naming, roster, shared, steer, summary, tally,
+};
 use crate::config::Config;
 use crate::error::{Error, Result};
-use crate::fleet::{CellName, layout};
+use crate::fleet::{CellName, TargetId};
 use crate::request::{Actor, Request};
-use crate::state::{Action, Change, ChangeId, EventKind, Intent, Transaction, Update, World};
+use crate::state::{
+    Action, Change, ChangeId, EventKind, Intent, IntentFormat, Transaction, Update, World,
+};
 use crate::words::names;
 
 /// An empty transaction means that what was asked for is so already.
@@ -63,6 +67,10 @@ pub fn enter(
     }
     let world = tx.world();
     world.rename_rings(&mut intent.action);
+    if let Action::Update(update) = &mut intent.action {
+        apps::settle(world, update)?;
+    }
+    intent.format = IntentFormat::of(&intent.action);
     vet(world, &intent.action, actor, tx.now)?;
     let kind =
         intent.action.update().map(|update| kind::classify(world, &intent, update)).transpose()?;
@@ -118,6 +126,12 @@ fn vet(world: &World, action: &Action, actor: &Actor, now: Timestamp) -> Result<
     let config = &world.config;
     if let Some(cell) = action.cell().filter(|_| !matches!(action, Action::AddCell { .. })) {
         world.fleet.cell(cell)?;
+    }
+    if let Action::Reconcile { apps, .. } | Action::Freeze { apps, .. } = action {
+        apps.iter().try_for_each(|app| world.fleet.app(app).map(drop))?;
+    }
+    if let Action::Reconcile { cell, apps, .. } = action {
+        apps.iter().try_for_each(|app| world.fleet.target(&TargetId::new(app, cell)).map(drop))?;
     }
     match action {
         Action::Update(update) => vet_update(world, update, actor),
@@ -184,7 +198,20 @@ fn vet_update(world: &World, update: &Update, actor: &Actor) -> Result<()> {
         return Err(Error::usage("--from needs a change of one path")
             .hint("with several, use --where PATH=OLD"));
     }
-    update.file.as_ref().map(|file| layout::check_file(config, file)).transpose()?;
+    update.include.iter().try_for_each(|cell| world.fleet.cell(cell).map(drop))?;
+    apps::check_file(world, update)?;
+    let shared = shared::files(world, update);
+    if let Some(error) =
+        shared.iter().find_map(|(path, readers)| shared::too_wide(world, path, readers))
+    {
+        return Err(error);
+    }
+    if shared.is_empty() && !update.include.is_empty() {
+        return Err(Error::usage(
+            "--include is for the readers of a shared file, and this edits none",
+        )
+        .hint("to reach a cell in quarantine, name it with --cell"));
+    }
 
     (first..=last).try_for_each(|ring| may_open(config, ring, actor))
 }

@@ -9,13 +9,13 @@ use super::lens::Lens;
 use super::{catch_up, repairs, undo, witness};
 use crate::document::{Document, Edit, Edits, Path, Place, Source, Typing, Write};
 use crate::error::Result;
-use crate::fleet::{Cell, CellName};
+use crate::fleet::{Target, TargetId};
 use crate::parallel::in_parallel;
 use crate::state::{CatchUp, ChangeId, Entry, Field, World};
 
 #[derive(Clone, Debug)]
 pub struct Drift {
-    pub cell: CellName,
+    pub cell: TargetId,
     pub ring: usize,
     pub field: Field,
     /// `None` is absent.
@@ -38,7 +38,7 @@ pub enum Cause {
 /// Quarantined cells are left out, and so is what a change under way will still bring.
 pub fn drift(world: &World) -> Result<Vec<Drift>> {
     let (world, ended) = world.with_history()?;
-    let cells: Vec<_> = world.fleet.cells().filter(|cell| !cell.quarantined).collect();
+    let cells: Vec<_> = world.fleet.targets().filter(|cell| !cell.quarantined).collect();
     let found = in_parallel(&cells, |cell| of(&world, cell, &ended));
     Ok(found.into_iter().collect::<Result<Vec<_>>>()?.concat())
 }
@@ -52,7 +52,7 @@ pub fn is_rollback(world: &World, change: &ChangeId, ring: usize) -> bool {
     })
 }
 
-fn of(world: &World, cell: &Cell, ended: &[ChangeId]) -> Result<Vec<Drift>> {
+fn of(world: &World, cell: &Target, ended: &[ChangeId]) -> Result<Vec<Drift>> {
     let lens = Lens::new(world, cell);
     if world.fleet.model(cell).is_err() {
         return Ok(Vec::new());
@@ -123,7 +123,7 @@ impl Due {
         file: Option<&str>,
     ) -> Option<&'a mut Self> {
         let document = Document::clone(&*lens.document(file).ok()?);
-        Some(all.entry(lens.path(file)).or_insert(Self {
+        Some(all.entry(lens.path(file).ok()?).or_insert(Self {
             file: file.map(Into::into),
             document,
             causes: Vec::new(),
@@ -165,7 +165,7 @@ fn again(document: &Document, write: &Write) -> Option<Edits> {
 /// model still holds what it wrote.
 pub fn last_writer<'a>(
     world: &'a World,
-    cell: &'a Cell,
+    cell: &'a Target,
     file: Option<&str>,
     place: &Place,
 ) -> Option<(&'a Entry, bool)> {

@@ -8,7 +8,7 @@ use super::task::{Expansion, Pace, Skip, Wave};
 use super::{gates, hand_edits, jobs, witness};
 use crate::config::{RingName, Tier};
 use crate::error::Result;
-use crate::fleet::CellName;
+use crate::fleet::TargetId;
 use crate::state::{
     Action, Change, ChangeId, EndState, Ending, EventKind, Revert, Transaction, VisitState, World,
 };
@@ -84,7 +84,7 @@ pub fn passed(
 }
 
 /// The cells that are no longer in the ring where the change met them, each with its present one.
-fn moved(world: &World, change: &Change) -> Vec<(CellName, RingName)> {
+fn moved(world: &World, change: &Change) -> Vec<(TargetId, RingName)> {
     let each = change.progress.visits.iter().filter_map(|(cell, visit)| {
         let ring = world.config.ring_name(world.fleet.get(cell)?.ring);
         (*ring != visit.ring).then(|| (cell.clone(), ring.clone()))
@@ -113,11 +113,12 @@ pub fn end(
         .filter(|((_, total), _)| *total > 0)
         .map(|((_, total), ring)| (ring.name.clone(), total))
         .collect();
-    let missing = world
-        .quarantines
-        .values()
-        .filter(|q| passed.contains_key(&q.ring) && change.visit(&q.cell).is_none());
-    let missing: Vec<_> = missing.map(|record| record.cell.clone()).collect();
+    let behind = world.quarantines.values().filter(|record| passed.contains_key(&record.ring));
+    let missing = behind.flat_map(|record| world.fleet.on(&record.cell)).filter(|target| {
+        change.visit(&target.name).is_none()
+            && change.action().update().is_some_and(|update| update.is_for(target.app()))
+    });
+    let missing: Vec<_> = missing.map(|target| target.name.clone()).collect();
     let moving = world.changes.values().filter(|other| {
         !other.is_unmerged()
             && matches!(other.action(), Action::MoveCell { ring, .. } if passed.contains_key(ring))
@@ -151,7 +152,7 @@ pub fn end(
     tx.archive(id);
     hand_edits::unwatch(tx, id);
     for cell in missing {
-        if let Some(record) = tx.quarantine_mut(&cell) {
+        if let Some(record) = tx.set_aside_mut(&cell) {
             record.missed.push(id.clone());
         }
     }
@@ -185,7 +186,9 @@ fn end_revert(tx: &mut Transaction, id: &ChangeId, revert: &Revert, state: EndSt
     let reason = Some(format!("by {id}"));
     if state == EndState::Cancelled {
         // What it has taken back stays taken back, as after a revert of just those cells.
-        let cells: Vec<_> = tx.world().change(id)?.progress.visits.keys().cloned().collect();
+        let mut cells: Vec<_> =
+            tx.world().change(id)?.progress.visits.keys().map(|own| own.cell.clone()).collect();
+        cells.dedup();
         let reverts = &mut tx.change_mut(&revert.of)?.progress.reverts;
         match cells.is_empty() {
             true => reverts.remove(id),

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use super::jobs::Job;
 use super::merge;
 use super::perform::Performed;
-use crate::fleet::CellName;
+use crate::fleet::TargetId;
 use crate::request::Actor;
 use crate::state::{ChangeId, EndState, Failure, Sickness};
 
@@ -35,17 +35,17 @@ pub enum Event {
     /// Those on these cells are over.
     Landed {
         change: ChangeId,
-        cells: Vec<CellName>,
+        cells: Vec<TargetId>,
     },
     Passed {
         change: ChangeId,
-        cells: Vec<CellName>,
+        cells: Vec<TargetId>,
     },
     Failed {
         change: ChangeId,
-        cell: CellName,
+        cell: TargetId,
         failure: Failure,
-        passed: Vec<CellName>,
+        passed: Vec<TargetId>,
     },
     /// A cell in a ring that it has left is sick, or none is any more.
     Checked {

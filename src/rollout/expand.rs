@@ -4,17 +4,20 @@ use std::sync::Arc;
 
 use super::lens::Lens;
 use super::overtaking::{Overtaken, collision, has_passed, overtaken};
-use super::task::{Expansion, Operation, Pace, Skip, Skipped, Task, Wave};
-use super::{catch_up, hand_edits, kind, membership, undo};
+use super::task::{Expansion, Operation, Pace, Reader, Skip, Skipped, Task, Wave};
+use super::{catch_up, hand_edits, kind, membership, shared, undo};
+use crate::config::AppName;
+use crate::document::Place;
 use crate::error::Result;
-use crate::fleet::Cell;
+use crate::fleet::{CellName, Target};
 use crate::parallel::in_parallel;
-use crate::state::{Action, Change, FileWrite, Merge, Stages, Update, VisitState, World};
+use crate::state::{Action, Change, FileWrite, Kind, Merge, Stages, Update, VisitState, World};
 
 pub fn expand(change: &Change, world: &World) -> Result<Expansion> {
-    let once = |cell: &str, operation: Operation| -> Result<Expansion> {
-        let cell = world.fleet.get(cell).filter(|_| change.progress.steps == 0);
-        Ok(Expansion::one(cell.map(|cell| Task::new(world, cell, operation))))
+    let once = |cell: &CellName, apps: &[AppName], operation: Operation| -> Result<Expansion> {
+        let targets = world.fleet.on(cell).filter(|_| change.progress.steps == 0);
+        let targets = targets.filter(|target| apps.is_empty() || apps.contains(target.app()));
+        Ok(Expansion::step(targets.map(|target| Task::new(world, target, operation.clone()))))
     };
     match change.action() {
         Action::Update(update) => Ok(updates(world, change, update, None, |_, _| ())?.0),
@@ -26,12 +29,11 @@ pub fn expand(change: &Change, world: &World) -> Result<Expansion> {
         }
         Action::AddCell { .. } if change.progress.steps > 0 => Ok(Expansion::default()),
         Action::AddCell { cell, ring, from, edits } => {
-            membership::creation(world, cell, ring, from, edits)
-                .map(|task| Expansion::one(Some(task)))
+            membership::creation(world, cell, ring, from, edits).map(Expansion::step)
         }
-        Action::RemoveCell { cell } => once(cell, Operation::Remove),
-        Action::Reconcile { cell, stage } => {
-            once(cell, Operation::Reconcile(stage.clone().map_or(Stages::All, Stages::Only)))
+        Action::RemoveCell { cell } => once(cell, &[], Operation::Remove),
+        Action::Reconcile { cell, stage, apps } => {
+            once(cell, apps, Operation::Reconcile(stage.clone().map_or(Stages::All, Stages::Only)))
         }
         Action::Quarantine { .. } | Action::Freeze { .. } | Action::Unfreeze { .. } => {
             Ok(Expansion::default())
@@ -71,6 +73,32 @@ pub fn expand_next(change: &Change, world: &World) -> Result<Expansion> {
     Ok(expansion)
 }
 
+/// What an update does about one target.
+pub(super) struct Verdict {
+    pub target: Arc<Target>,
+    pub wave: Wave,
+    pub operation: Result<Operation, Skip>,
+    pub reader: Option<Reader>,
+}
+
+/// The update's edit, unless something younger has written there.
+pub(super) fn standing(
+    lens: &Lens<'_>,
+    change: &Change,
+    update: &Update,
+    kind: Kind,
+) -> Result<Operation, Skip> {
+    match overtaken(lens, change, update, &update.edits.list) {
+        Overtaken::No if hand_edits::overtook(lens, change, update) => Err(Skip::EditedByHand),
+        Overtaken::No => Ok(Operation::Edit(kind)),
+        Overtaken::Wholly(by) => Err(match by.iter().find(|entry| !has_passed(lens, entry)) {
+            Some(unproven) => Skip::Overtaking(unproven.change.clone()),
+            None => Skip::Superseded(by[by.len() - 1].change.clone()),
+        }),
+        Overtaken::Partly(by) => Ok(Operation::refuse(collision(change, by))),
+    }
+}
+
 /// In one ring, or in all.
 fn updates<R: Send>(
     world: &World,
@@ -82,50 +110,53 @@ fn updates<R: Send>(
     let first = world.config.ring(&update.ring)?;
     let kind = kind::of(world, change);
     let is_due =
-        |cell: &Cell| change.visit(&cell.name).is_some_and(|own| own.state == VisitState::Due);
+        |cell: &Target| change.visit(&cell.name).is_some_and(|own| own.state == VisitState::Due);
     let reach = change.reach(&world.config)?;
-    let concerns = |cell: &&Arc<Cell>| {
-        cell.ring >= first
-            && ring.is_none_or(|ring| ring == cell.ring)
-            && (!update.only || reach.contains_key(&cell.ring))
-            && (update.cells.is_empty() || update.cells.contains(&cell.name) || is_due(cell))
+    let takes_in = |own: usize| {
+        own >= first
+            && ring.is_none_or(|ring| ring == own)
+            && (!update.only || reach.contains_key(&own))
     };
-    let cells: Vec<_> = world.fleet.cells().filter(concerns).collect();
-    let verdicts = in_parallel(&cells, |&cell| {
+    let concerns = |cell: &&Arc<Target>| {
+        let is_named = update.cells.is_empty() || update.cells.contains(&cell.name.cell);
+        takes_in(cell.ring) && ((update.is_for(cell.app()) && is_named) || is_due(cell))
+    };
+    let conclude = |lens: &Lens<'_>, Verdict { target, wave, operation, reader }| {
+        (!update.only || wave.within(&reach)).then(|| match operation {
+            Ok(operation) => {
+                let task = Task { cell: target, wave, operation, reader };
+                Ok((work(lens, &task), task))
+            }
+            Err(why) => Err(Skipped { cell: target.name.clone(), wave, why }),
+        })
+    };
+    let cells: Vec<_> = world.fleet.targets().filter(concerns).collect();
+    let mut verdicts = in_parallel(&cells, |&cell| {
         let lens = Lens::new(world, cell);
         let due = is_due(cell) && !cell.quarantined;
-        if has(&lens, change) && !due {
+        if !due && (has(&lens, change) || lens.is_shared(update.file.as_deref())) {
             return None;
         }
-        let away = cell.quarantined && !update.cells.contains(&cell.name);
+        let away = cell.quarantined && !update.cells.contains(&cell.name.cell);
         let operation = match selects(&lens, update) {
             _ if due => Ok(Operation::Reconcile(Stages::ForKind)),
             Ok(false) => Err(Skip::Filtered),
             _ if away => Err(Skip::Quarantined),
             Err(error) => Ok(Operation::refuse(error)),
-            Ok(true) => match overtaken(&lens, change, update, &update.edits.list) {
-                Overtaken::No if hand_edits::overtook(&lens, change, update) => {
-                    Err(Skip::EditedByHand)
-                }
-                Overtaken::No => Ok(Operation::Edit(kind)),
-                Overtaken::Wholly(by) => {
-                    Err(match by.iter().find(|entry| !has_passed(&lens, entry)) {
-                        Some(unproven) => Skip::Overtaking(unproven.change.clone()),
-                        None => Skip::Superseded(by[by.len() - 1].change.clone()),
-                    })
-                }
-                Overtaken::Partly(by) => Ok(Operation::refuse(collision(change, by))),
-            },
+            Ok(true) => standing(&lens, change, update, kind),
         };
-        let wave = Wave::of(world, cell);
-        (!update.only || wave.within(&reach)).then(|| match operation {
-            Ok(operation) => {
-                let task = Task { cell: cell.clone(), wave, operation };
-                Ok((work(&lens, &task), task))
-            }
-            Err(why) => Err(Skipped { cell: cell.name.clone(), wave, why }),
-        })
+        conclude(
+            &lens,
+            Verdict { target: cell.clone(), wave: Wave::of(world, cell), operation, reader: None },
+        )
     });
+    for (path, readers) in shared::files(world, update) {
+        if readers.rings.iter().any(|ring| takes_in(*ring)) {
+            let each = shared::verdicts(world, change, update, kind, (&path, &readers));
+            let each = each.into_iter().filter(|own| takes_in(own.wave.ring));
+            verdicts.extend(each.map(|own| conclude(&Lens::new(world, &own.target.clone()), own)));
+        }
+    }
     let mut tasks = Vec::with_capacity(verdicts.len());
     let mut skipped = Vec::new();
     for verdict in verdicts.into_iter().flatten() {
@@ -158,36 +189,51 @@ pub fn has(lens: &Lens<'_>, change: &Change) -> bool {
 /// Whether the cell passes the update's filters.
 pub fn selects(lens: &Lens<'_>, update: &Update) -> Result<bool> {
     let model = lens.model()?;
-    let named = update.cells.is_empty() || update.cells.contains(&lens.cell.name);
+    let named = update.cells.is_empty() || update.cells.contains(&lens.cell.name.cell);
     if !named || update.tag.as_ref().is_some_and(|tag| *tag != model.tag) {
         return Ok(false);
     }
+    let file = update.file.as_deref();
+    let edited = update.edits.places().into_iter().next();
     for (path, value) in &update.having {
-        if !lens.document(None)?.holds(path, value) {
+        let anywhere = Place::at(path.clone());
+        let holds = |target: &Target, place: &Place| {
+            lens.world.fleet.document(target).map(|own| own.holds_beside(place, path, value))
+        };
+        let in_the_model = match edited.as_ref().filter(|_| file.is_none()) {
+            _ if lens.cell.file.is_none() => None,
+            place => lens.document(None)?.holds_beside(place.unwrap_or(&anywhere), path, value),
+        };
+        // What an app's model does not say, the cell's own may.
+        let own = lens.world.fleet.own_target(lens.cell).filter(|_| in_the_model.is_none());
+        if in_the_model.or(own.map(|own| holds(own, &anywhere)).transpose()?.flatten())
+            != Some(true)
+        {
             return Ok(false);
         }
     }
-    let file = update.file.as_deref();
     if update.edits.if_present {
-        let absent = file.is_some_and(|file| lens.lacks(file));
+        let absent = file.map_or(lens.cell.file.is_none(), |file| lens.lacks(file));
         if absent || matches!(lens.document(file)?.apply(&update.edits), Ok(None)) {
             return Ok(false);
         }
     }
     let Some(old) = &update.from else { return Ok(true) };
-    match update.edits.places().first() {
-        Some(place) => Ok(lens.document(file)?.holds(&place.path, old)),
+    match edited {
+        Some(place) => {
+            Ok(lens.document(file)?.holds_beside(&place, &place.path, old) == Some(true))
+        }
         None => Ok(true),
     }
 }
 
 /// An ordinary MR has made its edits already. What is left is to reconcile its cells.
 fn merged(world: &World, change: &Change, merge: &Merge) -> Expansion {
-    let due = |cell: &&Arc<Cell>| match change.visit(&cell.name) {
+    let due = |cell: &&Arc<Target>| match change.visit(&cell.name) {
         Some(visit) => visit.state == VisitState::Due,
         None => change.is_unmerged() && merge.cells.contains_key(&cell.name),
     };
-    let cells: Vec<_> = world.fleet.cells().filter(due).collect();
+    let cells: Vec<_> = world.fleet.targets().filter(due).collect();
     world.fleet.read_ahead(cells.iter().copied());
     let mut expansion = Expansion { pace: Pace::Rings, ..Expansion::default() };
     for cell in cells {

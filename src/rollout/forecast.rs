@@ -11,7 +11,7 @@ use super::task::{Operation, Wave};
 use super::waiting::Waiting;
 use super::{ENGINE, decide};
 use crate::error::Result;
-use crate::fleet::CellName;
+use crate::fleet::TargetId;
 use crate::request::{Actor, Promotion, Request, Steer};
 use crate::state::{ChangeId, EndState, World};
 
@@ -23,7 +23,7 @@ pub struct Step {
     /// Counted from the change's first, as `promote --step` counts.
     pub number: u32,
     pub wave: Wave,
-    pub cells: Vec<CellName>,
+    pub cells: Vec<TargetId>,
     /// That of its first cell.
     pub operation: Operation,
     /// Stages and checks are taken to need no time.

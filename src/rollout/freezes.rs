@@ -2,9 +2,10 @@
 
 use jiff::Timestamp;
 
-use crate::config::RingName;
+use crate::config::{AppName, RingName};
 use crate::error::{Error, Result};
 use crate::state::{ChangeId, Freeze, Transaction, World};
+use crate::words::names;
 
 pub fn freeze(tx: &mut Transaction, id: &ChangeId, freeze: Freeze) -> Result<()> {
     freeze.ring.as_ref().map(|ring| tx.world().config.ring(ring)).transpose()?;
@@ -24,13 +25,26 @@ pub fn in_force<'a>(
     })
 }
 
-/// Opens `ring`, or every ring. A freeze of the whole fleet stays on the rings that are not meant.
-pub fn unfreeze(tx: &mut Transaction, ring: Option<&RingName>) -> Result<()> {
+/// The freezes in force that hold one of these apps in `ring`. With none named, any counts.
+pub fn holding<'a>(
+    world: &'a World,
+    ring: Option<&'a RingName>,
+    apps: &'a [AppName],
+    now: Timestamp,
+) -> impl Iterator<Item = (&'a ChangeId, &'a Freeze)> {
+    in_force(world, ring, now)
+        .filter(|(_, freeze)| apps.is_empty() || apps.iter().any(|app| freeze.covers(app)))
+}
+
+/// Opens `ring` for `apps`; left out, each means all. A freeze stays on whatever is not meant.
+pub fn unfreeze(tx: &mut Transaction, ring: Option<&RingName>, apps: &[AppName]) -> Result<()> {
     let world = tx.world().clone();
     ring.map(|ring| world.config.ring(ring)).transpose()?;
-    let lifted: Vec<_> = in_force(&world, ring, tx.now).collect();
+    let lifted: Vec<_> = holding(&world, ring, apps, tx.now).collect();
     if lifted.is_empty() {
         return Err(match ring {
+            _ if !apps.is_empty() => Error::refused(format!("no freeze holds {}", names(apps)))
+                .hint("`ringctl status` lists the freezes"),
             Some(ring) => Error::refused(format!("ring {ring} is not frozen"))
                 .hint("`ringctl status` lists the freezes"),
             None => Error::refused("nothing is frozen")
@@ -38,7 +52,13 @@ pub fn unfreeze(tx: &mut Transaction, ring: Option<&RingName>) -> Result<()> {
         });
     }
     for (id, freeze) in lifted {
-        tx.set_freeze(id, None);
+        let mut rest = Freeze { ring: ring.or(freeze.ring.as_ref()).cloned(), ..freeze.clone() };
+        rest.apps.retain(|app| !apps.contains(app));
+        rest.except.extend(
+            apps.iter().filter(|app| freeze.apps.is_empty() && freeze.covers(app)).cloned(),
+        );
+        let stays = !apps.is_empty() && (freeze.apps.is_empty() || !rest.apps.is_empty());
+        tx.set_freeze(id, stays.then_some(rest));
         let Some(opened) = ring.filter(|_| freeze.ring.is_none()) else { continue };
         for (position, other) in world.config.rings.iter().enumerate() {
             if other.name != *opened {

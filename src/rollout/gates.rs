@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
+use super::apps::Apps;
 use super::expand::expand;
 use super::lens::{Lens, fields_of, fields_rewritten};
 use super::overtaking::{Overtaken, overtaken};
@@ -11,7 +12,7 @@ use super::task::{Expansion, Lane, Operation, Skip, Task, Wave};
 use super::waiting::Waiting;
 use super::{ending, kind, substrings, undo};
 use crate::error::{Error, Result};
-use crate::fleet::{Cell, CellName};
+use crate::fleet::{Target, TargetId};
 use crate::state::{
     Action, Change, EndState, Field, FileWrite, Kind, Pending, Update, VisitState, World,
 };
@@ -60,10 +61,11 @@ pub fn order(
             .unwrap_or_default(),
     };
     let is_superseded = |task: &&Task| {
-        matches!(
-            overtaken(&Lens::new(world, &task.cell), &other, update, &update.edits.list),
-            Overtaken::Wholly(_)
-        )
+        update.is_for(task.cell.app())
+            && matches!(
+                overtaken(&Lens::new(world, &task.cell), &other, update, &update.edits.list),
+                Overtaken::Wholly(_)
+            )
     };
     if passed.get(ring).is_some_and(|tier| next.tier <= *tier) || tasks.iter().all(is_superseded) {
         Ok(None)
@@ -120,7 +122,7 @@ pub fn timer(world: &World, change: &Change, ring: usize) -> Option<Waiting> {
 
 /// The other change that has given the cell this one's edit, and has yet to pass there: a move
 /// that replays it, the adding of the cell, or a revert that has uncovered it.
-pub fn proving<'a>(world: &'a World, change: &Change, name: &CellName) -> Option<&'a Change> {
+pub fn proving<'a>(world: &'a World, change: &Change, name: &TargetId) -> Option<&'a Change> {
     let pending = world.ledger.pending(name)?;
     let has_brought_it = |other: &&Change| {
         other.visit(name).is_some_and(|visit| {
@@ -204,22 +206,30 @@ fn supersedes(
     kind == pending.kind && lens.covers(fields, &pending.fields) && younger()
 }
 
-fn held_by(cell: &Cell, pending: &Pending) -> Waiting {
+fn held_by(cell: &Target, pending: &Pending) -> Waiting {
     Waiting::PendingCell { cell: cell.name.clone(), of: pending.change.clone() }
 }
 
-/// A pending cell keeps other changes out of its whole ring. The exception is a change that
+/// A pending cell keeps its app's other changes out of its whole ring. The exception is a change that
 /// mends such a cell, which needs only its own cells to take it.
 pub fn ring_pending(
     world: &World,
     change: &Change,
     ring: usize,
+    apps: &Apps,
     tasks: &[&Task],
 ) -> Option<Waiting> {
-    let others = world.ledger.accounts.iter().filter_map(|(name, account)| {
-        let pending = account.pending.as_ref().filter(|pending| pending.change != change.id)?;
-        Some((world.fleet.get(name).filter(|cell| Lane::of(cell) == Lane::Ring(ring))?, pending))
-    });
+    let others =
+        world.ledger.accounts.iter().filter(|(name, _)| apps.contains(&name.app)).filter_map(
+            |(name, account)| {
+                let pending =
+                    account.pending.as_ref().filter(|pending| pending.change != change.id)?;
+                Some((
+                    world.fleet.get(name).filter(|cell| Lane::of(cell) == Lane::Ring(ring))?,
+                    pending,
+                ))
+            },
+        );
     let others: Vec<_> = others.collect();
     let (cell, first) = others.first()?;
     let names: BTreeSet<_> = others.iter().map(|(cell, _)| &cell.name).collect();

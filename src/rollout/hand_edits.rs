@@ -5,28 +5,42 @@
 
 use std::sync::Arc;
 
+use super::apps;
 use super::lens::{Lens, fields_of};
 use crate::digest::Fingerprint;
 use crate::error::Result;
-use crate::fleet::{Cell, CellName};
+use crate::fleet::{Target, TargetId};
 use crate::parallel::in_parallel;
 use crate::state::{Change, ChangeId, Field, KnownValues, Reconciling, Transaction, Update, World};
 
 /// Whether the cell's files differ from the last that ringctl knew. A cell that is new has none.
-fn has_changed(world: &World, cell: &Cell) -> bool {
+fn has_changed(world: &World, cell: &Target) -> bool {
     let known = &world.known_files.cells;
-    !known.is_empty() && known.get(&cell.name) != Some(world.fleet.fingerprint(cell))
+    !known.is_empty()
+        && !cell.is_stand_in
+        && known.get(&cell.name) != Some(world.fleet.fingerprint(cell))
+}
+
+fn has_stages(world: &World, cell: &Target) -> bool {
+    world.config.stages_of(cell.app()).next().is_some()
+}
+
+/// Something that the cell reads has changed, and its stages have not run for that.
+pub fn left_behind(tx: &mut Transaction, cell: &Target) {
+    if has_stages(tx.world(), cell) {
+        tx.known_files_mut().unreconciled.insert(cell.name.clone(), Reconciling::NotStarted);
+    }
 }
 
 /// Whether the cell's files hold an edit from outside ringctl that its stages have yet to pass.
-pub fn is_unreconciled(world: &World, cell: &Cell) -> bool {
-    !world.config.stages.is_empty()
+pub fn is_unreconciled(world: &World, cell: &Target) -> bool {
+    has_stages(world, cell)
         && (world.known_files.unreconciled.contains_key(&cell.name) || has_changed(world, cell))
 }
 
 /// The unreconciled cells that neither quarantine nor running stages account for.
-pub fn unreconciled(world: &World) -> Vec<CellName> {
-    let cells: Vec<_> = world.fleet.cells().filter(|cell| !cell.quarantined).collect();
+pub fn unreconciled(world: &World) -> Vec<TargetId> {
+    let cells: Vec<_> = world.fleet.targets().filter(|cell| !cell.quarantined).collect();
     let found = in_parallel(&cells, |cell| {
         let is_started = world.known_files.unreconciled.get(&cell.name)
             == Some(&Reconciling::Started)
@@ -56,7 +70,9 @@ pub fn overtook(lens: &Lens<'_>, change: &Change, update: &Update) -> bool {
     };
     // `--from` says itself which values the change may replace. In quarantine a hand edit is a
     // repair, which `restore` asks about.
-    let counts = update.from.is_none() && (!cell.quarantined || update.cells.contains(&cell.name));
+    let counts = update.from.is_none()
+        && (!cell.quarantined || update.cells.contains(&cell.name.cell))
+        && (update.is_for(cell.app()) || lens.is_shared(update.file.as_deref()));
     let edited = change.progress.edited_by_hand.contains(&cell.name)
         || (counts
             && (update.file.is_some() || has_changed(world, cell))
@@ -77,14 +93,16 @@ pub fn watch(tx: &mut Transaction, id: &ChangeId) -> Result<()> {
     let world = tx.world().clone();
     let change = world.change(id)?;
     let fields = change.action().update().map(|own| fields_of(own, &own.edits)).unwrap_or_default();
-    let cells: Vec<_> = world.fleet.cells().cloned().collect();
+    let mut cells: Vec<_> = world.fleet.targets().cloned().collect();
     take_in(tx, &cells, &fields)?;
+    let apps = apps::of(&world, &change);
+    cells.retain(|cell| apps.contains(cell.app()));
     let new: Vec<_> =
         fields.iter().filter(|field| !world.known_values.contains_key(*field)).cloned().collect();
     note_values(tx, &cells, |_| new.clone());
     // Values are kept only for the cells that a change has yet to reach, and this one has all.
     let known: Vec<_> = fields.iter().filter(|field| !new.contains(field)).cloned().collect();
-    let is_stale = |cell: &Cell, field: &Field| {
+    let is_stale = |cell: &Target, field: &Field| {
         let values = &world.known_values[field];
         !values.values.contains_key(&cell.name)
             || values
@@ -116,12 +134,12 @@ pub fn unwatch(tx: &mut Transaction, id: &ChangeId) {
 
 /// Records the hand edits that these cells have, before a write of `fields` makes them hard to
 /// tell: which changes must pass a cell by, and that it is unreconciled.
-pub fn take_in(tx: &mut Transaction, cells: &[Arc<Cell>], fields: &[Field]) -> Result<()> {
+pub fn take_in(tx: &mut Transaction, cells: &[Arc<Target>], fields: &[Field]) -> Result<()> {
     let world = tx.world().clone();
     // A `--file` may lie outside the files that the fingerprint is of.
     let elsewhere: Vec<_> = watched(&world, fields).filter(|field| field.file.is_some()).collect();
     let all: Vec<_> = world.known_values.keys().collect();
-    let doubtful = |cell: &Cell| if has_changed(&world, cell) { &all } else { &elsewhere };
+    let doubtful = |cell: &Target| if has_changed(&world, cell) { &all } else { &elsewhere };
     let overtaken = in_parallel(cells, |cell| {
         world.fleet.fingerprint(cell);
         let lens = Lens::new(&world, cell);
@@ -136,8 +154,8 @@ pub fn take_in(tx: &mut Transaction, cells: &[Arc<Cell>], fields: &[Field]) -> R
         for id in changes {
             tx.change_mut(&id)?.progress.edited_by_hand.insert(cell.name.clone());
         }
-        if has_changed(&world, cell) && !world.config.stages.is_empty() {
-            tx.known_files_mut().unreconciled.insert(cell.name.clone(), Reconciling::NotStarted);
+        if has_changed(&world, cell) {
+            left_behind(tx, cell);
         }
         note_files(tx, cell);
     }
@@ -147,7 +165,7 @@ pub fn take_in(tx: &mut Transaction, cells: &[Arc<Cell>], fields: &[Field]) -> R
 
 /// Notes what the change `by` has written on these cells, so that it is not taken for a hand edit.
 /// With no `fields`, it may have written anything.
-pub fn written(tx: &mut Transaction, by: &ChangeId, cells: &[CellName], fields: Option<&[Field]>) {
+pub fn written(tx: &mut Transaction, by: &ChangeId, cells: &[TargetId], fields: Option<&[Field]>) {
     let world = tx.world().clone();
     let cells: Vec<_> = cells.iter().filter_map(|name| world.fleet.get(name)).cloned().collect();
     if !world.known_files.cells.is_empty() {
@@ -163,7 +181,13 @@ pub fn written(tx: &mut Transaction, by: &ChangeId, cells: &[CellName], fields: 
     let is_for_others =
         |field: &&Field| world.known_values[*field].changes.iter().any(|id| id != by);
     let met: Vec<_> = met.into_iter().filter(is_for_others).cloned().collect();
-    note_values(tx, &cells, |_| met.clone());
+    // No change records what an ordinary MR writes in a shared file, so that counts as by hand.
+    note_values(tx, &cells, |cell| {
+        let is_known = |field: &&Field| {
+            fields.is_some() || !Lens::new(&world, cell).is_shared(field.file.as_deref())
+        };
+        met.iter().filter(is_known).cloned().collect()
+    });
 }
 
 /// The watched fields that a write of these may change.
@@ -172,17 +196,17 @@ fn watched<'a>(world: &'a World, fields: &'a [Field]) -> impl Iterator<Item = &'
     world.known_values.keys().filter(move |known| fields.iter().any(|field| meet(known, field)))
 }
 
-fn note_files(tx: &mut Transaction, cell: &Cell) {
+fn note_files(tx: &mut Transaction, cell: &Target) {
     let fingerprint = tx.world().fleet.fingerprint(cell).clone();
-    if tx.world().known_files.cells.get(&cell.name) != Some(&fingerprint) {
+    if !cell.is_stand_in && tx.world().known_files.cells.get(&cell.name) != Some(&fingerprint) {
         tx.known_files_mut().cells.insert(cell.name.clone(), fingerprint);
     }
 }
 
 fn note_values(
     tx: &mut Transaction,
-    cells: &[Arc<Cell>],
-    fields: impl Fn(&Cell) -> Vec<Field> + Sync,
+    cells: &[Arc<Target>],
+    fields: impl Fn(&Target) -> Vec<Field> + Sync,
 ) {
     let world = tx.world();
     let found = in_parallel(cells, |cell| {
@@ -207,7 +231,7 @@ fn note_values(
 }
 
 /// For a cell that was renamed, so that a hand edit from before that still shows.
-pub fn copy_values(tx: &mut Transaction, from: &CellName, to: &CellName) {
+pub fn copy_values(tx: &mut Transaction, from: &TargetId, to: &TargetId) {
     for known in tx.world().known_values.clone().values() {
         if let Some(value) = known.values.get(from) {
             tx.known_values_mut(&known.field).values.insert(to.clone(), value.clone());
@@ -216,7 +240,7 @@ pub fn copy_values(tx: &mut Transaction, from: &CellName, to: &CellName) {
 }
 
 /// For a cell that is gone, or is another than the one that had its name.
-pub fn forget_values(tx: &mut Transaction, cell: &CellName) {
+pub fn forget_values(tx: &mut Transaction, cell: &TargetId) {
     let knows = tx.world().known_values.values().filter(|known| known.values.contains_key(cell));
     for field in knows.map(|known| known.field.clone()).collect::<Vec<_>>() {
         tx.known_values_mut(&field).values.remove(cell);
@@ -224,14 +248,14 @@ pub fn forget_values(tx: &mut Transaction, cell: &CellName) {
 }
 
 /// Every stage is being started on the cell's files as they are.
-pub fn reconciling(tx: &mut Transaction, cell: &CellName) {
+pub fn reconciling(tx: &mut Transaction, cell: &TargetId) {
     if tx.world().known_files.unreconciled.contains_key(cell) {
         tx.known_files_mut().unreconciled.insert(cell.clone(), Reconciling::Started);
     }
 }
 
 /// Every stage has passed on the cell. A hand edit that came while they ran is still to reconcile.
-pub fn reconciled(tx: &mut Transaction, cell: &CellName) {
+pub fn reconciled(tx: &mut Transaction, cell: &TargetId) {
     if tx.world().known_files.unreconciled.get(cell) == Some(&Reconciling::Started) {
         tx.known_files_mut().unreconciled.remove(cell);
     }

@@ -1,5 +1,7 @@
 //! The stages and checks of a step that has started: which to launch, and what their results mean.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 
 use super::event::Event;
@@ -7,11 +9,11 @@ use super::observed::{Observed, Run};
 use super::plan::Act;
 use super::task::Lane;
 use super::waiting::Waiting;
-use crate::config::Config;
 use crate::config::duration::Duration;
 use crate::config::stage::Runner;
+use crate::config::{AppName, Config};
 use crate::digest::digest;
-use crate::fleet::CellName;
+use crate::fleet::{CellName, TargetId};
 use crate::state::{Attempt, Change, Failure, Kind, Stages, Turn, Visit, VisitState, World};
 
 /// How long a passed cell may go unrecorded, so that one commit can record many.
@@ -19,7 +21,7 @@ pub const BATCH: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Job {
-    pub cell: CellName,
+    pub cell: TargetId,
     pub turn: Turn,
     pub work: Work,
 }
@@ -38,7 +40,7 @@ impl Job {
         digest(&format!("{change}\0{step}\0{retries}\0{}\0{stage}", self.cell))[..24].to_owned()
     }
 
-    fn of(cell: &CellName, attempt: &Attempt) -> Self {
+    fn of(cell: &TargetId, attempt: &Attempt) -> Self {
         Self {
             cell: cell.clone(),
             turn: attempt.turn.clone(),
@@ -59,19 +61,19 @@ pub fn turn(change: &Change, visit: &Visit) -> Turn {
 }
 
 /// All that a visit must pass, in order.
-pub fn works(config: &Config, stages: &Stages, kind: Kind) -> Vec<Work> {
-    let chosen = config.stages.iter().filter(|stage| match stages {
+pub fn works(config: &Config, app: &AppName, stages: &Stages, kind: Kind) -> Vec<Work> {
+    let chosen = config.stages_of(app).filter(|stage| match stages {
         Stages::ForKind => stage.deployments || kind == Kind::Config,
         Stages::All => true,
         Stages::Only(name) => stage.name == *name,
         Stages::None => false,
     });
-    let checks = (!config.checks.is_empty()).then_some(Work::Checks);
+    let checks = config.checks_of(app).next().map(|_| Work::Checks);
     chosen.map(|stage| Work::Stage(stage.name.clone())).chain(checks).collect()
 }
 
 /// Whether the visit can still go on: its cell exists, and quarantine has not taken it away.
-pub fn is_live(world: &World, cell: &str, visit: &Visit) -> bool {
+pub fn is_live(world: &World, cell: &TargetId, visit: &Visit) -> bool {
     world.fleet.get(cell).is_some_and(|cell| !cell.quarantined || visit.in_quarantine)
 }
 
@@ -81,7 +83,7 @@ pub fn open_visits<'a>(world: &'a World, change: &'a Change) -> impl Iterator<It
     visits.filter(|(cell, visit)| is_live(world, cell, visit)).map(|(_, visit)| &**visit)
 }
 
-pub fn started(world: &World, change: &Change) -> Vec<CellName> {
+pub fn started(world: &World, change: &Change) -> Vec<TargetId> {
     let live =
         change.visits_in(VisitState::Started).filter(|(cell, visit)| is_live(world, cell, visit));
     live.map(|(cell, _)| cell.clone()).collect()
@@ -89,7 +91,7 @@ pub fn started(world: &World, change: &Change) -> Vec<CellName> {
 
 /// Whether a stage of the visit has been launched. When another cell fails, such a cell still goes
 /// to the end, since half of its stages may leave it worse off than none or all.
-pub fn has_begun(change: &Change, cell: &CellName, seen: &Observed) -> bool {
+pub fn has_begun(change: &Change, cell: &TargetId, seen: &Observed) -> bool {
     let own = change.visit(cell).map(|visit| turn(change, visit));
     seen.runs.get(cell).is_some_and(|run| Some(&run.job.turn) == own.as_ref())
 }
@@ -98,7 +100,7 @@ pub fn has_begun(change: &Change, cell: &CellName, seen: &Observed) -> bool {
 pub fn only_checks_are_left(
     world: &World,
     change: &Change,
-    cells: &[CellName],
+    cells: &[TargetId],
     seen: &Observed,
     now: Timestamp,
 ) -> bool {
@@ -114,7 +116,7 @@ pub fn only_checks_are_left(
 }
 
 /// Checks that are still polling, though their answer would no longer count.
-pub fn pointless_checks(world: &World, seen: &Observed) -> Vec<CellName> {
+pub fn pointless_checks(world: &World, seen: &Observed) -> Vec<TargetId> {
     let is_wanted = |job: &Job| {
         world.changes.get(&job.turn.change).is_some_and(|change| {
             change.visit(&job.cell).is_some_and(|visit| {
@@ -129,7 +131,7 @@ pub fn pointless_checks(world: &World, seen: &Observed) -> Vec<CellName> {
 }
 
 /// A visit that was not pending may find, on a retry, that another change has edited its cell.
-pub fn taken_over(world: &World, change: &Change, cells: &[CellName]) -> Option<Waiting> {
+pub fn taken_over(world: &World, change: &Change, cells: &[TargetId]) -> Option<Waiting> {
     cells.iter().find_map(|cell| {
         let pending = world.ledger.pending(cell)?;
         let own = change.visit(cell)?.answers_for(&change.id, pending);
@@ -147,12 +149,12 @@ enum Standing<'a> {
 fn standing<'a>(
     world: &World,
     change: &Change,
-    cell: &CellName,
+    cell: &TargetId,
     seen: &'a Observed,
     now: Timestamp,
 ) -> Standing<'a> {
     let Some(visit) = change.visit(cell) else { return Standing::Busy };
-    let works = works(&world.config, &visit.stages, visit.kind);
+    let works = works(&world.config, &cell.app, &visit.stages, visit.kind);
     let (done, at) = match seen.runs.get(cell) {
         Some(Run { ended: None, .. }) => return Standing::Busy,
         _ if world.ledger.attempt(cell).is_some() => return Standing::Busy,
@@ -173,7 +175,7 @@ fn standing<'a>(
 pub fn results(
     world: &World,
     change: &Change,
-    started: &[CellName],
+    started: &[TargetId],
     seen: &Observed,
     now: Timestamp,
 ) -> Option<Event> {
@@ -204,13 +206,26 @@ pub fn results(
         .then_some(Event::Passed { change: id, cells: passed })
 }
 
-/// The next jobs for the open cells of the change that has the lane.
+/// The cells on which a stage runs, or is about to.
+fn staging<'a>(world: &'a World, seen: &'a Observed, planned: &'a [Act]) -> BTreeSet<&'a CellName> {
+    let planned = planned.iter().flat_map(|act| match act {
+        Act::Launch(job) => std::slice::from_ref(job),
+        Act::Record(Event::Launching { jobs, .. }) => jobs,
+        _ => &[],
+    });
+    let jobs = seen.running().chain(planned).filter(|job| job.work != Work::Checks);
+    let recorded = world.ledger.accounts.iter().filter(|(_, account)| account.attempt.is_some());
+    jobs.map(|job| &job.cell.cell).chain(recorded.map(|(target, _)| &target.cell)).collect()
+}
+
+/// The next jobs for the open cells of the change that has the lane. `planned` is what others launch.
 pub fn launches(
     world: &World,
     change: &Change,
     lane: &Lane,
-    cells: &[CellName],
+    cells: &[TargetId],
     seen: &Observed,
+    planned: &[Act],
     now: Timestamp,
 ) -> Vec<Act> {
     if seen.assume_success {
@@ -231,6 +246,9 @@ pub fn launches(
     }
     // A cell that has begun goes to the end before another begins.
     next.sort_by_key(|job| seen.runs.get(&job.cell).is_none_or(|run| run.job.turn != job.turn));
+    // Two stages never overlap on a cell, whatever their apps. Checks may.
+    let mut staging: BTreeSet<_> = staging(world, seen, planned).into_iter().cloned().collect();
+    next.retain(|job| job.work == Work::Checks || staging.insert(job.cell.cell.clone()));
     let parallel = if let Lane::Ring(ring) = lane { world.config.parallel(*ring) } else { 1 };
     next.truncate(parallel.saturating_sub(busy));
     let (remote, local): (Vec<_>, Vec<_>) =

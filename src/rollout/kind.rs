@@ -2,6 +2,7 @@
 
 use super::lens::{Lens, fields_of};
 use super::summary;
+use crate::config::AppName;
 use crate::document::{Document, Edited, Path, Place};
 use crate::error::{Error, Result};
 use crate::request::update_command;
@@ -10,7 +11,8 @@ use crate::state::{Action, Change, Field, Intent, Kind, Update, World};
 pub fn of(world: &World, change: &Change) -> Kind {
     match change.action() {
         Action::Update(update) => update.kind.unwrap_or_else(|| {
-            let deploys = fields_of(update, &update.edits).iter().any(|f| deploys(world, f));
+            let deploys =
+                fields_of(update, &update.edits).iter().any(|f| deploys(world, update, f));
             if deploys { Kind::Deployment } else { Kind::Config }
         }),
         Action::Merge(merge) => merge.kind,
@@ -23,11 +25,17 @@ pub fn of(world: &World, change: &Change) -> Kind {
 }
 
 /// Whether, in any cell, the field is a deployment field, is part of one or holds one.
-fn deploys(world: &World, field: &Field) -> bool {
+fn deploys(world: &World, update: &Update, field: &Field) -> bool {
     let as_written = |path: &Path| field.place.relate(&Place::at(path.clone()));
-    let plain = world.config.fleet.deployment_fields.iter().all(|path| as_written(path).is_some());
-    let cells = world.fleet.cells().take(if plain { 1 } else { usize::MAX });
-    cells.into_iter().any(|cell| Lens::new(world, cell).deployment(field).overlaps())
+    let apps = world.fleet.apps();
+    let is_for_all = update.apps.is_empty() && !apps.iter().any(AppName::is_default);
+    apps.iter().filter(|app| is_for_all || update.is_for(app)).any(|app| {
+        let plain =
+            world.config.deployment_fields(app).iter().all(|path| as_written(path).is_some());
+        let targets = world.fleet.targets().filter(|target| target.app() == app);
+        let mut targets = targets.take(if plain { 1 } else { usize::MAX });
+        targets.any(|target| Lens::new(world, target).deployment(field).overlaps())
+    })
 }
 
 /// The kind of a new update. One that is both is refused, with the command for each part.
@@ -36,7 +44,7 @@ pub fn classify(world: &World, intent: &Intent, update: &Update) -> Result<Kind>
     for edit in &update.edits.list {
         for place in update.edits.places_of(edit) {
             let field = Field::new(update.file.as_deref(), place);
-            let side = if deploys(world, &field) { &mut deployment } else { &mut config };
+            let side = if deploys(world, update, &field) { &mut deployment } else { &mut config };
             side.push((edit, field.place));
         }
     }
@@ -63,8 +71,8 @@ pub fn classify(world: &World, intent: &Intent, update: &Update) -> Result<Kind>
 
 /// The kinds of change that lie between two versions of a cell's file: none, one or both.
 pub fn between(lens: &Lens<'_>, file: Option<&str>, old: &Document, new: &Document) -> Vec<Kind> {
-    let fields = &lens.world.config.fleet.deployment_fields;
-    let deployed = fields.iter().any(|field| old.show(field) != new.show(field));
+    let fields = lens.deployment_fields();
+    let deployed = fields.iter().any(|field| old.show_in_each(field) != new.show_in_each(field));
     let mut kinds = Vec::from_iter(deployed.then_some(Kind::Deployment));
     for write in old.diff(new) {
         let field = Field::new(file, write.place);
@@ -92,8 +100,9 @@ pub fn hold_to(
     };
     let within = |place: &Place| lens.deploys(&Field::new(file, place.clone()));
     if kind == Kind::Config {
-        let mut fields = lens.world.config.fleet.deployment_fields.iter();
-        let touched = fields.find(|field| old.show(field) != edited.document.show(field));
+        let mut fields = lens.deployment_fields().iter();
+        let touched =
+            fields.find(|field| old.show_in_each(field) != edited.document.show_in_each(field));
         let written = edited.writes.iter().find(|write| write.changes() && within(&write.place));
         return match (touched, written) {
             (Some(field), _) => mixed(field, "config change also changes"),

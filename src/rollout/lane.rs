@@ -1,9 +1,11 @@
 //! Who goes: gives one ring to one of the changes that want it, and says why the others wait.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use super::apps::{self, Apps};
 use super::event::Event;
 use super::jobs;
 use super::lens::{Lens, fields_of, fields_rewritten};
@@ -16,14 +18,37 @@ use super::task::{Lane, Operation, Task};
 use super::unique::keep_unique;
 use super::waiting::Waiting;
 use super::watch::Watch;
+use crate::config::AppName;
 use crate::error::Result;
-use crate::fleet::CellName;
+use crate::fleet::TargetId;
 use crate::state::{Action, Change, ChangeId, Kind, Priority, World};
 
 pub struct Contender<'a> {
     pub change: &'a Arc<Change>,
     pub stance: Stance,
+    /// It wants the lane for all of these at once, or not at all.
+    pub apps: Apps,
 }
+
+impl<'a> Contender<'a> {
+    pub fn new(world: &World, lane: &Lane, change: &'a Arc<Change>, stance: Stance) -> Self {
+        let mut apps = apps::of(world, change);
+        if let Stance::Ready { tasks, .. } = &stance {
+            apps.extend(tasks.iter().map(|task| task.cell.app().clone()));
+        }
+        Self { change, stance, apps: apps.iter().map(|app| lane.part(app)).collect() }
+    }
+}
+
+impl Lane {
+    /// The part of the lane that the app claims. In quarantine, all apps take turns.
+    pub fn part(&self, app: &AppName) -> AppName {
+        if matches!(self, Self::Ring(_)) { app.clone() } else { AppName::default() }
+    }
+}
+
+/// Who has each app's part of a lane.
+pub type Claims = BTreeMap<AppName, Busy>;
 
 /// The change that has a lane.
 #[derive(Clone)]
@@ -39,9 +64,9 @@ pub struct Contest<'a> {
     seen: &'a Observed,
     now: Timestamp,
     lane: &'a Lane,
-    /// The change whose jobs run there. Nothing interrupts a stage.
-    working: Option<Busy>,
-    taken: Option<Busy>,
+    /// The changes whose jobs run there. Nothing interrupts a stage.
+    working: Claims,
+    taken: Claims,
 }
 
 #[derive(PartialEq, Eq)]
@@ -57,9 +82,9 @@ impl<'a> Contest<'a> {
         seen: &'a Observed,
         now: Timestamp,
         lane: &'a Lane,
-        working: Option<Busy>,
+        working: Claims,
     ) -> Self {
-        Self { world, seen, now, lane, working, taken: None }
+        Self { world, seen, now, lane, working, taken: Claims::new() }
     }
 
     /// Returns the ordinary MRs whose turn it is to be merged.
@@ -69,7 +94,9 @@ impl<'a> Contest<'a> {
         plan: &mut Plan,
     ) -> Vec<&'c Arc<Change>> {
         contenders.sort_by_key(|own| (self.rank(own), own.change.intent.priority));
-        skip_superseded(self.world, self.lane, &mut contenders);
+        for apps in contenders.iter().map(|own| own.apps.clone()).collect::<BTreeSet<_>>() {
+            skip_superseded(self.world, self.lane, &apps, &mut contenders);
+        }
         let ordinary = contenders.into_iter().filter_map(|contender| {
             let change = contender.change;
             (self.offer(contender, plan) == Offered::Ordinary).then_some(change)
@@ -77,15 +104,15 @@ impl<'a> Contest<'a> {
         ordinary.collect()
     }
 
-    fn only_checks(&self, Contender { change, stance }: &Contender<'_>) -> bool {
+    fn only_checks(&self, Contender { change, stance, .. }: &Contender<'_>) -> bool {
         matches!(stance, Stance::Open { cells, .. }
             if !self.seen.assume_success && jobs::only_checks_are_left(self.world, change, cells, self.seen, self.now))
     }
 
     /// The sort is stable, and the queue is oldest first.
-    fn rank(&self, Contender { change, stance }: &Contender<'_>) -> Rank {
+    fn rank(&self, Contender { change, stance, .. }: &Contender<'_>) -> Rank {
         let runs_a_stage =
-            self.working.as_ref().is_some_and(|own| own.with == change.id && !own.only_checks);
+            self.working.values().any(|own| own.with == change.id && !own.only_checks);
         let critical = change.intent.priority == Priority::Critical;
         match (stance, self.lane) {
             (Stance::Open { .. }, _) if runs_a_stage => Rank::Running,
@@ -108,16 +135,20 @@ impl<'a> Contest<'a> {
 
     fn offer(&mut self, contender: Contender<'_>, plan: &mut Plan) -> Offered {
         let only_checks = self.only_checks(&contender);
-        let Contender { change, stance } = contender;
+        let Contender { change, stance, apps } = contender;
+        let is_holding = matches!(stance, Stance::Holding { .. });
         let id = change.id.clone();
         let open = matches!(stance, Stance::Open { .. });
         let urgent = change.intent.priority == Priority::Critical
             || matches!(change.action(), Action::Revert(_));
         let is_in_the_way = |busy: &&Busy| !(urgent && busy.only_checks && busy.with != id);
-        let working = self.working.iter().filter(|working| !open || working.with != id);
-        let other =
-            self.taken.iter().chain(working).find(is_in_the_way).map(|busy| busy.with.clone());
+        let taken = apps.iter().filter_map(|app| self.taken.get(app));
+        let working = apps.iter().filter_map(|app| self.working.get(app));
+        let working = working.filter(|working| !open || working.with != id);
+        let other = taken.chain(working).find(is_in_the_way).map(|busy| busy.with.clone());
         let goes = other.is_none();
+        // A release that waits for one of its apps does not hold up the others.
+        let claims = goes || is_holding || other.as_ref() == Some(&id);
         let waiting = match (stance, other) {
             (Stance::Holding { waiting, probe, .. }, _) => {
                 plan.acts.extend(probe.map(Act::Probe));
@@ -130,22 +161,24 @@ impl<'a> Contest<'a> {
                 Lane::Cell(cell) => Waiting::CellBusy { cell: cell.clone(), with },
             }),
             (Stance::Open { cells, .. }, None) => {
-                let is_taken = |cell: &CellName| {
+                let is_taken = |cell: &TargetId| {
                     plan.acts.iter().any(|act| matches!(act, Act::Launch(job) if job.cell == *cell))
                 };
                 let mut cells = cells;
-                if self.taken.is_some() {
+                if !self.taken.is_empty() {
                     cells.retain(|cell| !is_taken(cell));
                 }
-                plan.acts.extend(jobs::launches(
-                    self.world, change, self.lane, &cells, self.seen, self.now,
-                ));
+                let launches = jobs::launches(
+                    self.world, change, self.lane, &cells, self.seen, &plan.acts, self.now,
+                );
+                plan.acts.extend(launches);
                 None
             }
             (Stance::Ready { .. }, None)
                 if change.is_unmerged() && matches!(change.action(), Action::Merge(_)) =>
             {
-                self.taken = Some(Busy { with: id, only_checks: false });
+                let busy = Busy { with: id, only_checks: false };
+                self.taken.extend(apps.into_iter().map(|app| (app, busy.clone())));
                 return Offered::Ordinary;
             }
             (Stance::Ready { tasks, watch, .. }, None) => {
@@ -172,9 +205,11 @@ impl<'a> Contest<'a> {
                 None
             }
         };
-        let may_take = goes || self.working.as_ref().is_none_or(|working| working.with == id);
-        if may_take && self.taken.as_ref().is_none_or(|taken| goes && taken.only_checks) {
-            self.taken = Some(Busy { with: id.clone(), only_checks });
+        for app in apps.into_iter().filter(|_| claims) {
+            let may_take = goes || self.working.get(&app).is_none_or(|working| working.with == id);
+            if may_take && self.taken.get(&app).is_none_or(|taken| goes && taken.only_checks) {
+                self.taken.insert(app, Busy { with: id.clone(), only_checks });
+            }
         }
         plan.waiting.extend(waiting.map(|waiting| (id, waiting)));
         Offered::Answered
@@ -224,7 +259,9 @@ enum Rank {
 }
 
 /// Gives the turn of a deployment to the newest one that is ready to rewrite all of it.
-fn skip_superseded(world: &World, lane: &Lane, contenders: &mut [Contender<'_>]) {
+fn skip_superseded(world: &World, lane: &Lane, apps: &Apps, contenders: &mut [Contender<'_>]) {
+    let start = contenders.iter().position(|own| own.apps == *apps).unwrap_or_default();
+    let contenders = &mut contenders[start..];
     let deployment =
         |contender: &Contender<'_>| match (&contender.stance, contender.change.action()) {
             (Stance::Ready { tasks, .. }, Action::Update(update)) => {
@@ -243,7 +280,8 @@ fn skip_superseded(world: &World, lane: &Lane, contenders: &mut [Contender<'_>])
     let Some((task, fields, _)) = deployment(first) else { return };
     let lens = Lens::new(world, &task.cell);
     let newest = contenders.iter().enumerate().filter(|(_, other)| {
-        other.change.age() > first.change.age()
+        other.apps == *apps
+            && other.change.age() > first.change.age()
             && deployment(other).is_some_and(|(.., own)| lens.covers(&own, &fields))
     });
     if let Some((position, _)) = newest.max_by_key(|(_, other)| other.change.age()) {

@@ -4,37 +4,54 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use crate::document::{Document, Edits, Place, Relation};
+use crate::document::{Document, Edits, Path, Place, Relation};
 use crate::error::Result;
 use crate::fleet::files::Files;
-use crate::fleet::{Cell, Model, layout};
+use crate::fleet::{Model, Target};
 use crate::state::{Change, Entry, Field, FileWrite, Update, Visit, World};
 
 pub struct Lens<'a> {
     pub world: &'a World,
-    pub cell: &'a Cell,
+    pub cell: &'a Target,
     entries: &'a [Entry],
     parsed: RefCell<BTreeMap<String, Result<Rc<Document>>>>,
 }
 
 impl<'a> Lens<'a> {
-    pub fn new(world: &'a World, cell: &'a Cell) -> Self {
+    pub fn new(world: &'a World, cell: &'a Target) -> Self {
         Self { world, cell, entries: world.ledger.entries(&cell.name), parsed: RefCell::default() }
     }
 
-    pub fn path(&self, file: Option<&str>) -> String {
-        layout::file_of(&self.world.config, self.cell, file)
+    /// An error only for the model of an app that has none.
+    pub fn path(&self, file: Option<&str>) -> Result<String> {
+        self.world.fleet.path_of(self.cell, file)
+    }
+
+    pub fn is_shared(&self, file: Option<&str>) -> bool {
+        self.world.fleet.shared_file(self.cell, file).is_some()
+    }
+
+    /// Another text of one of the cell's files.
+    pub fn parse(&self, file: Option<&str>, text: &str) -> Result<Document> {
+        self.world.config.parse_file(&self.path(file)?, text.as_bytes())
+    }
+
+    pub fn deployment_fields(&self) -> &'a [Path] {
+        self.world.config.deployment_fields(self.cell.app())
     }
 
     /// The cell's model, or its `--file`.
     pub fn document(&self, file: Option<&str>) -> Result<Rc<Document>> {
         let parse = |path: &String| self.world.fleet.document_at(self.cell, path).map(Rc::new);
-        self.parsed.borrow_mut().entry(self.path(file)).or_insert_with_key(parse).clone()
+        self.parsed.borrow_mut().entry(self.path(file)?).or_insert_with_key(parse).clone()
     }
 
     /// Whether the cell has no such `--file`.
     pub fn lacks(&self, file: &str) -> bool {
-        matches!(self.world.fleet.files.read(&self.path(Some(file))), Ok(None))
+        matches!(
+            self.path(Some(file)).and_then(|path| self.world.fleet.files.read(&path)),
+            Ok(None)
+        )
     }
 
     /// If this is the model's first reading, [`Lens::document`] need not parse it again.
@@ -101,7 +118,7 @@ impl<'a> Lens<'a> {
 
     /// How the field lies to the deployment fields: `Same` or `Below` is within one.
     pub fn deployment(&self, field: &Field) -> Relation {
-        let fields = self.world.config.fleet.deployment_fields.iter().map(|path| {
+        let fields = self.deployment_fields().iter().map(|path| {
             let place = Place { doc: field.place.doc.clone(), ..Place::at(path.clone()) };
             self.relate(field, &Field { file: field.file.clone(), place })
         });

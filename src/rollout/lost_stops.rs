@@ -83,7 +83,7 @@ impl Sighting {
             freezes.map(|(_, freeze)| format!("the freeze by {} ({})", freeze.by, freeze.reason));
         let cells = quarantines
             .iter()
-            .filter(|cell| world.fleet.get(cell).is_some_and(|cell| !cell.quarantined));
+            .filter(|cell| world.fleet.cell(cell).is_ok_and(|cell| !cell.quarantined));
         let changes = changes
             .iter()
             .filter(|id| world.changes.get(*id).is_some_and(|change| !is_stopped(change, now)));
@@ -102,7 +102,7 @@ impl Sighting {
     /// Whether someone has since asked for every ring to go on.
     pub fn was_lifted_in(&self, world: &World) -> bool {
         world.history().unwrap_or_default().iter().any(|change| {
-            matches!(change.action(), Action::Unfreeze { ring: None })
+            matches!(change.action(), Action::Unfreeze { ring: None, apps } if apps.is_empty())
                 && Some(change.age()) > self.youngest
         })
     }

@@ -4,12 +4,14 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::perform::FileEdit;
+use super::selectors;
 use super::task::{Operation, Task, Wave};
+use crate::config::pattern::{Match, Search};
 use crate::document::{Document, Edits};
 use crate::error::{Error, Result};
 use crate::fleet::files::{Bytes, Files, Link, folder_of, is_under};
-use crate::fleet::layout::{Placement, place};
-use crate::fleet::{Cell, CellName};
+use crate::fleet::owners::Owner;
+use crate::fleet::{CellName, ModelFile, Spelling, Target, layout};
 use crate::state::{Baseline, World};
 
 pub fn creation(
@@ -18,7 +20,7 @@ pub fn creation(
     ring: &str,
     from: &str,
     edits: &Edits,
-) -> Result<Task> {
+) -> Result<Vec<Task>> {
     let (config, from) = (&world.config, world.fleet.cell(from)?);
     let position = config.ring(ring)?;
     if from.ring != position || from.quarantined {
@@ -27,10 +29,11 @@ pub fn creation(
         } else {
             format!("ring {}", config.ring_name(from.ring))
         };
-        return Err(Error::refused(format!("{} is in {place}, not in ring {ring}", from.name))
-            .hint(
-                "copy a cell of the same ring, so that the new one has all that the ring has had",
-            ));
+        return Err(Error::refused(format!(
+            "{} is in {place}, not in ring {ring}",
+            from.name.cell
+        ))
+        .hint("copy a cell of the same ring, so that the new one has all that the ring has had"));
     }
     let unusable = |c: char| c.is_control() || "/\\".contains(c);
     if name.trim().is_empty() || name.starts_with('.') || name.contains(unusable) {
@@ -38,79 +41,142 @@ pub fn creation(
             .hint("it becomes part of a file's name, so it has no / and starts with no dot"));
     }
     // NAME is the cell's whole name, which may have the ring's in it.
-    let folder =
-        config.fleet.models.matches(&from.home).and_then(|found| found.ring).unwrap_or(ring);
-    let template = config.fleet.name.replace("{ring}", folder);
+    let template = Match { cell: None, ..world.fleet.values(from) }.fill(&config.fleet.name);
     let (before, after) = template.split_once("{cell}").unwrap_or_default();
     let stem = name.strip_prefix(before).and_then(|rest| rest.strip_suffix(after)).unwrap_or(name);
-    let path = config.fleet.models.rename(&from.home, folder, stem).unwrap_or_default();
-    let cell = Cell::new((&*template.replace("{cell}", stem)).into(), position, path);
-    let operation = Operation::Create { from: from.clone(), edits: Arc::new(edits.clone()) };
-    Ok(Task { cell: Arc::new(cell), wave: Wave::of(world, from), operation })
+    let spelling = Spelling { cell: stem.to_owned(), ..from.spelling.clone() };
+    let each = world.fleet.on(&from.name.cell).filter_map(|original| {
+        let cell = Arc::new(respelt(world, original, position, spelling.clone()));
+        // The edits are for the cell's own model.
+        let edits =
+            Arc::new(if original.name == from.name { edits.clone() } else { Edits::default() });
+        let operation = Operation::Create { from: original.clone(), edits };
+        (config.runs(cell.app(), &cell.name.cell) != Some(false)).then(|| Task {
+            cell,
+            wave: Wave::of(world, original),
+            operation,
+            reader: None,
+        })
+    });
+    Ok(each.collect())
 }
 
-/// The cell that a model at this path would be, if that is in the ring that was asked for.
-pub fn arrival(world: &World, path: &str, document: &Document, ring: usize) -> Result<Cell> {
-    let name = world.config.ring_name(ring);
-    match place(&world.config, path, || Ok(document.clone())) {
-        Placement::Cell(cell) if cell.ring == ring => Ok(cell),
-        _ => Err(Error::refused(format!(
-            "{} would not put {path} in ring {name}",
-            world.config.file
-        ))
-        .hint(format!("make the `cells` or `where` of ring {name} take it in, then ask again"))),
+/// The target as it would be with another name or ring in its paths.
+fn respelt(world: &World, target: &Target, ring: usize, spelling: Spelling) -> Target {
+    let mut new = Target::new(target.name.clone(), ring, spelling, None);
+    let values = world.fleet.values(&new);
+    let name = layout::target_named(&world.config, values);
+    let file = target.file.as_ref().map(|file| {
+        let mut models =
+            world.config.fleet.models.iter().filter(|own| own.matches(&file.home).is_some());
+        let home =
+            models.find_map(|own| own.rename(&file.home, values)).unwrap_or(file.home.clone());
+        ModelFile { path: home.clone(), home, owns_folder: file.owns_folder }
+    });
+    (new.name, new.file) = (name, file);
+    new
+}
+
+/// The target in another ring. Its model stays put when folders do not decide that ring.
+pub fn in_ring(world: &World, target: &Target, ring: usize) -> Target {
+    let (to, mut spelling) = (&world.config.rings[ring], target.spelling.clone());
+    if let Some(folder) = spelling.ring.as_mut().filter(|_| !to.selects()) {
+        *folder = to.name.to_string();
     }
+    respelt(world, target, ring, spelling)
 }
 
-/// Where the model goes in another ring. It stays put when folders do not decide rings.
-pub fn path_in(world: &World, cell: &Cell, ring: usize) -> String {
-    let models = &world.config.fleet.models;
-    let to = &world.config.rings[ring];
-    let stem = models.matches(&cell.home).map(|found| found.cell).filter(|_| !to.selects());
-    stem.and_then(|stem| models.rename(&cell.home, &to.name, stem)).unwrap_or(cell.home.clone())
+/// Refuses a model that would put its cell in another ring than the target says.
+pub fn require_in_ring(world: &World, target: &Target, document: &Document) -> Result<()> {
+    let Some(path) = target.path().filter(|_| selectors::decides(world, target)) else {
+        return Ok(());
+    };
+    if layout::ring_at(&world.config, path, || Ok(document.clone())) == Some(target.ring) {
+        return Ok(());
+    }
+    let (file, name) = (&world.config.file, world.config.ring_name(target.ring));
+    Err(Error::refused(format!("{file} would not put {path} in ring {name}"))
+        .hint(format!("make the `cells` or `where` of ring {name} take it in, then ask again")))
 }
 
-pub fn refuse_twin(world: &World, cell: &Cell) -> Result<()> {
-    match world.fleet.get(&cell.name) {
+pub fn refuse_twin(world: &World, cell: &Target) -> Result<()> {
+    match world.fleet.cell(&cell.name.cell).ok() {
         Some(twin) => {
-            Err(Error::refused(format!("there is already a cell {} at {}", twin.name, twin.path))
+            let path = twin.path().unwrap_or_default();
+            Err(Error::refused(format!("there is already a cell {} at {path}", twin.name.cell))
                 .hint("choose another name"))
         }
         None => Ok(()),
     }
 }
 
-/// The model, and the rest of the cell's folder if it has one to itself.
-fn own_files(world: &World, cell: &Cell) -> Result<Vec<(String, Option<Link>)>> {
-    let mut own = BTreeMap::new();
-    if world.config.fleet.models.folder_per_cell() {
-        let (files, folder) = (&world.fleet.files, folder_of(&cell.home));
-        own.extend(files.list(folder, None)?.into_iter().map(|path| (path, None)));
-        own.extend(files.links(folder, None)?.into_iter().map(|(path, link)| (path, Some(link))));
+/// The model first, and then the target's other files, in whichever trees they are.
+fn own_files(world: &World, cell: &Target) -> Result<Vec<(String, Option<Link>)>> {
+    let fleet = &world.fleet;
+    let mut own: BTreeMap<_, _> =
+        fleet.other_files(cell)?.into_iter().map(|own| (own.path, None)).collect();
+    for search in fleet.searches(cell) {
+        let folder = match &search {
+            Search::Folder(folder) => folder,
+            Search::File(path) => folder_of(path),
+        };
+        for (path, link) in fleet.files.links(folder, None)? {
+            if matches!(fleet.owner(&path)?, Owner::Model(owner) | Owner::File(owner, _) if owner == cell.name)
+            {
+                own.insert(path, Some(link));
+            }
+        }
     }
-    let model = (cell.path.clone(), own.remove(&cell.path).flatten());
-    Ok([model].into_iter().chain(own).collect())
+    let model = cell.path().map(|path| (path.to_owned(), own.remove(path).flatten()));
+    Ok(model.into_iter().chain(own).collect())
 }
 
-/// The documents beside the model in the cell's own folder, as they are now.
-pub fn beside(world: &World, cell: &Cell) -> Result<BTreeMap<String, Baseline>> {
-    let folder = format!("{}/", folder_of(&cell.home));
-    let others = own_files(world, cell)?.into_iter().skip(1).map(|(path, _)| path);
-    let others = others.filter(|path| *path != cell.home);
-    let documents = others.filter_map(|path| {
-        let text = world.fleet.files.parse(&world.config, &path).ok()?;
-        Some((path.strip_prefix(&folder)?.to_owned(), Baseline::of(text.text().as_bytes())))
+/// The target's other files that have fields, as they are now.
+pub fn beside(world: &World, cell: &Target) -> Result<BTreeMap<String, Baseline>> {
+    let documents = world.fleet.other_files(cell)?.into_iter().filter_map(|own| {
+        let text = world.fleet.files.parse(&world.config, &own.path).ok()?;
+        Some((own.name, Baseline::of(text.text().as_bytes())))
     });
     Ok(documents.collect())
 }
 
-/// Copies the cell's files so that its model, which comes first, is at `to`.
-pub fn copies(world: &World, cell: &Cell, to: &str) -> Result<Vec<FileEdit>> {
-    let each = own_files(world, cell)?.into_iter().map(|(path, link)| {
-        let target = match path.strip_prefix(folder_of(&cell.home)) {
-            Some(rest) if path != cell.path => format!("{}{rest}", folder_of(to)),
-            _ => to.to_owned(),
-        };
+/// Where one of the files of `from` would be for `to`.
+fn counterpart(world: &World, from: &Target, to: &Target, path: &str) -> Result<String> {
+    match world.fleet.owner(path)? {
+        Owner::File(_, name) => {
+            let folders =
+                from.file.as_ref().zip(to.file.as_ref()).filter(|(old, _)| old.owns_folder);
+            Ok(match folders.filter(|(old, _)| is_under(path, folder_of(&old.home))) {
+                Some((_, new)) => format!("{}/{name}", folder_of(&new.home)),
+                None => world.fleet.values(to).fill(name.trim_start_matches("./")),
+            })
+        }
+        _ => world.fleet.path_of(to, None),
+    }
+}
+
+/// Gives `to` a copy of each file of `cell`. The model comes first.
+pub fn copies(world: &World, cell: &Target, to: &Target) -> Result<Vec<FileEdit>> {
+    copy_all(world, cell, to, own_files(world, cell)?)
+}
+
+/// Moves those of the cell's files whose path differs for `to`.
+pub fn moves(world: &World, cell: &Target, to: &Target) -> Result<Vec<FileEdit>> {
+    let mut own = own_files(world, cell)?;
+    own.retain(|(path, _)| counterpart(world, cell, to, path).as_ref() != Ok(path));
+    let removed = own.iter().map(|(path, link)| removal(world, path, link.clone()));
+    let removed = removed.collect::<Result<Vec<_>>>()?;
+    Ok([copy_all(world, cell, to, own)?, removed].concat())
+}
+
+fn copy_all(
+    world: &World,
+    cell: &Target,
+    to: &Target,
+    own: Vec<(String, Option<Link>)>,
+) -> Result<Vec<FileEdit>> {
+    let each = own.into_iter().map(|(path, link)| {
+        let target = counterpart(world, cell, to, &path)?;
         let relinked = link.as_ref().map(|link| relink(world, cell, link, &path, &target));
         let bytes = match relinked.transpose()?.flatten() {
             Some(bytes) => bytes,
@@ -125,9 +191,16 @@ pub fn copies(world: &World, cell: &Cell, to: &str) -> Result<Vec<FileEdit>> {
 ///
 /// A link into the cell's own folder leads into the copy's. Any other keeps its text, so that
 /// `../ring.tf` means the new ring's file, and is refused if that would break it.
-fn relink(world: &World, cell: &Cell, link: &Link, from: &str, to: &str) -> Result<Option<Bytes>> {
+fn relink(
+    world: &World,
+    cell: &Target,
+    link: &Link,
+    from: &str,
+    to: &str,
+) -> Result<Option<Bytes>> {
     let (Some(old), Some(new)) = (link.target(from), link.target(to)) else { return Ok(None) };
-    let (files, home) = (&world.fleet.files, folder_of(&cell.home));
+    let (files, home) =
+        (&world.fleet.files, folder_of(cell.file.as_ref().map_or(from, |own| &own.home)));
     if is_under(&old, home) && is_under(from, home) && old == new {
         let up = "../".repeat(from[home.len() + 1..].matches('/').count());
         return Ok(Some(format!("{up}{}", &old[home.len() + 1..]).into_bytes().into()));
@@ -155,7 +228,7 @@ fn content(world: &World, path: &str, link: Option<Link>) -> Result<Bytes> {
     }
 }
 
-pub fn removals(world: &World, cell: &Cell) -> Result<Vec<FileEdit>> {
+pub fn removals(world: &World, cell: &Target) -> Result<Vec<FileEdit>> {
     own_files(world, cell)?.into_iter().map(|(path, link)| removal(world, &path, link)).collect()
 }
 

@@ -126,8 +126,8 @@ fn make_pending(tx: &mut Transaction, id: &ChangeId, age: Timestamp, merge: &Mer
         match earlier {
             // In quarantine it is one more repair, which `restore` settles with what is pending.
             Some(_) if quarantined => {
-                if let Some(record) = tx.quarantine_mut(name) {
-                    record.model.staged = Some(String::new());
+                if let Some(model) = tx.set_aside_mut(name).and_then(|own| own.model.as_mut()) {
+                    model.staged = Some(String::new());
                 }
             }
             _ => {

@@ -5,6 +5,7 @@
 
 mod accounts;
 mod admit;
+pub mod apps;
 pub mod arrival;
 mod calendar;
 pub mod catch_up;
@@ -43,6 +44,8 @@ pub mod repairs;
 pub mod review;
 mod roster;
 mod schedule;
+mod selectors;
+mod shared;
 #[cfg(test)]
 mod simulator;
 mod start;

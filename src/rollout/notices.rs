@@ -8,14 +8,16 @@ use super::lens::{Lens, fields_of, fields_rewritten};
 use super::preview::Preview;
 use super::review::{privileges, terms};
 use super::task::Operation;
-use super::{expand, summary};
+use super::{apps, expand, shared, summary};
 use crate::document::{Place, Write};
 use crate::error::{Error, Result};
 use crate::fleet::secrets::is_secret;
+use crate::request::quote;
 use crate::state::{Action, CatchUp, Change, EndState, Field, FileWrite, Kind, Update, World};
 use crate::words::{count, names};
 
 const LOWERINGS_SHOWN: usize = 5;
+const READERS_SHOWN: usize = 5;
 
 pub fn add_to(preview: &mut Preview, world: &World) -> Result<()> {
     let change = preview.change.clone();
@@ -27,6 +29,11 @@ pub fn add_to(preview: &mut Preview, world: &World) -> Result<()> {
             preview.notices.extend(skipped_rings(world, update)?);
             preview.notices.extend(doubtful_values(world, preview));
             supersessions(world, &change, update, preview);
+            preview.notices.extend(unwilling_readers(preview));
+            match apps::check_file(world, update) {
+                Ok(warning) => preview.warnings.extend(warning),
+                Err(error) => preview.errors.push(error),
+            }
             if preview.work.is_empty() {
                 preview.warnings.extend(unknown_filters(world, update));
             }
@@ -39,6 +46,19 @@ pub fn add_to(preview: &mut Preview, world: &World) -> Result<()> {
         _ => {}
     }
     Ok(())
+}
+
+fn unwilling_readers(preview: &Preview) -> Vec<String> {
+    let readers = shared::unwilling(preview.work.iter().map(|done| &done.task));
+    let each = readers.iter().map(|(cell, reader)| {
+        format!(
+            "{cell} reads this file and {reader}, so its ring will wait; `--include {}` lets it in",
+            quote(cell)
+        )
+    });
+    let rest = readers.len().saturating_sub(READERS_SHOWN);
+    let rest = (rest > 0).then(|| format!("the same holds for {}", count(rest, "more cell")));
+    each.take(READERS_SHOWN).chain(rest).collect()
 }
 
 /// The changes whose values a revert brings back, and that ended before they had reached every cell.
@@ -144,7 +164,7 @@ fn unknown_filters(world: &World, update: &Update) -> Vec<Error> {
     let fleet = &world.fleet;
     let mut warnings: Vec<_> = update.having.keys().filter_map(|path| fleet.lacks(path)).collect();
     if let Some(tag) = &update.tag {
-        let models = fleet.cells().filter_map(|cell| fleet.model(cell).ok());
+        let models = fleet.targets().filter_map(|cell| fleet.model(cell).ok());
         let tags: BTreeSet<_> = models.map(|model| &model.tag).collect();
         if !tags.contains(tag) {
             warnings

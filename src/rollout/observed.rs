@@ -8,13 +8,13 @@ use jiff::Timestamp;
 use super::jobs::Job;
 use super::perform::Performed;
 use crate::error::Error;
-use crate::fleet::CellName;
+use crate::fleet::TargetId;
 use crate::state::{ChangeId, Failure, Sickness};
 
 #[derive(Clone, Debug, Default)]
 pub struct Observed {
     /// The latest job on each cell.
-    pub runs: BTreeMap<CellName, Run>,
+    pub runs: BTreeMap<TargetId, Run>,
     /// The latest probe for each change.
     pub health: BTreeMap<ChangeId, Health>,
     /// Changes whose next step a validator has refused.
@@ -24,7 +24,7 @@ pub struct Observed {
     /// For a forecast: every stage and check passes at once.
     pub assume_success: bool,
     /// Edits that a preview has worked out already. Each holds while its cell is the same one.
-    pub prepared: BTreeMap<ChangeId, Arc<BTreeMap<CellName, Performed>>>,
+    pub prepared: BTreeMap<ChangeId, Arc<BTreeMap<TargetId, Performed>>>,
 }
 
 #[derive(Clone, Debug)]
@@ -48,7 +48,7 @@ impl Observed {
         self.runs.values().filter(|run| run.ended.is_none()).map(|run| &run.job)
     }
 
-    pub fn is_running(&self, cell: &str) -> bool {
+    pub fn is_running(&self, cell: &TargetId) -> bool {
         self.runs.get(cell).is_some_and(|run| run.ended.is_none())
     }
 }

@@ -9,10 +9,10 @@ use super::{admit, expand, kind, merge, naming, ordinary};
 use crate::config::pattern::inside_repository;
 use crate::error::{Error, Result};
 use crate::fleet::files::{folder_of, is_under};
-use crate::fleet::{CellName, secrets};
+use crate::fleet::{TargetId, secrets};
 use crate::state::stored::decode;
 use crate::state::{
-    Action, ByCell, Change, ChangeId, Intent, Kind, Merge, Review, ReviewState, Stored,
+    Action, ByTarget, Change, ChangeId, Intent, Kind, Merge, Review, ReviewState, Stored,
     Transaction, World,
 };
 use crate::words::names;
@@ -62,7 +62,9 @@ pub struct Offer {
 #[derive(Clone, Default)]
 pub struct Found {
     /// The cells' files that it edits, each with its cell.
-    pub files: Vec<(CellName, FileEdit)>,
+    pub files: Vec<(TargetId, FileEdit)>,
+    /// All its files that a cell owns or reads.
+    pub owned: std::collections::BTreeSet<String>,
     pub notices: Vec<String>,
     pub warnings: Vec<Error>,
     pub errors: Vec<Error>,
@@ -108,7 +110,7 @@ pub fn read(
 ) -> Result<Reading> {
     let refused = |error: Error| {
         let merge =
-            Merge { title: facts.title.clone(), kind: Kind::Config, cells: ByCell::default() };
+            Merge { title: facts.title.clone(), kind: Kind::Config, cells: ByTarget::default() };
         Ok(ordinary_offer(facts, merge, Found { errors: vec![error], ..Found::default() }))
     };
     let (files, links) = match merging {

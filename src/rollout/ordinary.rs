@@ -13,10 +13,11 @@ use super::{faults, kind};
 use crate::config::Config;
 use crate::document::Document;
 use crate::error::{Error, Result};
-use crate::fleet::files::{Files, folder_of, symlink};
+use crate::fleet::files::{Files, symlink};
 use crate::fleet::links::in_place_of_a_folder;
-use crate::fleet::{Cell, CellName, layout};
-use crate::state::{ByCell, FileWrite, Kind, Merge, World};
+use crate::fleet::owners::Owner;
+use crate::fleet::{Target, TargetId};
+use crate::state::{ByTarget, FileWrite, Kind, Merge, World};
 use crate::words::{count, names};
 
 /// Everything is judged by main's config and main's schemas, whatever the MR does to those.
@@ -40,14 +41,14 @@ pub fn assess(
     }
     found.files.sort_by(|a, b| a.0.cmp(&b.0));
     let kind = if matches!(kinds, [Some(_), None]) { Kind::Deployment } else { Kind::Config };
-    let mut stored = ByCell::default();
+    let mut stored = ByTarget::default();
     stored.extend(cells.into_iter().map(|(cell, writes)| (cell, Arc::new(writes))));
     (Merge { title: title.to_owned(), kind, cells: stored }, found)
 }
 
 #[derive(Default)]
 struct Assessment {
-    cells: BTreeMap<CellName, Vec<FileWrite>>,
+    cells: BTreeMap<TargetId, Vec<FileWrite>>,
     /// A file that is a deployment, and one that is a config change.
     kinds: [Option<String>; 2],
     found: Found,
@@ -62,43 +63,60 @@ impl Assessment {
         now: Timestamp,
     ) -> Result<()> {
         let (config, after) = (&world.config, merged(world, files, now)?);
-        let owners = Owners::of(&after);
-        let known =
-            world.fleet.files.links(config.fleet.models.folder(), Some(config.state_dir()))?;
+        let known = world.fleet.links()?;
         let added = links.iter().filter(|path| !known.contains_key(*path));
         let hiding =
             added.filter_map(|path| in_place_of_a_folder(config, path, "symlink or submodule"));
         self.found.errors.extend(hiding);
         let mut shared = Vec::new();
         for file in files {
-            match owners.find(&file.path) {
-                Some(_) if links.contains(&file.path) && config.format_of(&file.path).is_some() => {
-                    self.found.errors.push(symlink(&file.path));
+            let (target, side) = match after.fleet.owner(&file.path)? {
+                Owner::Model(target) => (target, None),
+                Owner::File(target, name) => (target, Some(name)),
+                Owner::Shared(readers) => {
+                    self.found.owned.insert(file.path.clone());
+                    shared.push((&file.path, readers));
+                    continue;
                 }
-                Some((cell, side)) => {
-                    if let Err(error) = self.edit(world, &after, cell, side.as_deref(), file) {
-                        self.found.errors.push(error);
-                    }
+                Owner::Nobody => {
+                    let Some((target, name)) = guess(&after, &file.path) else { continue };
+                    let (path, cell) = (&file.path, &target.cell);
+                    self.found.notices.push(format!(
+                        "{path} is taken for a file of {cell}, which is a guess from its name; `files` under [fleet] would tell"
+                    ));
+                    (target, Some(name))
                 }
-                None if config.fleet.shared.iter().any(|glob| glob.takes_in(&file.path)) => {
-                    shared.push(&file.path)
-                }
-                None => {}
+            };
+            self.found.owned.insert(file.path.clone());
+            if links.contains(&file.path) && config.format_of(&file.path).is_some() {
+                self.found.errors.push(symlink(&file.path));
+            } else if let Some(target) = after.fleet.get(&target).or(world.fleet.get(&target))
+                && let Err(error) = self.edit(world, &after, target, side.as_deref(), file)
+            {
+                self.found.errors.push(error);
             }
         }
         self.warn_of_breadth(world);
-        if let Some(first) = shared.first() {
+        if let Some((first, _)) = shared.first() {
             self.note_kind(Kind::Config, first);
-            for cell in after.fleet.cells() {
-                self.cells.entry(cell.name.clone()).or_default();
+            let reads =
+                |target: &&Arc<Target>| shared.iter().any(|(_, readers)| readers.has(target));
+            let readers: Vec<_> =
+                after.fleet.targets().filter(reads).map(|own| &own.name).collect();
+            let who = match readers.len() {
+                0 => "no cell".into(),
+                all if all == after.fleet.targets().len() => "every cell".into(),
+                _ => names(&readers),
+            };
+            let paths = names(&Vec::from_iter(shared.iter().map(|(path, _)| path)));
+            self.found.notices.push(format!("{who} depends on {paths}, and will be reconciled"));
+            for reader in readers {
+                self.cells.entry(reader.clone()).or_default();
             }
-            self.found
-                .notices
-                .push(format!("every cell depends on {}, and will be reconciled", names(&shared)));
         }
         let gone: Vec<_> = world
             .fleet
-            .cells()
+            .targets()
             .map(|cell| &cell.name)
             .filter(|name| after.fleet.get(name).is_none())
             .collect();
@@ -125,18 +143,14 @@ impl Assessment {
         &mut self,
         world: &World,
         after: &World,
-        cell: &Cell,
+        cell: &Target,
         side: Option<&str>,
         file: &FileEdit,
     ) -> Result<()> {
         self.cells.entry(cell.name.clone()).or_default();
         let known = world.fleet.get(&cell.name);
         let old = known.and_then(|known| {
-            world
-                .fleet
-                .files
-                .parse(&world.config, &layout::file_of(&world.config, known, side))
-                .ok()
+            world.fleet.files.parse(&world.config, &world.fleet.path_of(known, side).ok()?).ok()
         });
         let new = match (after.fleet.document_at(cell, &file.path), &old, side) {
             (Ok(new), _, _) => new,
@@ -194,17 +208,18 @@ impl Assessment {
     }
 
     /// A cell that is new to its ring lacks what the ring has been given, unless it was copied well.
-    fn arrival(&mut self, world: &World, cell: &Cell, model: &Document) {
+    fn arrival(&mut self, world: &World, cell: &Target, model: &Document) {
         let name = &cell.name;
         let ring = world.config.ring_name(cell.ring);
         self.found.notices.push(format!("it puts {name} in ring {ring}"));
-        let settled = |peer: &&Arc<Cell>| {
+        let settled = |peer: &&Arc<Target>| {
             peer.ring == cell.ring
+                && peer.app() == cell.app()
                 && !peer.quarantined
                 && world.ledger.pending(&peer.name).is_none()
         };
         let Some(peer) =
-            world.fleet.cells().filter(settled).max_by_key(|peer| Wave::of(world, peer))
+            world.fleet.targets().filter(settled).max_by_key(|peer| Wave::of(world, peer))
         else {
             return;
         };
@@ -214,7 +229,7 @@ impl Assessment {
         let mut paths: BTreeSet<_> =
             lacking.map(|wrote| wrote.write.place.path.to_string()).collect();
         if let Ok(theirs) = world.fleet.document(peer) {
-            let deployed = world.config.fleet.deployment_fields.iter();
+            let deployed = world.config.deployment_fields(cell.app()).iter();
             paths.extend(
                 deployed
                     .filter(|field| theirs.show(field) != model.show(field))
@@ -237,6 +252,8 @@ impl Assessment {
         let waves: BTreeSet<_> = cells.iter().map(|cell| Wave::of(world, cell)).collect();
         let Some(first) = waves.first() else { return };
         let ring = &world.config.rings[first.ring];
+        let mut cells: Vec<_> = cells.iter().map(|target| &target.name.cell).collect();
+        cells.dedup();
         let size = world.fleet.cells().filter(|cell| cell.ring == first.ring).count();
         let step = ring.steps.first().map_or(size, |percent| size * usize::from(*percent) / 100);
         if waves.len() > 1
@@ -269,38 +286,12 @@ fn merged(world: &World, files: &[FileEdit], now: Timestamp) -> Result<World> {
     Ok(after)
 }
 
-/// Finds the cell that a file belongs to.
-struct Owners<'a> {
-    world: &'a World,
-    by_model: BTreeMap<&'a str, &'a Cell>,
-    by_folder: BTreeMap<&'a str, &'a Cell>,
-}
-
-impl<'a> Owners<'a> {
-    fn of(world: &'a World) -> Self {
-        let cells = || world.fleet.cells().map(|cell| &**cell);
-        let own_folders = cells().filter(|_| world.config.fleet.models.folder_per_cell());
-        Self {
-            world,
-            by_model: cells().map(|cell| (cell.path.as_str(), cell)).collect(),
-            by_folder: own_folders.map(|cell| (folder_of(&cell.home), cell)).collect(),
-        }
-    }
-
-    /// Also gives the `--file` that means this file, unless it is the model.
-    fn find(&self, path: &str) -> Option<(&'a Cell, Option<String>)> {
-        if let Some(cell) = self.by_model.get(path) {
-            return Some((cell, None));
-        }
-        let within =
-            |(end, _)| Some((*self.by_folder.get(&path[..end])?, Some(path[end + 1..].to_owned())));
-        path.rmatch_indices('/').find_map(within).or_else(|| {
-            // A data file that bears a cell's name, as `--file 'values/{cell}.yaml'` would edit.
-            self.world.config.format_of(path)?;
-            let cell = path.split(['/', '.']).find_map(|word| self.world.fleet.get(word))?;
-            let side = path.replacen(&*cell.name, "{cell}", 1);
-            (layout::file_of(&self.world.config, cell, Some(&side)) == path)
-                .then_some((&**cell, Some(side)))
-        })
-    }
+/// A data file that bears a cell's name, as `--file 'values/{cell}.yaml'` would edit it. With
+/// `fleet.files`, nothing is guessed.
+fn guess(world: &World, path: &str) -> Option<(TargetId, String)> {
+    world.config.format_of(path).filter(|_| world.config.fleet.files.is_empty())?;
+    let own = |word: &str| world.fleet.get(&TargetId::own(&word.into()));
+    let cell = path.split(['/', '.']).find_map(own)?;
+    let side = path.replacen(&*cell.name, "{cell}", 1);
+    (world.fleet.path_of(cell, Some(&side)).ok()? == path).then(|| (cell.name.clone(), side))
 }

@@ -96,7 +96,11 @@ pub fn has_passed(lens: &Lens<'_>, entry: &Entry) -> bool {
     });
     let is_going = world.changes.values().any(|other| {
         !other.is_unmerged()
-            && other.action().reverts(&entry.change, world.config.ring_name(lens.cell.ring), name)
+            && other.action().reverts(
+                &entry.change,
+                world.config.ring_name(lens.cell.ring),
+                &name.cell,
+            )
             && other.visit(name).is_none()
     });
     !(is_pending || is_in_doubt || is_going)

@@ -1,15 +1,16 @@
 //! Carries out one task in memory: the files that result, checked against their schemas.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use super::lens::Lens;
 use super::task::{Operation, Replay, Task, Undo};
-use super::{hand_edits, kind, membership, repairs, substrings};
+use super::{hand_edits, kind, membership, repairs, selectors, substrings};
+use crate::config::Config;
 use crate::document::{Document, Edited, Edits, Path, Place};
 use crate::error::{Error, Result};
 use crate::fleet::files::Bytes;
-use crate::fleet::layout::{Placement, place};
-use crate::fleet::{Cell, Model};
+use crate::fleet::{Target, layout};
 use crate::parallel::in_parallel;
 use crate::state::{Change, Entry, FileWrite, Kind, Stages, World};
 
@@ -24,11 +25,23 @@ pub struct FileEdit {
     pub edited: bool,
 }
 
+impl FileEdit {
+    pub fn edit(path: &str, before: Bytes, after: Bytes) -> Self {
+        Self {
+            path: path.into(),
+            before: Some(before),
+            after: Some(after),
+            origin: None,
+            edited: true,
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Performed {
     pub task: Task,
     /// The cell afterwards. `None` when it is gone.
-    pub cell: Option<Cell>,
+    pub cell: Option<Target>,
     pub files: Vec<FileEdit>,
     pub writes: Vec<FileWrite>,
     /// The ledger entries that the writes replace.
@@ -42,6 +55,8 @@ pub struct Performed {
     /// In quarantine, by path: each edited file as it would now be without repairs.
     pub unrepaired: BTreeMap<String, String>,
     pub warnings: Vec<String>,
+    /// The config afterwards, if a move edits it.
+    pub config: Option<Arc<Config>>,
 }
 
 /// Performs the tasks side by side, each on the same world.
@@ -64,6 +79,7 @@ pub fn perform(lens: &Lens<'_>, change: &Change, task: &Task) -> Result<Performe
         stages: Stages::None,
         unrepaired: BTreeMap::new(),
         warnings: Vec::new(),
+        config: None,
     };
     match &task.operation {
         Operation::Refuse(error) => return Err(Error::clone(error)),
@@ -86,21 +102,17 @@ pub fn perform(lens: &Lens<'_>, change: &Change, task: &Task) -> Result<Performe
             done.stages = stages.clone();
         }
         Operation::Create { from, edits } => done.create(world, from, edits)?,
-        Operation::Relocate { ring } => {
-            let path = membership::path_in(world, cell, *ring);
-            let moved = membership::arrival(world, &path, &*lens.document(None)?, *ring)?;
-            if moved.name != cell.name {
-                membership::refuse_twin(world, &moved)?;
-            }
-            done.files = membership::copies(world, cell, &path)?;
-            done.files.extend(membership::removals(world, cell)?);
-            done.cell = Some(moved);
-        }
+        Operation::Relocate { ring } => done.relocate(lens, *ring)?,
         Operation::Remove => (done.files, done.cell) = (membership::removals(world, cell)?, None),
         Operation::Return => {
-            done.files = membership::rename(world, &cell.path, &cell.home)?;
-            done.cell =
-                Some(membership::arrival(world, &cell.home, &*lens.document(None)?, cell.ring)?);
+            let mut back = cell.unread();
+            back.quarantined = false;
+            if let Some(file) = &mut back.file {
+                done.files = membership::rename(world, &file.path, &file.home)?;
+                file.path.clone_from(&file.home);
+                membership::require_in_ring(world, &back, &*lens.document(None)?)?;
+            }
+            done.cell = Some(back);
         }
     }
     // In quarantine a repair rides along with whatever runs stages next, and so does an edit of
@@ -120,14 +132,6 @@ pub fn perform(lens: &Lens<'_>, change: &Change, task: &Task) -> Result<Performe
     Ok(done)
 }
 
-fn placed(world: &World, path: &str, document: &Document) -> Result<Cell> {
-    match place(&world.config, path, || Ok(document.clone())) {
-        Placement::Cell(cell) => Ok(cell),
-        _ => Err(Error::refused("the model would be in no ring")
-            .hint("give it values that the `where` of some ring takes in")),
-    }
-}
-
 fn apply(document: &Document, edits: &Edits) -> Result<Edited> {
     Ok(document.apply(edits)?.unwrap_or_else(|| Edited::untouched(document)))
 }
@@ -139,10 +143,20 @@ impl Performed {
 
     /// Whether stages and checks follow. Moving a file is not worth a check, nor is a cell that is gone.
     pub fn is_checked(&self) -> bool {
-        !matches!(
-            self.task.operation,
-            Operation::Remove | Operation::Return | Operation::Relocate { .. }
-        )
+        match self.task.operation {
+            Operation::Remove | Operation::Return => false,
+            Operation::Relocate { .. } => self.stages != Stages::None,
+            _ => !self.task.cell.is_stand_in,
+        }
+    }
+
+    /// Whether the model that its checks will get is known before the step is on main.
+    pub fn has_a_model_to_check(&self) -> bool {
+        match self.task.operation {
+            Operation::Relocate { .. } => false,
+            Operation::Create { .. } => self.task.cell.file.is_some(),
+            _ => true,
+        }
     }
 
     fn edit(
@@ -182,7 +196,7 @@ impl Performed {
         self.displaced.retain(|entry| !stays(entry));
         if replay.is_some() && lens.cell.quarantined {
             let text = repairs::unrepaired(lens, file, &document, &self.writes, &self.kept);
-            self.unrepaired.insert(lens.path(file), text);
+            self.unrepaired.insert(lens.path(file)?, text);
         }
         self.replace(lens, file, &old, &document)?;
         self.choose_stages(lens);
@@ -198,7 +212,7 @@ impl Performed {
             self.writes.extend(substrings::record_undo(file, &old, &new, &undo.writes));
             if lens.cell.quarantined {
                 let text = repairs::unrepaired_after_undo(lens, file, &undo.writes);
-                self.unrepaired.extend(text.map(|text| (lens.path(file), text)));
+                self.unrepaired.extend(lens.path(file).ok().zip(text));
             }
             self.replace(lens, file, &old, &new)?;
         }
@@ -214,23 +228,61 @@ impl Performed {
         }
     }
 
-    fn create(&mut self, world: &World, from: &Cell, edits: &Edits) -> Result<()> {
-        let wanted = self.task.cell.clone();
+    fn create(&mut self, world: &World, from: &Target, edits: &Edits) -> Result<()> {
+        let cell = self.task.cell.clone();
+        membership::refuse_twin(world, &cell)?;
+        self.files = membership::copies(world, from, &cell)?;
+        self.stages = Stages::All;
+        let Some(path) = cell.path() else { return Ok(()) };
         let old = world.fleet.document(from)?;
-        membership::refuse_twin(world, &wanted)?;
         let Edited { document, writes, aliased, warnings } = apply(&old, edits)?;
         self.warnings.extend(warnings);
-        let cell = membership::arrival(world, &wanted.path, &document, wanted.ring)?;
-        self.files = membership::copies(world, from, &cell.path)?;
-        self.validate(world, &cell.path, &old, &document, true)?;
-        let model = Model::of(&world.config, &cell, &document)?;
+        if selectors::decides(world, from) {
+            membership::require_in_ring(world, &cell, &document)?;
+        }
+        self.validate(world, path, &old, &document, true)?;
+        let model = world.fleet.read_model(&cell, &document)?;
         self.files[0].after = Some(model.bytes.clone());
         self.files[0].edited = true;
         self.writes = writes.into_iter().map(|write| FileWrite::new(None, write)).collect();
         self.displaced = Lens::new(world, from).displaced(&FileWrite::fields(&self.writes));
         self.cell = Some(cell.with_model(model));
         self.aliased = aliased;
-        self.stages = Stages::All;
+        Ok(())
+    }
+
+    /// Moves the cell's files, and edits whatever else chooses its ring.
+    fn relocate(&mut self, lens: &Lens<'_>, ring: usize) -> Result<()> {
+        let (world, cell) = (lens.world, lens.cell);
+        let moved = membership::in_ring(world, cell, ring);
+        if moved.name != cell.name {
+            membership::refuse_twin(world, &moved)?;
+        }
+        self.files = membership::moves(world, cell, &moved)?;
+        if let Some(path) = moved.path().filter(|_| selectors::decides(world, cell)) {
+            let old = lens.document(None)?;
+            let new = apply(&old, &selectors::fields(&world.config.rings[ring], &old))?;
+            if new.document.text() != old.text() {
+                self.validate(world, path, &old, &new.document, true)?;
+                let (before, after) =
+                    (old.text().as_bytes().into(), new.document.text().as_bytes().into());
+                match self.files.iter_mut().find(|file| file.path == path) {
+                    Some(file) => (file.after, file.edited) = (Some(after), true),
+                    None => self.files.push(FileEdit::edit(path, before, after)),
+                }
+                self.writes =
+                    new.writes.into_iter().map(|write| FileWrite::new(None, write)).collect();
+                self.stages = Stages::ForKind;
+            }
+            if let Some((config, file)) = selectors::config(world, &moved, &new.document)? {
+                self.files.push(file);
+                self.config = Some(Arc::new(config));
+            }
+        }
+        if world.config.has_shared_files_by_ring() {
+            self.stages = Stages::ForKind;
+        }
+        self.cell = Some(moved);
         Ok(())
     }
 
@@ -247,21 +299,28 @@ impl Performed {
         }
         let world = lens.world;
         let cell = lens.cell;
-        let path = lens.path(file);
-        self.validate(world, &path, old, new, path == cell.path)?;
-        let after = if path == cell.path {
-            let model = Model::of(&world.config, cell, new)?;
+        let path = lens.path(file)?;
+        let is_model = Some(path.as_str()) == cell.path();
+        self.validate(world, &path, old, new, is_model)?;
+        let after = if is_model {
+            let model = world.fleet.read_model(cell, new)?;
             let mut edited = cell.with_model(model.clone());
-            if !cell.quarantined && world.config.rings.iter().any(|ring| !ring.having.is_empty()) {
-                edited.ring = placed(world, &path, new)?.ring;
+            if !cell.quarantined
+                && world.config.rings.iter().any(|ring| !ring.having.is_empty())
+                && selectors::decides(world, cell)
+            {
+                edited.ring = layout::ring_at(&world.config, &path, || Ok(new.clone()))
+                    .ok_or_else(|| {
+                        Error::refused("the model would be in no ring")
+                            .hint("give it values that the `where` of some ring takes in")
+                    })?;
             }
             self.cell = Some(edited);
             model.bytes
         } else {
             new.text().as_bytes().into()
         };
-        let before = Some(world.fleet.bytes(cell, &path)?);
-        self.files.push(FileEdit { path, before, after: Some(after), origin: None, edited: true });
+        self.files.push(FileEdit::edit(&path, world.fleet.bytes(cell, &path)?, after));
         Ok(())
     }
 

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::event::Event;
 use super::jobs::{self, Job, Work};
-use super::lane::{Busy, Contender, Contest};
+use super::lane::{Busy, Claims, Contender, Contest};
 use super::observed::Observed;
 use super::schedule::{Stance, assess};
 use super::task::Lane;
@@ -15,7 +15,7 @@ use super::waiting::Waiting;
 use super::watch::Probe;
 use super::{faults, roster};
 use crate::error::{Error, Result};
-use crate::fleet::CellName;
+use crate::fleet::TargetId;
 use crate::state::{Action, Change, ChangeId, ReviewState, World};
 
 #[derive(Clone, Debug)]
@@ -44,7 +44,7 @@ impl Act {
 pub struct Plan {
     pub acts: Vec<Act>,
     /// The cells whose running checks are to be stopped.
-    pub interrupts: Vec<CellName>,
+    pub interrupts: Vec<TargetId>,
     /// Every change that is not here is moving, or is about to.
     pub waiting: BTreeMap<ChangeId, Waiting>,
 }
@@ -103,34 +103,34 @@ pub fn plan(world: &World, seen: &Observed, now: Timestamp) -> Result<Plan> {
             Stance::Holding { ring, .. } => Lane::Ring(ring),
             Stance::Open { ref lane, .. } | Stance::Ready { ref lane, .. } => lane.clone(),
         };
-        lanes.entry(lane).or_default().push(Contender { change, stance });
+        let contender = Contender::new(world, &lane, change, stance);
+        lanes.entry(lane).or_default().push(contender);
     }
     let mut busy = busy_lanes(world, seen);
+    let mut running = busy.values().flat_map(Claims::values).map(|own| own.with.clone()).next();
     for (lane, contenders) in lanes {
-        let working = busy.get(&lane).cloned();
-        if let Some(open) = contenders.iter().find(|own| matches!(own.stance, Stance::Open { .. }))
-        {
-            busy.entry(lane.clone())
-                .or_insert(Busy { with: open.change.id.clone(), only_checks: false });
-        }
+        let working = busy.remove(&lane).unwrap_or_default();
+        let open = contenders.iter().find(|own| matches!(own.stance, Stance::Open { .. }));
+        running = running.or(open.map(|open| open.change.id.clone()));
         ordinary
             .extend(Contest::new(world, seen, now, &lane, working).settle(contenders, &mut plan));
     }
-    hold_for_merge(world, &ordinary, busy.into_values().next().map(|busy| busy.with), &mut plan);
+    hold_for_merge(world, &ordinary, running, &mut plan);
     Ok(plan)
 }
 
 /// The lanes in which a stage or check runs, and for which change.
-fn busy_lanes(world: &World, seen: &Observed) -> BTreeMap<Lane, Busy> {
+fn busy_lanes(world: &World, seen: &Observed) -> BTreeMap<Lane, Claims> {
     let running = seen.running().map(|job| (&job.cell, &job.turn.change, job.work == Work::Checks));
     let recorded = world.ledger.accounts.iter().filter(|_| !seen.assume_success);
     let recorded = recorded
         .filter_map(|(cell, account)| Some((cell, &account.attempt.as_ref()?.turn.change, false)));
-    let mut lanes = BTreeMap::<Lane, Busy>::new();
+    let mut lanes = BTreeMap::<Lane, Claims>::new();
     for (cell, id, only_checks) in running.chain(recorded) {
         let Some(lane) = world.fleet.get(cell).map(|cell| Lane::of(cell)) else { continue };
-        if !only_checks || !lanes.contains_key(&lane) {
-            lanes.insert(lane, Busy { with: id.clone(), only_checks });
+        let (part, claims) = (lane.part(&cell.app), lanes.entry(lane).or_default());
+        if !only_checks || !claims.contains_key(&part) {
+            claims.insert(part, Busy { with: id.clone(), only_checks });
         }
     }
     lanes

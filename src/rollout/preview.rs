@@ -128,14 +128,14 @@ fn after_repairs(
             continue;
         }
         let (mut own, _) = effect(&later, other, now)?;
-        own.work.retain(|done| done.task.cell.name == *cell);
+        own.work.retain(|done| done.task.cell.name.cell == *cell);
+        let cells: Vec<_> = own.work.iter().map(|done| done.task.cell.name.clone()).collect();
         if !own.work.is_empty() {
             let change = other.id.clone();
             later = record(&later, Event::Start { change: change.clone(), work: own.work }, now)?
                 .into_world();
             if later.changes.contains_key(&change) {
-                later = record(&later, Event::Passed { change, cells: vec![cell.clone()] }, now)?
-                    .into_world();
+                later = record(&later, Event::Passed { change, cells }, now)?.into_world();
             }
             repairs.push(other.id.short());
         }
@@ -155,7 +155,8 @@ fn effect(world: &World, change: &Arc<Change>, now: Timestamp) -> Result<(Previe
     let restored = change
         .action()
         .cell()
-        .and_then(|cell| world.fleet.get(cell))
+        .into_iter()
+        .flat_map(|cell| world.fleet.on(cell))
         .filter(|cell| cell.quarantined);
     let mut preview = Preview {
         change: change.clone(),
@@ -163,7 +164,7 @@ fn effect(world: &World, change: &Arc<Change>, now: Timestamp) -> Result<(Previe
         pace: Pace::OneByOne,
         work: Vec::new(),
         skipped: Vec::new(),
-        repairs: restored.map(|cell| repairs::of(&Lens::new(world, cell))).unwrap_or_default(),
+        repairs: restored.flat_map(|cell| repairs::of(&Lens::new(world, cell))).collect(),
         notices: Vec::new(),
         supersedes: Vec::new(),
         warnings: world.fleet.strays.clone(),

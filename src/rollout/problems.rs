@@ -6,14 +6,14 @@ use super::perform::Performed;
 use super::task::Task;
 use crate::config::Config;
 use crate::error::{Error, Result};
-use crate::fleet::{Cell, CellName};
+use crate::fleet::{Target, TargetId};
 use crate::words::{count, names};
 
 #[derive(Clone, Debug, Default)]
-pub struct Problems(BTreeMap<(usize, String), (Error, Vec<CellName>)>);
+pub struct Problems(BTreeMap<(usize, String), (Error, Vec<TargetId>)>);
 
 impl Problems {
-    pub fn add(&mut self, cell: &Cell, error: Error) {
+    pub fn add(&mut self, cell: &Target, error: Error) {
         self.0
             .entry((cell.ring, error.to_string()))
             .or_insert((error, Vec::new()))

@@ -17,7 +17,7 @@ pub fn spell_out(world: &World, change: &Change, asked: &Promotion) -> Result<Pr
     let config = &world.config;
     let short = change.id.short();
     let mut promotion = asked.clone();
-    if asked.names_a_reach() {
+    if asked.names_a_reach() || !asked.include.is_empty() {
         return Ok(promotion);
     }
     let reach = change.reach(config)?;
@@ -84,13 +84,18 @@ pub fn promote(
 ) -> Result<String> {
     let config = &world.config;
     let mut did = widen(config, change, promotion, actor)?;
+    for cell in &promotion.include {
+        if change.progress.included.insert(world.fleet.cell(cell)?.name.cell.clone()) {
+            did.push(format!("included {cell}"));
+        }
+    }
     let reach = change.reach(config)?;
     let short = change.id.short().to_owned();
     // Whoever opens a ring or ends a wait may not know of a rollback. Getting past one takes a
     // promotion that is for nothing else.
     let is_for_more = !did.is_empty() || promotion.now || promotion.override_freeze.is_some();
     for Unwitnessed { wave, lost } in lacking_witness(world, change, &expand(change, world)?)? {
-        if lost && is_for_more {
+        if (lost && is_for_more) || !promotion.include.is_empty() {
             continue;
         }
         let ring = config.ring_name(wave.ring);

@@ -11,7 +11,7 @@ use super::jobs::{self, Job, Work};
 use super::task::{Pace, Wave};
 use super::{ENGINE, accounts, admit, ending, hand_edits, merge, roster, start, summary};
 use crate::error::Result;
-use crate::fleet::{Cell, CellName};
+use crate::fleet::{Target, TargetId};
 use crate::state::{Attempt, ChangeId, EventKind, Timers, Transaction, VisitState, World};
 use crate::words::{count, names};
 
@@ -30,9 +30,9 @@ pub fn record(world: &World, event: Event, now: Timestamp) -> Result<Transaction
         Event::Start { work, .. } => {
             let what = start::start(&mut tx, &id, work)?;
             let change = tx.world().change(&id)?;
-            let idle = change.visits_in(VisitState::Started).filter(|(_, visit)| {
+            let idle = change.visits_in(VisitState::Started).filter(|(cell, visit)| {
                 visit.step == change.progress.steps
-                    && jobs::works(&world.config, &visit.stages, visit.kind).is_empty()
+                    && jobs::works(&world.config, &cell.app, &visit.stages, visit.kind).is_empty()
             });
             let idle: Vec<_> = idle.map(|(cell, _)| cell.clone()).collect();
             drop(change);
@@ -115,7 +115,7 @@ pub fn record(world: &World, event: Event, now: Timestamp) -> Result<Transaction
 }
 
 /// The cells have passed their stages and checks.
-fn pass(tx: &mut Transaction, id: &ChangeId, cells: &[CellName]) -> Result<()> {
+fn pass(tx: &mut Transaction, id: &ChangeId, cells: &[TargetId]) -> Result<()> {
     for cell in cells {
         let pending = tx.world().ledger.pending(cell).cloned();
         let Some(visit) = tx.change_mut(id)?.progress.visits.edit(cell) else { continue };
@@ -167,12 +167,16 @@ fn end_step(tx: &mut Transaction, id: &ChangeId) -> Result<()> {
         let reach = change.reach(&world.config)?;
         let waves = || expansion.waves();
         // Under `--only`, a higher tier is no task yet, and a promotion may still make it one.
-        let beyond = |cell: &Arc<Cell>| {
-            cell.ring == position && !cell.quarantined && !Wave::of(world, cell).within(&reach)
+        let beyond = |cell: &Arc<Target>| {
+            let is_its_own = change.action().update().is_some_and(|own| own.is_for(cell.app()));
+            is_its_own
+                && cell.ring == position
+                && !cell.quarantined
+                && !Wave::of(world, cell).within(&reach)
         };
         let only = change.action().update().is_some_and(|update| update.only);
-        let more_here =
-            waves().any(|wave| wave.ring == position) || (only && world.fleet.cells().any(beyond));
+        let more_here = waves().any(|wave| wave.ring == position)
+            || (only && world.fleet.targets().any(beyond));
         let soak = ring.soak.after(now);
         timers = Some(Timers { wait: if more_here { ring.wait.after(now) } else { now }, soak });
         let soaks = soak > now && waves().any(|wave| wave.ring > position);

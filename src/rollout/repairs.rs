@@ -8,23 +8,18 @@ use super::task::Replay;
 use super::{hand_edits, kind};
 use crate::document::{Document, Edited, Edits, Path, Place, Write};
 use crate::error::{Error, Result};
-use crate::fleet::{CellName, layout};
+use crate::fleet::TargetId;
 use crate::request::quote;
 use crate::state::{
-    Baseline, CatchUp, Change, ChangeId, FileWrite, Kind, Quarantine, Reconciling, Stages,
-    Transaction, Visit,
+    Baseline, CatchUp, Change, ChangeId, FileWrite, Kind, Reconciling, Stages, Transaction, Visit,
 };
 
 /// Made by hand, or by a change that named the cell.
 pub fn of(lens: &Lens<'_>) -> Vec<FileWrite> {
-    let record = lens.world.quarantines.get(&lens.cell.name);
+    let record = lens.world.set_aside(&lens.cell.name);
     let each =
         record.into_iter().flat_map(|record| record.baselines()).filter_map(|(file, baseline)| {
-            let old = lens
-                .world
-                .config
-                .parse_file(&lens.path(file), baseline.unrepaired.as_bytes())
-                .ok()?;
+            let old = lens.parse(file, &baseline.unrepaired).ok()?;
             let writes = old.diff(&*lens.document(file).ok()?).into_iter();
             Some(writes.map(move |write| FileWrite::new(file, write)))
         });
@@ -39,23 +34,20 @@ fn in_file(lens: &Lens<'_>, file: Option<&str>) -> impl Iterator<Item = Write> +
 
 /// The kind of the repairs on which no stage has run. Config wins, as it runs every stage.
 pub fn unstaged(lens: &Lens<'_>) -> Option<Kind> {
-    let kinds = lens.world.quarantines.get(&lens.cell.name)?.baselines().flat_map(
-        |(file, baseline)| match (
-            lens.world.config.parse_file(&lens.path(file), baseline.staged().as_bytes()),
-            lens.document(file),
-        ) {
+    let kinds = lens.world.set_aside(&lens.cell.name)?.baselines().flat_map(|(file, baseline)| {
+        match (lens.parse(file, baseline.staged()), lens.document(file)) {
             (Ok(staged), Ok(now)) => kind::between(lens, file, &staged, &now),
             (Err(_), Ok(_)) => vec![Kind::Config],
             (_, Err(_)) => Vec::new(),
-        },
-    );
+        }
+    });
     kinds.max_by_key(|kind| *kind == Kind::Config)
 }
 
 /// A change that is tried again on a cell that has been repaired or edited by hand since must run
 /// every stage, as it would have if that had come first.
-pub fn ride_along(tx: &mut Transaction, id: &ChangeId, name: &CellName) -> Result<()> {
-    let cell = tx.world().fleet.cell(name)?.clone();
+pub fn ride_along(tx: &mut Transaction, id: &ChangeId, name: &TargetId) -> Result<()> {
+    let cell = tx.world().fleet.target(name)?.clone();
     let is_partial = |visit: &Visit| matches!(visit.stages, Stages::Only(_));
     if hand_edits::is_unreconciled(tx.world(), &cell)
         && !tx.world().change(id)?.visit(name).is_none_or(is_partial)
@@ -154,7 +146,7 @@ pub fn protect(
             Some(repair) if names(&options.overwrite, repair) => {}
             Some(repair) if names(&options.keep, repair) => kept.push(write),
             Some(repair) => {
-                let cell = &lens.cell.name;
+                let cell = &lens.cell.name.cell;
                 let path = quote(&repair.path.to_string());
                 let message =
                     format!("{} would overwrite the repair to `{}`", change.id, repair.path);
@@ -201,10 +193,9 @@ pub fn unrepaired_after_undo(
     file: Option<&str>,
     undone: &[FileWrite],
 ) -> Option<String> {
-    let mut baselines = lens.world.quarantines.get(&lens.cell.name)?.baselines();
+    let mut baselines = lens.world.set_aside(&lens.cell.name)?.baselines();
     let (_, baseline) = baselines.find(|(own, _)| lens.path(*own) == lens.path(file))?;
-    let mut document =
-        lens.world.config.parse_file(&lens.path(file), baseline.unrepaired.as_bytes()).ok()?;
+    let mut document = lens.parse(file, &baseline.unrepaired).ok()?;
     for wrote in undone.iter().rev().filter(|wrote| wrote.file.as_deref() == file) {
         if document.still_has(&wrote.write) {
             document = document.undo(std::slice::from_ref(&wrote.write)).ok()?;
@@ -216,17 +207,17 @@ pub fn unrepaired_after_undo(
 /// Keeps a quarantined cell's baselines in step with its files, after a step has edited them.
 pub fn note(
     tx: &mut Transaction,
-    cell: &CellName,
+    cell: &TargetId,
     unrepaired: &BTreeMap<String, String>,
     staged: bool,
 ) {
     let world = tx.world();
-    let (Some(found), Some(record)) = (world.fleet.get(cell), world.quarantines.get(cell)) else {
+    let (Some(found), Some(record)) = (world.fleet.get(cell), world.set_aside(cell)) else {
         return;
     };
-    let mut record = Quarantine::clone(record);
-    for (file, old) in world.quarantines[cell].baselines() {
-        let path = layout::file_of(&world.config, found, file);
+    let (earlier, mut record) = (record, record.clone());
+    for (file, old) in earlier.baselines() {
+        let Ok(path) = world.fleet.path_of(found, file) else { continue };
         let now = world.fleet.files.require(&path).ok().filter(|_| staged);
         let staged = now.map_or(old.staged().to_owned(), |bytes| Baseline::of(&bytes).unrepaired);
         let unrepaired = unrepaired.get(&path).unwrap_or(&old.unrepaired).clone();
@@ -235,5 +226,7 @@ pub fn note(
                 Baseline { staged: Some(staged).filter(|own| *own != unrepaired), unrepaired };
         }
     }
-    tx.set_quarantine(cell, Some(record));
+    if let Some(own) = tx.set_aside_mut(cell) {
+        *own = record;
+    }
 }

@@ -5,18 +5,18 @@ use std::sync::Arc;
 use super::lens::Lens;
 use super::{accounts, hand_edits};
 use crate::error::Result;
-use crate::fleet::{Cell, CellName};
-use crate::state::{Quarantine, Stages, Transaction, VisitState, World};
+use crate::fleet::{Target, TargetId};
+use crate::state::{Quarantine, SetAside, Stages, Transaction, VisitState, World};
 use crate::words::names;
 
 /// The cells that ringctl knew and that are gone, and those that it does not know or took for gone.
-fn differences(world: &World) -> (Vec<CellName>, Vec<Arc<Cell>>) {
+fn differences(world: &World) -> (Vec<TargetId>, Vec<Arc<Target>>) {
     let known = &world.known_files;
-    let is_there = |name: &CellName| known.cells.contains_key(name) && !known.gone.contains(name);
+    let is_there = |name: &TargetId| known.cells.contains_key(name) && !known.gone.contains(name);
     let vanished =
         known.cells.keys().filter(|&name| world.fleet.get(name).is_none() && is_there(name));
     let appeared =
-        world.fleet.cells().filter(|cell| !known.cells.is_empty() && !is_there(&cell.name));
+        world.fleet.targets().filter(|cell| !known.cells.is_empty() && !is_there(&cell.name));
     (vanished.cloned().collect(), appeared.cloned().collect())
 }
 
@@ -31,8 +31,9 @@ pub fn is_out_of_date(world: &World) -> bool {
 pub fn update(tx: &mut Transaction) -> Result<String> {
     let world = tx.world().clone();
     let (mut vanished, appeared) = differences(&world);
-    let has_files_of = |cell: &Cell, name: &CellName| {
-        world.known_files.cells.get(name) == Some(world.fleet.fingerprint(cell))
+    let has_files_of = |cell: &Target, name: &TargetId| {
+        name.app == *cell.app()
+            && world.known_files.cells.get(name) == Some(world.fleet.fingerprint(cell))
     };
     let (mut renamed, mut new) = (Vec::new(), Vec::new());
     for cell in &appeared {
@@ -46,14 +47,14 @@ pub fn update(tx: &mut Transaction) -> Result<String> {
         }
     }
     for name in vanished.clone() {
-        if let Some(cell) = successor(&world, &name, vanished.len(), &new)? {
+        if let Some(cell) = successor(&world, &name, &vanished, &new)? {
             new.retain(|other| other.name != cell.name);
             vanished.retain(|other| *other != name);
             renamed.push((name, cell));
         }
     }
     for (from, to) in &renamed {
-        rename(tx, from, to)?;
+        rename(tx, from, to, world.stored_quarantine(&from.cell)?)?;
     }
     for cell in &new {
         accounts::begin(tx, &cell.name)?;
@@ -85,31 +86,41 @@ pub fn update(tx: &mut Transaction) -> Result<String> {
 /// stake. Of several, it is the one whose name is most alike.
 fn successor<'a>(
     world: &World,
-    name: &CellName,
-    vanished: usize,
-    new: &[&'a Arc<Cell>],
-) -> Result<Option<&'a Arc<Cell>>> {
+    name: &TargetId,
+    vanished: &[TargetId],
+    new: &[&'a Arc<Target>],
+) -> Result<Option<&'a Arc<Target>>> {
     let entries = world.ledger.entries(name);
-    let is_alone = vanished == 1 && new.len() == 1;
-    let holds_all = |cell: &Cell| {
+    let new: Vec<_> = new.iter().copied().filter(|cell| *cell.app() == name.app).collect();
+    let is_alone = new.len() == 1 && vanished.iter().filter(|own| own.app == name.app).count() == 1;
+    let holds_all = |cell: &Target| {
         let lens = Lens::new(world, cell);
         entries.iter().all(|entry| lens.still_has(&entry.wrote))
     };
-    let ring = world.stored_quarantine(name)?.map(|record| world.config.ring(&record.ring));
-    let fits = |cell: &&Arc<Cell>| match &ring {
+    let is_gone = world.fleet.on(&name.cell).next().is_none();
+    let ring = world
+        .stored_quarantine(&name.cell)?
+        .filter(|_| is_gone)
+        .map(|record| world.config.ring(&record.ring));
+    let fits = |cell: &&Arc<Target>| match &ring {
         Some(ring) => new.len() == 1 || *ring == Ok(cell.ring),
         None => (is_alone || !entries.is_empty()) && holds_all(cell),
     };
-    let likeness = |cell: &Cell| strsim::normalized_levenshtein(name, &cell.name);
+    let likeness = |cell: &Target| strsim::normalized_levenshtein(name, &cell.name);
     let others = new.iter().copied().filter(|cell| cell.name != *name);
     Ok(others.filter(fits).max_by(|a, b| likeness(a).total_cmp(&likeness(b))))
 }
 
 /// The cell keeps its ledger, its failures and its quarantine. But stages deploy by name, so it has
 /// passed no change under way until they have run under the new one.
-fn rename(tx: &mut Transaction, from: &CellName, to: &Cell) -> Result<()> {
+fn rename(
+    tx: &mut Transaction,
+    from: &TargetId,
+    to: &Target,
+    quarantine: Option<Quarantine>,
+) -> Result<()> {
     let world = tx.world().clone();
-    let quarantine = world.stored_quarantine(from)?.filter(|_| !to.quarantined);
+    let quarantine = quarantine.filter(|_| !to.quarantined);
     accounts::inherit(tx, from, &to.name)?;
     hand_edits::copy_values(tx, from, &to.name);
     let joined = tx.world().ledger.joined(&to.name);
@@ -135,23 +146,28 @@ fn rename(tx: &mut Transaction, from: &CellName, to: &Cell) -> Result<()> {
     }
     accounts::forget(tx, from)?;
     if let Some(record) = quarantine {
-        let (cell, path, home) = (to.name.clone(), to.path.clone(), to.path.clone());
-        let ring = world.config.ring_name(to.ring).clone();
-        tx.set_quarantine(&to.name, Some(Quarantine { cell, ring, path, home, ..record }));
-        let mut cell = to.clone();
-        cell.quarantined = true;
-        tx.fleet_mut().put(cell);
+        let path = to.path().map(str::to_owned);
+        let own = record.apps.get(&from.app).cloned().unwrap_or_default();
+        let (cell, ring) = (to.name.cell.clone(), world.config.ring_name(to.ring).clone());
+        let mut apps = world.quarantines.get(&cell).map(|own| own.apps.clone()).unwrap_or_default();
+        apps.insert(to.app().clone(), SetAside { home: path.clone(), path, ..own });
+        tx.set_quarantine(&to.name.cell, Some(Quarantine { cell, ring, apps, ..record }));
+        for target in world.fleet.on(&to.name.cell) {
+            let mut target = target.unread();
+            target.quarantined = true;
+            tx.fleet_mut().put(target);
+        }
     }
     restart_failed(tx, &to.name)
 }
 
 /// A `retry` while the cell was gone has cleared its failure, and could not start it again.
-fn restart_failed(tx: &mut Transaction, cell: &CellName) -> Result<()> {
+fn restart_failed(tx: &mut Transaction, cell: &TargetId) -> Result<()> {
     let world = tx.world().clone();
     let retried = world.changes.values().filter(|change| {
         change.visit(cell).is_some_and(|visit| visit.state == VisitState::Failed)
             && !change.progress.failures.contains_key(cell)
-            && !world.quarantines.contains_key(cell)
+            && !world.quarantines.contains_key(&cell.cell)
     });
     for change in retried {
         if let Some(visit) = tx.change_mut(&change.id)?.progress.visits.edit(cell) {

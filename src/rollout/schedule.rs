@@ -1,5 +1,7 @@
 //! What one change would do next, if it had its ring to itself.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 
 use super::event::Event;
@@ -9,9 +11,9 @@ use super::plan::Act;
 use super::task::{Expansion, Lane, Pace, Task, Wave};
 use super::waiting::Waiting;
 use super::watch::{self, Probe, Watch};
-use super::{calendar, ending, faults, gates, hand_edits, jobs, witness};
+use super::{apps, calendar, ending, faults, gates, hand_edits, jobs, shared, witness};
 use crate::error::Result;
-use crate::fleet::CellName;
+use crate::fleet::{Target, TargetId};
 use crate::state::{Action, Change, ReviewState, VisitState, World};
 
 pub enum Stance {
@@ -27,7 +29,7 @@ pub enum Stance {
     /// These cells have its edit, and have yet to pass their stages and checks.
     Open {
         lane: Lane,
-        cells: Vec<CellName>,
+        cells: Vec<TargetId>,
     },
     /// The step starts at its turn. With `watch`, the cells behind it must be checked first.
     Ready {
@@ -80,11 +82,16 @@ fn stance(world: &World, change: &Change, seen: &Observed, now: Timestamp) -> Re
     let failed = failure
         .map(|(cell, failure)| Waiting::Failed { cell: cell.clone(), failure: failure.clone() });
     if let Some(first) = started.first().and_then(|cell| world.fleet.get(cell)) {
-        let lane = Lane::of(first);
+        // A reader of a shared file that was let in from quarantine goes with its ring.
+        let lane_of = |cell: &Target| match progress.shared.is_empty() {
+            true => Lane::of(cell),
+            false => Lane::Ring(cell.ring),
+        };
+        let lane = lane_of(first);
         let paused = change.holds_back(progress.steps).then_some(Waiting::Paused);
         let cells: Vec<_> = started
             .into_iter()
-            .filter(|cell| world.fleet.get(cell).is_some_and(|c| Lane::of(c) == lane))
+            .filter(|cell| world.fleet.get(cell).is_some_and(|c| lane_of(c) == lane))
             .filter(|cell| failed.is_none() || jobs::has_begun(change, cell, seen))
             .collect();
         let failed = failed.filter(|_| cells.is_empty() || paused.is_some());
@@ -202,14 +209,16 @@ fn by_rings(
         expansion.tasks.iter().filter(entered).filter(|task| task.wave.within(&reach)).collect();
     let mut rings: Vec<_> = entering.iter().map(|task| task.wave.ring).collect();
     rings.dedup();
+    let apps = apps::of_tasks(entering.iter().copied());
     let stopped = rings
         .iter()
-        .find_map(|ring| calendar::closed(world, change, *ring, now))
+        .find_map(|ring| calendar::closed(world, change, *ring, &apps, now))
+        .or_else(|| shared::gate(world, change, &tasks))
         .or_else(|| gates::unproven(world, change, wave.ring))
         .or_else(|| match lane {
-            Lane::Ring(_) => {
-                rings.iter().find_map(|ring| gates::ring_pending(world, change, *ring, &entering))
-            }
+            Lane::Ring(_) => rings
+                .iter()
+                .find_map(|ring| gates::ring_pending(world, change, *ring, &apps, &entering)),
             Lane::Cell(_) => tasks.iter().find_map(|task| gates::pending(world, change, task)),
         });
     Ok(match (stopped, watch) {
@@ -219,19 +228,33 @@ fn by_rings(
     })
 }
 
-/// The wave's next cells, up to the ring's next percentage.
+/// The wave's next cells, up to the ring's next percentage. A cell gets all its apps at once, and a
+/// shared file all its readers.
 fn step(world: &World, change: &Change, expansion: &Expansion, wave: Wave) -> Vec<Task> {
+    let tasks: Vec<_> = expansion.tasks.iter().filter(|task| task.wave == wave).collect();
+    if tasks.iter().any(|task| task.reader.is_some()) {
+        return tasks.into_iter().filter(|task| task.reader.is_some()).cloned().collect();
+    }
     let ring = &world.config.rings[wave.ring];
-    let visits = change.progress.visits.values();
-    let reached =
-        visits.filter(|visit| visit.ring == ring.name && visit.state != VisitState::Due).count();
-    let total = reached + expansion.tasks.iter().filter(|task| task.wave.ring == wave.ring).count();
-    let mut targets = ring.steps.iter().map(|percent| (total * usize::from(*percent) / 100).max(1));
-    let size = targets.find(|target| *target > reached).unwrap_or(total) - reached;
-    let mut tasks = expansion.tasks.iter().filter(|task| task.wave == wave).peekable();
-    let lane = tasks.peek().map(|task| task.lane());
+    let visits = change.progress.visits.iter();
+    let visits =
+        visits.filter(|(_, visit)| visit.ring == ring.name && visit.state != VisitState::Due);
+    let mut cells: BTreeSet<_> = visits.map(|(target, _)| &target.cell).collect();
+    let reached = cells.len();
+    let in_ring = expansion.tasks.iter().filter(|task| task.wave.ring == wave.ring);
+    cells.extend(in_ring.map(|task| &task.cell.name.cell));
+    let total = cells.len();
+    let mut goals = ring.steps.iter().map(|percent| (total * usize::from(*percent) / 100).max(1));
+    let size = (goals.find(|goal| *goal > reached).unwrap_or(total) - reached).max(1);
     let size = size.min(ring.max_step.map_or(usize::MAX, Into::into));
-    tasks.filter(|task| Some(task.lane()) == lane).take(size).cloned().collect()
+    let lane = tasks.first().map(|task| task.lane());
+    let by_cell = tasks.chunk_by(|a, b| a.cell.name.cell == b.cell.name.cell);
+    by_cell
+        .filter(|own| Some(own[0].lane()) == lane)
+        .take(size)
+        .flatten()
+        .map(|task| Task::clone(task))
+        .collect()
 }
 
 fn unpaced(
@@ -246,9 +269,13 @@ fn unpaced(
         return Ok(Stance::Idle(held.unwrap_or(Waiting::Paused)));
     };
     let (lane, pace) = (first.lane(), expansion.pace);
+    let apps = apps::of_tasks(expansion.tasks.iter());
+    // A cell is added, moved or removed with all its apps, or not yet.
     if pace == Pace::OneByOne
-        && let Some(waiting) = gates::order(world, change, &[first], now)?
-            .or_else(|| calendar::closed(world, change, first.wave.ring, now))
+        && let Some(waiting) =
+            (expansion.tasks.iter().find_map(|task| gates::pending(world, change, task)))
+                .or(gates::order(world, change, &[first], now)?)
+                .or_else(|| calendar::closed(world, change, first.wave.ring, &apps, now))
     {
         return Ok(Stance::Idle(waiting));
     }

@@ -1,6 +1,6 @@
 //! Starts a step: its edits, the ledger and the progress, in one transaction.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -9,12 +9,13 @@ use super::accounts::{close_visit, enter, forget, inherit, restate, uncover};
 use super::lens::Lens;
 use super::perform::{FileEdit, Performed};
 use super::task::{Lane, Operation, Replay, Undo};
-use super::{ENGINE, hand_edits, repairs};
+use super::{ENGINE, apps, hand_edits, repairs};
 use crate::error::{Error, Result};
-use crate::fleet::CellName;
+use crate::fleet::TargetId;
+use crate::fleet::owners::Readers;
 use crate::state::{
-    Action, ChangeId, EventKind, FileChange, FileWrite, Pending, Priority, Stages, Transaction,
-    Visit, VisitState,
+    Action, ChangeId, Entry, EventKind, FileChange, FileWrite, Pending, Priority, Stages,
+    Transaction, Visit, VisitState, World,
 };
 use crate::words::{count, names};
 
@@ -26,11 +27,13 @@ pub fn start(tx: &mut Transaction, id: &ChangeId, work: Vec<Performed>) -> Resul
         .ok_or_else(|| Error::refused("a step has no cell"))?;
     let ring = tx.world().config.ring_name(first.wave.ring).clone();
     let now = tx.now;
-    let cells: Vec<_> = work.iter().map(|done| done.task.cell.name.clone()).collect();
+    let mut cells: Vec<_> = work.iter().map(|done| done.task.cell.name.cell.clone()).collect();
+    cells.dedup();
     let what = match &first.operation {
         Operation::Replay(replay) => format!("replay {}", replay.change.id),
         Operation::Undo(undo) if undo.revert != *id => format!("take back {}", undo.target),
         Operation::Return => format!("return to ring {ring}"),
+        _ if first.cell.is_stand_in => format!("ring {ring}, which has no cell"),
         _ if cells.len() <= 4 => format!("ring {ring}: {}", names(&cells)),
         _ => format!("ring {ring}: {}", count(cells.len(), "cell")),
     };
@@ -47,7 +50,12 @@ pub fn start(tx: &mut Transaction, id: &ChangeId, work: Vec<Performed>) -> Resul
     let left: Vec<_> =
         work.iter().filter_map(|done| Some(done.cell.as_ref()?.name.clone())).collect();
 
+    let apps = apps::of_tasks(work.iter().map(|done| &done.task));
+    let shared = shared_files(tx.world(), &work);
     let change = tx.change_mut(id)?;
+    if matches!(first.operation, Operation::Edit(_)) {
+        change.progress.shared.extend(shared.keys().cloned());
+    }
     // A promotion past this wave was for the cells before this step, which can be its witness.
     change.progress.waived.remove(&(ring.clone(), first.wave.tier));
     change.progress.steps += 1;
@@ -66,6 +74,7 @@ pub fn start(tx: &mut Transaction, id: &ChangeId, work: Vec<Performed>) -> Resul
         if claims
             && other.progress.holding.as_ref() == Some(&ring)
             && other.progress.stepping.is_none()
+            && !apps::of(tx.world(), other).is_disjoint(&apps)
         {
             outbid.push(other.id.clone());
         }
@@ -81,7 +90,26 @@ pub fn start(tx: &mut Transaction, id: &ChangeId, work: Vec<Performed>) -> Resul
         step.visit(tx, done)?;
     }
     hand_edits::written(tx, id, &left, (!writes_more).then_some(&fields));
+    if !shared.is_empty() {
+        // A revert does not wait for a reader that is in quarantine or busy.
+        let (fleet, stepping) = (tx.world().fleet.clone(), BTreeSet::from_iter(&left));
+        let readers = fleet.targets().filter(|own| shared.values().any(|readers| readers.has(own)));
+        for reader in readers.filter(|own| !stepping.contains(&own.name)) {
+            hand_edits::left_behind(tx, reader);
+            hand_edits::written(tx, id, std::slice::from_ref(&reader.name), Some(&fields));
+        }
+    }
     Ok(what)
+}
+
+/// The shared files that a step writes, by path.
+fn shared_files(world: &World, work: &[Performed]) -> BTreeMap<String, Readers> {
+    let each = work.iter().flat_map(|done| {
+        done.writes
+            .iter()
+            .filter_map(|wrote| world.fleet.shared_file(&done.task.cell, wrote.file.as_deref()))
+    });
+    each.collect()
 }
 
 struct Step<'a> {
@@ -146,7 +174,11 @@ impl Step<'_> {
             step: self.number,
             retries: 0,
             in_quarantine: cell.quarantined,
-            state: if done.is_checked() { VisitState::Started } else { VisitState::Passed },
+            state: match done.is_checked() {
+                true => VisitState::Started,
+                false if cell.is_stand_in => VisitState::Had,
+                false => VisitState::Passed,
+            },
             kind: done.kind,
             stages: done.stages.clone(),
             of: None,
@@ -156,6 +188,14 @@ impl Step<'_> {
         let unproven = visit.writes.iter().filter(|wrote| unreconciled || wrote.write.changes());
         let mut fields: Vec<_> = unproven.map(FileWrite::field).collect();
         let mut edits = !done.files.is_empty();
+        if matches!(done.task.operation, Operation::Relocate { .. }) {
+            // What was written in its old ring's shared files is no longer its own.
+            let lens = Lens::new(world, &cell);
+            let own =
+                lens.entries().iter().filter(|entry| !lens.is_shared(entry.wrote.file.as_deref()));
+            tx.ledger_mut().account(&cell.name).entries = own.cloned().collect();
+        }
+        done.config.into_iter().for_each(|config| tx.reconfigure(config));
         match &done.task.operation {
             Operation::Edit(_) => enter(tx, &name, self.id, self.age, &visit)?,
             Operation::Replay(replay) => {
@@ -195,10 +235,13 @@ impl Step<'_> {
                 forget(tx, &cell.name)?;
             }
             Operation::Remove => forget(tx, &name)?,
-            Operation::Return => tx.set_quarantine(&name, None),
+            Operation::Return => tx.set_quarantine(&name.cell, None),
             Operation::Relocate { .. } | Operation::Refuse(_) => {}
         }
-        if visit.stages.reconcile() && (edits || unreconciled || was_pending.is_some()) {
+        if visit.stages.reconcile()
+            && !cell.is_stand_in
+            && (edits || unreconciled || was_pending.is_some())
+        {
             for field in was_pending.into_iter().flat_map(|pending| pending.fields) {
                 if !fields.contains(&field) {
                     fields.push(field);
@@ -226,7 +269,7 @@ impl Step<'_> {
     fn owe_what_was_overtaken(
         &self,
         tx: &mut Transaction,
-        cell: &CellName,
+        cell: &TargetId,
         undo: &Undo,
     ) -> Result<()> {
         let mut owed = BTreeSet::new();
@@ -236,8 +279,8 @@ impl Step<'_> {
         if owed.is_empty() {
             return Ok(());
         }
-        let list = match tx.world().quarantines.contains_key(cell) {
-            true => tx.quarantine_mut(cell).map(|record| &mut record.missed),
+        let list = match tx.world().quarantines.contains_key(&cell.cell) {
+            true => tx.set_aside_mut(cell).map(|record| &mut record.missed),
             false => Some(&mut tx.change_mut(self.id)?.progress.backlog),
         };
         if let Some(list) = list {
@@ -251,7 +294,7 @@ impl Step<'_> {
     fn replayed(
         &self,
         tx: &mut Transaction,
-        cell: &CellName,
+        cell: &TargetId,
         replay: &Replay,
         visit: &Visit,
     ) -> Result<()> {
@@ -259,12 +302,13 @@ impl Step<'_> {
         enter(tx, cell, of, replay.change.age(), visit)?;
         let had = Visit { state: VisitState::Had, step: 0, ..visit.clone() };
         tx.change_mut(of)?.progress.visits.insert(cell.clone(), Arc::new(had));
+        let is_alone = tx.world().fleet.on(&cell.cell).count() == 1;
         let own = tx.change_mut(self.id)?;
-        // A revert's backlog is for many cells, and a filter may leave out only this one.
-        if own.action().cell().is_some() {
+        // A backlog that is for many targets stays, as a filter may leave out only this one.
+        if own.action().cell().is_some() && is_alone {
             own.progress.backlog.retain(|id| !replay.filtered.contains(id));
         }
-        if let Some(record) = tx.quarantine_mut(cell) {
+        if let Some(record) = tx.set_aside_mut(cell) {
             record.missed.retain(|id| !replay.filtered.contains(id));
         }
         Ok(())
@@ -272,12 +316,12 @@ impl Step<'_> {
 }
 
 /// Gives the cell its earlier ledger entries back, and marks the visits that are taken back.
-fn undone(tx: &mut Transaction, cell: &CellName, undo: &Undo, visit: &Visit) -> Result<()> {
+fn undone(tx: &mut Transaction, cell: &TargetId, undo: &Undo, visit: &Visit) -> Result<()> {
     let fields = FileWrite::fields(&undo.writes);
     let entries = &mut tx.ledger_mut().account(cell).entries;
     entries.retain(|entry| entry.change != undo.target || !fields.contains(&entry.wrote.field()));
     entries.extend(undo.entries.iter().cloned());
-    entries.sort_by_key(|entry| entry.age);
+    entries.sort_by(Entry::order);
     restate(entries, &visit.writes);
     for entry in &undo.entries {
         uncover(tx, &entry.change, cell)?;

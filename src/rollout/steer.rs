@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::promote::{promote, spell_out};
 use super::{ending, jobs, repairs, summary};
 use crate::error::{Error, Result};
-use crate::fleet::CellName;
+use crate::fleet::TargetId;
 use crate::request::{Actor, Steer, Via, quote};
 use crate::state::{
     Change, ChangeId, EndState, EventKind, Pause, RevertInReview, Transaction, VisitState, World,
@@ -151,7 +151,7 @@ fn refuse_while_pending(world: &World, change: &Change) -> Result<()> {
 }
 
 /// What a person can do about a change that has stopped on this cell. Each would be accepted.
-pub fn ways_out(world: &World, change: &Change, cell: &CellName) -> Vec<String> {
+pub fn ways_out(world: &World, change: &Change, cell: &TargetId) -> Vec<String> {
     let short = change.id.short();
     if let Some(revert) = world.reverts_in_review.get(&change.id) {
         return vec![format!("its revert is in review: ringctl show {}", revert.id.short())];
@@ -163,10 +163,13 @@ pub fn ways_out(world: &World, change: &Change, cell: &CellName) -> Vec<String> 
     };
     let take_back =
         change.action().is_revertible().then(|| format!("to take it back: ringctl revert {short}"));
-    let set_aside = match world.quarantines.contains_key(cell) {
+    let set_aside = match world.quarantines.contains_key(&cell.cell) {
         true => format!("to give it up: ringctl cancel {short}"),
         false => {
-            format!("to go on without the cell: ringctl quarantine {} --reason TEXT", quote(cell))
+            format!(
+                "to go on without the cell: ringctl quarantine {} --reason TEXT",
+                quote(&cell.cell)
+            )
         }
     };
     [go_on].into_iter().chain(take_back).chain([set_aside]).collect()

@@ -1,6 +1,6 @@
 //! A change in one line, without its secrets.
 
-use crate::config::{Config, RingName};
+use crate::config::{AppName, Config, RingName};
 use crate::document::{Edit, Edits};
 use crate::fleet::secrets::{MASK, is_secret};
 use crate::state::Action;
@@ -10,11 +10,17 @@ pub fn of(config: &Config, action: &Action) -> String {
     let ring = |ring: &Option<RingName>| {
         ring.as_ref().map_or("every ring".to_owned(), |ring| format!("ring {ring}"))
     };
+    let of_apps = |apps: &[AppName]| match apps {
+        [] => String::new(),
+        _ => format!("{} in ", names(apps)),
+    };
     let line = match action {
         Action::Update(update) => {
             let each = update.edits.list.iter().map(|own| edit(config, &update.edits, own));
             let edits = each.collect::<Vec<_>>().join(", ");
-            update.file.as_ref().map_or(edits.clone(), |file| format!("{file}: {edits}"))
+            let edits =
+                update.file.as_ref().map_or(edits.clone(), |file| format!("{file}: {edits}"));
+            if update.apps.is_empty() { edits } else { format!("{}: {edits}", names(&update.apps)) }
         }
         Action::Revert(revert) if !revert.cells.is_empty() => {
             format!("revert {} on {}", revert.of.short(), names(&revert.cells))
@@ -24,15 +30,17 @@ pub fn of(config: &Config, action: &Action) -> String {
         }
         Action::Revert(revert) => format!("revert {}", revert.of.short()),
         Action::Restore { cell, .. } => format!("restore {cell}"),
-        Action::Reconcile { cell, stage: None } => format!("reconcile {cell}"),
-        Action::Reconcile { cell, stage: Some(stage) } => format!("reconcile {cell} ({stage})"),
+        Action::Reconcile { cell, stage, apps } => {
+            let stage = stage.as_ref().map_or(String::new(), |stage| format!(" ({stage})"));
+            format!("reconcile {}{cell}{stage}", of_apps(apps))
+        }
         Action::AddCell { cell, ring, .. } => format!("add {cell} to ring {ring}"),
         Action::MoveCell { cell, ring, .. } => format!("move {cell} to ring {ring}"),
         Action::RemoveCell { cell } => format!("remove {cell}"),
         Action::Merge(merge) => merge.title.clone(),
         Action::Quarantine { cell, .. } => format!("quarantine {cell}"),
-        Action::Freeze { ring: own, .. } => format!("freeze {}", ring(own)),
-        Action::Unfreeze { ring: own } => format!("unfreeze {}", ring(own)),
+        Action::Freeze { ring: own, apps, .. } => format!("freeze {}{}", of_apps(apps), ring(own)),
+        Action::Unfreeze { ring: own, apps } => format!("unfreeze {}{}", of_apps(apps), ring(own)),
     };
     line.replace(char::is_control, " ")
 }

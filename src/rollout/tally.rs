@@ -3,6 +3,7 @@
 use super::lens::Lens;
 use super::task::{Expansion, Pace, Skip, Wave};
 use super::{gates, hand_edits, jobs, witness};
+use crate::fleet::TargetId;
 use crate::state::{Change, Stored, Visit, VisitState, World};
 use crate::words::{count, names};
 
@@ -57,8 +58,8 @@ pub fn tally(world: &World, change: &Change, expansion: &Expansion) -> Vec<(usiz
 }
 
 /// Whether the visit's edit is still pending in quarantine, now as part of another change's.
-fn is_unproven(world: &World, cell: &str, visit: &Visit) -> bool {
-    let pending = world.ledger.pending(cell).filter(|_| world.quarantines.contains_key(cell));
+fn is_unproven(world: &World, cell: &TargetId, visit: &Visit) -> bool {
+    let pending = world.ledger.pending(cell).filter(|_| world.quarantines.contains_key(&cell.cell));
     pending.is_some_and(|pending| {
         visit.writes.iter().any(|wrote| pending.fields.contains(&wrote.field()))
     })

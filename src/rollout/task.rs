@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::config::Tier;
 use crate::document::{Edits, Path};
 use crate::error::Error;
-use crate::fleet::{Cell, CellName};
+use crate::fleet::{CellName, Target, TargetId};
 use crate::state::{
     CatchUp, Change, ChangeId, Entry, FileWrite, Kind, Reach, Stages, Visit, World,
 };
@@ -19,7 +19,7 @@ pub struct Wave {
 
 impl Wave {
     /// A model that cannot be read has no tier, and stands at the front of its ring.
-    pub fn of(world: &World, cell: &Cell) -> Self {
+    pub fn of(world: &World, cell: &Target) -> Self {
         Self { ring: cell.ring, tier: world.fleet.model(cell).map_or(Tier::MIN, |m| m.tier) }
     }
 
@@ -35,27 +35,47 @@ impl Wave {
 
 #[derive(Clone, Debug)]
 pub struct Task {
-    pub cell: Arc<Cell>,
+    pub cell: Arc<Target>,
     pub wave: Wave,
     pub operation: Operation,
+    /// Set if the file that it writes is shared with the ring's other readers.
+    pub reader: Option<Reader>,
+}
+
+/// Whether a reader of a shared file may get the write.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reader {
+    Willing,
+    Quarantined,
+    Filtered,
+}
+
+impl std::fmt::Display for Reader {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Willing => "gets it",
+            Self::Quarantined => "is in quarantine",
+            Self::Filtered => "is left out by the filters",
+        })
+    }
 }
 
 impl Task {
-    pub fn new(world: &World, cell: &Arc<Cell>, operation: Operation) -> Self {
-        Self { cell: cell.clone(), wave: Wave::of(world, cell), operation }
+    pub fn new(world: &World, cell: &Arc<Target>, operation: Operation) -> Self {
+        Self { cell: cell.clone(), wave: Wave::of(world, cell), operation, reader: None }
     }
 
     /// Its cell, or the one that it copies.
-    pub fn existing_cell(&self) -> &Arc<Cell> {
+    pub fn existing_cell(&self) -> &Arc<Target> {
         if let Operation::Create { from, .. } = &self.operation { from } else { &self.cell }
     }
 
     pub fn lane(&self) -> Lane {
-        Lane::of(&self.cell)
+        if self.reader.is_some() { Lane::Ring(self.wave.ring) } else { Lane::of(&self.cell) }
     }
 }
 
-/// What runs one change at a time: a ring, or a cell that quarantine has taken out of its ring.
+/// What runs one change at a time: a ring for each app, or a cell that quarantine has taken out of its ring.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Lane {
     Ring(usize),
@@ -63,8 +83,8 @@ pub enum Lane {
 }
 
 impl Lane {
-    pub fn of(cell: &Cell) -> Self {
-        if cell.quarantined { Self::Cell(cell.name.clone()) } else { Self::Ring(cell.ring) }
+    pub fn of(cell: &Target) -> Self {
+        if cell.quarantined { Self::Cell(cell.name.cell.clone()) } else { Self::Ring(cell.ring) }
     }
 }
 
@@ -78,7 +98,7 @@ pub enum Operation {
     Reconcile(Stages),
     /// The task's cell is the new one.
     Create {
-        from: Arc<Cell>,
+        from: Arc<Target>,
         edits: Arc<Edits>,
     },
     Relocate {
@@ -147,7 +167,7 @@ impl Skip {
 
 #[derive(Clone, Debug)]
 pub struct Skipped {
-    pub cell: CellName,
+    pub cell: TargetId,
     pub wave: Wave,
     pub why: Skip,
 }
@@ -173,8 +193,9 @@ pub struct Expansion {
 }
 
 impl Expansion {
-    pub fn one(task: Option<Task>) -> Self {
-        Self { tasks: task.into_iter().collect(), ..Self::default() }
+    /// The one step that is known so far.
+    pub fn step(tasks: impl IntoIterator<Item = Task>) -> Self {
+        Self { tasks: tasks.into_iter().collect(), ..Self::default() }
     }
 
     /// The wave of each task, in order.

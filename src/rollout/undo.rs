@@ -9,7 +9,7 @@ use super::lens::Lens;
 use super::task::{Expansion, Operation, Pace, Skip, Skipped, Task, Undo, Wave};
 use super::{catch_up, substrings};
 use crate::error::Result;
-use crate::fleet::Cell;
+use crate::fleet::Target;
 use crate::parallel::in_parallel;
 use crate::state::{
     Ancestor, Change, ChangeId, EndState, Entry, FileWrite, Revert, Visit, VisitState, World,
@@ -20,15 +20,17 @@ const DEEPEST: usize = 100;
 
 pub fn expand(world: &World, change: &Change, revert: &Revert) -> Result<Expansion> {
     let target = world.change(&revert.of)?;
-    let concerns = |cell: &&Arc<Cell>| {
-        revert.takes_in(world.config.ring_name(cell.ring), &cell.name)
+    let concerns = |cell: &&Arc<Target>| {
+        revert.takes_in(world.config.ring_name(cell.ring), &cell.name.cell)
             && change.visit(&cell.name).is_none()
             && visit(world, &target, cell).is_some()
     };
-    let cells: Vec<_> = world.fleet.cells().filter(concerns).collect();
+    let cells: Vec<_> = world.fleet.targets_and_stand_ins().filter(concerns).collect();
     let verdicts = in_parallel(&cells, |cell| {
         let operation = match on(&Lens::new(world, cell), &target, &change.id) {
-            _ if cell.quarantined && !revert.cells.contains(&cell.name) => Err(Skip::Quarantined),
+            _ if cell.quarantined && !revert.cells.contains(&cell.name.cell) => {
+                Err(Skip::Quarantined)
+            }
             Ok(Some(undo)) => Ok(Operation::Undo(Arc::new(undo))),
             Ok(None) => Err(Skip::Rewritten),
             Err(error) => Ok(Operation::refuse(error)),
@@ -38,7 +40,9 @@ pub fn expand(world: &World, change: &Change, revert: &Revert) -> Result<Expansi
     let mut expansion = Expansion { pace: Pace::AtOnce, ..Expansion::default() };
     for (cell, (wave, operation)) in cells.into_iter().zip(verdicts) {
         match operation {
-            Ok(operation) => expansion.tasks.push(Task { cell: cell.clone(), wave, operation }),
+            Ok(operation) => {
+                expansion.tasks.push(Task { cell: cell.clone(), wave, operation, reader: None })
+            }
             Err(why) => expansion.skipped.push(Skipped { cell: cell.name.clone(), wave, why }),
         }
     }
@@ -57,7 +61,7 @@ pub fn expand(world: &World, change: &Change, revert: &Revert) -> Result<Expansi
 }
 
 /// What the target did to this cell, or to the one that this was copied from.
-fn visit<'a>(world: &World, target: &'a Change, cell: &Cell) -> Option<&'a Visit> {
+fn visit<'a>(world: &World, target: &'a Change, cell: &Target) -> Option<&'a Visit> {
     let writes_there =
         world.ledger.entries(&cell.name).iter().any(|entry| entry.change == target.id);
     let own = target.visit_to(&cell.name, world.ledger.joined(&cell.name));
@@ -65,7 +69,7 @@ fn visit<'a>(world: &World, target: &'a Change, cell: &Cell) -> Option<&'a Visit
     past(world, target, cell).filter(|_| writes_there || own)
 }
 
-fn past<'a>(world: &World, change: &'a Change, cell: &Cell) -> Option<&'a Visit> {
+fn past<'a>(world: &World, change: &'a Change, cell: &Target) -> Option<&'a Visit> {
     let formerly = world.ledger.accounts.get(&cell.name).into_iter().flat_map(|own| &own.formerly);
     let itself = (&cell.name, world.ledger.joined(&cell.name));
     let cells = [itself].into_iter().chain(formerly.map(Ancestor::identity));
@@ -175,13 +179,14 @@ fn beneath(lens: &Lens<'_>, undo: &Undo, wrote: &FileWrite) -> Result<Option<Fil
 pub fn reverted_by<'a>(
     world: &World,
     change: &'a Change,
-    cell: &Cell,
+    cell: &Target,
     ring: usize,
 ) -> Option<&'a ChangeId> {
     let whole = change.end_state() == Some(EndState::Reverted);
     let mut reverts = change.progress.reverts.iter();
-    let found = reverts
-        .find(|(_, revert)| whole || revert.takes_in(world.config.ring_name(ring), &cell.name));
+    let found = reverts.find(|(_, revert)| {
+        whole || revert.takes_in(world.config.ring_name(ring), &cell.name.cell)
+    });
     found.map(|(id, _)| id)
 }
 
@@ -189,13 +194,13 @@ pub fn reverted_by<'a>(
 pub fn is_reverted_on_an_ancestor(
     world: &World,
     change: &Change,
-    cell: &Cell,
+    cell: &Target,
     ring: usize,
 ) -> bool {
     let mut formerly =
         world.ledger.accounts.get(&cell.name).into_iter().flat_map(|own| &own.formerly);
     formerly.any(|ancestor| {
         let (name, ring) = (ancestor.identity().0, world.config.ring_name(ring));
-        change.progress.reverts.values().any(|revert| revert.takes_in(ring, name))
+        change.progress.reverts.values().any(|revert| revert.takes_in(ring, &name.cell))
     })
 }

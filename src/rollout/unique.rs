@@ -4,7 +4,7 @@ use super::perform::Performed;
 use super::task::Operation;
 use crate::document::Place;
 use crate::error::{Error, Result};
-use crate::fleet::{Cell, Fleet};
+use crate::fleet::{Fleet, Target};
 use crate::state::{FileWrite, World};
 
 /// Refuses work that would leave two cells with the same value of a `unique_fields` field.
@@ -19,7 +19,7 @@ pub fn keep_unique(world: &World, work: &[Performed]) -> Result<()> {
             || !done.aliased.is_empty()
             || done.writes.iter().any(meets)
     };
-    let touched: Vec<&Cell> =
+    let touched: Vec<&Target> =
         work.iter().filter(touches).filter_map(|done| done.cell.as_ref()).collect();
     if unique.is_empty() || touched.is_empty() {
         return Ok(());

@@ -1,12 +1,14 @@
 //! Why a change cannot take its next step.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 
-use super::task::Wave;
+use super::task::{Reader, Wave};
 use super::witness::Unwitnessed;
 use crate::config::RingName;
 use crate::error::Error;
-use crate::fleet::CellName;
+use crate::fleet::{CellName, TargetId};
 use crate::state::{ChangeId, Failure, Freeze, Sickness};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -34,17 +36,19 @@ pub enum Waiting {
         ring: RingName,
         with: ChangeId,
     },
+    /// These cells read the shared file that it would write, and are left out of it.
+    Readers(BTreeMap<CellName, Reader>),
     CellBusy {
         cell: CellName,
         with: ChangeId,
     },
     PendingCell {
-        cell: CellName,
+        cell: TargetId,
         of: ChangeId,
     },
     /// A younger change has written its fields there, and has yet to pass.
     Overtaking {
-        cell: CellName,
+        cell: TargetId,
         by: ChangeId,
     },
     Frozen {
@@ -72,7 +76,7 @@ pub enum Waiting {
         by: ChangeId,
     },
     Failed {
-        cell: CellName,
+        cell: TargetId,
         failure: Failure,
     },
     /// An error in planning. It has written nothing and claims nothing.

@@ -6,7 +6,7 @@ use super::event::Event;
 use super::observed::Observed;
 use super::waiting::Waiting;
 use crate::config::duration::Duration;
-use crate::fleet::CellName;
+use crate::fleet::TargetId;
 use crate::state::{Change, ChangeId, Sickness, VisitState, World};
 
 /// In a larger ring, each probe looks at this many cells, and the next probe at others.
@@ -18,7 +18,7 @@ const FRESH: Duration = Duration::from_secs(60);
 #[derive(Clone, Debug)]
 pub struct Probe {
     pub change: ChangeId,
-    pub cells: Vec<CellName>,
+    pub cells: Vec<TargetId>,
     pub moment: usize,
     /// The same question has been answered before, and is only asked again for the time passed.
     pub repeat: bool,
@@ -66,12 +66,12 @@ pub fn health(
     }
     let id = change.id.clone();
     let moment = change.progress.events.len();
-    let ring_of = |cell: &CellName| settled.iter().position(|cells| cells.contains(&cell));
+    let ring_of = |cell: &TargetId| settled.iter().position(|cells| cells.contains(&cell));
     let known = change.progress.unhealthy.as_ref();
     let still_behind = known.filter(|sick| ring_of(&sick.cell).is_some());
     let probe = |repeat: bool| {
         let round = now.as_second().unsigned_abs() / interval.std().as_secs().max(1);
-        let sample = |cells: &Vec<&CellName>| {
+        let sample = |cells: &Vec<&TargetId>| {
             let skip = usize::try_from(round).unwrap_or_default().wrapping_mul(SAMPLE)
                 % cells.len().max(1);
             cells
@@ -127,10 +127,12 @@ pub fn health(
 }
 
 /// By ring, the cells that have passed the change and in which nothing else is going on.
-fn settled<'a>(world: &World, change: &'a Change, seen: &Observed) -> Vec<Vec<&'a CellName>> {
+fn settled<'a>(world: &World, change: &'a Change, seen: &Observed) -> Vec<Vec<&'a TargetId>> {
     let mut rings = vec![Vec::new(); world.config.rings.len()];
     for (name, _) in change.visits_in(VisitState::Passed) {
-        let quiet = world.ledger.pending(name).is_none() && !seen.is_running(name);
+        let quiet = world.ledger.pending(name).is_none()
+            && !seen.is_running(name)
+            && world.config.checks_of(&name.app).next().is_some();
         if let Some(cell) = world.fleet.get(name).filter(|cell| quiet && !cell.quarantined) {
             rings[cell.ring].push(name);
         }

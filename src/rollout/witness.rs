@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::lens::Lens;
 use super::task::{Expansion, Skip, Wave};
 use crate::error::Result;
-use crate::fleet::Cell;
+use crate::fleet::Target;
 use crate::state::{Change, Entry, Visit, VisitState, World};
 
 /// A wave without a witness.
@@ -55,7 +55,7 @@ pub fn is_rolled_back(world: &World, change: &Change, ring: usize) -> bool {
     });
     let passed: Vec<_> = passed.collect();
     let has_lost =
-        |&(cell, visit, is_last): &(&Arc<Cell>, &Visit, bool)| {
+        |&(cell, visit, is_last): &(&Arc<Target>, &Visit, bool)| {
             let lens = Lens::new(world, cell);
             is_last
                 && !holds(&lens, change, visit)
@@ -63,7 +63,7 @@ pub fn is_rolled_back(world: &World, change: &Change, ring: usize) -> bool {
                     lens.document(wrote.file.as_deref()).is_ok() && !lens.still_has(wrote)
                 })
         };
-    let is_as_before = |own: &(&Arc<Cell>, &Visit, bool)| {
+    let is_as_before = |own: &(&Arc<Target>, &Visit, bool)| {
         let lens = Lens::new(world, own.0);
         has_lost(own) && own.1.writes.iter().all(|wrote| lens.still_has(&wrote.reversed()))
     };

@@ -24,6 +24,9 @@ use crate::process::Cancel;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Subject {
     pub cell: String,
+    /// Only in a fleet that has apps.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub app: Option<String>,
     pub ring: String,
     pub tier: u8,
     pub tag: String,
@@ -92,8 +95,8 @@ impl Outcome {
 
 impl Subject {
     /// The `RINGCTL_…` variables for the stage or check called `name`.
-    pub fn variables(&self, name: &str) -> [(&'static str, String); 11] {
-        [
+    pub fn variables(&self, name: &str) -> Vec<(&'static str, String)> {
+        let mut variables = vec![
             ("RINGCTL_CELL", self.cell.clone()),
             ("RINGCTL_RING", self.ring.clone()),
             ("RINGCTL_TIER", self.tier.to_string()),
@@ -105,7 +108,9 @@ impl Subject {
             ("RINGCTL_KIND", self.kind.clone()),
             ("RINGCTL_COMMIT", self.commit.clone()),
             ("RINGCTL_ATTEMPT_KEY", self.attempt_key.clone()),
-        ]
+        ];
+        variables.extend(self.app.clone().map(|app| ("RINGCTL_APP", app)));
+        variables
     }
 }
 

@@ -74,7 +74,9 @@ fn order<'a>(
     let inputs = fill(&pipeline.inputs)?;
     // A project that takes only inputs may forbid variables.
     if pipeline.workflow.is_none() && (inputs.is_empty() || !variables.is_empty()) {
-        variables.extend(subject.variables(&stage.name).map(|(name, value)| (name.into(), value)));
+        variables.extend(
+            subject.variables(&stage.name).into_iter().map(|(name, value)| (name.into(), value)),
+        );
     }
     Ok(Order {
         reference: pipeline.reference.as_deref().unwrap_or(main),

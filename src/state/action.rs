@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::ledger::FileWrite;
 use super::stored::is_default;
-use super::{ByCell, ChangeId, EventKind};
-use crate::config::{RingName, Tier};
+use super::{ByTarget, ChangeId, EventKind};
+use crate::config::{AppName, RingName, Tier};
 use crate::document::{Edits, Path};
 use crate::fleet::CellName;
 
@@ -27,6 +27,9 @@ pub enum Action {
         cell: CellName,
         #[serde(default, skip_serializing_if = "is_default")]
         stage: Option<String>,
+        /// Left out, all that the cell runs.
+        #[serde(default, skip_serializing_if = "is_default")]
+        apps: Vec<AppName>,
     },
     AddCell {
         cell: CellName,
@@ -54,12 +57,16 @@ pub enum Action {
         #[serde(default, skip_serializing_if = "is_default")]
         ring: Option<RingName>,
         #[serde(default, skip_serializing_if = "is_default")]
+        apps: Vec<AppName>,
+        #[serde(default, skip_serializing_if = "is_default")]
         until: Option<Timestamp>,
         reason: String,
     },
     Unfreeze {
         #[serde(default, skip_serializing_if = "is_default")]
         ring: Option<RingName>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        apps: Vec<AppName>,
     },
 }
 
@@ -129,6 +136,9 @@ impl Action {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Update {
+    /// Left out, the default app. Several make one release.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub apps: Vec<AppName>,
     /// Where it starts.
     pub ring: RingName,
     /// The last ring that it enters by itself, or `all`.
@@ -149,6 +159,9 @@ pub struct Update {
     pub from: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub file: Option<String>,
+    /// The readers of a shared file that it goes on with, despite quarantine and filters.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub include: Vec<CellName>,
     /// Found when it is authored. Every edit is held to it again before it is committed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub kind: Option<Kind>,
@@ -159,6 +172,8 @@ impl Update {
     pub fn new(ring: RingName, edits: Edits) -> Self {
         Self {
             ring,
+            apps: Vec::new(),
+            include: Vec::new(),
             through: None,
             only: false,
             max_tier: None,
@@ -170,6 +185,10 @@ impl Update {
             kind: None,
             edits,
         }
+    }
+
+    pub fn is_for(&self, app: &AppName) -> bool {
+        if self.apps.is_empty() { app.is_default() } else { self.apps.contains(app) }
     }
 
     pub fn max_tier(&self) -> Tier {
@@ -221,7 +240,7 @@ pub struct Merge {
     pub title: String,
     pub kind: Kind,
     /// Every cell that it touches, with what it writes there: nothing, for a shared file.
-    pub cells: ByCell<Vec<FileWrite>>,
+    pub cells: ByTarget<Vec<FileWrite>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

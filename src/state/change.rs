@@ -13,7 +13,7 @@ use super::{
 };
 use crate::config::{Config, Tier};
 use crate::error::{Error, Result};
-use crate::fleet::CellName;
+use crate::fleet::TargetId;
 
 /// Stored as two files until it ends, and then as this one.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -85,16 +85,16 @@ impl Change {
         Ok(reach)
     }
 
-    pub fn visit(&self, cell: &str) -> Option<&Visit> {
+    pub fn visit(&self, cell: &TargetId) -> Option<&Visit> {
         self.progress.visits.get(cell).map(|visit| &**visit)
     }
 
     /// Its visit to the cell of this name that joined then, and not to another of that name.
-    pub fn visit_to(&self, cell: &str, joined: Option<Timestamp>) -> Option<&Visit> {
+    pub fn visit_to(&self, cell: &TargetId, joined: Option<Timestamp>) -> Option<&Visit> {
         self.visit(cell).filter(|visit| visit.joined == joined)
     }
 
-    pub fn visits_in(&self, state: VisitState) -> impl Iterator<Item = (&CellName, &Visit)> {
+    pub fn visits_in(&self, state: VisitState) -> impl Iterator<Item = (&TargetId, &Visit)> {
         let visits = self.progress.visits.iter().map(|(cell, visit)| (cell, &**visit));
         visits.filter(move |(_, visit)| visit.state == state)
     }

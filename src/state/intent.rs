@@ -73,11 +73,16 @@ pub enum IntentFormat {
 }
 
 impl IntentFormat {
-    fn of(action: &Action) -> Self {
+    pub fn of(action: &Action) -> Self {
         let is_new = match action {
             Action::Update(update) => {
-                update.edits.needs_format_2() || update.having.keys().any(Path::needs_format_2)
+                !(update.apps.is_empty() && update.include.is_empty())
+                    || update.edits.needs_format_2()
+                    || update.having.keys().any(Path::needs_format_2)
             }
+            Action::Reconcile { apps, .. }
+            | Action::Freeze { apps, .. }
+            | Action::Unfreeze { apps, .. } => !apps.is_empty(),
             Action::AddCell { edits, .. } => edits.needs_format_2(),
             Action::Restore { catch_up, .. } => catch_up.keep.iter().any(Path::needs_format_2),
             _ => false,

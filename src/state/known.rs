@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::stored::{Version, is_default};
-use super::{ByCell, ChangeId, Field};
+use super::{ByTarget, ChangeId, Field};
 use crate::digest::Fingerprint;
-use crate::fleet::CellName;
+use crate::fleet::TargetId;
 
 /// Empty until the first change is queued. The cells that exist then count as reconciled.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -16,11 +16,11 @@ pub struct KnownFiles {
     pub format: Version,
     /// The cells whose files were changed outside ringctl, and have not passed every stage since.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub unreconciled: BTreeMap<CellName, Reconciling>,
+    pub unreconciled: BTreeMap<TargetId, Reconciling>,
     /// The cells that have vanished. One that returns with the same files keeps its past.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub gone: BTreeSet<CellName>,
-    pub cells: BTreeMap<CellName, Fingerprint>,
+    pub gone: BTreeSet<TargetId>,
+    pub cells: BTreeMap<TargetId, Fingerprint>,
 }
 
 /// Whether every stage has been started on an unreconciled cell's files as they are now.
@@ -39,5 +39,5 @@ pub struct KnownValues {
     pub field: Field,
     pub changes: BTreeSet<ChangeId>,
     /// `None` is absent. A cell whose file could not be read has no entry.
-    pub values: ByCell<Option<Fingerprint>>,
+    pub values: ByTarget<Option<Fingerprint>>,
 }

@@ -1,12 +1,14 @@
 //! For each cell: what is pending, and which change last wrote each path.
 
+use std::cmp::Ordering;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::stored::{Version, is_default};
-use super::{ByCell, ChangeId, Kind};
+use super::{ByTarget, ChangeId, Kind};
 use crate::document::{Place, Source, Write};
-use crate::fleet::CellName;
+use crate::fleet::TargetId;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -18,27 +20,31 @@ pub struct Ledger {
     /// The latest values to have been reverted, so that `update` can warn without reading history.
     #[serde(default, skip_serializing_if = "is_default")]
     pub reverted: Vec<Entry>,
-    pub accounts: ByCell<Account>,
+    /// Their entries are stored apart, for each app.
+    pub accounts: ByTarget<Account>,
+    /// Main has the entries in the same file as the rest, until it is migrated.
+    #[serde(skip)]
+    pub is_format_1: bool,
 }
 
 impl Ledger {
-    pub fn entries(&self, cell: &str) -> &[Entry] {
+    pub fn entries(&self, cell: &TargetId) -> &[Entry] {
         self.accounts.get(cell).map_or(&[], |account| &account.entries)
     }
 
-    pub fn pending(&self, cell: &str) -> Option<&Pending> {
+    pub fn pending(&self, cell: &TargetId) -> Option<&Pending> {
         self.accounts.get(cell)?.pending.as_ref()
     }
 
-    pub fn joined(&self, cell: &str) -> Option<Timestamp> {
+    pub fn joined(&self, cell: &TargetId) -> Option<Timestamp> {
         self.accounts.get(cell)?.joined
     }
 
-    pub fn attempt(&self, cell: &str) -> Option<&Attempt> {
+    pub fn attempt(&self, cell: &TargetId) -> Option<&Attempt> {
         self.accounts.get(cell)?.attempt.as_ref()
     }
 
-    pub fn account(&mut self, cell: &CellName) -> &mut Account {
+    pub fn account(&mut self, cell: &TargetId) -> &mut Account {
         std::sync::Arc::make_mut(self.accounts.entry(cell.clone()).or_default())
     }
 }
@@ -61,22 +67,30 @@ pub struct Account {
     pub formerly: Vec<Ancestor>,
 }
 
+impl Account {
+    pub(super) fn without_entries(&self) -> Self {
+        let Self { pending, attempt, joined, formerly, entries: _ } = self;
+        let (pending, attempt, formerly) = (pending.clone(), attempt.clone(), formerly.clone());
+        Self { pending, attempt, joined: *joined, formerly, entries: Vec::new() }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum Ancestor {
-    Original(CellName),
-    Joined { cell: CellName, joined: Timestamp },
+    Original(TargetId),
+    Joined { cell: TargetId, joined: Timestamp },
 }
 
 impl Ancestor {
-    pub fn new(cell: &CellName, joined: Option<Timestamp>) -> Self {
+    pub fn new(cell: &TargetId, joined: Option<Timestamp>) -> Self {
         match joined {
             Some(joined) => Self::Joined { cell: cell.clone(), joined },
             None => Self::Original(cell.clone()),
         }
     }
 
-    pub fn identity(&self) -> (&CellName, Option<Timestamp>) {
+    pub fn identity(&self) -> (&TargetId, Option<Timestamp>) {
         match self {
             Self::Original(cell) => (cell, None),
             Self::Joined { cell, joined } => (cell, Some(*joined)),
@@ -126,6 +140,17 @@ pub struct Entry {
     /// For a `--replace`: the age of the change that last wrote the whole string.
     #[serde(default, skip_serializing_if = "is_default")]
     pub whole_age: Option<Timestamp>,
+}
+
+impl Entry {
+    /// Oldest first. The rest makes the order the same however the entries were stored.
+    pub fn order(&self, other: &Self) -> Ordering {
+        fn key(entry: &Entry) -> impl Ord {
+            let FileWrite { file, write, replaced } = &entry.wrote;
+            (entry.age, &entry.change, file, &write.place, replaced.as_ref().map(|part| &part.old))
+        }
+        key(self).cmp(&key(other))
+    }
 }
 
 /// A place in a cell's model, or in its `--file`.

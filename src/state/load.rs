@@ -8,13 +8,15 @@ use serde::de::DeserializeOwned;
 
 use super::ring_names::{Renamer, unknown_ring};
 use super::stored::{read, stem};
-use super::{Change, ChangeId, Fault, Freeze, KnownValues, Quarantine, Stored, World};
+use super::{
+    Change, ChangeId, Fault, Freeze, KnownValues, Ledger, Quarantine, SetAside, Stored, World,
+};
 use crate::config::Config;
+use crate::config::pattern::Match;
 use crate::error::{Error, Exit, Result};
 use crate::fleet::files::{Files, Overlay};
-use crate::fleet::layout::{Placement, place};
 use crate::fleet::schema::Schemas;
-use crate::fleet::{Cell, CellName, Fleet, secrets};
+use crate::fleet::{CellName, Fleet, ModelFile, Spelling, Target, TargetId, layout, secrets};
 
 impl World {
     pub fn load(config: Arc<Config>, files: Arc<dyn Files>) -> Result<Self> {
@@ -24,7 +26,7 @@ impl World {
         let changes = loader.changes()?;
         let freezes = loader.freezes()?;
         let (records, quarantined): (Vec<_>, Vec<_>) = loader.quarantines()?.into_iter().unzip();
-        let ledger = loader.read(&Stored::Ledger.path(&config))?.unwrap_or_default();
+        let ledger = Arc::new(loader.ledger()?);
         let known_files = loader.read(&Stored::KnownFiles.path(&config))?.unwrap_or_default();
         let values = loader.each::<KnownValues>("ledger/values")?.into_iter();
         let known_values =
@@ -32,12 +34,12 @@ impl World {
         let Loader { mut faults, strays, .. } = loader;
 
         let schemas = Arc::new(Schemas::new(config.clone(), files.clone()));
-        let mut fleet = Fleet::load(config.clone(), files, quarantined)?;
+        let mut fleet = Fleet::load(config.clone(), files, quarantined.concat())?;
         fleet.strays.extend(strays);
         faults.extend(fleet.faults.iter().cloned().map(Fault::Layout));
         let mut quarantines = BTreeMap::new();
         for record in records {
-            if fleet.get(&record.cell).is_some() {
+            if fleet.on(&record.cell).next().is_some() {
                 quarantines.insert(record.cell.clone(), Arc::new(record));
             } else {
                 fleet.strays.push(vanished(&config, &record.cell));
@@ -59,9 +61,13 @@ impl World {
         })
     }
 
-    /// The record of a cell that has vanished while in quarantine.
+    /// The cell's record, even if the cell has vanished.
     pub fn stored_quarantine(&self, cell: &CellName) -> Result<Option<Quarantine>> {
-        read(&self.fleet.files, &Stored::Quarantine(cell.clone()).path(&self.config))
+        match self.quarantines.get(cell) {
+            Some(record) => Ok(Some(Quarantine::clone(record))),
+            None if self.fleet.on(cell).next().is_some() => Ok(None),
+            None => read(&self.fleet.files, &Stored::Quarantine(cell.clone()).path(&self.config)),
+        }
     }
 }
 
@@ -139,6 +145,13 @@ impl Loader<'_> {
         Ok(changes)
     }
 
+    fn ledger(&mut self) -> Result<Ledger> {
+        let mut ledger: Ledger = self.read(&Stored::Ledger.path(self.config))?.unwrap_or_default();
+        ledger.is_format_1 = ledger.accounts.values().any(|account| !account.entries.is_empty());
+        self.each("ledger/writes")?.into_iter().for_each(|(_, writes)| ledger.take_in(writes));
+        Ok(ledger)
+    }
+
     fn freezes(&mut self) -> Result<BTreeMap<ChangeId, Freeze>> {
         let mut renamer = Renamer::new(self.config);
         let each = self.each::<Freeze>("freezes")?.into_iter().map(|(path, mut freeze)| {
@@ -148,39 +161,52 @@ impl Loader<'_> {
         Ok(each.collect())
     }
 
-    /// Each record, and the cell that it is about.
-    fn quarantines(&mut self) -> Result<Vec<(Quarantine, Cell)>> {
+    /// Each record, and those of its cell's targets that have a model.
+    fn quarantines(&mut self) -> Result<Vec<(Quarantine, Vec<Target>)>> {
         let (config, files) = (self.config, self.files);
         let mut found = Vec::new();
         for (_, mut record) in self.each::<Quarantine>("quarantines")? {
-            let placed = || match place(config, &record.home, || files.parse(config, &record.path))
-            {
-                Placement::Cell(cell) => Some(cell.ring),
-                _ => None,
+            let placed = |own: &SetAside| {
+                let path = own.path.as_ref()?;
+                layout::ring_at(config, own.home.as_ref()?, || files.parse(config, path))
             };
-            let ring = config.ring(&record.ring).ok().or_else(placed).unwrap_or_else(|| {
+            let ring =
+                config.ring(&record.ring).ok().or_else(|| record.apps.values().find_map(placed));
+            let ring = ring.unwrap_or_else(|| {
                 let whose = format!("the quarantine of {}", record.cell);
                 self.faults.push(Fault::UnknownRing(unknown_ring(config, &whose, &record.ring)));
                 0
             });
-            let name = config.ring_name(ring);
-            let models = &config.fleet.models;
-            if config.ring(&record.ring).is_ok()
-                && record.ring != *name
-                && let Some(old) =
-                    models.matches(&record.home).filter(|old| old.ring == Some(&record.ring))
-                && let Some(home) = models.rename(&record.home, name, old.cell)
-                && !config.rings[ring].selects()
-            {
-                // The ring's folder was renamed with it, while the model was out of it.
-                record.home = home;
+            let former = std::mem::replace(&mut record.ring, config.ring_name(ring).clone());
+            let mut targets = Vec::new();
+            for (app, own) in &mut record.apps {
+                let (Some(path), Some(home)) = (&own.path, &mut own.home) else { continue };
+                if config.ring(&former).is_ok() && !config.rings[ring].selects() {
+                    follow_folder(config, home, &former, &record.ring);
+                }
+                let model = layout::candidate(config, home).and_then(Result::ok);
+                let owns_folder = model.as_ref().is_some_and(|model| model.file.owns_folder);
+                let plain = || Spelling { ring: None, cell: record.cell.to_string() };
+                let spelling = model.map_or_else(plain, |model| model.spelling);
+                let file = ModelFile { path: path.clone(), home: home.clone(), owns_folder };
+                let mut target =
+                    Target::new(TargetId::new(app, &record.cell), ring, spelling, Some(file));
+                target.quarantined = true;
+                targets.push(target);
             }
-            record.ring = name.clone();
-            let mut cell = Cell::new(record.cell.clone(), ring, record.path.clone());
-            cell.home = record.home.clone();
-            cell.quarantined = true;
-            found.push((record, cell));
+            found.push((record, targets));
         }
         Ok(found)
+    }
+}
+
+/// The ring's folder was renamed with the ring, while the model was out of it.
+fn follow_folder(config: &Config, home: &mut String, former: &str, ring: &str) {
+    let mut models = config.fleet.models.iter();
+    let pattern = models.find(|own| own.matches(home).is_some_and(|old| old.ring == Some(former)));
+    if let Some(new) =
+        pattern.and_then(|own| own.rename(home, Match { ring: Some(ring), ..Match::default() }))
+    {
+        *home = new;
     }
 }

@@ -1,7 +1,7 @@
 //! The world that decisions read, the transactions that they return, and the stored formats.
 
 mod action;
-mod by_cell;
+mod by_target;
 mod change;
 mod event;
 mod id;
@@ -15,13 +15,14 @@ mod stops;
 pub mod stored;
 mod transaction;
 mod world;
+mod writes;
 
 pub use action::{Action, CatchUp, Kind, Merge, Revert, Update};
-pub use by_cell::ByCell;
+pub use by_target::ByTarget;
 pub use change::{Change, Reach};
 pub use event::{EventKind, LogEvent};
 pub use id::ChangeId;
-pub use intent::{Intent, Priority};
+pub use intent::{Intent, IntentFormat, Priority};
 pub use known::{KnownFiles, KnownValues, Reconciling};
 pub use ledger::{Ancestor, Attempt, Entry, Field, FileWrite, Ledger, Pending, Replacement, Turn};
 pub use progress::{
@@ -29,6 +30,6 @@ pub use progress::{
     Visit, VisitState,
 };
 pub use ring_names::unknown_ring;
-pub use stops::{Baseline, Freeze, Quarantine};
+pub use stops::{Baseline, Freeze, Quarantine, SetAside};
 pub use transaction::{FileChange, Transaction};
 pub use world::{Fault, RevertInReview, Stored, World, merge_request_number};

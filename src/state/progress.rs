@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::ledger::{Entry, FileWrite, Pending};
 use super::stored::{Version, is_default};
-use super::{ByCell, ChangeId, Kind, LogEvent, Revert};
+use super::{ByTarget, ChangeId, Kind, LogEvent, Revert};
 use crate::config::{RingName, Tier};
-use crate::fleet::CellName;
+use crate::fleet::{CellName, TargetId};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -43,13 +43,19 @@ pub struct Progress {
     #[serde(default, skip_serializing_if = "is_default")]
     pub overrode_freeze: Option<Timestamp>,
     #[serde(default, skip_serializing_if = "is_default")]
-    pub visits: ByCell<Visit>,
+    pub visits: ByTarget<Visit>,
     /// The cells that it passes by, as its fields were edited by hand there after it was queued.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub edited_by_hand: BTreeSet<CellName>,
+    pub edited_by_hand: BTreeSet<TargetId>,
+    /// The shared files that it has written. A cell that comes to read one later has it already.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub shared: BTreeSet<String>,
+    /// The readers of shared files that promotions have let in.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub included: BTreeSet<CellName>,
     /// While there is one, the change is failed.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub failures: BTreeMap<CellName, Failure>,
+    pub failures: BTreeMap<TargetId, Failure>,
     /// A cell behind it that was sick when last checked. The change waits, and has not failed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unhealthy: Option<Sickness>,
@@ -210,7 +216,7 @@ pub struct Failure {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Sickness {
-    pub cell: CellName,
+    pub cell: TargetId,
     pub failure: Failure,
 }
 

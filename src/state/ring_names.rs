@@ -41,7 +41,7 @@ impl<'a> Renamer<'a> {
             Action::Update(update) => (Some(&mut update.ring), update.through.as_mut()),
             Action::Revert(revert) => (revert.ring.as_mut(), None),
             Action::AddCell { ring, .. } | Action::MoveCell { ring, .. } => (Some(ring), None),
-            Action::Freeze { ring, .. } | Action::Unfreeze { ring } => (ring.as_mut(), None),
+            Action::Freeze { ring, .. } | Action::Unfreeze { ring, .. } => (ring.as_mut(), None),
             Action::Restore { .. }
             | Action::Reconcile { .. }
             | Action::RemoveCell { .. }

@@ -7,29 +7,72 @@ use serde::{Deserialize, Serialize};
 
 use super::ChangeId;
 use super::stored::{Version, is_default};
-use crate::config::RingName;
+use crate::config::{AppName, RingName};
 use crate::fleet::CellName;
 
+/// It covers every app on the cell.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(from = "StoredQuarantine", into = "StoredQuarantine")]
 pub struct Quarantine {
-    pub format: Version,
     pub cell: CellName,
     pub ring: RingName,
     pub since: Timestamp,
     pub by: String,
     pub reason: String,
+    pub apps: BTreeMap<AppName, SetAside>,
+}
+
+/// What one app on a quarantined cell has missed, and what its repairs are measured against.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct SetAside {
     /// Where the model is now.
-    pub path: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub path: Option<String>,
     /// Where it returns to.
-    pub home: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub home: Option<String>,
     /// The changes that its ring has passed and that have since ended.
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(skip_serializing_if = "is_default")]
     pub missed: Vec<ChangeId>,
-    pub model: Baseline,
-    /// The other JSON, YAML and TOML files in the cell's own folder, by name.
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(skip_serializing_if = "is_default")]
+    pub model: Option<Baseline>,
+    /// Its other files that have fields, by their name for `--file`.
+    #[serde(skip_serializing_if = "is_default")]
     pub beside: BTreeMap<String, Baseline>,
+}
+
+/// The default app's part stands at the top.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct StoredQuarantine {
+    format: Version,
+    cell: CellName,
+    ring: RingName,
+    since: Timestamp,
+    by: String,
+    reason: String,
+    #[serde(flatten)]
+    own: SetAside,
+    #[serde(default, skip_serializing_if = "is_default")]
+    apps: BTreeMap<AppName, SetAside>,
+}
+
+impl From<StoredQuarantine> for Quarantine {
+    fn from(stored: StoredQuarantine) -> Self {
+        let StoredQuarantine { cell, ring, since, by, reason, own, mut apps, .. } = stored;
+        apps.extend(own.model.is_some().then(|| (AppName::default(), own)));
+        Self { cell, ring, since, by, reason, apps }
+    }
+}
+
+impl From<Quarantine> for StoredQuarantine {
+    fn from(Quarantine { cell, ring, since, by, reason, mut apps }: Quarantine) -> Self {
+        let default = AppName::default();
+        let has_model = apps.get(&default).is_some_and(|own| own.model.is_some());
+        let own = has_model.then(|| apps.remove(&default)).flatten().unwrap_or_default();
+        Self { format: Version, cell, ring, since, by, reason, own, apps }
+    }
 }
 
 /// What repairs to one file are measured against. A shallow clone could not find it in history.
@@ -53,17 +96,17 @@ impl Baseline {
     }
 }
 
-impl Quarantine {
+impl SetAside {
     /// Each with its name as `--file` takes it. The model has none.
     pub fn baselines(&self) -> impl Iterator<Item = (Option<&str>, &Baseline)> {
         let beside = self.beside.iter().map(|(name, baseline)| (Some(name.as_str()), baseline));
-        [(None, &self.model)].into_iter().chain(beside)
+        self.model.iter().map(|model| (None, model)).chain(beside)
     }
 
     pub fn baseline_mut(&mut self, file: Option<&str>) -> Option<&mut Baseline> {
         match file {
             Some(name) => self.beside.get_mut(name),
-            None => Some(&mut self.model),
+            None => self.model.as_mut(),
         }
     }
 }
@@ -75,6 +118,12 @@ pub struct Freeze {
     /// Left out, every ring.
     #[serde(default, skip_serializing_if = "is_default")]
     pub ring: Option<RingName>,
+    /// Left out, every app.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub apps: Vec<AppName>,
+    /// The apps that have since been let out of it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub except: Vec<AppName>,
     pub since: Timestamp,
     #[serde(default, skip_serializing_if = "is_default")]
     pub until: Option<Timestamp>,
@@ -85,5 +134,9 @@ pub struct Freeze {
 impl Freeze {
     pub fn in_force(&self, now: Timestamp) -> bool {
         self.until.is_none_or(|until| now < until)
+    }
+
+    pub fn covers(&self, app: &AppName) -> bool {
+        (self.apps.is_empty() || self.apps.contains(app)) && !self.except.contains(app)
     }
 }

@@ -7,10 +7,13 @@ use jiff::Timestamp;
 
 use super::stored::encode;
 use super::world::Stored;
-use super::{Change, ChangeId, Field, Freeze, KnownFiles, KnownValues, Ledger, Quarantine, World};
+use super::{
+    Change, ChangeId, Field, Freeze, KnownFiles, KnownValues, Ledger, Quarantine, SetAside, World,
+};
+use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::fleet::files::Bytes;
-use crate::fleet::{CellName, Fleet};
+use crate::fleet::{CellName, Fleet, TargetId};
 
 /// What happens to one file.
 #[derive(Clone, Debug)]
@@ -24,6 +27,8 @@ pub struct FileChange {
 #[derive(Clone)]
 pub struct Transaction {
     world: World,
+    /// The ledger that it started with.
+    earlier: Arc<Ledger>,
     pub now: Timestamp,
     /// The change that it is about.
     pub change: ChangeId,
@@ -37,6 +42,7 @@ impl Transaction {
     pub fn new(world: &World, change: &ChangeId, now: Timestamp) -> Self {
         Self {
             world: world.clone(),
+            earlier: world.ledger.clone(),
             now,
             change: change.clone(),
             subject: String::new(),
@@ -109,7 +115,27 @@ impl Transaction {
 
     pub fn ledger_mut(&mut self) -> &mut Ledger {
         self.stored.insert(Stored::Ledger);
-        Arc::make_mut(&mut self.world.ledger)
+        let ledger = Arc::make_mut(&mut self.world.ledger);
+        ledger.is_format_1 = false;
+        ledger
+    }
+
+    /// If this is the first write to a ledger of format 1: the transaction that only migrates it,
+    /// to be committed first.
+    pub fn migration(&self, world: &World) -> Option<Self> {
+        (world.ledger.is_format_1 && self.stored.contains(&Stored::Ledger) && self.stored.len() > 1)
+            .then(|| {
+                let mut tx = Self::new(world, &self.change, self.now);
+                tx.subject = "store the ledger in format 2".into();
+                tx.ledger_mut();
+                tx
+            })
+    }
+
+    /// For a config that differs only in which cells the rings take.
+    pub fn reconfigure(&mut self, config: Arc<Config>) {
+        self.fleet_mut().reconfigure(config.clone());
+        self.world.config = config;
     }
 
     pub fn known_files_mut(&mut self) -> &mut KnownFiles {
@@ -134,10 +160,10 @@ impl Transaction {
         Arc::make_mut(&mut self.world.fleet)
     }
 
-    pub fn quarantine_mut(&mut self, cell: &CellName) -> Option<&mut Quarantine> {
-        let record = self.world.quarantines.get_mut(cell)?;
-        self.stored.insert(Stored::Quarantine(cell.clone()));
-        Some(Arc::make_mut(record))
+    pub fn set_aside_mut(&mut self, target: &TargetId) -> Option<&mut SetAside> {
+        let record = self.world.quarantines.get_mut(&target.cell)?;
+        self.stored.insert(Stored::Quarantine(target.cell.clone()));
+        Arc::make_mut(record).apps.get_mut(&target.app)
     }
 
     pub fn set_quarantine(&mut self, cell: &CellName, record: Option<Quarantine>) {
@@ -176,7 +202,12 @@ impl Transaction {
     pub fn files(&self) -> Result<BTreeMap<String, FileChange>> {
         let world = &self.world;
         let mut files = self.written.clone();
-        for stored in &self.stored {
+        let apps = self
+            .stored
+            .get(&Stored::Ledger)
+            .map(|_| world.ledger.apps_written_since(&self.earlier));
+        let writes: Vec<_> = apps.into_iter().flatten().map(Stored::Writes).collect();
+        for stored in self.stored.iter().chain(&writes) {
             let path = stored.path(&world.config);
             world.damage(stored).map_or(Ok(()), |error| Err(error.clone()))?;
             let bytes = match stored {
@@ -187,7 +218,8 @@ impl Transaction {
                 Stored::Intent(id) => world.changes.get(id).map(|c| encode(&path, &c.intent)),
                 Stored::Progress(id) => world.changes.get(id).map(|c| encode(&path, &c.progress)),
                 Stored::History(id) => world.ended.get(id).map(|change| encode(&path, change)),
-                Stored::Ledger => Some(encode(&path, &world.ledger)),
+                Stored::Ledger => Some(encode(&path, &world.ledger.without_writes())),
+                Stored::Writes(app) => world.ledger.writes_of(app).map(|own| encode(&path, &own)),
                 Stored::Quarantine(cell) => world.quarantines.get(cell).map(|q| encode(&path, q)),
                 Stored::Freeze(id) => world.freezes.get(id).map(|freeze| encode(&path, freeze)),
             };

@@ -9,13 +9,14 @@ use super::ring_names::Renamer;
 use super::stored::{read, stem};
 use super::{
     Action, Change, ChangeId, Field, Freeze, KnownFiles, KnownValues, Ledger, Quarantine, Review,
+    SetAside,
 };
-use crate::config::Config;
+use crate::config::{AppName, Config};
 use crate::digest::{digest, shortened};
 use crate::error::{Error, Result};
 use crate::fleet::files::Files;
 use crate::fleet::schema::Schemas;
-use crate::fleet::{CellName, Fleet};
+use crate::fleet::{CellName, Fleet, TargetId};
 use crate::parallel::in_parallel;
 use crate::words::names;
 
@@ -85,6 +86,7 @@ pub enum Stored {
     Progress(ChangeId),
     History(ChangeId),
     Ledger,
+    Writes(AppName),
     KnownFiles,
     KnownValues(Field),
     Quarantine(CellName),
@@ -99,6 +101,9 @@ impl Stored {
             Self::Progress(id) => format!("{dir}/progress/{id}.json"),
             Self::History(id) => format!("{dir}/history/{}/{id}.json", id.month()),
             Self::Ledger => format!("{dir}/ledger/cells.json"),
+            Self::Writes(app) => {
+                format!("{dir}/ledger/writes/{}.json", shortened(app, LONGEST_NAME))
+            }
             Self::KnownFiles => format!("{dir}/ledger/files.json"),
             Self::KnownValues(field) => {
                 format!(
@@ -193,6 +198,11 @@ impl World {
             Some(claimed) if next.duration_since(now) <= CLOCK_SKEW => claimed,
             _ => next,
         }
+    }
+
+    /// What its cell's quarantine has on record for this app.
+    pub fn set_aside(&self, target: &TargetId) -> Option<&SetAside> {
+        self.quarantines.get(&target.cell)?.apps.get(&target.app)
     }
 
     /// Those that have not ended, oldest first.

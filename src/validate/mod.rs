@@ -120,7 +120,7 @@ impl Validator<'_> {
                 continue;
             };
             if after.repeats(&text(&file.after), &before, &text(&file.before), &file.path) {
-                let cell = fleet.cells().find(|cell| cell.path == file.path);
+                let cell = fleet.targets().find(|cell| cell.path() == Some(&file.path));
                 let name = cell.map_or(file.path.as_str(), |cell| &cell.name);
                 let excuse = self.refusal("already refuses", &paths, &after);
                 findings.warnings.push(excuse.context(format!("{name} is not validated")));
@@ -176,9 +176,11 @@ impl Validator<'_> {
 
     /// Whether it passes some model, which shows that it works.
     fn passes_any(&self, fleet: &Fleet) -> Result<bool> {
-        let spread = fleet.cells().step_by(fleet.cells().len().div_ceil(MOST_TRIALS).max(1));
-        for cell in spread.filter(|cell| self.folder.join(&cell.path).exists()) {
-            if self.objection(&[&cell.path])?.is_none() {
+        let spread = fleet.targets().step_by(fleet.targets().len().div_ceil(MOST_TRIALS).max(1));
+        for path in
+            spread.filter_map(|cell| cell.path()).filter(|path| self.folder.join(path).exists())
+        {
+            if self.objection(&[path])?.is_none() {
                 return Ok(true);
             }
         }

@@ -1,6 +1,7 @@
 //! The binary, driven as a user would.
 #![cfg(test)]
 
+mod apps;
 mod by_hand;
 mod checks;
 mod edit;
@@ -21,6 +22,7 @@ mod manual;
 mod mock;
 mod notify;
 mod overtaking;
+mod owners;
 mod preview;
 mod prometheus;
 mod pty;
@@ -29,6 +31,7 @@ mod repository;
 mod rolled_back;
 mod rollout;
 mod secrets;
+mod shared_files;
 mod stages;
 mod stops;
 mod terminal;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::config::pattern::Pattern;
+use crate::config::pattern::{Pattern, Slot};
 
 /// A file's top-level keys. `None` when it does not parse.
 pub type Shapes<'a> = BTreeMap<&'a str, Option<BTreeSet<String>>>;
@@ -46,14 +46,14 @@ pub fn likeliest(shapes: &Shapes<'_>) -> Option<Pattern> {
         let pattern = Pattern::parse(&text).ok()?;
         let found: Vec<_> = alike.iter().filter_map(|path| pattern.matches(path)).collect();
         let rings: BTreeSet<_> = found.iter().filter_map(|found| found.ring).collect();
-        let names: BTreeSet<_> = found.iter().map(|found| found.cell).collect();
+        let names: BTreeSet<_> = found.iter().filter_map(|found| found.cell).collect();
         // Folders are rings only if there are several, and they are not each one cell's own.
         let in_rings = rings.len() > 1
             && (names.len() > 1
                 || rings
                     .iter()
                     .all(|ring| ring.contains(|c: char| c.is_ascii_digit()) && ring.len() < 3));
-        let plausible = !pattern.has_ring() || in_rings || text.contains("rings/{ring}");
+        let plausible = !pattern.has(Slot::Ring) || in_rings || text.contains("rings/{ring}");
         (plausible && !found.is_empty()).then(|| {
             (
                 (found.len(), text.contains("rings/{ring}"), names.len(), std::cmp::Reverse(text)),

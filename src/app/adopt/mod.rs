@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use self::guess::{Shapes, alike, is_template, likeliest, schema};
-use crate::config::pattern::Pattern;
+use crate::config::pattern::{Pattern, Slot};
 use crate::config::{Config, Tier};
 use crate::document::{Document, Format, Path};
 use crate::error::{Error, Result};
@@ -70,8 +70,8 @@ pub fn propose(
         );
     }
     let found: Vec<_> = cells.iter().filter_map(|path| pattern.matches(path)).collect();
-    let names: BTreeSet<_> = found.iter().map(|found| found.cell).collect();
-    if names.len() < found.len() && pattern.has_ring() {
+    let names: BTreeSet<_> = found.iter().filter_map(|found| found.cell).collect();
+    if names.len() < found.len() && pattern.has(Slot::Ring) {
         text += "name = \"{ring}-{cell}\"\n";
     }
     let tier = Path::key("tier");

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use super::pool::Verdict;
 use crate::app::Session;
-use crate::config::Config;
 use crate::config::stage::Runner;
+use crate::config::{AppName, Config};
 use crate::document::Document;
 use crate::error::Result;
-use crate::fleet::{Cell, deployment_hash};
+use crate::fleet::{Target, deployment_hash};
 use crate::rollout::jobs::{self, Job, Work};
 use crate::stage::{self, Launch, Outcome, Site, Subject};
 use crate::state::{Failure, World};
@@ -16,29 +16,33 @@ use crate::state::{Failure, World};
 pub struct JobContext {
     config: Arc<Config>,
     pub subject: Subject,
+    app: AppName,
     model: Document,
 }
 
 impl JobContext {
-    pub fn new(session: &Session, cell: &Cell, job: &Job) -> Result<Self> {
+    pub fn new(session: &Session, cell: &Target, job: &Job) -> Result<Self> {
         let world = session.world();
         let config = world.config.clone();
         let facts = world.fleet.model(cell)?;
-        let model = world.fleet.document(cell)?;
+        let hash = deployment_hash(&config, cell.app(), &world.fleet.document(cell)?, &facts.tag);
+        let modelled = world.fleet.nearest_model(cell);
+        let model = world.fleet.document(modelled)?;
         let subject = Subject {
-            cell: cell.name.to_string(),
+            cell: cell.name.cell.to_string(),
+            app: world.fleet.shown(cell.app()).map(|app| app.to_string()),
             ring: config.ring_name(cell.ring).to_string(),
             tier: facts.tier.get(),
             tag: facts.tag.clone(),
-            hash: deployment_hash(&config, &model),
-            model: cell.path.clone(),
+            hash,
+            model: modelled.path().unwrap_or_default().to_owned(),
             change: job.turn.of.to_string(),
             kind: job.turn.kind.to_string(),
             commit: session.tip().to_string(),
             attempt_key: job.attempt_key(),
             next_key: successor(world, job).map(|next| next.attempt_key()),
         };
-        Ok(Self { config, subject, model })
+        Ok(Self { config, subject, app: cell.app().clone(), model })
     }
 
     pub fn stage(&self, name: &str, site: &Site, launch: &Launch<'_>) -> Verdict {
@@ -49,17 +53,17 @@ impl JobContext {
 
     /// Every check in turn, up to the first that does not pass.
     pub fn checks(&self, site: &Site) -> Verdict {
-        for check in &self.config.checks {
+        for check in self.config.checks_of(&self.app) {
             let outcome = crate::check::run(check, &self.subject, &self.model, site);
             if outcome != Outcome::Passed {
-                return verdict(outcome, format!("check {}", check.name));
+                return verdict(outcome, check.label());
             }
         }
         Some(Ok(()))
     }
 
     pub fn preflight(&self, site: &Site) -> Result<()> {
-        let mut checks = self.config.checks.iter();
+        let mut checks = self.config.checks_of(&self.app);
         checks
             .try_for_each(|check| crate::check::preflight(check, &self.subject, &self.model, site))
     }
@@ -76,7 +80,7 @@ fn successor(world: &World, job: &Job) -> Option<Job> {
             Some(Runner::Worker(worker)) => Place::Workers(&worker.url),
         }
     };
-    let works = jobs::works(&world.config, &visit.stages, visit.kind);
+    let works = jobs::works(&world.config, &job.cell.app, &visit.stages, visit.kind);
     let mut later = works.into_iter().skip_while(|work| *work != job.work).skip(1);
     later.find(|work| place(work) == place(&job.work)).map(|work| Job { work, ..job.clone() })
 }

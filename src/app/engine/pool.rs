@@ -16,7 +16,7 @@ use crate::config::stage::Runner;
 use crate::digest::shortened;
 use crate::disk::cannot_write;
 use crate::error::{Error, Result};
-use crate::fleet::CellName;
+use crate::fleet::TargetId;
 use crate::forge::Forge;
 use crate::process::Cancel;
 use crate::report::terminal;
@@ -41,14 +41,14 @@ enum Message {
     /// A checkout could not be made, which is no fault of a cell's.
     Trouble(Error),
     /// What an earlier engine left on this cell has ended, or this engine stops.
-    Recalled(CellName),
+    Recalled(TargetId),
     Probed(ChangeId, Verdict<Sickness>),
 }
 
 /// What a commit will mean to the pool, once it has landed.
 #[derive(Default)]
 pub struct News {
-    edited: BTreeSet<CellName>,
+    edited: BTreeSet<TargetId>,
     keys: Vec<String>,
 }
 
@@ -62,14 +62,14 @@ pub struct JobPool {
     /// Cancels every job.
     cancel: Cancel,
     /// What cancels the job that runs on each cell.
-    jobs: BTreeMap<CellName, Cancel>,
-    probes: BTreeMap<ChangeId, (Vec<CellName>, Cancel)>,
+    jobs: BTreeMap<TargetId, Cancel>,
+    probes: BTreeMap<ChangeId, (Vec<TargetId>, Cancel)>,
     /// The attempts that this engine recorded itself. Any other may be running already.
     own_keys: BTreeSet<String>,
     /// The cells on which an earlier engine left an attempt.
-    inherited: Option<BTreeSet<CellName>>,
+    inherited: Option<BTreeSet<TargetId>>,
     /// The stages that an earlier engine left on workers, until they are known to have ended.
-    recalling: BTreeMap<CellName, Job>,
+    recalling: BTreeMap<TargetId, Job>,
     withdrawn: Vec<Job>,
     handles: Vec<(Job, String)>,
 }
@@ -152,10 +152,10 @@ impl JobPool {
             return Ok(());
         }
         let world = session.world();
-        let context = JobContext::new(session, world.fleet.cell(&job.cell)?, &job);
+        let context = JobContext::new(session, world.fleet.target(&job.cell)?, &job);
         let handle = world.ledger.attempt(&job.cell).and_then(|attempt| attempt.handle.clone());
         let logs = session.logs(&job.turn.change)?;
-        let lock = session.cell_lock(&job.cell)?;
+        let lock = session.cell_lock(&job.cell.cell)?;
         if job.work != Work::Checks {
             // Here a full disk is the engine's trouble. On the thread it would fail the cell.
             std::fs::create_dir_all(&logs).map_err(|cause| cannot_write(&logs, &cause))?;
@@ -201,7 +201,7 @@ impl JobPool {
     }
 
     /// Cancels the cell's job, if one runs. It is then collected as interrupted.
-    pub fn interrupt(&mut self, cell: &CellName) {
+    pub fn interrupt(&mut self, cell: &TargetId) {
         if let Some(cancel) = self.jobs.get(cell) {
             cancel.cancel();
         }
@@ -230,7 +230,7 @@ impl JobPool {
         );
         self.probes.insert(id.clone(), (probe.cells, cancel.clone()));
         std::thread::spawn(move || {
-            let check = |(cell, context, site): (CellName, Result<JobContext>, Site)| {
+            let check = |(cell, context, site): (TargetId, Result<JobContext>, Site)| {
                 let verdict = context
                     .map_or_else(|error| Some(Err(unready(&error))), |own| own.checks(&site));
                 if let Some(error) = site.checkout.failure() {
@@ -265,7 +265,7 @@ impl JobPool {
         let site = self.bench.site(session, None, self.cancel.clone())?;
         let checked: Vec<_> = work
             .iter()
-            .filter(|done| done.is_checked())
+            .filter(|done| done.is_checked() && done.has_a_model_to_check())
             .filter_map(|done| Some((done.cell.as_ref()?, done.kind)))
             .collect();
         for (cell, kind) in checked {

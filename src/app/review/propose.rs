@@ -12,6 +12,7 @@ use crate::forge::{Proposal, markdown};
 use crate::git::Oid;
 use crate::report::terminal;
 use crate::request::{Actor, Request, Steer};
+use crate::rollout::apps;
 use crate::rollout::decide::decide;
 use crate::rollout::offer::{self, Merging, Reading};
 use crate::rollout::review::{self, Content, MergeRequest, MergeState};
@@ -85,7 +86,8 @@ pub fn propose(
         || content == Content::Deployment && opened.author.is_among(&link.config.auto_approve);
     if reviewer.is_some() || !exempt {
         // The MR is there, and a rerun asks again.
-        ask_for_review(link, &opened, reviewer, changed)
+        let candidates = apps::reviewers(tx.world(), &change, &link.config.reviewers);
+        ask_for_review(link, &opened, reviewer, &candidates, changed)
             .unwrap_or_else(|error| terminal::warn(&error));
     }
     if let Action::Revert(revert) = change.action() {
@@ -211,6 +213,7 @@ fn ask_for_review(
     link: &Link,
     request: &MergeRequest,
     named: Option<&str>,
+    candidates: &[String],
     is_new: bool,
 ) -> Result<()> {
     let (forge, number) = (&link.forge, request.number);
@@ -226,7 +229,7 @@ fn ask_for_review(
         return Ok(());
     }
     let mut asked = 0;
-    for login in review::reviewer_order(&link.config.reviewers, &request.author, number) {
+    for login in review::reviewer_order(candidates, &request.author, number) {
         if asked < link.config.approvals.get() && forge.ask_review(number, login)? {
             asked += 1;
         }

@@ -70,7 +70,16 @@ impl Session {
                     ),
             );
             let (format, by) = (Default::default(), ENGINE.into());
-            let freeze = Freeze { format, ring: None, since: now, until: None, by, reason };
+            let freeze = Freeze {
+                format,
+                ring: None,
+                apps: Vec::new(),
+                except: Vec::new(),
+                since: now,
+                until: None,
+                by,
+                reason,
+            };
             self.world.freezes.insert(id, freeze);
             self.guard.unstored = true;
         } else if own.as_ref().is_none_or(|own| own.commit != self.commit.to_string()) {

@@ -9,7 +9,7 @@ use crate::app::session::{in_repository, require_own_state};
 use crate::app::{Options, secrecy};
 use crate::config::Config;
 use crate::error::{Error, Result};
-use crate::fleet::Cell;
+use crate::fleet::Target;
 use crate::fleet::files::Files;
 use crate::git::{Repo, WorkTree};
 use crate::mask::Mask;
@@ -39,7 +39,8 @@ pub fn work_tree(options: &Options, typed: &[PathBuf]) -> Result<Validated> {
     config.validate.schema.as_ref().map(|schema| world.schemas.validator(&schema.0)).transpose()?;
     let chosen = typed.iter().map(|path| in_repository(&repo, path)).collect::<Result<Vec<_>>>()?;
     let is_chosen = |path: &String| chosen.is_empty() || chosen.contains(path);
-    let cells: Vec<_> = world.fleet.cells().filter(|cell| is_chosen(&cell.path)).collect();
+    let models = world.fleet.targets().filter_map(|cell| Some((cell, &cell.file.as_ref()?.path)));
+    let cells: Vec<_> = models.filter(|(_, path)| is_chosen(path)).collect();
     let intent = |id: &ChangeId| Stored::Intent(id.clone()).path(&config);
     let intents: Vec<_> =
         world.changes.values().filter(|change| is_chosen(&intent(&change.id))).collect();
@@ -47,7 +48,7 @@ pub fn work_tree(options: &Options, typed: &[PathBuf]) -> Result<Validated> {
     let mut findings = Findings::default();
     let known = |path: &&String| {
         **path == file
-            || cells.iter().any(|c| c.path == **path)
+            || cells.iter().any(|(_, own)| own == path)
             || intents.iter().any(|c| intent(&c.id) == **path)
     };
     for path in chosen.iter().filter(|path| !known(path)) {
@@ -61,10 +62,12 @@ pub fn work_tree(options: &Options, typed: &[PathBuf]) -> Result<Validated> {
         )));
     }
     let mut readable = Vec::new();
-    for (cell, found) in cells.iter().zip(in_parallel(&cells, |cell| model(&world, cell))) {
+    for ((_, path), found) in
+        cells.iter().zip(in_parallel(&cells, |(cell, path)| model(&world, cell, path)))
+    {
         match found {
             Ok(found) => {
-                readable.push(cell.path.as_str());
+                readable.push(path.as_str());
                 findings.errors.extend(found.errors);
                 findings.warnings.extend(found.warnings);
             }
@@ -72,7 +75,8 @@ pub fn work_tree(options: &Options, typed: &[PathBuf]) -> Result<Validated> {
         }
     }
     let shared = world.fleet.shared_values().into_iter();
-    let shared = shared.filter(|(names, _)| cells.iter().any(|cell| names.contains(&cell.name)));
+    let shared =
+        shared.filter(|(names, _)| cells.iter().any(|(cell, _)| names.contains(&cell.name)));
     findings.errors.extend(shared.map(|(_, error)| error));
     if chosen.is_empty() {
         findings.errors.extend(world.fleet.strays.iter().cloned());
@@ -106,13 +110,11 @@ pub fn work_tree(options: &Options, typed: &[PathBuf]) -> Result<Validated> {
     Ok(Validated { models: cells.len(), intents: intents.len(), findings })
 }
 
-fn model(world: &World, cell: &Cell) -> Result<Findings> {
+fn model(world: &World, cell: &Target, path: &str) -> Result<Findings> {
     world.fleet.model(cell)?;
-    let found = world.schemas.check(&cell.path, &world.fleet.document(cell)?, true)?;
-    let errors = found
-        .violations
-        .iter()
-        .map(|violation| Error::refused(&violation.message).context(&cell.path));
+    let found = world.schemas.check(path, &world.fleet.document(cell)?, true)?;
+    let errors =
+        found.violations.iter().map(|violation| Error::refused(&violation.message).context(path));
     Ok(Findings {
         errors: errors.collect(),
         warnings: found.warnings.into_iter().map(Error::refused).collect(),

@@ -80,9 +80,11 @@ fn note(config: &Config, done: &Performed) -> Option<String> {
         Operation::Reconcile(Stages::Only(stage)) => Some(format!("runs {stage}")),
         Operation::Reconcile(_) if done.changes_files() => None,
         Operation::Reconcile(_) => Some("runs its stages on its model as it is".into()),
-        Operation::Create { from, .. } => {
-            Some(format!("{}, copied from {}", done.task.cell.path, from.name))
-        }
+        Operation::Create { from, .. } => Some(format!(
+            "{}, copied from {}",
+            done.task.cell.path().unwrap_or(&done.task.cell.name),
+            from.name
+        )),
         Operation::Relocate { ring } => Some(format!("moves to ring {}", config.ring_name(*ring))),
         Operation::Remove => Some(format!(
             "removes {}; no stage runs",

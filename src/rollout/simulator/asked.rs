@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::setting::RINGS;
 use super::watched::Watched;
-use crate::fleet::CellName;
+use crate::fleet::TargetId;
 use crate::state::{ChangeId, EndState, Intent, Update};
 use crate::words::names;
 
@@ -17,7 +17,7 @@ pub struct Asked {
     /// By ring: the highest tier.
     pub reach: BTreeMap<usize, u8>,
     pub max_tier: u8,
-    pub cells: Vec<CellName>,
+    pub cells: Vec<TargetId>,
     pub tag: Option<String>,
     pub only: bool,
     pub start: Option<Timestamp>,
@@ -50,11 +50,11 @@ impl Asked {
             ordinary: false,
             after: intent.after.clone(),
             fields: fields.to_vec(),
-            ..Self::ordinary(number, "", update.cells.clone())
+            ..Self::ordinary(number, "", update.cells.iter().map(TargetId::own).collect())
         }
     }
 
-    pub fn ordinary(number: u64, field: &'static str, cells: Vec<CellName>) -> Self {
+    pub fn ordinary(number: u64, field: &'static str, cells: Vec<TargetId>) -> Self {
         let (reach, fields) = (BTreeMap::new(), vec![field]);
         Self {
             number,
@@ -76,12 +76,12 @@ impl Asked {
         }
     }
 
-    pub fn selects(&self, name: &CellName, cell: &Watched) -> bool {
+    pub fn selects(&self, name: &TargetId, cell: &Watched) -> bool {
         (self.cells.is_empty() || self.cells.contains(name))
             && self.tag.as_ref().is_none_or(|tag| cell.model["tag"] == **tag)
     }
 
-    pub fn is_for(&self, name: &CellName, cell: &Watched) -> bool {
+    pub fn is_for(&self, name: &TargetId, cell: &Watched) -> bool {
         self.selects(name, cell)
             && self.reach.get(&cell.ring).is_some_and(|max_tier| cell.tier() <= *max_tier)
     }

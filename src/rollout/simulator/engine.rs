@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::promises::ensure;
 use super::watched::Watched;
 use super::{Story, Verdict, setting};
-use crate::fleet::{Cell, CellName};
+use crate::fleet::{Target, TargetId};
 use crate::rollout::event::Event;
 use crate::rollout::jobs::{Job, Work};
 use crate::rollout::merge::Merged;
@@ -46,16 +46,19 @@ impl Story {
         }
         let id = tx.change.clone();
         let before = std::mem::replace(&mut self.world, tx.into_world().without_offers());
-        let gone = before.fleet.cells().filter(|cell| self.world.fleet.get(&cell.name).is_none());
+        let gone = before.fleet.targets().filter(|cell| self.world.fleet.get(&cell.name).is_none());
         self.removed.extend(gone.map(|cell| cell.name.clone()));
         self.witness.committed(&before, &self.world, &id, &self.jobs, self.now)
     }
 
     /// A person commits a model. The witness must have been told.
-    pub fn commit_by_hand(&mut self, cell: Cell, model: &serde_json::Value) -> Verdict {
+    pub fn commit_by_hand(&mut self, cell: Target, model: &serde_json::Value) -> Verdict {
         let mut tx = Transaction::new(&self.world, &"hand".into(), self.now);
         tx.subject = format!("by hand, {} becomes {model}", cell.name);
-        tx.write(&cell.path, FileChange { bytes: Some(setting::print(model)), origin: None });
+        tx.write(
+            cell.path().unwrap(),
+            FileChange { bytes: Some(setting::print(model)), origin: None },
+        );
         tx.fleet_mut().put(cell);
         self.commit(tx)
     }
@@ -69,8 +72,8 @@ impl Story {
         let cells = |world: &World| {
             world
                 .fleet
-                .cells()
-                .map(|cell| (cell.path.clone(), cell.ring, cell.quarantined))
+                .targets()
+                .map(|cell| (cell.file.clone(), cell.ring, cell.quarantined))
                 .collect::<Vec<_>>()
         };
         let held = &self.world;
@@ -103,7 +106,7 @@ impl Story {
                 ensure(!is_an_update || !plan.waiting.iter().any(is_interrupted), || {
                     "restore: a repair cuts in".into()
                 })?;
-                let edited = |cell: &CellName| work.iter().any(|done| done.task.cell.name == *cell);
+                let edited = |cell: &TargetId| work.iter().any(|done| done.task.cell.name == *cell);
                 for stale in self.probes.extract_if(.., |probe| probe.cells.iter().any(edited)) {
                     self.seen.health.remove(&stale.change);
                 }
@@ -195,7 +198,7 @@ impl Story {
         Ok(true)
     }
 
-    fn is_sick(&self, name: &CellName) -> bool {
+    fn is_sick(&self, name: &TargetId) -> bool {
         let is_poisoned = |cell: &Watched| {
             let holds = |number: u64| {
                 [setting::VERSION, "a"].iter().any(|field| cell.writer(field) == Some(number))

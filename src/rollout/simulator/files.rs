@@ -8,7 +8,7 @@ use super::asked::Asked;
 use super::promises::ensure;
 use super::watched::Watched;
 use super::witness::Witness;
-use crate::fleet::CellName;
+use crate::fleet::TargetId;
 use crate::rollout::drift::drift;
 use crate::state::{ChangeId, EndState, World};
 
@@ -45,7 +45,7 @@ impl Witness {
     }
 
     /// Before the change edits this cell.
-    pub fn files_allow(&mut self, id: &ChangeId, name: &CellName) -> Verdict {
+    pub fn files_allow(&mut self, id: &ChangeId, name: &TargetId) -> Verdict {
         let Some(asked) = self.asked.get(id) else { return Ok(()) };
         let cell = &self.cells[name];
         ensure(!asked.halted, || "files: a failure has vanished with its cell".into())?;

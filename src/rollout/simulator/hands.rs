@@ -9,7 +9,7 @@ use super::promises::ensure;
 use super::setting::{self, RINGS, VERSION};
 use super::{Story, Verdict};
 use crate::error::Error;
-use crate::fleet::{Cell, CellName};
+use crate::fleet::{Target, TargetId};
 use crate::rollout::event::Event;
 use crate::rollout::plan::Act;
 use crate::state::{Action, Fault, FileChange, Transaction, VisitState};
@@ -30,8 +30,8 @@ impl Story {
     }
 
     /// A name of its own, or that of a cell which is gone.
-    pub fn new_name(&mut self) -> CellName {
-        let is_free = |name: &CellName| {
+    pub fn new_name(&mut self) -> TargetId {
+        let is_free = |name: &TargetId| {
             self.world.fleet.get(name).is_none() && self.jobs.iter().all(|job| job.cell != *name)
         };
         let name = match self.removed.iter().position(is_free) {
@@ -39,7 +39,7 @@ impl Story {
                 self.witness.saw.insert("a name used again");
                 self.removed.remove(position)
             }
-            None => format!("n{}", self.witness.next_number()).as_str().into(),
+            None => super::setting::own(&format!("n{}", self.witness.next_number())),
         };
         if self.one_in(3) {
             self.sick.insert(name.clone());
@@ -54,7 +54,7 @@ impl Story {
         let mut model = setting::model(&mut self.dice);
         model["id"] = self.witness.next_number().into();
         let path = format!("r/{ring}/{name}.json");
-        self.commit_by_hand(Cell::new(name, ring, path), &model)
+        self.commit_by_hand(super::setting::target(&self.world, &path, ring), &model)
     }
 
     /// What is done twice between two looks of the engine is done once, as far as it can tell.
@@ -66,7 +66,7 @@ impl Story {
     }
 
     /// Gives a field a value of the person's own, or else the `earlier` one.
-    fn edit_by_hand(&mut self, cell: &Cell, earlier: Option<(&'static str, Value)>) -> Verdict {
+    fn edit_by_hand(&mut self, cell: &Target, earlier: Option<(&'static str, Value)>) -> Verdict {
         self.engine_looks()?;
         let is_started = |change: &Arc<crate::state::Change>| {
             change.visit(&cell.name).is_some_and(|own| own.state == VisitState::Started)
@@ -106,7 +106,8 @@ impl Story {
     /// Takes the deployment that a ring has back to where the story began.
     fn roll_back(&mut self, ring: usize) -> Verdict {
         let ring = if self.one_in(3) { ring } else { 0 };
-        let cells = self.world.fleet.cells().filter(|cell| cell.ring == ring && !cell.quarantined);
+        let cells =
+            self.world.fleet.targets().filter(|cell| cell.ring == ring && !cell.quarantined);
         for cell in cells.cloned().collect::<Vec<_>>() {
             let watched = &self.witness.cells[&cell.name];
             let first = watched
@@ -120,14 +121,14 @@ impl Story {
         Ok(())
     }
 
-    fn rename(&mut self, cell: &Cell) -> Verdict {
+    fn rename(&mut self, cell: &Target) -> Verdict {
         self.engine_looks()?;
         // Edited as well, it would be a cell that goes and another that comes.
         if self.world.known_files.cells.get(&cell.name) != Some(self.world.fleet.fingerprint(cell))
         {
             return Ok(());
         }
-        let name = CellName::from(&*format!("m{}", self.witness.next_number()));
+        let name = super::setting::own(&format!("m{}", self.witness.next_number()));
         let mut watched = self.witness.cells.remove(&cell.name).unwrap();
         watched.staged.clear();
         watched.passed.clear();
@@ -137,13 +138,13 @@ impl Story {
         let mut tx = self.removal(cell);
         tx.subject = format!("by hand, {} is renamed {name}", cell.name);
         let path = format!("r/{}/{name}.json", cell.ring);
-        let bytes = self.world.fleet.files.require(&cell.path).ok();
+        let bytes = self.world.fleet.files.require(cell.path().unwrap()).ok();
         tx.write(&path, FileChange { bytes, origin: None });
-        tx.fleet_mut().put(Cell::new(name, cell.ring, path));
+        tx.fleet_mut().put(super::setting::target(&self.world, &path, cell.ring));
         self.commit(tx)
     }
 
-    fn remove(&mut self, cell: &Cell) -> Verdict {
+    fn remove(&mut self, cell: &Target) -> Verdict {
         self.engine_looks()?;
         for change in
             self.world.changes.values().filter(|own| own.progress.failures.contains_key(&cell.name))
@@ -156,10 +157,10 @@ impl Story {
         self.commit(tx)
     }
 
-    fn removal(&self, cell: &Cell) -> Transaction {
+    fn removal(&self, cell: &Target) -> Transaction {
         let mut tx = Transaction::new(&self.world, &"hand".into(), self.now);
         tx.subject = format!("by hand, {} is removed", cell.name);
-        tx.write(&cell.path, FileChange { bytes: None, origin: None });
+        tx.write(cell.path().unwrap(), FileChange { bytes: None, origin: None });
         tx.fleet_mut().remove(&cell.name);
         tx
     }
@@ -174,7 +175,8 @@ impl Story {
         let acts = self.plan()?.acts;
         ensure(acts.is_empty(), || format!("faults: {acts:?} on a damaged main"))?;
         let until = Some(self.now + jiff::SignedDuration::from_mins(2));
-        let frozen = self.ask(Action::Freeze { ring: None, until, reason: "x".into() })?;
+        let frozen =
+            self.ask(Action::Freeze { ring: None, apps: Vec::new(), until, reason: "x".into() })?;
         self.world.faults = [].into();
         self.witness.saw.insert("a stop on a damaged main");
         ensure(frozen, || "faults: a stop is refused".into())

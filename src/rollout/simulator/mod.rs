@@ -21,7 +21,7 @@ use self::witness::Witness;
 use super::jobs::Job;
 use super::observed::Observed;
 use super::watch::Probe;
-use crate::fleet::CellName;
+use crate::fleet::TargetId;
 use crate::fleet::files::Bytes;
 use crate::state::{Change, World};
 
@@ -45,11 +45,11 @@ struct Story {
     probes: Vec<Probe>,
     /// Approved MRs.
     offers: Vec<Change>,
-    sick: BTreeSet<CellName>,
+    sick: BTreeSet<TargetId>,
     /// Values that fail on every cell that holds them, from a ring on.
     poisoned: Vec<(u64, usize)>,
     /// The names of cells that are gone, which new ones may take.
-    removed: Vec<CellName>,
+    removed: Vec<TargetId>,
     witness: Witness,
     lines: Vec<String>,
 }

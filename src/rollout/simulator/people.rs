@@ -9,7 +9,7 @@ use super::setting::{self, FIELDS, INVALID, RINGS, SLOTS, VERSION, accumulates};
 use super::{Story, Verdict};
 use crate::config::{RingName, Tier};
 use crate::document::{Document, Edit, Edits, Path, Typing};
-use crate::fleet::{Cell, CellName};
+use crate::fleet::{Target, TargetId};
 use crate::request::{Actor, Promotion, Request, Steer};
 use crate::rollout::decide::decide;
 use crate::rollout::promote::spell_out;
@@ -25,18 +25,18 @@ impl Story {
         self.dice.usize(..RINGS).to_string().as_str().into()
     }
 
-    pub fn cell(&mut self, quarantined: bool) -> Option<Arc<Cell>> {
+    pub fn cell(&mut self, quarantined: bool) -> Option<Arc<Target>> {
         let cells: Vec<_> = self
             .world
             .fleet
-            .cells()
+            .targets()
             .filter(|cell| cell.quarantined == quarantined)
             .cloned()
             .collect();
         self.pick(&cells)
     }
 
-    fn any_cell(&mut self) -> Option<CellName> {
+    fn any_cell(&mut self) -> Option<TargetId> {
         let quarantined = self.one_in(2);
         self.cell(quarantined).or_else(|| self.cell(!quarantined)).map(|cell| cell.name.clone())
     }
@@ -143,7 +143,7 @@ impl Story {
         if let Some(cell) = self.any_cell().filter(|_| self.one_in(8)) {
             update.ring =
                 self.world.config.ring_name(self.world.fleet.cell(&cell).unwrap().ring).clone();
-            update.cells.push(cell);
+            update.cells.push(cell.cell);
         }
         let mut intent = Intent::new(Action::Update(update.clone()));
         intent.priority = self
@@ -200,20 +200,20 @@ impl Story {
         self.offers.push(change);
     }
 
-    fn restore(&mut self, cell: CellName) -> Verdict<bool> {
+    fn restore(&mut self, cell: TargetId) -> Verdict<bool> {
         let mut catch_up = CatchUp { skip_superseded: self.one_in(3), ..CatchUp::default() };
         for field in FIELDS {
             if self.dice.bool() { &mut catch_up.keep } else { &mut catch_up.overwrite }
                 .push(Path::key(field));
         }
-        self.ask(Action::Restore { cell, catch_up })
+        self.ask(Action::Restore { cell: cell.cell, catch_up })
     }
 
     pub fn something_happens(&mut self) -> Verdict {
         let change = self.change();
         let cell = self.cell(false);
         let away = self.cell(true);
-        let name = |cell: Arc<Cell>| cell.name.clone();
+        let name = |cell: Arc<Target>| cell.name.clone();
         match (self.dice.u8(..48), change, cell, away) {
             (0..=8, ..) => self.update()?,
             (9..=12, Some(id), ..) => {
@@ -237,7 +237,7 @@ impl Story {
                     self.ask(Action::Revert(Revert {
                         of,
                         ring,
-                        cells: cells.into_iter().collect(),
+                        cells: cells.into_iter().map(|own| own.cell).collect(),
                     }))?;
                 }
             }
@@ -249,7 +249,7 @@ impl Story {
             (23..=26, _, Some(cell), _) => {
                 let sick = self.sick.first().cloned().filter(|_| self.dice.bool());
                 self.ask(Action::Quarantine {
-                    cell: sick.unwrap_or(name(cell)),
+                    cell: sick.unwrap_or(name(cell)).cell,
                     reason: "x".into(),
                 })?;
             }
@@ -264,35 +264,39 @@ impl Story {
             (31, ..) => {
                 let stage = self.one_in(3).then(|| "configure".into());
                 self.any_cell()
-                    .map(|cell| self.ask(Action::Reconcile { cell, stage }))
+                    .map(|cell| {
+                        self.ask(Action::Reconcile { cell: cell.cell, stage, apps: Vec::new() })
+                    })
                     .transpose()?;
             }
             (32, ..) if self.world.freezes.is_empty() => {
                 let ring = self.dice.bool().then(|| self.ring());
                 let until = self.dice.bool().then(|| self.now + SignedDuration::from_mins(9));
-                self.ask(Action::Freeze { ring, until, reason: "x".into() })?;
+                self.ask(Action::Freeze { ring, apps: Vec::new(), until, reason: "x".into() })?;
             }
-            (32, ..) => drop(self.ask(Action::Unfreeze { ring: None })?),
+            (32, ..) => drop(self.ask(Action::Unfreeze { ring: None, apps: Vec::new() })?),
             (33 | 39, _, Some(from), _) => {
                 let cell = self.new_name();
                 let ring = self.world.config.ring_name(from.ring).clone();
                 self.ask(Action::AddCell {
-                    cell,
+                    cell: cell.cell,
                     ring,
-                    from: name(from),
+                    from: name(from).cell,
                     edits: Edits::default(),
                 })?;
             }
             (34, _, Some(cell), _) => {
                 let ring = self.ring();
                 self.ask(Action::MoveCell {
-                    cell: name(cell),
+                    cell: name(cell).cell,
                     ring,
                     catch_up: CatchUp::default(),
                 })?;
             }
             (35, ..) => drop(
-                self.any_cell().map(|cell| self.ask(Action::RemoveCell { cell })).transpose()?,
+                self.any_cell()
+                    .map(|cell| self.ask(Action::RemoveCell { cell: cell.cell }))
+                    .transpose()?,
             ),
             (36 | 40..=43, ..) => self.someone_uses_git()?,
             (44..=45, ..) => {
@@ -317,7 +321,7 @@ impl Story {
 
     /// Gives the commands that `status` would suggest. False when nothing is left.
     pub fn operator_tidies_up(&mut self) -> Verdict<bool> {
-        let mut acted = self.ask(Action::Unfreeze { ring: None })?;
+        let mut acted = self.ask(Action::Unfreeze { ring: None, apps: Vec::new() })?;
         let waiting = self.plan()?.waiting;
         for (id, waiting) in &waiting {
             let everywhere = Promotion {
@@ -346,12 +350,13 @@ impl Story {
             };
         }
         for cell in self.world.quarantines.keys().filter(|_| !acted).cloned().collect::<Vec<_>>() {
-            acted |= self.restore(cell)?;
+            acted |= self.restore(TargetId::own(&cell))?;
         }
         for cell in
             hand_edits::unreconciled(&self.world).into_iter().filter(|_| !acted).collect::<Vec<_>>()
         {
-            acted |= self.ask(Action::Reconcile { cell, stage: None })?;
+            acted |=
+                self.ask(Action::Reconcile { cell: cell.cell, stage: None, apps: Vec::new() })?;
         }
         let drained = self.world.changes.is_empty() && self.offers.is_empty();
         if !acted && !drained {

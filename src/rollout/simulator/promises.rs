@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::Verdict;
 use super::setting::{FIELDS, INVALID, VERSION, accumulates, as_seen, print};
 use super::witness::Witness;
-use crate::fleet::{Cell, CellName};
+use crate::fleet::{Target, TargetId};
 use crate::rollout::calendar::opens;
 use crate::rollout::jobs::{Job, Work};
 use crate::state::{Action, ChangeId, EndState, Priority, World};
@@ -17,9 +17,12 @@ pub fn ensure(holds: bool, broken: impl FnOnce() -> String) -> Verdict {
     if holds { Ok(()) } else { Err(broken()) }
 }
 
-pub fn read(world: &World, cell: &Cell) -> Verdict<Value> {
-    let bytes =
-        world.fleet.files.require(&cell.path).map_err(|error| format!("promise 8: {error}"))?;
+pub fn read(world: &World, cell: &Target) -> Verdict<Value> {
+    let bytes = world
+        .fleet
+        .files
+        .require(cell.path().unwrap())
+        .map_err(|error| format!("promise 8: {error}"))?;
     let model: Value =
         serde_json::from_slice(&bytes).map_err(|error| format!("promise 7: {error}"))?;
     let valid = model.as_object().unwrap().values().all(|value| value != INVALID);
@@ -56,7 +59,7 @@ impl Witness {
         ensure(cell.quarantined || !shared, || {
             format!("one change a ring: two run in ring {}", cell.ring)
         })?;
-        let named = world.change(&job.turn.change).unwrap().action().names(name);
+        let named = world.change(&job.turn.change).unwrap().action().names(&name.cell);
         ensure(!cell.quarantined || named, || {
             format!("promise 5: a job starts on {name} in quarantine")
         })?;
@@ -76,12 +79,12 @@ impl Witness {
         world: &World,
         id: &ChangeId,
         action: &Action,
-        name: &CellName,
+        name: &TargetId,
         model: &Value,
         now: Timestamp,
     ) -> Verdict {
         let cell = &self.cells[name];
-        ensure(!cell.quarantined || action.names(name), || {
+        ensure(!cell.quarantined || action.names(&name.cell), || {
             format!("promise 5: {name} is edited in quarantine")
         })?;
         let Some(asked) = self.asked.get(id) else { return Ok(()) };
@@ -97,7 +100,8 @@ impl Witness {
         });
         ensure(
             asked.overrides
-                || !(frozen || opens(&world.config.windows, &ring.name, now) != Some(now)),
+                || !(frozen
+                    || opens(&world.config.windows, &ring.name, &name.app, now) != Some(now)),
             || "freeze: a step starts".into(),
         )?;
         let ahead = self.cells.iter().filter(|(name, other)| {
@@ -150,7 +154,7 @@ impl Witness {
         &mut self,
         id: &ChangeId,
         action: &Action,
-        name: &CellName,
+        name: &TargetId,
         model: Value,
         now: Timestamp,
     ) -> Verdict {

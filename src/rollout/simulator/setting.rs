@@ -10,6 +10,7 @@ use super::Story;
 use super::witness::Witness;
 use crate::config::Config;
 use crate::fleet::files::Bytes;
+use crate::fleet::{Target, TargetId, layout};
 use crate::state::World;
 
 pub const RINGS: usize = 3;
@@ -112,4 +113,14 @@ pub fn story(seed: u64) -> Story {
         poisoned: Vec::new(),
         removed: Vec::new(),
     }
+}
+
+/// The default app on a cell.
+pub fn own(name: &str) -> TargetId {
+    TargetId::own(&name.into())
+}
+
+/// The cell that a model at this path is.
+pub fn target(world: &World, path: &str, ring: usize) -> Target {
+    layout::candidate(&world.config, path).unwrap().unwrap().in_ring(ring)
 }

@@ -12,7 +12,7 @@ use super::asked::Asked;
 use super::promises::{ensure, is_urgent, read};
 use super::setting::{RINGS, VERSION, as_seen};
 use super::watched::Watched;
-use crate::fleet::{Cell, CellName};
+use crate::fleet::{Target, TargetId};
 use crate::request::Steer;
 use crate::rollout::jobs::{Job, Work};
 use crate::state::{Action, ChangeId, World};
@@ -43,7 +43,7 @@ pub const SIGHTS: [&str; 19] = [
 pub struct Witness {
     pub asked: BTreeMap<ChangeId, Asked>,
     pub saw: BTreeSet<&'static str>,
-    pub cells: BTreeMap<CellName, Watched>,
+    pub cells: BTreeMap<TargetId, Watched>,
     pub number: u64,
     /// When a change last passed in each ring.
     pub last_pass: BTreeMap<(u64, usize), Timestamp>,
@@ -58,12 +58,12 @@ pub struct Witness {
 
 impl Witness {
     pub fn new(world: &World) -> Self {
-        let watch = |cell: &Arc<Cell>| {
+        let watch = |cell: &Arc<Target>| {
             (cell.name.clone(), Watched::new(cell.ring, read(world, cell).unwrap(), Timestamp::MIN))
         };
         let (asked, saw, last_pass, uneven, by_ring, overtaken, reverted) = Default::default();
         Self {
-            cells: world.fleet.cells().map(watch).collect(),
+            cells: world.fleet.targets().map(watch).collect(),
             asked,
             saw,
             number: 0,
@@ -111,7 +111,7 @@ impl Witness {
         }
     }
 
-    pub fn repaired(&mut self, name: &CellName, field: &str, model: &Value) {
+    pub fn repaired(&mut self, name: &TargetId, field: &str, model: &Value) {
         let cell = self.cells.get_mut(name).unwrap();
         cell.set_model(as_seen(model));
         cell.touched = true;
@@ -123,7 +123,7 @@ impl Witness {
     }
 
     /// An ordinary MR lands over whatever is there, so it counts as younger than all before.
-    pub fn merged(&mut self, id: &ChangeId, name: &CellName, model: &Value) -> Verdict {
+    pub fn merged(&mut self, id: &ChangeId, name: &TargetId, model: &Value) -> Verdict {
         let field = self.asked[id].fields[0];
         let cell = self.cells.get_mut(name).unwrap();
         cell.set_model(as_seen(model));
@@ -183,7 +183,7 @@ impl Witness {
         if !Arc::ptr_eq(&before.fleet, &after.fleet) {
             self.cells.retain(|name, _| after.fleet.get(name).is_some());
             let mut edits = Vec::new();
-            for cell in after.fleet.cells().filter(|cell| {
+            for cell in after.fleet.targets().filter(|cell| {
                 before.fleet.get(&cell.name).is_none_or(|old| !Arc::ptr_eq(old, cell))
             }) {
                 let model = read(after, cell)?;
@@ -231,7 +231,7 @@ impl Witness {
     }
 
     /// Follows a cell that joins, moves, or goes into or out of quarantine.
-    fn placed(&mut self, cell: &Cell, model: &Value, action: Option<&Action>, now: Timestamp) {
+    fn placed(&mut self, cell: &Target, model: &Value, action: Option<&Action>, now: Timestamp) {
         if !self.cells.contains_key(&cell.name) {
             let mut new = Watched::new(cell.ring, model.clone(), now);
             if let Some(Action::AddCell { from, .. }) = action {
@@ -241,7 +241,7 @@ impl Witness {
                     staged: BTreeSet::new(),
                     passed: BTreeSet::new(),
                     is_new: true,
-                    ..self.cells[from].clone()
+                    ..self.cells[&TargetId::own(from)].clone()
                 };
                 self.saw.insert("an added cell");
             } else {

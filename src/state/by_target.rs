@@ -8,33 +8,33 @@ use std::sync::Arc;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::error::Result;
-use crate::fleet::CellName;
+use crate::fleet::TargetId;
 
 /// An entry for each cell. Cells with equal entries are stored together.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct ByCell<T>(BTreeMap<CellName, Arc<T>>);
+pub struct ByTarget<T>(BTreeMap<TargetId, Arc<T>>);
 
-impl<T> Default for ByCell<T> {
+impl<T> Default for ByTarget<T> {
     fn default() -> Self {
         Self(BTreeMap::new())
     }
 }
 
-impl<T> Deref for ByCell<T> {
-    type Target = BTreeMap<CellName, Arc<T>>;
+impl<T> Deref for ByTarget<T> {
+    type Target = BTreeMap<TargetId, Arc<T>>;
     fn deref(&self) -> &Self::Target {
         &self.0
     }
 }
 
-impl<T> DerefMut for ByCell<T> {
+impl<T> DerefMut for ByTarget<T> {
     fn deref_mut(&mut self) -> &mut Self::Target {
         &mut self.0
     }
 }
 
-impl<T: Clone> ByCell<T> {
-    pub fn edit(&mut self, cell: &str) -> Option<&mut T> {
+impl<T: Clone> ByTarget<T> {
+    pub fn edit(&mut self, cell: &TargetId) -> Option<&mut T> {
         self.0.get_mut(cell).map(Arc::make_mut)
     }
 }
@@ -42,11 +42,11 @@ impl<T: Clone> ByCell<T> {
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Group<T> {
-    cells: Vec<CellName>,
+    cells: Vec<TargetId>,
     each: T,
 }
 
-impl<T: Serialize + Eq + Hash> Serialize for ByCell<T> {
+impl<T: Serialize + Eq + Hash> Serialize for ByTarget<T> {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
         let mut groups: Vec<Group<&T>> = Vec::new();
         let mut positions = HashMap::new();
@@ -63,7 +63,7 @@ impl<T: Serialize + Eq + Hash> Serialize for ByCell<T> {
     }
 }
 
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for ByCell<T> {
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for ByTarget<T> {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         let mut entries = Vec::new();
         for Group { cells, each } in Vec::<Group<T>>::deserialize(from)? {

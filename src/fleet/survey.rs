@@ -1,0 +1,192 @@
+//! Finds the targets among the files of one commit.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::files::{Files, Overlay, is_under};
+use super::layout::{self, Candidate};
+use super::owners::{Owner, shared_patterns};
+use super::{CellName, Fleet, Spelling, Target, TargetId};
+use crate::config::pattern::{Pattern, Slot};
+use crate::config::{AppName, Config};
+use crate::error::{Error, Result};
+use crate::parallel::in_parallel;
+
+impl Fleet {
+    /// The targets in quarantine are given, as their models may have moved.
+    pub fn load(config: Arc<Config>, files: Overlay, quarantined: Vec<Target>) -> Result<Self> {
+        let implied = config.fleet.models.iter().filter_map(Pattern::rest_of_the_cells_folder);
+        let file_patterns = config.fleet.files.iter().cloned().chain(implied).collect();
+        let (targets, stand_ins, apps, index, strays, faults, linked) = Default::default();
+        let mut fleet = Self {
+            config,
+            files,
+            targets,
+            stand_ins,
+            apps,
+            index,
+            file_patterns,
+            strays,
+            faults,
+            linked,
+        };
+        fleet.find_models(&quarantined)?;
+        fleet.find_links()?;
+        fleet.set_aside(quarantined)?;
+        fleet.find_other_targets()?;
+        Ok(fleet)
+    }
+
+    /// Every file that one of the patterns could match.
+    fn listed<'a>(&self, patterns: impl Iterator<Item = &'a Pattern>) -> Result<Vec<String>> {
+        let mut paths = Vec::new();
+        for folder in outermost(patterns) {
+            paths.extend(self.files.list(folder, Some(self.config.state_dir()))?);
+        }
+        Ok(paths)
+    }
+
+    /// The paths of the files that cells share.
+    pub fn shared_files(&self) -> Result<Vec<String>> {
+        let mut paths = self.listed(shared_patterns(&self.config).map(|(_, own)| own))?;
+        paths.retain(|path| matches!(self.owner(path), Ok(Owner::Shared(_))));
+        Ok(paths)
+    }
+
+    fn find_models(&mut self, quarantined: &[Target]) -> Result<()> {
+        let config = self.config.clone();
+        let paths = self.listed(config.fleet.models.iter())?;
+        let mut cells = BTreeMap::<CellName, Vec<Candidate>>::new();
+        for found in
+            in_parallel(&paths, |path| layout::candidate(&config, path)).into_iter().flatten()
+        {
+            match found {
+                Ok(model) => cells.entry(model.name.cell.clone()).or_default().push(model),
+                Err(error) => self.faults.push(error),
+            }
+        }
+        let aside: BTreeMap<_, _> =
+            quarantined.iter().map(|own| (&own.name.cell, own.ring)).collect();
+        let cells: Vec<_> = cells.into_iter().collect();
+        let settled = in_parallel(&cells, |(cell, models)| match aside.get(cell) {
+            // The model that decided its ring may be in the quarantine folder.
+            Some(ring) => {
+                (models.iter().map(|own| own.clone().in_ring(*ring)).collect(), Vec::new())
+            }
+            None => layout::settle(&config, models, |path| self.files.parse(&config, path)),
+        });
+        for (targets, strays) in settled {
+            let is_run = |own: &Target| config.runs(own.app(), &own.name.cell) != Some(false);
+            targets.into_iter().filter(is_run).for_each(|target| self.adopt(target));
+            self.strays.extend(strays);
+        }
+        Ok(())
+    }
+
+    /// Of two files that are the same target, the first stays.
+    fn adopt(&mut self, target: Target) {
+        let Some(other) = self.targets.get(&target.name) else { return self.put(target) };
+        let [first, second] = [other.path(), target.path()].map(Option::unwrap_or_default);
+        let what = if target.app().is_default() { "the cell" } else { "the model of" };
+        self.faults.push(
+            Error::usage(format!("{first} and {second} are both {what} `{}`", target.name))
+                .hint("where names repeat across rings, set name = \"{ring}-{cell}\" in [fleet]")
+                .hint("to leave a file out, add it to `fleet.exclude`"),
+        );
+    }
+
+    fn set_aside(&mut self, quarantined: Vec<Target>) -> Result<()> {
+        let cells: BTreeSet<_> = quarantined.iter().map(|own| own.name.cell.clone()).collect();
+        for mut target in quarantined {
+            // A model that was moved back by hand is still the quarantined cell's.
+            if let Some(found) = self.targets.get(&target.name) {
+                target.file.clone_from(&found.file);
+            }
+            if target.path().is_some_and(|path| !matches!(self.files.read(path), Ok(None))) {
+                self.put(target);
+            }
+        }
+        let others = cells.iter().flat_map(|cell| self.on(cell)).filter(|own| !own.quarantined);
+        for mut target in others.map(|own| own.unread()).collect::<Vec<_>>() {
+            target.quarantined = true;
+            self.put(target);
+        }
+        let Some(folder) = &self.config.fleet.quarantine_dir else { return Ok(()) };
+        for path in self.files.list(&folder.0, None)? {
+            if self.config.format_of(&path).is_some() && self.owner(&path)? == Owner::Nobody {
+                let error = Error::refused(format!("{path} belongs to no quarantined cell"));
+                self.strays.push(error.hint(
+                    "no change reaches it; move it to its ring, then `ringctl quarantine` it",
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// The apps that a cell runs without having their model: it has other files of theirs, reads
+    /// their shared ones, or is in their `cells`.
+    fn find_other_targets(&mut self) -> Result<()> {
+        let config = self.config.clone();
+        let by_app = shared_patterns(&config).map(|(_, own)| own).filter(|own| own.has(Slot::App));
+        let (mut wanted, mut read) = (BTreeSet::new(), BTreeSet::new());
+        for path in self.listed(self.file_patterns.iter().chain(by_app))? {
+            match self.owner(&path) {
+                Ok(Owner::File(target, _)) => drop(wanted.insert(target)),
+                Ok(Owner::Shared(readers)) => {
+                    let app = readers.app.iter();
+                    read.extend(
+                        app.flat_map(|app| readers.rings.iter().map(|ring| (app.clone(), *ring))),
+                    );
+                }
+                Ok(Owner::Model(_) | Owner::Nobody) => {}
+                Err(error) => self.faults.push(error),
+            }
+        }
+        self.apps.extend(read.iter().map(|(app, _)| app.clone()));
+        self.apps.extend(wanted.iter().map(|target| target.app.clone()));
+        for target in self.targets() {
+            read.remove(&(target.app().clone(), target.ring));
+        }
+        for cell in self.cells().filter(|_| !read.is_empty() || !config.apps.is_empty()) {
+            let runs = |app: &&AppName| {
+                config
+                    .runs(app, &cell.name.cell)
+                    .unwrap_or_else(|| read.contains(&((*app).clone(), cell.ring)))
+            };
+            wanted.extend(
+                self.apps.iter().filter(runs).map(|app| TargetId::new(app, &cell.name.cell)),
+            );
+        }
+        wanted.retain(|id| self.get(id).is_none() && config.runs(&id.app, &id.cell) != Some(false));
+        for name in wanted {
+            let Some(cell) = self.on(&name.cell).next() else { continue };
+            let mut target = Target::new(name, cell.ring, cell.spelling.clone(), None);
+            target.quarantined = cell.quarantined;
+            self.put(target);
+        }
+        if shared_patterns(&config).next().is_some() {
+            self.add_stand_ins();
+        }
+        Ok(())
+    }
+
+    /// One for each app in each ring, to be used for as long as no cell there runs the app.
+    fn add_stand_ins(&mut self) {
+        for (position, ring) in self.config.rings.iter().enumerate() {
+            let cell = CellName::from(&*format!("(ring {})", ring.name));
+            for app in &self.apps {
+                let spelling = Spelling { ring: None, cell: cell.to_string() };
+                let mut target = Target::new(TargetId::new(app, &cell), position, spelling, None);
+                target.is_stand_in = true;
+                Arc::make_mut(&mut self.stand_ins).insert(target.name.clone(), Arc::new(target));
+            }
+        }
+    }
+}
+
+/// The folders that the patterns' matches lie in, less those that lie in another of them.
+pub(super) fn outermost<'a>(patterns: impl Iterator<Item = &'a Pattern>) -> Vec<&'a str> {
+    let folders: BTreeSet<_> = patterns.map(Pattern::folder).collect();
+    let is_inner = |folder: &str| folders.iter().any(|it| *it != folder && is_under(folder, it));
+    folders.iter().copied().filter(|folder| !is_inner(folder)).collect()
+}

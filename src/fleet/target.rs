@@ -1,0 +1,150 @@
+//! One app on one cell: where its model is, and what the model says about it.
+
+use std::sync::OnceLock;
+
+use super::files::Bytes;
+use super::{Fleet, TargetId};
+use crate::config::{AppName, Config, Tier};
+use crate::digest::{Fingerprint, digest};
+use crate::document::{Document, Path};
+use crate::error::{Error, Result};
+
+/// What a change reaches, and what stages and checks run for. Without apps, that is just a cell.
+#[derive(Clone, Debug)]
+pub struct Target {
+    pub name: TargetId,
+    /// The position of its cell's ring in the config.
+    pub ring: usize,
+    pub spelling: Spelling,
+    /// An app has no model on a cell that only reads its shared files.
+    pub file: Option<ModelFile>,
+    pub quarantined: bool,
+    /// It stands for a ring that has no cell, so that the ring's shared files can be written.
+    pub is_stand_in: bool,
+    pub(super) model: OnceLock<Result<Model>>,
+    fingerprint: OnceLock<Fingerprint>,
+}
+
+/// What stands for `{ring}` and `{cell}` in the paths of a cell's files.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Spelling {
+    /// `None` where folders do not decide rings.
+    pub ring: Option<String>,
+    pub cell: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ModelFile {
+    /// Where it is now.
+    pub path: String,
+    /// Where it is when the cell is not in quarantine.
+    pub home: String,
+    /// The rest of the folder of `home` is the target's too.
+    pub owns_folder: bool,
+}
+
+impl Target {
+    pub fn new(name: TargetId, ring: usize, spelling: Spelling, file: Option<ModelFile>) -> Self {
+        let (model, fingerprint, quarantined, is_stand_in) = Default::default();
+        Self { name, ring, spelling, file, quarantined, is_stand_in, model, fingerprint }
+    }
+
+    pub fn app(&self) -> &AppName {
+        &self.name.app
+    }
+
+    /// Where its model is now.
+    pub fn path(&self) -> Option<&str> {
+        self.file.as_ref().map(|file| file.path.as_str())
+    }
+
+    pub fn require_model(&self) -> Result<&ModelFile> {
+        self.file.as_ref().ok_or_else(|| {
+            Error::refused(format!("the app {} has no model", self.app()))
+                .hint("name one of its files with --file, or skip such cells with --if-present")
+        })
+    }
+
+    /// The same target, with another model.
+    pub fn with_model(&self, model: Model) -> Self {
+        Self { model: Ok(model).into(), ..self.unread() }
+    }
+
+    /// The same target, with its model yet to be read.
+    pub fn unread(&self) -> Self {
+        let fresh =
+            Self::new(self.name.clone(), self.ring, self.spelling.clone(), self.file.clone());
+        Self { quarantined: self.quarantined, is_stand_in: self.is_stand_in, ..fresh }
+    }
+
+    /// The same target, after any of its files has been written.
+    pub fn rewritten(self) -> Self {
+        Self { fingerprint: OnceLock::new(), ..self }
+    }
+}
+
+impl Fleet {
+    /// Of the target's model and its other files. Moving them leaves it as it is.
+    pub fn fingerprint<'a>(&self, target: &'a Target) -> &'a Fingerprint {
+        target.fingerprint.get_or_init(|| {
+            let content =
+                |path: &str| Fingerprint::of(self.bytes(target, path).unwrap_or_default());
+            let model = content(target.path().unwrap_or_default());
+            let others = self.other_files(target).unwrap_or_default();
+            if others.is_empty() {
+                return model;
+            }
+            let others =
+                others.iter().map(|own| format!("\0{}\0{}", own.name, content(&own.path).0));
+            Fingerprint::of(model.0 + &others.collect::<String>())
+        })
+    }
+
+    /// Tier and tag come from the app's model, else from the cell's own, else from `fleet.tiers`.
+    pub fn read_model(&self, target: &Target, document: &Document) -> Result<Model> {
+        let fleet = &self.config.fleet;
+        let own = || self.own_target(target).map(|own| self.model(own)).transpose();
+        let tier = match carried(document, &fleet.tier_field) {
+            Some(tier) => tier.parse().map_err(|cause: String| {
+                let field = &fleet.tier_field;
+                Error::refused(format!("{}: {cause}", target.path().unwrap_or_default()))
+                    .hint(format!("if `{field}` means something else, set `fleet.tier_field`"))
+            })?,
+            None => own()?.map(|own| own.tier).unwrap_or_else(|| {
+                let listed = fleet.tiers.iter().find(|(names, _)| names.matches(&target.name.cell));
+                listed.map_or(Tier::DEFAULT, |(_, tier)| *tier)
+            }),
+        };
+        let tag = match carried(document, &fleet.tag_field) {
+            Some(tag) => tag,
+            None => own()?.map(|own| own.tag.clone()).unwrap_or_default(),
+        };
+        Ok(Model { bytes: document.text().as_bytes().into(), tier, tag })
+    }
+}
+
+/// A model that parses. Only its bytes are kept: parsed, a large fleet would not fit in memory.
+#[derive(Clone, Debug)]
+pub struct Model {
+    pub bytes: Bytes,
+    pub tier: Tier,
+    pub tag: String,
+}
+
+fn carried(document: &Document, field: &Path) -> Option<String> {
+    document.get(field).filter(|value| !value.is_null()).and_then(|_| document.show(field))
+}
+
+/// Names what is deployed on a cell. An empty tag adds nothing, so that no untagged hash moves.
+pub fn deployment_hash(config: &Config, app: &AppName, document: &Document, tag: &str) -> String {
+    let mut text = String::new();
+    for field in config.deployment_fields(app) {
+        for value in document.show_in_each(field) {
+            text.push_str(&format!("{field}\0{value}\0"));
+        }
+    }
+    if !tag.is_empty() {
+        text.push_str(&format!("\0{tag}\0"));
+    }
+    digest(&text)[..12].to_owned()
+}
