@@ -22,7 +22,11 @@ const LONG_SILENCE: jiff::SignedDuration = jiff::SignedDuration::from_hours(2);
 pub fn examine(session: &Session) -> Vec<Finding> {
     let world = session.world();
     let cells = count(world.fleet.cells().count(), "cell");
-    let size = format!("{} on {} has {cells}", world.config.file, session.main.name());
+    let apps = match world.fleet.has_apps() {
+        true => format!("{} on ", count(world.fleet.apps().len(), "app")),
+        false => String::new(),
+    };
+    let size = format!("{} on {} has {apps}{cells}", world.config.file, session.main.name());
     let mut findings = vec![Finding::of("config", world.fleet.require_a_cell().map(|()| size))];
     let doubts = world.fleet.strays.iter().cloned().chain(world.fleet.idle_settings());
     findings.extend(doubts.map(|doubt| Finding::warning("config", doubt)));

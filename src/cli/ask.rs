@@ -162,7 +162,7 @@ pub fn cell(
             Err(Error::usage("no cell is named, and none fits").hint("`ringctl cells` lists them"))
         }
         _ if global.asks() => {
-            let cells = narrowed(&cells)?;
+            let cells = narrowed(&cells, "cell")?;
             Ok(cells[choose("Which cell", &cells)?].as_str().into())
         }
         _ => Err(Error::usage("name the cell").hint(format!("one of {}", names(&cells)))),
@@ -175,11 +175,17 @@ pub fn apps(world: &World, typed: &[String]) -> Result<Vec<AppName>> {
     Ok(apps.collect::<Result<BTreeSet<_>>>()?.into_iter().collect())
 }
 
-fn narrowed(cells: &[String]) -> Result<Vec<String>> {
-    let mut fit = cells.to_vec();
+/// One of the apps that fit, chosen from a list.
+pub fn app(fitting: &[AppName]) -> Result<AppName> {
+    let apps = narrowed(&fitting.iter().map(ToString::to_string).collect::<Vec<_>>(), "app")?;
+    Ok(apps[choose("Which app", &apps)?].as_str().into())
+}
+
+fn narrowed(all: &[String], noun: &str) -> Result<Vec<String>> {
+    let mut fit = all.to_vec();
     while fit.is_empty() || fit.len() > LONGEST_LIST {
-        let part = text(&format!("{} fit. Part of its name", count(fit.len(), "cell")))?;
-        fit = cells.iter().filter(|cell| cell.contains(part.trim())).cloned().collect();
+        let part = text(&format!("{} fit. Part of its name", count(fit.len(), noun)))?;
+        fit = all.iter().filter(|name| name.contains(part.trim())).cloned().collect();
     }
     Ok(fit)
 }

@@ -91,6 +91,7 @@ enum Names {
     Cells { quarantined: Option<bool> },
     Changes { ended: bool },
     Stages,
+    Apps,
 }
 
 impl Names {
@@ -103,6 +104,7 @@ impl Names {
             ("CELL", _) => Self::Cells { quarantined: None },
             ("ID", _) => Self::Changes { ended: matches!(verb, "show" | "revert") },
             ("STAGE", _) => Self::Stages,
+            ("APP", _) => Self::Apps,
             _ => return None,
         })
     }
@@ -130,6 +132,10 @@ impl Names {
                 (world.queue().into_iter().cloned().chain(past))
                     .map(|own| (own.id.short().into(), Some(summary::of(config, own.action()))))
                     .collect()
+            }
+            Self::Apps => {
+                let apps = world.fleet.apps().iter().filter_map(|app| world.fleet.shown(app));
+                apps.map(|app| (app.to_string(), None)).collect()
             }
             Self::Stages => config.stages.iter().map(|stage| (stage.name.clone(), None)).collect(),
         }

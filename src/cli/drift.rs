@@ -3,28 +3,37 @@
 use std::collections::BTreeSet;
 
 use super::Global;
+use super::only_apps::OnlyApps;
 use crate::error::{Error, Result};
 use crate::report::drift::DriftReport;
 use crate::report::terminal;
 use crate::rollout::drift::drift;
 use crate::words::count;
 
-pub fn run(global: &Global) -> Result<()> {
+pub fn run(global: &Global, apps: &OnlyApps) -> Result<()> {
     let session = global.session()?;
     let world = session.world();
-    let drifts = drift(world)?;
-    let broken: Vec<_> = world
+    let apps = apps.selection(world)?;
+    let mut drifts = drift(world)?;
+    drifts.retain(|drift| apps.has(&drift.cell.app));
+    let (unreadable, broken): (Vec<_>, Vec<_>) = world
         .fleet
         .targets()
-        .filter(|cell| !cell.quarantined)
-        .filter_map(|cell| world.fleet.model(cell).err())
-        .collect();
+        .filter(|cell| !cell.quarantined && apps.has(cell.app()))
+        .filter_map(|cell| Some((&cell.name.cell, world.fleet.model(cell).err()?)))
+        .unzip();
     world.fleet.strays.iter().chain(&broken).for_each(terminal::warn);
     let report = DriftReport::new(world, &drifts);
     global.print(&report, || {
         if drifts.is_empty() && !broken.is_empty() { String::new() } else { report.text() }
     })?;
-    match drifts.iter().map(|drift| &drift.cell).collect::<BTreeSet<_>>().len() + broken.len() {
+    match drifts
+        .iter()
+        .map(|drift| &drift.cell.cell)
+        .chain(unreadable)
+        .collect::<BTreeSet<_>>()
+        .len()
+    {
         0 => Ok(()),
         cells if report.has_only_rollbacks() => {
             Err(Error::refused(format!("drift in {}", count(cells, "cell")))

@@ -83,7 +83,8 @@ pub fn lift(global: &Global, args: &LiftArgs) -> Result<()> {
             lifted.apps = apps.iter().filter(|app| freeze.covers(app)).cloned().collect();
             lifted.except.clear();
         }
-        terminal::note(&format!("this lifts the freeze on {}", FreezeReport::new(&lifted).line()));
+        let lifted = FreezeReport::new(&session.world().fleet, &lifted);
+        terminal::note(&format!("this lifts the freeze on {}", lifted.line()));
     }
     let intent = args.asking.intent(Action::Unfreeze { ring, apps });
     if args

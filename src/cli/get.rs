@@ -1,5 +1,6 @@
 //! `ringctl get`
 
+use super::only_apps::OnlyApps;
 use super::{Global, hinted};
 use crate::document::{DocSelector, Path, Place};
 use crate::error::Result;
@@ -15,7 +16,9 @@ pub struct Args {
     /// Only this ring
     #[arg(long)]
     ring: Option<String>,
-    /// Read another file beside the model, or a pattern with {cell}
+    #[command(flatten)]
+    apps: OnlyApps,
+    /// Read another file: one beside the model, a pattern with {cell}, or a shared one
     #[arg(long, value_name = "NAME")]
     file: Option<String>,
     /// The document of a YAML file: a number from 0, or fields, as in kind=Deployment
@@ -27,10 +30,9 @@ pub fn run(global: &Global, args: &Args) -> Result<()> {
     let session = global.session()?;
     let world = session.world();
     let ring = args.ring.as_ref().map(|ring| world.config.ring(ring)).transpose()?;
-    let own = world.fleet.targets().filter(|target| target.app().is_default());
-    args.file.as_ref().map(|file| world.fleet.check_file(own, file)).transpose()?;
+    let apps = args.apps.selection(world)?;
     let place = Place { doc: args.doc.clone(), ..Place::at(args.path.clone()) };
-    let report = FieldReport::new(world, &Field::new(args.file.as_deref(), place), ring)?;
+    let report = FieldReport::new(world, &Field::new(args.file.as_deref(), place), ring, &apps)?;
     report.warnings.iter().for_each(terminal::warn);
     global.print(&report, || report.text())
 }

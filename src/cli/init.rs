@@ -62,9 +62,9 @@ pub fn run(global: &Global, args: &Args) -> Result<()> {
     for (position, ring) in world.config.rings.iter().enumerate() {
         let names: Vec<_> = world
             .fleet
-            .targets()
+            .cells()
             .filter(|cell| cell.ring == position)
-            .map(|cell| &cell.name)
+            .map(|cell| &cell.name.cell)
             .collect();
         found.push_str(&format!("  ring {}: {}\n", ring.name, cells(&names)));
     }

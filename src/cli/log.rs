@@ -2,17 +2,21 @@
 
 use jiff::ZonedDateTime;
 
+use super::only_apps::OnlyApps;
 use super::{Global, hinted};
 use crate::error::Result;
 use crate::fleet::{CellName, on_cell};
 use crate::report::log::LogReport;
 use crate::request::when::When;
+use crate::rollout::apps;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// Only what concerns this cell
     #[arg(long, value_name = "CELL")]
     cell: Option<String>,
+    #[command(flatten)]
+    apps: OnlyApps,
     /// Only from this time on, such as 2d or 2027-01-04
     #[arg(long, value_name = "WHEN", value_parser = hinted::<When>)]
     since: Option<When>,
@@ -33,6 +37,8 @@ pub fn run(global: &Global, args: &Args) -> Result<()> {
             world.fleet.cell(&cell)?;
         }
     }
-    let report = LogReport::new(&world.config, &changes, args.cell.as_deref(), since);
+    let selection = args.apps.selection(world)?;
+    changes.retain(|change| selection.has_any(&apps::of(world, change)));
+    let report = LogReport::new(world, &changes, args.cell.as_deref(), since);
     global.print(&report, || report.text())
 }

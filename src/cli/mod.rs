@@ -16,6 +16,7 @@ mod global;
 mod init;
 mod log;
 mod man;
+mod only_apps;
 mod planner;
 mod preview;
 mod quarantine;
@@ -122,7 +123,7 @@ enum Command {
     Cell(Box<cell::Command>),
     /// Show the queue: how far each change is, and why it waits
     #[command(after_help = "Example:\n  ringctl status --format json")]
-    Status,
+    Status(only_apps::OnlyApps),
     /// Show one change: its rings, its events and the steps to come
     #[command(after_help = "Example:\n  ringctl show k7f2")]
     Show(show::Args),
@@ -137,7 +138,7 @@ enum Command {
     Get(get::Args),
     /// List the cells that differ from what was rolled out to their ring
     #[command(after_help = "Example:\n  ringctl drift")]
-    Drift,
+    Drift(only_apps::OnlyApps),
     /// Edit one file in place; this needs no repository
     #[command(after_help = "Example:\n  ringctl edit values.yaml image.tag 1.30")]
     Edit(edit::Args),
@@ -167,7 +168,8 @@ impl Command {
     /// the engine, which must still take stops.
     fn works_despite_faults(&self) -> bool {
         let stops = matches!(self, Self::Freeze(_) | Self::Quarantine(_) | Self::Pause(_));
-        stops || matches!(self, Self::Unfreeze(_) | Self::Cancel(_) | Self::Status | Self::Run(_))
+        stops
+            || matches!(self, Self::Unfreeze(_) | Self::Cancel(_) | Self::Status(_) | Self::Run(_))
     }
 }
 
@@ -199,12 +201,12 @@ pub fn run() -> Result<()> {
         Command::Freeze(args) => freeze::run(&global, &args),
         Command::Unfreeze(args) => freeze::lift(&global, &args),
         Command::Cell(command) => cell::run(&global, *command),
-        Command::Status => status::run(&global),
+        Command::Status(apps) => status::run(&global, &apps),
         Command::Show(args) => show::run(&global, &args),
         Command::Log(args) => log::run(&global, &args),
         Command::Cells(args) => cells::run(&global, &args),
         Command::Get(args) => get::run(&global, &args),
-        Command::Drift => drift::run(&global),
+        Command::Drift(apps) => drift::run(&global, &apps),
         Command::Planner(args) => planner::run(&global, &args),
         Command::Edit(args) => edit::run(&global, &args),
         Command::Completions(args) => completions::run(&global, &args),

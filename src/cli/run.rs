@@ -64,8 +64,7 @@ pub fn run(global: &Global, args: &Args) -> Result<()> {
 fn dry_run(global: &Global, session: &Session, patient: bool) -> Result<()> {
     let (world, now) = (session.world(), Timestamp::now());
     let due = forecast::due(world, now, patient)?;
-    let steps: Vec<_> =
-        due.iter().map(|(id, step)| (id, StepReport::new(&world.config, step))).collect();
+    let steps: Vec<_> = due.iter().map(|(id, step)| (id, StepReport::new(world, step))).collect();
     let report = json!({ "steps": steps.iter().map(|(id, step)| json!({ "change": id, "step": step })).collect::<Vec<_>>() });
     let lines = steps.iter().map(|(id, step)| {
         format!(

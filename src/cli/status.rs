@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 
 use super::Global;
+use super::only_apps::OnlyApps;
 use crate::app::review::lookup;
 use crate::error::Result;
 use crate::report::status::StatusReport;
@@ -10,13 +11,14 @@ use crate::report::terminal;
 use crate::rollout::observed::Observed;
 use crate::rollout::plan::plan;
 
-pub fn run(global: &Global) -> Result<()> {
+pub fn run(global: &Global, apps: &OnlyApps) -> Result<()> {
     let mut session = global.session()?;
     let world = lookup::with_open(&mut session, None)?;
     let world = &lookup::with_reverts(&session, &world);
     let now = Timestamp::now();
     world.fleet.strays.iter().for_each(terminal::warn);
     // An MR that may never be approved stands in nobody's way.
-    let report = StatusReport::new(world, &plan(session.world(), &Observed::default(), now)?, now);
+    let plan = plan(session.world(), &Observed::default(), now)?;
+    let report = StatusReport::of_apps(world, &plan, &apps.selection(world)?, now);
     global.print(&report, || report.text(now))
 }

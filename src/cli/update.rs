@@ -6,6 +6,7 @@ use super::{Global, ask};
 use crate::config::{RingName, Tier};
 use crate::document::{Path, Place};
 use crate::error::{Error, Result};
+use crate::report::apps::Selection;
 use crate::report::field::FieldReport;
 use crate::report::terminal;
 use crate::rollout::apps;
@@ -86,7 +87,15 @@ pub fn run(global: &Global, mut args: Args) -> Result<()> {
         file: args.file,
         ..Update::new(ring, edits)
     };
-    apps::settle(world, &mut update)?;
+    if let Err(error) = apps::settle(world, &mut update) {
+        let may_ask = global.asks() && update.apps.is_empty();
+        let fitting = if may_ask { apps::fitting(world, &update) } else { Vec::new() };
+        if fitting.len() < 2 {
+            return Err(error);
+        }
+        update.apps.push(ask::app(&fitting)?);
+        apps::settle(world, &mut update)?;
+    }
     args.queueing.author(global, &mut session, Action::Update(update))
 }
 
@@ -103,29 +112,35 @@ fn start(global: &Global, world: &World, args: &Args) -> Result<RingName> {
     Ok(world.config.ring_name(position).clone())
 }
 
-/// Asks for the path and the value that are missing, and between them shows what the cells hold.
+/// Asks for the path, the app and the value that are missing, and shows what the cells hold.
 fn ask_for_the_edit(world: &World, args: &mut Args) -> Result<()> {
     let lenient = args.edits.allows_missing() || args.file.is_some();
-    let show = |typed: &str| {
-        let path: Path = typed.parse()?;
-        if !lenient {
-            terminal::note(
-                &FieldReport::new(world, &Field::new(None, Place::at(path)), None)?.text(),
-            );
-        }
-        Ok(())
+    let named = Selection(ask::apps(world, &args.apps)?);
+    let read = |typed: &str, apps: &Selection| {
+        let field = Field::new(None, Place::at(typed.parse()?));
+        (!lenient).then(|| FieldReport::new(world, &field, None, apps)).transpose()
     };
-    match args.edits.unfinished() {
-        Some(path) => show(path)?,
+    let (path, mut held) = match args.edits.unfinished() {
+        Some(path) => (path.to_owned(), read(path, &named)?),
         None if args.edits.is_empty() => loop {
             let path = ask::text("Path")?;
-            match show(&path) {
-                Ok(()) => break args.edits.push(path),
+            match read(&path, &named) {
+                Ok(held) => {
+                    args.edits.push(path.clone());
+                    break (path, held);
+                }
                 Err(error) => terminal::error(&error),
             }
         },
         None => return Ok(()),
+    };
+    let fitting = held.as_ref().map(FieldReport::apps).unwrap_or_default();
+    if args.apps.is_empty() && fitting.len() > 1 {
+        let app = ask::app(&fitting)?;
+        args.apps.push(app.to_string());
+        held = read(&path, &Selection(vec![app]))?;
     }
+    held.iter().for_each(|held| terminal::note(&held.text()));
     args.edits.push(ask::text("New value")?);
     Ok(())
 }

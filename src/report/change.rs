@@ -5,6 +5,7 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::apps::{AppsReport, TargetReport};
 use super::forecast::ForecastReport;
 use super::waiting::WaitingReport;
 use super::words::clean;
@@ -12,7 +13,7 @@ use crate::error::Result;
 use crate::rollout::observed::Observed;
 use crate::rollout::plan::{Plan, plan};
 use crate::rollout::waiting::Waiting;
-use crate::rollout::{expand, jobs, kind, summary, tally};
+use crate::rollout::{apps, expand, jobs, kind, summary, tally};
 use crate::state::{
     Change, ChangeId, EndState, EventKind, Failure, Kind, Priority, VisitState, World,
 };
@@ -20,6 +21,8 @@ use crate::state::{
 #[derive(Clone, Serialize)]
 pub struct ChangeReport {
     pub id: String,
+    #[serde(flatten)]
+    pub apps: AppsReport,
     pub kind: Kind,
     pub priority: Priority,
     pub state: State,
@@ -86,7 +89,8 @@ impl EventReport {
 
 #[derive(Clone, Serialize)]
 pub struct FailureReport {
-    pub cell: String,
+    #[serde(flatten)]
+    pub target: TargetReport,
     pub what: String,
     pub message: String,
     pub output: String,
@@ -94,9 +98,9 @@ pub struct FailureReport {
 }
 
 impl FailureReport {
-    pub fn new(cell: &str, failure: &Failure) -> Self {
+    pub fn new(target: TargetReport, failure: &Failure) -> Self {
         Self {
-            cell: cell.to_owned(),
+            target,
             what: failure.what.clone(),
             message: failure.message.clone(),
             output: failure.tail.clone(),
@@ -128,9 +132,11 @@ impl ChangeReport {
             }
         });
         let waiting = plan.waiting.get(&change.id);
-        let failures =
-            progress.failures.iter().map(|(cell, failure)| FailureReport::new(cell, failure));
+        let failures = progress.failures.iter().map(|(cell, failure)| {
+            FailureReport::new(TargetReport::new(&world.fleet, cell), failure)
+        });
         Self {
+            apps: AppsReport::new(&world.fleet, apps::of(world, change)),
             id: change.id.to_string(),
             kind: kind::of(world, change),
             priority: change.intent.priority,

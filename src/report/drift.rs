@@ -1,13 +1,16 @@
 //! Cells that differ from what was rolled out, each with the command that mends it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use console::style;
 use serde::Serialize;
 
+use super::apps::{AppsReport, TargetReport, cells_of, targets};
 use super::words::clean;
 use crate::document::Source;
+use crate::fleet::owners::Readers;
 use crate::fleet::secrets::{MASK, is_secret};
+use crate::fleet::{CellName, TargetId};
 use crate::request::quote;
 use crate::rollout::drift::{Cause, Drift, is_rollback};
 use crate::state::{ChangeId, World};
@@ -19,7 +22,11 @@ pub struct DriftReport {
 
 #[derive(Serialize)]
 struct Line {
-    cell: String,
+    /// For a shared file, the first of its readers.
+    #[serde(flatten)]
+    target: TargetReport,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    shared: Option<SharedFile>,
     ring: String,
     file: Option<String>,
     path: String,
@@ -34,10 +41,52 @@ struct Line {
     reapply: Option<String>,
 }
 
+#[derive(Serialize)]
+struct SharedFile {
+    path: String,
+    cells: Vec<CellName>,
+    #[serde(flatten)]
+    apps: AppsReport,
+    #[serde(skip)]
+    readers: Vec<TargetId>,
+}
+
+impl SharedFile {
+    fn new(world: &World, path: String, readers: &Readers) -> Self {
+        let all = world.fleet.targets().filter(|target| readers.has(target));
+        let readers: Vec<_> = all.map(|target| target.name.clone()).collect();
+        let apps = readers.iter().map(|target| target.app.clone()).collect();
+        Self { path, cells: cells_of(&readers), apps: AppsReport::new(&world.fleet, apps), readers }
+    }
+}
+
+/// The flags of `update` that reach the drift and nothing else. A shared file is its ring's.
+fn reach(world: &World, drift: &Drift, readers: Option<&Readers>) -> Vec<String> {
+    let ring = world.config.ring_name(drift.ring);
+    let (app, place) = match readers {
+        Some(readers) => (readers.app.as_ref(), vec!["--ring", ring, "--only"]),
+        None => (Some(&drift.cell.app), vec!["--cell", &drift.cell.cell]),
+    };
+    let app = app.filter(|_| world.fleet.has_apps());
+    app.into_iter().flat_map(|app| ["--app", &**app]).chain(place).map(Into::into).collect()
+}
+
 impl DriftReport {
+    /// A field of a shared file is listed once, however many read it.
     pub fn new(world: &World, drifts: &[Drift]) -> Self {
         let (config, mut rollbacks) = (&world.config, BTreeMap::new());
-        let lines = drifts.iter().map(|drift| {
+        let mut listed = BTreeSet::new();
+        let lines = drifts.iter().filter_map(|drift| {
+            let target = world.fleet.get(&drift.cell);
+            let shared =
+                target.and_then(|own| world.fleet.shared_file(own, drift.field.file.as_deref()));
+            let reach = reach(world, drift, shared.as_ref().map(|(_, readers)| readers));
+            let command = |drift, value, secret| command(&reach, drift, value, secret);
+            if let Some((path, _)) = &shared
+                && !listed.insert((path.clone(), command(drift, drift.wanted.as_ref(), false)))
+            {
+                return None;
+            }
             let is_rollback = drift.cause == Cause::Edited
                 && *rollbacks
                     .entry((&drift.change, drift.ring))
@@ -51,8 +100,9 @@ impl DriftReport {
             } else {
                 (mend, None)
             };
-            Line {
-                cell: drift.cell.to_string(),
+            Some(Line {
+                target: TargetReport::new(&world.fleet, &drift.cell),
+                shared: shared.map(|(path, readers)| SharedFile::new(world, path, &readers)),
                 ring: config.ring_name(drift.ring).to_string(),
                 file: drift.field.file.clone(),
                 path: drift.field.place.path.to_string(),
@@ -62,7 +112,7 @@ impl DriftReport {
                 cause: drift.cause,
                 command,
                 reapply,
-            }
+            })
         });
         Self { drift: lines.collect() }
     }
@@ -97,9 +147,13 @@ impl DriftReport {
                 value(&line.found),
                 value(&line.wanted)
             );
+            let (whose, readers) = match &line.shared {
+                Some(file) => (file.path.clone(), format!(", read by {}", targets(&file.readers))),
+                None => (line.target.id().to_string(), String::new()),
+            };
             format!(
-                "{} (ring {}): {}\n  {} {}\n",
-                style(clean(&line.cell)).bold(),
+                "{} (ring {}{readers}): {}\n  {} {}\n",
+                style(clean(&whose)).bold(),
                 clean(&line.ring),
                 clean(&what),
                 style("→").dim(),
@@ -111,10 +165,10 @@ impl DriftReport {
 }
 
 /// The update that leaves the cell with this value, and records it.
-fn command(drift: &Drift, value: Option<&Source>, secret: bool) -> String {
+fn command(reach: &[String], drift: &Drift, value: Option<&Source>, secret: bool) -> String {
     let place = &drift.field.place;
-    let mut words =
-        vec!["ringctl".to_owned(), "update".into(), "--cell".into(), drift.cell.to_string()];
+    let mut words = vec!["ringctl".to_owned(), "update".into()];
+    words.extend_from_slice(reach);
     words.extend(drift.field.file.iter().flat_map(|file| ["--file".into(), file.clone()]));
     words.extend(place.doc.iter().flat_map(|doc| ["--doc".into(), doc.to_string()]));
     let path = place.path.to_string();

@@ -1,18 +1,24 @@
 //! The steps to come.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::apps::{AppsReport, cells_of, targets};
 use super::table::Table;
 use super::waiting::WaitingReport;
-use super::words::{cells, clean, from_now};
+use super::words::{clean, from_now};
 use crate::config::Config;
+use crate::fleet::{CellName, TargetId};
 use crate::rollout::forecast::{Forecast, Step};
 use crate::rollout::task::Operation;
 use crate::state::{Change, EndState, EventKind, Stages, World};
 
 /// A longer forecast is shown by its ends, unless `-v` is given.
 const LONGEST_SHOWN: usize = 16;
+/// The same for several apps, whose edits take more of the screen.
+const LONGEST_OF_SEVERAL_APPS: usize = 7;
 
 #[derive(Clone, Serialize)]
 pub struct ForecastReport {
@@ -28,7 +34,11 @@ pub struct StepReport {
     pub number: u32,
     pub ring: String,
     pub tier: u8,
-    pub cells: Vec<String>,
+    pub cells: Vec<CellName>,
+    #[serde(flatten)]
+    pub apps: AppsReport,
+    #[serde(skip)]
+    targets: Vec<TargetId>,
     /// What it is, unless it makes the change's own edits.
     pub does: Option<String>,
     pub earliest: Timestamp,
@@ -37,12 +47,16 @@ pub struct StepReport {
 }
 
 impl StepReport {
-    pub fn new(config: &Config, step: &Step) -> Self {
+    pub fn new(world: &World, step: &Step) -> Self {
+        let config = &world.config;
+        let apps = step.cells.iter().map(|target| target.app.clone()).collect();
         Self {
             number: step.number,
             ring: config.ring_name(step.wave.ring).to_string(),
             tier: step.wave.tier.get(),
-            cells: step.cells.iter().map(ToString::to_string).collect(),
+            cells: cells_of(&step.cells),
+            apps: AppsReport::new(&world.fleet, apps),
+            targets: step.cells.clone(),
             does: does(config, &step.operation),
             earliest: step.earliest,
             assumes: step.assumes.as_ref().map(|steer| steer.verb()),
@@ -51,7 +65,7 @@ impl StepReport {
 
     /// Its cells, and what it does to them.
     pub fn what(&self) -> String {
-        let cells = cells(&self.cells);
+        let cells = targets(&self.targets);
         self.does.as_ref().map_or(cells.clone(), |does| format!("{cells}: {}", clean(does)))
     }
 
@@ -79,7 +93,7 @@ fn does(config: &Config, operation: &Operation) -> Option<String> {
 impl ForecastReport {
     pub fn new(world: &World, change: &Change, forecast: &Forecast, now: Timestamp) -> Self {
         Self {
-            steps: forecast.steps.iter().map(|step| StepReport::new(&world.config, step)).collect(),
+            steps: forecast.steps.iter().map(|step| StepReport::new(world, step)).collect(),
             ends: forecast.ends,
             stops: forecast
                 .stuck
@@ -91,8 +105,10 @@ impl ForecastReport {
     /// The steps, with `None` where some are left out.
     pub fn shown(&self) -> Vec<Option<&StepReport>> {
         let mut steps: Vec<_> = self.steps.iter().map(Some).collect();
-        if steps.len() > LONGEST_SHOWN && !super::terminal::is_verbose() {
-            steps.splice(LONGEST_SHOWN - 4..self.steps.len() - 3, [None]);
+        let apps: BTreeSet<_> = self.steps.iter().flat_map(|step| step.apps.iter()).collect();
+        let longest = if apps.len() > 1 { LONGEST_OF_SEVERAL_APPS } else { LONGEST_SHOWN };
+        if steps.len() > longest && !super::terminal::is_verbose() {
+            steps.splice(longest - 4..self.steps.len() - 3, [None]);
         }
         steps
     }

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::apps::AppsReport;
 use super::change::{EventReport, events};
 use super::table::Table;
 use super::words::clean;
-use crate::config::Config;
 use crate::fleet::on_cell;
-use crate::rollout::{ENGINE, summary};
-use crate::state::{Action, Change, ChangeId, EventKind};
+use crate::rollout::{ENGINE, apps, summary};
+use crate::state::{Action, Change, ChangeId, EventKind, World};
 
 #[derive(Serialize)]
 pub struct LogReport {
@@ -23,6 +23,8 @@ struct Line {
     #[serde(flatten)]
     event: EventReport,
     change: String,
+    #[serde(flatten)]
+    apps: AppsReport,
     summary: String,
     /// It is the asking itself, so the summary says what was done.
     #[serde(skip)]
@@ -32,13 +34,13 @@ struct Line {
 impl LogReport {
     /// Oldest first. With a `cell`, the steps and failures of other cells are left out.
     pub fn new(
-        config: &Config,
+        world: &World,
         changes: &[Arc<Change>],
         cell: Option<&str>,
         since: Option<Timestamp>,
     ) -> Self {
         let mut events: Vec<_> =
-            changes.iter().flat_map(|change| lines(config, change, cell)).collect();
+            changes.iter().flat_map(|change| lines(world, change, cell)).collect();
         events.retain(|line| since.is_none_or(|since| line.event.at >= since));
         events.sort_by_key(|line| line.event.at);
         Self { events }
@@ -49,7 +51,7 @@ impl LogReport {
             return "nothing has happened\n".into();
         }
         let mut table = Table::new(["WHEN (UTC)", "CHANGE", "WHO", "WHAT"]);
-        for Line { event, change, summary, asked } in &self.events {
+        for Line { event, change, summary, asked, .. } in &self.events {
             let reason =
                 event.reason.as_ref().map_or(String::new(), |reason| format!(": {reason}"));
             let what = if *asked { clean(&format!("{summary}{reason}")) } else { event.what() };
@@ -60,7 +62,7 @@ impl LogReport {
     }
 }
 
-fn lines(config: &Config, change: &Change, cell: Option<&str>) -> Vec<Line> {
+fn lines(world: &World, change: &Change, cell: Option<&str>) -> Vec<Line> {
     let action = change.action();
     let at_once = action.is_stop() || matches!(action, Action::Unfreeze { .. });
     // Every step of a restore or a move is on its one cell.
@@ -80,11 +82,13 @@ fn lines(config: &Config, change: &Change, cell: Option<&str>) -> Vec<Line> {
         }
         _ => true,
     };
-    let summary = summary::of(config, action);
+    let summary = summary::of(&world.config, action);
+    let apps = AppsReport::new(&world.fleet, apps::of(world, change));
     let shown = events(change).into_iter().filter(|event| worth_a_line(event)).enumerate();
     let line = |(position, event)| Line {
         event,
         change: change.id.to_string(),
+        apps: apps.clone(),
         summary: summary.clone(),
         asked: position == 0,
     };

@@ -3,8 +3,7 @@
 use jiff::Timestamp;
 
 use super::forecast::ForecastReport;
-use super::preview::{EntryReport, PreviewReport};
-use super::words::cells;
+use super::preview::{Alike, MOST_ENTRIES, PreviewReport};
 use crate::forge::markdown::{code, fence, plain};
 use crate::words::count;
 
@@ -41,23 +40,21 @@ pub fn rings(report: &PreviewReport) -> String {
     }
     for ring in &report.rings {
         text.push_str(&format!("\n#### Ring {}{}\n", plain(&ring.ring), ring.reach()));
-        let (shown, rest) = ring.shown();
+        let (shown, rest) = ring.shown(MOST_ENTRIES);
         text.extend(shown.iter().map(entry));
         text.extend(rest.map(|rest| format!("\n… {rest}.\n")));
     }
     text
 }
 
-fn entry(entry: &EntryReport) -> String {
+fn entry(alike: &Alike<'_>) -> String {
+    let entry = alike.entry;
     let odd = if entry.odd { "**Unlike the rest:** " } else { "" };
     let note = entry.note.as_ref().map_or(String::new(), |note| format!(" ({})", plain(note)));
-    let mut text = format!(
-        "\n{odd}{}: {}{note}\n",
-        count(entry.cells.len(), "cell"),
-        plain(&cells(&entry.cells))
-    );
+    let mut text =
+        format!("\n{odd}{}: {}{note}\n", count(alike.cells(), "cell"), plain(&alike.names()));
     let lines = entry.edits.iter().flat_map(|edit| {
-        let file = edit.file.as_ref().map_or(String::new(), |file| format!("{file}: "));
+        let file = edit.prefix();
         let line = move |sign: char, value: &Option<String>| {
             value.as_ref().map(|value| {
                 format!("{sign} {file}{}: {}", edit.path, console::truncate_str(value, 500, "…"))

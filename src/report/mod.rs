@@ -1,5 +1,6 @@
 //! What people and scripts read. Its structs are the JSON contract, apart from the stored formats.
 
+pub mod apps;
 pub mod cells;
 pub mod change;
 pub mod comment;

@@ -3,15 +3,23 @@
 use console::style;
 use jiff::Timestamp;
 
+use super::apps::{at_most, targets};
 use super::change::{ChangeReport, FailureReport, State};
 use super::status::{bar, coloured};
 use super::table::Table;
-use super::words::clean;
+use super::words::{cells, clean};
+
+/// Of a change to several apps, how many failures are shown with their output.
+const MOST_FAILURES: usize = 3;
 
 pub fn text(change: &ChangeReport, now: Timestamp) -> String {
     let state = coloured(change.state, change.state.to_string());
     let mut text = format!("{}: {}\n", style(&change.id).bold(), change.summary);
     text.push_str(&format!("{state}; {}, {} priority\n", change.kind, change.priority));
+    let apps = Vec::from_iter(change.apps.iter());
+    if apps.len() > 1 {
+        text.push_str(&format!("{} apps: {}\n", apps.len(), cells(&apps)));
+    }
     if let Some(waiting) = change.waiting.as_ref().filter(|_| change.failures.is_empty()) {
         text.push_str(&format!("{}\n", waiting.detail));
         text.extend(waiting.hints.iter().map(|hint| format!("  hint: {hint}\n")));
@@ -19,7 +27,13 @@ pub fn text(change: &ChangeReport, now: Timestamp) -> String {
     for line in change.url.iter().chain(&change.passed_by) {
         text.push_str(&format!("{}\n", clean(line)));
     }
-    change.failures.iter().for_each(|own| text.push_str(&format!("\n{}", failure(own))));
+    let most = if apps.len() > 1 { MOST_FAILURES } else { usize::MAX };
+    let (shown, rest) = at_most(most, &change.failures);
+    shown.iter().for_each(|own| text.push_str(&format!("\n{}", failure(own))));
+    if !rest.is_empty() {
+        let rest: Vec<_> = rest.iter().map(|own| own.target.id()).collect();
+        text.push_str(&format!("\nalso failed: {}; -v shows why\n", targets(&rest)));
+    }
     if change.rings.iter().any(|ring| ring.total > 0) {
         let mut rings = Table::new(["RING", "CELLS", "REACH"]);
         for ring in &change.rings {
@@ -41,14 +55,15 @@ pub fn text(change: &ChangeReport, now: Timestamp) -> String {
     text.extend(forecast.map(|forecast| format!("\n{}", forecast.text(now))));
     text.extend(change.logs.as_ref().map(|logs| format!("\nstage logs: {}\n", logs.display())));
     let ready = (change.state == State::Queued).then(|| "ringctl run".to_owned());
-    let next = change.waiting.as_ref().map_or(ready, |waiting| waiting.command.clone());
+    let next = change.waiting.as_ref().map_or(ready, |waiting| waiting.next());
     text.extend(next.map(|next| format!("\nnext: {}\n", style(clean(&next)).bold())));
     text
 }
 
 /// What failed, and the end of its output.
 pub fn failure(failure: &FailureReport) -> String {
-    let headline = clean(&format!("{} failed {}: {}", failure.cell, failure.what, failure.message));
+    let headline =
+        clean(&format!("{} failed {}: {}", failure.target.id(), failure.what, failure.message));
     let mut text = format!("{}\n", style(headline).red());
     text.extend(
         failure.output.lines().map(|line| format!("  {} {}\n", style("|").dim(), clean(line))),

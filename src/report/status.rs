@@ -1,23 +1,32 @@
 //! The fleet at a glance: each change across the rings, why it waits, and what is stopped.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use console::{StyledObject, style};
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::apps::{Selection, TargetReport, cells_of, flags, targets};
 use super::change::{ChangeReport, RingReport, State};
 use super::table::Table;
 use super::terminal;
 use super::waiting::{RUN, Reason};
 use super::words::{age, cells, clean, instant};
-use crate::fleet::TargetId;
+use crate::config::AppName;
+use crate::fleet::{CellName, Fleet};
 use crate::request::quote;
 use crate::rollout::catch_up::how_far_behind;
 use crate::rollout::plan::Plan;
-use crate::rollout::{faults, freezes, hand_edits};
+use crate::rollout::{apps, faults, freezes, hand_edits};
 use crate::state::{ChangeId, EndState, Freeze, World};
 use crate::words::count;
 
 const LONGEST_EDIT: usize = 100;
+/// In a fleet with apps, a queue longer than this is folded down to [`SHOWN_OF_MANY`] changes.
+const LONGEST_QUEUE: usize = 8;
+const SHOWN_OF_MANY: usize = 4;
+/// A cell with more unreconciled apps than this is best reconciled whole.
+const MOST_APP_FLAGS: usize = 4;
 
 #[derive(Serialize)]
 pub struct StatusReport {
@@ -26,13 +35,18 @@ pub struct StatusReport {
     pub freezes: Vec<FreezeReport>,
     /// The cells whose files were changed outside ringctl, and have not passed every stage since.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub unreconciled: Vec<TargetId>,
+    pub unreconciled: Vec<CellName>,
+    /// Which apps those are, in a fleet that has apps.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unreconciled_apps: Vec<TargetReport>,
     /// What is wrong with main. Until it is mended, only stops take effect.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub faults: Vec<FaultReport>,
     /// The changes that are missing from `changes`, as their files are damaged.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub unreadable: Vec<ChangeId>,
+    #[serde(skip)]
+    has_apps: bool,
 }
 
 #[derive(Serialize)]
@@ -56,6 +70,11 @@ pub struct QuarantineReport {
 #[derive(Serialize)]
 pub struct FreezeReport {
     ring: Option<String>,
+    /// Empty is every app but those in `except`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    apps: Option<Vec<AppName>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    except: Option<Vec<AppName>>,
     since: Timestamp,
     until: Option<Timestamp>,
     by: String,
@@ -63,8 +82,10 @@ pub struct FreezeReport {
 }
 
 impl FreezeReport {
-    pub fn new(freeze: &Freeze) -> Self {
+    pub fn new(fleet: &Fleet, freeze: &Freeze) -> Self {
         Self {
+            apps: fleet.has_apps().then(|| freeze.apps.clone()),
+            except: fleet.has_apps().then(|| freeze.except.clone()),
             ring: freeze.ring.as_ref().map(ToString::to_string),
             since: freeze.since,
             until: freeze.until,
@@ -76,13 +97,29 @@ impl FreezeReport {
     pub fn line(&self) -> String {
         let ring = self.ring.as_ref().map_or("every ring".into(), |ring| format!("ring {ring}"));
         let until = self.until.map_or("unfrozen".into(), instant);
-        clean(&format!("{ring} (until {until}, by {}, \"{}\")", self.by, self.reason))
+        let apps = match (self.apps.as_deref(), self.except.as_deref()) {
+            (Some(apps @ [_, ..]), _) => format!("{} in ", cells(apps)),
+            (_, Some(except @ [_, ..])) => format!("every app but {} in ", cells(except)),
+            _ => String::new(),
+        };
+        clean(&format!("{apps}{ring} (until {until}, by {}, \"{}\")", self.by, self.reason))
     }
 }
 
 impl StatusReport {
     pub fn new(world: &World, plan: &Plan, now: Timestamp) -> Self {
-        let quarantined = world.quarantines.values().map(|record| QuarantineReport {
+        Self::of_apps(world, plan, &Selection::default(), now)
+    }
+
+    /// Only what concerns these apps. What stops the whole engine concerns them all.
+    pub fn of_apps(world: &World, plan: &Plan, selection: &Selection, now: Timestamp) -> Self {
+        let fleet = &world.fleet;
+        let mut unreconciled = hand_edits::unreconciled(world);
+        unreconciled.retain(|target| selection.has(&target.app));
+        let by_app = unreconciled.iter().map(|target| TargetReport::new(fleet, target));
+        let quarantined = (world.quarantines.values())
+            .filter(|record| selection.has_any(fleet.on(&record.cell).map(|own| own.app())));
+        let quarantined = quarantined.map(|record| QuarantineReport {
             cell: record.cell.to_string(),
             ring: record.ring.to_string(),
             since: record.since,
@@ -93,8 +130,8 @@ impl StatusReport {
                 .find_map(|target| world.ledger.pending(&target.name))
                 .map(|pending| pending.change.to_string()),
         });
-        let freezes =
-            freezes::in_force(world, None, now).map(|(_, freeze)| FreezeReport::new(freeze));
+        let freezes = freezes::holding(world, None, &selection.0, now)
+            .map(|(_, freeze)| FreezeReport::new(fleet, freeze));
         let faults = faults::faults(world, now).into_iter().map(|fault| FaultReport {
             message: fault.error().to_string(),
             hints: fault.error().hints.clone(),
@@ -103,11 +140,14 @@ impl StatusReport {
             changes: world
                 .queue()
                 .into_iter()
+                .filter(|change| selection.has_any(&apps::of(world, change)))
                 .map(|change| ChangeReport::new(world, change, plan, now))
                 .collect(),
             quarantined: quarantined.collect(),
             freezes: freezes.collect(),
-            unreconciled: hand_edits::unreconciled(world),
+            unreconciled: cells_of(&unreconciled),
+            unreconciled_apps: by_app.filter(|target| target.app.is_some()).collect(),
+            has_apps: fleet.has_apps(),
             faults: faults.collect(),
             unreadable: world.damaged_changes().into_keys().collect(),
         }
@@ -121,13 +161,15 @@ impl StatusReport {
             )
         });
         let mut text: String = unreadable.collect();
-        if !self.changes.is_empty() {
-            text.push_str(&self.table());
+        let (shown, folded) = self.fold();
+        if !shown.is_empty() {
+            text.push_str(&Self::table(&shown));
+            text.push_str(&folded);
         } else if text.is_empty() {
             text.push_str("no change is under way\n");
         }
         let (mut lines, next) = (Vec::new(), self.next());
-        for change in &self.changes {
+        for change in shown {
             let Some(waiting) = &change.waiting else { continue };
             lines.push(format!("{}: {}", style(change.short()).bold(), waiting.detail));
             lines.extend(waiting.hints.iter().map(|hint| format!("      hint: {hint}")));
@@ -154,7 +196,9 @@ impl StatusReport {
             lines.push(format!("{}: {rest}", style("quarantined").yellow()));
         }
         if !self.unreconciled.is_empty() {
-            let rest = format!("{} (changed outside ringctl)", cells(&self.unreconciled));
+            let apps: Vec<_> = self.unreconciled_apps.iter().map(TargetReport::id).collect();
+            let which = if self.has_apps { targets(&apps) } else { cells(&self.unreconciled) };
+            let rest = format!("{which} (changed outside ringctl)");
             lines.push(format!("{}: {rest}", style("unreconciled").yellow()));
         }
         for FaultReport { message, hints } in &self.faults {
@@ -177,15 +221,36 @@ impl StatusReport {
         text
     }
 
+    /// The changes that get a row, and a line for each kind of the rest. Those that are in trouble
+    /// come first, and then those that are doing what few others do.
+    fn fold(&self) -> (Vec<&ChangeReport>, String) {
+        let mut all = Vec::from_iter(&self.changes);
+        if !self.has_apps || all.len() <= LONGEST_QUEUE || terminal::is_verbose() {
+            return (all, String::new());
+        }
+        let mut sizes = BTreeMap::<String, usize>::new();
+        all.iter().for_each(|change| *sizes.entry(doing(change)).or_default() += 1);
+        all.sort_by_cached_key(|change| {
+            (change.state != State::Failed, !is_in_trouble(change), sizes[&doing(change)])
+        });
+        let mut rest = all.split_off(SHOWN_OF_MANY);
+        rest.sort_by_cached_key(|change| (!is_in_trouble(change), doing(change)));
+        let lines = rest.chunk_by(|a, b| doing(a) == doing(b)).map(|alike| {
+            let apps: BTreeSet<_> = alike.iter().flat_map(|change| change.apps.iter()).collect();
+            let what = coloured(alike[0].state, doing(alike[0]));
+            format!("and {} more, {what}: {}\n", alike.len(), cells(&Vec::from_iter(apps)))
+        });
+        (all, lines.collect::<String>() + "--app APP shows one app's changes, and -v all\n")
+    }
+
     /// The fullest layout that fits.
-    fn table(&self) -> String {
+    fn table(changes: &[&ChangeReport]) -> String {
         let layout = |bars: bool, briefs: bool| {
-            let rings =
-                self.changes[0].rings.iter().map(|ring| format!("RING {}", clean(&ring.ring)));
+            let rings = changes[0].rings.iter().map(|ring| format!("RING {}", clean(&ring.ring)));
             let mut table = Table::new(
                 ["CHANGE".into(), "EDIT".into()].into_iter().chain(rings).chain(["NOW".into()]),
             );
-            for change in &self.changes {
+            for change in changes {
                 let now = coloured(
                     change.state,
                     if briefs { change.now() } else { change.state.to_string() },
@@ -202,12 +267,12 @@ impl StatusReport {
         let table = layouts.into_iter().find(Table::fits);
         table
             .or_else(|| Some(layout(false, false)).filter(|table| table.fits_wrapping(1)))
-            .map_or_else(|| self.stacked(), Table::render)
+            .map_or_else(|| Self::stacked(changes), Table::render)
     }
 
     /// For more rings, or longer names, than there are columns for: a line for each ring.
-    fn stacked(&self) -> String {
-        let each = self.changes.iter().map(|change| {
+    fn stacked(changes: &[&ChangeReport]) -> String {
+        let each = changes.iter().map(|change| {
             let mut rings = Table::new(["  RING", "CELLS"]);
             for ring in change.rings.iter().filter(|ring| ring.total > 0) {
                 rings.row([format!("  {}", clean(&ring.ring)), bar(ring, true)]);
@@ -229,10 +294,7 @@ impl StatusReport {
         }
         let waits = || self.changes.iter().filter_map(|change| change.waiting.as_ref());
         let asks = |reasons: &[Reason]| {
-            waits()
-                .find(|waiting| waiting.is_advised && reasons.contains(&waiting.reason))?
-                .command
-                .clone()
+            waits().find(|waiting| waiting.is_advised && reasons.contains(&waiting.reason))?.next()
         };
         let is_ready =
             |change: &ChangeReport| change.waiting.is_none() && change.state == State::Queued;
@@ -246,13 +308,41 @@ impl StatusReport {
             .or_else(|| timed.then(|| format!("{RUN} --wait")))
             .or_else(|| running.then(|| format!("{RUN}, unless the engine is running")))
             .or_else(|| asks(&[Reason::Paused, Reason::Freeze, Reason::PendingCell]))
+            .or_else(|| asks(&[Reason::Readers]))
             .or_else(|| {
                 self.quarantined
                     .first()
                     .map(|record| format!("ringctl restore {}", quote(&record.cell)))
             })
-            .or_else(|| Some(format!("ringctl reconcile {}", quote(self.unreconciled.first()?))))
+            .or_else(|| self.reconcile())
     }
+
+    fn reconcile(&self) -> Option<String> {
+        let cell = self.unreconciled.first()?;
+        let own = self.unreconciled_apps.iter().filter(|target| target.cell == *cell);
+        let apps: Vec<_> = own.filter_map(|target| target.app.as_ref()).collect();
+        let apps = if apps.len() > MOST_APP_FLAGS { String::new() } else { flags(apps) };
+        Some(format!("ringctl reconcile {}{apps}", quote(cell)))
+    }
+}
+
+/// Such as `waiting (soak)`: what changes must have in common to be folded together.
+fn doing(change: &ChangeReport) -> String {
+    match (&change.waiting, change.state) {
+        (Some(waiting), State::Waiting | State::Queued) => {
+            format!("{} ({})", change.state, waiting.reason)
+        }
+        (Some(_), state) => state.to_string(),
+        (None, _) => change.now(),
+    }
+}
+
+fn is_in_trouble(change: &ChangeReport) -> bool {
+    use Reason::{Error, Failed, Health, Paused, Readers, Reverting, Witness};
+    change.waiting.as_ref().is_some_and(|waiting| {
+        matches!(waiting.reason, Error | Failed | Health | Paused | Readers | Reverting | Witness)
+            && !waiting.is_due()
+    })
 }
 
 pub(super) fn coloured(state: State, text: String) -> StyledObject<String> {

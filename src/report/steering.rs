@@ -23,6 +23,6 @@ pub fn next(report: &ChangeReport) -> Option<String> {
     match &report.waiting {
         None => Some(RUN.to_owned()),
         Some(waiting) if waiting.until.is_some() => Some(format!("{RUN} --wait")),
-        Some(waiting) => waiting.command.clone(),
+        Some(waiting) => waiting.next(),
     }
 }

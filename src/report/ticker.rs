@@ -6,6 +6,7 @@ use console::style;
 use indicatif::{ProgressBar, ProgressStyle};
 use jiff::Timestamp;
 
+use super::apps::{TargetReport, targets};
 use super::change::FailureReport;
 use super::terminal::{self, BARS};
 use super::waiting::{Reason, WaitingReport};
@@ -35,15 +36,21 @@ fn name(work: &Work) -> &str {
     if let Work::Stage(stage) = work { stage } else { "checks" }
 }
 
-/// A line for each cell that has passed between the two, with all that it passed.
+/// A line for each cell that has passed between the two, with all that it passed. The apps of a
+/// cell that passed the same share their line.
 fn tell_passed(config: &Config, old: &Change, new: &Change) {
+    let mut passed = BTreeMap::<_, Vec<&TargetId>>::new();
     for (cell, visit) in old.visits_in(VisitState::Started) {
         let works = works(config, &cell.app, &visit.stages, visit.kind);
         let state = new.visit(cell).map(|visit| visit.state);
         if matches!(state, Some(VisitState::Passed | VisitState::Had)) && !works.is_empty() {
             let names: Vec<_> = works.iter().map(name).collect();
-            line(&new.id, &format!("  {cell}: {} passed", names.join(", ")));
+            passed.entry((&cell.cell, names.join(", "))).or_default().push(cell);
         }
+    }
+    for ((_, what), apps) in passed {
+        let who = if let [only] = apps[..] { only.to_string() } else { targets(apps) };
+        line(&new.id, &format!("  {who}: {what} passed"));
     }
 }
 
@@ -79,7 +86,9 @@ impl Ticker {
             Some(Ok(())) => {}
             None => said("stopped"),
             Some(Err(failure)) => {
-                let text = super::show::failure(&FailureReport::new(&job.cell, failure));
+                let target =
+                    TargetReport { cell: job.cell.cell.clone(), app: Some(job.cell.app.clone()) };
+                let text = super::show::failure(&FailureReport::new(target, failure));
                 let change = style(job.turn.change.short()).for_stderr().bold();
                 terminal::note(&format!("{change}   {text}"));
             }

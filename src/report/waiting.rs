@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::apps::flags;
 use super::words::{clean, from_now, instant};
 use crate::error::Error;
 use crate::fleet::{CellName, TargetId};
@@ -13,7 +14,7 @@ use crate::rollout::review::Hold;
 use crate::rollout::task::{Reader, Wave};
 use crate::rollout::waiting::Waiting;
 use crate::rollout::witness::Unwitnessed;
-use crate::rollout::{faults, overtaking, taken_back, witness};
+use crate::rollout::{apps, faults, overtaking, taken_back, witness};
 use crate::state::{Action, Change, ChangeId, Freeze, RevertInReview, Sickness, World};
 use crate::words::names;
 
@@ -34,6 +35,9 @@ pub struct WaitingReport {
     /// Whether `command` is also the wise thing to do next.
     #[serde(skip)]
     pub is_advised: bool,
+    /// What is wiser to do than `command`.
+    #[serde(skip)]
+    pub rather: Option<String>,
 }
 
 /// One word that scripts can rely on.
@@ -61,6 +65,12 @@ pub enum Reason {
     Error,
 }
 
+impl std::fmt::Display for Reason {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
 impl Reason {
     fn says(self, brief: impl AsRef<str>, detail: impl AsRef<str>) -> WaitingReport {
         WaitingReport {
@@ -71,6 +81,7 @@ impl Reason {
             hints: Vec::new(),
             brief: clean(brief.as_ref()),
             is_advised: true,
+            rather: None,
         }
     }
 
@@ -130,7 +141,7 @@ impl WaitingReport {
                 report.detail = clean(&detail);
                 report
             }
-            Waiting::Frozen { ring, freeze } => frozen(ring, freeze),
+            Waiting::Frozen { ring, freeze } => frozen(world, change, ring, freeze),
             Waiting::Window { ring, until } => {
                 window(ring, *until, now).then(promote(" --override-freeze REASON"))
             }
@@ -188,6 +199,11 @@ impl WaitingReport {
         self.command.as_deref() == Some(RUN)
     }
 
+    /// The command to offer as the next one.
+    pub fn next(&self) -> Option<String> {
+        self.rather.clone().or_else(|| self.command.clone())
+    }
+
     fn then(self, command: String) -> Self {
         Self { command: Some(command), ..self }
     }
@@ -206,12 +222,23 @@ fn left_out(change: &Change, readers: &BTreeMap<CellName, Reader>) -> WaitingRep
     let brief = format!("held by {}", names(&Vec::from_iter(readers.keys())));
     let flags: String = readers.keys().map(|cell| format!(" --include {}", quote(cell))).collect();
     let aside = readers.iter().find(|(_, reader)| **reader == Reader::Quarantined);
-    let hints =
-        aside.map(|(cell, _)| clean(&format!("if it is mended: ringctl restore {}", quote(cell))));
+    let id = change.id.short();
+    let (hint, rather) = match aside {
+        Some((cell, _)) => (
+            format!(
+                "it goes on by itself once {cell} is restored; --include writes to it as it is"
+            ),
+            format!("ringctl restore {}", quote(cell)),
+        ),
+        None => (
+            format!("if they must not get it: ringctl cancel {id}"),
+            format!("ringctl preview {id}"),
+        ),
+    };
     let report = Reason::Readers
         .says(brief, detail)
         .then(format!("ringctl promote {}{flags}", change.id.short()));
-    WaitingReport { hints: hints.into_iter().collect(), is_advised: false, ..report }
+    WaitingReport { hints: vec![clean(&hint)], rather: Some(rather), ..report }
 }
 
 fn promotion(world: &World, change: &Change, next: Wave) -> WaitingReport {
@@ -268,21 +295,23 @@ fn pending(world: &World, cell: &TargetId, of: &ChangeId) -> WaitingReport {
     match world.changes.get(of).filter(|_| !world.quarantines.contains_key(&cell.cell)) {
         Some(other) if other.progress.failures.is_empty() => report.then_show(of),
         Some(_) => report.then(format!("ringctl retry {}", of.short())),
-        None => report.then(reconcile(cell)),
+        None => report.then(format!(
+            "ringctl reconcile {}{}",
+            quote(&cell.cell),
+            flags(&world.fleet.shown(&cell.app))
+        )),
     }
 }
 
-pub(super) fn reconcile(target: &TargetId) -> String {
-    let app = Some(&target.app).filter(|app| !app.is_default());
-    let app = app.map_or(String::new(), |app| format!(" --app {}", quote(app)));
-    format!("ringctl reconcile {}{app}", quote(&target.cell))
-}
-
-/// The command opens this ring alone, whatever else is frozen.
-fn frozen(ring: &str, freeze: &Freeze) -> WaitingReport {
+/// The command opens this ring alone, and only for the change's apps, whatever else is frozen.
+fn frozen(world: &World, change: &Change, ring: &str, freeze: &Freeze) -> WaitingReport {
     let until = freeze.until.map_or(String::new(), |until| format!(" until {}", instant(until)));
     let detail = format!("ring {ring} is frozen by {}{until}: {}", freeze.by, freeze.reason);
-    let apps: String = freeze.apps.iter().map(|app| format!(" --app {}", quote(app))).collect();
+    let own = apps::of(world, change);
+    let apps = match own.is_superset(world.fleet.apps()) {
+        true => flags(&freeze.apps),
+        false => flags(own.iter().filter(|app| freeze.covers(app))),
+    };
     Reason::Freeze
         .says("frozen", detail)
         .then(format!("ringctl unfreeze --ring {}{apps}", quote(ring)))

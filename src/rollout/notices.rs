@@ -11,6 +11,7 @@ use super::task::Operation;
 use super::{apps, expand, shared, summary};
 use crate::document::{Place, Write};
 use crate::error::{Error, Result};
+use crate::fleet::CellName;
 use crate::fleet::secrets::is_secret;
 use crate::request::quote;
 use crate::state::{Action, CatchUp, Change, EndState, Field, FileWrite, Kind, Update, World};
@@ -41,7 +42,8 @@ pub fn add_to(preview: &mut Preview, world: &World) -> Result<()> {
         Action::Revert(_) => preview.notices.extend(uncovered(world, preview)),
         Action::Restore { cell, catch_up } => {
             let lens = Lens::new(world, world.fleet.cell(cell)?);
-            preview.warnings.extend(unknown_repairs(&lens, catch_up, &preview.repairs));
+            let repairs: Vec<_> = preview.repairs.iter().map(|(_, wrote)| wrote.clone()).collect();
+            preview.warnings.extend(unknown_repairs(&lens, catch_up, &repairs));
         }
         _ => {}
     }
@@ -86,16 +88,19 @@ fn skipped_rings(world: &World, update: &Update) -> Result<Option<String>> {
 
 /// Versions that it lowers, and values that have been reverted before.
 fn doubtful_values(world: &World, preview: &Preview) -> Vec<String> {
-    let writes = preview.work.iter().flat_map(|done| &done.writes);
-    let writes: Vec<_> = writes.filter(|wrote| wrote.write.changes()).collect();
-    let mut lowered = BTreeMap::<String, usize>::new();
+    let writes = preview
+        .work
+        .iter()
+        .flat_map(|done| done.writes.iter().map(|wrote| (wrote, &done.task.cell.name.cell)));
+    let writes: Vec<_> = writes.filter(|(wrote, _)| wrote.write.changes()).collect();
+    let mut lowered = BTreeMap::<String, BTreeSet<&CellName>>::new();
     let mut reverted = BTreeMap::new();
     // Most cells get the same write as their neighbour, and each is judged once.
-    for alike in writes.chunk_by(|a, b| a == b) {
-        let (wrote, place) = (alike[0], &alike[0].write.place);
+    for alike in writes.chunk_by(|a, b| a.0 == b.0) {
+        let (wrote, place) = (alike[0].0, &alike[0].0.write.place);
         let lowering = lowers(&wrote.write, preview.kind);
         if let Some(lowering) = lowering.filter(|_| !is_secret(&world.config, place)) {
-            *lowered.entry(lowering).or_default() += alike.len();
+            lowered.entry(lowering).or_default().extend(alike.iter().map(|(_, cell)| cell));
         }
         let again =
             world.ledger.reverted.iter().filter(|entry| entry.wrote.leaves_the_same_as(wrote));
@@ -104,7 +109,7 @@ fn doubtful_values(world: &World, preview: &Preview) -> Vec<String> {
     let lowered = lowered
         .iter()
         .take(LOWERINGS_SHOWN)
-        .map(|(what, cells)| format!("it lowers {what} in {}", count(*cells, "cell")));
+        .map(|(what, cells)| format!("it lowers {what} in {}", count(cells.len(), "cell")));
     let again = reverted
         .iter()
         .map(|(id, path)| format!("this value of `{path}` was rolled out by {id}, and reverted"));

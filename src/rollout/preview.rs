@@ -17,7 +17,7 @@ use super::task::{Operation, Pace, Skip, Skipped};
 use super::unique::keep_unique;
 use super::{jobs, kind, notices, repairs};
 use crate::error::{Error, Result};
-use crate::fleet::CellName;
+use crate::fleet::{CellName, TargetId};
 use crate::state::{Action, Change, ChangeId, FileWrite, Kind, Stages, World};
 use crate::words::names;
 
@@ -29,7 +29,7 @@ pub struct Preview {
     pub work: Vec<Performed>,
     pub skipped: Vec<Skipped>,
     /// For a restore: what was mended in quarantine.
-    pub repairs: Vec<FileWrite>,
+    pub repairs: Vec<(TargetId, FileWrite)>,
     /// What a reviewer should read first.
     pub notices: Vec<String>,
     /// The older changes that it will supersede.
@@ -164,7 +164,11 @@ fn effect(world: &World, change: &Arc<Change>, now: Timestamp) -> Result<(Previe
         pace: Pace::OneByOne,
         work: Vec::new(),
         skipped: Vec::new(),
-        repairs: restored.flat_map(|cell| repairs::of(&Lens::new(world, cell))).collect(),
+        repairs: restored
+            .flat_map(|cell| {
+                std::iter::repeat(cell.name.clone()).zip(repairs::of(&Lens::new(world, cell)))
+            })
+            .collect(),
         notices: Vec::new(),
         supersedes: Vec::new(),
         warnings: world.fleet.strays.clone(),

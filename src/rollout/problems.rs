@@ -1,6 +1,6 @@
 //! Folds the same error in many cells into one.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::perform::Performed;
 use super::task::Task;
@@ -39,7 +39,7 @@ impl Problems {
                 _ => format!(
                     "{} in {} of ring {ring} ({})",
                     error.message,
-                    count(cells.len(), "cell"),
+                    count(BTreeSet::from_iter(cells.iter().map(|own| &own.cell)).len(), "cell"),
                     names(cells)
                 ),
             };

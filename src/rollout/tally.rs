@@ -1,15 +1,17 @@
 //! How many cells a change has reached, and which it passes by.
 
+use std::collections::BTreeSet;
+
 use super::lens::Lens;
 use super::task::{Expansion, Pace, Skip, Wave};
 use super::{gates, hand_edits, jobs, witness};
-use crate::fleet::TargetId;
+use crate::fleet::{CellName, TargetId};
 use crate::state::{Change, Stored, Visit, VisitState, World};
 use crate::words::{count, names};
 
 /// For each ring, how many cells have the change and how many it is meant for.
 pub fn tally(world: &World, change: &Change, expansion: &Expansion) -> Vec<(usize, usize)> {
-    let mut rings = vec![(0, 0); world.config.rings.len()];
+    let mut rings = vec![(Vec::new(), Vec::new()); world.config.rings.len()];
     let lost = if change.progress.ended.is_none() {
         witness::lost(world, change)
     } else {
@@ -23,7 +25,7 @@ pub fn tally(world: &World, change: &Change, expansion: &Expansion) -> Vec<(usiz
         else {
             continue;
         };
-        let (applied, total) = &mut rings[ring];
+        let (applied, due) = &mut rings[ring];
         // Only cells with a sign of a hand edit are parsed, which keeps a large fleet quick.
         let is_rolled_back = || {
             found.is_some_and(|cell| {
@@ -33,28 +35,33 @@ pub fn tally(world: &World, change: &Change, expansion: &Expansion) -> Vec<(usiz
             })
         };
         match visit.state {
-            VisitState::Passed if is_rolled_back() => *total += 1,
+            VisitState::Passed if is_rolled_back() => due.push(&cell.cell),
             VisitState::Had if is_unproven(world, cell, visit) => {}
             VisitState::Had if found.is_some() && gates::proving(world, change, cell).is_some() => {
-                *total += 1
+                due.push(&cell.cell)
             }
-            VisitState::Passed | VisitState::Had => (*applied, *total) = (*applied + 1, *total + 1),
+            VisitState::Passed | VisitState::Had => applied.push(&cell.cell),
             VisitState::Started | VisitState::Failed if jobs::is_live(world, cell, visit) => {
-                *total += 1
+                due.push(&cell.cell)
             }
-            VisitState::Reverted => *total += 1,
+            VisitState::Reverted => due.push(&cell.cell),
             _ => {}
         }
     }
     if expansion.pace == Pace::OneByOne && !expansion.tasks.is_empty() {
-        rings.fill((0, 0));
+        rings.fill(Default::default());
     }
     // Without the ledger, a cell that has the change looks as if it were still to get it.
     let has_ledger = world.damage(&Stored::Ledger).is_none();
     let tasks =
         expansion.tasks.iter().filter(|task| has_ledger || change.visit(&task.cell.name).is_none());
-    tasks.for_each(|task| rings[task.wave.ring].1 += 1);
-    rings
+    tasks.for_each(|task| rings[task.wave.ring].1.push(&task.cell.name.cell));
+    // A cell has the change once all its apps do.
+    let count = |(applied, due): (Vec<&CellName>, Vec<&CellName>)| {
+        let all = BTreeSet::from_iter(applied.iter().chain(&due)).len();
+        (all - BTreeSet::from_iter(due).len(), all)
+    };
+    rings.into_iter().map(count).collect()
 }
 
 /// Whether the visit's edit is still pending in quarantine, now as part of another change's.
@@ -75,7 +82,8 @@ pub fn passed_by(expansion: &Expansion) -> Option<String> {
             .map(|skipped| &skipped.cell)
             .collect::<Vec<_>>()
     };
-    let filtered = cells(|why| *why == Skip::Filtered);
+    let filtered: BTreeSet<_> =
+        cells(|why| *why == Skip::Filtered).iter().map(|own| &own.cell).collect();
     let named = [
         ("in quarantine", cells(|why| *why == Skip::Quarantined)),
         (

@@ -19,6 +19,7 @@ mod kubernetes;
 mod layers;
 mod layouts;
 mod manual;
+mod many_apps;
 mod mock;
 mod notify;
 mod overtaking;

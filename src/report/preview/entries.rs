@@ -1,18 +1,19 @@
-//! Folds the cells of a ring that get the same edit into one entry, and marks the odd ones.
+//! Folds an app's cells that get the same edit in a ring into one entry, and marks the odd ones.
 
 use std::collections::HashMap;
 
 use super::{EditReport, EntryReport, MOST_ENTRIES, RingPreview, a_change_of};
-use crate::config::Config;
+use crate::config::{AppName, Config};
 use crate::rollout::perform::Performed;
 use crate::rollout::preview::Preview;
 use crate::rollout::task::{Operation, Pace, Skip};
-use crate::state::{EndState, FileWrite, Stages};
+use crate::state::{EndState, FileWrite, Stages, World};
 use crate::words::names;
 
-pub fn entries(config: &Config, preview: &Preview, ring: usize) -> Vec<EntryReport> {
+pub fn entries(world: &World, preview: &Preview, ring: usize) -> Vec<EntryReport> {
+    let config = &*world.config;
     let mut entries: Vec<EntryReport> = Vec::new();
-    let mut positions = HashMap::<(&[FileWrite], Option<String>), usize>::new();
+    let mut positions = HashMap::<(&AppName, &[FileWrite], Option<String>), usize>::new();
     let work = preview.work.iter().filter(|done| done.task.wave.ring == ring);
     let work = work
         .map(|done| (&done.task.cell.name, &done.writes[..], &done.kept[..], note(config, done)));
@@ -33,23 +34,28 @@ pub fn entries(config: &Config, preview: &Preview, ring: usize) -> Vec<EntryRepo
             (&skipped.cell, &[][..], &[][..], Some(why))
         });
     for (cell, writes, kept, note) in work.chain(skipped) {
-        let position = *positions.entry((writes, note.clone())).or_insert_with(|| {
+        let position = *positions.entry((&cell.app, writes, note.clone())).or_insert_with(|| {
             let edits = writes
                 .iter()
                 .filter(|wrote| wrote.write.changes() && !kept.contains(&wrote.write.place))
-                .map(|wrote| EditReport::new(config, wrote));
-            let entry = EntryReport { cells: Vec::new(), edits: edits.collect(), note, odd: false };
+                .map(|wrote| EditReport::new(world, cell, wrote));
+            let app = world.fleet.shown(&cell.app);
+            let entry =
+                EntryReport { cells: Vec::new(), app, edits: edits.collect(), note, odd: false };
             // Writes that differ only in spelling or place in the file read the same.
             let near = entries
                 .iter()
+                .enumerate()
+                .filter(|(_, own)| own.app == entry.app)
                 .take(MOST_ENTRIES)
-                .position(|own| own.edits == entry.edits && own.note == entry.note);
+                .find(|(_, own)| own.edits == entry.edits && own.note == entry.note)
+                .map(|(position, _)| position);
             near.unwrap_or_else(|| {
                 entries.push(entry);
                 entries.len() - 1
             })
         });
-        entries[position].cells.push(cell.to_string());
+        entries[position].cells.push(cell.cell.clone());
     }
     if preview.pace != Pace::OneByOne {
         entries.sort_by_key(|entry| (entry.edits.is_empty(), std::cmp::Reverse(entry.cells.len())));
@@ -111,17 +117,26 @@ fn note(config: &Config, done: &Performed) -> Option<String> {
         .filter(|note| !note.is_empty())
 }
 
-/// An edit is odd when more than half of the change's cells get one other edit.
+/// An edit is odd when more than half of its app's cells get one other edit.
 pub fn mark_the_odd(rings: &mut [RingPreview]) {
-    let mut sizes = HashMap::<Vec<EditReport>, usize>::new();
-    for entry in rings.iter().flat_map(|ring| &ring.entries).filter(|entry| !entry.edits.is_empty())
+    let mut apps = HashMap::<Option<AppName>, Vec<&mut EntryReport>>::new();
+    for entry in
+        rings.iter_mut().flat_map(|ring| &mut ring.entries).filter(|entry| !entry.edits.is_empty())
     {
-        *sizes.entry(entry.edits.clone()).or_default() += entry.cells.len();
+        apps.entry(entry.app.clone()).or_default().push(entry);
     }
-    let total: usize = sizes.values().sum();
-    if let Some((usual, _)) = sizes.iter().find(|(_, size)| **size * 2 > total) {
-        for entry in rings.iter_mut().flat_map(|ring| &mut ring.entries) {
-            entry.odd = !entry.edits.is_empty() && entry.edits != *usual;
+    // Each ring has its own copy of a shared file, which makes no edit odd.
+    let edits = |entry: &EntryReport| -> Vec<_> {
+        entry.edits.iter().map(|edit| EditReport { shared: None, ..edit.clone() }).collect()
+    };
+    for entries in apps.into_values() {
+        let mut sizes = HashMap::<Vec<EditReport>, usize>::new();
+        for entry in &entries {
+            *sizes.entry(edits(entry)).or_default() += entry.cells.len();
+        }
+        let total: usize = sizes.values().sum();
+        if let Some((usual, _)) = sizes.iter().find(|(_, size)| **size * 2 > total) {
+            entries.into_iter().for_each(|entry| entry.odd = edits(entry) != *usual);
         }
     }
 }

@@ -2,32 +2,39 @@
 
 mod entries;
 
+use std::collections::{BTreeSet, HashMap};
+
 use console::style;
 use jiff::Timestamp;
 use serde::Serialize;
 
 use self::entries::{entries, mark_the_odd};
+use super::apps::{AppsReport, at_most, cells_of, targets};
 use super::diff::secrets_of;
 use super::forecast::ForecastReport;
-use super::words::{cells, clean};
-use crate::config::Config;
+use super::words::clean;
+use crate::config::AppName;
 use crate::document::Source;
 use crate::error::{Error, Result};
 use crate::fleet::secrets::{MASK, is_secret, without_source};
+use crate::fleet::{CellName, TargetId};
 use crate::mask::Mask;
-use crate::rollout::perform::Performed;
 use crate::rollout::preview::Preview;
-use crate::rollout::summary;
 use crate::rollout::task::{Operation, Pace};
+use crate::rollout::{apps, summary};
 use crate::state::{Action, FileWrite, Kind, World};
 use crate::words::count;
 
 /// A ring with more entries than this shows only its largest, unless `-v` is given.
-const MOST_ENTRIES: usize = 20;
+pub const MOST_ENTRIES: usize = 20;
+/// The same for all the rings together, on a terminal, in a change to several apps.
+const MOST_OF_SEVERAL_APPS: usize = 6;
 
 #[derive(Serialize)]
 pub struct PreviewReport {
     pub id: String,
+    #[serde(flatten)]
+    pub apps: AppsReport,
     pub summary: String,
     pub kind: Kind,
     pub valid: bool,
@@ -35,7 +42,7 @@ pub struct PreviewReport {
     pub cells: usize,
     pub notices: Vec<String>,
     /// For a restore: what was mended in quarantine.
-    pub repairs: Vec<EditReport>,
+    pub repairs: Vec<RepairReport>,
     pub rings: Vec<RingPreview>,
     pub warnings: Vec<String>,
     pub errors: Vec<String>,
@@ -50,11 +57,47 @@ pub struct RingPreview {
     /// Null while the ring is not open to the change.
     pub max_tier: Option<u8>,
     pub entries: Vec<EntryReport>,
+    /// Whether its entries are steps, whose order matters.
+    #[serde(skip)]
+    in_order: bool,
+}
+
+#[derive(Serialize)]
+pub struct RepairReport {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    app: Option<AppName>,
+    #[serde(flatten)]
+    edit: EditReport,
+}
+
+impl RepairReport {
+    pub fn line(&self) -> String {
+        let app = self.app.as_ref().map_or(String::new(), |app| format!("{}: ", clean(app)));
+        app + &self.edit.line()
+    }
+}
+
+/// The entries of several apps that read the same, as the first of them and all their targets.
+pub struct Alike<'a> {
+    pub entry: &'a EntryReport,
+    targets: Vec<TargetId>,
+}
+
+impl Alike<'_> {
+    pub fn cells(&self) -> usize {
+        cells_of(&self.targets).len()
+    }
+
+    pub fn names(&self) -> String {
+        targets(&self.targets)
+    }
 }
 
 #[derive(Serialize)]
 pub struct EntryReport {
-    pub cells: Vec<String>,
+    pub cells: Vec<CellName>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub app: Option<AppName>,
     pub edits: Vec<EditReport>,
     /// What happens besides the edits, or why nothing does.
     pub note: Option<String>,
@@ -65,6 +108,9 @@ pub struct EntryReport {
 #[derive(Clone, PartialEq, Eq, Hash, Serialize)]
 pub struct EditReport {
     pub file: Option<String>,
+    /// Where `file` is, if it is a shared one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shared: Option<String>,
     pub path: String,
     /// Null is absent.
     pub before: Option<String>,
@@ -72,8 +118,10 @@ pub struct EditReport {
 }
 
 impl EditReport {
-    fn new(config: &Config, wrote: &FileWrite) -> Self {
-        let write = &wrote.write;
+    fn new(world: &World, target: &TargetId, wrote: &FileWrite) -> Self {
+        let (config, write) = (&world.config, &wrote.write);
+        let target = world.fleet.get(target);
+        let shared = target.and_then(|own| world.fleet.shared_file(own, wrote.file.as_deref()));
         let secret = is_secret(config, &wrote.write.place);
         let before = write.before.as_ref().map(Source::show);
         let after = write.after.as_ref().map(Source::show);
@@ -89,17 +137,26 @@ impl EditReport {
         let path = write.place.path.to_string();
         Self {
             file: wrote.file.clone(),
+            shared: shared.map(|(path, _)| path),
             path,
             before: shown(&write.before, before),
             after: shown(&write.after, after),
         }
     }
 
+    /// What comes before the path: the file, unless it is the model.
+    pub fn prefix(&self) -> String {
+        self.shared
+            .as_ref()
+            .or(self.file.as_ref())
+            .map_or(String::new(), |file| format!("{file}: "))
+    }
+
     pub fn line(&self) -> String {
         let value = |value: &Option<String>| {
             console::truncate_str(value.as_deref().unwrap_or("(absent)"), 200, "…").into_owned()
         };
-        let file = self.file.as_ref().map_or(String::new(), |file| format!("{file}: "));
+        let file = self.prefix();
         clean(&format!("{file}{}: {} → {}", self.path, value(&self.before), value(&self.after)))
     }
 }
@@ -117,7 +174,8 @@ impl PreviewReport {
                 RingPreview {
                     ring: ring.name.to_string(),
                     max_tier,
-                    entries: entries(config, preview, position),
+                    entries: entries(world, preview, position),
+                    in_order: preview.pace == Pace::OneByOne,
                 }
             })
             .filter(|ring| !ring.entries.is_empty())
@@ -142,23 +200,27 @@ impl PreviewReport {
         if preview.pace != Pace::OneByOne {
             mark_the_odd(&mut rings);
         }
-        let mut changed: Vec<_> = preview
+        let changed: Vec<_> = preview
             .work
             .iter()
             .filter(|done| done.changes_files())
             .map(|done| &done.task.cell.name)
             .collect();
-        changed.dedup();
+        let repairs = preview.repairs.iter().map(|(target, repair)| RepairReport {
+            app: world.fleet.shown(&target.app),
+            edit: EditReport::new(world, target, repair),
+        });
         let shown = |error: &Error| without_source(config, error.clone()).to_string();
         Ok(Self {
             id: change.id.to_string(),
             summary: summary::of(config, change.action()),
             kind: preview.kind,
             valid: preview.errors.is_empty(),
-            cells: changed.len(),
-            headline: headline(preview, changed.len()),
+            apps: AppsReport::new(&world.fleet, apps::of(world, change)),
+            cells: cells_of(changed.iter().copied()).len(),
+            headline: headline(preview, &changed),
             notices: preview.notices.clone(),
-            repairs: preview.repairs.iter().map(|repair| EditReport::new(config, repair)).collect(),
+            repairs: repairs.collect(),
             rings,
             warnings: preview.warnings.iter().map(shown).collect(),
             errors: preview.errors.iter().map(shown).collect(),
@@ -183,18 +245,22 @@ impl PreviewReport {
             text.push_str("\nrepairs made in quarantine\n");
             text.extend(self.repairs.iter().map(|repair| format!("    {}\n", repair.line())));
         }
+        let most = match self.apps.iter().count() {
+            ..=1 => MOST_ENTRIES,
+            _ => (MOST_OF_SEVERAL_APPS / self.rings.len().max(1)).max(2),
+        };
         for ring in &self.rings {
             text.push_str(&format!(
                 "\n{}{}\n",
                 style(format!("ring {}", clean(&ring.ring))).bold(),
                 ring.reach()
             ));
-            let (shown, rest) = ring.shown();
-            for entry in shown {
-                let who = if entry.cells.len() == 1 {
-                    cells(&entry.cells)
-                } else {
-                    format!("{}: {}", count(entry.cells.len(), "cell"), cells(&entry.cells))
+            let (shown, rest) = ring.shown(most);
+            for alike in shown {
+                let entry = alike.entry;
+                let who = match alike.cells() {
+                    1 => alike.names(),
+                    cells => format!("{}: {}", count(cells, "cell"), alike.names()),
                 };
                 let note =
                     entry.note.as_ref().map_or(String::new(), |note| format!(" ({})", clean(note)));
@@ -224,11 +290,25 @@ impl RingPreview {
     }
 
     /// The entries to show, and words for the rest.
-    pub fn shown(&self) -> (&[EntryReport], Option<String>) {
-        let most = if super::terminal::is_verbose() { usize::MAX } else { MOST_ENTRIES };
-        let (shown, rest) = self.entries.split_at(self.entries.len().min(most));
-        let cells = rest.iter().map(|entry| entry.cells.len()).sum();
-        (shown, (cells > 0).then(|| format!("and other edits to {}", count(cells, "more cell"))))
+    pub fn shown(&self, most: usize) -> (Vec<Alike<'_>>, Option<String>) {
+        let (mut all, mut positions) = (Vec::<Alike<'_>>::new(), HashMap::new());
+        for entry in &self.entries {
+            let at = *positions.entry((&entry.edits, &entry.note, entry.odd)).or_insert(all.len());
+            if at == all.len() {
+                all.push(Alike { entry, targets: Vec::new() });
+            }
+            let app = entry.app.clone().unwrap_or_default();
+            all[at].targets.extend(entry.cells.iter().map(|cell| TargetId::new(&app, cell)));
+        }
+        let has_apps = self.entries.iter().any(|entry| entry.app.is_some());
+        let shown = at_most(most, &all).0.len();
+        if has_apps && shown < all.len() && !self.in_order {
+            all.sort_by_key(|alike| (!alike.entry.odd, alike.entry.note.is_none()));
+        }
+        let rest: BTreeSet<_> = all.drain(shown..).flat_map(|alike| alike.targets).collect();
+        let whom = if has_apps { targets(&rest) } else { count(rest.len(), "more cell") };
+        let what = if has_apps && self.in_order { "more steps for" } else { "other edits to" };
+        (all, (!rest.is_empty()).then(|| format!("and {what} {whom}")))
     }
 }
 
@@ -236,16 +316,29 @@ fn a_change_of(kind: Kind) -> &'static str {
     if kind == Kind::Deployment { "a deployment" } else { "a config change" }
 }
 
-fn headline(preview: &Preview, edited: usize) -> String {
-    let is_replay = |done: &&Performed| matches!(done.task.operation, Operation::Replay(_));
-    match (preview.change.action(), preview.work.iter().filter(is_replay).count()) {
+fn headline(preview: &Preview, edited: &[&TargetId]) -> String {
+    let replays = preview.work.iter().filter_map(|done| match &done.task.operation {
+        Operation::Replay(replay) => Some(&replay.change.id),
+        _ => None,
+    });
+    let apps = |number| if number > 1 { format!("{number} apps on ") } else { String::new() };
+    let edited = format!(
+        "{}{}",
+        apps(BTreeSet::from_iter(edited.iter().map(|target| &target.app)).len()),
+        count(cells_of(edited.iter().copied()).len(), "cell")
+    );
+    let models = match apps::of_tasks(preview.work.iter().map(|done| &done.task)).len() {
+        ..=1 => "a model".to_owned(),
+        several => format!("the files of {several} apps"),
+    };
+    match (preview.change.action(), BTreeSet::from_iter(replays).len()) {
         (Action::Restore { .. } | Action::MoveCell { .. }, 0) => "it has missed no change".into(),
         (Action::Restore { .. } | Action::MoveCell { .. }, missed) => {
             format!("it catches up on {}", count(missed, "missed change"))
         }
         (Action::Reconcile { .. }, _) => "it edits no model".into(),
-        (Action::AddCell { .. }, _) => "it adds a model".into(),
-        (Action::RemoveCell { .. }, _) => "it removes a model".into(),
-        _ => format!("{} that edits {}", a_change_of(preview.kind), count(edited, "cell")),
+        (Action::AddCell { .. }, _) => format!("it adds {models}"),
+        (Action::RemoveCell { .. }, _) => format!("it removes {models}"),
+        _ => format!("{} that edits {edited}", a_change_of(preview.kind)),
     }
 }
