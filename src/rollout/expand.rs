@@ -6,7 +6,7 @@ use super::lens::Lens;
 use super::overtaking::{Overtaken, collision, has_passed, overtaken};
 use super::task::{Expansion, Operation, Pace, Reader, Skip, Skipped, Task, Wave};
 use super::{catch_up, hand_edits, kind, membership, shared, undo};
-use crate::config::AppName;
+use crate::config::{AppName, Tier};
 use crate::document::Place;
 use crate::error::Result;
 use crate::fleet::{CellName, Target};
@@ -145,10 +145,12 @@ fn updates<R: Send>(
             Err(error) => Ok(Operation::refuse(error)),
             Ok(true) => standing(&lens, change, update, kind),
         };
-        conclude(
-            &lens,
-            Verdict { target: cell.clone(), wave: Wave::of(world, cell), operation, reader: None },
-        )
+        // A reader that is due under a new name stays in the wave of the file that it reads.
+        let wave = match due && lens.is_shared(update.file.as_deref()) {
+            true => Wave { ring: cell.ring, tier: Tier::MIN },
+            false => Wave::of(world, cell),
+        };
+        conclude(&lens, Verdict { target: cell.clone(), wave, operation, reader: None })
     });
     for (path, readers) in shared::files(world, update) {
         if readers.rings.iter().any(|ring| takes_in(*ring)) {

@@ -5,8 +5,8 @@
 
 use std::sync::Arc;
 
-use super::apps;
 use super::lens::{Lens, fields_of};
+use super::{apps, shared};
 use crate::digest::Fingerprint;
 use crate::error::Result;
 use crate::fleet::{Target, TargetId};
@@ -94,6 +94,10 @@ pub fn watch(tx: &mut Transaction, id: &ChangeId) -> Result<()> {
     let change = world.change(id)?;
     let fields = change.action().update().map(|own| fields_of(own, &own.edits)).unwrap_or_default();
     let mut cells: Vec<_> = world.fleet.targets().cloned().collect();
+    // In a ring that has no cell, the shared files are watched through its stand-ins.
+    if change.action().update().is_some_and(|own| !shared::files(&world, own).is_empty()) {
+        cells = world.fleet.targets_and_stand_ins().cloned().collect();
+    }
     take_in(tx, &cells, &fields)?;
     let apps = apps::of(&world, &change);
     cells.retain(|cell| apps.contains(cell.app()));

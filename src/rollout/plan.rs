@@ -108,6 +108,7 @@ pub fn plan(world: &World, seen: &Observed, now: Timestamp) -> Result<Plan> {
     }
     let mut busy = busy_lanes(world, seen);
     let mut running = busy.values().flat_map(Claims::values).map(|own| own.with.clone()).next();
+    claim_included_readers(world, &lanes, &mut busy);
     for (lane, contenders) in lanes {
         let working = busy.remove(&lane).unwrap_or_default();
         let open = contenders.iter().find(|own| matches!(own.stance, Stance::Open { .. }));
@@ -134,6 +135,25 @@ fn busy_lanes(world: &World, seen: &Observed) -> BTreeMap<Lane, Claims> {
         }
     }
     lanes
+}
+
+/// A reader that was let in from quarantine goes with its ring. Nothing else may start on its cell meanwhile.
+fn claim_included_readers(
+    world: &World,
+    lanes: &BTreeMap<Lane, Vec<Contender<'_>>>,
+    busy: &mut BTreeMap<Lane, Claims>,
+) {
+    for Contender { change, stance, .. } in lanes.values().flatten() {
+        let Stance::Open { lane: Lane::Ring(_), cells } = stance else { continue };
+        for cell in
+            cells.iter().filter_map(|name| world.fleet.get(name)).filter(|own| own.quarantined)
+        {
+            let (lane, claim) =
+                (Lane::of(cell), Busy { with: change.id.clone(), only_checks: false });
+            let part = lane.part(cell.app());
+            busy.entry(lane).or_default().insert(part, claim);
+        }
+    }
 }
 
 /// At an ordinary MR's turn, new steps hold back. When none runs, the merge is recorded, then made.
