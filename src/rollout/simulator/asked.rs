@@ -6,14 +6,21 @@ use jiff::Timestamp;
 
 use super::setting::RINGS;
 use super::watched::Watched;
-use crate::fleet::TargetId;
+use crate::config::AppName;
+use crate::fleet::{CellName, TargetId};
 use crate::state::{ChangeId, EndState, Intent, Update};
 use crate::words::names;
 
 /// An update or an ordinary MR. It writes its number, and a higher number is younger.
 pub struct Asked {
     pub number: u64,
+    /// The fields of models. A write to a shared file has none.
     pub fields: Vec<&'static str>,
+    pub apps: BTreeSet<AppName>,
+    /// The shared file that it is for, as `--file` names it.
+    pub file: Option<String>,
+    /// The readers of that file that a person has let in.
+    pub included: BTreeSet<CellName>,
     /// By ring: the highest tier.
     pub reach: BTreeMap<usize, u8>,
     pub max_tier: u8,
@@ -39,6 +46,10 @@ impl Asked {
     pub fn new(number: u64, fields: &[&'static str], update: &Update, intent: &Intent) -> Self {
         let first = update.ring.parse().unwrap();
         let max_tier = update.max_tier().get();
+        let default = update.apps.is_empty().then(AppName::default);
+        let apps: BTreeSet<_> = update.apps.iter().cloned().chain(default).collect();
+        let on = |cell| apps.iter().map(move |app| TargetId::new(app, cell));
+        let cells = update.cells.iter().flat_map(on).collect();
         let last = if update.through.is_some() { RINGS - 1 } else { first };
         Self {
             reach: (first..=last).map(|ring| (ring, max_tier)).collect(),
@@ -50,7 +61,10 @@ impl Asked {
             ordinary: false,
             after: intent.after.clone(),
             fields: fields.to_vec(),
-            ..Self::ordinary(number, "", update.cells.iter().map(TargetId::own).collect())
+            apps,
+            file: update.file.clone(),
+            included: update.include.iter().cloned().collect(),
+            ..Self::ordinary(number, "", cells)
         }
     }
 
@@ -59,6 +73,9 @@ impl Asked {
         Self {
             number,
             fields,
+            apps: cells.iter().map(|name| name.app.clone()).collect(),
+            file: None,
+            included: BTreeSet::new(),
             reach,
             max_tier: 100,
             cells,
@@ -76,8 +93,25 @@ impl Asked {
         }
     }
 
+    /// Each of its fields, in each of its apps.
+    pub fn places(&self) -> impl Iterator<Item = (AppName, &'static str)> {
+        self.apps.iter().flat_map(|app| self.fields.iter().map(|field| (app.clone(), *field)))
+    }
+
+    /// Whether it is for this model, reach aside.
     pub fn selects(&self, name: &TargetId, cell: &Watched) -> bool {
-        (self.cells.is_empty() || self.cells.contains(name))
+        self.file.is_none()
+            && (self.cells.is_empty() || self.cells.contains(name))
+            && self.filters_pass(name, cell)
+    }
+
+    pub fn names(&self, cell: &CellName) -> bool {
+        self.cells.iter().any(|own| own.cell == *cell)
+    }
+
+    pub fn filters_pass(&self, name: &TargetId, cell: &Watched) -> bool {
+        self.apps.contains(&name.app)
+            && (self.cells.is_empty() || self.names(&name.cell))
             && self.tag.as_ref().is_none_or(|tag| cell.model["tag"] == **tag)
     }
 
@@ -90,7 +124,9 @@ impl Asked {
 impl std::fmt::Display for Asked {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let Self { number, reach, cells, tag, only, .. } = self;
-        let cells = names(cells);
-        write!(f, "{number} for {reach:?}, cells [{cells}], tag {tag:?}, only {only}")
+        let (cells, apps) = (names(cells), names(&Vec::from_iter(&self.apps)));
+        write!(f, "{number} for {apps} in {reach:?}, cells [{cells}], tag {tag:?}, only {only}")?;
+        let included = names(&Vec::from_iter(&self.included));
+        self.file.iter().try_for_each(|file| write!(f, ", file {file}, including [{included}]"))
     }
 }

@@ -17,11 +17,14 @@ use crate::state::{
     Action, Change, ChangeId, Failure, FileChange, Sickness, Transaction, VisitState, World,
 };
 
-fn failure() -> Failure {
-    Failure { what: "x".into(), message: "sick".into(), tail: String::new(), log: None }
-}
+/// The failure of the one check, which all apps share.
+pub const CHECK: &str = "check ready";
 
 impl Story {
+    fn failure(&self, work: &Work) -> Failure {
+        let what = if *work == Work::Checks && !self.apps.is_empty() { CHECK } else { "x" };
+        Failure { what: what.into(), message: "sick".into(), tail: String::new(), log: None }
+    }
     /// Main, with the approved MRs in its queue.
     pub fn queue(&self) -> World {
         let offer = |world: World, change: &Change| {
@@ -46,8 +49,8 @@ impl Story {
         }
         let id = tx.change.clone();
         let before = std::mem::replace(&mut self.world, tx.into_world().without_offers());
-        let gone = before.fleet.targets().filter(|cell| self.world.fleet.get(&cell.name).is_none());
-        self.removed.extend(gone.map(|cell| cell.name.clone()));
+        let gone = before.fleet.cells().filter(|cell| self.world.fleet.get(&cell.name).is_none());
+        self.removed.extend(gone.map(|cell| TargetId::own(&cell.name.cell)));
         self.witness.committed(&before, &self.world, &id, &self.jobs, self.now)
     }
 
@@ -73,7 +76,10 @@ impl Story {
             world
                 .fleet
                 .targets()
-                .map(|cell| (cell.file.clone(), cell.ring, cell.quarantined))
+                .map(|cell| {
+                    let fingerprint = world.fleet.fingerprint(cell).clone();
+                    (cell.name.clone(), cell.file.clone(), cell.ring, cell.quarantined, fingerprint)
+                })
                 .collect::<Vec<_>>()
         };
         let held = &self.world;
@@ -111,12 +117,16 @@ impl Story {
                     self.seen.health.remove(&stale.change);
                 }
             }
+            self.note_what_goes_on_beside(&event, &plan);
+            let suspects = self.suspects(&event, &plan);
             let tx = record(&self.queue(), event, self.now)
                 .map_err(|error| format!("record: {error}"))?;
+            self.all_stop_and_none_is_reverted(suspects, tx.world())?;
             return self.commit(tx).map(|()| true);
         }
         let wake = plan.wake();
         self.nobody_waits_in_vain(&plan)?;
+        self.nobody_waits_for_another_app(&plan)?;
         if !plan.interrupts.is_empty() {
             self.jobs.retain(|job| !plan.interrupts.contains(&job.cell));
             self.seen.runs.retain(|cell, _| !plan.interrupts.contains(cell));
@@ -184,7 +194,7 @@ impl Story {
                 job.work
             ));
             self.witness.ended(&job, !fails, self.now)?;
-            let ended = Some((self.now, if fails { Err(failure()) } else { Ok(()) }));
+            let ended = Some((self.now, if fails { Err(self.failure(&job.work)) } else { Ok(()) }));
             self.seen.runs.insert(job.cell.clone(), Run { job, ended });
             if self.one_in(4) {
                 return Ok(true);
@@ -192,8 +202,8 @@ impl Story {
         }
         for probe in std::mem::take(&mut self.probes) {
             let sick = probe.cells.into_iter().find(|cell| self.is_sick(cell));
-            self.seen.health.get_mut(&probe.change).unwrap().ended =
-                Some((self.now, sick.map(|cell| Sickness { cell, failure: failure() })));
+            let sick = sick.map(|cell| Sickness { cell, failure: self.failure(&Work::Checks) });
+            self.seen.health.get_mut(&probe.change).unwrap().ended = Some((self.now, sick));
         }
         Ok(true)
     }

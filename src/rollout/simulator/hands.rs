@@ -32,7 +32,8 @@ impl Story {
     /// A name of its own, or that of a cell which is gone.
     pub fn new_name(&mut self) -> TargetId {
         let is_free = |name: &TargetId| {
-            self.world.fleet.get(name).is_none() && self.jobs.iter().all(|job| job.cell != *name)
+            self.world.fleet.get(name).is_none()
+                && self.jobs.iter().all(|job| job.cell.cell != name.cell)
         };
         let name = match self.removed.iter().position(is_free) {
             Some(position) => {
@@ -51,10 +52,15 @@ impl Story {
     pub fn join(&mut self) -> Verdict {
         self.engine_looks()?;
         let (ring, name) = (self.dice.usize(..RINGS), self.new_name());
-        let mut model = setting::model(&mut self.dice);
-        model["id"] = self.witness.next_number().into();
-        let path = format!("r/{ring}/{name}.json");
-        self.commit_by_hand(super::setting::target(&self.world, &path, ring), &model)
+        let mut tx = Transaction::new(&self.world, &"hand".into(), self.now);
+        tx.subject = format!("by hand, {name} joins ring {ring}");
+        let (runs_all, id) = (self.witness.shared.has_files(), self.witness.next_number());
+        for (name, mut model) in setting::models(&mut self.dice, &name, &self.apps, runs_all) {
+            model["id"] = id.into();
+            tx.subject += &format!("; {name} is {model}");
+            setting::put(&mut tx, &name, ring, setting::print(&model));
+        }
+        self.commit(tx)
     }
 
     /// What is done twice between two looks of the engine is done once, as far as it can tell.
@@ -124,30 +130,32 @@ impl Story {
     fn rename(&mut self, cell: &Target) -> Verdict {
         self.engine_looks()?;
         // Edited as well, it would be a cell that goes and another that comes.
-        if self.world.known_files.cells.get(&cell.name) != Some(self.world.fleet.fingerprint(cell))
+        let (fleet, known) = (self.world.fleet.clone(), &self.world.known_files.cells);
+        if fleet.on(&cell.name.cell).any(|own| known.get(&own.name) != Some(fleet.fingerprint(own)))
         {
             return Ok(());
         }
-        let name = super::setting::own(&format!("m{}", self.witness.next_number()));
-        let mut watched = self.witness.cells.remove(&cell.name).unwrap();
-        watched.staged.clear();
-        watched.passed.clear();
-        (watched.is_new, watched.touched, watched.since) = (true, true, self.now);
-        self.witness.cells.insert(name.clone(), watched);
-        self.witness.saw.insert("a renamed cell");
+        let new = setting::own(&format!("m{}", self.witness.next_number())).cell;
         let mut tx = self.removal(cell);
-        tx.subject = format!("by hand, {} is renamed {name}", cell.name);
-        let path = format!("r/{}/{name}.json", cell.ring);
-        let bytes = self.world.fleet.files.require(cell.path().unwrap()).ok();
-        tx.write(&path, FileChange { bytes, origin: None });
-        tx.fleet_mut().put(super::setting::target(&self.world, &path, cell.ring));
+        tx.subject = format!("by hand, {} is renamed {new}", cell.name.cell);
+        for target in fleet.on(&cell.name.cell) {
+            let mut watched = self.witness.cells.remove(&target.name).unwrap();
+            watched.staged.clear();
+            watched.passed.clear();
+            (watched.is_new, watched.touched, watched.since) = (true, true, self.now);
+            self.witness.cells.insert(target.name.on(&new), watched);
+            let bytes = fleet.files.require(target.path().unwrap()).unwrap();
+            setting::put(&mut tx, &target.name.on(&new), cell.ring, bytes);
+        }
+        self.witness.saw.insert("a renamed cell");
         self.commit(tx)
     }
 
     fn remove(&mut self, cell: &Target) -> Verdict {
         self.engine_looks()?;
+        let is_there = |failed: &TargetId| failed.cell == cell.name.cell;
         for change in
-            self.world.changes.values().filter(|own| own.progress.failures.contains_key(&cell.name))
+            self.world.changes.values().filter(|own| own.progress.failures.keys().any(is_there))
         {
             if let Some(asked) = self.witness.asked.get_mut(&change.id) {
                 asked.halted = true;
@@ -159,9 +167,11 @@ impl Story {
 
     fn removal(&self, cell: &Target) -> Transaction {
         let mut tx = Transaction::new(&self.world, &"hand".into(), self.now);
-        tx.subject = format!("by hand, {} is removed", cell.name);
-        tx.write(cell.path().unwrap(), FileChange { bytes: None, origin: None });
-        tx.fleet_mut().remove(&cell.name);
+        tx.subject = format!("by hand, {} is removed", cell.name.cell);
+        for target in self.world.fleet.on(&cell.name.cell) {
+            tx.write(target.path().unwrap(), FileChange { bytes: None, origin: None });
+            tx.fleet_mut().remove(&target.name);
+        }
         tx
     }
 

@@ -1,7 +1,9 @@
 //! Drives the real planner through random stories, and holds it to the promises.
 //!
-//! `RINGCTL_SIM_RUNS` sets how many stories are tried, and `RINGCTL_SIM_SEED` picks one.
+//! `RINGCTL_SIM_RUNS` sets how many stories are tried, and `RINGCTL_SIM_SEED` picks one, or several
+//! with commas between them.
 
+mod apps;
 mod asked;
 mod engine;
 mod files;
@@ -9,6 +11,7 @@ mod hands;
 mod people;
 mod promises;
 mod setting;
+mod shared;
 mod watched;
 mod witness;
 
@@ -21,15 +24,20 @@ use self::witness::Witness;
 use super::jobs::Job;
 use super::observed::Observed;
 use super::watch::Probe;
+use crate::config::AppName;
 use crate::fleet::TargetId;
 use crate::fleet::files::Bytes;
 use crate::state::{Change, World};
 
 const RUNS: u64 = 100;
+/// The stories of this seed and of all later ones have several apps.
+const WITH_APPS: u64 = 1_000_000_000;
 /// From this many stories on, each of `SIGHTS` must have come up several times.
 const MANY: usize = 3000;
 /// Later seeds that have found a fault. They are played in every run.
 const KNOWN: [u64; 10] = [339, 388, 781, 784, 1012, 1177, 1292, 1960, 2818, 2980];
+/// The same for stories with apps, counted from `WITH_APPS`.
+const KNOWN_WITH_APPS: &[u64] = &[54, 164, 172, 190];
 
 /// What went wrong, starting with the promise that it breaks.
 type Verdict<T = ()> = Result<T, String>;
@@ -38,6 +46,8 @@ struct Story {
     dice: fastrand::Rng,
     now: Timestamp,
     world: World,
+    /// The apps beside the default one.
+    apps: Vec<AppName>,
     /// Main's files, in the stories in which the engine can be killed.
     disk: Option<BTreeMap<String, Bytes>>,
     seen: Observed,
@@ -112,26 +122,33 @@ fn run(seed: u64) -> Verdict<Witness> {
 
 #[test]
 fn the_promises_hold_and_the_queue_drains() {
-    let number = |name: &str| std::env::var(name).ok().map(|text| text.parse::<u64>().unwrap());
-    let seeds: Vec<u64> = match number("RINGCTL_SIM_SEED") {
-        Some(seed) => vec![seed],
-        None => (0..number("RINGCTL_SIM_RUNS").unwrap_or(RUNS)).chain(KNOWN).collect(),
+    let number = |text: &str| text.parse::<u64>().unwrap();
+    let seeds: Vec<u64> = match std::env::var("RINGCTL_SIM_SEED") {
+        Ok(seeds) => seeds.split(',').map(number).collect(),
+        Err(_) => {
+            let runs = 0..std::env::var("RINGCTL_SIM_RUNS").map_or(RUNS, |runs| number(&runs));
+            let known =
+                KNOWN.into_iter().chain(KNOWN_WITH_APPS.iter().map(|seed| WITH_APPS + seed));
+            runs.map(|run| run / 2 + run % 2 * WITH_APPS).chain(known).collect()
+        }
     };
     let many = seeds.len() >= MANY;
     let results: Vec<_> =
         seeds.par_iter().map(|seed| run(*seed).map(|witness| witness.saw)).collect();
     let mut broken: Vec<&str> =
         results.iter().filter_map(|result| result.as_ref().err()).map(String::as_str).collect();
-    let failed = seeds.iter().zip(&results).filter(|(_, result)| result.is_err());
-    let first: Vec<_> = failed.map(|(seed, _)| seed).take(40).collect();
+    let verdict = |story: &str| story.lines().nth_back(1).unwrap().to_owned();
+    let failed =
+        seeds.iter().zip(&results).filter_map(|(seed, own)| Some((seed, own.as_ref().err()?)));
+    let first: String =
+        failed.take(40).map(|(seed, story)| format!("seed {seed}: {}\n", verdict(story))).collect();
     let count = broken.len();
-    let promise =
-        |story: &str| story.rsplit("\n\n").next().unwrap().split(':').next().unwrap().to_owned();
+    let promise = |story: &str| verdict(story).split(':').next().unwrap().to_owned();
     broken.sort_by_key(|story| (promise(story), story.len()));
     broken.dedup_by_key(|story| promise(story));
     assert!(
         count == 0,
-        "{count} stories break a promise, first {first:?}. The shortest for each:\n\n{}",
+        "{count} stories break a promise:\n{first}\nThe shortest for each:\n\n{}",
         broken.join("\n\n")
     );
     // Stories in which nothing much happened would prove nothing.

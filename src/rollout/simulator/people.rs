@@ -6,8 +6,9 @@ use jiff::SignedDuration;
 
 use super::asked::Asked;
 use super::setting::{self, FIELDS, INVALID, RINGS, SLOTS, VERSION, accumulates};
+use super::shared::{self, OF_ALL, OF_AN_APP};
 use super::{Story, Verdict};
-use crate::config::{RingName, Tier};
+use crate::config::{AppName, RingName, Tier};
 use crate::document::{Document, Edit, Edits, Path, Typing};
 use crate::fleet::{Target, TargetId};
 use crate::request::{Actor, Promotion, Request, Steer};
@@ -36,6 +37,24 @@ impl Story {
         self.pick(&cells)
     }
 
+    /// One app, or now and then several. Where there is only the default app, nobody names it.
+    fn some_apps(&mut self) -> Vec<AppName> {
+        if self.apps.is_empty() {
+            return Vec::new();
+        }
+        let mut apps = [&self.apps[..], &[AppName::default()]].concat();
+        self.dice.shuffle(&mut apps);
+        let count = if self.one_in(4) { self.dice.usize(2..=apps.len()) } else { 1 };
+        apps.truncate(count);
+        apps
+    }
+
+    /// For a command that means all apps unless it names some.
+    fn some_apps_or_all(&mut self) -> Vec<AppName> {
+        let apps = self.some_apps();
+        if apps.is_empty() || self.one_in(3) { Vec::new() } else { apps }
+    }
+
     fn any_cell(&mut self) -> Option<TargetId> {
         let quarantined = self.one_in(2);
         self.cell(quarantined).or_else(|| self.cell(!quarantined)).map(|cell| cell.name.clone())
@@ -48,6 +67,7 @@ impl Story {
 
     /// `None` when it is refused, which is no fault.
     fn author(&mut self, intent: Intent, asked: Option<Asked>) -> Verdict<Option<ChangeId>> {
+        let action = intent.action.clone();
         let request = Request::Author { intent: Box::new(intent), break_glass: None };
         // Authors' clocks differ.
         let minutes = match asked {
@@ -60,6 +80,7 @@ impl Story {
             return Ok(None);
         };
         let id = tx.change.clone();
+        self.witness.frozen.follow(&action, &self.apps);
         if let Some(asked) = asked {
             self.tell(format!(
                 "{} is {asked}, {}",
@@ -96,6 +117,7 @@ impl Story {
     /// Each update writes a value of its own, so a model tells who wrote it.
     pub fn update(&mut self) -> Verdict {
         let number = self.witness.next_number();
+        let is_shared = self.witness.shared.has_files() && self.dice.bool();
 
         let fields = self
             .pick(&[
@@ -112,7 +134,9 @@ impl Story {
                 &[VERSION, "a"],
             ])
             .unwrap();
+        let fields = if is_shared { self.pick(&shared::FIELDS).unwrap() } else { fields };
         let invalid = self.world.config.validate.schema.is_some()
+            && !is_shared
             && !accumulates(fields[0])
             && self.one_in(6);
         let value = if invalid { INVALID.to_owned() } else { number.to_string() };
@@ -142,8 +166,12 @@ impl Story {
         update.tag = self.one_in(15).then(|| "x".into());
         if let Some(cell) = self.any_cell().filter(|_| self.one_in(8)) {
             update.ring =
-                self.world.config.ring_name(self.world.fleet.cell(&cell).unwrap().ring).clone();
+                self.world.config.ring_name(self.world.fleet.target(&cell).unwrap().ring).clone();
             update.cells.push(cell.cell);
+        }
+        update.apps = self.some_apps();
+        if is_shared {
+            self.aim_at_a_shared_file(&mut update);
         }
         let mut intent = Intent::new(Action::Update(update.clone()));
         intent.priority = self
@@ -158,8 +186,53 @@ impl Story {
         intent.after = self.change().filter(|_| self.one_in(8));
         intent.start = self.one_in(12).then(|| self.now + SignedDuration::from_mins(7));
         intent.override_freeze = self.one_in(12).then(|| "urgent".into());
-        let asked = Asked::new(number, fields, &update, &intent);
+        let mut asked = Asked::new(number, fields, &update, &intent);
+        if is_shared {
+            self.witness.shared.fields.insert(number, asked.fields.remove(0));
+            asked.apps.extend(self.apps.iter().filter(|_| update.apps.is_empty()).cloned());
+        }
         self.author(intent, Some(asked)).map(drop)
+    }
+
+    fn aim_at_a_shared_file(&mut self, update: &mut Update) {
+        update.apps.retain(|app| !app.is_default());
+        update.file = Some(if update.apps.is_empty() { OF_ALL } else { OF_AN_APP }.into());
+        if self.one_in(10) {
+            update.tag = Some("x".into());
+        }
+        update.include.extend(self.any_cell().filter(|_| self.one_in(4)).map(|name| name.cell));
+    }
+
+    /// Lets in the readers that hold up a write to a shared file.
+    fn include(&mut self, id: &ChangeId, waiting: &Waiting) -> Verdict<bool> {
+        let Waiting::Readers(readers) = waiting else { return Ok(false) };
+        let include = readers.keys().map(ToString::to_string).collect();
+        self.steer(id, Steer::Promote(Promotion { include, ..Promotion::default() }))
+    }
+
+    /// What only a fleet with apps has, and more of what is rare and means more there.
+    fn something_happens_to_apps(&mut self) -> Verdict {
+        match (self.dice.u8(..8), self.cell(false)) {
+            (0..=2, _) => self.update()?,
+            (3, Some(cell)) => {
+                self.tell(format!("every app on {} falls sick", cell.name.cell));
+                self.sick.extend(self.world.fleet.on(&cell.name.cell).map(|own| own.name.clone()));
+            }
+            (4, _) => {
+                let (ring, apps) = (self.one_in(3).then(|| self.ring()), self.some_apps());
+                self.ask(Action::Freeze { ring, apps, until: None, reason: "x".into() })?;
+            }
+            (5, _) => {
+                let (ring, apps) = (self.one_in(3).then(|| self.ring()), self.some_apps());
+                self.ask(Action::Unfreeze { ring, apps })?;
+            }
+            _ => {
+                for (id, waiting) in self.plan()?.waiting {
+                    self.include(&id, &waiting)?;
+                }
+            }
+        }
+        Ok(())
     }
 
     fn ordinary_mr(&mut self) {
@@ -173,7 +246,7 @@ impl Story {
         for cell in
             [self.any_cell(), self.cell(false).map(|cell| cell.name.clone())].into_iter().flatten()
         {
-            let old = self.world.fleet.document(self.world.fleet.cell(&cell).unwrap()).unwrap();
+            let old = self.world.fleet.document(self.world.fleet.target(&cell).unwrap()).unwrap();
             let mut model = old.roots()[0].clone();
             model[field] = number.to_string().into();
             let writes = old.diff(&Document::parse("new.json", &setting::print(&model)).unwrap());
@@ -210,6 +283,9 @@ impl Story {
     }
 
     pub fn something_happens(&mut self) -> Verdict {
+        if !self.apps.is_empty() && self.one_in(4) {
+            return self.something_happens_to_apps();
+        }
         let change = self.change();
         let cell = self.cell(false);
         let away = self.cell(true);
@@ -263,16 +339,16 @@ impl Story {
             }
             (31, ..) => {
                 let stage = self.one_in(3).then(|| "configure".into());
+                let apps = self.some_apps_or_all();
                 self.any_cell()
-                    .map(|cell| {
-                        self.ask(Action::Reconcile { cell: cell.cell, stage, apps: Vec::new() })
-                    })
+                    .map(|cell| self.ask(Action::Reconcile { cell: cell.cell, stage, apps }))
                     .transpose()?;
             }
             (32, ..) if self.world.freezes.is_empty() => {
                 let ring = self.dice.bool().then(|| self.ring());
                 let until = self.dice.bool().then(|| self.now + SignedDuration::from_mins(9));
-                self.ask(Action::Freeze { ring, apps: Vec::new(), until, reason: "x".into() })?;
+                let apps = self.some_apps_or_all();
+                self.ask(Action::Freeze { ring, apps, until, reason: "x".into() })?;
             }
             (32, ..) => drop(self.ask(Action::Unfreeze { ring: None, apps: Vec::new() })?),
             (33 | 39, _, Some(from), _) => {
@@ -337,6 +413,7 @@ impl Story {
                 Waiting::After { change } if self.was_closed(change) => {
                     self.steer(id, Steer::Cancel)?
                 }
+                Waiting::Readers(_) => self.include(id, waiting)?,
                 Waiting::Paused => self.steer(id, Steer::Resume)?,
                 Waiting::Failed { .. } => self.steer(id, Steer::Retry)?,
                 Waiting::Blocked(error) => {

@@ -6,8 +6,10 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::Verdict;
+use super::asked::Asked;
 use super::setting::{FIELDS, INVALID, VERSION, accumulates, as_seen, print};
 use super::witness::Witness;
+use crate::config::AppName;
 use crate::fleet::{Target, TargetId};
 use crate::rollout::calendar::opens;
 use crate::rollout::jobs::{Job, Work};
@@ -41,13 +43,16 @@ pub fn is_urgent(world: &World, id: &ChangeId) -> bool {
 }
 
 impl Witness {
-    pub fn launched(&self, world: &World, job: &Job, running: &[Job]) -> Verdict {
+    pub fn launched(&mut self, world: &World, job: &Job, running: &[Job]) -> Verdict {
+        self.stages_take_turns(job, running)?;
+        self.reader_launched(job)?;
         let (name, cell) = (&job.cell, &self.cells[&job.cell]);
         ensure(running.iter().all(|other| other.cell != *name), || {
             format!("promise 1: two jobs run on {name} at once")
         })?;
         let in_ring = |other: &Job| {
-            self.cells.get(&other.cell).is_some_and(|own| own.ring == cell.ring && !own.quarantined)
+            let own = self.cells.get(&other.cell).filter(|_| other.cell.app == name.app);
+            own.is_some_and(|own| own.ring == cell.ring && !own.quarantined)
         };
         let may_share = |other: &Job| {
             [job, other].iter().any(|own| own.work == Work::Checks)
@@ -60,7 +65,9 @@ impl Witness {
             format!("one change a ring: two run in ring {}", cell.ring)
         })?;
         let named = world.change(&job.turn.change).unwrap().action().names(&name.cell);
-        ensure(!cell.quarantined || named, || {
+        let asked = self.asked.get(&job.turn.change);
+        let included = asked.is_some_and(|asked| asked.included.contains(&name.cell));
+        ensure(!cell.quarantined || named || included, || {
             format!("promise 5: a job starts on {name} in quarantine")
         })?;
         let kinds: BTreeSet<_> = cell.unproven().map(|(field, _)| field == VERSION).collect();
@@ -71,6 +78,23 @@ impl Witness {
         ensure(cell.quarantined || editors.len() < 2, || {
             format!("promise 1: {editors:?} reach {name} together")
         })
+    }
+
+    /// `--start`, freezes and windows.
+    pub fn gates_are_open(
+        &self,
+        world: &World,
+        asked: &Asked,
+        app: &AppName,
+        ring: usize,
+        now: Timestamp,
+    ) -> Verdict {
+        ensure(asked.start.is_none_or(|start| start <= now), || {
+            "promise 2: it starts before its time".into()
+        })?;
+        let is_open = !self.frozen.holds(app, ring, now)
+            && opens(&world.config.windows, world.config.ring_name(ring), app, now) == Some(now);
+        ensure(asked.overrides || is_open, || format!("freeze: a step of {app} starts"))
     }
 
     /// Promises 2 and 5, and the gates.
@@ -91,19 +115,8 @@ impl Witness {
         ensure(asked.is_for(name, cell), || {
             format!("promise 2: {name} becomes {model}, beyond the reach")
         })?;
-        ensure(asked.start.is_none_or(|start| start <= now), || {
-            "promise 2: it starts before its time".into()
-        })?;
+        self.gates_are_open(world, asked, &name.app, cell.ring, now)?;
         let ring = &world.config.rings[cell.ring];
-        let frozen = world.freezes.values().any(|freeze| {
-            freeze.in_force(now) && freeze.ring.as_ref().is_none_or(|own| *own == ring.name)
-        });
-        ensure(
-            asked.overrides
-                || !(frozen
-                    || opens(&world.config.windows, &ring.name, &name.app, now) != Some(now)),
-            || "freeze: a step starts".into(),
-        )?;
         let ahead = self.cells.iter().filter(|(name, other)| {
             !other.quarantined
                 && asked.is_for(name, other)
@@ -238,7 +251,12 @@ impl Witness {
             ensure(cell.got.insert(number) || again, || {
                 format!("promise 8: {number} is written on {name} twice")
             })?;
-            self.saw.extend(matches!(action, Action::Restore { .. }).then_some("a replay"));
+            if matches!(action, Action::Restore { .. }) {
+                let replayed = self.replayed.entry(id.clone()).or_default();
+                replayed.insert(name.clone());
+                self.saw.insert("a replay");
+                self.saw.extend((replayed.len() > 1).then_some("a replay for each of two apps"));
+            }
         }
         // A move that is cancelled halfway leaves the cell with changes of the other ring.
         cell.own.extend(matches!(action, Action::MoveCell { .. }).then(|| "moved".to_owned()));
@@ -250,22 +268,21 @@ impl Witness {
     /// Promise 3: a change is done only when every cell that exists then has it.
     pub fn has_ended(&mut self, id: &ChangeId, action: &Action, state: EndState) -> Verdict {
         if let (Action::Revert(revert), EndState::Cancelled) = (action, state) {
-            self.uneven.extend(&self.asked[&revert.of].fields);
+            self.uneven.extend(self.asked[&revert.of].places());
         }
         self.is_overtaken_only_by_what_passed(id, state)?;
+        self.shared_write_has_ended(id, state)?;
         let Some(asked) = self.asked.get(id).filter(|asked| !asked.ordinary) else { return Ok(()) };
         if state == EndState::Superseded {
             self.saw.insert("a superseded change");
-            self.overtaken.extend(&asked.fields);
+            self.overtaken.extend(asked.places());
         }
         // Only a change that is done counts as opened to the tiers that nobody promoted it to.
         let stays_low = (asked.only && asked.max_tier < 100)
             || (state == EndState::Superseded && asked.reach.values().any(|tier| *tier < 100));
         let whole_rings = asked.cells.is_empty() && asked.tag.is_none() && !stays_low;
-        self.uneven
-            .extend(asked.fields.iter().filter(|_| !whole_rings || state == EndState::Cancelled));
-        self.by_ring
-            .extend(asked.fields.iter().filter(|_| asked.only || !asked.reach.contains_key(&0)));
+        self.uneven.extend(asked.places().filter(|_| !whole_rings || state == EndState::Cancelled));
+        self.by_ring.extend(asked.places().filter(|_| asked.only || !asked.reach.contains_key(&0)));
         let finished =
             matches!(state, EndState::Done | EndState::Superseded) && !self.reverted.contains(id);
         let mut lacking = self.cells.iter().filter(|(name, cell)| {
@@ -289,6 +306,7 @@ impl Witness {
 
     /// Once all has drained, every cell runs its model, and one that caught up is like its ring.
     pub fn all_is_settled(&mut self, world: &World) -> Verdict {
+        self.readers_are_settled()?;
         for (name, cell) in &self.cells {
             ensure(cell.live == cell.model && !cell.is_new, || {
                 format!("drains: {name} runs {}, not {}", cell.live, cell.model)
@@ -298,7 +316,8 @@ impl Witness {
             })?;
             let steady = self
                 .cells
-                .values()
+                .iter()
+                .filter_map(|(other, peer)| (other.app == name.app).then_some(peer))
                 .filter(|peer| peer.ring == cell.ring && !peer.caught_up && peer.own.is_empty());
             let steady: Vec<_> = steady.filter(|_| cell.caught_up).collect();
             for field in FIELDS {
@@ -318,9 +337,10 @@ impl Witness {
                         .collect::<BTreeSet<_>>()
                 };
                 let values: BTreeSet<_> = steady.iter().map(|peer| as_set(&peer.model)).collect();
+                let place = (name.app.clone(), field);
                 let own = cell.own.contains(field)
-                    || self.uneven.contains(field)
-                    || (cell.own.contains("moved") && self.by_ring.contains(field));
+                    || self.uneven.contains(&place)
+                    || (cell.own.contains("moved") && self.by_ring.contains(&place));
                 if values.len() == 1 && !own {
                     ensure(values.contains(&as_set(&cell.model)), || {
                         format!(

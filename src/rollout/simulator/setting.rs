@@ -6,12 +6,12 @@ use std::sync::{Arc, LazyLock};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::Story;
 use super::witness::Witness;
-use crate::config::Config;
+use super::{Story, WITH_APPS, shared};
+use crate::config::{AppName, Config};
 use crate::fleet::files::Bytes;
-use crate::fleet::{Target, TargetId, layout};
-use crate::state::World;
+use crate::fleet::{TargetId, layout};
+use crate::state::{FileChange, Transaction, World};
 
 pub const RINGS: usize = 3;
 /// The deployment field. A model's other fields are config.
@@ -24,14 +24,23 @@ pub const FIELDS: [&str; 6] = [VERSION, "a", "b", "extra", "list", SLOTS];
 /// The one value that the schema refuses.
 pub const INVALID: &str = "bad";
 
-static CONFIGS: LazyLock<Vec<(String, Arc<Config>)>> =
-    LazyLock::new(|| (0..48).map(config).collect());
+const ONE_APP: &str = "fleet.models = 'r/{ring}/{cell}.json'";
+/// The apps' models lie in a tree of their own, and do not move with their cell.
+const MANY_APPS: &str = "fleet.models = ['r/{ring}/{cell}.json', 'a/{app}/{cell}.json']
+fleet.shared = ['base/{app}/{ring}.json', 'common/{ring}.json']";
 
-fn config(seed: u64) -> (String, Arc<Config>) {
+/// A config, with its text on one line.
+type Settings = (String, Arc<Config>);
+
+static CONFIGS: LazyLock<[Vec<Settings>; 2]> = LazyLock::new(|| {
+    [ONE_APP, MANY_APPS].map(|layout| (0..48).map(|seed| config(seed, layout)).collect())
+});
+
+fn config(seed: u64, layout: &str) -> Settings {
     let mut dice = fastrand::Rng::with_seed(seed);
     let mut one_of = |options: &[&'static str]| options[dice.usize(..options.len())];
     let mut text = format!(
-        "format = 1\nfleet.models = 'r/{{ring}}/{{cell}}.json'\nfleet.deployment_fields = ['{VERSION}']\n{}{}{}",
+        "format = 1\n{layout}\nfleet.deployment_fields = ['{VERSION}']\n{}{}{}",
         one_of(&["", "fleet.quarantine_dir = 'q'\n"]),
         one_of(&["", "engine.parallel = 1\n", "engine.skip_superseded = true\n"]),
         one_of(&["", "", "", "", "", "validate.schema = 'schema.json'\n"]),
@@ -88,13 +97,25 @@ pub fn as_seen(model: &Value) -> Value {
 
 pub fn story(seed: u64) -> Story {
     let mut dice = fastrand::Rng::with_seed(seed);
-    let (settings, config) = &CONFIGS[dice.usize(..CONFIGS.len())];
+    let has_apps = seed >= WITH_APPS;
+    let configs = &CONFIGS[usize::from(has_apps)];
+    let (settings, config) = &configs[dice.usize(..configs.len())];
+    let apps = if has_apps { &["api", "web"][..dice.usize(1..3)] } else { &[] };
+    let apps: Vec<AppName> = apps.iter().map(|app| (*app).into()).collect();
+    let shares = has_apps && dice.bool();
+    let empty_ring = (has_apps && dice.u8(..6) == 0).then(|| dice.usize(..RINGS));
     let schema = json!({ "additionalProperties": { "not": { "const": INVALID } } });
     let mut files = BTreeMap::from([("schema.json".to_owned(), print(&schema))]);
-    for ring in 0..RINGS {
-        for number in 0..dice.usize(1..4) {
-            files.insert(format!("r/{ring}/c{ring}{number}.json"), print(&model(&mut dice)));
+    for ring in (0..RINGS).filter(|ring| Some(*ring) != empty_ring) {
+        for number in 0..dice.usize(1..if has_apps { 3 } else { 4 }) {
+            let name = own(&format!("c{ring}{number}"));
+            for (name, model) in models(&mut dice, &name, &apps, shares) {
+                files.insert(path(&name, ring), print(&model));
+            }
         }
+    }
+    if shares {
+        files.extend(shared::first_files(&apps));
     }
     let world = World::load(config.clone(), Arc::new(files.clone())).unwrap();
     let witness = Witness::new(&world);
@@ -105,6 +126,7 @@ pub fn story(seed: u64) -> Story {
         lines: vec![settings.clone(), witness.describe()],
         witness,
         world,
+        apps,
         seen: Default::default(),
         jobs: Vec::new(),
         probes: Vec::new(),
@@ -120,7 +142,40 @@ pub fn own(name: &str) -> TargetId {
     TargetId::own(&name.into())
 }
 
-/// The cell that a model at this path is.
-pub fn target(world: &World, path: &str, ring: usize) -> Target {
-    layout::candidate(&world.config, path).unwrap().unwrap().in_ring(ring)
+/// The models of a new cell. Its apps are mostly in its own tier, and unless it `runs_all`, it may
+/// lack some.
+pub fn models(
+    dice: &mut fastrand::Rng,
+    name: &TargetId,
+    apps: &[AppName],
+    runs_all: bool,
+) -> Vec<(TargetId, Value)> {
+    let mut all = vec![(name.clone(), model(dice))];
+    for app in apps {
+        let mut own = model(dice);
+        if dice.u8(..4) > 0 {
+            own["tier"] = all[0].1["tier"].clone();
+        }
+        if runs_all || dice.u8(..6) > 0 {
+            all.push((TargetId::new(app, &name.cell), own));
+        }
+    }
+    all
+}
+
+/// Where a model is, outside quarantine.
+pub fn path(name: &TargetId, ring: usize) -> String {
+    match name.app.is_default() {
+        true => format!("r/{ring}/{}.json", name.cell),
+        false => format!("a/{}/{}.json", name.app, name.cell),
+    }
+}
+
+/// Writes the model of a target that is new.
+pub fn put(tx: &mut Transaction, name: &TargetId, ring: usize, bytes: Bytes) {
+    let path = path(name, ring);
+    let mut target = layout::candidate(&tx.world().config, &path).unwrap().unwrap().in_ring(ring);
+    target.spelling.ring = Some(ring.to_string());
+    tx.write(&path, FileChange { bytes: Some(bytes), origin: None });
+    tx.fleet_mut().put(target);
 }

@@ -8,17 +8,20 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::Verdict;
+use super::apps::Frozen;
 use super::asked::Asked;
 use super::promises::{ensure, is_urgent, read};
 use super::setting::{RINGS, VERSION, as_seen};
+use super::shared::Shared;
 use super::watched::Watched;
+use crate::config::AppName;
 use crate::fleet::{Target, TargetId};
 use crate::request::Steer;
 use crate::rollout::jobs::{Job, Work};
 use crate::state::{Action, ChangeId, World};
 
 /// What the stories as a whole must contain.
-pub const SIGHTS: [&str; 19] = [
+pub const SIGHTS: &[&str] = &[
     "a hotfix by hand",
     "a rollback by hand",
     "a lost witness",
@@ -38,6 +41,23 @@ pub const SIGHTS: [&str; 19] = [
     "an added cell",
     "an ordinary MR",
     "a cell that caught up with its ring",
+    "two apps at work on one cell",
+    "a step beside another app's soak",
+    "a step beside another app's failure",
+    "a step beside a frozen app",
+    "a change that waits for its own app's freeze",
+    "a release in one step",
+    "a replay for each of two apps",
+    "a shared check that stops two changes",
+    "a shared check that reverts nothing",
+    "a shared file of one app",
+    "a shared file of all apps",
+    "a shared file in a ring without a cell",
+    "a reader in quarantine that holds a write",
+    "a filtered reader that holds a write",
+    "an included reader",
+    "a shared write taken back",
+    "a reader that a revert passed by",
 ];
 
 pub struct Witness {
@@ -48,12 +68,16 @@ pub struct Witness {
     /// When a change last passed in each ring.
     pub last_pass: BTreeMap<(u64, usize), Timestamp>,
     /// Fields of changes that were not meant for whole rings, or did not get to cross them.
-    pub uneven: BTreeSet<&'static str>,
+    pub uneven: BTreeSet<(AppName, &'static str)>,
     /// Fields of changes that were meant for some rings only.
-    pub by_ring: BTreeSet<&'static str>,
+    pub by_ring: BTreeSet<(AppName, &'static str)>,
     /// Fields of changes that ended superseded. A revert uncovers them only where they had been.
-    pub overtaken: BTreeSet<&'static str>,
+    pub overtaken: BTreeSet<(AppName, &'static str)>,
     pub reverted: BTreeSet<ChangeId>,
+    pub frozen: Frozen,
+    pub shared: Shared,
+    /// The targets on which each restore has replayed something.
+    pub replayed: BTreeMap<ChangeId, BTreeSet<TargetId>>,
 }
 
 impl Witness {
@@ -72,6 +96,9 @@ impl Witness {
             by_ring,
             overtaken,
             reverted,
+            frozen: Frozen::default(),
+            shared: Shared::new(world),
+            replayed: BTreeMap::new(),
         }
     }
 
@@ -97,6 +124,7 @@ impl Witness {
         asked.hurried |= *steer == Steer::Pause;
         if let Steer::Promote(promotion) = steer {
             let first = *asked.reach.keys().next().unwrap();
+            asked.included.extend(promotion.include.iter().map(|cell| cell.as_str().into()));
             asked.waived.extend(lost.into_iter().flatten());
             for ring in
                 first..=promotion.ring.as_ref().map_or(0, |ring| ring.parse().unwrap_or(RINGS - 1))
@@ -131,12 +159,13 @@ impl Witness {
         cell.touched |= cell.quarantined;
         cell.editors.insert(field.into(), (!cell.quarantined).then(|| id.clone()));
         cell.staged.clear();
-        self.uneven.insert(field);
+        self.uneven.insert((name.app.clone(), field));
         self.saw.insert("an ordinary MR");
         Ok(())
     }
 
     pub fn ended(&mut self, job: &Job, passed: bool, now: Timestamp) -> Verdict {
+        self.shared.ended(job, passed);
         let Some(cell) = self.cells.get_mut(&job.cell) else { return Ok(()) };
         match &job.work {
             _ if !passed => drop(self.saw.insert("a failure")),
@@ -206,9 +235,11 @@ impl Witness {
                     edits.push((cell.name.clone(), model));
                 }
             }
+            self.release_is_whole(id, edits.iter().map(|(name, _)| name).collect())?;
             edits.into_iter().try_for_each(|(name, model)| {
                 self.edited(id, action.unwrap(), &name, model, now)
             })?;
+            self.shared_files_committed(after, id, running, now)?;
         }
         for (_, change) in after.changes.iter().filter(|(id, _)| !before.changes.contains_key(*id))
         {
@@ -216,8 +247,8 @@ impl Witness {
                 self.reverted.insert(revert.of.clone());
                 let asked = self.asked.get_mut(&revert.of).unwrap();
                 asked.hurried = true;
-                let uneven = |field: &&&str| !revert.is_whole() || self.overtaken.contains(*field);
-                self.uneven.extend(asked.fields.iter().filter(uneven));
+                let uneven = |place: &_| !revert.is_whole() || self.overtaken.contains(place);
+                self.uneven.extend(asked.places().filter(uneven));
             }
         }
         let ended = before.changes.keys().filter(|id| !after.changes.contains_key(*id));
@@ -241,7 +272,7 @@ impl Witness {
                     staged: BTreeSet::new(),
                     passed: BTreeSet::new(),
                     is_new: true,
-                    ..self.cells[&TargetId::own(from)].clone()
+                    ..self.cells[&cell.name.on(from)].clone()
                 };
                 self.saw.insert("an added cell");
             } else {
