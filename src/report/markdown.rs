@@ -53,7 +53,7 @@ fn entry(alike: &Alike<'_>) -> String {
     let note = entry.note.as_ref().map_or(String::new(), |note| format!(" ({})", plain(note)));
     let mut text =
         format!("\n{odd}{}: {}{note}\n", count(alike.cells(), "cell"), plain(&alike.names()));
-    let lines = entry.edits.iter().flat_map(|edit| {
+    let lines = alike.edits.iter().flat_map(|edit| {
         let file = edit.prefix();
         let line = move |sign: char, value: &Option<String>| {
             value.as_ref().map(|value| {

@@ -100,7 +100,10 @@ fn a_release_counts_cells_and_its_preview_is_folded_across_apps() {
     assert_eq!((&preview["cells"], &entry["app"]), (&json!(6), &json!("app-10")));
     assert_eq!(entry["cells"], json!(["c0", "c1", "c2"]));
     on_one_screen(&fleet, &format!("update{apps} --dry-run --ring 0 image new"))
-        .says("! app-33 on c4");
+        .says("image: (various) → new")
+        .says("! app-33 on c4\n    image: hotfix → new");
+    let unfolded = fleet.ringctl(&format!("update{apps} -v --dry-run --ring 0 image new"));
+    unfolded.success().says("image: v39 → new").omits("(various)");
 }
 
 #[test]

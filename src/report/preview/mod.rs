@@ -80,6 +80,7 @@ impl RepairReport {
 /// The entries of several apps that read the same, as the first of them and all their targets.
 pub struct Alike<'a> {
     pub entry: &'a EntryReport,
+    pub edits: Vec<EditReport>,
     targets: Vec<TargetId>,
 }
 
@@ -247,7 +248,7 @@ impl PreviewReport {
         }
         let most = match self.apps.iter().count() {
             ..=1 => MOST_ENTRIES,
-            _ => (MOST_OF_SEVERAL_APPS / self.rings.len().max(1)).max(2),
+            _ => (MOST_OF_SEVERAL_APPS / self.rings.len().max(1)).max(3),
         };
         for ring in &self.rings {
             text.push_str(&format!(
@@ -270,7 +271,7 @@ impl PreviewReport {
                     style(format!("  {who}{note}"))
                 };
                 text.push_str(&format!("{line}\n"));
-                text.extend(entry.edits.iter().map(|edit| format!("    {}\n", edit.line())));
+                text.extend(alike.edits.iter().map(|edit| format!("    {}\n", edit.line())));
             }
             text.extend(rest.map(|rest| format!("  {rest}; -v shows them\n")));
         }
@@ -289,21 +290,53 @@ impl RingPreview {
         }
     }
 
-    /// The entries to show, and words for the rest.
-    pub fn shown(&self, most: usize) -> (Vec<Alike<'_>>, Option<String>) {
+    /// Its entries, folded where they have the same note and `edits` makes the same of them.
+    fn folded(&self, edits: impl Fn(&EntryReport) -> Vec<EditReport>) -> Vec<Alike<'_>> {
         let (mut all, mut positions) = (Vec::<Alike<'_>>::new(), HashMap::new());
         for entry in &self.entries {
-            let at = *positions.entry((&entry.edits, &entry.note, entry.odd)).or_insert(all.len());
+            let at = *positions.entry((edits(entry), &entry.note, entry.odd)).or_insert(all.len());
             if at == all.len() {
-                all.push(Alike { entry, targets: Vec::new() });
+                all.push(Alike { entry, edits: entry.edits.clone(), targets: Vec::new() });
+            }
+            for (shown, own) in all[at].edits.iter_mut().zip(&entry.edits) {
+                if shown.before != own.before {
+                    shown.before = Some("(various)".into());
+                }
             }
             let app = entry.app.clone().unwrap_or_default();
             all[at].targets.extend(entry.cells.iter().map(|cell| TargetId::new(&app, cell)));
         }
+        all
+    }
+
+    /// The entries to show, and words for the rest. In a release that has too many, apps that go
+    /// to the same value are folded, whatever each of them held.
+    pub fn shown(&self, most: usize) -> (Vec<Alike<'_>>, Option<String>) {
+        let mut all = self.folded(|entry| entry.edits.clone());
+        let is_release =
+            !self.in_order && self.entries.iter().any(|entry| entry.app != self.entries[0].app);
+        if is_release && !at_most(most, &all).1.is_empty() {
+            all = self.folded(|entry| {
+                let afresh = |edit: &EditReport| EditReport { before: None, ..edit.clone() };
+                if entry.odd {
+                    entry.edits.clone()
+                } else {
+                    entry.edits.iter().map(afresh).collect()
+                }
+            });
+        }
         let has_apps = self.entries.iter().any(|entry| entry.app.is_some());
         let shown = at_most(most, &all).0.len();
         if has_apps && shown < all.len() && !self.in_order {
-            all.sort_by_key(|alike| (!alike.entry.odd, alike.entry.note.is_none()));
+            // The largest entry says what the change does, so it is never left out.
+            let largest = all
+                .iter()
+                .map(|alike| alike.targets.len())
+                .enumerate()
+                .rev()
+                .max_by_key(|(_, size)| *size);
+            all[..=largest.map_or(0, |(at, _)| at)].rotate_right(1);
+            all[1..].sort_by_key(|alike| (!alike.entry.odd, alike.entry.note.is_none()));
         }
         let rest: BTreeSet<_> = all.drain(shown..).flat_map(|alike| alike.targets).collect();
         let whom = if has_apps { targets(&rest) } else { count(rest.len(), "more cell") };
