@@ -1,12 +1,10 @@
 //! A change leaves a wave only if some cell there has really passed it, and holds it still.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use super::lens::Lens;
 use super::task::{Expansion, Skip, Wave};
 use crate::error::Result;
-use crate::fleet::Target;
 use crate::state::{Change, Entry, Visit, VisitState, World};
 
 /// A wave without a witness.
@@ -45,31 +43,21 @@ pub fn holds(lens: &Lens<'_>, change: &Change, visit: &Visit) -> bool {
     })
 }
 
-/// Whether people have taken the change back by hand: in this ring every cell that passed it has
-/// its earlier values again, or in the whole fleet none has kept what it wrote.
+/// Whether people have taken the change back in this ring by hand: every cell there that passed it
+/// has its earlier values again.
 pub fn is_rolled_back(world: &World, change: &Change, ring: usize) -> bool {
     let passed = change.visits_in(VisitState::Passed).filter_map(|(name, visit)| {
-        let is_last = world.ledger.entries(name).iter().any(|entry| entry.change == change.id);
         let changed = visit.writes.iter().any(|wrote| wrote.write.changes());
-        Some((world.fleet.get(name).filter(|_| changed)?, visit, is_last))
+        Some((world.fleet.get(name).filter(|cell| changed && cell.ring == ring)?, visit))
     });
-    let passed: Vec<_> = passed.collect();
-    let has_lost =
-        |&(cell, visit, is_last): &(&Arc<Target>, &Visit, bool)| {
+    let mut passed = passed.peekable();
+    passed.peek().is_some()
+        && passed.all(|(cell, visit)| {
             let lens = Lens::new(world, cell);
-            is_last
+            lens.entries().iter().any(|entry| entry.change == change.id)
                 && !holds(&lens, change, visit)
-                && visit.writes.iter().filter(|wrote| wrote.write.changes()).all(|wrote| {
-                    lens.document(wrote.file.as_deref()).is_ok() && !lens.still_has(wrote)
-                })
-        };
-    let is_as_before = |own: &(&Arc<Target>, &Visit, bool)| {
-        let lens = Lens::new(world, own.0);
-        has_lost(own) && own.1.writes.iter().all(|wrote| lens.still_has(&wrote.reversed()))
-    };
-    let mut here = passed.iter().filter(|(cell, ..)| cell.ring == ring).peekable();
-    (here.peek().is_some() && here.all(is_as_before))
-        || (!passed.is_empty() && passed.iter().all(has_lost))
+                && visit.writes.iter().all(|wrote| lens.still_has(&wrote.reversed()))
+        })
 }
 
 /// The waves in which cells have passed the change, and none is a witness any more.

@@ -114,8 +114,16 @@ impl Witness {
                     .fields
                     .iter()
                     .any(|field| cell.merged.contains_key(&cell.model[field].to_string()));
+                // A cell does not catch up on what people have rolled back where it had passed.
+                let is_rolled_back = cell.caught_up
+                    && self.cells.values().any(|other| {
+                        other.touched
+                            && other.passed.contains(&asked.number)
+                            && asked.fields.iter().all(|field| other.own.contains(*field))
+                    });
                 ensure(
                     cell.shows_at_least(asked)
+                        || is_rolled_back
                         || is_its_own
                         || is_covered
                         || came_later
