@@ -164,7 +164,7 @@ impl Ticker {
         }
         let stepping = |id: &ChangeId| {
             world.changes.get(id).filter(|change| {
-                change.progress.stepping.is_some() && !plan.waiting.contains_key(id)
+                change.progress.stepping().is_some() && !plan.waiting.contains_key(id)
             })
         };
         self.bars.retain(|id, bar| {
@@ -205,7 +205,7 @@ impl Ticker {
             bar.set_prefix(format!(
                 "{} ring {}",
                 change.id.short(),
-                change.progress.stepping.as_deref().unwrap_or_default()
+                change.progress.stepping().map_or("", |ring| ring)
             ));
             bar.set_length(step.len() as u64);
             bar.set_position(done as u64);

@@ -68,7 +68,7 @@ fn cut_short(tx: &mut Transaction, name: &TargetId, by: &ChangeId, visit: &Visit
             return false;
         };
         let timers = other.progress.timers.get(&passed.ring);
-        let is_early = other.progress.stepping.as_ref() == Some(&passed.ring)
+        let is_early = other.progress.stepping() == Some(&passed.ring)
             || timers.is_some_and(|timers| now < timers.wait.max(timers.soak));
         visit.writes.iter().any(|wrote| {
             let was_gone = wrote.field() == entry.wrote.field()

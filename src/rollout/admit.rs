@@ -10,8 +10,8 @@ use crate::fleet::{CellName, layout, on_cell};
 use crate::request::quote;
 use crate::state::stored::Version;
 use crate::state::{
-    Action, Baseline, ChangeId, EndState, Entry, EventKind, FileWrite, Freeze, Pause, Quarantine,
-    Revert, SetAside, Transaction, VisitState,
+    Action, Baseline, ChangeId, EndState, Entry, EventKind, FileWrite, Freeze, Quarantine, Revert,
+    SetAside, Transaction, VisitState,
 };
 
 /// How many reverted values `update` can warn about.
@@ -177,8 +177,8 @@ fn pause_target(tx: &mut Transaction, id: &ChangeId, revert: &Revert, by: &str) 
     let target = tx.change_mut(&revert.of)?;
     target.progress.reverts.insert(id.clone(), revert.clone());
     if target.progress.ended.is_none() {
-        target.progress.paused = Some(Pause::default());
-        target.progress.holding = None;
+        target.progress.pause();
+        target.progress.let_go();
         target.note(now, by, EventKind::Pause, Some(format!("for the revert {id}")));
     }
     Ok(())

@@ -51,7 +51,7 @@ pub fn arrival(
         let mut waves = all.waves().chain(overtaking.map(|own| own.wave));
         waves.any(|wave| wave.ring <= last && wave.within(&reach))
     });
-    let soaks = progress.holding.as_ref().is_some_and(|own| behind(own))
+    let soaks = progress.holding().is_some_and(|own| behind(own))
         && progress.timers.iter().any(|(own, timers)| behind(own) && timers.soak > now);
     let witnessed = witness::rings(world, change).iter().any(|own| ring.is_none() || *own >= last);
     let through = change.action().update().is_some()

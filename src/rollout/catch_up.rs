@@ -5,7 +5,8 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::expand::{expand, has, selects};
+use super::expand::{expand, has};
+use super::left_out::selects;
 use super::lens::{Lens, fields_of, fields_rewritten};
 use super::overtaking::{Overtaken, overtaken};
 use super::task::{Expansion, Operation, Replay, Task, Undo, Wave};

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::expand::selects;
+use super::left_out::selects;
 use super::lens::Lens;
 use super::{catch_up, repairs, undo, witness};
 use crate::document::{Document, Edit, Edits, Path, Place, Source, Typing, Write};

@@ -137,18 +137,12 @@ pub fn end(
     let progress = &mut change.progress;
     let by_hand = expansion.skipped.iter().filter(|skipped| skipped.why == Skip::EditedByHand);
     progress.edited_by_hand.extend(by_hand.map(|skipped| skipped.cell.clone()));
-    progress.holding = None;
-    progress.stepping = None;
-    progress.paused = None;
     for (cell, ring) in moved {
         if let Some(visit) = progress.visits.edit(&cell) {
             visit.ring = ring;
         }
     }
-    progress.unhealthy = None;
-    progress.timers.clear();
-    progress.backlog.clear();
-    progress.ended = Some(Ending { state, passed, totals });
+    progress.end(Ending { state, passed, totals });
     tx.archive(id);
     hand_edits::unwatch(tx, id);
     for cell in missing {

@@ -3,17 +3,20 @@
 use std::sync::Arc;
 
 use super::lens::Lens;
-use super::overtaking::{Overtaken, collision, has_passed, overtaken};
+use super::policy::Policy;
 use super::task::{Expansion, Operation, Pace, Reader, Skip, Skipped, Task, Wave};
-use super::{catch_up, hand_edits, kind, membership, shared, undo};
+use super::{catch_up, kind, left_out, membership, shared, undo};
 use crate::config::{AppName, Tier};
-use crate::document::Place;
 use crate::error::Result;
 use crate::fleet::{CellName, Target};
 use crate::parallel::in_parallel;
-use crate::state::{Action, Change, FileWrite, Kind, Merge, Stages, Update, VisitState, World};
+use crate::state::{Action, Change, FileWrite, Merge, Stages, Update, VisitState, World};
 
 pub fn expand(change: &Change, world: &World) -> Result<Expansion> {
+    Ok(Expansion { pace: Policy::of(change).pace, ..tasks(change, world)? })
+}
+
+fn tasks(change: &Change, world: &World) -> Result<Expansion> {
     let once = |cell: &CellName, apps: &[AppName], operation: Operation| -> Result<Expansion> {
         let targets = world.fleet.on(cell).filter(|_| change.progress.steps == 0);
         let targets = targets.filter(|target| apps.is_empty() || apps.contains(target.app()));
@@ -81,24 +84,6 @@ pub(super) struct Verdict {
     pub reader: Option<Reader>,
 }
 
-/// The update's edit, unless something younger has written there.
-pub(super) fn standing(
-    lens: &Lens<'_>,
-    change: &Change,
-    update: &Update,
-    kind: Kind,
-) -> Result<Operation, Skip> {
-    match overtaken(lens, change, update, &update.edits.list) {
-        Overtaken::No if hand_edits::overtook(lens, change, update) => Err(Skip::EditedByHand),
-        Overtaken::No => Ok(Operation::Edit(kind)),
-        Overtaken::Wholly(by) => Err(match by.iter().find(|entry| !has_passed(lens, entry)) {
-            Some(unproven) => Skip::Overtaking(unproven.change.clone()),
-            None => Skip::Superseded(by[by.len() - 1].change.clone()),
-        }),
-        Overtaken::Partly(by) => Ok(Operation::refuse(collision(change, by))),
-    }
-}
-
 /// In one ring, or in all.
 fn updates<R: Send>(
     world: &World,
@@ -137,13 +122,9 @@ fn updates<R: Send>(
         if !due && (has(&lens, change) || lens.is_shared(update.file.as_deref())) {
             return None;
         }
-        let away = cell.quarantined && !update.cells.contains(&cell.name.cell);
-        let operation = match selects(&lens, update) {
-            _ if due => Ok(Operation::Reconcile(Stages::ForKind)),
-            Ok(false) => Err(Skip::Filtered),
-            _ if away => Err(Skip::Quarantined),
-            Err(error) => Ok(Operation::refuse(error)),
-            Ok(true) => standing(&lens, change, update, kind),
+        let operation = match due {
+            true => Ok(Operation::Reconcile(Stages::ForKind)),
+            false => left_out::or_edit(&lens, change, update, kind),
         };
         // A reader that is due under a new name stays in the wave of the file that it reads.
         let wave = match due && lens.is_shared(update.file.as_deref()) {
@@ -188,47 +169,6 @@ pub fn has(lens: &Lens<'_>, change: &Change) -> bool {
         })
 }
 
-/// Whether the cell passes the update's filters.
-pub fn selects(lens: &Lens<'_>, update: &Update) -> Result<bool> {
-    let model = lens.model()?;
-    let named = update.cells.is_empty() || update.cells.contains(&lens.cell.name.cell);
-    if !named || update.tag.as_ref().is_some_and(|tag| *tag != model.tag) {
-        return Ok(false);
-    }
-    let file = update.file.as_deref();
-    let edited = update.edits.places().into_iter().next();
-    for (path, value) in &update.having {
-        let anywhere = Place::at(path.clone());
-        let holds = |target: &Target, place: &Place| {
-            lens.world.fleet.document(target).map(|own| own.holds_beside(place, path, value))
-        };
-        let in_the_model = match edited.as_ref().filter(|_| file.is_none()) {
-            _ if lens.cell.file.is_none() => None,
-            place => lens.document(None)?.holds_beside(place.unwrap_or(&anywhere), path, value),
-        };
-        // What an app's model does not say, the cell's own may.
-        let own = lens.world.fleet.own_target(lens.cell).filter(|_| in_the_model.is_none());
-        if in_the_model.or(own.map(|own| holds(own, &anywhere)).transpose()?.flatten())
-            != Some(true)
-        {
-            return Ok(false);
-        }
-    }
-    if update.edits.if_present {
-        let absent = file.map_or(lens.cell.file.is_none(), |file| lens.lacks(file));
-        if absent || matches!(lens.document(file)?.apply(&update.edits), Ok(None)) {
-            return Ok(false);
-        }
-    }
-    let Some(old) = &update.from else { return Ok(true) };
-    match edited {
-        Some(place) => {
-            Ok(lens.document(file)?.holds_beside(&place, &place.path, old) == Some(true))
-        }
-        None => Ok(true),
-    }
-}
-
 /// An ordinary MR has made its edits already. What is left is to reconcile its cells.
 fn merged(world: &World, change: &Change, merge: &Merge) -> Expansion {
     let due = |cell: &&Arc<Target>| match change.visit(&cell.name) {
@@ -237,10 +177,10 @@ fn merged(world: &World, change: &Change, merge: &Merge) -> Expansion {
     };
     let cells: Vec<_> = world.fleet.targets().filter(due).collect();
     world.fleet.read_ahead(cells.iter().copied());
-    let mut expansion = Expansion { pace: Pace::Rings, ..Expansion::default() };
+    let mut expansion = Expansion::default();
     for cell in cells {
         let task = Task::new(world, cell, Operation::Reconcile(Stages::ForKind));
-        if cell.quarantined {
+        if left_out::is_out_of_reach(cell, change.action()) {
             let (cell, wave) = (cell.name.clone(), task.wave);
             expansion.skipped.push(Skipped { cell, wave, why: Skip::Quarantined });
         } else {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::policy::Policy;
 use super::{ENGINE, decide, jobs};
 use crate::config::ring::OnFailure;
 use crate::error::Result;
@@ -26,7 +27,7 @@ fn suspects(
         let watches = move |(name, visit): &(&TargetId, &Arc<Visit>)| {
             let is_under_way = match visit.state {
                 VisitState::Started => true,
-                VisitState::Passed => other.progress.holding.as_ref() == Some(&visit.ring),
+                VisitState::Passed => other.progress.holding() == Some(&visit.ring),
                 _ => other.progress.failures.get(name).is_some_and(|own| own.what == failure.what),
             };
             is_under_way
@@ -75,7 +76,10 @@ fn stop(tx: &mut Transaction, id: &ChangeId, cell: &TargetId, failure: Failure) 
         visit.state = VisitState::Failed;
     }
     change.progress.failures.insert(cell.clone(), failure);
-    change.note(now, ENGINE, EventKind::Failed, Some(reason));
+    let step = change.visit(cell).map(|visit| (visit.ring.clone(), visit.step));
+    let event = change.note(now, ENGINE, EventKind::Failed, Some(reason));
+    (event.ring, event.step) = step.unzip();
+    event.cell = Some(cell.clone());
     Ok(())
 }
 
@@ -90,7 +94,7 @@ fn follow_policy(
     let found = tx.world().fleet.target(cell)?.clone();
     let change = tx.change_mut(id)?;
     let ring = &config.rings[found.ring];
-    let rollout = matches!(change.action(), Action::Update(_) | Action::Merge(_));
+    let rollout = Policy::of(change).follows_on_failure;
     if !rollout || found.quarantined || !change.progress.reverts.is_empty() {
         return Ok(());
     }
@@ -116,12 +120,14 @@ fn follow_policy(
     let mut with_policy = tx.clone();
     match decide::enter(&mut with_policy, intent, &Actor::named(ENGINE), true) {
         Ok(_) => *tx = with_policy,
-        Err(error) => tx.change_mut(id)?.note(
-            now,
-            ENGINE,
-            EventKind::OnFailureRefused,
-            Some(error.to_string()),
-        ),
+        Err(error) => {
+            tx.change_mut(id)?.note(
+                now,
+                ENGINE,
+                EventKind::OnFailureRefused,
+                Some(error.to_string()),
+            );
+        }
     }
     Ok(())
 }

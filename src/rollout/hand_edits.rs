@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 
+use super::left_out::is_out_of_reach;
 use super::lens::{Lens, fields_of};
 use super::{apps, shared};
 use crate::digest::Fingerprint;
@@ -71,7 +72,7 @@ pub fn overtook(lens: &Lens<'_>, change: &Change, update: &Update) -> bool {
     // `--from` says itself which values the change may replace. In quarantine a hand edit is a
     // repair, which `restore` asks about.
     let counts = update.from.is_none()
-        && (!cell.quarantined || update.cells.contains(&cell.name.cell))
+        && !is_out_of_reach(cell, change.action())
         && (update.is_for(cell.app()) || lens.is_shared(update.file.as_deref()));
     let edited = change.progress.edited_by_hand.contains(&cell.name)
         || (counts

@@ -12,6 +12,7 @@ use super::lens::{Lens, fields_of, fields_rewritten};
 use super::observed::Observed;
 use super::perform::{Performed, perform_all};
 use super::plan::{Act, Plan};
+use super::policy::{Policy, Precedence};
 use super::problems::Problems;
 use super::schedule::Stance;
 use super::task::{Lane, Operation, Task};
@@ -21,7 +22,7 @@ use super::watch::Watch;
 use crate::config::AppName;
 use crate::error::Result;
 use crate::fleet::TargetId;
-use crate::state::{Action, Change, ChangeId, Kind, Priority, World};
+use crate::state::{Change, ChangeId, Kind, Priority, World};
 
 pub struct Contender<'a> {
     pub change: &'a Arc<Change>,
@@ -114,13 +115,13 @@ impl<'a> Contest<'a> {
         let runs_a_stage =
             self.working.values().any(|own| own.with == change.id && !own.only_checks);
         let critical = change.intent.priority == Priority::Critical;
+        let precedence = Policy::of(change).precedence;
         match (stance, self.lane) {
             (Stance::Open { .. }, _) if runs_a_stage => Rank::Running,
-            _ if matches!(change.action(), Action::Revert(_)) => Rank::Revert,
+            _ if precedence == Precedence::First => Rank::Revert,
             (Stance::Open { .. }, _) => Rank::InAStep,
             (_, Lane::Cell(_))
-                if matches!(change.action(), Action::Restore { .. })
-                    && change.progress.steps > 0 =>
+                if precedence == Precedence::Unbroken && change.progress.steps > 0 =>
             {
                 Rank::Restoring
             }
@@ -139,8 +140,7 @@ impl<'a> Contest<'a> {
         let is_holding = matches!(stance, Stance::Holding { .. });
         let id = change.id.clone();
         let open = matches!(stance, Stance::Open { .. });
-        let urgent = change.intent.priority == Priority::Critical
-            || matches!(change.action(), Action::Revert(_));
+        let urgent = Policy::of(change).borrows;
         let is_in_the_way = |busy: &&Busy| !(urgent && busy.only_checks && busy.with != id);
         let taken = apps.iter().filter_map(|app| self.taken.get(app));
         let working = apps.iter().filter_map(|app| self.working.get(app));
@@ -175,7 +175,7 @@ impl<'a> Contest<'a> {
                 None
             }
             (Stance::Ready { .. }, None)
-                if change.is_unmerged() && matches!(change.action(), Action::Merge(_)) =>
+                if change.is_unmerged() && Policy::of(change).is_ordinary() =>
             {
                 let busy = Busy { with: id, only_checks: false };
                 self.taken.extend(apps.into_iter().map(|app| (app, busy.clone())));
@@ -239,7 +239,7 @@ impl<'a> Contest<'a> {
 }
 
 fn holds(world: &World, lane: &Lane, change: &Change) -> bool {
-    matches!(lane, Lane::Ring(ring) if change.progress.holding.as_ref() == Some(world.config.ring_name(*ring)))
+    matches!(lane, Lane::Ring(ring) if change.progress.holding() == Some(world.config.ring_name(*ring)))
 }
 
 /// The first goes first. Within a rank, priority decides.
@@ -263,8 +263,8 @@ fn skip_superseded(world: &World, lane: &Lane, apps: &Apps, contenders: &mut [Co
     let start = contenders.iter().position(|own| own.apps == *apps).unwrap_or_default();
     let contenders = &mut contenders[start..];
     let deployment =
-        |contender: &Contender<'_>| match (&contender.stance, contender.change.action()) {
-            (Stance::Ready { tasks, .. }, Action::Update(update)) => {
+        |contender: &Contender<'_>| match (&contender.stance, contender.change.action().update()) {
+            (Stance::Ready { tasks, .. }, Some(update)) => {
                 let first = tasks
                     .first()
                     .filter(|task| matches!(task.operation, Operation::Edit(Kind::Deployment)));

@@ -11,8 +11,8 @@ use super::{ENGINE, admit, decide, ending, hand_edits};
 use crate::error::Result;
 use crate::request::Actor;
 use crate::state::{
-    Action, Change, ChangeId, EndState, EventKind, FileWrite, Merge, Pause, Pending, Review,
-    ReviewState, Stages, Transaction, Visit, VisitState,
+    Action, Change, ChangeId, EndState, EventKind, FileWrite, Merge, Pending, Review, ReviewState,
+    Stages, Transaction, Visit, VisitState,
 };
 
 /// What the forge says about a merged MR.
@@ -88,7 +88,7 @@ pub fn admit(tx: &mut Transaction, id: &ChangeId, doubt: Option<String>) -> Resu
         if matches!(change.action(), Action::Unfreeze { .. }) {
             return ending::end(tx, id, EndState::Cancelled, ENGINE, Some(doubt));
         }
-        change.progress.paused = Some(Pause::default());
+        change.progress.pause();
         change.note(now, ENGINE, EventKind::Pause, Some(doubt));
     }
     admit::admit_or_cancel(tx, id)

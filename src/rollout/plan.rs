@@ -9,6 +9,7 @@ use super::event::Event;
 use super::jobs::{self, Job, Work};
 use super::lane::{Busy, Claims, Contender, Contest};
 use super::observed::Observed;
+use super::policy::Policy;
 use super::schedule::{Stance, assess};
 use super::task::Lane;
 use super::waiting::Waiting;
@@ -16,7 +17,7 @@ use super::watch::Probe;
 use super::{faults, roster};
 use crate::error::{Error, Result};
 use crate::fleet::TargetId;
-use crate::state::{Action, Change, ChangeId, ReviewState, World};
+use crate::state::{Change, ChangeId, ReviewState, World};
 
 #[derive(Clone, Debug)]
 pub enum Act {
@@ -178,10 +179,8 @@ fn hold_for_merge(
             Act::Launch(job) if merging.is_some() => &job.turn.change,
             _ => return true,
         };
-        let urgent = world
-            .changes
-            .get(id)
-            .is_some_and(|c| c.action().is_stop() || matches!(c.action(), Action::Revert(_)));
+        let urgent =
+            world.changes.get(id).is_some_and(|change| Policy::of(change).passes_ordinary_merges);
         if *id == first.id || (urgent && merging.is_none()) {
             running = running.take().or(Some(id.clone()));
             return true;

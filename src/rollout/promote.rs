@@ -30,7 +30,7 @@ pub fn spell_out(world: &World, change: &Change, asked: &Promotion) -> Result<Pr
         let goes_on = unfinished && change.holds_back(change.progress.steps);
         promotion.step = Some(change.progress.steps + u32::from(!goes_on));
     }
-    let timer = change.progress.holding.is_some() || next.is_some();
+    let timer = change.progress.holding().is_some() || next.is_some();
     let lacking = lacking_witness(world, change, &expansion)?;
     let held = lacking.iter().any(|own| own.lost || next.is_some() || expansion.tasks.is_empty());
     let only_lifts =

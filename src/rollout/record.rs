@@ -85,7 +85,7 @@ pub fn record(world: &World, event: Event, now: Timestamp) -> Result<Transaction
             what
         }
         Event::Released { .. } => {
-            let ring = tx.change_mut(&id)?.progress.holding.take();
+            let ring = tx.change_mut(&id)?.progress.let_go();
             format!("leave ring {}", ring.as_deref().unwrap_or_default())
         }
         Event::Ended { state, .. } => {
@@ -145,8 +145,8 @@ fn end_step(tx: &mut Transaction, id: &ChangeId) -> Result<()> {
     let failed = !change.progress.failures.is_empty();
     let Some(name) = change
         .progress
-        .stepping
-        .clone()
+        .stepping()
+        .cloned()
         .filter(|_| !failed && jobs::started(world, &change).is_empty())
     else {
         return Ok(());
@@ -161,7 +161,7 @@ fn end_step(tx: &mut Transaction, id: &ChangeId) -> Result<()> {
     let (mut timers, mut keeps) = (None, false);
     if let (Ok(expansion), Ok(position)) = (&expansion, world.config.ring(&name))
         && expansion.pace == Pace::Rings
-        && change.progress.holding.is_some()
+        && change.progress.holding().is_some()
     {
         let ring = &world.config.rings[position];
         let reach = change.reach(&world.config)?;
@@ -184,9 +184,6 @@ fn end_step(tx: &mut Transaction, id: &ChangeId) -> Result<()> {
             || waves().find(|wave| wave.within(&reach)).is_some_and(|next| next.ring == position);
     }
     drop(change);
-    let progress = &mut tx.change_mut(id)?.progress;
-    progress.stepping = None;
-    progress.timers.extend(timers.map(|timers| (name, timers)));
-    progress.holding.take_if(|_| !keeps);
+    tx.change_mut(id)?.progress.end_step(timers, keeps);
     due.map_or(Ok(()), |state| ending::end(tx, id, state, ENGINE, None))
 }

@@ -8,13 +8,14 @@ use super::event::Event;
 use super::expand::expand_next;
 use super::observed::Observed;
 use super::plan::Act;
+use super::policy::{Merge, Policy};
 use super::task::{Expansion, Lane, Pace, Task, Wave};
 use super::waiting::Waiting;
 use super::watch::{self, Probe, Watch};
 use super::{apps, calendar, ending, faults, gates, hand_edits, jobs, shared, witness};
 use crate::error::Result;
 use crate::fleet::{Target, TargetId};
-use crate::state::{Action, Change, ReviewState, VisitState, World};
+use crate::state::{Change, ReviewState, VisitState, World};
 
 pub enum Stance {
     /// Something that needs no ring.
@@ -55,7 +56,7 @@ pub fn assess(world: &World, change: &Change, seen: &Observed, now: Timestamp) -
         | Stance::Act(Act::Record(Event::Ended { .. }))
             if change.is_unmerged() =>
         {
-            if matches!(change.action(), Action::Merge(_)) {
+            if Policy::of(change).is_ordinary() {
                 Stance::Quiet
             } else {
                 Stance::Act(Act::Merge(change.id.clone()))
@@ -98,7 +99,7 @@ fn stance(world: &World, change: &Change, seen: &Observed, now: Timestamp) -> Re
         let stopped = failed.or(paused).or_else(|| jobs::taken_over(world, change, &cells));
         return Ok(stopped.map_or(Stance::Open { lane, cells }, Stance::Idle));
     }
-    if progress.stepping.is_some() && failed.is_none() {
+    if progress.stepping().is_some() && failed.is_none() {
         return Ok(Stance::Act(Act::Record(Event::Passed { change: id, cells: Vec::new() })));
     }
     let expansion = match (expand_next(change, world), &failed) {
@@ -122,8 +123,7 @@ fn stance(world: &World, change: &Change, seen: &Observed, now: Timestamp) -> Re
 /// What must happen before a change can stand in the queue.
 fn arrival(world: &World, change: &Change, now: Timestamp) -> Option<Act> {
     let (id, action) = (change.id.clone(), change.action());
-    let at_once = action.is_stop()
-        || matches!(action, Action::Revert(_) | Action::Unfreeze { .. } | Action::Restore { .. });
+    let at_once = Policy::of(change).merge == Merge::AtOnce;
     match change.review_state() {
         Some(ReviewState::Merging) => Some(Act::Merge(id)),
         Some(ReviewState::Offered) => at_once.then_some(Act::Merge(id)),
@@ -147,9 +147,9 @@ fn by_rings(
 ) -> Result<Stance> {
     let reach = change.reach(&world.config)?;
     let next = expansion.next_within(&reach);
-    let holding = change.progress.holding.as_ref().and_then(|ring| world.config.ring(ring).ok());
+    let holding = change.progress.holding().and_then(|ring| world.config.ring(ring).ok());
     let watch = |from: Option<Timestamp>| watch::health(world, change, holding, seen, from, now);
-    let ordinary = matches!(change.action(), Action::Merge(_));
+    let ordinary = Policy::of(change).is_ordinary();
     let unwitnessed = match ordinary && change.is_unmerged() {
         true => Vec::new(),
         false => witness::lacking(world, change, expansion, next)?,

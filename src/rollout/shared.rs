@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::expand::{Verdict, selects, standing};
+use super::expand::Verdict;
+use super::left_out::{is_out_of_reach, selects, standing};
 use super::lens::Lens;
 use super::task::{Operation, Reader, Skip, Task, Wave};
 use super::waiting::Waiting;
@@ -104,7 +105,7 @@ pub fn verdicts(
                 Reader::Willing
             }
             false => Reader::Filtered,
-            true if target.quarantined && !update.cells.contains(cell) => Reader::Quarantined,
+            true if is_out_of_reach(target, change.action()) => Reader::Quarantined,
             true => Reader::Willing,
         };
         verdict(target, Ok(Operation::Edit(kind)), Some(reader))

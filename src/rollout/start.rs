@@ -8,14 +8,15 @@ use jiff::Timestamp;
 use super::accounts::{close_visit, enter, forget, inherit, restate, uncover};
 use super::lens::Lens;
 use super::perform::{FileEdit, Performed};
+use super::policy::Policy;
 use super::task::{Lane, Operation, Replay, Undo};
 use super::{ENGINE, apps, hand_edits, repairs};
 use crate::error::{Error, Result};
 use crate::fleet::TargetId;
 use crate::fleet::owners::Readers;
 use crate::state::{
-    Action, ChangeId, Entry, EventKind, FileChange, FileWrite, Pending, Priority, Stages,
-    Transaction, Visit, VisitState, World,
+    ChangeId, Entry, EventKind, FileChange, FileWrite, Pending, Stages, Transaction, Visit,
+    VisitState, World,
 };
 use crate::words::{count, names};
 
@@ -58,22 +59,17 @@ pub fn start(tx: &mut Transaction, id: &ChangeId, work: Vec<Performed>) -> Resul
     }
     // A promotion past this wave was for the cells before this step, which can be its witness.
     change.progress.waived.remove(&(ring.clone(), first.wave.tier));
-    change.progress.steps += 1;
-    change.progress.unhealthy = None;
-    change.progress.stepping = Some(ring.clone());
-    change.progress.holding = matches!(first.lane(), Lane::Ring(_)).then(|| ring.clone());
-    change.note(now, ENGINE, EventKind::Step, Some(what.clone()));
-    let step = Step { id, number: change.progress.steps, age: change.age() };
-    // A critical change or a revert only borrows the ring, and the other's claim outlasts it.
-    let borrows = change.intent.priority == Priority::Critical
-        || matches!(change.action(), Action::Revert(_));
-    let claims = change.progress.holding.is_some() && !borrows;
+    let number = change.progress.start_step(&ring, matches!(first.lane(), Lane::Ring(_)));
+    let event = change.note(now, ENGINE, EventKind::Step, Some(what.clone()));
+    (event.ring, event.step) = (Some(ring.clone()), Some(number));
+    let step = Step { id, number, age: change.age() };
+    let claims = change.progress.holding().is_some() && !Policy::of(change).borrows;
     let others = tx.world().changes.values().filter(|other| other.id != *id);
     let (mut outbid, mut open) = (Vec::new(), Vec::new());
     for other in others {
         if claims
-            && other.progress.holding.as_ref() == Some(&ring)
-            && other.progress.stepping.is_none()
+            && other.progress.holding() == Some(&ring)
+            && other.progress.stepping().is_none()
             && !apps::of(tx.world(), other).is_disjoint(&apps)
         {
             outbid.push(other.id.clone());
@@ -83,7 +79,7 @@ pub fn start(tx: &mut Transaction, id: &ChangeId, work: Vec<Performed>) -> Resul
         }
     }
     for other in outbid {
-        tx.change_mut(&other)?.progress.holding = None;
+        tx.change_mut(&other)?.progress.let_go();
     }
     for done in work {
         step.take_over(tx, &open, &done)?;

@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::fleet::TargetId;
 use crate::request::{Actor, Steer, Via, quote};
 use crate::state::{
-    Change, ChangeId, EndState, EventKind, Pause, RevertInReview, Transaction, VisitState, World,
+    Change, ChangeId, EndState, EventKind, RevertInReview, Transaction, VisitState, World,
 };
 use crate::words::names;
 
@@ -38,8 +38,7 @@ pub fn steer(
             Some(promote(world, change, &spell_out(world, &before, promotion)?, actor, now)?)
         }
         Steer::Pause => {
-            change.progress.paused = Some(Pause::default());
-            change.progress.holding.take_if(|_| change.progress.stepping.is_none());
+            change.progress.pause();
             change
                 .progress
                 .timers
@@ -48,7 +47,7 @@ pub fn steer(
             None
         }
         Steer::Resume => {
-            change.progress.paused = None;
+            change.progress.resume();
             None
         }
         Steer::Retry => Some(retry(world, change)),
@@ -63,7 +62,7 @@ pub fn steer(
         Via::Command => {}
         Via::Comment(comment) => drop(change.progress.comments.insert(*comment)),
         Via::BreakGlass(why) => {
-            change.note(now, &actor.name, EventKind::BreakGlass, Some(why.clone()))
+            change.note(now, &actor.name, EventKind::BreakGlass, Some(why.clone()));
         }
     }
     if *steer == Steer::Cancel {
@@ -180,18 +179,6 @@ fn retry(world: &World, change: &mut Change) -> String {
         .visits_in(VisitState::Failed)
         .filter(|(cell, visit)| jobs::is_live(world, cell, visit));
     let failed: Vec<_> = failed.map(|(cell, _)| cell.clone()).collect();
-    let progress = &mut change.progress;
-    progress.failures.clear();
-    for cell in &failed {
-        if let Some(visit) = progress.visits.edit(cell) {
-            visit.state = VisitState::Started;
-            visit.retries += 1;
-            progress.stepping.get_or_insert(visit.ring.clone());
-        }
-    }
-    progress.holding = progress.holding.take().or(progress.stepping.clone());
-    if let Some(pause) = &mut progress.paused {
-        pause.through_step = pause.through_step.max(progress.steps);
-    }
+    change.progress.retry(&failed);
     names(&failed)
 }

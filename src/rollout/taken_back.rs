@@ -10,8 +10,7 @@ use crate::error::Result;
 use crate::fleet::files::Files;
 use crate::state::stored::decode;
 use crate::state::{
-    Change, ChangeId, EventKind, KnownFiles, Pause, Progress, Reconciling, Stored, Transaction,
-    World,
+    Change, ChangeId, EventKind, KnownFiles, Progress, Reconciling, Stored, Transaction, World,
 };
 
 pub const REASON: &str = "its progress was taken back by hand";
@@ -60,8 +59,7 @@ fn pause(tx: &mut Transaction, id: &ChangeId, recorded: Progress) -> Result<()> 
     progress.review = recorded.review;
     progress.comments.extend(recorded.comments);
     progress.events = recorded.events;
-    progress.paused = Some(Pause::default());
-    progress.holding.take_if(|_| progress.stepping.is_none());
+    progress.pause();
     change.note(now, ENGINE, EventKind::Pause, Some(REASON.into()));
     Ok(())
 }

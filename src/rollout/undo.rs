@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use super::left_out::is_out_of_reach;
 use super::lens::Lens;
-use super::task::{Expansion, Operation, Pace, Skip, Skipped, Task, Undo, Wave};
+use super::task::{Expansion, Operation, Skip, Skipped, Task, Undo, Wave};
 use super::{catch_up, substrings};
 use crate::error::Result;
 use crate::fleet::Target;
@@ -28,16 +29,14 @@ pub fn expand(world: &World, change: &Change, revert: &Revert) -> Result<Expansi
     let cells: Vec<_> = world.fleet.targets_and_stand_ins().filter(concerns).collect();
     let verdicts = in_parallel(&cells, |cell| {
         let operation = match on(&Lens::new(world, cell), &target, &change.id) {
-            _ if cell.quarantined && !revert.cells.contains(&cell.name.cell) => {
-                Err(Skip::Quarantined)
-            }
+            _ if is_out_of_reach(cell, change.action()) => Err(Skip::Quarantined),
             Ok(Some(undo)) => Ok(Operation::Undo(Arc::new(undo))),
             Ok(None) => Err(Skip::Rewritten),
             Err(error) => Ok(Operation::refuse(error)),
         };
         (Wave::of(world, cell), operation)
     });
-    let mut expansion = Expansion { pace: Pace::AtOnce, ..Expansion::default() };
+    let mut expansion = Expansion::default();
     for (cell, (wave, operation)) in cells.into_iter().zip(verdicts) {
         match operation {
             Ok(operation) => {

@@ -104,9 +104,33 @@ impl Change {
         self.progress.paused.is_some_and(|pause| step > pause.through_step)
     }
 
-    pub fn note(&mut self, at: Timestamp, actor: &str, action: EventKind, reason: Option<String>) {
-        let event = LogEvent { at, actor: actor.into(), action, reason };
-        self.progress.events.push(event);
+    pub fn note(
+        &mut self,
+        at: Timestamp,
+        actor: &str,
+        action: EventKind,
+        reason: Option<String>,
+    ) -> &mut LogEvent {
+        self.progress.events.push_mut(LogEvent::new(at, actor, action, reason))
+    }
+
+    /// Format 1 told only in an event's sentence which step or cell it is about.
+    pub(super) fn type_events(&mut self) {
+        let Progress { events, visits, .. } = &mut self.progress;
+        let mut steps = 1..;
+        for event in events {
+            match event.action {
+                EventKind::Step => event.step = event.step.or(steps.next()),
+                EventKind::Failed if event.cell.is_none() => {
+                    let reason = event.reason.as_deref().unwrap_or_default();
+                    let cell =
+                        reason.split_once(" failed ").map(|(cell, _)| TargetId::own(&cell.into()));
+                    event.step = cell.as_ref().and_then(|cell| Some(visits.get(cell)?.step));
+                    event.cell = cell;
+                }
+                _ => {}
+            }
+        }
     }
 
     /// Everything that happened to it, from the asking on.
@@ -114,12 +138,7 @@ impl Change {
         let intent = &self.intent;
         let at = intent.created.or(self.progress.age);
         let by_author = |action: EventKind, reason: Option<&String>| {
-            Some(LogEvent {
-                at: at?,
-                actor: intent.author.clone(),
-                action,
-                reason: reason.cloned(),
-            })
+            Some(LogEvent::new(at?, &intent.author, action, reason.cloned()))
         };
         let asked = by_author(self.action().verb(), intent.reason());
         let overrode = intent

@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::EndState;
 use super::stored::is_default;
+use crate::config::RingName;
+use crate::fleet::TargetId;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -16,6 +18,20 @@ pub struct LogEvent {
     pub action: EventKind,
     #[serde(default, skip_serializing_if = "is_default")]
     pub reason: Option<String>,
+    /// Where a step started, or a target failed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub ring: Option<RingName>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub step: Option<u32>,
+    /// The target that failed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cell: Option<TargetId>,
+}
+
+impl LogEvent {
+    pub fn new(at: Timestamp, actor: &str, action: EventKind, reason: Option<String>) -> Self {
+        Self { at, actor: actor.into(), action, reason, ring: None, step: None, cell: None }
+    }
 }
 
 /// Each is stored and shown as the same word.

@@ -132,6 +132,7 @@ impl Loader<'_> {
             let Some(intent) = intent.filter(|_| self.faults.len() == sound) else { continue };
             let mut change = Change::new(id.clone(), intent);
             change.progress = progress.unwrap_or_default();
+            change.type_events();
             let mut renamer = Renamer::new(self.config);
             renamer.change(&mut change);
             // An intent that has not begun has left no state, and blocks only itself.

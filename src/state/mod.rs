@@ -11,6 +11,7 @@ mod ledger;
 mod load;
 mod progress;
 mod ring_names;
+mod stand;
 mod stops;
 pub mod stored;
 mod transaction;

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::ledger::{Entry, FileWrite, Pending};
+use super::stand::Stand;
 use super::stored::{Version, is_default};
 use super::{ByTarget, ChangeId, Kind, LogEvent, Revert};
 use crate::config::{RingName, Tier};
@@ -29,14 +30,10 @@ pub struct Progress {
     /// How many steps have started.
     #[serde(default, skip_serializing_if = "is_default")]
     pub steps: u32,
-    /// The ring of the step that has started and not yet ended.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub stepping: Option<RingName>,
+    #[serde(flatten)]
+    pub(super) stand: Stand,
     #[serde(default, skip_serializing_if = "is_default")]
     pub paused: Option<Pause>,
-    /// The ring that it claims.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub holding: Option<RingName>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub timers: BTreeMap<RingName, Timers>,
     /// When a promotion last overrode the freezes.

@@ -60,7 +60,7 @@ impl<'a> Renamer<'a> {
         let waived = std::mem::take(&mut progress.waived).into_iter();
         progress.waived = waived.map(|(name, tier)| (self.renamed(name), tier)).collect();
         let reverted = progress.reverts.values_mut().filter_map(|revert| revert.ring.as_mut());
-        for name in reverted.chain(&mut progress.stepping).chain(&mut progress.holding) {
+        for name in reverted.chain(progress.stand.ring_mut()) {
             self.ring(name);
         }
         for visit in progress.visits.values_mut() {

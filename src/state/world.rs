@@ -224,6 +224,7 @@ impl World {
             None => {
                 let mut ended =
                     read(&self.fleet.files, &Stored::History(id.clone()).path(&self.config))?;
+                ended.iter_mut().for_each(Change::type_events);
                 if self.config.rings.iter().any(|ring| !ring.formerly.is_empty()) {
                     ended.iter_mut().for_each(|change| Renamer::new(&self.config).change(change));
                 }

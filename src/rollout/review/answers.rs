@@ -117,8 +117,12 @@ pub fn settle_at_the_merge(
         let by = &comment.author.login;
         match obeyed {
             Ok(None) => {}
-            Ok(Some(kind)) => change.note(now, by, kind, Some("before the merge".into())),
-            Err(error) => change.note(now, by, EventKind::Declined, Some(why(comment, &error))),
+            Ok(Some(kind)) => {
+                change.note(now, by, kind, Some("before the merge".into()));
+            }
+            Err(error) => {
+                change.note(now, by, EventKind::Declined, Some(why(comment, &error)));
+            }
         }
     }
     Ok(())
