@@ -32,7 +32,8 @@ pub fn run(global: &Global, args: &Args) -> Result<()> {
     let ring = args.ring.as_ref().map(|ring| world.config.ring(ring)).transpose()?;
     let apps = args.apps.selection(world)?;
     let place = Place { doc: args.doc.clone(), ..Place::at(args.path.clone()) };
-    let report = FieldReport::new(world, &Field::new(args.file.as_deref(), place), ring, &apps)?;
+    let report =
+        FieldReport::new(world, &Field::new(&args.file.clone().into(), place), ring, &apps)?;
     report.warnings.iter().for_each(terminal::warn);
     global.print(&report, || report.text())
 }

@@ -6,6 +6,7 @@ use super::{Global, ask};
 use crate::config::{RingName, Tier};
 use crate::document::{Path, Place};
 use crate::error::{Error, Result};
+use crate::fleet::FileRef;
 use crate::report::apps::Selection;
 use crate::report::field::FieldReport;
 use crate::report::terminal;
@@ -84,7 +85,7 @@ pub fn run(global: &Global, mut args: Args) -> Result<()> {
         tag: args.tag,
         having,
         from: args.from,
-        file: args.file,
+        file: args.file.into(),
         ..Update::new(ring, edits)
     };
     if let Err(error) = apps::settle(world, &mut update) {
@@ -117,7 +118,7 @@ fn ask_for_the_edit(world: &World, args: &mut Args) -> Result<()> {
     let lenient = args.edits.allows_missing() || args.file.is_some();
     let named = Selection(ask::apps(world, &args.apps)?);
     let read = |typed: &str, apps: &Selection| {
-        let field = Field::new(None, Place::at(typed.parse()?));
+        let field = Field::new(&FileRef::Model, Place::at(typed.parse()?));
         (!lenient).then(|| FieldReport::new(world, &field, None, apps)).transpose()
     };
     let (path, mut held) = match args.edits.unfinished() {

@@ -39,6 +39,9 @@ impl Config {
         let mut config: Self = toml_edit::de::from_str(text)
             .map_err(|cause| locate(explain(cause.message()), cause.span()))?;
         config.file = file.to_owned();
+        let apps: Vec<_> = config.apps.iter().map(|(name, _)| name.text()).collect();
+        let fleet = &mut config.fleet;
+        fleet.models.iter_mut().chain(&mut fleet.files).for_each(|pattern| pattern.prefer(&apps));
         config.agree().map_err(|(keys, error)| {
             let mut item = toml.as_item();
             for key in keys.split('.') {

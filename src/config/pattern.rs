@@ -19,6 +19,8 @@ const LONGEST: usize = 1024;
 pub struct Pattern {
     text: String,
     regex: Regex,
+    /// The same for only the apps that the config names, which is tried first.
+    named: Option<Regex>,
     slots: Vec<Slot>,
 }
 
@@ -37,7 +39,7 @@ impl Slot {
     }
 
     fn regex(self) -> &'static str {
-        if self == Self::Cell { "((?u:[^/])+)" } else { "((?u:[^/])+?)" }
+        ["((?u:[^/])+?)", "((?u:[^/])+)", "((?u:[^/]){1,}?)"][self as usize]
     }
 }
 
@@ -108,7 +110,7 @@ impl Pattern {
             return Err(wrong("has no {cell}".into()));
         }
         let regex = Regex::new(&(source + "$")).map_err(|e| wrong(format!("is unusable: {e}")))?;
-        Ok(Self { text, regex, slots })
+        Ok(Self { text, regex, named: None, slots })
     }
 
     pub fn text(&self) -> &str {
@@ -159,8 +161,38 @@ impl Pattern {
         Self::parse(&format!("{}/**", parts[..=own].join("/"))).ok()
     }
 
+    /// Where a name can be split in several ways, the longest of these apps is the one meant.
+    pub fn prefer(&mut self, apps: &[&str]) {
+        let mut apps: Vec<_> = apps.iter().map(|app| regex::escape(app)).collect();
+        apps.sort_by_key(|app| std::cmp::Reverse(app.len()));
+        let source = self.regex.as_str().replace(Slot::Cell.regex(), Slot::Ring.regex());
+        let source = source.replace(Slot::App.regex(), &format!("((?u:{}))", apps.join("|")));
+        self.named =
+            (self.has(Slot::App) && !apps.is_empty()).then(|| Regex::new(&source).ok()).flatten();
+    }
+
+    /// Each other app and cell that the path can be read as, where the two are parts of one name.
+    pub fn other_readings<'a>(&self, path: &'a str) -> Vec<(&'a str, &'a str)> {
+        let spans = self.spans(path).unwrap_or_default();
+        let readings = spans.windows(2).filter_map(|pair| {
+            let [(first, a), (second, b)] = pair else { return None };
+            let (joint, both) = (path.get(a.end..b.start)?, path.get(a.start..b.end)?);
+            let is_app_first = match (first, second) {
+                _ if joint.is_empty() || joint.contains('/') => return None,
+                (Slot::App, Slot::Cell) => true,
+                (Slot::Cell, Slot::App) => false,
+                _ => return None,
+            };
+            let splits = both.match_indices(joint).filter(move |(at, _)| *at != a.len());
+            let splits = splits.map(move |(at, _)| (&both[..at], &both[at + joint.len()..]));
+            Some(splits.map(move |(a, b)| if is_app_first { (a, b) } else { (b, a) }))
+        });
+        readings.flatten().collect()
+    }
+
     fn spans(&self, path: &str) -> Option<Vec<(Slot, Range<usize>)>> {
-        let captures = self.regex.captures(path.as_bytes())?;
+        let mut regexes = self.named.iter().chain([&self.regex]);
+        let captures = regexes.find_map(|regex| regex.captures(path.as_bytes()))?;
         let each = self.slots.iter().zip(captures.iter().skip(1));
         Some(each.filter_map(|(slot, found)| Some((*slot, found?.range()))).collect())
     }
@@ -228,7 +260,7 @@ impl TryFrom<Word> for Shared {
         let source =
             source.replace("\u{1}r", Slot::Ring.regex()).replace("\u{1}a", Slot::App.regex());
         let regex = Regex::new(&format!("(?s){source}(?:/.*)?$")).map_err(|it| it.to_string())?;
-        Ok(Self(Pattern { slots: slots.collect(), text, regex }))
+        Ok(Self(Pattern { slots: slots.collect(), text, regex, named: None }))
     }
 }
 

@@ -1,6 +1,6 @@
 //! Which files are models, whose they are, and which ring has each cell.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::files::is_under;
 use super::{CellName, ModelFile, Spelling, Target, TargetId};
@@ -124,7 +124,16 @@ pub fn settle(
     let own = models.iter().filter(is_own).find_map(|model| Some((ring(model)?, model)));
     let decider = own.or_else(|| {
         let mut votes = BTreeMap::<usize, Vec<&Candidate>>::new();
-        for model in models.iter().filter(|_| !models.iter().any(|own| is_own(&own))) {
+        // Where fields choose the ring, a model that has none of them has no say.
+        let fields = || config.rings.iter().flat_map(|ring| ring.having.keys());
+        let is_silent = |model: &&Candidate| {
+            fields().next().is_some()
+                && read(&model.file.path)
+                    .is_ok_and(|own| fields().all(|field| own.get(field).is_none()))
+        };
+        let (silent, speaking): (Vec<_>, Vec<_>) = models.iter().partition(is_silent);
+        let voters = if speaking.is_empty() { silent } else { speaking };
+        for model in voters.into_iter().filter(|_| !models.iter().any(|own| is_own(&own))) {
             if let Some(ring) = ring(model) {
                 votes.entry(ring).or_default().push(model);
             }
@@ -167,6 +176,32 @@ pub fn settle(
         }
     }
     (targets, strays)
+}
+
+/// Takes out the models that were read for the wrong app. By `{app}-{cell}`, `web-api-eu` is the
+/// app web on a cell api-eu. But if no such cell has a model of its own, and eu has, it is not.
+pub fn take_misread(config: &Config, cells: &mut BTreeMap<CellName, Vec<Candidate>>) -> Vec<Error> {
+    let own = cells.values().flatten().filter(|model| model.name.app.is_default());
+    let known: BTreeSet<_> = own.map(|model| model.spelling.cell.clone()).collect();
+    let mut strays = Vec::new();
+    for models in cells.values_mut() {
+        models.retain(|model| {
+            let path = &model.file.path;
+            let patterns =
+                config.fleet.models.iter().filter(|_| !known.contains(&model.spelling.cell));
+            let mut readings = patterns.flat_map(|pattern| pattern.other_readings(path));
+            let Some((app, cell)) = readings.find(|(_, cell)| known.contains(*cell)) else {
+                return true;
+            };
+            let error = Error::refused(format!("{path} may be {} or {app}/{cell}", model.name));
+            let key = toml_edit::Key::new(app);
+            strays.push(error.hint(format!(
+                "no change reaches it; if the app is {app}, add the line [app.{key}]"
+            )));
+            false
+        });
+    }
+    strays
 }
 
 fn in_no_ring(path: &str) -> Error {

@@ -1,6 +1,7 @@
 //! The cells that exist at one commit, and the apps on them. Models are read when first needed.
 
 mod audit;
+mod file_ref;
 pub mod files;
 mod id;
 pub mod layout;
@@ -14,8 +15,10 @@ mod target;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
 
+pub use self::file_ref::FileRef;
 use self::files::{Bytes, Overlay};
 pub use self::id::{CellName, TargetId, on_cell};
+use self::owners::Readers;
 pub use self::target::{Model, ModelFile, Spelling, Target, deployment_hash};
 use crate::config::pattern::Pattern;
 use crate::config::{AppName, Config};
@@ -32,6 +35,8 @@ pub struct Fleet {
     stand_ins: Arc<BTreeMap<TargetId, Arc<Target>>>,
     apps: BTreeSet<AppName>,
     index: OnceLock<Arc<owners::Index>>,
+    /// Of the shared files, by the ring and the app that read them.
+    shared_prints: OnceLock<Arc<target::SharedPrints>>,
     /// `fleet.files`, and the folders that a cell's apps share.
     file_patterns: Arc<[Pattern]>,
     /// Files that look like models and are not in the fleet, each with the reason.
@@ -67,6 +72,20 @@ impl Fleet {
         }
         self.apps.insert(target.app().clone());
         self.targets.insert(target.name.clone(), Arc::new(target));
+    }
+
+    /// `None` removes the file.
+    pub fn write(&mut self, path: &str, bytes: Option<Bytes>) {
+        self.files.write(path, bytes);
+        if owners::readers(&self.config, path).is_some() {
+            self.shared_prints = OnceLock::new();
+        }
+    }
+
+    /// Who keeps the record of a ring's shared file, whichever cells come and go.
+    pub fn stand_in(&self, readers: &Readers) -> Option<&Arc<Target>> {
+        let app = readers.app.clone().unwrap_or_default();
+        self.stand_ins.values().find(|own| *own.app() == app && readers.has(own))
     }
 
     pub fn remove(&mut self, name: &TargetId) {

@@ -11,6 +11,7 @@ use crate::config::pattern::{Match, Pattern, Search, inside_repository};
 use crate::config::{AppName, Config};
 use crate::document::Format;
 use crate::error::{Error, Exit, Result};
+use crate::fleet::FileRef;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Owner {
@@ -164,8 +165,8 @@ impl Fleet {
 
     /// The path of the target's model, or of its `--file`. That lies beside the model, or starts at
     /// the repository's root if it has a folder and `{cell}` or `{app}`, or is a shared file there.
-    pub fn path_of(&self, target: &Target, file: Option<&str>) -> Result<String> {
-        let Some(file) = file else { return Ok(target.require_model()?.path.clone()) };
+    pub fn path_of(&self, target: &Target, file: &FileRef) -> Result<String> {
+        let FileRef::Named(file) = file else { return Ok(target.require_model()?.path.clone()) };
         let filled = self.values(target).fill(file);
         let from_root = beside("", &filled);
         let model = target.file.as_ref();
@@ -189,8 +190,8 @@ impl Fleet {
     }
 
     /// Who reads the target's `--file`, and where it is, if it is a shared one.
-    pub fn shared_file(&self, target: &Target, file: Option<&str>) -> Option<(String, Readers)> {
-        shared_patterns(&self.config).next().and(file)?;
+    pub fn shared_file(&self, target: &Target, file: &FileRef) -> Option<(String, Readers)> {
+        shared_patterns(&self.config).next().and(file.name())?;
         let path = self.path_of(target, file).ok()?;
         let Ok(Owner::Shared(readers)) = self.owner(&path) else { return None };
         Some((path, readers))
@@ -210,7 +211,7 @@ impl Fleet {
         }
         let (mut unowned, mut example) = (BTreeMap::new(), None);
         for target in targets {
-            let path = self.path_of(target, Some(file))?;
+            let path = self.path_of(target, &FileRef::Named(file.into()))?;
             let other = match self.owner(&path)? {
                 Owner::Model(owner) | Owner::File(owner, _) => owner,
                 Owner::Shared(_) => continue,

@@ -26,6 +26,7 @@ impl Fleet {
             apps,
             index,
             file_patterns,
+            shared_prints: Default::default(),
             strays,
             faults,
             linked,
@@ -65,6 +66,7 @@ impl Fleet {
                 Err(error) => self.faults.push(error),
             }
         }
+        self.strays.extend(layout::take_misread(&config, &mut cells));
         let aside: BTreeMap<_, _> =
             quarantined.iter().map(|own| (&own.name.cell, own.ring)).collect();
         let cells: Vec<_> = cells.into_iter().collect();
@@ -170,11 +172,11 @@ impl Fleet {
         Ok(())
     }
 
-    /// One for each app in each ring, to be used for as long as no cell there runs the app.
+    /// One for each app in each ring.
     fn add_stand_ins(&mut self) {
         for (position, ring) in self.config.rings.iter().enumerate() {
             let cell = CellName::from(&*format!("(ring {})", ring.name));
-            for app in &self.apps {
+            for app in self.apps.iter().chain([&AppName::default()]) {
                 let spelling = Spelling { ring: None, cell: cell.to_string() };
                 let mut target = Target::new(TargetId::new(app, &cell), position, spelling, None);
                 target.is_stand_in = true;

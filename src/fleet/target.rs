@@ -1,8 +1,10 @@
 //! One app on one cell: where its model is, and what the model says about it.
 
-use std::sync::OnceLock;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, OnceLock};
 
 use super::files::Bytes;
+use super::owners::Owner;
 use super::{Fleet, TargetId};
 use crate::config::{AppName, Config, Tier};
 use crate::digest::{Fingerprint, digest};
@@ -19,7 +21,7 @@ pub struct Target {
     /// An app has no model on a cell that only reads its shared files.
     pub file: Option<ModelFile>,
     pub quarantined: bool,
-    /// It stands for a ring that has no cell, so that the ring's shared files can be written.
+    /// It stands for its ring, and keeps the record of the ring's shared files. It runs nothing.
     pub is_stand_in: bool,
     pub(super) model: OnceLock<Result<Model>>,
     fingerprint: OnceLock<Fingerprint>,
@@ -83,9 +85,36 @@ impl Target {
     }
 }
 
+/// `None` is every app.
+pub(super) type SharedPrints = BTreeMap<(usize, Option<AppName>), Fingerprint>;
+
 impl Fleet {
+    /// Of all that the target owns or reads.
+    pub fn fingerprint(&self, target: &Target) -> Fingerprint {
+        let shared = self.shared_prints.get_or_init(|| {
+            let mut prints = SharedPrints::new();
+            for path in self.shared_files().unwrap_or_default().into_iter().collect::<BTreeSet<_>>()
+            {
+                let Ok(Owner::Shared(readers)) = self.owner(&path) else { continue };
+                let content = Fingerprint::of(self.files.require(&path).unwrap_or_default()).0;
+                for ring in readers.rings {
+                    let key = (ring, readers.app.clone());
+                    let earlier = prints.remove(&key).map(|own| own.0).unwrap_or_default();
+                    prints.insert(
+                        key,
+                        Fingerprint::of(format!("{earlier}\0{}\0{content}", readers.name)),
+                    );
+                }
+            }
+            Arc::new(prints)
+        });
+        let read = [None, Some(target.app().clone())].map(|app| shared.get(&(target.ring, app)));
+        let own = self.own_fingerprint(target).clone();
+        read.into_iter().flatten().fold(own, |all, read| Fingerprint::of(all.0 + &read.0))
+    }
+
     /// Of the target's model and its other files. Moving them leaves it as it is.
-    pub fn fingerprint<'a>(&self, target: &'a Target) -> &'a Fingerprint {
+    fn own_fingerprint<'a>(&self, target: &'a Target) -> &'a Fingerprint {
         target.fingerprint.get_or_init(|| {
             let content =
                 |path: &str| Fingerprint::of(self.bytes(target, path).unwrap_or_default());

@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::apps::{AppsReport, TargetReport, cells_of, targets};
 use super::words::clean;
 use crate::document::Source;
+use crate::fleet::FileRef;
 use crate::fleet::owners::Readers;
 use crate::fleet::secrets::{MASK, is_secret};
 use crate::fleet::{CellName, TargetId};
@@ -28,7 +29,7 @@ struct Line {
     #[serde(skip_serializing_if = "Option::is_none")]
     shared: Option<SharedFile>,
     ring: String,
-    file: Option<String>,
+    file: FileRef,
     path: String,
     /// Null is absent.
     found: Option<String>,
@@ -78,8 +79,7 @@ impl DriftReport {
         let mut listed = BTreeSet::new();
         let lines = drifts.iter().filter_map(|drift| {
             let target = world.fleet.get(&drift.cell);
-            let shared =
-                target.and_then(|own| world.fleet.shared_file(own, drift.field.file.as_deref()));
+            let shared = target.and_then(|own| world.fleet.shared_file(own, &drift.field.file));
             let reach = reach(world, drift, shared.as_ref().map(|(_, readers)| readers));
             let command = |drift, value, secret| command(&reach, drift, value, secret);
             if let Some((path, _)) = &shared
@@ -169,7 +169,9 @@ fn command(reach: &[String], drift: &Drift, value: Option<&Source>, secret: bool
     let place = &drift.field.place;
     let mut words = vec!["ringctl".to_owned(), "update".into()];
     words.extend_from_slice(reach);
-    words.extend(drift.field.file.iter().flat_map(|file| ["--file".into(), file.clone()]));
+    words.extend(
+        drift.field.file.name().into_iter().flat_map(|file| ["--file".into(), file.into()]),
+    );
     words.extend(place.doc.iter().flat_map(|doc| ["--doc".into(), doc.to_string()]));
     let path = place.path.to_string();
     match value {

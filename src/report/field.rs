@@ -12,6 +12,7 @@ use super::terminal;
 use super::words::{cells, clean};
 use crate::config::AppName;
 use crate::error::{Error, Result};
+use crate::fleet::FileRef;
 use crate::fleet::owners::Owner;
 use crate::fleet::secrets::{MASK, is_secret};
 use crate::fleet::{Target, TargetId};
@@ -60,8 +61,8 @@ impl ValueReport {
 }
 
 /// Whether the target has a model, or owns or reads this `--file`.
-fn reads(world: &World, target: &Target, file: Option<&str>) -> bool {
-    let Some(name) = file else { return target.file.is_some() };
+fn reads(world: &World, target: &Target, file: &FileRef) -> bool {
+    let FileRef::Named(name) = file else { return target.file.is_some() };
     match world.fleet.path_of(target, file).and_then(|path| world.fleet.owner(&path)) {
         Ok(Owner::Model(owner) | Owner::File(owner, _)) => owner == target.name,
         Ok(Owner::Shared(readers)) => readers.has(target),
@@ -76,13 +77,13 @@ fn reads(world: &World, target: &Target, file: Option<&str>) -> bool {
 /// The targets to read. Refuses a `--file` that is neither their own nor shared.
 fn readers<'a>(
     world: &'a World,
-    file: Option<&str>,
+    file: &FileRef,
     ring: Option<usize>,
     apps: &Selection,
 ) -> Result<Vec<&'a Target>> {
     let fleet = &world.fleet;
     let is_read = |target: &Target| !fleet.has_apps() || reads(world, target, file);
-    if let Some(file) = file {
+    if let FileRef::Named(file) = file {
         let selected = || fleet.targets().filter(|target| apps.has(target.app()));
         if !selected().any(|target| is_read(target)) {
             fleet.check_file(selected(), file)?;
@@ -103,13 +104,13 @@ impl FieldReport {
         ring: Option<usize>,
         apps: &Selection,
     ) -> Result<Self> {
-        let (place, file) = (field.place.clone(), field.file.as_deref());
+        let (place, file) = (field.place.clone(), &field.file);
         let all = readers(world, file, ring, apps)?;
         let path = &place.path;
         let secret = is_secret(&world.config, &place);
         let values = in_parallel(&all, |cell| {
             let lens = Lens::new(world, cell);
-            let lacks = world.fleet.has_apps() && file.is_some_and(|file| lens.lacks(file));
+            let lacks = world.fleet.has_apps() && file.name().is_some_and(|file| lens.lacks(file));
             let document = if lacks { None } else { Some(lens.document(file)?) };
             let document = document.as_deref();
             let writer = last_writer(world, cell, file, &place);

@@ -18,7 +18,7 @@ pub fn update_command(intent: &Intent, update: &Update) -> String {
         ("--max-tier", update.max_tier.map(|tier| tier.to_string())),
         ("--tag", update.tag.clone()),
         ("--from", update.from.clone()),
-        ("--file", update.file.clone()),
+        ("--file", update.file.name().map(Into::into)),
         ("--doc", edits.doc.as_ref().map(ToString::to_string)),
         ("--priority", priority.map(|priority| priority.to_string())),
         ("--after", intent.after.as_ref().map(ToString::to_string)),

@@ -7,7 +7,8 @@ use super::shared;
 use super::task::Task;
 use crate::config::AppName;
 use crate::error::{Error, Result};
-use crate::fleet::Target;
+use crate::fleet::owners::Owner;
+use crate::fleet::{FileRef, Target};
 use crate::request::quote;
 use crate::state::{Action, Change, Update, World};
 use crate::words::{count, names};
@@ -83,7 +84,7 @@ pub fn settle(world: &World, update: &mut Update) -> Result<()> {
     let spellings: BTreeSet<_> =
         shared::files(world, update).into_values().map(|own| own.name).collect();
     if let (Some(name), 1) = (spellings.first(), spellings.len()) {
-        update.file = Some(name.clone());
+        update.file = FileRef::Named(name.clone());
     }
     Ok(())
 }
@@ -91,16 +92,20 @@ pub fn settle(world: &World, update: &mut Update) -> Result<()> {
 /// Refuses a `--file` that is neither each target's own nor shared. Returns a warning, if there is one.
 pub fn check_file(world: &World, update: &Update) -> Result<Option<Error>> {
     let targets = world.fleet.targets().filter(|target| update.is_for(target.app()));
-    update.file.as_ref().map_or(Ok(None), |file| world.fleet.check_file(targets, file))
+    update.file.name().map_or(Ok(None), |file| world.fleet.check_file(targets, file))
 }
 
 /// The apps that have one of the update's fields, on a cell that it could reach.
 pub fn fitting(world: &World, update: &Update) -> Vec<AppName> {
-    let file = update.file.as_deref();
+    let file = &update.file;
     let has_it = |target: &Target| {
         let Ok(document) = Lens::new(world, target).document(file) else { return false };
         let is_own =
-            world.fleet.shared_file(target, file).is_none_or(|(_, readers)| readers.has(target));
+            match world.fleet.path_of(target, file).and_then(|path| world.fleet.owner(&path)) {
+                Ok(Owner::Model(owner) | Owner::File(owner, _)) => owner.app == *target.app(),
+                Ok(Owner::Shared(readers)) => readers.has(target),
+                Ok(Owner::Nobody) | Err(_) => true,
+            };
         let is_there = |place| document.get_at(place).is_some();
         is_own && (update.edits.create || update.edits.places().iter().any(is_there))
     };

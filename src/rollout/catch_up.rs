@@ -1,5 +1,6 @@
 //! What a cell has missed, and the next thing that a restore or a move does about it.
 
+use crate::fleet::FileRef;
 use crate::parallel::in_parallel;
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
@@ -139,8 +140,8 @@ pub fn behind(
 ) -> Result<Vec<Replay>> {
     let mut replays = replays(lens, ring, ended, options)?;
     let holds = |replay: &Replay| {
-        let file = replay.change.action().update().and_then(|update| update.file.as_deref());
-        lens.is_left_as_it_is(file, &replay.edits)
+        let update = replay.change.action().update();
+        update.is_some_and(|update| lens.is_left_as_it_is(&update.file, &replay.edits))
     };
     // Doing `--replace` or removing an item twice would show, so what the change left on other
     // cells tells whether this one has had it.
@@ -212,7 +213,7 @@ fn replays(
     for change in changes {
         let Some(update) = change.action().update() else { continue };
         // A shared file is as its ring has it, whoever reads it.
-        if !update.is_for(cell.app()) || lens.is_shared(update.file.as_deref()) {
+        if !update.is_for(cell.app()) || lens.is_shared(&update.file) {
             continue;
         }
         // What was reverted in one ring is still due in another.
@@ -310,7 +311,7 @@ fn drop_rewritten(lens: &Lens<'_>, replays: &mut Vec<Replay>, counts: impl Fn(&R
             let having = update
                 .having
                 .keys()
-                .map(|path| Field { file: None, place: Place::at(path.clone()) });
+                .map(|path| Field { file: FileRef::Model, place: Place::at(path.clone()) });
             let read: Vec<_> = having.chain(fields_of(update, &replay.edits)).collect();
             rewritten.retain(|field| !read.iter().any(|own| lens.relate(own, field).overlaps()));
         }

@@ -9,6 +9,7 @@ use super::lens::Lens;
 use super::{catch_up, repairs, undo, witness};
 use crate::document::{Document, Edit, Edits, Path, Place, Source, Typing, Write};
 use crate::error::Result;
+use crate::fleet::FileRef;
 use crate::fleet::{Target, TargetId};
 use crate::parallel::in_parallel;
 use crate::state::{CatchUp, ChangeId, Entry, Field, World};
@@ -62,8 +63,7 @@ fn of(world: &World, cell: &Target, ended: &[ChangeId]) -> Result<Vec<Drift>> {
         let change = world.find(&entry.change)?;
         let reverted =
             change.is_some_and(|own| undo::reverted_by(world, &own, cell, cell.ring).is_some());
-        if let Some(due) =
-            Due::of(&mut due, &lens, entry.wrote.file.as_deref()).filter(|_| !reverted)
+        if let Some(due) = Due::of(&mut due, &lens, &entry.wrote.file).filter(|_| !reverted)
             && !due.document.still_has(&entry.wrote.write)
         {
             let edits = again(&due.document, &entry.wrote.write);
@@ -74,7 +74,7 @@ fn of(world: &World, cell: &Target, ended: &[ChangeId]) -> Result<Vec<Drift>> {
         CatchUp { skip_superseded: true, overwrite: vec![Path::root()], ..CatchUp::default() };
     for replay in catch_up::behind(&lens, cell.ring, ended, &options)? {
         let Some(update) = replay.change.action().update() else { continue };
-        let file = update.file.as_deref();
+        let file = &update.file;
         if replay.change.progress.ended.is_some()
             && selects(&lens, update).unwrap_or(false)
             && let Some(due) = Due::of(&mut due, &lens, file)
@@ -90,7 +90,7 @@ fn of(world: &World, cell: &Target, ended: &[ChangeId]) -> Result<Vec<Drift>> {
     }
     let mut drifts = Vec::new();
     for Due { file, document, causes } in due.into_values() {
-        for write in lens.document(file.as_deref())?.diff(&document) {
+        for write in lens.document(&file)?.diff(&document) {
             let met =
                 causes.iter().rfind(|(place, ..)| document.relate(place, &write.place).overlaps());
             let Some((_, change, cause)) = met.or(causes.last()).cloned() else { continue };
@@ -111,7 +111,7 @@ fn of(world: &World, cell: &Target, ended: &[ChangeId]) -> Result<Vec<Drift>> {
 
 /// One of a cell's files as it should be, and what has made it so.
 struct Due {
-    file: Option<String>,
+    file: FileRef,
     document: Document,
     causes: Vec<(Place, ChangeId, Cause)>,
 }
@@ -120,11 +120,11 @@ impl Due {
     fn of<'a>(
         all: &'a mut BTreeMap<String, Self>,
         lens: &Lens<'_>,
-        file: Option<&str>,
+        file: &FileRef,
     ) -> Option<&'a mut Self> {
         let document = Document::clone(&*lens.document(file).ok()?);
         Some(all.entry(lens.path(file).ok()?).or_insert(Self {
-            file: file.map(Into::into),
+            file: file.clone(),
             document,
             causes: Vec::new(),
         }))
@@ -166,7 +166,7 @@ fn again(document: &Document, write: &Write) -> Option<Edits> {
 pub fn last_writer<'a>(
     world: &'a World,
     cell: &'a Target,
-    file: Option<&str>,
+    file: &FileRef,
     place: &Place,
 ) -> Option<(&'a Entry, bool)> {
     let lens = Lens::new(world, cell);

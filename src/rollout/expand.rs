@@ -119,7 +119,7 @@ fn updates<R: Send>(
     let mut verdicts = in_parallel(&cells, |&cell| {
         let lens = Lens::new(world, cell);
         let due = is_due(cell) && !cell.quarantined;
-        if !due && (has(&lens, change) || lens.is_shared(update.file.as_deref())) {
+        if !due && (has(&lens, change) || lens.is_shared(&update.file)) {
             return None;
         }
         let operation = match due {
@@ -127,7 +127,7 @@ fn updates<R: Send>(
             false => left_out::or_edit(&lens, change, update, kind),
         };
         // A reader that is due under a new name stays in the wave of the file that it reads.
-        let wave = match due && lens.is_shared(update.file.as_deref()) {
+        let wave = match due && lens.is_shared(&update.file) {
             true => Wave { ring: cell.ring, tier: Tier::MIN },
             false => Wave::of(world, cell),
         };

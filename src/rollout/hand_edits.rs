@@ -19,7 +19,7 @@ fn has_changed(world: &World, cell: &Target) -> bool {
     let known = &world.known_files.cells;
     !known.is_empty()
         && !cell.is_stand_in
-        && known.get(&cell.name) != Some(world.fleet.fingerprint(cell))
+        && known.get(&cell.name) != Some(&world.fleet.fingerprint(cell))
 }
 
 fn has_stages(world: &World, cell: &Target) -> bool {
@@ -53,7 +53,7 @@ pub fn unreconciled(world: &World) -> Vec<TargetId> {
 
 /// The outer `None`: the file cannot be read. The inner: it has no such field.
 fn value(lens: &Lens<'_>, field: &Field) -> Option<Option<Fingerprint>> {
-    let document = lens.document(field.file.as_deref()).ok()?;
+    let document = lens.document(&field.file).ok()?;
     Some(document.json_at(&field.place).map(Fingerprint::of))
 }
 
@@ -73,10 +73,10 @@ pub fn overtook(lens: &Lens<'_>, change: &Change, update: &Update) -> bool {
     // repair, which `restore` asks about.
     let counts = update.from.is_none()
         && !is_out_of_reach(cell, change.action())
-        && (update.is_for(cell.app()) || lens.is_shared(update.file.as_deref()));
+        && (update.is_for(cell.app()) || lens.is_shared(&update.file));
     let edited = change.progress.edited_by_hand.contains(&cell.name)
         || (counts
-            && (update.file.is_some() || has_changed(world, cell))
+            && (!update.file.is_model() || has_changed(world, cell))
             && fields_of(update, &update.edits).iter().any(differs));
     edited && !lens.holds_already(update)
 }
@@ -142,7 +142,8 @@ pub fn unwatch(tx: &mut Transaction, id: &ChangeId) {
 pub fn take_in(tx: &mut Transaction, cells: &[Arc<Target>], fields: &[Field]) -> Result<()> {
     let world = tx.world().clone();
     // A `--file` may lie outside the files that the fingerprint is of.
-    let elsewhere: Vec<_> = watched(&world, fields).filter(|field| field.file.is_some()).collect();
+    let elsewhere: Vec<_> =
+        watched(&world, fields).filter(|field| !field.file.is_model()).collect();
     let all: Vec<_> = world.known_values.keys().collect();
     let doubtful = |cell: &Target| if has_changed(&world, cell) { &all } else { &elsewhere };
     let overtaken = in_parallel(cells, |cell| {
@@ -188,9 +189,8 @@ pub fn written(tx: &mut Transaction, by: &ChangeId, cells: &[TargetId], fields: 
     let met: Vec<_> = met.into_iter().filter(is_for_others).cloned().collect();
     // No change records what an ordinary MR writes in a shared file, so that counts as by hand.
     note_values(tx, &cells, |cell| {
-        let is_known = |field: &&Field| {
-            fields.is_some() || !Lens::new(&world, cell).is_shared(field.file.as_deref())
-        };
+        let is_known =
+            |field: &&Field| fields.is_some() || !Lens::new(&world, cell).is_shared(&field.file);
         met.iter().filter(is_known).cloned().collect()
     });
 }
@@ -202,7 +202,7 @@ fn watched<'a>(world: &'a World, fields: &'a [Field]) -> impl Iterator<Item = &'
 }
 
 fn note_files(tx: &mut Transaction, cell: &Target) {
-    let fingerprint = tx.world().fleet.fingerprint(cell).clone();
+    let fingerprint = tx.world().fleet.fingerprint(cell);
     if !cell.is_stand_in && tx.world().known_files.cells.get(&cell.name) != Some(&fingerprint) {
         tx.known_files_mut().cells.insert(cell.name.clone(), fingerprint);
     }

@@ -5,6 +5,7 @@ use super::summary;
 use crate::config::AppName;
 use crate::document::{Document, Edited, Path, Place};
 use crate::error::{Error, Result};
+use crate::fleet::FileRef;
 use crate::request::update_command;
 use crate::state::{Action, Change, Field, Intent, Kind, Update, World};
 
@@ -43,7 +44,7 @@ pub fn classify(world: &World, intent: &Intent, update: &Update) -> Result<Kind>
     let (mut deployment, mut config) = (Vec::new(), Vec::new());
     for edit in &update.edits.list {
         for place in update.edits.places_of(edit) {
-            let field = Field::new(update.file.as_deref(), place);
+            let field = Field::new(&update.file, place);
             let side = if deploys(world, update, &field) { &mut deployment } else { &mut config };
             side.push((edit, field.place));
         }
@@ -70,7 +71,7 @@ pub fn classify(world: &World, intent: &Intent, update: &Update) -> Result<Kind>
 }
 
 /// The kinds of change that lie between two versions of a cell's file: none, one or both.
-pub fn between(lens: &Lens<'_>, file: Option<&str>, old: &Document, new: &Document) -> Vec<Kind> {
+pub fn between(lens: &Lens<'_>, file: &FileRef, old: &Document, new: &Document) -> Vec<Kind> {
     let fields = lens.deployment_fields();
     let deployed = fields.iter().any(|field| old.show_in_each(field) != new.show_in_each(field));
     let mut kinds = Vec::from_iter(deployed.then_some(Kind::Deployment));
@@ -88,7 +89,7 @@ pub fn between(lens: &Lens<'_>, file: Option<&str>, old: &Document, new: &Docume
 pub fn hold_to(
     lens: &Lens<'_>,
     kind: Kind,
-    file: Option<&str>,
+    file: &FileRef,
     old: &Document,
     edited: &Edited,
 ) -> Result<()> {

@@ -6,6 +6,7 @@ use super::overtaking::{Overtaken, collision, has_passed, overtaken};
 use super::task::{Operation, Skip};
 use crate::document::Place;
 use crate::error::Result;
+use crate::fleet::FileRef;
 use crate::fleet::Target;
 use crate::state::{Action, Change, Kind, Update};
 
@@ -54,16 +55,20 @@ pub fn selects(lens: &Lens<'_>, update: &Update) -> Result<bool> {
     if !named || update.tag.as_ref().is_some_and(|tag| *tag != model.tag) {
         return Ok(false);
     }
-    let file = update.file.as_deref();
+    let file = &update.file;
     let edited = update.edits.places().into_iter().next();
     for (path, value) in &update.having {
         let anywhere = Place::at(path.clone());
         let holds = |target: &Target, place: &Place| {
             lens.world.fleet.document(target).map(|own| own.holds_beside(place, path, value))
         };
-        let in_the_model = match edited.as_ref().filter(|_| file.is_none()) {
+        let in_the_model = match edited.as_ref().filter(|_| file.is_model()) {
             _ if lens.cell.file.is_none() => None,
-            place => lens.document(None)?.holds_beside(place.unwrap_or(&anywhere), path, value),
+            place => lens.document(&FileRef::Model)?.holds_beside(
+                place.unwrap_or(&anywhere),
+                path,
+                value,
+            ),
         };
         // What an app's model does not say, the cell's own may.
         let own = lens.world.fleet.own_target(lens.cell).filter(|_| in_the_model.is_none());
@@ -74,7 +79,7 @@ pub fn selects(lens: &Lens<'_>, update: &Update) -> Result<bool> {
         }
     }
     if update.edits.if_present {
-        let absent = file.map_or(lens.cell.file.is_none(), |file| lens.lacks(file));
+        let absent = file.name().map_or(lens.cell.file.is_none(), |file| lens.lacks(file));
         if absent || matches!(lens.document(file)?.apply(&update.edits), Ok(None)) {
             return Ok(false);
         }

@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use crate::document::{Document, Edits, Path, Place, Relation};
 use crate::error::Result;
+use crate::fleet::FileRef;
 use crate::fleet::files::Files;
 use crate::fleet::{Model, Target};
 use crate::state::{Change, Entry, Field, FileWrite, Update, Visit, World};
@@ -23,16 +24,16 @@ impl<'a> Lens<'a> {
     }
 
     /// An error only for the model of an app that has none.
-    pub fn path(&self, file: Option<&str>) -> Result<String> {
+    pub fn path(&self, file: &FileRef) -> Result<String> {
         self.world.fleet.path_of(self.cell, file)
     }
 
-    pub fn is_shared(&self, file: Option<&str>) -> bool {
+    pub fn is_shared(&self, file: &FileRef) -> bool {
         self.world.fleet.shared_file(self.cell, file).is_some()
     }
 
     /// Another text of one of the cell's files.
-    pub fn parse(&self, file: Option<&str>, text: &str) -> Result<Document> {
+    pub fn parse(&self, file: &FileRef, text: &str) -> Result<Document> {
         self.world.config.parse_file(&self.path(file)?, text.as_bytes())
     }
 
@@ -41,7 +42,7 @@ impl<'a> Lens<'a> {
     }
 
     /// The cell's model, or its `--file`.
-    pub fn document(&self, file: Option<&str>) -> Result<Rc<Document>> {
+    pub fn document(&self, file: &FileRef) -> Result<Rc<Document>> {
         let parse = |path: &String| self.world.fleet.document_at(self.cell, path).map(Rc::new);
         self.parsed.borrow_mut().entry(self.path(file)?).or_insert_with_key(parse).clone()
     }
@@ -49,14 +50,20 @@ impl<'a> Lens<'a> {
     /// Whether the cell has no such `--file`.
     pub fn lacks(&self, file: &str) -> bool {
         matches!(
-            self.path(Some(file)).and_then(|path| self.world.fleet.files.read(&path)),
+            self.path(&FileRef::Named(file.into())).and_then(|path| self
+                .world
+                .fleet
+                .files
+                .read(&path)),
             Ok(None)
         )
     }
 
     /// If this is the model's first reading, [`Lens::document`] need not parse it again.
     pub fn model(&self) -> Result<&'a Model> {
-        self.world.fleet.model_from(self.cell, || self.document(None).map(Rc::unwrap_or_clone))
+        self.world
+            .fleet
+            .model_from(self.cell, || self.document(&FileRef::Model).map(Rc::unwrap_or_clone))
     }
 
     pub fn entries(&self) -> &'a [Entry] {
@@ -64,10 +71,10 @@ impl<'a> Lens<'a> {
     }
 
     pub fn relate(&self, a: &Field, b: &Field) -> Relation {
-        if a.file != b.file && self.path(a.file.as_deref()) != self.path(b.file.as_deref()) {
+        if a.file != b.file && self.path(&a.file) != self.path(&b.file) {
             return Relation::Apart;
         }
-        a.place.relate(&b.place).unwrap_or_else(|| match self.document(a.file.as_deref()) {
+        a.place.relate(&b.place).unwrap_or_else(|| match self.document(&a.file) {
             Ok(document) => document.relate(&a.place, &b.place),
             // Nothing can be written to a file that does not parse, so nothing can collide there.
             Err(_) => Relation::Apart,
@@ -87,15 +94,15 @@ impl<'a> Lens<'a> {
 
     /// Whether the cell still holds what was written. A file that cannot be read holds nothing.
     pub fn still_has(&self, wrote: &FileWrite) -> bool {
-        self.document(wrote.file.as_deref()).is_ok_and(|document| document.still_has(&wrote.write))
+        self.document(&wrote.file).is_ok_and(|document| document.still_has(&wrote.write))
     }
 
     /// Whether the update's edits would leave the cell as it is.
     pub fn holds_already(&self, update: &Update) -> bool {
-        self.is_left_as_it_is(update.file.as_deref(), &update.edits)
+        self.is_left_as_it_is(&update.file, &update.edits)
     }
 
-    pub fn is_left_as_it_is(&self, file: Option<&str>, edits: &Edits) -> bool {
+    pub fn is_left_as_it_is(&self, file: &FileRef, edits: &Edits) -> bool {
         let edited = self.document(file).and_then(|document| document.apply(edits));
         matches!(edited, Ok(Some(edited)) if edited.writes.iter().all(|write| !write.changes()))
     }

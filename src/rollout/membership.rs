@@ -7,11 +7,12 @@ use super::perform::FileEdit;
 use super::selectors;
 use super::task::{Operation, Task, Wave};
 use crate::config::pattern::{Match, Search};
-use crate::document::{Document, Edits};
+use crate::document::{Document, Edit, Edits};
 use crate::error::{Error, Result};
+use crate::fleet::FileRef;
 use crate::fleet::files::{Bytes, Files, Link, folder_of, is_under};
 use crate::fleet::owners::Owner;
-use crate::fleet::{CellName, ModelFile, Spelling, Target, layout};
+use crate::fleet::{CellName, ModelFile, Spelling, Target, TargetId, layout};
 use crate::state::{Baseline, World};
 
 pub fn creation(
@@ -45,11 +46,32 @@ pub fn creation(
     let (before, after) = template.split_once("{cell}").unwrap_or_default();
     let stem = name.strip_prefix(before).and_then(|rest| rest.strip_suffix(after)).unwrap_or(name);
     let spelling = Spelling { cell: stem.to_owned(), ..from.spelling.clone() };
+    // An edit goes to each model that has its field, or else to the cell's own.
+    let models: Vec<_> = world
+        .fleet
+        .on(&from.name.cell)
+        .filter_map(|own| Some((&own.name, world.fleet.document(own).ok()?)))
+        .collect();
+    let holders = |edit: &Edit| -> Vec<_> {
+        let places = edits.places_of(edit);
+        let has_it = |model: &Document| places.iter().any(|place| model.get_at(place).is_some());
+        models.iter().filter(|(_, model)| has_it(model)).map(|(name, _)| *name).collect()
+    };
+    let holders: Vec<_> = edits.list.iter().map(holders).collect();
     let each = world.fleet.on(&from.name.cell).filter_map(|original| {
         let cell = Arc::new(respelt(world, original, position, spelling.clone()));
-        // The edits are for the cell's own model.
-        let edits =
-            Arc::new(if original.name == from.name { edits.clone() } else { Edits::default() });
+        let mut edits = edits.clone();
+        let is_for_it = |holders: &Vec<&TargetId>| {
+            holders.contains(&&original.name) || (holders.is_empty() && original.name == from.name)
+        };
+        edits.list = edits
+            .list
+            .into_iter()
+            .zip(&holders)
+            .filter(|(_, own)| is_for_it(own))
+            .map(|(edit, _)| edit)
+            .collect();
+        let edits = Arc::new(edits);
         let operation = Operation::Create { from: original.clone(), edits };
         (config.runs(cell.app(), &cell.name.cell) != Some(false)).then(|| Task {
             cell,
@@ -151,7 +173,7 @@ fn counterpart(world: &World, from: &Target, to: &Target, path: &str) -> Result<
                 None => world.fleet.values(to).fill(name.trim_start_matches("./")),
             })
         }
-        _ => world.fleet.path_of(to, None),
+        _ => world.fleet.path_of(to, &FileRef::Model),
     }
 }
 

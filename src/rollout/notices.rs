@@ -183,7 +183,7 @@ fn unknown_filters(world: &World, update: &Update) -> Vec<Error> {
 fn unknown_repairs(lens: &Lens<'_>, options: &CatchUp, repairs: &[FileWrite]) -> Vec<Error> {
     let unknown = options.keep.iter().chain(&options.overwrite).filter(|path| {
         !repairs.iter().any(|repair| {
-            let named = Field::new(repair.file.as_deref(), Place::at((*path).clone()));
+            let named = Field::new(&repair.file, Place::at((*path).clone()));
             lens.relate(&named, &repair.field()).overlaps()
         })
     });

@@ -13,6 +13,7 @@ use super::{faults, kind};
 use crate::config::Config;
 use crate::document::Document;
 use crate::error::{Error, Result};
+use crate::fleet::FileRef;
 use crate::fleet::files::{Files, symlink};
 use crate::fleet::links::in_place_of_a_folder;
 use crate::fleet::owners::Owner;
@@ -91,7 +92,7 @@ impl Assessment {
             if links.contains(&file.path) && config.format_of(&file.path).is_some() {
                 self.found.errors.push(symlink(&file.path));
             } else if let Some(target) = after.fleet.get(&target).or(world.fleet.get(&target))
-                && let Err(error) = self.edit(world, &after, target, side.as_deref(), file)
+                && let Err(error) = self.edit(world, &after, target, &side.into(), file)
             {
                 self.found.errors.push(error);
             }
@@ -144,7 +145,7 @@ impl Assessment {
         world: &World,
         after: &World,
         cell: &Target,
-        side: Option<&str>,
+        side: &FileRef,
         file: &FileEdit,
     ) -> Result<()> {
         self.cells.entry(cell.name.clone()).or_default();
@@ -154,7 +155,7 @@ impl Assessment {
         });
         let new = match (after.fleet.document_at(cell, &file.path), &old, side) {
             (Ok(new), _, _) => new,
-            (Err(error), _, None) => return Err(error),
+            (Err(error), _, FileRef::Model) => return Err(error),
             (Err(error), Some(_), _) if file.after.is_some() => return Err(error),
             // A script, a template or a removal: no field can be told.
             (Err(_), _, _) => {
@@ -163,8 +164,8 @@ impl Assessment {
             }
         };
         self.found.files.push((cell.name.clone(), file.clone()));
-        self.check(world, file, old.as_ref(), &new, side.is_none())?;
-        if side.is_none() {
+        self.check(world, file, old.as_ref(), &new, side.is_model())?;
+        if side.is_model() {
             after.fleet.model(cell)?;
             if known.is_none_or(|known| known.ring != cell.ring) {
                 self.arrival(world, cell, &new);
@@ -225,7 +226,7 @@ impl Assessment {
         };
         let rolled_out = world.ledger.entries(&peer.name).iter().map(|entry| &entry.wrote);
         let lacking =
-            rolled_out.filter(|wrote| wrote.file.is_none() && !model.still_has(&wrote.write));
+            rolled_out.filter(|wrote| wrote.file.is_model() && !model.still_has(&wrote.write));
         let mut paths: BTreeSet<_> =
             lacking.map(|wrote| wrote.write.place.path.to_string()).collect();
         if let Ok(theirs) = world.fleet.document(peer) {
@@ -293,5 +294,6 @@ fn guess(world: &World, path: &str) -> Option<(TargetId, String)> {
     let own = |word: &str| world.fleet.get(&TargetId::own(&word.into()));
     let cell = path.split(['/', '.']).find_map(own)?;
     let side = path.replacen(&*cell.name, "{cell}", 1);
-    (world.fleet.path_of(cell, Some(&side)).ok()? == path).then(|| (cell.name.clone(), side))
+    (world.fleet.path_of(cell, &FileRef::Named(side.clone())).ok()? == path)
+        .then(|| (cell.name.clone(), side))
 }

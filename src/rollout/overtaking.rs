@@ -35,14 +35,14 @@ pub fn overtaken<'a>(
         return Overtaken::No;
     }
     // Younger writes are recorded element by element, so `[*]` is compared that way too.
-    let each = |place: Place| match lens.document(update.file.as_deref()) {
+    let each = |place: Place| match lens.document(&update.file) {
         Ok(document) => document.each(&place),
         Err(_) => vec![place],
     };
     let (mut met, mut covering, mut all) = (None, Vec::new(), true);
     for edit in edits {
         for place in update.edits.places_of(edit).into_iter().flat_map(each) {
-            let field = Field::new(update.file.as_deref(), place);
+            let field = Field::new(&update.file, place);
             let mut covered = false;
             for entry in &younger {
                 let bearing = bearing(lens, change, entry, edit, &field);

@@ -9,6 +9,7 @@ use super::{hand_edits, kind, membership, repairs, selectors, substrings};
 use crate::config::Config;
 use crate::document::{Document, Edited, Edits, Path, Place};
 use crate::error::{Error, Result};
+use crate::fleet::FileRef;
 use crate::fleet::files::Bytes;
 use crate::fleet::{Target, layout};
 use crate::parallel::in_parallel;
@@ -108,9 +109,19 @@ pub fn perform(lens: &Lens<'_>, change: &Change, task: &Task) -> Result<Performe
             let mut back = cell.unread();
             back.quarantined = false;
             if let Some(file) = &mut back.file {
+                let parked = world.set_aside(&cell.name).and_then(|own| own.path.as_ref());
+                if let Some(parked) = parked
+                    .filter(|own| **own != file.path && world.fleet.files.require(own).is_ok())
+                {
+                    return Err(Error::refused(format!(
+                        "{parked} and {} are both its model",
+                        file.path
+                    ))
+                    .hint("remove the one that is not wanted"));
+                }
                 done.files = membership::rename(world, &file.path, &file.home)?;
                 file.path.clone_from(&file.home);
-                membership::require_in_ring(world, &back, &*lens.document(None)?)?;
+                membership::require_in_ring(world, &back, &*lens.document(&FileRef::Model)?)?;
             }
             done.cell = Some(back);
         }
@@ -167,9 +178,9 @@ impl Performed {
         replay: Option<&Replay>,
     ) -> Result<()> {
         let Some(update) = change.action().update() else { return Ok(()) };
-        let file = update.file.as_deref();
+        let file = &update.file;
         let old = lens.document(file).map_err(|error| match file {
-            Some(file) if lens.lacks(file) => Error::refused(format!("no file `{file}`"))
+            FileRef::Named(file) if lens.lacks(file) => Error::refused(format!("no file `{file}`"))
                 .hint("to skip such cells, pass --if-present"),
             _ => error,
         })?;
@@ -205,8 +216,8 @@ impl Performed {
 
     fn undo(&mut self, lens: &Lens<'_>, undo: &Undo) -> Result<()> {
         self.kind = undo.kind;
-        for file in undo.writes.iter().map(|wrote| wrote.file.as_deref()).collect::<BTreeSet<_>>() {
-            let own = undo.writes.iter().filter(|wrote| wrote.file.as_deref() == file);
+        for file in undo.writes.iter().map(|wrote| &wrote.file).collect::<BTreeSet<_>>() {
+            let own = undo.writes.iter().filter(|wrote| &wrote.file == file);
             let old = lens.document(file)?;
             let new = old.undo(&own.map(|wrote| wrote.write.clone()).collect::<Vec<_>>())?;
             self.writes.extend(substrings::record_undo(file, &old, &new, &undo.writes));
@@ -244,7 +255,8 @@ impl Performed {
         let model = world.fleet.read_model(&cell, &document)?;
         self.files[0].after = Some(model.bytes.clone());
         self.files[0].edited = true;
-        self.writes = writes.into_iter().map(|write| FileWrite::new(None, write)).collect();
+        self.writes =
+            writes.into_iter().map(|write| FileWrite::new(&FileRef::Model, write)).collect();
         self.displaced = Lens::new(world, from).displaced(&FileWrite::fields(&self.writes));
         self.cell = Some(cell.with_model(model));
         self.aliased = aliased;
@@ -260,7 +272,7 @@ impl Performed {
         }
         self.files = membership::moves(world, cell, &moved)?;
         if let Some(path) = moved.path().filter(|_| selectors::decides(world, cell)) {
-            let old = lens.document(None)?;
+            let old = lens.document(&FileRef::Model)?;
             let new = apply(&old, &selectors::fields(&world.config.rings[ring], &old))?;
             if new.document.text() != old.text() {
                 self.validate(world, path, &old, &new.document, true)?;
@@ -270,8 +282,11 @@ impl Performed {
                     Some(file) => (file.after, file.edited) = (Some(after), true),
                     None => self.files.push(FileEdit::edit(path, before, after)),
                 }
-                self.writes =
-                    new.writes.into_iter().map(|write| FileWrite::new(None, write)).collect();
+                self.writes = new
+                    .writes
+                    .into_iter()
+                    .map(|write| FileWrite::new(&FileRef::Model, write))
+                    .collect();
                 self.stages = Stages::ForKind;
             }
             if let Some((config, file)) = selectors::config(world, &moved, &new.document)? {
@@ -290,7 +305,7 @@ impl Performed {
     fn replace(
         &mut self,
         lens: &Lens<'_>,
-        file: Option<&str>,
+        file: &FileRef,
         old: &Document,
         new: &Document,
     ) -> Result<()> {

@@ -8,6 +8,7 @@ use super::task::Replay;
 use super::{hand_edits, kind};
 use crate::document::{Document, Edited, Edits, Path, Place, Write};
 use crate::error::{Error, Result};
+use crate::fleet::FileRef;
 use crate::fleet::TargetId;
 use crate::request::quote;
 use crate::state::{
@@ -19,24 +20,24 @@ pub fn of(lens: &Lens<'_>) -> Vec<FileWrite> {
     let record = lens.world.set_aside(&lens.cell.name);
     let each =
         record.into_iter().flat_map(|record| record.baselines()).filter_map(|(file, baseline)| {
-            let old = lens.parse(file, &baseline.unrepaired).ok()?;
-            let writes = old.diff(&*lens.document(file).ok()?).into_iter();
-            Some(writes.map(move |write| FileWrite::new(file, write)))
+            let old = lens.parse(&file, &baseline.unrepaired).ok()?;
+            let writes = old.diff(&*lens.document(&file).ok()?).into_iter();
+            Some(writes.map(move |write| FileWrite::new(&file, write)))
         });
     each.flatten().collect()
 }
 
-fn in_file(lens: &Lens<'_>, file: Option<&str>) -> impl Iterator<Item = Write> + use<> {
+fn in_file(lens: &Lens<'_>, file: &FileRef) -> impl Iterator<Item = Write> + use<> {
     let mut repairs = of(lens);
-    repairs.retain(|repair| lens.path(repair.file.as_deref()) == lens.path(file));
+    repairs.retain(|repair| lens.path(&repair.file) == lens.path(file));
     repairs.into_iter().map(|repair| repair.write)
 }
 
 /// The kind of the repairs on which no stage has run. Config wins, as it runs every stage.
 pub fn unstaged(lens: &Lens<'_>) -> Option<Kind> {
     let kinds = lens.world.set_aside(&lens.cell.name)?.baselines().flat_map(|(file, baseline)| {
-        match (lens.parse(file, baseline.staged()), lens.document(file)) {
-            (Ok(staged), Ok(now)) => kind::between(lens, file, &staged, &now),
+        match (lens.parse(&file, baseline.staged()), lens.document(&file)) {
+            (Ok(staged), Ok(now)) => kind::between(lens, &file, &staged, &now),
             (Err(_), Ok(_)) => vec![Kind::Config],
             (_, Err(_)) => Vec::new(),
         }
@@ -89,7 +90,7 @@ fn reach(write: &Write) -> Option<Place> {
 
 /// A missed change's edits, for a file that has gone its own way since. They bring it to what the
 /// ring holds: a missing field is made, and one that is gone already is not removed again.
-pub fn adapt(lens: &Lens<'_>, file: Option<&str>, replay: &Replay, old: &Document) -> Edits {
+pub fn adapt(lens: &Lens<'_>, file: &FileRef, replay: &Replay, old: &Document) -> Edits {
     let mut edits = Edits { create: !replay.edits.if_present, ..replay.edits.clone() };
     let is_kept = |place: &Place| {
         let meets = |other: &Place| old.relate(other, place).overlaps();
@@ -114,17 +115,17 @@ pub struct Mended {
 pub fn protect(
     lens: &Lens<'_>,
     change: &Change,
-    file: Option<&str>,
+    file: &FileRef,
     options: &CatchUp,
     old: &Document,
     edited: &Edited,
 ) -> Result<Mended> {
     let mut repairs: Vec<Place> = in_file(lens, file).map(|repair| repair.place).collect();
-    let own_file =
-        lens.entries().iter().filter(|e| lens.path(e.wrote.file.as_deref()) == lens.path(file));
+    let own_file = lens.entries().iter().filter(|e| lens.path(&e.wrote.file) == lens.path(file));
     let mut younger = Vec::new();
     for entry in own_file {
-        let by_hand = file.is_some() && lens.cell.quarantined && !old.still_has(&entry.wrote.write);
+        let by_hand =
+            !file.is_model() && lens.cell.quarantined && !old.still_has(&entry.wrote.write);
         let list = if by_hand { &mut repairs } else { &mut younger };
         let is_another_part = || {
             let overtaken = |update| overtaken(lens, change, update, &update.edits.list);
@@ -172,14 +173,14 @@ pub fn protect(
 /// What the file would be without the repairs that outlast this edit.
 pub fn unrepaired(
     lens: &Lens<'_>,
-    file: Option<&str>,
+    file: &FileRef,
     new: &Document,
     written: &[FileWrite],
     kept: &[Place],
 ) -> String {
     let outlasts = |repair: &Write| {
         let meets = |place: &Place| new.relate(place, &repair.place).overlaps();
-        let mut written = written.iter().filter(|wrote| wrote.file.as_deref() == file);
+        let mut written = written.iter().filter(|wrote| &wrote.file == file);
         kept.iter().any(meets)
             || !written.any(|wrote| reach(&wrote.write).as_ref().is_some_and(meets))
     };
@@ -190,13 +191,13 @@ pub fn unrepaired(
 /// The same after an undo, which may bring back a repair that the undone change had covered.
 pub fn unrepaired_after_undo(
     lens: &Lens<'_>,
-    file: Option<&str>,
+    file: &FileRef,
     undone: &[FileWrite],
 ) -> Option<String> {
     let mut baselines = lens.world.set_aside(&lens.cell.name)?.baselines();
-    let (_, baseline) = baselines.find(|(own, _)| lens.path(*own) == lens.path(file))?;
+    let (_, baseline) = baselines.find(|(own, _)| lens.path(own) == lens.path(file))?;
     let mut document = lens.parse(file, &baseline.unrepaired).ok()?;
-    for wrote in undone.iter().rev().filter(|wrote| wrote.file.as_deref() == file) {
+    for wrote in undone.iter().rev().filter(|wrote| &wrote.file == file) {
         if document.still_has(&wrote.write) {
             document = document.undo(std::slice::from_ref(&wrote.write)).ok()?;
         }
@@ -217,11 +218,11 @@ pub fn note(
     };
     let (earlier, mut record) = (record, record.clone());
     for (file, old) in earlier.baselines() {
-        let Ok(path) = world.fleet.path_of(found, file) else { continue };
+        let Ok(path) = world.fleet.path_of(found, &file) else { continue };
         let now = world.fleet.files.require(&path).ok().filter(|_| staged);
         let staged = now.map_or(old.staged().to_owned(), |bytes| Baseline::of(&bytes).unrepaired);
         let unrepaired = unrepaired.get(&path).unwrap_or(&old.unrepaired).clone();
-        if let Some(baseline) = record.baseline_mut(file) {
+        if let Some(baseline) = record.baseline_mut(&file) {
             *baseline =
                 Baseline { staged: Some(staged).filter(|own| *own != unrepaired), unrepaired };
         }

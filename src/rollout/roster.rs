@@ -33,7 +33,7 @@ pub fn update(tx: &mut Transaction) -> Result<String> {
     let (mut vanished, appeared) = differences(&world);
     let has_files_of = |cell: &Target, name: &TargetId| {
         name.app == *cell.app()
-            && world.known_files.cells.get(name) == Some(world.fleet.fingerprint(cell))
+            && world.known_files.cells.get(name) == Some(&world.fleet.fingerprint(cell))
     };
     let (mut renamed, mut new) = (Vec::new(), Vec::new());
     for cell in &appeared {

@@ -19,8 +19,8 @@ use crate::words::names;
 
 /// The shared files that the update means, by path.
 pub fn files(world: &World, update: &Update) -> BTreeMap<String, Readers> {
-    let (fleet, file) = (&world.fleet, update.file.as_deref());
-    let targets = fleet.targets_and_stand_ins().filter(|_| file.is_some());
+    let (fleet, file) = (&world.fleet, &update.file);
+    let targets = fleet.targets_and_stand_ins().filter(|_| !file.is_model());
     let found = targets.filter_map(|target| {
         let is_meant = update.is_for(target.app());
         let (path, readers) =
@@ -57,7 +57,7 @@ pub fn verdicts(
 ) -> Vec<Verdict> {
     let mut targets: Vec<_> = world.fleet.targets().filter(|target| readers.has(target)).collect();
     if targets.is_empty() {
-        targets.extend(world.fleet.targets_and_stand_ins().find(|target| readers.has(target)));
+        targets.extend(world.fleet.stand_in(readers));
     }
     let lenses: Vec<_> = targets.iter().map(|target| Lens::new(world, target)).collect();
     let verdict = |target: &Arc<Target>, operation, reader| Verdict {
@@ -75,8 +75,7 @@ pub fn verdicts(
     if change.progress.shared.contains(path) {
         return Vec::new();
     }
-    let misled =
-        lenses.iter().find(|lens| lens.path(update.file.as_deref()).as_deref() != Ok(path));
+    let misled = lenses.iter().find(|lens| lens.path(&update.file).as_deref() != Ok(path));
     let misled = misled.map(|lens| {
         Error::refused(format!(
             "{} reads {path}, and --file means another file for it",
@@ -94,7 +93,10 @@ pub fn verdicts(
             Err(error) => return all(Ok(Operation::refuse(error))),
         };
     // A reader that came later has no record of what was written before.
-    let mut standings = lenses.iter().map(|lens| standing(lens, change, update, kind));
+    let keeper = world.fleet.stand_in(readers).map(|own| Lens::new(world, own));
+    let keeper = keeper.filter(|lens| lens.path(&update.file).as_deref() == Ok(path));
+    let mut standings =
+        lenses.iter().chain(&keeper).map(|lens| standing(lens, change, update, kind));
     if let Some(other) = standings.find(|own| !matches!(own, Ok(Operation::Edit(_)))) {
         return all(other);
     }

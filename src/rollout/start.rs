@@ -9,8 +9,8 @@ use super::accounts::{close_visit, enter, forget, inherit, restate, uncover};
 use super::lens::Lens;
 use super::perform::{FileEdit, Performed};
 use super::policy::Policy;
-use super::task::{Lane, Operation, Replay, Undo};
-use super::{ENGINE, apps, hand_edits, repairs};
+use super::task::{Lane, Operation, Replay, Task, Undo};
+use super::{ENGINE, apps, hand_edits, repairs, substrings};
 use crate::error::{Error, Result};
 use crate::fleet::TargetId;
 use crate::fleet::owners::Readers;
@@ -21,7 +21,7 @@ use crate::state::{
 use crate::words::{count, names};
 
 /// Returns what happened, for the commit's subject.
-pub fn start(tx: &mut Transaction, id: &ChangeId, work: Vec<Performed>) -> Result<String> {
+pub fn start(tx: &mut Transaction, id: &ChangeId, mut work: Vec<Performed>) -> Result<String> {
     let first = work
         .first()
         .map(|done| done.task.clone())
@@ -38,6 +38,7 @@ pub fn start(tx: &mut Transaction, id: &ChangeId, work: Vec<Performed>) -> Resul
         _ if cells.len() <= 4 => format!("ring {ring}: {}", names(&cells)),
         _ => format!("ring {ring}: {}", count(cells.len(), "cell")),
     };
+    work.extend(kept_by_stand_ins(tx.world(), &work));
     let writes = work.iter().flat_map(|done| &done.writes);
     let fields = Vec::from_iter(BTreeSet::from_iter(writes.map(FileWrite::field)));
     let existing: Vec<_> = work.iter().map(|done| done.task.existing_cell().clone()).collect();
@@ -98,12 +99,33 @@ pub fn start(tx: &mut Transaction, id: &ChangeId, work: Vec<Performed>) -> Resul
     Ok(what)
 }
 
+/// The same writes for the stand-in of each shared file, which keeps its record.
+fn kept_by_stand_ins(world: &World, work: &[Performed]) -> Vec<Performed> {
+    let mut kept = BTreeMap::new();
+    for done in work.iter().filter(|done| !done.task.cell.is_stand_in) {
+        let Some(file) = done.writes.first().map(|wrote| &wrote.file) else { continue };
+        let Some((path, readers)) = world.fleet.shared_file(&done.task.cell, file) else {
+            continue;
+        };
+        let Some(keeper) = world.fleet.stand_in(&readers) else { continue };
+        let lens = Lens::new(world, keeper);
+        if lens.path(file) == Ok(path) {
+            kept.entry(&keeper.name).or_insert_with(|| {
+                let mut displaced = lens.displaced(&FileWrite::fields(&done.writes));
+                displaced.retain(|entry| !substrings::outlasts(&entry.wrote, &done.writes));
+                let task = Task { cell: keeper.clone(), ..done.task.clone() };
+                let cell = Some(keeper.unread());
+                Performed { task, cell, files: Vec::new(), displaced, ..done.clone() }
+            });
+        }
+    }
+    kept.into_values().collect()
+}
+
 /// The shared files that a step writes, by path.
 fn shared_files(world: &World, work: &[Performed]) -> BTreeMap<String, Readers> {
     let each = work.iter().flat_map(|done| {
-        done.writes
-            .iter()
-            .filter_map(|wrote| world.fleet.shared_file(&done.task.cell, wrote.file.as_deref()))
+        done.writes.iter().filter_map(|wrote| world.fleet.shared_file(&done.task.cell, &wrote.file))
     });
     each.collect()
 }
@@ -187,8 +209,7 @@ impl Step<'_> {
         if matches!(done.task.operation, Operation::Relocate { .. }) {
             // What was written in its old ring's shared files is no longer its own.
             let lens = Lens::new(world, &cell);
-            let own =
-                lens.entries().iter().filter(|entry| !lens.is_shared(entry.wrote.file.as_deref()));
+            let own = lens.entries().iter().filter(|entry| !lens.is_shared(&entry.wrote.file));
             tx.ledger_mut().account(&cell.name).entries = own.cloned().collect();
         }
         done.config.into_iter().for_each(|config| tx.reconfigure(config));

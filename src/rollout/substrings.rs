@@ -7,6 +7,7 @@ use super::overtaking::Bearing;
 use crate::document::{
     Document, Edit, Edits, Place, Relation, Source, Substitution, Typing, Write, occurrences,
 };
+use crate::fleet::FileRef;
 use crate::state::{FileWrite, Replacement};
 
 fn text(source: Option<&Source>) -> Option<String> {
@@ -33,7 +34,7 @@ fn taken_back(text: &str, part: &Replacement) -> String {
 /// A write between two `versions` of a file, with the part that it replaced.
 pub fn record(
     lens: &Lens<'_>,
-    file: Option<&str>,
+    file: &FileRef,
     edits: &Edits,
     versions: [&Document; 2],
     mut write: Write,
@@ -42,7 +43,7 @@ pub fn record(
     // The parts of one string go by one path, though `[~a]`, `[~b]` and `[0]` may all name it.
     let is_same = |other: &&FileWrite| {
         other.replaced.is_some()
-            && other.file.as_deref() == file
+            && other.file == *file
             && versions
                 .iter()
                 .all(|it| it.relate(&other.write.place, &write.place) == Relation::Same)
@@ -74,13 +75,13 @@ fn replacement(edits: &Edits, old: &Document, write: &Write) -> Option<Box<Repla
 
 /// The writes that taking back `undone` has made. A part is taken back by the opposite `--replace`.
 pub fn record_undo(
-    file: Option<&str>,
+    file: &FileRef,
     old: &Document,
     new: &Document,
     undone: &[FileWrite],
 ) -> Vec<FileWrite> {
     let mut parts: Vec<FileWrite> = Vec::new();
-    for wrote in undone.iter().filter(|wrote| wrote.file.as_deref() == file) {
+    for wrote in undone.iter().filter(|wrote| &wrote.file == file) {
         if let Some(part) = &wrote.replaced
             && parts.iter().all(|known| known.write.place != wrote.write.place)
             && let Some(write) = old.diff_of_string(new, &wrote.write.place)

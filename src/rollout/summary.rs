@@ -18,8 +18,7 @@ pub fn of(config: &Config, action: &Action) -> String {
         Action::Update(update) => {
             let each = update.edits.list.iter().map(|own| edit(config, &update.edits, own));
             let edits = each.collect::<Vec<_>>().join(", ");
-            let edits =
-                update.file.as_ref().map_or(edits.clone(), |file| format!("{file}: {edits}"));
+            let edits = update.file.name().map_or(edits.clone(), |file| format!("{file}: {edits}"));
             if update.apps.is_empty() { edits } else { format!("{}: {edits}", names(&update.apps)) }
         }
         Action::Revert(revert) if !revert.cells.is_empty() => {

@@ -74,7 +74,7 @@ fn mark_cells(tx: &mut Transaction, world: &World, recorded: KnownFiles) {
     } else if !world.config.stages.is_empty() {
         for cell in world.fleet.cells() {
             let name = &cell.name;
-            let is_due = recorded.cells.get(name) != Some(world.fleet.fingerprint(cell))
+            let is_due = recorded.cells.get(name) != Some(&world.fleet.fingerprint(cell))
                 || (recorded.unreconciled.contains_key(name)
                     && !known.unreconciled.contains_key(name));
             if is_due && known.unreconciled.get(name) != Some(&Reconciling::NotStarted) {

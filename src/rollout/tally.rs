@@ -18,6 +18,9 @@ pub fn tally(world: &World, change: &Change, expansion: &Expansion) -> Vec<(usiz
         Default::default()
     };
     for (cell, visit) in change.progress.visits.iter() {
+        if world.fleet.get(cell).is_some_and(|own| own.is_stand_in) {
+            continue;
+        }
         // While it is under way, a cell that has moved counts where it is now.
         let found = world.fleet.get(cell).filter(|_| change.progress.ended.is_none());
         let Some(ring) =

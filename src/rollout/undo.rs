@@ -11,6 +11,7 @@ use super::task::{Expansion, Operation, Skip, Skipped, Task, Undo, Wave};
 use super::{catch_up, substrings};
 use crate::error::Result;
 use crate::fleet::Target;
+use crate::fleet::owners::Owner;
 use crate::parallel::in_parallel;
 use crate::state::{
     Ancestor, Change, ChangeId, EndState, Entry, FileWrite, Revert, Visit, VisitState, World,
@@ -26,11 +27,29 @@ pub fn expand(world: &World, change: &Change, revert: &Revert) -> Result<Expansi
             && change.visit(&cell.name).is_none()
             && visit(world, &target, cell).is_some()
     };
-    let cells: Vec<_> = world.fleet.targets_and_stand_ins().filter(concerns).collect();
+    // A shared file goes back with the readers that it has today, whoever read it at the time.
+    let mut shared = BTreeMap::new();
+    for path in &target.progress.shared {
+        let Ok(Owner::Shared(readers)) = world.fleet.owner(path) else { continue };
+        let Some(keeper) = world.fleet.stand_in(&readers).filter(concerns) else { continue };
+        let Some(undo) = on(&Lens::new(world, keeper), &target, &change.id)?.map(Arc::new) else {
+            continue;
+        };
+        let present: Vec<_> = world.fleet.targets().filter(|own| readers.has(own)).collect();
+        let is_alone = present.iter().all(|own| is_out_of_reach(own, change.action()));
+        let all = present.into_iter().chain(is_alone.then_some(keeper));
+        shared.extend(all.map(|own| (&own.name, undo.clone())));
+    }
+    let is_met = |cell: &&Arc<Target>| {
+        shared.contains_key(&cell.name) || (!cell.is_stand_in && concerns(cell))
+    };
+    let cells: Vec<_> = world.fleet.targets_and_stand_ins().filter(is_met).collect();
     let verdicts = in_parallel(&cells, |cell| {
-        let operation = match on(&Lens::new(world, cell), &target, &change.id) {
+        let own = || Ok(on(&Lens::new(world, cell), &target, &change.id)?.map(Arc::new));
+        let operation = match shared.get(&cell.name).map_or_else(own, |undo| Ok(Some(undo.clone())))
+        {
             _ if is_out_of_reach(cell, change.action()) => Err(Skip::Quarantined),
-            Ok(Some(undo)) => Ok(Operation::Undo(Arc::new(undo))),
+            Ok(Some(undo)) => Ok(Operation::Undo(undo)),
             Ok(None) => Err(Skip::Rewritten),
             Err(error) => Ok(Operation::refuse(error)),
         };
@@ -90,7 +109,7 @@ pub fn on(lens: &Lens<'_>, target: &Change, revert: &ChangeId) -> Result<Option<
         let Some(last) = last.filter(|last| last.change == target.id) else { continue };
         let document = match undone.get(&wrote.file) {
             Some(document) => Rc::clone(document),
-            None => lens.document(wrote.file.as_deref())?,
+            None => lens.document(&wrote.file)?,
         };
         // A value that differs from the ledger's was set by hand, and is later than the target.
         let own = match document.still_has(&wrote.write) {
@@ -166,7 +185,7 @@ fn beneath(lens: &Lens<'_>, undo: &Undo, wrote: &FileWrite) -> Result<Option<Fil
     }
     let above =
         undo.writes.iter().filter(|own| own.file == wrote.file).map(|own| own.write.clone());
-    let document = lens.document(wrote.file.as_deref())?.undo(&above.collect::<Vec<_>>())?;
+    let document = lens.document(&wrote.file)?.undo(&above.collect::<Vec<_>>())?;
     Ok(if document.still_has(&wrote.write) {
         Some(wrote.clone())
     } else {

@@ -12,6 +12,7 @@ use super::{ByTarget, ChangeId, EventKind};
 use crate::config::{AppName, RingName, Tier};
 use crate::document::{Edits, Path};
 use crate::fleet::CellName;
+use crate::fleet::FileRef;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
@@ -158,7 +159,7 @@ pub struct Update {
     #[serde(default, skip_serializing_if = "is_default")]
     pub from: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
-    pub file: Option<String>,
+    pub file: FileRef,
     /// The readers of a shared file that it goes on with, despite quarantine and filters.
     #[serde(default, skip_serializing_if = "is_default")]
     pub include: Vec<CellName>,
@@ -181,7 +182,7 @@ impl Update {
             tag: None,
             having: BTreeMap::new(),
             from: None,
-            file: None,
+            file: FileRef::Model,
             kind: None,
             edits,
         }

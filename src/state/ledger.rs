@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::stored::{Version, is_default};
 use super::{ByTarget, ChangeId, Kind};
 use crate::document::{Place, Source, Write};
+use crate::fleet::FileRef;
 use crate::fleet::TargetId;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -158,7 +159,7 @@ impl Entry {
 #[serde(deny_unknown_fields)]
 pub struct Field {
     #[serde(default, skip_serializing_if = "is_default")]
-    pub file: Option<String>,
+    pub file: FileRef,
     pub place: Place,
 }
 
@@ -166,7 +167,7 @@ pub struct Field {
 #[serde(deny_unknown_fields)]
 pub struct FileWrite {
     #[serde(default, skip_serializing_if = "is_default")]
-    pub file: Option<String>,
+    pub file: FileRef,
     pub write: Write,
     /// Set when it wrote only a part of the string.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -182,14 +183,14 @@ pub struct Replacement {
 }
 
 impl Field {
-    pub fn new(file: Option<&str>, place: Place) -> Self {
-        Self { file: file.map(Into::into), place }
+    pub fn new(file: &FileRef, place: Place) -> Self {
+        Self { file: file.clone(), place }
     }
 }
 
 impl FileWrite {
-    pub fn new(file: Option<&str>, write: Write) -> Self {
-        Self { file: file.map(Into::into), write, replaced: None }
+    pub fn new(file: &FileRef, write: Write) -> Self {
+        Self { file: file.clone(), write, replaced: None }
     }
 
     pub fn fields(writes: &[Self]) -> Vec<Field> {

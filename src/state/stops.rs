@@ -9,6 +9,7 @@ use super::ChangeId;
 use super::stored::{Version, is_default};
 use crate::config::{AppName, RingName};
 use crate::fleet::CellName;
+use crate::fleet::FileRef;
 
 /// It covers every app on the cell.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -97,16 +98,16 @@ impl Baseline {
 }
 
 impl SetAside {
-    /// Each with its name as `--file` takes it. The model has none.
-    pub fn baselines(&self) -> impl Iterator<Item = (Option<&str>, &Baseline)> {
-        let beside = self.beside.iter().map(|(name, baseline)| (Some(name.as_str()), baseline));
-        self.model.iter().map(|model| (None, model)).chain(beside)
+    pub fn baselines(&self) -> impl Iterator<Item = (FileRef, &Baseline)> {
+        let beside =
+            self.beside.iter().map(|(name, baseline)| (FileRef::Named(name.clone()), baseline));
+        self.model.iter().map(|model| (FileRef::Model, model)).chain(beside)
     }
 
-    pub fn baseline_mut(&mut self, file: Option<&str>) -> Option<&mut Baseline> {
+    pub fn baseline_mut(&mut self, file: &FileRef) -> Option<&mut Baseline> {
         match file {
-            Some(name) => self.beside.get_mut(name),
-            None => self.model.as_mut(),
+            FileRef::Named(name) => self.beside.get_mut(name),
+            FileRef::Model => self.model.as_mut(),
         }
     }
 }

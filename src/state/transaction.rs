@@ -163,7 +163,8 @@ impl Transaction {
     pub fn set_aside_mut(&mut self, target: &TargetId) -> Option<&mut SetAside> {
         let record = self.world.quarantines.get_mut(&target.cell)?;
         self.stored.insert(Stored::Quarantine(target.cell.clone()));
-        Arc::make_mut(record).apps.get_mut(&target.app)
+        // An app may have come to the cell during its quarantine.
+        Some(Arc::make_mut(record).apps.entry(target.app.clone()).or_default())
     }
 
     pub fn set_quarantine(&mut self, cell: &CellName, record: Option<Quarantine>) {
@@ -184,7 +185,7 @@ impl Transaction {
 
     /// Changes one of the user's files.
     pub fn write(&mut self, path: &str, change: FileChange) {
-        self.fleet_mut().files.write(path, change.bytes.clone());
+        self.fleet_mut().write(path, change.bytes.clone());
         self.written.insert(path.to_owned(), change);
     }
 

@@ -239,3 +239,26 @@ fn the_ledger_has_one_file_for_each_app_and_each_write_once() {
     assert_eq!(writes, fleet.read(".ringctl/ledger/writes/web.json"));
     assert_eq!(writes.matches("\"replicas\"").count(), 1, "{writes}");
 }
+
+#[test]
+fn an_app_that_comes_to_a_cell_in_quarantine_catches_up_too() {
+    let fleet = fleet("", "");
+    fleet.carry_out("quarantine us --reason lag");
+    for cell in ["eu", "us"] {
+        fleet.write(&format!("apps/new/values-{cell}.yaml"), "image: v1\n");
+    }
+    fleet.commit();
+    fleet.carry_out("update --ring 1 --app new image v2");
+    fleet.carry_out("restore us");
+    assert_eq!(image(&fleet, "new", "us"), "v2");
+}
+
+#[test]
+fn a_new_cells_edits_go_to_the_models_that_have_their_fields_and_a_file_tells_its_app() {
+    let fleet = fleet("", "");
+    fleet.commit_edit("apps/db/values-eu.yaml", "replicas", "host: eu\nreplicas");
+    fleet.carry_out("cell add ap --ring 1 --from eu host ap");
+    assert!(fleet.read("apps/db/values-ap.yaml").contains("host: ap"));
+    fleet.carry_out("update --ring 0 --file clusters/{cell}/net/dns.yaml ttl 5");
+    assert_eq!(fleet.read("clusters/dev/net/dns.yaml"), "ttl: 5\n");
+}

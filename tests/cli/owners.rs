@@ -98,3 +98,28 @@ fn a_move_edits_the_field_that_chooses_the_ring() {
     );
     assert_eq!(fleet.read("ringctl.toml"), config);
 }
+
+#[test]
+fn a_name_that_splits_in_two_ways_gets_no_change_until_the_config_names_its_app() {
+    let config = "fleet.models = ['c/{cell}.yaml', 'v/{app}-{cell}.yaml']\n[[ring]]\nname = 0\n";
+    let fleet = with(
+        config,
+        &["c/eu-1.yaml", "v/web-eu-1.yaml", "v/web-api-eu-1.yaml"].map(|path| (path, "v: 1\n")),
+    );
+    fleet.ringctl("validate").exits(1).says("add the line [app.web-api]");
+    fleet.carry_out("update --ring 0 --app web v 2");
+    assert_eq!(fleet.read("v/web-api-eu-1.yaml"), "v: 1\n");
+    fleet.commit_edit("ringctl.toml", "[[ring]]", "[app.web-api]\n[[ring]]");
+    fleet.carry_out("update --ring 0 --app web-api v 3");
+    assert_eq!(
+        [fleet.read("v/web-eu-1.yaml"), fleet.read("v/web-api-eu-1.yaml")],
+        ["v: 2\n", "v: 3\n"]
+    );
+}
+
+#[test]
+fn an_app_whose_model_says_nothing_of_the_ring_has_no_say() {
+    let config = "fleet.models = '{cell}/{app}.yaml'\n[[ring]]\nname = 0\nwhere = { env = 'dev' }\n[[ring]]\nname = 1\n";
+    let fleet = with(config, &[("a/web.yaml", "env: dev\n"), ("a/api.yaml", "v: 1\n")]);
+    assert_eq!(fleet.json("cells")["cells"][0]["ring"], "0");
+}

@@ -127,3 +127,24 @@ fn a_ring_can_list_a_file_whose_path_does_not_name_it() {
     );
     fleet.ringctl(&format!("show {id}")).says("2/2").omits("app");
 }
+
+#[test]
+fn a_revert_follows_the_file_wherever_its_readers_have_gone() {
+    for leave in ["quarantine dev --reason lag", "cell move dev --ring 1", "cell remove dev"] {
+        let fleet = fleet("", "");
+        let id = fleet.carry_out(&format!("update --ring 0 --only {BASE} cpu 2"));
+        fleet.carry_out(leave);
+        let revert = fleet.carry_out(&format!("revert {id}"));
+        assert_eq!(fleet.state(&revert), "done");
+        assert!(fleet.read("base/web/0/base.yaml").starts_with("cpu: 1"), "{leave}");
+    }
+}
+
+#[test]
+fn a_hand_edit_of_it_leaves_its_readers_unreconciled() {
+    let fleet = fleet("", "");
+    fleet.carry_out(&format!("update --ring 1 {BASE} cpu 2"));
+    fleet.ringctl("status").omits("unreconciled");
+    fleet.commit_edit("base/web/1/base.yaml", "cpu: 2", "cpu: 3");
+    fleet.ringctl("status").says("unreconciled").says("eu").omits("dev");
+}

@@ -16,6 +16,7 @@ use super::words::clean;
 use crate::config::AppName;
 use crate::document::Source;
 use crate::error::{Error, Result};
+use crate::fleet::FileRef;
 use crate::fleet::secrets::{MASK, is_secret, without_source};
 use crate::fleet::{CellName, TargetId};
 use crate::mask::Mask;
@@ -108,7 +109,7 @@ pub struct EntryReport {
 
 #[derive(Clone, PartialEq, Eq, Hash, Serialize)]
 pub struct EditReport {
-    pub file: Option<String>,
+    pub file: FileRef,
     /// Where `file` is, if it is a shared one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shared: Option<String>,
@@ -122,7 +123,7 @@ impl EditReport {
     fn new(world: &World, target: &TargetId, wrote: &FileWrite) -> Self {
         let (config, write) = (&world.config, &wrote.write);
         let target = world.fleet.get(target);
-        let shared = target.and_then(|own| world.fleet.shared_file(own, wrote.file.as_deref()));
+        let shared = target.and_then(|own| world.fleet.shared_file(own, &wrote.file));
         let secret = is_secret(config, &wrote.write.place);
         let before = write.before.as_ref().map(Source::show);
         let after = write.after.as_ref().map(Source::show);
@@ -148,8 +149,8 @@ impl EditReport {
     /// What comes before the path: the file, unless it is the model.
     pub fn prefix(&self) -> String {
         self.shared
-            .as_ref()
-            .or(self.file.as_ref())
+            .as_deref()
+            .or(self.file.name())
             .map_or(String::new(), |file| format!("{file}: "))
     }
 

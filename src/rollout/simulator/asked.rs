@@ -62,7 +62,7 @@ impl Asked {
             after: intent.after.clone(),
             fields: fields.to_vec(),
             apps,
-            file: update.file.clone(),
+            file: update.file.name().map(Into::into),
             included: update.include.iter().cloned().collect(),
             ..Self::ordinary(number, "", cells)
         }

@@ -131,7 +131,9 @@ impl Story {
         self.engine_looks()?;
         // Edited as well, it would be a cell that goes and another that comes.
         let (fleet, known) = (self.world.fleet.clone(), &self.world.known_files.cells);
-        if fleet.on(&cell.name.cell).any(|own| known.get(&own.name) != Some(fleet.fingerprint(own)))
+        if fleet
+            .on(&cell.name.cell)
+            .any(|own| known.get(&own.name) != Some(&fleet.fingerprint(own)))
         {
             return Ok(());
         }

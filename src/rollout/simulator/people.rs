@@ -10,6 +10,7 @@ use super::shared::{self, OF_ALL, OF_AN_APP};
 use super::{Story, Verdict};
 use crate::config::{AppName, RingName, Tier};
 use crate::document::{Document, Edit, Edits, Path, Typing};
+use crate::fleet::FileRef;
 use crate::fleet::{Target, TargetId};
 use crate::request::{Actor, Promotion, Request, Steer};
 use crate::rollout::decide::decide;
@@ -196,7 +197,9 @@ impl Story {
 
     fn aim_at_a_shared_file(&mut self, update: &mut Update) {
         update.apps.retain(|app| !app.is_default());
-        update.file = Some(if update.apps.is_empty() { OF_ALL } else { OF_AN_APP }.into());
+        update.file = crate::fleet::FileRef::Named(
+            if update.apps.is_empty() { OF_ALL } else { OF_AN_APP }.into(),
+        );
         if self.one_in(10) {
             update.tag = Some("x".into());
         }
@@ -252,7 +255,12 @@ impl Story {
             let writes = old.diff(&Document::parse("new.json", &setting::print(&model)).unwrap());
             merge.cells.insert(
                 cell,
-                Arc::new(writes.into_iter().map(|write| FileWrite::new(None, write)).collect()),
+                Arc::new(
+                    writes
+                        .into_iter()
+                        .map(|write| FileWrite::new(&FileRef::Model, write))
+                        .collect(),
+                ),
             );
         }
         let id = ChangeId::from(&*format!("19700101-mr-m{number}"));
