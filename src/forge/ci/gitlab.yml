@@ -47,6 +47,7 @@ ringctl-engine:
       git config user.name ringctl
       git config user.email "ringctl@${CI_SERVER_HOST:-localhost}"
       git remote set-url origin "${CI_PROJECT_URL%%://*}://ringctl@${CI_PROJECT_URL#*://}.git"
+      git config credential.username ringctl
       git config --replace-all credential.helper ''
       git config --add credential.helper '!f() { echo "password=$%TOKEN_ENV%"; }; f'
     - |
