@@ -244,6 +244,15 @@ pub fn copy_values(tx: &mut Transaction, from: &TargetId, to: &TargetId) {
     }
 }
 
+/// For a cell that goes to another ring, whose shared files hold other values.
+pub fn forget_shared_values(tx: &mut Transaction, cell: &Target) {
+    let lens = Lens::new(tx.world(), cell);
+    let shared = tx.world().known_values.keys().filter(|field| lens.is_shared(&field.file));
+    for field in shared.cloned().collect::<Vec<_>>() {
+        tx.known_values_mut(&field).values.remove(&cell.name);
+    }
+}
+
 /// For a cell that is gone, or is another than the one that had its name.
 pub fn forget_values(tx: &mut Transaction, cell: &TargetId) {
     let knows = tx.world().known_values.values().filter(|known| known.values.contains_key(cell));

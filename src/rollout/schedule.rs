@@ -209,7 +209,11 @@ fn by_rings(
         expansion.tasks.iter().filter(entered).filter(|task| task.wave.within(&reach)).collect();
     let mut rings: Vec<_> = entering.iter().map(|task| task.wave.ring).collect();
     rings.dedup();
-    let apps = apps::of_tasks(entering.iter().copied());
+    let mut apps = apps::of_tasks(entering.iter().copied());
+    // In a ring without a cell, one stand-in writes a file for all the apps that would read it.
+    if entering.iter().any(|task| task.cell.is_stand_in) {
+        apps.extend(apps::of(world, change));
+    }
     let stopped = rings
         .iter()
         .find_map(|ring| calendar::closed(world, change, *ring, &apps, now))

@@ -10,7 +10,7 @@ use super::lens::Lens;
 use super::perform::{FileEdit, Performed};
 use super::policy::Policy;
 use super::task::{Lane, Operation, Replay, Task, Undo};
-use super::{ENGINE, apps, hand_edits, repairs, substrings};
+use super::{ENGINE, apps, gates, hand_edits, repairs, substrings};
 use crate::error::{Error, Result};
 use crate::fleet::TargetId;
 use crate::fleet::owners::Readers;
@@ -130,6 +130,15 @@ fn shared_files(world: &World, work: &[Performed]) -> BTreeMap<String, Readers> 
     each.collect()
 }
 
+/// The changes whose edit `by` has brought to the cell, and which pass there only once it does.
+fn proven_by(world: &World, by: &ChangeId, cell: &TargetId) -> Vec<ChangeId> {
+    let waiting = world.changes.values().filter(|change| {
+        change.visit(cell).is_some_and(|visit| visit.state == VisitState::Had)
+            && gates::proving(world, change, cell).is_some_and(|other| other.id == *by)
+    });
+    waiting.map(|change| change.id.clone()).collect()
+}
+
 struct Step<'a> {
     id: &'a ChangeId,
     number: u32,
@@ -167,7 +176,13 @@ impl Step<'_> {
                 }
                 _ => continue,
             };
+            let proven = proven_by(world, other, &cell.name);
             close_visit(tx, other, &cell.name, state)?;
+            for id in proven.iter().filter(|_| state == VisitState::Superseded) {
+                if let Some(visit) = tx.change_mut(id)?.progress.visits.edit(&cell.name) {
+                    visit.state = state;
+                }
+            }
         }
         Ok(())
     }
@@ -211,6 +226,9 @@ impl Step<'_> {
             let lens = Lens::new(world, &cell);
             let own = lens.entries().iter().filter(|entry| !lens.is_shared(&entry.wrote.file));
             tx.ledger_mut().account(&cell.name).entries = own.cloned().collect();
+            hand_edits::forget_shared_values(tx, &cell);
+            // It has yet to run in its new ring, even if none of its own files moves.
+            edits = true;
         }
         done.config.into_iter().for_each(|config| tx.reconfigure(config));
         match &done.task.operation {

@@ -177,7 +177,9 @@ impl Story {
                 Some(Waiting::Soak { ring: own, .. }) if own.parse() == Ok(ring));
             asked.apps.iter().filter(|app| **app != failed.app).any(|app| {
                 let name = TargetId::new(app, &failed.cell);
-                let runs = self.jobs.iter().any(|job| job.cell == name && job.turn.change == **id);
+                let runs = self.seen.runs.get(&name).is_some_and(|run| {
+                    run.job.turn.change == **id && !matches!(run.ended, Some((_, Err(_))))
+                });
                 self.witness.cells.get(&name).is_some_and(|cell| {
                     let has_passed = cell.passed.contains(&asked.number) && !cell.caught_up;
                     (runs && cell.unproven().any(|(_, editor)| editor == *id))

@@ -8,6 +8,7 @@ mod asked;
 mod engine;
 mod files;
 mod hands;
+mod openings;
 mod people;
 mod promises;
 mod setting;
@@ -37,7 +38,7 @@ const MANY: usize = 3000;
 /// Later seeds that have found a fault. They are played in every run.
 const KNOWN: [u64; 10] = [339, 388, 781, 784, 1012, 1177, 1292, 1960, 2818, 2980];
 /// The same for stories with apps, counted from `WITH_APPS`.
-const KNOWN_WITH_APPS: &[u64] = &[54, 164, 172, 190];
+const KNOWN_WITH_APPS: &[u64] = &[54, 138, 164, 172, 190, 215, 294, 321, 361, 390, 1249];
 
 /// What went wrong, starting with the promise that it breaks.
 type Verdict<T = ()> = Result<T, String>;
@@ -77,15 +78,21 @@ impl Story {
         self.dice.u32(..odds) == 0
     }
 
+    fn engine_moves_up_to(&mut self, moves: usize) -> Verdict {
+        for _ in 0..moves {
+            if !self.engine_moves()? {
+                break;
+            }
+        }
+        Ok(())
+    }
+
     fn play(&mut self) -> Verdict {
         self.update()?;
         for _ in 0..self.dice.usize(4..22) {
             self.something_happens()?;
-            for _ in 0..self.dice.usize(0..9) {
-                if !self.engine_moves()? {
-                    break;
-                }
-            }
+            let moves = self.dice.usize(0..9);
+            self.engine_moves_up_to(moves)?;
         }
         self.tell("faults stop");
         self.sick.clear();
@@ -111,7 +118,7 @@ impl Story {
 
 fn run(seed: u64) -> Verdict<Witness> {
     let mut story = setting::story(seed);
-    match story.play() {
+    match story.open(seed).and_then(|()| story.play()) {
         Ok(()) => Ok(story.witness),
         Err(broken) => Err(format!(
             "{}\n\n{broken}\nrepeat it with RINGCTL_SIM_SEED={seed}",
@@ -146,6 +153,8 @@ fn the_promises_hold_and_the_queue_drains() {
     let promise = |story: &str| verdict(story).split(':').next().unwrap().to_owned();
     broken.sort_by_key(|story| (promise(story), story.len()));
     broken.dedup_by_key(|story| promise(story));
+    let times = |sight| results.iter().flatten().filter(|saw| saw.contains(sight)).count();
+    witness::SIGHTS.iter().for_each(|sight| println!("{:>6} stories have {sight}", times(sight)));
     assert!(
         count == 0,
         "{count} stories break a promise:\n{first}\nThe shortest for each:\n\n{}",
@@ -153,7 +162,6 @@ fn the_promises_hold_and_the_queue_drains() {
     );
     // Stories in which nothing much happened would prove nothing.
     for sight in witness::SIGHTS.iter().filter(|_| many) {
-        let times = results.iter().flatten().filter(|saw| saw.contains(sight)).count();
-        assert!(times >= 10, "only {times} stories have {sight}");
+        assert!(times(sight) >= 10, "only {} stories have {sight}", times(sight));
     }
 }

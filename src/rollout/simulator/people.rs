@@ -187,12 +187,20 @@ impl Story {
         intent.after = self.change().filter(|_| self.one_in(8));
         intent.start = self.one_in(12).then(|| self.now + SignedDuration::from_mins(7));
         intent.override_freeze = self.one_in(12).then(|| "urgent".into());
-        let mut asked = Asked::new(number, fields, &update, &intent);
-        if is_shared {
-            self.witness.shared.fields.insert(number, asked.fields.remove(0));
-            asked.apps.extend(self.apps.iter().filter(|_| update.apps.is_empty()).cloned());
+        let asked = Asked::new(number, fields, &update, &intent);
+        self.ask_for_update(intent, asked).map(drop)
+    }
+
+    pub fn ask_for_update(
+        &mut self,
+        intent: Intent,
+        mut asked: Asked,
+    ) -> Verdict<Option<ChangeId>> {
+        if let Some(file) = &asked.file {
+            self.witness.shared.fields.insert(asked.number, asked.fields.remove(0));
+            asked.apps.extend(self.apps.iter().filter(|_| file == OF_ALL).cloned());
         }
-        self.author(intent, Some(asked)).map(drop)
+        self.author(intent, Some(asked))
     }
 
     fn aim_at_a_shared_file(&mut self, update: &mut Update) {

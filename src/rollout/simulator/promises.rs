@@ -272,6 +272,9 @@ impl Witness {
         }
         self.is_overtaken_only_by_what_passed(id, state)?;
         self.shared_write_has_ended(id, state)?;
+        if let (Action::Revert(revert), EndState::Done) = (action, state) {
+            self.shared_write_is_gone(revert)?;
+        }
         let Some(asked) = self.asked.get(id).filter(|asked| !asked.ordinary) else { return Ok(()) };
         if state == EndState::Superseded {
             self.saw.insert("a superseded change");

@@ -16,7 +16,7 @@ use crate::config::AppName;
 use crate::fleet::files::Bytes;
 use crate::fleet::{CellName, TargetId};
 use crate::rollout::jobs::{Job, Work};
-use crate::state::{Action, ChangeId, EndState, World};
+use crate::state::{Action, ChangeId, EndState, Revert, World};
 
 pub const OF_AN_APP: &str = "base/{app}/{ring}.json";
 pub const OF_ALL: &str = "common/{ring}.json";
@@ -274,7 +274,7 @@ impl Witness {
             )?;
         }
         let is_first = asked.reach.keys().next() == Some(&file.ring);
-        let witnessed = self.last_pass.keys().any(|(number, _)| *number == asked.number);
+        let witnessed = self.shared.passed.iter().any(|(change, _)| change == id);
         ensure(is_first || witnessed || asked.promoted, || {
             format!("witness: {path} is written, and no reader has passed it")
         })
@@ -361,6 +361,22 @@ impl Witness {
                     format!("readers: {number} is {state}, and {name} has not passed it")
                 })?;
             }
+        }
+        Ok(())
+    }
+
+    /// A revert that is done has left the value only in files that nobody reads outside quarantine.
+    pub fn shared_write_is_gone(&self, revert: &Revert) -> Verdict {
+        let number = self.asked[&revert.of].number;
+        let Some(field) = self.shared.fields.get(&number).filter(|_| revert.is_whole()) else {
+            return Ok(());
+        };
+        for (file, contents) in &self.shared.files {
+            let mut readers = self.readers(file).peekable();
+            let is_aside = readers.peek().is_some() && readers.all(|(_, cell)| cell.quarantined);
+            ensure(is_aside || !numbers(&contents[field]).contains(&number), || {
+                format!("shared revert: {number} is still in {}", file.path())
+            })?;
         }
         Ok(())
     }
