@@ -173,12 +173,16 @@ impl Session {
     }
 
     /// Moves main on by one commit. After a lost race the world is the winner's: decide again.
-    pub fn commit(&mut self, mut tx: Transaction, lease: Option<&Lease>) -> Result<Advance> {
+    pub fn commit(&mut self, tx: Transaction, lease: Option<&Lease>) -> Result<Advance> {
         if let Some(migration) = tx.migration(&self.world)
-            && self.commit(migration, lease)? == Advance::Lost
+            && self.advance(migration, lease)? == Advance::Lost
         {
             return Ok(Advance::Lost);
         }
+        self.advance(tx, lease)
+    }
+
+    fn advance(&mut self, mut tx: Transaction, lease: Option<&Lease>) -> Result<Advance> {
         self.store_freeze(&mut tx);
         self.store_made_up(&mut tx);
         let mut files = tx.files()?;

@@ -15,7 +15,7 @@ use crate::rollout::plan::{Plan, plan};
 use crate::rollout::waiting::Waiting;
 use crate::rollout::{apps, expand, jobs, kind, summary, tally};
 use crate::state::{
-    Change, ChangeId, EndState, EventKind, Failure, Kind, Priority, VisitState, World,
+    Change, ChangeId, EndState, EventKind, Failure, Kind, LogEvent, Priority, VisitState, World,
 };
 
 #[derive(Clone, Serialize)]
@@ -145,7 +145,7 @@ impl ChangeReport {
                 .map(|waiting| WaitingReport::new(world, change, waiting, now))
                 .or_else(|| change.is_unmerged().then(|| WaitingReport::in_review(change, None))),
             rings: rings.collect(),
-            events: events(change),
+            events: change.events().into_iter().map(Into::into).collect(),
             summary: summary::of(config, change.action()),
             url: progress.review.as_ref().map(|review| review.url.clone()),
             failures: failures.collect(),
@@ -180,15 +180,10 @@ impl ChangeReport {
     }
 }
 
-pub fn events(change: &Change) -> Vec<EventReport> {
-    let each = change.events().into_iter();
-    each.map(|event| EventReport {
-        at: event.at,
-        actor: event.actor,
-        action: event.action,
-        reason: event.reason,
-    })
-    .collect()
+impl From<LogEvent> for EventReport {
+    fn from(LogEvent { at, actor, action, reason, .. }: LogEvent) -> Self {
+        Self { at, actor, action, reason }
+    }
 }
 
 fn state(world: &World, change: &Change, waiting: Option<&Waiting>) -> State {

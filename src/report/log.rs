@@ -6,12 +6,12 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::apps::AppsReport;
-use super::change::{EventReport, events};
+use super::change::EventReport;
 use super::table::Table;
 use super::words::clean;
 use crate::fleet::on_cell;
 use crate::rollout::{ENGINE, apps, summary};
-use crate::state::{Action, Change, ChangeId, EventKind, World};
+use crate::state::{Action, Change, ChangeId, EventKind, LogEvent, World};
 
 #[derive(Serialize)]
 pub struct LogReport {
@@ -67,24 +67,16 @@ fn lines(world: &World, change: &Change, cell: Option<&str>) -> Vec<Line> {
     let at_once = action.is_stop() || matches!(action, Action::Unfreeze { .. });
     // Every step of a restore or a move is on its one cell.
     let cell = cell.filter(|_| action.cell().is_none());
-    let mut steps = 1..;
-    let mut worth_a_line = |event: &EventReport| match (event.action, cell) {
+    let worth_a_line = |event: &LogEvent| match (event.action, cell) {
         (EventKind::Done, _) => !(at_once && event.actor == ENGINE),
-        (EventKind::Step, Some(cell)) => {
-            let step = steps.next();
-            on_cell(&change.progress.visits, &cell.into())
-                .any(|(_, visit)| Some(visit.step) == step)
-        }
-        (EventKind::Failed, Some(cell)) => {
-            on_cell(&change.progress.visits, &cell.into()).any(|(own, _)| {
-                event.reason.as_ref().is_some_and(|why| why.starts_with(&format!("{own} ")))
-            })
-        }
+        (EventKind::Step, Some(cell)) => on_cell(&change.progress.visits, &cell.into())
+            .any(|(_, visit)| Some(visit.step) == event.step),
+        (EventKind::Failed, Some(cell)) => event.cell.as_ref().is_some_and(|own| *own.cell == *cell),
         _ => true,
     };
     let summary = summary::of(&world.config, action);
     let apps = AppsReport::new(&world.fleet, apps::of(world, change));
-    let shown = events(change).into_iter().filter(|event| worth_a_line(event)).enumerate();
+    let shown = change.events().into_iter().filter(worth_a_line).map(EventReport::from).enumerate();
     let line = |(position, event)| Line {
         event,
         change: change.id.to_string(),

@@ -55,8 +55,8 @@ fn tell_passed(config: &Config, old: &Change, new: &Change) {
 }
 
 /// Whether the failure is a job's, which was shown with its output as it ended.
-fn was_told(old: &Change, reason: &str) -> bool {
-    old.visits_in(VisitState::Started).any(|(cell, _)| reason.starts_with(&format!("{cell} ")))
+fn was_told(old: &Change, cell: &TargetId) -> bool {
+    old.visit(cell).is_some_and(|visit| visit.state == VisitState::Started)
 }
 
 fn line(change: &ChangeId, text: &str) {
@@ -126,7 +126,7 @@ impl Ticker {
                         &format!("step {}, {}", change.progress.steps, reason.unwrap_or_default()),
                     ),
                     EventKind::Failed
-                        if old.zip(reason).is_some_and(|(old, why)| was_told(old, why)) => {}
+                        if old.zip(event.cell.as_ref()).is_some_and(|(old, cell)| was_told(old, cell)) => {}
                     action => line(
                         &change.id,
                         &reason.map_or(action.to_string(), |reason| format!("{action}: {reason}")),

@@ -218,3 +218,16 @@ fn format_1_can_be_finished_and_its_history_reverted() {
     let kept = "prerelease_version: 17.6.0 # pinned\nreplicas: 2\nretired: yes\nfeatures:\n- search\nwaf:\n  mode: strict\n";
     assert!(fleet.read("rings/3/d.yaml").starts_with(kept), "{}", fleet.read("rings/3/d.yaml"));
 }
+
+#[test]
+fn the_first_write_migrates_the_ledger_in_a_commit_of_its_own() {
+    let fleet = stored_by(1);
+    let (start, drift) = (fleet.tip(), fleet.ringctl("--format json drift").stdout);
+    fleet.author("freeze --reason upgrade");
+    let commits = fleet.git(&format!("log --reverse --format=%s --name-only {start}.."));
+    let first: Vec<_> = commits.lines().filter(|line| !line.is_empty()).take(4).collect();
+    let ledger = [".ringctl/ledger/cells.json", ".ringctl/ledger/writes/default.json"];
+    assert_eq!(first[..3], ["store the ledger in format 2", ledger[0], ledger[1]]);
+    assert!(first[3].contains("freeze"), "{commits}");
+    assert_eq!(fleet.ringctl("--format json drift").stdout, drift);
+}

@@ -31,6 +31,7 @@ macro_rules! on_the_fakes {
         mod github {
             $(
                 #[test]
+                #[ignore = "the same again on a second fake: run .ci/forges"]
                 fn $scenario() {
                     super::$scenario(std::sync::Arc::new(crate::forge::fake::Fake::github()));
                 }
