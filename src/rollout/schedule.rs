@@ -217,7 +217,7 @@ fn by_rings(
     let stopped = rings
         .iter()
         .find_map(|ring| calendar::closed(world, change, *ring, &apps, now))
-        .or_else(|| shared::gate(world, change, &tasks))
+        .or_else(|| shared::gate(world, change, &tasks, seen))
         .or_else(|| gates::unproven(world, change, wave.ring))
         .or_else(|| match lane {
             Lane::Ring(_) => rings
@@ -279,6 +279,7 @@ fn unpaced(
         && let Some(waiting) =
             (expansion.tasks.iter().find_map(|task| gates::pending(world, change, task)))
                 .or(gates::order(world, change, &[first], now)?)
+.or_else(|| shared::left_to_its_revert(world, change, first))
                 .or_else(|| calendar::closed(world, change, first.wave.ring, &apps, now))
     {
         return Ok(Stance::Idle(waiting));

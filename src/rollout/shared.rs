@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::expand::Verdict;
 use super::left_out::{is_out_of_reach, selects, standing};
 use super::lens::Lens;
+use super::observed::Observed;
 use super::task::{Operation, Reader, Skip, Task, Wave};
 use super::waiting::Waiting;
 use crate::config::Tier;
@@ -122,7 +123,7 @@ pub fn unwilling<'a>(tasks: impl Iterator<Item = &'a Task>) -> BTreeMap<CellName
 }
 
 /// Why the file cannot be written yet.
-pub fn gate(world: &World, change: &Change, tasks: &[Task]) -> Option<Waiting> {
+pub fn gate(world: &World, change: &Change, tasks: &[Task], seen: &Observed) -> Option<Waiting> {
     let readers = unwilling(tasks.iter());
     if !readers.is_empty() {
         return Some(Waiting::Readers(readers));
@@ -134,7 +135,21 @@ pub fn gate(world: &World, change: &Change, tasks: &[Task]) -> Option<Waiting> {
             let visit = other.visit(&task.cell.name).filter(|visit| visit.in_quarantine);
             other.id != change.id && visit.is_some_and(|visit| visit.state == VisitState::Started)
         };
-        let with = world.changes.values().find(is_there)?.id.clone();
+        // A job from before the quarantine may still run.
+        let running = seen.running().find(|job| job.cell == task.cell.name).map(|job| &job.turn);
+        let running = running.or(world.ledger.attempt(&task.cell.name).map(|own| &own.turn));
+        let with = world.changes.values().find(is_there).map(|other| &other.id);
+        let with = with.or(running.filter(|_| !seen.assume_success).map(|turn| &turn.change))?.clone();
         Some(Waiting::CellBusy { cell: task.cell.name.cell.clone(), with })
     })
+}
+
+/// A cell that catches up leaves a shared file to the revert, which takes it back for all readers.
+pub fn left_to_its_revert(world: &World, change: &Change, task: &Task) -> Option<Waiting> {
+    let Operation::Undo(undo) = &task.operation else { return None };
+    let lens = Lens::new(world, &task.cell);
+    let waits = undo.revert != change.id
+        && world.changes.contains_key(&undo.revert)
+        && undo.writes.iter().any(|wrote| lens.is_shared(&wrote.file));
+    waits.then(|| Waiting::CellBusy { cell: task.cell.name.cell.clone(), with: undo.revert.clone() })
 }

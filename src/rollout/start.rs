@@ -93,6 +93,12 @@ pub fn start(tx: &mut Transaction, id: &ChangeId, mut work: Vec<Performed>) -> R
         let readers = fleet.targets().filter(|own| shared.values().any(|readers| readers.has(own)));
         for reader in readers.filter(|own| !stepping.contains(&own.name)) {
             hand_edits::left_behind(tx, reader);
+            // Its record must not say that the file still holds what was taken back.
+            if let Operation::Undo(undo) = &first.operation
+                && tx.world().ledger.pending(&reader.name).is_none()
+            {
+                give_entries_back(tx, &reader.name, undo);
+            }
             hand_edits::written(tx, id, std::slice::from_ref(&reader.name), Some(&fields));
         }
     }
@@ -350,14 +356,19 @@ impl Step<'_> {
     }
 }
 
-/// Gives the cell its earlier ledger entries back, and marks the visits that are taken back.
-fn undone(tx: &mut Transaction, cell: &TargetId, undo: &Undo, visit: &Visit) -> Result<()> {
+fn give_entries_back(tx: &mut Transaction, cell: &TargetId, undo: &Undo) {
     let fields = FileWrite::fields(&undo.writes);
     let entries = &mut tx.ledger_mut().account(cell).entries;
     entries.retain(|entry| entry.change != undo.target || !fields.contains(&entry.wrote.field()));
     entries.extend(undo.entries.iter().cloned());
     entries.sort_by(Entry::order);
-    restate(entries, &visit.writes);
+    entries.dedup();
+}
+
+/// Gives the cell its earlier ledger entries back, and marks the visits that are taken back.
+fn undone(tx: &mut Transaction, cell: &TargetId, undo: &Undo, visit: &Visit) -> Result<()> {
+    give_entries_back(tx, cell, undo);
+    restate(&mut tx.ledger_mut().account(cell).entries, &visit.writes);
     for entry in &undo.entries {
         uncover(tx, &entry.change, cell)?;
     }
