@@ -1,12 +1,10 @@
 //! A parsed file, and the questions that it answers.
 
-use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::data::Data;
 use super::limits::{self, MAX_BYTES};
 use super::path::Segment;
 use super::tree::{Tree, View};
@@ -94,40 +92,6 @@ impl Document {
 
     pub(super) fn views(&self) -> impl Iterator<Item = View<'_>> {
         (0..self.tree.roots.len()).map(|index| self.root(index))
-    }
-
-    /// What `path` leads to in the first document that has any of it: one value, or with `[*]`
-    /// one for each element. `None` stands for an element that lacks the rest of the path.
-    fn find(&self, path: &Path) -> Vec<Option<View<'_>>> {
-        let each = |root| -> Vec<_> {
-            lookup::expand(root, path).iter().map(|path| lookup::find(root, path)).collect()
-        };
-        self.views().map(each).find(|found| found.iter().any(Option::is_some)).unwrap_or_default()
-    }
-
-    /// The value at `path`, in the first document that has it. With `[*]`, a list of the values.
-    pub fn get(&self, path: &Path) -> Option<Cow<'_, Value>> {
-        let mut values = self.find(path).into_iter().flatten().map(|view| view.value).peekable();
-        let first = *values.peek()?;
-        Some(if path.is_plural() {
-            Cow::Owned(values.cloned().collect())
-        } else {
-            Cow::Borrowed(first)
-        })
-    }
-
-    /// A string's content, a number as it is spelled, or compact JSON.
-    pub fn show(&self, path: &Path) -> Option<String> {
-        let all: Vec<_> = self.find(path).into_iter().flatten().map(View::data).collect();
-        let first = all.first()?;
-        Some(if path.is_plural() { Data::List(all).show() } else { first.show() })
-    }
-
-    /// Whether the value, or with `[*]` each one, is what a person typed. Numbers go by spelling:
-    /// 1.30 is not 1.3.
-    pub fn holds(&self, path: &Path, typed: &str) -> bool {
-        let found = self.find(path);
-        !found.is_empty() && found.iter().all(|view| view.is_some_and(|view| view.holds(typed)))
     }
 
     /// What the file's readers may not agree on.

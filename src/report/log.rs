@@ -71,7 +71,9 @@ fn lines(world: &World, change: &Change, cell: Option<&str>) -> Vec<Line> {
         (EventKind::Done, _) => !(at_once && event.actor == ENGINE),
         (EventKind::Step, Some(cell)) => on_cell(&change.progress.visits, &cell.into())
             .any(|(_, visit)| Some(visit.step) == event.step),
-        (EventKind::Failed, Some(cell)) => event.cell.as_ref().is_some_and(|own| *own.cell == *cell),
+        (EventKind::Failed, Some(cell)) => {
+            event.cell.as_ref().is_some_and(|own| *own.cell == *cell)
+        }
         _ => true,
     };
     let summary = summary::of(&world.config, action);

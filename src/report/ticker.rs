@@ -126,7 +126,9 @@ impl Ticker {
                         &format!("step {}, {}", change.progress.steps, reason.unwrap_or_default()),
                     ),
                     EventKind::Failed
-                        if old.zip(event.cell.as_ref()).is_some_and(|(old, cell)| was_told(old, cell)) => {}
+                        if old
+                            .zip(event.cell.as_ref())
+                            .is_some_and(|(old, cell)| was_told(old, cell)) => {}
                     action => line(
                         &change.id,
                         &reason.map_or(action.to_string(), |reason| format!("{action}: {reason}")),

@@ -279,7 +279,7 @@ fn unpaced(
         && let Some(waiting) =
             (expansion.tasks.iter().find_map(|task| gates::pending(world, change, task)))
                 .or(gates::order(world, change, &[first], now)?)
-.or_else(|| shared::left_to_its_revert(world, change, first))
+                .or_else(|| shared::left_to_its_revert(world, change, first))
                 .or_else(|| calendar::closed(world, change, first.wave.ring, &apps, now))
     {
         return Ok(Stance::Idle(waiting));

@@ -139,7 +139,8 @@ pub fn gate(world: &World, change: &Change, tasks: &[Task], seen: &Observed) -> 
         let running = seen.running().find(|job| job.cell == task.cell.name).map(|job| &job.turn);
         let running = running.or(world.ledger.attempt(&task.cell.name).map(|own| &own.turn));
         let with = world.changes.values().find(is_there).map(|other| &other.id);
-        let with = with.or(running.filter(|_| !seen.assume_success).map(|turn| &turn.change))?.clone();
+        let with =
+            with.or(running.filter(|_| !seen.assume_success).map(|turn| &turn.change))?.clone();
         Some(Waiting::CellBusy { cell: task.cell.name.cell.clone(), with })
     })
 }
@@ -151,5 +152,6 @@ pub fn left_to_its_revert(world: &World, change: &Change, task: &Task) -> Option
     let waits = undo.revert != change.id
         && world.changes.contains_key(&undo.revert)
         && undo.writes.iter().any(|wrote| lens.is_shared(&wrote.file));
-    waits.then(|| Waiting::CellBusy { cell: task.cell.name.cell.clone(), with: undo.revert.clone() })
+    waits
+        .then(|| Waiting::CellBusy { cell: task.cell.name.cell.clone(), with: undo.revert.clone() })
 }

@@ -123,13 +123,12 @@ impl Transaction {
     /// If this is the first write to a ledger of format 1: the transaction that only migrates it,
     /// to be committed first.
     pub fn migration(&self, world: &World) -> Option<Self> {
-        (world.ledger.is_format_1 && self.stored.contains(&Stored::Ledger) )
-            .then(|| {
-                let mut tx = Self::new(world, &self.change, self.now);
-                tx.subject = "store the ledger in format 2".into();
-                tx.ledger_mut();
-                tx
-            })
+        (world.ledger.is_format_1 && self.stored.contains(&Stored::Ledger)).then(|| {
+            let mut tx = Self::new(world, &self.change, self.now);
+            tx.subject = "store the ledger in format 2".into();
+            tx.ledger_mut();
+            tx
+        })
     }
 
     /// For a config that differs only in which cells the rings take.

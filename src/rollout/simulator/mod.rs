@@ -38,7 +38,8 @@ const MANY: usize = 3000;
 /// Later seeds that have found a fault. They are played in every run.
 const KNOWN: [u64; 10] = [339, 388, 781, 784, 1012, 1177, 1292, 1960, 2818, 2980];
 /// The same for stories with apps, counted from `WITH_APPS`.
-const KNOWN_WITH_APPS: &[u64] = &[54, 138, 164, 172, 190, 215, 294, 321, 361, 390, 1249, 2426, 2829, 4763];
+const KNOWN_WITH_APPS: &[u64] =
+    &[54, 138, 164, 172, 190, 215, 294, 321, 361, 390, 1249, 2426, 2829, 4763];
 
 /// What went wrong, starting with the promise that it breaks.
 type Verdict<T = ()> = Result<T, String>;
