@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-pub use self::work_tree::{Validated, work_tree};
+pub use self::work_tree::{Validated, models, work_tree};
 use super::Session;
 use super::secrecy::Secrets;
 use crate::disk;

@@ -80,6 +80,12 @@ pub fn text(question: &str) -> Result<String> {
     prompted(|| Input::new().with_prompt(question).interact_text().map(Some))
 }
 
+/// The same, where Enter alone gives `usual`, which may be empty.
+pub fn text_or(question: &str, usual: &str) -> Result<String> {
+    let input = Input::new().with_prompt(question).default(clean(usual));
+    prompted(|| input.show_default(!usual.is_empty()).interact_text().map(Some))
+}
+
 /// What was typed, else the answer to `question`, else an error that says to pass `flag`.
 pub fn required(
     global: &Global,

@@ -5,21 +5,28 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::{Global, ask};
-use crate::app::adopt::{Proposal, propose};
+use crate::app::adopt::{Answers, COMMITS, Guess, Proposal, Repository, propose};
 use crate::config::{Config, GitConfig};
 use crate::disk;
 use crate::error::{Error, Result};
 use crate::forge::ci::{self, CiKind, Setup};
 use crate::git::{Main, Repo, WorkTree};
+use crate::report::init::{GuessReport, InitReport, LeftOutReport};
 use crate::report::terminal;
-use crate::report::words::cells;
-use crate::words::count;
+use crate::report::words::clean;
+use crate::request::quote;
+
+/// `validate` lists them all.
+const MOST_WARNINGS: usize = 10;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Where the models are, such as 'rings/{ring}/{cell}.json'; left out, it is looked for
+    /// Where the models are, such as 'rings/{ring}/{cell}.json'; may be repeated; left out, they are looked for
     #[arg(long, value_name = "PATTERN")]
-    models: Option<String>,
+    models: Vec<String>,
+    /// Each ring, from the innermost: one that was found, a cell, or NAME=CELL,CELL with globs
+    #[arg(long, value_name = "RING")]
+    ring: Vec<String>,
     /// Also write this forge's pipelines: the preview job and the engine job
     #[arg(long, value_name = "FORGE")]
     ci: Option<CiKind>,
@@ -46,55 +53,107 @@ pub fn run(global: &Global, args: &Args) -> Result<()> {
         .err()
         .and_then(|_| repo.git().args(["symbolic-ref", "--short", "HEAD"]).run().ok());
     let branch = branch.filter(|branch| !matches!(branch.as_str(), "main" | "master"));
-    let Proposal { mut text, world } =
-        propose(Arc::new(WorkTree::of(&repo)?), &file, args.models.as_deref(), branch.as_deref())?;
-    text.extend(args.ci.map(CiKind::config));
+    let files = Arc::new(WorkTree::of(&repo)?);
+    let commits = if args.models.is_empty() { repo.touched_lately(COMMITS) } else { Vec::new() };
+    let repository = Repository { files, file: file.clone(), branch, commits };
+    let answers =
+        Answers { models: args.models.clone(), rings: args.ring.clone(), accepts_models: false };
+    let mut proposal = propose(&repository, &answers)?;
+    if global.asks() && !args.dry_run {
+        proposal = settle(&repository, answers, proposal)?;
+    }
+    proposal.text.extend(args.ci.map(CiKind::config));
+    proposal.warnings.iter().take(MOST_WARNINGS).for_each(terminal::warn);
+    let (text, report) = (&proposal.text, report(&proposal));
     let write_pipelines = || {
         let write =
             |kind| pipelines(&repo, kind, &Config::parse(&file, text.as_bytes())?, args.dry_run);
         args.ci.map(write).transpose().map(Option::unwrap_or_default)
     };
-    let mut found = format!(
-        "{} in {}\n",
-        count(world.fleet.cells().count(), "cell"),
-        world.config.fleet.models_text()
-    );
-    for (position, ring) in world.config.rings.iter().enumerate() {
-        let names: Vec<_> = world
-            .fleet
-            .cells()
-            .filter(|cell| cell.ring == position)
-            .map(|cell| &cell.name.cell)
-            .collect();
-        found.push_str(&format!("  ring {}: {}\n", ring.name, cells(&names)));
-    }
-    world.fleet.read_ahead(world.fleet.targets());
-    world
-        .fleet
-        .targets()
-        .filter_map(|cell| world.fleet.model(cell).err())
-        .for_each(|error| terminal::warn(&error));
-    for idle in world.fleet.idle_settings() {
-        terminal::warn(&idle.hint("name the field that holds what a cell runs, such as image.tag"));
-    }
-    let report = json!({ "file": file, "config": text, "cells": world.fleet.cells().count() });
+    let (found, guessed) = (report.found(), report.guessed());
     if args.dry_run {
         write_pipelines()?;
-        terminal::note(&format!("found {found}nothing was written"));
+        terminal::note(&format!("found {found}{guessed}nothing was written"));
         return global.print_verbatim(&report, || text.clone());
     }
     if global.asks() {
-        terminal::note(&format!("{text}\nfound {found}"));
+        terminal::note(&format!("{text}\nfound {found}{guessed}"));
         ask::confirm(&format!("Write {file}?"))?;
     }
     let added: String = write_pipelines()?.iter().map(|path| format!(" {path}")).collect();
-    disk::write(&path, &text)?;
+    disk::write(&path, text)?;
     global.print(&report, || format!("wrote {file} for {found}"))?;
+    if !global.asks() && !guessed.is_empty() {
+        terminal::note(&format!(
+            "{guessed}to answer, edit {file}, or remove it and run init again"
+        ));
+    }
     let push = if main.is_ok_and(|main| main.remote.is_some()) { " && git push" } else { "" };
-    terminal::note(&format!(
-        "check the order of the rings, as ringctl will read it from main\nnext: git add {file}{added} && git commit -m 'Adopt ringctl'{push}"
-    ));
+    terminal::note(&format!("next: git add {file}{added} && git commit -m 'Adopt ringctl'{push}"));
     Ok(())
+}
+
+fn report(proposal: &Proposal) -> InitReport {
+    let mut report = InitReport::new(&proposal.world, proposal.text.clone());
+    let left_out = proposal.left_out.iter().cloned();
+    report.left_out.extend(left_out.map(|(files, reason)| LeftOutReport { files, reason }));
+    report.guesses.extend(proposal.guesses.iter().map(|own| GuessReport {
+        about: own.about(),
+        guess: own.text(),
+        hint: own.remedy(),
+    }));
+    report
+}
+
+/// Asks about the models and then about the rings, where they are a guess.
+fn settle(
+    repository: &Repository,
+    mut answers: Answers,
+    mut proposal: Proposal,
+) -> Result<Proposal> {
+    if let Some(guess @ Guess::Models { taken, others, .. }) = proposal.guesses.first()
+        && !others.is_empty()
+    {
+        terminal::note(&clean(&format!("guessed {}", guess.text())));
+        let patterns = [std::slice::from_ref(taken), others].concat();
+        answers.models = match ask::choose("Which files are the models", &patterns)? {
+            0 => {
+                answers.accepts_models = true;
+                Vec::new()
+            }
+            chosen => vec![patterns[chosen].clone()],
+        };
+        proposal = propose(repository, &answers)?;
+    }
+    let Some(guess) = proposal.guesses.iter().find(|own| own.about() == "rings") else {
+        return Ok(proposal);
+    };
+    terminal::note(&format!("found {}guessed {}", report(&proposal).found(), clean(&guess.text())));
+    loop {
+        answers.rings = rings(guess)?;
+        match propose(repository, &answers) {
+            Ok(proposal) => return Ok(proposal),
+            Err(error) => terminal::error(&error),
+        }
+    }
+}
+
+/// The answer to a guess about the rings, in the words of `--ring`.
+fn rings(guess: &Guess) -> Result<Vec<String>> {
+    let words = |question: &str, usual: &[String]| -> Result<Vec<String>> {
+        let usual: Vec<_> = usual.iter().map(|word| quote(word)).collect();
+        let typed = ask::text_or(question, &usual.join(" "))?;
+        let words = shlex::split(&typed).unwrap_or_else(|| vec![typed]);
+        Ok(words.iter().map(|word| word.trim_end_matches(',').to_owned()).collect())
+    };
+    Ok(match guess {
+        Guess::RingOrder { rings, .. } => words("The rings, from the innermost", rings)?,
+        Guess::FirstCells { early } => match &words("The cells that go first", early)?[..] {
+            [] => vec!["0=*".into()],
+            first => vec![format!("0={}", first.join(",")), "1=*".into()],
+        },
+        _ => Vec::new(),
+    })
 }
 
 /// Writes the CI files, and returns their paths.

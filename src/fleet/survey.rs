@@ -135,7 +135,11 @@ impl Fleet {
             match self.owner(&path) {
                 Ok(Owner::File(target, _)) => drop(wanted.insert(target)),
                 Ok(Owner::Shared(readers)) => {
-                    let app = readers.app.iter();
+                    // A base that every ring reads does not put its app into the rings that lack it.
+                    let is_a_base =
+                        readers.rings.len() > 1 && readers.rings.len() == config.rings.len();
+                    let app =
+                        readers.app.iter().filter(|app| !is_a_base || !self.apps.contains(*app));
                     read.extend(
                         app.flat_map(|app| readers.rings.iter().map(|ring| (app.clone(), *ring))),
                     );

@@ -52,6 +52,29 @@ fn read(repo: &Repo, id: Oid) -> Option<(String, Vec<Oid>)> {
     Some((String::from_utf8_lossy(commit.message_bytes()).into_owned(), parents.collect()))
 }
 
+impl Repo {
+    /// The paths that each of the latest commits of HEAD touched. None, before the first commit.
+    pub fn touched_lately(&self, commits: usize) -> Vec<Vec<String>> {
+        let log = (self.git().args(["log", &format!("--max-count={commits}"), "--no-merges"]))
+            .args([
+                "--format=%x01",
+                "--no-show-signature",
+                "--name-only",
+                "--no-renames",
+                "-z",
+                "--",
+            ])
+            .output()
+            .unwrap_or_default();
+        let paths = |commit: &[u8]| {
+            let names =
+                commit.trim_ascii_start().split(|byte| *byte == 0).map(<[u8]>::trim_ascii_start);
+            names.filter(|name| !name.is_empty()).map(super::name_of).collect()
+        };
+        log.split(|byte| *byte == 1).skip(1).map(paths).collect()
+    }
+}
+
 impl Main {
     /// The latest commit, from `tip` back, that `look` finds. It is given each one's id and message.
     /// Unless `offline`, a shallow clone fetches as much history as that takes.

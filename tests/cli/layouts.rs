@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::kit::{Fleet, model};
+use crate::kit::Fleet;
 
 fn fleet_of(config: &str, files: &[(&str, &str)]) -> Fleet {
     let fleet = Fleet::empty();
@@ -13,7 +13,7 @@ fn fleet_of(config: &str, files: &[(&str, &str)]) -> Fleet {
 }
 
 /// `name:ring` of every cell.
-fn cells(fleet: &Fleet) -> Vec<String> {
+pub fn cells(fleet: &Fleet) -> Vec<String> {
     let text = |value: &Value| value.as_str().unwrap().to_owned();
     fleet.json("cells")["cells"]
         .as_array()
@@ -21,44 +21,6 @@ fn cells(fleet: &Fleet) -> Vec<String> {
         .iter()
         .map(|cell| text(&cell["name"]) + ":" + &text(&cell["ring"]))
         .collect()
-}
-
-#[test]
-fn init_finds_rings_by_folder_and_moves_no_file() {
-    let fleet = Fleet::empty();
-    for path in ["envs/prod/a", "envs/prod/b", "envs/dev/a", "envs/staging/c"] {
-        fleet.write(&format!("{path}.json"), &model(path));
-    }
-    fleet.write("envs/prod/defaults.json", "{\"other\": 1}");
-    fleet.write("package.json", "{\"name\": \"x\"}");
-    fleet.commit();
-    fleet.ringctl("init --dry-run").success().says("steps = [10, 25, 50, 100]");
-    assert_eq!(fleet.git("status --porcelain"), "");
-    fleet.ringctl("init").success();
-    assert_eq!(fleet.git("status --porcelain"), "?? ringctl.toml");
-    fleet.ringctl("cells").exits(2).says("git add ringctl.toml");
-    fleet.commit();
-    assert_eq!(cells(&fleet), ["dev-a:dev", "staging-c:staging", "prod-a:prod", "prod-b:prod"]);
-    fleet.ringctl("init").exits(1).says("already");
-}
-
-#[test]
-fn init_finds_a_folder_for_each_cell() {
-    let fleet = Fleet::empty();
-    for name in ["eu", "us", "canary", "templates"] {
-        fleet.write(&format!("clusters/{name}/values.yaml"), "tier: premium\nsize: 1\n");
-    }
-    fleet.ringctl("init").success();
-    fleet.commit();
-    assert_eq!(cells(&fleet), ["canary:0", "eu:1", "us:1"]);
-    fleet.ringctl("validate").success();
-}
-
-#[test]
-fn init_says_when_it_finds_nothing() {
-    let fleet = Fleet::empty();
-    fleet.ringctl("init").exits(2).says("--models");
-    fleet.ringctl("init --models 'x/{cell}.json'").exits(2).says("no file matches");
 }
 
 #[test]

@@ -14,6 +14,7 @@ mod formats;
 mod generated;
 mod hints;
 mod incidents;
+mod init;
 mod kit;
 mod kubernetes;
 mod layers;

@@ -242,6 +242,29 @@ fn init_shows_the_config_and_asks() {
 }
 
 #[test]
+fn init_asks_for_what_it_could_only_guess() {
+    let fleet = Fleet::empty();
+    for path in ["envs/dev", "envs/demo", "envs/prod", "tenants/a", "tenants/b"] {
+        fleet.write(&format!("{path}.yaml"), "size: 1\n");
+    }
+    let rings = || fleet.read("ringctl.toml").replace("\nname = ", " ").replace("\ncells = ", " ");
+    terminal(&fleet, "init")
+        .answers("Which files are the models", "\n")
+        .answers("from the innermost", "dev prod\n")
+        .shows("no --ring takes demo")
+        .answers("from the innermost", "dev demo prod\n")
+        .answers("Write ringctl.toml?", "y\n")
+        .exits(0);
+    assert!(rings().contains("\"prod\" [\"*\"]") && !rings().contains("Guessed"), "{}", rings());
+    std::fs::remove_file(fleet.root.join("ringctl.toml")).unwrap();
+    terminal(&fleet, "init --models 'tenants/{cell}.yaml'")
+        .answers("The cells that go first", "b\n")
+        .answers("Write ringctl.toml?", "y\n")
+        .exits(0);
+    assert!(rings().contains("\"0\" [\"b\"]"), "{}", rings());
+}
+
+#[test]
 fn with_format_json_stdout_holds_only_json() {
     let fleet = Fleet::with_config(&[2, 2], "", &format!("{STAGE}{CHECK}"));
     fleet.write("loose.json", "{\"a\": 1}");

@@ -1,151 +1,168 @@
 //! Looks at a repository's files and proposes a ringctl.toml for them.
+//!
+//! `siblings` finds the folders that hold environments, and `columns` makes patterns of what lies
+//! in them; `lookalikes` makes patterns where no name helps. `candidates` chooses among them all.
+//! From the chosen ones follow the `models`, their `rings` and their `other_files`.
 
+mod candidates;
+mod columns;
+mod contents;
+mod draft;
+mod fields;
 mod guess;
+mod lookalikes;
+mod models;
+mod names;
+mod other_files;
+mod rings;
+mod schemas;
+mod siblings;
+mod tree;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use self::guess::{Shapes, alike, is_template, likeliest, schema};
-use crate::config::pattern::{Pattern, Slot};
-use crate::config::{Config, Tier};
-use crate::document::{Document, Format, Path};
+use self::draft::Draft;
+pub use self::guess::Guess;
+use self::models::{Models, Reason};
+use super::validation;
+use crate::config::Config;
+use crate::config::pattern::Pattern;
 use crate::error::{Error, Result};
 use crate::fleet::files::Files;
-use crate::parallel::in_parallel;
+use crate::fleet::links;
 use crate::state::World;
+use crate::words::count;
+
+/// How many of the latest commits say which files people work on.
+pub const COMMITS: usize = 300;
+
+pub struct Repository {
+    pub files: Arc<dyn Files>,
+    /// Where the config goes.
+    pub file: String,
+    /// Written down when main could not be found without it.
+    pub branch: Option<String>,
+    /// The paths that each of the latest commits touched.
+    pub commits: Vec<Vec<String>>,
+}
+
+/// What the user has said, by flag or at a prompt. What is empty is looked for.
+#[derive(Clone, Default)]
+pub struct Answers {
+    pub models: Vec<String>,
+    /// The models that were found are the right ones.
+    pub accepts_models: bool,
+    pub rings: Vec<String>,
+}
 
 pub struct Proposal {
     pub text: String,
     /// The work tree as that config sees it.
     pub world: World,
+    pub guesses: Vec<Guess>,
+    /// What was seen and not taken, each with the reason.
+    pub left_out: Vec<(String, String)>,
+    /// What `validate` will say of the models themselves, which no config can mend.
+    pub warnings: Vec<Error>,
 }
 
-/// `branch` is written down when main could not be found without it.
-pub fn propose(
-    files: Arc<dyn Files>,
-    file: &str,
-    models: Option<&str>,
-    branch: Option<&str>,
-) -> Result<Proposal> {
+pub fn propose(repository: &Repository, answers: &Answers) -> Result<Proposal> {
+    let files = &*repository.files;
     let mut paths = files.list("", None)?;
-    paths.retain(|path| Format::of(path).is_some() && path != file);
-    let read = |path: &str| Document::parse(path, &files.read(path).ok()??).ok();
-    let keys = in_parallel(&paths, |path| {
-        Some(
-            read(path)?
-                .roots()
-                .iter()
-                .filter_map(|root| root.as_object())
-                .flat_map(|root| root.keys().cloned())
-                .collect(),
-        )
-    });
-    let shapes: Shapes<'_> = paths.iter().map(String::as_str).zip(keys).collect();
-    let pattern = match models {
-        Some(models) => Pattern::parse(models)?,
-        None => likeliest(&shapes).ok_or_else(|| {
-            Error::usage("found no JSON, YAML or TOML files that look like a fleet")
-                .hint("say where the models are: ringctl init --models 'rings/{ring}/{cell}.json'")
-        })?,
-    };
-    let matching: Vec<&str> =
-        shapes.keys().copied().filter(|path| pattern.matches(path).is_some()).collect();
-    if matching.is_empty() {
-        return Err(Error::usage(format!("no file matches `{}`", pattern.text()))
-            .hint("the pattern starts at the repository's root, as in rings/{ring}/{cell}.json"));
+    paths.retain(|path| *path != repository.file && !path.starts_with(".ringctl"));
+    let mut draft = draft(repository, &paths, answers)?;
+    let parse = |draft: &Draft<'_>| Config::parse(&repository.file, draft.text().as_bytes());
+    let config = parse(&draft)?;
+    for path in files.links("", None)?.into_keys() {
+        if links::in_place_of_a_folder(&config, &path, "link").is_some() {
+            draft.models.excluded.insert(globset::escape(&path), Reason::Link);
+        }
     }
-    let alike = alike(&shapes, &matching);
-    let is_model = |path: &&str| {
-        !is_template(path)
-            && (alike.contains(path) || shapes[path].is_none() || alike.len() * 2 <= matching.len())
-    };
-    let (cells, others): (Vec<&str>, Vec<&str>) = matching.iter().copied().partition(is_model);
+    let excluded = draft.models.excluded.iter();
+    let mut left_out: Vec<_> =
+        excluded.map(|(glob, own)| (glob.clone(), own.text().into())).collect();
 
-    let mut text = format!("format = 1\n\n[fleet]\nmodels = {}\n", string(pattern.text()));
-    if !others.is_empty() {
-        let globs = others.iter().map(|path| globset::escape(path));
-        text += &format!(
-            "# These match `models`, but do not look like the other cells.\nexclude = {}\n",
-            list(globs)
+    // A schema that refuses a model would make the config invalid from the start.
+    let mut schemas = schemas::fitting(files, &paths, &draft.models).into_iter();
+    let (world, findings) = loop {
+        draft.schema = schemas.next();
+        let world = World::load(Arc::new(parse(&draft)?), repository.files.clone())?;
+        world.fleet.require_sound()?;
+        let findings = validation::models(&world, &Vec::from_iter(world.fleet.targets()));
+        let refused =
+            findings.iter().filter(|own| own.as_ref().is_ok_and(|it| !it.errors.is_empty()));
+        let (path, why) = match draft.schema.map(|path| (path, world.schemas.validator(path))) {
+            Some((path, Err(_))) => (path, "ringctl cannot use it as a schema".into()),
+            Some((path, Ok(_))) if refused.clone().next().is_some() => {
+                (path, format!("as a schema, it refuses {}", count(refused.count(), "model")))
+            }
+            _ => break (world, findings),
+        };
+        left_out.push((path.to_owned(), why));
+    };
+    let mut warnings = world.fleet.strays.clone();
+    for found in findings {
+        warnings.extend(
+            found.map_or_else(|error| vec![error], |own| [own.errors, own.warnings].concat()),
         );
     }
-    let found: Vec<_> = cells.iter().filter_map(|path| pattern.matches(path)).collect();
-    let names: BTreeSet<_> = found.iter().filter_map(|found| found.cell).collect();
-    if names.len() < found.len() && pattern.has(Slot::Ring) {
-        text += "name = \"{ring}-{cell}\"\n";
-    }
-    let tier = Path::key("tier");
-    let other_meaning = |path: &&str| {
-        read(path)
-            .and_then(|own| own.show(&tier))
-            .is_some_and(|own| own.parse::<i64>().is_err() && own.parse::<Tier>().is_err())
-    };
-    if cells
-        .iter()
-        .filter(|path| shapes[**path].as_ref().is_some_and(|keys| keys.contains("tier")))
-        .any(other_meaning)
-    {
-        text += "# `tier` means something else in these models.\ntier_field = \"rollout_tier\"\n";
-    }
-    if let Some(stem) = file.strip_suffix(".toml").filter(|stem| *stem != "ringctl") {
-        let name = stem.replace("ringctl", "").replace(['/', '.'], "-");
-        text +=
-            &format!("state_dir = {}\n", string(&format!(".ringctl-{}", name.trim_matches('-'))));
-    }
-    text += "# A change to one of these is a deployment. Any other edit is a config change.\n";
-    text += "deployment_fields = [\"prerelease_version\"]\n";
-    text.extend(branch.map(|branch| format!("\n[git]\nbranch = {}\n", string(branch))));
-    text += &rings(found.iter().filter_map(|found| found.ring).collect(), &names);
-    text += &schema(&shapes, &cells)
-        .map_or(String::new(), |path| format!("\n[validate]\nschema = {}\n", string(path)));
-    text += include_str!("examples.toml");
-    let world = World::load(Arc::new(Config::parse(file, text.as_bytes())?), files.clone())?;
-    world.fleet.require_sound()?;
-    Ok(Proposal { text, world })
+    warnings.dedup();
+    Ok(Proposal { text: draft.text(), world, guesses: draft.guesses, left_out, warnings })
 }
 
-fn string(text: &str) -> String {
-    toml_edit::Value::from(text).to_string()
-}
-
-fn list<S: AsRef<str>>(items: impl Iterator<Item = S>) -> String {
-    format!("[{}]", items.map(|item| string(item.as_ref())).collect::<Vec<_>>().join(", "))
-}
-
-/// How far out a name sounds: 0 for development, 4 for production.
-fn distance(name: &str) -> usize {
-    let words = [
-        &["dev", "sandbox"][..],
-        &["canary", "test"],
-        &["stag", "preprod", "pre-prod"],
-        &[],
-        &["prod", "main", "live"],
-    ];
-    words
-        .iter()
-        .position(|words| words.iter().any(|word| name.to_lowercase().contains(word)))
-        .unwrap_or(3)
-}
-
-fn rings(folders: BTreeSet<&str>, cells: &BTreeSet<&str>) -> String {
-    let mut text = "\n# Rings roll out in the order written.\n".to_owned();
-    let mut folders: Vec<_> = folders.into_iter().collect();
-    let number = |name: &str| name.trim_matches(|c: char| !c.is_ascii_digit()).parse::<u64>().ok();
-    folders.sort_by_key(|name| (distance(name), number(name)));
-    let mut rings: Vec<_> =
-        folders.iter().map(|name| format!("[[ring]]\nname = {}\n", string(name))).collect();
-    if rings.is_empty() {
-        let early: Vec<_> = cells
-            .iter()
-            .filter(|name| distance(name) < 3)
-            .map(|name| globset::escape(name))
-            .collect();
-        if !early.is_empty() && early.len() < cells.len() {
-            rings.push(format!("[[ring]]\nname = \"0\"\ncells = {}\n", list(early.iter())));
-        } else {
-            text += "# To make an inner ring, put one above this with cells = [\"a-canary\", \"test-*\"].\n";
+fn draft<'a>(
+    repository: &'a Repository,
+    paths: &'a [String],
+    answers: &Answers,
+) -> Result<Draft<'a>> {
+    let files = &*repository.files;
+    let mut guesses = Vec::new();
+    let mut named_apps = BTreeSet::new();
+    let models = if answers.models.is_empty() {
+        let choice = candidates::choose(files, paths, &repository.commits).ok_or_else(|| {
+            Error::usage("found no JSON, YAML, TOML or HCL files that look like a fleet")
+                .hint("say where the models are: ringctl init --models 'rings/{ring}/{cell}.json'")
+        })?;
+        if !answers.accepts_models {
+            guesses.extend(choice.guess);
         }
-        rings.push(format!("[[ring]]\nname = \"{}\"\ncells = [\"*\"]\n", rings.len()));
+        let (mut patterns, mut seen) = (Vec::new(), HashSet::new());
+        for mut own in choice.taken {
+            named_apps.extend(own.spell_out_apps());
+            seen.extend(own.matches().into_iter().filter_map(|found| found.cell));
+            patterns.push(own.pattern);
+        }
+        Models::find(files, paths, patterns, Some(&seen))?
+    } else {
+        let patterns = answers.models.iter().map(|text| Pattern::parse(text));
+        Models::find(files, paths, patterns.collect::<Result<_>>()?, None)?
+    };
+    let lone_base = models.lone_base.iter();
+    guesses.extend(
+        lone_base
+            .map(|(ring, cell)| Guess::LoneBase { ring: (*ring).into(), cell: (*cell).into() }),
+    );
+    let (mut rings, guess) = rings::find(&models);
+    if answers.rings.is_empty() {
+        guesses.extend(guess);
+    } else {
+        rings = rings::as_typed(&rings, &answers.rings)?;
     }
-    text + &rings.join("\n") + "steps = [10, 25, 50, 100]\nwait = \"5m\"\n"
+    let deployment_fields = fields::deployment_fields(models.all.iter().map(|own| &own.fields));
+    if !matches!(deployment_fields[..], [] | ["prerelease_version"]) {
+        guesses.push(Guess::DeploymentFields(deployment_fields.clone()));
+    }
+    Ok(Draft {
+        file: &repository.file,
+        branch: repository.branch.as_deref(),
+        others: other_files::find(paths, &models),
+        schema: None,
+        schema_urls: schemas::urls(paths, &models),
+        models,
+        named_apps,
+        deployment_fields,
+        rings,
+        guesses,
+    })
 }

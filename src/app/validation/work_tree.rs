@@ -39,8 +39,8 @@ pub fn work_tree(options: &Options, typed: &[PathBuf]) -> Result<Validated> {
     config.validate.schema.as_ref().map(|schema| world.schemas.validator(&schema.0)).transpose()?;
     let chosen = typed.iter().map(|path| in_repository(&repo, path)).collect::<Result<Vec<_>>>()?;
     let is_chosen = |path: &String| chosen.is_empty() || chosen.contains(path);
-    let models = world.fleet.targets().filter_map(|cell| Some((cell, &cell.file.as_ref()?.path)));
-    let cells: Vec<_> = models.filter(|(_, path)| is_chosen(path)).collect();
+    let cells = world.fleet.targets().filter_map(|cell| Some((cell, &cell.file.as_ref()?.path)));
+    let cells: Vec<_> = cells.filter(|(_, path)| is_chosen(path)).collect();
     let intent = |id: &ChangeId| Stored::Intent(id.clone()).path(&config);
     let intents: Vec<_> =
         world.changes.values().filter(|change| is_chosen(&intent(&change.id))).collect();
@@ -62,9 +62,8 @@ pub fn work_tree(options: &Options, typed: &[PathBuf]) -> Result<Validated> {
         )));
     }
     let mut readable = Vec::new();
-    for ((_, path), found) in
-        cells.iter().zip(in_parallel(&cells, |(cell, path)| model(&world, cell, path)))
-    {
+    let targets: Vec<_> = cells.iter().map(|(cell, _)| *cell).collect();
+    for ((_, path), found) in cells.iter().zip(models(&world, &targets)) {
         match found {
             Ok(found) => {
                 readable.push(path.as_str());
@@ -110,9 +109,16 @@ pub fn work_tree(options: &Options, typed: &[PathBuf]) -> Result<Validated> {
     Ok(Validated { models: cells.len(), intents: intents.len(), findings })
 }
 
-fn model(world: &World, cell: &Target, path: &str) -> Result<Findings> {
-    world.fleet.model(cell)?;
-    let found = world.schemas.check(path, &world.fleet.document(cell)?, true)?;
+/// What the schemas say of each target's model, or why it cannot be read.
+pub fn models(world: &World, targets: &[&Arc<Target>]) -> Vec<Result<Findings>> {
+    in_parallel(targets, |target| model(world, target))
+}
+
+fn model(world: &World, target: &Target) -> Result<Findings> {
+    let Some(path) = target.path() else { return Ok(Findings::default()) };
+    let document = world.fleet.document(target)?;
+    world.fleet.model_from(target, || Ok(document.clone()))?;
+    let found = world.schemas.check(path, &document, true)?;
     let errors =
         found.violations.iter().map(|violation| Error::refused(&violation.message).context(path));
     Ok(Findings {

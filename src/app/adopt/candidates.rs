@@ -1,0 +1,190 @@
+//! Ranks the patterns that could be the models, and puts together those that name the same cells.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use super::names::Lead;
+use super::tree::Tree;
+use super::{Guess, columns, lookalikes, siblings};
+use crate::config::pattern::{Match, Pattern, Slot};
+use crate::fleet::files::Files;
+use crate::parallel::in_parallel;
+
+/// Why a pattern is taken for the models. The weakest sorts first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Evidence {
+    /// Its files have the same keys.
+    Shape,
+    /// It lies in environments, but is only one of several files that make up a thing.
+    Parts,
+    /// It lies in environments. Some names below them repeat, as apps do, and some do not.
+    SomeRepeats,
+    Names,
+}
+
+pub struct Candidate<'a> {
+    pub pattern: Pattern,
+    /// The files that suggested it. It may match more.
+    pub paths: Vec<&'a str>,
+    evidence: Evidence,
+}
+
+impl<'a> Candidate<'a> {
+    pub fn new(text: &str, paths: Vec<&'a str>, evidence: Evidence) -> Option<Self> {
+        Some(Self { pattern: Pattern::parse(text).ok()?, paths, evidence })
+    }
+
+    pub fn matches(&self) -> Vec<Match<'a>> {
+        in_parallel(&self.paths, |path| self.pattern.matches(path)).into_iter().flatten().collect()
+    }
+
+    /// `{app}-{cell}` would read `web-api-dev` as the app web. Teaches the pattern the apps that
+    /// have its joint in their names, and returns them.
+    pub fn spell_out_apps(&mut self) -> Vec<&'a str> {
+        let mut apps = BTreeSet::new();
+        for path in self.paths.iter().filter(|_| self.pattern.text().contains("{app}")) {
+            let readings = self.pattern.other_readings(path).into_iter();
+            apps.extend(readings.map(|(app, _)| app).max_by_key(|app| app.len()));
+        }
+        let apps = Vec::from_iter(apps);
+        self.pattern.prefer(&apps);
+        apps
+    }
+
+    fn is_named(&self) -> bool {
+        self.evidence >= Evidence::SomeRepeats
+    }
+}
+
+pub struct Choice<'a> {
+    /// The likeliest first.
+    pub taken: Vec<Candidate<'a>>,
+    pub guess: Option<Guess>,
+}
+
+/// How much more a commit counts for a pattern whose names say that it is a fleet.
+const WEIGHT_OF_NAMES: usize = 3;
+const MOST_RIVALS: usize = 4;
+
+/// `commits` has the paths that each of the latest commits touched.
+pub fn choose<'a>(
+    files: &dyn Files,
+    paths: &'a [String],
+    commits: &[Vec<String>],
+) -> Option<Choice<'a>> {
+    let tree = Tree::of(paths);
+    let named = siblings::find(&tree).into_iter().flat_map(|own| columns::candidates(files, own));
+    let mut all: Vec<_> = named.collect();
+    let claimed: HashSet<_> =
+        all.iter().filter(|own| own.is_named()).flat_map(|own| own.paths.clone()).collect();
+    let is_new = |own: &Candidate<'_>| {
+        own.paths.iter().filter(|path| claimed.contains(*path)).count() * 2 < own.paths.len()
+    };
+    all.extend(lookalikes::candidates(files, &tree).into_iter().filter(is_new));
+
+    let mut touched = HashMap::<&str, Vec<usize>>::new();
+    for (commit, paths) in commits.iter().enumerate() {
+        paths.iter().for_each(|path| touched.entry(path).or_default().push(commit));
+    }
+    all.sort_by_cached_key(|own| {
+        let commits: BTreeSet<_> =
+            own.paths.iter().filter_map(|path| touched.get(path)).flatten().collect();
+        let weight = if own.is_named() { WEIGHT_OF_NAMES } else { 1 };
+        let lead = own.pattern.text().rsplit('/').next().and_then(Lead::of);
+        let size = own.paths.len();
+        Reverse((size > 1, commits.len() * weight, own.is_named(), size, lead.is_some()))
+    });
+
+    let mut ranked = all.into_iter();
+    let mut fleet = Together::default();
+    let first = ranked.next()?;
+    fleet.add(&first.matches());
+    let (mut taken, mut rivals) = (vec![first], Vec::new());
+    for other in ranked {
+        match fleet.relation(&taken[0], &other) {
+            Relation::MoreModels => {
+                fleet.add(&other.matches());
+                taken.push(other);
+            }
+            Relation::Rival if other.is_named() || !taken[0].is_named() => rivals.push(other),
+            Relation::Rival | Relation::OtherFiles => {}
+        }
+    }
+    rivals.retain(|own| own.paths.len() > 1);
+    let guess = guess(&taken[0], &rivals[..rivals.len().min(MOST_RIVALS)]);
+    Some(Choice { taken, guess })
+}
+
+fn guess(first: &Candidate<'_>, rivals: &[Candidate<'_>]) -> Option<Guess> {
+    let text = first.pattern.text();
+    let mut others: Vec<_> = rivals.iter().map(|own| own.pattern.text().to_owned()).collect();
+    let why = match first.evidence {
+        Evidence::Shape => "these files are alike, but no name says that they are cells",
+        Evidence::Parts => "each cell has several files, and any of them could be its model",
+        Evidence::SomeRepeats => {
+            others.splice(0..0, other_reading(&first.pattern));
+            "some of these names repeat in each environment, as apps do, and some do not"
+        }
+        Evidence::Names if others.is_empty() => return None,
+        Evidence::Names => "other files look like a fleet too",
+    };
+    Some(Guess::Models { taken: text.to_owned(), why, others })
+}
+
+/// The same pattern with apps for cells, or with cells for apps.
+fn other_reading(pattern: &Pattern) -> Option<String> {
+    let text = pattern.text();
+    match (pattern.has(Slot::Ring), pattern.has(Slot::App)) {
+        (true, false) => Some(text.replace("{cell}", "{app}").replace("{ring}", "{cell}")),
+        (false, true) => Some(text.replace("{cell}", "{ring}").replace("{app}", "{cell}")),
+        _ => None,
+    }
+}
+
+enum Relation {
+    /// Other apps on the same cells, or other cells in the same tree.
+    MoreModels,
+    /// More files of targets that have a model.
+    OtherFiles,
+    Rival,
+}
+
+/// What the patterns that have been taken name.
+#[derive(Default)]
+struct Together<'a> {
+    targets: HashSet<(Option<&'a str>, Option<&'a str>)>,
+    cells: HashSet<Option<&'a str>>,
+    rings: HashSet<&'a str>,
+}
+
+impl<'a> Together<'a> {
+    fn add(&mut self, matches: &[Match<'a>]) {
+        self.targets.extend(matches.iter().map(|own| (own.app, own.cell)));
+        self.cells.extend(matches.iter().map(|own| own.cell));
+        self.rings.extend(matches.iter().filter_map(|own| own.ring));
+    }
+
+    fn relation(&self, first: &Candidate<'_>, other: &Candidate<'a>) -> Relation {
+        let matches = other.matches();
+        let most = |fits: &dyn Fn(&Match<'a>) -> bool| {
+            matches.iter().filter(|own| fits(own)).count() * 2 >= matches.len()
+        };
+        let is_known = most(&|own| self.cells.contains(&own.cell));
+        // As in overlays/dev beside overlays/prod/eu.
+        let is_deeper_or_shallower = depthless(&first.pattern) == depthless(&other.pattern);
+        if other.is_named()
+            && !most(&|own| self.targets.contains(&(own.app, own.cell)))
+            && (is_known || is_deeper_or_shallower)
+        {
+            Relation::MoreModels
+        } else if is_known || most(&|own| own.cell.is_some_and(|it| self.rings.contains(it))) {
+            Relation::OtherFiles
+        } else {
+            Relation::Rival
+        }
+    }
+}
+
+fn depthless(pattern: &Pattern) -> String {
+    pattern.text().replace("{ring}/", "").replace(".yml", ".yaml")
+}

@@ -1,0 +1,130 @@
+//! What was found, as the text of a ringctl.toml.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use toml_edit::Key;
+
+use super::Guess;
+use super::models::{Models, Reason};
+use super::other_files::OtherFiles;
+use super::rings::{Ring, Takes};
+use crate::report::words::clean;
+
+const WIDTH: usize = 100;
+
+pub struct Draft<'a> {
+    pub file: &'a str,
+    pub branch: Option<&'a str>,
+    pub models: Models<'a>,
+    pub others: OtherFiles,
+    /// Apps whose names a pattern could split wrongly, unless the config names them.
+    pub named_apps: BTreeSet<&'a str>,
+    pub deployment_fields: Vec<&'static str>,
+    pub rings: Vec<Ring>,
+    pub schema: Option<&'a str>,
+    pub schema_urls: BTreeMap<String, String>,
+    pub guesses: Vec<Guess>,
+}
+
+impl Draft<'_> {
+    pub fn text(&self) -> String {
+        let mut text = format!("format = 1\n\n[fleet]\n{}", self.fleet());
+        text.extend(self.named_apps.iter().map(|app| format!("\n[app.{}]\n", Key::new(*app))));
+        text.extend(self.branch.map(|branch| format!("\n[git]\nbranch = {}\n", string(branch))));
+        text += &self.rings();
+        if self.schema.is_some() || !self.schema_urls.is_empty() {
+            text += "\n[validate]\n";
+        }
+        text.extend(self.schema.map(|path| format!("schema = {}\n", string(path))));
+        let urls = self.schema_urls.iter().map(|(url, folder)| (url.as_str(), folder.as_str()));
+        text + &table("schema_urls", urls) + include_str!("examples.toml")
+    }
+
+    /// A comment for each guess about one thing, so that whoever reviews the file sees it too.
+    fn guessed(&self, about: &str) -> String {
+        let own = self.guesses.iter().filter(|guess| guess.about() == about);
+        own.map(|guess| format!("# Guessed {}.\n", clean(&guess.text()))).collect()
+    }
+
+    fn fleet(&self) -> String {
+        let models = &self.models;
+        let mut text = self.guessed("models");
+        text += &match &models.in_use()[..] {
+            [only] => format!("models = {}\n", string(only.text())),
+            several => list("models", several.iter().map(|own| own.text())),
+        };
+        if !models.excluded.is_empty() {
+            let line = |(glob, reason): (&String, &Reason)| {
+                format!("  {},  # {}\n", string(glob), reason.text())
+            };
+            let lines: String = models.excluded.iter().map(line).collect();
+            text += &format!("# These match `models`, but are no cells.\nexclude = [\n{lines}]\n");
+        }
+        for (key, patterns) in [("files", &self.others.files), ("shared", &self.others.shared)] {
+            if !patterns.is_empty() {
+                text += &list(key, patterns.iter().map(String::as_str));
+            }
+        }
+        let formats = models.formats();
+        text += &table("formats", formats.iter().map(|(glob, own)| (glob.as_str(), own.name())));
+        if models.names_repeat {
+            text += "name = \"{ring}-{cell}\"\n";
+        }
+        if models.all.iter().any(|own| own.fields.has_another_tier) {
+            text +=
+                "# `tier` means something else in these models.\ntier_field = \"rollout_tier\"\n";
+        }
+        if self.deployment_fields.contains(&"tag") {
+            text += "# `tag` means something else in these models.\ntag_field = \"rollout_tag\"\n";
+        }
+        if let Some(stem) = self.file.strip_suffix(".toml").filter(|stem| *stem != "ringctl") {
+            let name = stem.replace("ringctl", "").replace(['/', '.'], "-");
+            let folder = format!(".ringctl-{}", name.trim_matches('-'));
+            text += &format!("state_dir = {}\n", string(&folder));
+        }
+        text += "# A change to one of these is a deployment. Any other edit is a config change.\n";
+        text + &list("deployment_fields", self.deployment_fields.iter().copied())
+    }
+
+    fn rings(&self) -> String {
+        let mut text =
+            format!("\n# Rings roll out in the order written.\n{}", self.guessed("rings"));
+        for (at, ring) in self.rings.iter().enumerate() {
+            let later = &self.rings[at + 1..];
+            text += &format!("[[ring]]\nname = {}\n", string(&ring.name));
+            text += &match &ring.takes {
+                Takes::ItsFolder => String::new(),
+                Takes::Where(field) => table("where", [(*field, &*ring.name)].into_iter()),
+                Takes::Names => list("cells", ring.globs(later).iter().map(String::as_str)),
+                Takes::Globs(globs) => list("cells", globs.iter().map(String::as_str)),
+            };
+            if !later.is_empty() {
+                text += "\n";
+            } else if ring.cells.len() > 1 {
+                text += "steps = [10, 25, 50, 100]\nwait = \"5m\"\n";
+            }
+        }
+        text
+    }
+}
+
+fn string(text: &str) -> String {
+    toml_edit::Value::from(text).to_string()
+}
+
+fn list<'a>(key: &str, items: impl Iterator<Item = &'a str>) -> String {
+    let items: Vec<_> = items.map(string).collect();
+    let line = format!("{key} = [{}]\n", items.join(", "));
+    if line.len() <= WIDTH { line } else { format!("{key} = [\n  {},\n]\n", items.join(",\n  ")) }
+}
+
+/// Nothing, if it has no entry.
+fn table<'a>(key: &str, entries: impl Iterator<Item = (&'a str, &'a str)>) -> String {
+    let entries: Vec<_> =
+        entries.map(|(key, own)| format!("{} = {}", Key::new(key), string(own))).collect();
+    if entries.is_empty() {
+        String::new()
+    } else {
+        format!("{key} = {{ {} }}\n", entries.join(", "))
+    }
+}

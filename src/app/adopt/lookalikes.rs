@@ -1,0 +1,68 @@
+//! Finds fleets whose names give nothing away, by their many files of one shape.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::candidates::{Candidate, Evidence};
+use super::contents;
+use super::names;
+use super::siblings::ending_of;
+use super::tree::Tree;
+use crate::config::pattern::Slot;
+use crate::fleet::files::Files;
+
+/// Only the largest groups are read.
+const MOST_GROUPS: usize = 12;
+
+pub fn candidates<'a>(files: &dyn Files, root: &Tree<'a>) -> Vec<Candidate<'a>> {
+    let mut groups = BTreeMap::new();
+    gather(root, &mut groups);
+    let mut groups: Vec<_> = groups.into_iter().collect();
+    groups.sort_by_key(|(_, paths)| std::cmp::Reverse(paths.len()));
+    let candidates = groups.into_iter().filter_map(|(mut text, paths)| {
+        if text.ends_with("{cell}") {
+            text += ending_of(paths.iter().copied());
+        }
+        Candidate::new(&text, paths, Evidence::Shape).filter(has_real_rings)
+    });
+    candidates.take(MOST_GROUPS).filter(|own| are_alike(files, &own.paths)).collect()
+}
+
+fn gather<'a>(tree: &Tree<'a>, groups: &mut BTreeMap<String, Vec<&'a str>>) {
+    for (name, path) in tree.files.iter().filter(|(name, _)| name.contains('.')) {
+        let parts: Vec<_> = path.split('/').collect();
+        // These are the defaults of charts, or the code of modules.
+        let is_source = *name == "main.tf" || parts.iter().any(|own| own.ends_with("charts"));
+        let tails = [
+            &["{cell}"][..],
+            &["{ring}", "{cell}"],
+            &["{cell}", name],
+            &["{ring}", "{cell}", name],
+        ];
+        for tail in tails.into_iter().filter(|_| !is_source) {
+            if let Some(fixed) = parts.len().checked_sub(tail.len()) {
+                groups.entry([&parts[..fixed], tail].concat().join("/")).or_default().push(path);
+            }
+        }
+    }
+    let folders = tree.members().filter(|(name, _)| !names::is_aside(name));
+    folders.for_each(|(_, tree)| gather(tree, groups));
+}
+
+/// Folders are rings only if there are several, and they are not each one cell's own.
+fn has_real_rings(candidate: &Candidate<'_>) -> bool {
+    let (mut rings, mut cells) = (BTreeSet::new(), BTreeSet::new());
+    for found in candidate.matches() {
+        rings.insert(found.ring);
+        cells.insert(found.cell);
+    }
+    !candidate.pattern.has(Slot::Ring) || rings.len() > 1 && cells.len() > rings.len()
+}
+
+fn are_alike(files: &dyn Files, paths: &[&str]) -> bool {
+    let sample = contents::sample(files, paths);
+    let keys: Vec<_> = sample.iter().flatten().map(contents::keys).collect();
+    let common = contents::common_keys(keys.iter());
+    let alike = keys.iter().filter(|own| contents::is_alike(own, &common));
+    let is_one_kind = paths.iter().all(|path| path.contains("kustomization."));
+    alike.count() * 2 > sample.len() && (is_one_kind || !contents::are_parts(&sample))
+}

@@ -1,0 +1,114 @@
+//! What `init` has found, and what of that is a guess.
+
+use console::style;
+use serde::Serialize;
+
+use super::apps::at_most;
+use super::words::{cells, clean};
+use crate::config::AppName;
+use crate::fleet::CellName;
+use crate::state::World;
+use crate::words::count;
+
+const MOST_LEFT_OUT: usize = 6;
+
+#[derive(Serialize)]
+pub struct InitReport {
+    pub file: String,
+    pub config: String,
+    cells: usize,
+    models: Vec<String>,
+    files: Vec<String>,
+    shared: Vec<String>,
+    formats: Vec<FormatReport>,
+    apps: Vec<AppName>,
+    /// From the innermost.
+    rings: Vec<RingReport>,
+    pub left_out: Vec<LeftOutReport>,
+    pub guesses: Vec<GuessReport>,
+}
+
+#[derive(Serialize)]
+struct FormatReport {
+    files: String,
+    format: &'static str,
+}
+
+#[derive(Serialize)]
+struct RingReport {
+    name: String,
+    cells: Vec<CellName>,
+}
+
+#[derive(Serialize)]
+pub struct LeftOutReport {
+    pub files: String,
+    pub reason: String,
+}
+
+#[derive(Serialize)]
+pub struct GuessReport {
+    pub about: &'static str,
+    pub guess: String,
+    pub hint: String,
+}
+
+impl InitReport {
+    pub fn new(world: &World, config: String) -> Self {
+        let fleet = &world.config.fleet;
+        let rings = world.config.rings.iter();
+        let mut rings: Vec<_> =
+            rings.map(|own| RingReport { name: own.name.to_string(), cells: Vec::new() }).collect();
+        world.fleet.cells().for_each(|own| rings[own.ring].cells.push(own.name.cell.clone()));
+        let formats = (fleet.formats.iter()).map(|(glob, format)| FormatReport {
+            files: glob.text().into(),
+            format: format.name(),
+        });
+        Self {
+            file: world.config.file.clone(),
+            config,
+            cells: world.fleet.cells().count(),
+            models: fleet.models.iter().map(|own| own.text().into()).collect(),
+            files: fleet.files.iter().map(|own| own.text().into()).collect(),
+            shared: fleet.shared.iter().map(|own| own.0.text().into()).collect(),
+            formats: formats.collect(),
+            apps: world.fleet.apps().iter().filter_map(|app| world.fleet.shown(app)).collect(),
+            rings,
+            left_out: Vec::new(),
+            guesses: Vec::new(),
+        }
+    }
+
+    /// Goes on from "found".
+    pub fn found(&self) -> String {
+        let mut lines =
+            vec![format!("{} in {}", count(self.cells, "cell"), self.models.join(", "))];
+        lines.extend(
+            self.rings.iter().map(|own| format!("  ring {}: {}", own.name, cells(&own.cells))),
+        );
+        if !self.apps.is_empty() {
+            lines.push(format!("  {}: {}", count(self.apps.len(), "app"), cells(&self.apps)));
+        }
+        for (label, patterns) in [("their other files", &self.files), ("shared", &self.shared)] {
+            if !patterns.is_empty() {
+                lines.push(format!("  {label}: {}", cells(patterns)));
+            }
+        }
+        let formats = at_most(MOST_LEFT_OUT, &self.formats).0.iter();
+        lines.extend(formats.map(|own| format!("  read as {}: {}", own.format, own.files)));
+        let (shown, rest) = at_most(MOST_LEFT_OUT, &self.left_out);
+        lines.extend(shown.iter().map(|own| format!("  left out {}: {}", own.files, own.reason)));
+        if !rest.is_empty() {
+            lines.push(format!("  left out {} more; -v shows them", rest.len()));
+        }
+        lines.iter().map(|line| clean(line) + "\n").collect()
+    }
+
+    pub fn guessed(&self) -> String {
+        let (label, hint) =
+            (style("guessed").for_stderr().yellow().bold(), style("hint").for_stderr().cyan());
+        let each = self.guesses.iter();
+        each.map(|own| format!("{label} {}\n  {hint}: {}\n", clean(&own.guess), clean(&own.hint)))
+            .collect()
+    }
+}
