@@ -153,7 +153,7 @@ fn init_takes_fluxs_apps_for_models_and_its_clusters_for_other_files() {
         [
             "apps/{cell}/{app}/kustomization.yaml",
             THREE,
-            "api web",
+            "api default web",
             "clusters/{cell}/**",
             "apps/base/{app}/**",
         ],

@@ -106,7 +106,13 @@ fn files_by_place<'a, 't>(tree: &Tree<'a>, holds: Option<Holds>) -> Vec<Members<
                     || names::are_environments(&places)
                     || is_values && (staged(group) > 0 || names::are_places(&places))
             }
-            false => group.len() > 1 && names::are_environments(&places(group)) && is_all(),
+            // Any other affix must be on every environment's file, and leave no app's name behind.
+            false => {
+                let places = places(group);
+                let is_bare =
+                    |name: &&str| names::is_only_a_stage(name) || names::plain_words(name) <= 1;
+                names::are_environments(&places) && places.iter().all(is_bare) && is_all()
+            }
         };
         if fits {
             taken.extend(group.iter().map(|(_, path)| *path));
