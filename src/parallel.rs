@@ -10,6 +10,14 @@ pub fn in_parallel<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync 
     if items.len() < WORTH_THREADS {
         items.iter().map(work).collect()
     } else {
-        items.par_iter().map(work).collect()
+        on_every_core(items, work)
     }
+}
+
+/// The same for work so slow, such as running a program, that two items are worth two threads.
+pub fn on_every_core<T: Sync, R: Send>(
+    items: &[T],
+    work: impl Fn(&T) -> R + Sync + Send,
+) -> Vec<R> {
+    items.par_iter().map(work).collect()
 }

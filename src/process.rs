@@ -25,7 +25,7 @@ pub const TICK: Duration = Duration::from_millis(25);
 const LINGER: Duration = Duration::from_millis(500);
 
 const CAPTURE_GRACE: Duration = Duration::from_secs(2);
-const CAPTURE_LIMIT: usize = 16 << 20;
+pub const CAPTURE_LIMIT: usize = 16 << 20;
 
 pub struct Limits<'a> {
     pub timeout: Duration,

@@ -8,6 +8,7 @@ use serde::Deserialize;
 use super::Config;
 use super::name::name;
 use super::pattern::Glob;
+use super::preview::RenderArgument;
 use crate::document::Path;
 
 name! {
@@ -38,6 +39,8 @@ pub struct App {
     pub reviewers: Option<Vec<String>>,
     /// Globs over the cells that run it. Default: the cells that have its model.
     pub cells: Option<Vec<Glob>>,
+    /// Overrides `preview.render`. An empty list renders nothing for this app.
+    pub render: Option<Vec<RenderArgument>>,
 }
 
 /// Globs over the apps that a section is for. Default: all.
@@ -68,6 +71,17 @@ impl Config {
 
     pub fn reviewers(&self, app: &AppName) -> Option<&[String]> {
         self.for_app(app, |own| &own.reviewers)
+    }
+
+    /// Empty if the app is not rendered.
+    pub fn render(&self, app: &AppName) -> &[RenderArgument] {
+        self.for_app(app, |own| &own.render).unwrap_or(&self.preview.render)
+    }
+
+    /// Every `render` command that the config has.
+    pub fn renders(&self) -> impl Iterator<Item = &Vec<RenderArgument>> {
+        let own = self.apps.iter().filter_map(|(_, app)| app.render.as_ref());
+        own.chain([&self.preview.render]).filter(|command| !command.is_empty())
     }
 
     /// Whether the cell runs the app, if `cells` says.

@@ -10,6 +10,7 @@ pub mod name;
 pub mod notify;
 mod parse;
 pub mod pattern;
+pub mod preview;
 pub mod ring;
 pub mod schema;
 pub mod stage;
@@ -53,6 +54,8 @@ pub struct Config {
     pub rings: Vec<ring::Ring>,
     #[serde(default)]
     pub validate: ValidateConfig,
+    #[serde(default)]
+    pub preview: preview::PreviewConfig,
     #[serde(default)]
     pub engine: EngineConfig,
     /// Run in this order for each cell.

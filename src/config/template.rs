@@ -9,7 +9,7 @@ use serde::{Deserialize, Deserializer, de};
 use crate::document::Path;
 use crate::error::{Error, Result};
 
-/// What a template can name besides the model's fields.
+/// What the template of a stage or check can name besides the model's fields.
 const FACTS: [&str; 10] =
     ["cell", "app", "ring", "tier", "tag", "hash", "change", "kind", "commit", "attempt_key"];
 
@@ -53,6 +53,13 @@ impl FromStr for Template {
     type Err = Error;
 
     fn from_str(source: &str) -> Result<Self> {
+        Self::knowing(&FACTS, source)
+    }
+}
+
+impl Template {
+    /// A template that may name these facts, and the model's fields.
+    pub fn knowing(facts: &[&str], source: &str) -> Result<Self> {
         let mut parts = Vec::new();
         let mut rest = source;
         while let Some(first) = rest.find("{{") {
@@ -65,7 +72,7 @@ impl FromStr for Template {
             parts.push(Part::Text(rest[..open].to_owned()));
             parts.push(match inside.trim() {
                 r#""{{""# => Part::Text("{{".to_owned()),
-                name => match variable(name)? {
+                name => match variable(facts, name)? {
                     Some(variable) => Part::Variable(variable),
                     None => Part::Text(format!("{{{{{inside}}}}}")),
                 },
@@ -79,7 +86,7 @@ impl FromStr for Template {
 }
 
 /// None for an action of a Go template, such as `{{.status}}`: that one is for kubectl or docker.
-fn variable(name: &str) -> Result<Option<Variable>> {
+fn variable(facts: &[&str], name: &str) -> Result<Option<Variable>> {
     const GO_ACTIONS: [&str; 10] =
         ["end", "else", "if", "range", "with", "index", "json", "len", "print", "printf"];
     let word = name.split(' ').next().unwrap_or_default();
@@ -89,10 +96,10 @@ fn variable(name: &str) -> Result<Option<Variable>> {
     let path = name
         .strip_prefix("model.")
         .or_else(|| name.strip_prefix("model").filter(|path| path.starts_with(['[', '/'])));
-    if path.is_none() && !FACTS.contains(&name) {
+    if path.is_none() && !facts.contains(&name) {
         return Err(Error::usage(format!("unknown variable `{{{{ {name} }}}}`"))
-            .suggest(name, FACTS)
-            .hint(format!("a template knows {} and model.PATH", FACTS.join(", "))));
+            .suggest(name, facts)
+            .hint(format!("a template knows {} and model.PATH", facts.join(", "))));
     }
     Ok(Some(Variable { name: name.to_owned(), field: path.map(str::parse).transpose()? }))
 }

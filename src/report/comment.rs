@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::change::{ChangeReport, EventReport, RingReport, State};
 use super::markdown;
-use super::preview::PreviewReport;
+use super::preview::{PreviewReport, rendered};
 use super::words::instant;
 use crate::config::Config;
 use crate::digest::digest;
@@ -18,7 +18,9 @@ const DETAILS: &str = "\n<!-- ringctl:details -->\n";
 const SUMMARY_ROOM: usize = 8_000;
 const STATUS_ROOM: usize = 14_000;
 const RINGS_ROOM: usize = 16_000;
+/// For the diff of the files and that of the renders together.
 const DIFF_ROOM: usize = 18_000;
+const RENDERED_ROOM: usize = 12_000;
 const FORECAST_ROOM: usize = 5_000;
 const ANSWERS_ROOM: usize = 10_000;
 const EVENTS_SHOWN: usize = 12;
@@ -72,9 +74,11 @@ impl Body {
                 "The edits differ too much to list here: run `ringctl preview` for them.\n\n".into()
             }
         };
+        let rendered = rendered::markdown(&report.rendered, RENDERED_ROOM);
+        details += &fold("What would be deployed", &rendered);
         // A file that does not parse cannot have its secrets masked.
         if report.valid && !diff.is_empty() {
-            details += &fold("Diff", &fenced_diff(diff));
+            details += &fold("Diff", &fenced_diff(diff, DIFF_ROOM - rendered.len()));
         }
         if let Some(forecast) =
             report.forecast.as_ref().filter(|forecast| !forecast.steps.is_empty())
@@ -202,13 +206,13 @@ fn diagram(change: &ChangeReport) -> String {
     format!("\n{}", fence("mermaid", &format!("flowchart LR\n  {row}\n{}", classes.concat())))
 }
 
-fn fenced_diff(diff: &str) -> String {
+fn fenced_diff(diff: &str, most: usize) -> String {
     // The fence grows with the longest run of backticks, and that counts too.
-    let mut room = DIFF_ROOM;
+    let mut room = most;
     loop {
         let shown = whole_lines(diff, room);
         let block = fence("diff", shown);
-        if block.len() <= DIFF_ROOM + 16 {
+        if block.len() <= most + 16 {
             let rest = if shown.len() < diff.len() {
                 "\n`ringctl preview --diff` prints the rest.\n"
             } else {
@@ -262,7 +266,7 @@ mod tests {
     #[test]
     fn a_diff_of_any_shape_fits_and_is_closed() {
         for line in ["+é\n".to_owned(), format!("+{}\n", "`".repeat(9000)), "x".repeat(50_000)] {
-            let block = fenced_diff(&line.repeat(200_000 / line.len()));
+            let block = fenced_diff(&line.repeat(200_000 / line.len()), DIFF_ROOM);
             assert!(block.len() < DIFF_ROOM + 100);
             assert!(block.ends_with("```\n\n`ringctl preview --diff` prints the rest.\n"));
         }

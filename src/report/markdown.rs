@@ -3,13 +3,17 @@
 use jiff::Timestamp;
 
 use super::forecast::ForecastReport;
-use super::preview::{Alike, MOST_ENTRIES, PreviewReport};
+use super::preview::{Alike, MOST_ENTRIES, PreviewReport, rendered};
 use crate::forge::markdown::{code, fence, plain};
 use crate::words::count;
 
 pub fn preview(report: &PreviewReport, now: Timestamp) -> String {
     let mut text = summary(report);
     text.push_str(&rings(report));
+    if !report.rendered.is_empty() {
+        text.push_str("\n#### What would be deployed\n");
+        text.push_str(&rendered::markdown(&report.rendered, usize::MAX));
+    }
     text.extend(report.forecast.as_ref().map(|own| forecast(own, now)));
     text
 }

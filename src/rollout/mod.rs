@@ -42,6 +42,7 @@ pub mod preview;
 pub mod problems;
 pub mod promote;
 pub mod record;
+pub mod rendered;
 pub mod repairs;
 pub mod review;
 mod roster;

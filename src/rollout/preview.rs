@@ -13,6 +13,7 @@ use super::observed::Observed;
 use super::perform::{FileEdit, Performed, perform};
 use super::problems::Problems;
 use super::record::record;
+use super::rendered::Rendered;
 use super::task::{Operation, Pace, Skip, Skipped};
 use super::unique::keep_unique;
 use super::{jobs, kind, notices, repairs};
@@ -34,6 +35,8 @@ pub struct Preview {
     pub notices: Vec<String>,
     /// The older changes that it will supersede.
     pub supersedes: Vec<ChangeId>,
+    /// What `render` makes of it, once that has been run.
+    pub rendered: Vec<Rendered>,
     /// Faults that it does not cause.
     pub warnings: Vec<Error>,
     /// Any one of these makes it invalid.
@@ -171,6 +174,7 @@ fn effect(world: &World, change: &Arc<Change>, now: Timestamp) -> Result<(Previe
             .collect(),
         notices: Vec::new(),
         supersedes: Vec::new(),
+        rendered: Vec::new(),
         warnings: world.fleet.strays.clone(),
         errors: Vec::new(),
     };

@@ -1,4 +1,4 @@
-//! Runs the team's own validators on files.
+//! Runs the team's own validators and renders on files.
 
 mod complaint;
 mod scripts;
@@ -14,8 +14,10 @@ use crate::error::{Error, Exit, Result};
 use crate::fleet::Fleet;
 use crate::fleet::files::Bytes;
 use crate::mask::Mask;
-use crate::process::{Cancel, capture};
+use crate::process::{CAPTURE_LIMIT, Cancel, capture};
+use crate::rollout::health::fill::Invocation;
 use crate::rollout::perform::FileEdit;
+use crate::rollout::rendered::Output;
 use crate::words::names;
 
 const TIMEOUT: Duration = Duration::from_secs(600);
@@ -35,6 +37,45 @@ pub struct Findings {
 /// Gives a folder with the files as they were. It is only called once a validator objects.
 pub type Earlier<'a> = &'a dyn Fn() -> Result<PathBuf>;
 
+/// Without a shell, and without ringctl's tokens.
+fn command(config: &Config, argv: &[String], folder: &Path) -> Command {
+    let mut command = Command::new(argv.first().map_or("", String::as_str));
+    command.args(argv.iter().skip(1)).current_dir(folder).env("PWD", folder);
+    for name in config.secret_envs() {
+        command.env_remove(name);
+    }
+    command
+}
+
+/// The first lines that a command printed, to follow an error's message.
+pub fn quoted(said: &str) -> String {
+    let lines = said.lines().filter(|line| !line.trim().is_empty()).take(LINES_SHOWN);
+    lines.map(|line| format!("\n  | {}", console::truncate_str(line, 300, "…"))).collect()
+}
+
+/// Runs one target's `render` in a checkout.
+pub fn render(config: &Config, call: &Invocation, folder: &Path) -> Output {
+    let mut command = command(config, &call.argv, folder);
+    command.envs(call.env.iter().cloned());
+    // Each side of a change has a checkout of its own, and its path is no difference.
+    let real = folder.canonicalize().unwrap_or_else(|_| folder.to_owned());
+    let relative = |text: &str| {
+        text.replace(&*real.to_string_lossy(), ".").replace(&*folder.to_string_lossy(), ".")
+    };
+    let program = call.argv.first().map_or("", String::as_str);
+    match capture(command, TIMEOUT, &Cancel::default()) {
+        Ok(output) if !output.success => Output::Failed {
+            ending: format!("`{program}` {}", output.ending),
+            stderr: relative(&output.stderr),
+        },
+        Ok(output) if output.stdout.len() >= CAPTURE_LIMIT => Output::NotRun(Error::refused(
+            format!("`{program}` prints more than {} MiB", CAPTURE_LIMIT >> 20),
+        )),
+        Ok(output) => Output::Printed(relative(&output.stdout)),
+        Err(error) => Output::NotRun(error),
+    }
+}
+
 pub struct Validator<'a> {
     pub config: &'a Config,
     pub argv: &'a [String],
@@ -46,14 +87,11 @@ pub struct Validator<'a> {
 impl Validator<'_> {
     /// What it said, if it refuses the files as they are in its folder.
     pub fn objection(&self, paths: &[&str]) -> Result<Option<Complaint>> {
-        let mut command = Command::new(self.argv.first().map_or("", String::as_str));
+        let mut command = command(self.config, self.argv, self.folder);
         let files = paths.iter().map(|path| {
             if path.starts_with('-') { format!("./{path}") } else { (*path).to_owned() }
         });
-        command.args(self.argv.iter().skip(1)).args(files).current_dir(self.folder);
-        for name in self.config.secret_envs() {
-            command.env_remove(name);
-        }
+        command.args(files);
         let output = capture(command, TIMEOUT, self.cancel).map_err(|error| {
             let error = error
                 .context(format!("the validator `{}`", self.argv.join(" ")))
@@ -69,10 +107,7 @@ impl Validator<'_> {
     }
 
     pub fn refusal(&self, verb: &str, paths: &[&str], complaint: &Complaint) -> Error {
-        let said = self.mask.text(&complaint.said);
-        let lines = said.lines().filter(|line| !line.trim().is_empty()).take(LINES_SHOWN);
-        let shown: String =
-            lines.map(|line| format!("\n  | {}", console::truncate_str(line, 300, "…"))).collect();
+        let shown = quoted(&self.mask.text(&complaint.said));
         Error::refused(format!("`{}` {verb} {}{shown}", self.argv.join(" "), names(paths)))
     }
 

@@ -44,9 +44,13 @@ pub struct Scripts {
 }
 
 impl Scripts {
-    /// Reads the commands, and the files of `main` that they name.
-    pub fn of(commands: &[Vec<String>], main: &impl Files) -> Self {
-        let mut texts: Vec<_> = commands.iter().map(|argv| argv.join(" ")).collect();
+    /// Reads the validators and renders, and the files of `main` that they name.
+    pub fn of(config: &Config, main: &impl Files) -> Self {
+        let mut texts: Vec<_> =
+            config.validate.commands.iter().map(|argv| argv.join(" ")).collect();
+        for render in config.renders() {
+            texts.push(Vec::from_iter(render.iter().map(|own| own.0.sample("x"))).join(" "));
+        }
         let named = texts.iter().flat_map(|text| words(text));
         let named = named.filter_map(|word| main.read(word.trim_start_matches("./")).ok()?);
         texts.extend(Vec::from_iter(

@@ -29,6 +29,7 @@ mod preview;
 mod prometheus;
 mod pty;
 mod queue;
+mod render;
 mod repository;
 mod rolled_back;
 mod rollout;

@@ -77,10 +77,7 @@ pub fn choose<'a>(
     let mut all: Vec<_> = named.collect();
     let claimed: HashSet<_> =
         all.iter().filter(|own| own.is_named()).flat_map(|own| own.paths.clone()).collect();
-    let is_new = |own: &Candidate<'_>| {
-        own.paths.iter().filter(|path| claimed.contains(*path)).count() * 2 < own.paths.len()
-    };
-    all.extend(lookalikes::candidates(files, &tree).into_iter().filter(is_new));
+    all.extend(lookalikes::candidates(files, &tree, &claimed));
 
     let mut touched = HashMap::<&str, Vec<usize>>::new();
     for (commit, paths) in commits.iter().enumerate() {

@@ -1,6 +1,6 @@
 //! Finds fleets whose names give nothing away, by their many files of one shape.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::candidates::{Candidate, Evidence};
 use super::contents;
@@ -13,10 +13,18 @@ use crate::fleet::files::Files;
 /// Only the largest groups are read.
 const MOST_GROUPS: usize = 12;
 
-pub fn candidates<'a>(files: &dyn Files, root: &Tree<'a>) -> Vec<Candidate<'a>> {
+/// `claimed` are the files that names have explained already.
+pub fn candidates<'a>(
+    files: &dyn Files,
+    root: &Tree<'a>,
+    claimed: &HashSet<&str>,
+) -> Vec<Candidate<'a>> {
     let mut groups = BTreeMap::new();
     gather(root, &mut groups);
     let mut groups: Vec<_> = groups.into_iter().collect();
+    groups.retain(|(_, paths)| {
+        paths.iter().filter(|own| claimed.contains(*own)).count() * 2 < paths.len()
+    });
     groups.sort_by_key(|(_, paths)| std::cmp::Reverse(paths.len()));
     let candidates = groups.into_iter().filter_map(|(mut text, paths)| {
         if text.ends_with("{cell}") {
@@ -50,12 +58,15 @@ fn gather<'a>(tree: &Tree<'a>, groups: &mut BTreeMap<String, Vec<&'a str>>) {
 
 /// Folders are rings only if there are several, and they are not each one cell's own.
 fn has_real_rings(candidate: &Candidate<'_>) -> bool {
+    if !candidate.pattern.has(Slot::Ring) {
+        return true;
+    }
     let (mut rings, mut cells) = (BTreeSet::new(), BTreeSet::new());
     for found in candidate.matches() {
         rings.insert(found.ring);
         cells.insert(found.cell);
     }
-    !candidate.pattern.has(Slot::Ring) || rings.len() > 1 && cells.len() > rings.len()
+    rings.len() > 1 && cells.len() > rings.len()
 }
 
 fn are_alike(files: &dyn Files, paths: &[&str]) -> bool {

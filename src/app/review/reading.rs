@@ -8,7 +8,6 @@ use super::Link;
 use crate::app::{Session, validation};
 use crate::error::{Error, Result};
 use crate::git::Oid;
-use crate::process::Cancel;
 use crate::report::comment::Body;
 use crate::report::diff;
 use crate::report::preview::PreviewReport;
@@ -87,13 +86,9 @@ impl OfferPreview {
         offer.complete(&mut preview);
         let own = offer.found.files.iter().map(|(_, file)| file.clone());
         let files = if offer.is_ordinary() { own.collect() } else { preview.files() };
-        if preview.errors.is_empty() {
-            let findings = match offer.change.action() {
-                Action::Merge(merge) => validation::ordinary(session, offer, merge)?,
-                _ => validation::edits(session, &files, &Cancel::default())?,
-            };
-            preview.errors.extend(findings.errors);
-            preview.warnings.extend(findings.warnings);
+        match offer.change.action() {
+            Action::Merge(merge) => validation::ordinary(session, offer, merge, &mut preview)?,
+            _ => validation::intent(session, &mut preview)?,
         }
         let diff = if preview.errors.is_empty() {
             diff::unified(&world.config, &files)

@@ -1,6 +1,7 @@
 //! What a change does, ring by ring.
 
 mod entries;
+pub mod rendered;
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -9,6 +10,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use self::entries::{entries, mark_the_odd};
+use self::rendered::RenderReport;
 use super::apps::{AppsReport, at_most, cells_of, targets};
 use super::diff::secrets_of;
 use super::forecast::ForecastReport;
@@ -45,6 +47,9 @@ pub struct PreviewReport {
     /// For a restore: what was mended in quarantine.
     pub repairs: Vec<RepairReport>,
     pub rings: Vec<RingPreview>,
+    /// What `render` shows, where the config has one.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub rendered: Vec<RenderReport>,
     pub warnings: Vec<String>,
     pub errors: Vec<String>,
     pub forecast: Option<ForecastReport>,
@@ -224,6 +229,7 @@ impl PreviewReport {
             notices: preview.notices.clone(),
             repairs: repairs.collect(),
             rings,
+            rendered: rendered::fold(world, &preview.rendered),
             warnings: preview.warnings.iter().map(shown).collect(),
             errors: preview.errors.iter().map(shown).collect(),
             forecast: forecast.map(|forecast| ForecastReport::new(world, change, &forecast, now)),
@@ -276,6 +282,7 @@ impl PreviewReport {
             }
             text.extend(rest.map(|rest| format!("  {rest}; -v shows them\n")));
         }
+        text.push_str(&rendered::text(&self.rendered));
         let forecast = self.forecast.as_ref().filter(|forecast| !forecast.is_empty());
         text.extend(forecast.map(|forecast| format!("\n{}", forecast.text(now))));
         text
