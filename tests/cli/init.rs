@@ -254,6 +254,22 @@ fn init_prefers_the_files_that_people_commit_to_and_names_the_others() {
 }
 
 #[test]
+fn init_calls_its_models_a_guess_where_no_name_says_what_they_are() {
+    for (paths, models) in [
+        ("data/{acme,globex}.toml", "data/{cell}.toml"),
+        ("apps/{web,api}/{ant,bee}/values.yaml", "apps/{app}/{cell}/values.yaml"),
+        ("deploy/{ant,bee}/{web,api}.yaml", "deploy/{cell}/{app}.yaml"),
+        ("nets/early/{a,b}.toml nets/late/{c,d,a}.toml", "nets/{ring}/{cell}.toml"),
+        ("config/{ant,bee}.yaml secrets/{dev,prod}.yaml", "config/{cell}.yaml"),
+        ("envs/{dev,prod}/{alerts,config}.yaml", "envs/{cell}/config.yaml"),
+    ] {
+        let found = adopt(&repository(paths), "");
+        assert_eq!(words(&found["models"]), models);
+        assert!(guesses(&found, "models"), "{paths}");
+    }
+}
+
+#[test]
 fn init_takes_a_schema_only_if_it_passes_every_model() {
     let fleet = repository("clusters/{a,b}/cluster.yaml");
     let schema =

@@ -22,6 +22,17 @@ pub enum Evidence {
     Names,
 }
 
+impl Evidence {
+    /// How much a commit counts for a pattern: more, the more its names say that it is a fleet.
+    fn weight(self) -> usize {
+        match self {
+            Self::Shape => 1,
+            Self::Parts => 2,
+            Self::SomeRepeats | Self::Names => 3,
+        }
+    }
+}
+
 pub struct Candidate<'a> {
     pub pattern: Pattern,
     /// The files that suggested it. It may match more.
@@ -62,8 +73,6 @@ pub struct Choice<'a> {
     pub guess: Option<Guess>,
 }
 
-/// How much more a commit counts for a pattern whose names say that it is a fleet.
-const WEIGHT_OF_NAMES: usize = 3;
 const MOST_RIVALS: usize = 4;
 
 /// `commits` has the paths that each of the latest commits touched.
@@ -86,10 +95,10 @@ pub fn choose<'a>(
     all.sort_by_cached_key(|own| {
         let commits: BTreeSet<_> =
             own.paths.iter().filter_map(|path| touched.get(path)).flatten().collect();
-        let weight = if own.is_named() { WEIGHT_OF_NAMES } else { 1 };
+        let weight = own.evidence.weight();
         let lead = own.pattern.text().rsplit('/').next().and_then(Lead::of);
         let size = own.paths.len();
-        Reverse((size > 1, commits.len() * weight, own.is_named(), size, lead.is_some()))
+        Reverse((size > 1, commits.len() * weight, weight, size, lead.is_some()))
     });
 
     let mut ranked = all.into_iter();

@@ -158,7 +158,12 @@ impl<'a> Rows<'a, '_> {
             }
             let column = self.column(last, &mut columns, &mut evidence);
             let is_second_app = column == Column::Thing && columns.contains(&Column::Thing);
-            let are_parts = contents::are_parts(&sample);
+            // No app is called `config`: it is the model, and the few files beside it are its parts.
+            let stems = self.names(last);
+            let has_a_main_file =
+                stems.len() <= 4 && stems.iter().any(|own| names::says_what_a_file_is_for(own));
+            let are_parts =
+                contents::are_parts(&sample) || has_a_main_file && column == Column::Thing;
             if is_second_app || are_parts && !matches!(column, Column::Fixed(_) | Column::Stage) {
                 name = Some(self.keep_the_likeliest_file());
                 (start, ending, evidence) = ("", String::new(), Evidence::Parts);
@@ -270,12 +275,14 @@ impl<'a> Rows<'a, '_> {
 
     /// Of files that are parts of one thing, keeps those of the name that people edit to deploy.
     fn keep_the_likeliest_file(&mut self) -> String {
-        const LIKELY: [&str; 6] =
-            ["main", "config", "apps", "deployment", "release", "helmrelease"];
+        const LIKELY: [&str; 5] = ["main", "apps", "deployment", "release", "helmrelease"];
         let name_of = |path: &'a str| path.rsplit('/').next().unwrap_or(path);
         let mut counts = BTreeMap::<&str, usize>::new();
         self.paths.iter().for_each(|path| *counts.entry(name_of(path)).or_default() += 1);
-        let rank = |name: &str| LIKELY.iter().position(|own| *own == names::split_ending(name).0);
+        let rank = |name: &str| {
+            let stem = names::split_ending(name).0;
+            (LIKELY.iter().position(|own| *own == stem), names::says_what_a_file_is_for(stem))
+        };
         let best = counts.into_iter().rev().max_by_key(|(name, count)| (*count, rank(name)));
         let name = best.map_or("", |(name, _)| name);
         self.paths.retain(|path| name_of(path) == name);

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::candidates::{Candidate, Evidence};
 use super::contents;
-use super::names;
+use super::names::{self, Holds};
 use super::siblings::ending_of;
 use super::tree::Tree;
 use crate::config::pattern::Slot;
@@ -25,12 +25,13 @@ pub fn candidates<'a>(
     groups.retain(|(_, paths)| {
         paths.iter().filter(|own| claimed.contains(*own)).count() * 2 < paths.len()
     });
+    groups.retain(|(_, paths)| paths.len() > 1);
     groups.sort_by_key(|(_, paths)| std::cmp::Reverse(paths.len()));
     let candidates = groups.into_iter().filter_map(|(mut text, paths)| {
         if text.ends_with("{cell}") {
             text += ending_of(paths.iter().copied());
         }
-        Candidate::new(&text, paths, Evidence::Shape).filter(has_real_rings)
+        with_apps(Candidate::new(&text, paths, Evidence::Shape)?)
     });
     candidates.take(MOST_GROUPS).filter(|own| are_alike(files, &own.paths)).collect()
 }
@@ -56,17 +57,29 @@ fn gather<'a>(tree: &Tree<'a>, groups: &mut BTreeMap<String, Vec<&'a str>>) {
     folders.for_each(|(_, tree)| gather(tree, groups));
 }
 
-/// Folders are rings only if there are several, and they are not each one cell's own.
-fn has_real_rings(candidate: &Candidate<'_>) -> bool {
+/// Finds the apps among the names: those in a folder such as `apps`, and those that repeat in
+/// every folder. `None` if what would be the cells are apps, or the rings are each one cell's own.
+fn with_apps(candidate: Candidate<'_>) -> Option<Candidate<'_>> {
+    let text = candidate.pattern.text();
+    let folder = candidate.pattern.folder().rsplit('/').next();
+    let is_in_apps = folder.and_then(Holds::of) == Some(Holds::Apps);
     if !candidate.pattern.has(Slot::Ring) {
-        return true;
+        return (!is_in_apps).then_some(candidate);
     }
-    let (mut rings, mut cells) = (BTreeSet::new(), BTreeSet::new());
+    let (mut folders, mut names) = (BTreeSet::new(), BTreeSet::new());
     for found in candidate.matches() {
-        rings.insert(found.ring);
-        cells.insert(found.cell);
+        folders.insert(found.ring);
+        names.insert(found.cell);
     }
-    rings.len() > 1 && cells.len() > rings.len()
+    let text = match (folders.len(), names.len()) {
+        (_, 2..) if is_in_apps => text.replace("{ring}", "{app}"),
+        (2.., names @ 2..) if names * 2 <= candidate.paths.len() => {
+            text.replace("{cell}", "{app}").replace("{ring}", "{cell}")
+        }
+        (folders @ 2.., names) if names > folders => return Some(candidate),
+        _ => return None,
+    };
+    Candidate::new(&text, candidate.paths, Evidence::Shape)
 }
 
 fn are_alike(files: &dyn Files, paths: &[&str]) -> bool {

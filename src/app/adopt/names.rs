@@ -221,7 +221,8 @@ pub fn may_be_a_model(name: &str) -> bool {
     };
     let is_secret = words(stem).any(|word| has("enc sops encrypted", word))
         || words(stem).next().is_some_and(|word| has_noun("secret", word));
-    let is_tooling = has("Chart package package-lock tsconfig renovate", stem);
+    let is_tooling = has("Chart package package-lock tsconfig renovate", stem)
+        || stem == "backend" && matches!(ending, ".hcl" | ".tfvars");
     is_data && !name.starts_with('.') && !is_secret && !is_tooling && !stem.ends_with("schema")
 }
 

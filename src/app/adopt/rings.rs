@@ -59,7 +59,7 @@ enum Position {
     Early(Stage, Option<u64>),
     Numbered(u32),
     Production(Option<u64>),
-    Unknown,
+    Unknown(Option<u64>),
 }
 
 impl Position {
@@ -68,7 +68,10 @@ impl Position {
             (Some(number), _) => Self::Numbered(number),
             (_, Some(stage)) if stage.is_production() => Self::Production(names::number(name)),
             (_, Some(stage)) => Self::Early(stage, names::number(name)),
-            (None, None) => Self::Unknown,
+            // `1-early` may be a ring or a layer of Terraform. Its number is still the best guess.
+            (None, None) => {
+                Self::Unknown(names::number(name).filter(|_| name.starts_with(char::is_numeric)))
+            }
         }
     }
 }

@@ -101,10 +101,8 @@ fn files_by_place<'a, 't>(tree: &Tree<'a>, holds: Option<Holds>) -> Vec<Members<
             _ if affixes.is_empty() || group.iter().any(|(_, path)| taken.contains(path)) => false,
             true => {
                 let places = places(group);
-                let is_values = affixes.contains("values") && places.len() > 1;
-                holds.is_some() && places.len() > 1
+                (holds.is_some() || affixes.contains("values")) && places.len() > 1
                     || names::are_environments(&places)
-                    || is_values && (staged(group) > 0 || names::are_places(&places))
             }
             // Any other affix must be on every environment's file, and leave no app's name behind.
             false => {

@@ -29,7 +29,9 @@ impl<'a> Tree<'a> {
     /// The folders that may be an environment, a cell or an app. `test` is one only beside others.
     pub fn members(&self) -> impl Iterator<Item = (&'a str, &Self)> {
         let fits = |name: &str| {
-            !names::is_shared(name) && (!names::is_aside(name) || names::Stage::of(name).is_some())
+            !names::is_shared(name)
+                && name != "secrets"
+                && (!names::is_aside(name) || names::Stage::of(name).is_some())
         };
         self.folders.iter().map(|(name, tree)| (*name, tree)).filter(move |(name, _)| fits(name))
     }
