@@ -158,9 +158,13 @@ pub fn close_visit(
 
 /// Opens the account of a cell that is new. It has none of the past of an earlier cell of its name.
 pub fn begin(tx: &mut Transaction, cell: &TargetId) -> Result<()> {
-    let now = tx.now;
+    // Later than every change's age, so that one which names an earlier cell is told by that.
+    let joined = tx.world().age_for(None, tx.now);
     tx.ledger_mut().accounts.remove(cell);
-    tx.ledger_mut().account(cell).joined = Some(now);
+    tx.ledger_mut().account(cell).joined = Some(joined);
+    if tx.world().known_files.gone.contains(cell) {
+        tx.known_files_mut().gone.remove(cell);
+    }
     hand_edits::forget_values(tx, cell);
     let knows = tx.world().changes.values().filter(|change| {
         change.action().cell() != Some(&cell.cell)

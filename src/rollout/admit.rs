@@ -73,8 +73,7 @@ fn quarantine(tx: &mut Transaction, name: &CellName, by: &str, reason: &str) -> 
             .hint(format!("to bring it back: ringctl restore {}", quote(name))));
     }
     let targets: Vec<_> = tx.world().fleet.on(name).cloned().collect();
-    if faults::require_none(tx.world(), tx.now).is_ok() && !tx.world().known_files.cells.is_empty()
-    {
+    if faults::require_none(tx.world(), tx.now).is_ok() && tx.world().known_files.is_kept {
         // A hand edit from before the quarantine is no repair, and catching up must leave it too.
         let watched: Vec<_> = tx.world().known_values.keys().cloned().collect();
         hand_edits::take_in(tx, &targets, &watched)?;

@@ -169,6 +169,22 @@ pub fn first_owed(lens: &Lens<'_>, ended: &[ChangeId]) -> Result<Option<Replay>>
     }))
 }
 
+/// Each of these ended changes that the cell has not had, with a younger one that stands in its place.
+pub fn overtakers(lens: &Lens<'_>, ended: &[ChangeId]) -> Result<Vec<(ChangeId, ChangeId)>> {
+    let mut pairs = Vec::new();
+    for id in ended {
+        let change = lens.world.change(id)?;
+        if let Some(update) = change.action().update()
+            && update.is_for(lens.cell.app())
+            && lens.visit(&change).is_none()
+            && let Overtaken::Wholly(by) = overtaken(lens, &change, update, &update.edits.list)
+        {
+            pairs.extend(by.into_iter().map(|entry| (id.clone(), entry.change.clone())));
+        }
+    }
+    Ok(pairs)
+}
+
 /// How many changes a quarantined cell is behind its ring, reverts included.
 pub fn how_far_behind(world: &World, cell: &CellName) -> Result<usize> {
     let mut changes = BTreeSet::new();
@@ -216,11 +232,7 @@ fn replays(
         if !update.is_for(cell.app()) || lens.is_shared(&update.file) {
             continue;
         }
-        // What was reverted in one ring is still due in another.
-        let taken_back =
-            lens.visit(&change).is_some_and(|visit| visit.state == VisitState::Reverted)
-                && lens.entries().iter().all(|entry| entry.change != change.id);
-        if (has(lens, &change) && !taken_back)
+        if has(lens, &change, ring)
             || undo::reverted_by(world, &change, cell, ring).is_some()
             || undo::is_reverted_on_an_ancestor(world, &change, cell, ring)
         {

@@ -26,6 +26,7 @@ pub fn due(
         || open
         || progress.failures.keys().any(|cell| world.fleet.get(cell).is_none())
         || gates::overtaking(world, change, expansion, None).is_some()
+        || gates::unproven(world, change, usize::MAX).is_some()
         || (progress.paused.is_some() && !progress.reverts.is_empty())
     {
         return Ok(None);

@@ -119,7 +119,7 @@ fn updates<R: Send>(
     let mut verdicts = in_parallel(&cells, |&cell| {
         let lens = Lens::new(world, cell);
         let due = is_due(cell) && !cell.quarantined;
-        if !due && (has(&lens, change) || lens.is_shared(&update.file)) {
+        if !due && (has(&lens, change, cell.ring) || lens.is_shared(&update.file)) {
             return None;
         }
         let operation = match due {
@@ -154,7 +154,9 @@ fn updates<R: Send>(
 }
 
 /// Whether the change has been to the cell, or to the one that it was copied from.
-pub fn has(lens: &Lens<'_>, change: &Change) -> bool {
+/// What was reverted in one ring is due again once the cell is in another `ring`.
+pub fn has(lens: &Lens<'_>, change: &Change, ring: usize) -> bool {
+    let (world, cell) = (lens.world, lens.cell);
     let wrote = lens.entries().iter().any(|entry| entry.change == change.id);
     // A visit that has left no trace in the ledger was to another cell of this name.
     let traced = |wrote: &FileWrite| {
@@ -163,9 +165,13 @@ pub fn has(lens: &Lens<'_>, change: &Change) -> bool {
             .any(|entry| lens.relate(&entry.wrote.field(), &wrote.field()).overlaps())
     };
     wrote
-        || lens.visit(change).is_some_and(|visit| {
-            !matches!(visit.state, VisitState::Passed | VisitState::Had)
-                || visit.writes.iter().all(traced)
+        || lens.visit(change).is_some_and(|visit| match visit.state {
+            VisitState::Passed | VisitState::Had => visit.writes.iter().all(traced),
+            VisitState::Reverted => {
+                undo::reverted_by(world, change, cell, ring).is_some()
+                    || undo::is_reverted_on_an_ancestor(world, change, cell, ring)
+            }
+            _ => true,
         })
 }
 

@@ -16,10 +16,10 @@ use crate::state::{Change, ChangeId, Field, KnownValues, Reconciling, Transactio
 
 /// Whether the cell's files differ from the last that ringctl knew. A cell that is new has none.
 fn has_changed(world: &World, cell: &Target) -> bool {
-    let known = &world.known_files.cells;
-    !known.is_empty()
+    let known = &world.known_files;
+    known.is_kept
         && !cell.is_stand_in
-        && known.get(&cell.name) != Some(&world.fleet.fingerprint(cell))
+        && known.cells.get(&cell.name) != Some(&world.fleet.fingerprint(cell))
 }
 
 fn has_stages(world: &World, cell: &Target) -> bool {
@@ -102,23 +102,8 @@ pub fn watch(tx: &mut Transaction, id: &ChangeId) -> Result<()> {
     take_in(tx, &cells, &fields)?;
     let apps = apps::of(&world, &change);
     cells.retain(|cell| apps.contains(cell.app()));
-    let new: Vec<_> =
-        fields.iter().filter(|field| !world.known_values.contains_key(*field)).cloned().collect();
-    note_values(tx, &cells, |_| new.clone());
-    // Values are kept only for the cells that a change has yet to reach, and this one has all.
-    let known: Vec<_> = fields.iter().filter(|field| !new.contains(field)).cloned().collect();
-    let is_stale = |cell: &Target, field: &Field| {
-        let values = &world.known_values[field];
-        !values.values.contains_key(&cell.name)
-            || values
-                .changes
-                .iter()
-                .filter_map(|id| world.changes.get(id))
-                .any(|other| other.visit(&cell.name).is_some())
-    };
-    note_values(tx, &cells, |cell| {
-        known.iter().filter(|field| is_stale(cell, field)).cloned().collect()
-    });
+    // What is known already may be out of date: a change does not note what it writes for itself.
+    note_values(tx, &cells, |_| fields.clone());
     for field in &fields {
         tx.known_values_mut(field).changes.insert(id.clone());
     }
@@ -174,7 +159,7 @@ pub fn take_in(tx: &mut Transaction, cells: &[Arc<Target>], fields: &[Field]) ->
 pub fn written(tx: &mut Transaction, by: &ChangeId, cells: &[TargetId], fields: Option<&[Field]>) {
     let world = tx.world().clone();
     let cells: Vec<_> = cells.iter().filter_map(|name| world.fleet.get(name)).cloned().collect();
-    if !world.known_files.cells.is_empty() {
+    if world.known_files.is_kept {
         in_parallel(&cells, |cell| {
             world.fleet.fingerprint(cell);
         });
@@ -204,7 +189,9 @@ fn watched<'a>(world: &'a World, fields: &'a [Field]) -> impl Iterator<Item = &'
 fn note_files(tx: &mut Transaction, cell: &Target) {
     let fingerprint = tx.world().fleet.fingerprint(cell);
     if !cell.is_stand_in && tx.world().known_files.cells.get(&cell.name) != Some(&fingerprint) {
-        tx.known_files_mut().cells.insert(cell.name.clone(), fingerprint);
+        let known = tx.known_files_mut();
+        known.is_kept = true;
+        known.cells.insert(cell.name.clone(), fingerprint);
     }
 }
 

@@ -101,7 +101,6 @@ fn make_pending(tx: &mut Transaction, id: &ChangeId, age: Timestamp, merge: &Mer
         let known = &world.known_files;
         if !known.cells.contains_key(name) || known.gone.contains(name) {
             begin(tx, name)?;
-            tx.known_files_mut().gone.remove(name);
         }
         let (world, cell) = (tx.world(), &cell);
         let fields = FileWrite::fields(writes);

@@ -15,8 +15,7 @@ fn differences(world: &World) -> (Vec<TargetId>, Vec<Arc<Target>>) {
     let is_there = |name: &TargetId| known.cells.contains_key(name) && !known.gone.contains(name);
     let vanished =
         known.cells.keys().filter(|&name| world.fleet.get(name).is_none() && is_there(name));
-    let appeared =
-        world.fleet.targets().filter(|cell| !known.cells.is_empty() && !is_there(&cell.name));
+    let appeared = world.fleet.targets().filter(|cell| known.is_kept && !is_there(&cell.name));
     (vanished.cloned().collect(), appeared.cloned().collect())
 }
 

@@ -179,6 +179,7 @@ fn by_rings(
         return Ok(Stance::Idle(match expansion.tasks.first() {
             Some(task) => Waiting::Promotion { next: task.wave },
             None => gates::overtaking(world, change, expansion, None)
+                .or_else(|| gates::unproven(world, change, usize::MAX))
                 .or(unwitnessed.first().copied().map(Waiting::Witness))
                 .unwrap_or(Waiting::Paused),
         }));

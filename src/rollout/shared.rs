@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::expand::Verdict;
+use super::hand_edits;
 use super::left_out::{is_out_of_reach, selects, standing};
 use super::lens::Lens;
 use super::observed::Observed;
+use super::overtaking::{Overtaken, overtaken};
 use super::task::{Operation, Reader, Skip, Task, Wave};
 use super::waiting::Waiting;
 use crate::config::Tier;
@@ -96,9 +98,18 @@ pub fn verdicts(
     // A reader that came later has no record of what was written before.
     let keeper = world.fleet.stand_in(readers).map(|own| Lens::new(world, own));
     let keeper = keeper.filter(|lens| lens.path(&update.file).as_deref() == Ok(path));
-    let mut standings =
-        lenses.iter().chain(&keeper).map(|lens| standing(lens, change, update, kind));
-    if let Some(other) = standings.find(|own| !matches!(own, Ok(Operation::Edit(_)))) {
+    // And one that a revert has passed by may have a record of what is no longer there.
+    let is_free = keeper.as_ref().is_some_and(|lens| {
+        matches!(overtaken(lens, change, update, &update.edits.list), Overtaken::No)
+    });
+    let objection = |lens| match standing(lens, change, update, kind) {
+        _ if is_free => {
+            hand_edits::overtook(lens, change, update).then_some(Err(Skip::EditedByHand))
+        }
+        Ok(Operation::Edit(_)) => None,
+        other => Some(other),
+    };
+    if let Some(other) = lenses.iter().chain(&keeper).find_map(objection) {
         return all(other);
     }
     let each = targets.iter().zip(selected).map(|(target, selected)| {

@@ -6,12 +6,14 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::accounts::{close_visit, enter, forget, inherit, restate, uncover};
+use super::catch_up;
 use super::lens::Lens;
 use super::perform::{FileEdit, Performed};
 use super::policy::Policy;
 use super::task::{Lane, Operation, Replay, Task, Undo};
 use super::{ENGINE, apps, gates, hand_edits, repairs, substrings};
 use crate::error::{Error, Result};
+use crate::fleet::Target;
 use crate::fleet::TargetId;
 use crate::fleet::owners::Readers;
 use crate::state::{
@@ -42,7 +44,7 @@ pub fn start(tx: &mut Transaction, id: &ChangeId, mut work: Vec<Performed>) -> R
     let writes = work.iter().flat_map(|done| &done.writes);
     let fields = Vec::from_iter(BTreeSet::from_iter(writes.map(FileWrite::field)));
     let existing: Vec<_> = work.iter().map(|done| done.task.existing_cell().clone()).collect();
-    if !tx.world().known_files.cells.is_empty() {
+    if tx.world().known_files.is_kept {
         hand_edits::take_in(tx, &existing, &fields)?;
     }
     let writes_more = work.iter().any(|done| {
@@ -227,6 +229,10 @@ impl Step<'_> {
         let unproven = visit.writes.iter().filter(|wrote| unreconciled || wrote.write.changes());
         let mut fields: Vec<_> = unproven.map(FileWrite::field).collect();
         let mut edits = !done.files.is_empty();
+        if matches!(done.task.operation, Operation::Relocate { .. } | Operation::Return) {
+            self.note_what_stood_in_the_way(tx, &cell)?;
+        }
+        let world = tx.world();
         if matches!(done.task.operation, Operation::Relocate { .. }) {
             // What was written in its old ring's shared files is no longer its own.
             let lens = Lens::new(world, &cell);
@@ -302,6 +308,19 @@ impl Step<'_> {
         }
         repairs::note(tx, &name, &done.unrepaired, visit.stages.reconcile());
         tx.change_mut(self.id)?.progress.visits.insert(name, Arc::new(visit));
+        Ok(())
+    }
+
+    /// The cell has caught up, but for the changes that a younger write made pointless. Should
+    /// that write be reverted, the cell is owed them after all.
+    fn note_what_stood_in_the_way(&self, tx: &mut Transaction, cell: &Target) -> Result<()> {
+        let (world, own) = (tx.world().clone(), tx.world().change(self.id)?);
+        let missed = world.set_aside(&cell.name).map_or(&own.progress.backlog, |it| &it.missed);
+        for (older, younger) in catch_up::overtakers(&Lens::new(&world, cell), missed)? {
+            if world.find(&younger)?.is_some_and(|it| !it.progress.overtook.contains(&older)) {
+                tx.change_mut(&younger)?.progress.overtook.insert(older);
+            }
+        }
         Ok(())
     }
 

@@ -66,13 +66,13 @@ fn pause(tx: &mut Transaction, id: &ChangeId, recorded: Progress) -> Result<()> 
 
 fn mark_cells(tx: &mut Transaction, world: &World, recorded: KnownFiles) {
     let known = &world.known_files;
-    if recorded.cells.is_empty() || recorded == **known {
+    if !recorded.is_kept || recorded == **known {
         return;
     }
-    if known.cells.is_empty() {
+    if !known.is_kept {
         *tx.known_files_mut() = recorded;
     } else if !world.config.stages.is_empty() {
-        for cell in world.fleet.cells() {
+        for cell in world.fleet.targets() {
             let name = &cell.name;
             let is_due = recorded.cells.get(name) != Some(&world.fleet.fingerprint(cell))
                 || (recorded.unreconciled.contains_key(name)

@@ -9,11 +9,13 @@ use super::{ByTarget, ChangeId, Field};
 use crate::digest::Fingerprint;
 use crate::fleet::TargetId;
 
-/// Empty until the first change is queued. The cells that exist then count as reconciled.
+/// A fingerprint of each cell's files, and the cells whose stages have yet to run on theirs.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct KnownFiles {
     pub format: Version,
+    /// False until the first change is queued. The cells that exist then count as reconciled.
+    pub is_kept: bool,
     /// The cells whose files were changed outside ringctl, and have not passed every stage since.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unreconciled: BTreeMap<TargetId, Reconciling>,

@@ -14,15 +14,15 @@ const FORMAT: u32 = 2;
 
 /// The `format` field. It reads every format so far, and writes this one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Version<const WRITTEN: u32 = FORMAT>;
+pub struct Version;
 
-impl<const WRITTEN: u32> Serialize for Version<WRITTEN> {
+impl Serialize for Version {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        to.serialize_u32(WRITTEN)
+        to.serialize_u32(FORMAT)
     }
 }
 
-impl<'de, const WRITTEN: u32> Deserialize<'de> for Version<WRITTEN> {
+impl<'de> Deserialize<'de> for Version {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         match u32::deserialize(from)? {
             1..=FORMAT => Ok(Self),

@@ -183,7 +183,7 @@ impl Story {
                 self.witness.cells.get(&name).is_some_and(|cell| {
                     let has_passed = cell.passed.contains(&asked.number) && !cell.caught_up;
                     (runs && cell.unproven().any(|(_, editor)| editor == *id))
-                        || (soaks && has_passed && !cell.touched)
+                        || (soaks && has_passed && cell.shows(asked) && !cell.touched)
                 })
             })
         });

@@ -35,8 +35,8 @@ pub struct Asked {
     pub promoted: bool,
     /// The rings that had lost its value when a person promoted it.
     pub waived: BTreeSet<usize>,
-    /// A cell that failed it has vanished, and nobody has retried it.
-    pub halted: bool,
+    /// The cells that failed it and have vanished. Nobody has retried it or given them up since.
+    pub halted: BTreeSet<CellName>,
     pub ended: Option<EndState>,
     /// A person has cut a wait short.
     pub hurried: bool,
@@ -87,7 +87,7 @@ impl Asked {
             after: None,
             promoted: false,
             waived: BTreeSet::new(),
-            halted: false,
+            halted: BTreeSet::new(),
             ended: None,
             hurried: false,
         }

@@ -14,7 +14,7 @@ use crate::state::{ChangeId, EndState, World};
 
 impl Watched {
     /// Whether its fields hold exactly what the change wrote.
-    fn shows(&self, asked: &Asked) -> bool {
+    pub fn shows(&self, asked: &Asked) -> bool {
         let own = serde_json::Value::from(asked.number.to_string());
         asked.fields.iter().all(|field| match self.model[field].as_array() {
             Some(items) => items.contains(&own),
@@ -48,7 +48,7 @@ impl Witness {
     pub fn files_allow(&mut self, id: &ChangeId, name: &TargetId) -> Verdict {
         let Some(asked) = self.asked.get(id) else { return Ok(()) };
         let cell = &self.cells[name];
-        ensure(!asked.halted, || "files: a failure has vanished with its cell".into())?;
+        ensure(asked.halted.is_empty(), || "files: a failure has vanished with its cell".into())?;
         let lost = self.rings_that_lost(asked);
         if let Some(ring) =
             lost.iter().find(|ring| **ring < cell.ring && !asked.waived.contains(ring))

@@ -17,7 +17,7 @@ use crate::state::{Action, Fault, FileChange, Transaction, VisitState};
 impl Story {
     pub fn someone_uses_git(&mut self) -> Verdict {
         // The fleet counts as reconciled when the first change is queued.
-        let is_known = !self.world.known_files.cells.is_empty();
+        let is_known = self.world.known_files.is_kept;
         let Some(cell) = self.cell(false).filter(|_| is_known) else { return Ok(()) };
         match self.dice.u8(..10) {
             0..=1 => self.edit_by_hand(&cell, None),
@@ -160,7 +160,7 @@ impl Story {
             self.world.changes.values().filter(|own| own.progress.failures.keys().any(is_there))
         {
             if let Some(asked) = self.witness.asked.get_mut(&change.id) {
-                asked.halted = true;
+                asked.halted.insert(cell.name.cell.clone());
             }
         }
         let tx = self.removal(cell);

@@ -36,10 +36,16 @@ const WITH_APPS: u64 = 1_000_000_000;
 /// From this many stories on, each of `SIGHTS` must have come up several times.
 const MANY: usize = 3000;
 /// Later seeds that have found a fault. They are played in every run.
-const KNOWN: [u64; 10] = [339, 388, 781, 784, 1012, 1177, 1292, 1960, 2818, 2980];
+const KNOWN: &[u64] = &[
+    339, 388, 781, 784, 1012, 1177, 1292, 1960, 2818, 2980, 13309, 15086, 19892, 20591, 30546,
+    32937, 36469,
+];
 /// The same for stories with apps, counted from `WITH_APPS`.
-const KNOWN_WITH_APPS: &[u64] =
-    &[54, 138, 164, 172, 190, 215, 294, 321, 361, 390, 1249, 2426, 2829, 4763];
+const KNOWN_WITH_APPS: &[u64] = &[
+    54, 138, 164, 172, 190, 215, 294, 321, 361, 390, 1249, 2426, 2829, 4763, 5277, 5459, 5549,
+    9074, 10374, 11332, 13958, 14693, 16674, 18647, 20660, 20868, 27779, 27909, 29032, 31498,
+    32360, 32818, 33016, 33778, 34092, 37279,
+];
 
 /// What went wrong, starting with the promise that it breaks.
 type Verdict<T = ()> = Result<T, String>;
@@ -136,7 +142,7 @@ fn the_promises_hold_and_the_queue_drains() {
         Err(_) => {
             let runs = 0..std::env::var("RINGCTL_SIM_RUNS").map_or(RUNS, |runs| number(&runs));
             let known =
-                KNOWN.into_iter().chain(KNOWN_WITH_APPS.iter().map(|seed| WITH_APPS + seed));
+                KNOWN.iter().copied().chain(KNOWN_WITH_APPS.iter().map(|seed| WITH_APPS + seed));
             runs.map(|run| run / 2 + run % 2 * WITH_APPS).chain(known).collect()
         }
     };

@@ -237,7 +237,10 @@ impl Witness {
                 })?;
                 written.extend(came);
             }
-            let is_repair = cell.quarantined && !matches!(action, Action::Restore { .. });
+            // Taking a repair back is a repair too, whoever does it.
+            let is_repair = cell.quarantined
+                && (!matches!(action, Action::Restore { .. })
+                    || (undoes && cell.repairs.contains(field)));
             if is_repair {
                 cell.repairs.insert(field.into());
             }
@@ -247,7 +250,9 @@ impl Witness {
             format!("promise 1: {written:?} are written on {name} together")
         })?;
         for number in written {
-            let again = !matches!(action, Action::Update(_)) && cell.undone.remove(&number);
+            // What was reverted in one ring is due again in another.
+            let may_repeat = !matches!(action, Action::Update(_)) || cell.own.contains("moved");
+            let again = may_repeat && cell.undone.remove(&number);
             ensure(cell.got.insert(number) || again, || {
                 format!("promise 8: {number} is written on {name} twice")
             })?;

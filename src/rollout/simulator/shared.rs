@@ -84,6 +84,8 @@ pub struct Shared {
     steps: BTreeMap<(u64, File), u32>,
     /// The readers on which each change has passed.
     passed: BTreeSet<(ChangeId, TargetId)>,
+    /// The numbers that a target's shared files showed when it passed, for whichever change.
+    proven: BTreeSet<(u64, TargetId)>,
     /// What each target's running stage read as it began.
     reading: BTreeMap<TargetId, Vec<Value>>,
     /// What each target's stages had read when they last passed.
@@ -287,7 +289,16 @@ impl Witness {
             || cell.quarantined
             || cell.caught_up
             || !numbers(&self.shared.files[file][self.shared.fields[&number]]).contains(&number)
+            || self.shared.proven.contains(&(number, name.clone()))
             || self.has_staged(name)
+    }
+
+    pub fn reader_passed(&mut self, name: &TargetId) {
+        if let Some(cell) = self.cells.get(name).filter(|_| self.has_staged(name)) {
+            let read = self.shared.read_by(&name.app, cell.ring);
+            let shown = read.iter().flat_map(|file| FIELDS.map(|own| numbers(&file[own[0]])));
+            self.shared.proven.extend(shown.flatten().map(|number| (number, name.clone())));
+        }
     }
 
     /// Whether each stage has passed on the shared files as they are.

@@ -117,7 +117,7 @@ impl Witness {
     pub fn steered(&mut self, id: &ChangeId, steer: &Steer) {
         let lost = self.asked.get(id).map(|asked| self.rings_that_lost(asked));
         let Some(asked) = self.asked.get_mut(id) else { return };
-        asked.halted &= *steer != Steer::Retry;
+        asked.halted.retain(|_| *steer != Steer::Retry);
         if asked.ordinary {
             return;
         }
@@ -166,6 +166,9 @@ impl Witness {
 
     pub fn ended(&mut self, job: &Job, passed: bool, now: Timestamp) -> Verdict {
         self.shared.ended(job, passed);
+        if passed && job.work == Work::Checks {
+            self.reader_passed(&job.cell);
+        }
         let Some(cell) = self.cells.get_mut(&job.cell) else { return Ok(()) };
         match &job.work {
             _ if !passed => drop(self.saw.insert("a failure")),
@@ -209,6 +212,9 @@ impl Witness {
     ) -> Verdict {
         let change = after.find(id).unwrap();
         let action = change.as_ref().map(|change| change.action());
+        if let Some(Action::Quarantine { cell, .. } | Action::RemoveCell { cell }) = action {
+            self.asked.values_mut().for_each(|asked| drop(asked.halted.remove(cell)));
+        }
         if !Arc::ptr_eq(&before.fleet, &after.fleet) {
             self.cells.retain(|name, _| after.fleet.get(name).is_some());
             let mut edits = Vec::new();
