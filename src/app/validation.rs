@@ -119,8 +119,7 @@ pub fn ordinary(
         let models = touched.iter().filter_map(|cell| Some(&cell.file.as_ref()?.path));
         for own in models.filter(|path| !removed.contains(path)) {
             let (path, model) = (own.clone(), fleet.files.read(own)?);
-            let unedited =
-                FileEdit { path, before: model.clone(), after: model, origin: None, edited: false };
+            let unedited = FileEdit { edited: false, ..FileEdit::new(&path, model.clone(), model) };
             data.entry(own).or_insert(unedited);
         }
     }
@@ -163,7 +162,7 @@ impl Side {
 }
 
 fn change(file: &FileEdit) -> FileChange {
-    FileChange { bytes: file.after.clone(), origin: file.origin.clone() }
+    file.change()
 }
 
 fn checkout_with(session: &Session, files: &BTreeMap<String, FileChange>) -> Result<Checkout> {

@@ -31,7 +31,7 @@ pub struct Writing {
 pub struct Asking {
     /// Why, for reviewers and the log
     #[arg(short, long, value_name = "TEXT")]
-    message: Option<String>,
+    pub message: Option<String>,
     /// With a forge: who reviews it
     #[arg(long, value_name = "NAME")]
     pub reviewer: Option<String>,

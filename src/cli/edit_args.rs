@@ -45,7 +45,7 @@ struct Words {
     json: bool,
     /// The document of a YAML file: a number from 0, or fields, as in kind=Deployment
     #[arg(long, value_name = "N|PATH=VALUE,…")]
-    doc: Option<String>,
+    doc: Vec<String>,
 }
 
 const KINDS: [&str; 7] =
@@ -57,6 +57,7 @@ pub struct EditArgs {
     words: Words,
     /// The position on the command line of each value of each of the [`KINDS`].
     positions: [Vec<usize>; KINDS.len()],
+    doc_positions: Vec<usize>,
 }
 
 impl EditArgs {
@@ -79,11 +80,29 @@ impl EditArgs {
 
     /// Whether a path may be one that no cell has.
     pub fn allows_missing(&self) -> bool {
-        self.words.create || self.words.if_present || self.words.doc.is_some()
+        self.words.create || self.words.if_present || !self.words.doc.is_empty()
     }
 
-    /// The edits in the order typed. Reads the patch files.
+    /// The edits in the order typed, for a command that edits one document.
     pub fn edits(&self) -> Result<Edits> {
+        let mut docs = self.docs()?;
+        if docs.len() > 1 {
+            return Err(
+                Error::usage("--doc is given twice").hint("run the command once for each document")
+            );
+        }
+        let list = self.each()?.into_iter().map(|(_, edit)| edit).collect();
+        Ok(Edits { list, doc: docs.pop().map(|(_, doc)| doc), ..self.options() })
+    }
+
+    /// Each `--doc`, with its position on the command line.
+    pub fn docs(&self) -> Result<Vec<(usize, DocSelector)>> {
+        let each = self.doc_positions.iter().zip(&self.words.doc);
+        each.map(|(position, typed)| Ok((*position, typed.parse()?))).collect()
+    }
+
+    /// Each edit with its position, in order. Reads the patch files.
+    pub fn each(&self) -> Result<Vec<(usize, Edit)>> {
         let Words { pairs, unset, append, remove, replace, replace_regex, patch, .. } = &self.words;
         if pairs.len() % 2 == 1 {
             return Err(Error::usage("each PATH needs one VALUE, and one is left over")
@@ -112,12 +131,16 @@ impl EditArgs {
         for ((words, count, build), positions) in kinds.into_iter().zip(&self.positions) {
             for (words, position) in words.chunks_exact(count).zip(positions.iter().step_by(count))
             {
-                list.push((position, build(words)?));
+                list.push((*position, build(words)?));
             }
         }
         list.sort_by_key(|(position, _)| *position);
-        Ok(Edits {
-            list: list.into_iter().map(|(_, edit)| edit).collect(),
+        Ok(list)
+    }
+
+    /// What holds for every edit.
+    pub fn options(&self) -> Edits {
+        Edits {
             create: self.words.create,
             if_present: self.words.if_present,
             typing: match (self.words.string, self.words.json) {
@@ -125,8 +148,8 @@ impl EditArgs {
                 (_, true) => Typing::Json,
                 _ => Typing::Infer,
             },
-            doc: self.words.doc.as_deref().map(str::parse::<DocSelector>).transpose()?,
-        })
+            ..Edits::default()
+        }
     }
 }
 
@@ -146,7 +169,8 @@ pub(super) fn read_limited(file: &std::path::Path) -> Result<Vec<u8>> {
 impl FromArgMatches for EditArgs {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let positions = KINDS.map(|id| matches.indices_of(id).into_iter().flatten().collect());
-        Ok(Self { words: Words::from_arg_matches(matches)?, positions })
+        let doc_positions = matches.indices_of("doc").into_iter().flatten().collect();
+        Ok(Self { words: Words::from_arg_matches(matches)?, positions, doc_positions })
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {

@@ -25,6 +25,7 @@ mod restore;
 mod revert;
 mod run;
 mod schema;
+mod scoped_edits;
 mod show;
 mod status;
 mod steer;

@@ -1,7 +1,9 @@
 //! `ringctl update`
 
+use serde_json::json;
+
 use super::author::Queueing;
-use super::edit_args::EditArgs;
+use super::scoped_edits::ScopedEdits;
 use super::{Global, ask};
 use crate::config::{RingName, Tier};
 use crate::document::{Path, Place};
@@ -10,15 +12,17 @@ use crate::fleet::FileRef;
 use crate::report::apps::Selection;
 use crate::report::field::FieldReport;
 use crate::report::terminal;
-use crate::rollout::apps;
-use crate::state::{Action, Field, Update, World};
+use crate::report::words::clean;
+use crate::rollout::copy::{self, Typed};
+use crate::rollout::{apps, from_commit, parts};
+use crate::state::{Action, Field, Part, Update, World};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The app that it is for, where several fit; repeat it to release several as one
     #[arg(long = "app", value_name = "APP")]
     apps: Vec<String>,
-    /// The ring where it starts; with --cell it may be left out
+    /// The ring where it starts; with --cell, --for or --from-commit it may be left out
     #[arg(long)]
     ring: Option<String>,
     /// Go on by itself up to this ring, or `all`
@@ -42,16 +46,19 @@ pub struct Args {
     /// Only cells that are now at this value
     #[arg(long, value_name = "OLD", allow_negative_numbers = true)]
     from: Option<String>,
-    /// Edit another file: one beside the model, a pattern with {cell}, or a shared one
-    #[arg(long, value_name = "NAME")]
-    file: Option<String>,
+    /// Roll out what this commit did, all that this branch adds to main, or the range A..B
+    #[arg(long, value_name = "REV", conflicts_with_all = ["apps", "from", "copy_from", "Words", "ScopeWords"])]
+    from_commit: Option<String>,
+    /// The source of --copy and --copy-file [default: the ring before --ring]
+    #[arg(long, value_name = "RING|CELL")]
+    copy_from: Option<String>,
     /// Write a shared file although this reader is in quarantine or left out; may be repeated
     #[arg(long, value_name = "CELL")]
     include: Vec<String>,
     #[command(flatten)]
     queueing: Queueing,
     #[command(flatten)]
-    edits: EditArgs,
+    scoped: ScopedEdits,
 }
 
 /// The path may have `=` in a selector, so it ends at the first one that leaves a whole path.
@@ -65,29 +72,46 @@ pub fn run(global: &Global, mut args: Args) -> Result<()> {
     let mut session = global.session()?;
     let world = session.world();
     world.fleet.require_a_cell()?;
-    let ring = start(global, world, &args)?;
-    if global.asks() {
-        ask_for_the_edit(world, &mut args)?;
-    }
-    let edits = args.edits.edits()?;
-    let having: std::collections::BTreeMap<_, _> = args.having.iter().cloned().collect();
-    if args.having.iter().any(|(path, value)| having[path] != *value) {
-        return Err(Error::usage("--where gives one path two values")
-            .hint("a cell must match every --where; ask for two changes"));
-    }
-    let mut update = Update {
-        apps: args.apps.iter().map(|app| app.as_str().into()).collect(),
-        include: args.include.iter().map(|cell| cell.as_str().into()).collect(),
-        through: args.through.as_deref().map(Into::into),
-        only: args.only,
-        max_tier: args.max_tier,
-        cells: args.cells.iter().map(|cell| cell.as_str().into()).collect(),
-        tag: args.tag,
-        having,
-        from: args.from,
-        file: args.file.into(),
-        ..Update::new(ring, edits)
+    let update = match args.from_commit.clone() {
+        Some(revision) => {
+            let revision = session.main.revision(&session.repo, session.tip(), &revision)?;
+            let parts = from_commit::parts(world, &revision.files)?;
+            if parts.is_empty() {
+                terminal::note(&format!(
+                    "nothing to do for {}: main holds it already",
+                    clean(&revision.title)
+                ));
+                return global.print(&json!({ "id": null, "url": null }), String::new);
+            }
+            args.queueing.asking.message.get_or_insert(revision.title);
+            let ring = start(global, world, &args, parts.iter())?;
+            let apps = parts.iter().flat_map(|part| part.app.clone()).collect();
+            let mut update = Update { apps, ..with_filters(&args, Update::new(ring, parts))? };
+            apps::settle(world, &mut update)?;
+            update
+        }
+        None => typed(global, world, &mut args)?,
     };
+    args.queueing.author(global, &mut session, Action::Update(update))
+}
+
+/// The update that the edits on the command line ask for.
+fn typed(global: &Global, world: &World, args: &mut Args) -> Result<Update> {
+    if args.copy_from.is_some() && !args.scoped.copies() {
+        return Err(Error::usage("--copy-from names a source, and nothing is copied")
+            .hint("say what with --copy PATH or --copy-file NAME"));
+    }
+    let scoped = args.scoped.typed(world).unwrap_or_default();
+    let ring = start(global, world, args, scoped.iter().map(|own| &own.part));
+    if ring.is_err() && !global.asks() && !args.scoped.is_plain() {
+        args.scoped.typed(world)?;
+    }
+    let ring = ring?;
+    if global.asks() && !args.scoped.copies() {
+        ask_for_the_edit(world, args)?;
+    }
+    let typed = args.scoped.typed(world)?;
+    let mut update = with_filters(args, Update::new(ring, typed.iter().map(Typed::outline)))?;
     if let Err(error) = apps::settle(world, &mut update) {
         let may_ask = global.asks() && update.apps.is_empty();
         let fitting = if may_ask { apps::fitting(world, &update) } else { Vec::new() };
@@ -95,17 +119,48 @@ pub fn run(global: &Global, mut args: Args) -> Result<()> {
             return Err(error);
         }
         update.apps.push(ask::app(&fitting)?);
-        apps::settle(world, &mut update)?;
     }
-    args.queueing.author(global, &mut session, Action::Update(update))
+    update.parts =
+        copy::resolve(world, &update, &typed, args.copy_from.as_deref())?.into_iter().collect();
+    apps::settle(world, &mut update)?;
+    Ok(update)
 }
 
-fn start(global: &Global, world: &World, args: &Args) -> Result<RingName> {
-    let named = args
-        .cells
-        .iter()
-        .map(|cell| Ok(world.fleet.cell(cell)?.ring))
-        .collect::<Result<Vec<_>>>()?;
+fn with_filters(args: &Args, update: Update) -> Result<Update> {
+    let having: std::collections::BTreeMap<_, _> = args.having.iter().cloned().collect();
+    if args.having.iter().any(|(path, value)| having[path] != *value) {
+        return Err(Error::usage("--where gives one path two values")
+            .hint("a cell must match every --where; ask for two changes"));
+    }
+    Ok(Update {
+        apps: args.apps.iter().map(|app| app.as_str().into()).collect(),
+        include: args.include.iter().map(|cell| cell.as_str().into()).collect(),
+        through: args.through.as_deref().map(Into::into),
+        only: args.only,
+        max_tier: args.max_tier,
+        cells: args.cells.iter().map(|cell| cell.as_str().into()).collect(),
+        tag: args.tag.clone(),
+        having,
+        from: args.from.clone(),
+        ..update
+    })
+}
+
+/// Without `--ring`, the innermost ring of the cells that are named, or of those that every edit is for.
+fn start<'a>(
+    global: &Global,
+    world: &World,
+    args: &Args,
+    parts: impl Iterator<Item = &'a Part>,
+) -> Result<RingName> {
+    let named = args.cells.iter().map(|cell| Ok(world.fleet.cell(cell)?.ring));
+    let mut named = named.collect::<Result<Vec<_>>>()?;
+    named.extend(
+        parts
+            .map(|part| parts::ring_of(world, part))
+            .collect::<Option<Vec<_>>>()
+            .unwrap_or_default(),
+    );
     let position = match (args.ring.as_deref(), named.into_iter().min()) {
         (None, Some(innermost)) => innermost,
         (typed, _) => ask::ring(global, world, typed, "Start in which ring")?,
@@ -115,19 +170,19 @@ fn start(global: &Global, world: &World, args: &Args) -> Result<RingName> {
 
 /// Asks for the path, the app and the value that are missing, and shows what the cells hold.
 fn ask_for_the_edit(world: &World, args: &mut Args) -> Result<()> {
-    let lenient = args.edits.allows_missing() || args.file.is_some();
+    let lenient = args.scoped.edits.allows_missing() || !args.scoped.is_plain();
     let named = Selection(ask::apps(world, &args.apps)?);
     let read = |typed: &str, apps: &Selection| {
         let field = Field::new(&FileRef::Model, Place::at(typed.parse()?));
         (!lenient).then(|| FieldReport::new(world, &field, None, apps)).transpose()
     };
-    let (path, mut held) = match args.edits.unfinished() {
+    let (path, mut held) = match args.scoped.edits.unfinished() {
         Some(path) => (path.to_owned(), read(path, &named)?),
-        None if args.edits.is_empty() => loop {
+        None if args.scoped.edits.is_empty() => loop {
             let path = ask::text("Path")?;
             match read(&path, &named) {
                 Ok(held) => {
-                    args.edits.push(path.clone());
+                    args.scoped.edits.push(path.clone());
                     break (path, held);
                 }
                 Err(error) => terminal::error(&error),
@@ -142,6 +197,6 @@ fn ask_for_the_edit(world: &World, args: &mut Args) -> Result<()> {
         held = read(&path, &Selection(vec![app]))?;
     }
     held.iter().for_each(|held| terminal::note(&held.text()));
-    args.edits.push(ask::text("New value")?);
+    args.scoped.edits.push(ask::text("New value")?);
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! Finds what differs between two versions of a file, as writes that can be undone.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use super::lookup::{find, names, stable_path};
 use super::mutation::{Mutation, Site};
@@ -17,7 +17,13 @@ impl Document {
     /// The differences in data from here to `newer`, leaf by leaf. A list that changed its length
     /// or its order is one place, and so is a YAML document that came or went.
     pub fn diff(&self, newer: &Self) -> Vec<Write> {
-        self.diff_within(newer, EMBEDDED_LEVELS)
+        self.diff_within(newer, EMBEDDED_LEVELS, Lists::Whole)
+    }
+
+    /// The same, but a list that only gained or lost items has a place for each of those. So two
+    /// changes that each add an item do not write over one another.
+    pub fn diff_by_item(&self, newer: &Self) -> Vec<Write> {
+        self.diff_within(newer, EMBEDDED_LEVELS, Lists::ByItem)
     }
 
     /// One write for all that differs inside the string at this place.
@@ -27,11 +33,17 @@ impl Document {
         Some(Write::new(string.clone(), Some(old?), Some(new?))).filter(Write::changes)
     }
 
-    fn diff_within(&self, newer: &Self, levels: usize) -> Vec<Write> {
+    fn diff_within(&self, newer: &Self, levels: usize, lists: Lists) -> Vec<Write> {
         let twins = self.twins(newer);
         let several = self.filled().count() > 1 || newer.filled().count() > 1;
-        let mut differ =
-            Differ { older: self, levels, doc: None, shared: Vec::new(), writes: Vec::new() };
+        let mut differ = Differ {
+            older: self,
+            levels,
+            lists,
+            doc: None,
+            shared: Vec::new(),
+            writes: Vec::new(),
+        };
         let mut gone = Vec::new();
         for (old, &twin) in self.views().zip(&twins) {
             match twin {
@@ -90,8 +102,15 @@ impl Document {
     }
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Lists {
+    Whole,
+    ByItem,
+}
+
 struct Differ<'a> {
     older: &'a Document,
+    lists: Lists,
     /// How many strings, one inside another, may still be looked into.
     levels: usize,
     doc: Option<DocSelector>,
@@ -112,7 +131,7 @@ impl<'a> Differ<'a> {
             for (old, new) in old.children().zip(new.children()) {
                 self.descend(olds, old, news, new);
             }
-        } else if let Some(writes) = self.inside(olds, news) {
+        } else if let Some(writes) = self.inside(olds, news).or_else(|| self.items(olds, news)) {
             self.writes.extend(writes);
         } else if !old.data().same(&new.data()) {
             let mut write = Write::new(self.place(olds, news[0]), Some(old), Some(new));
@@ -135,7 +154,7 @@ impl<'a> Differ<'a> {
             return None;
         }
         let (older, newer) = (old.editable_embedded()?, new.editable_embedded()?);
-        let mut writes = older.diff_within(newer, self.levels.checked_sub(1)?);
+        let mut writes = older.diff_within(newer, self.levels.checked_sub(1)?, self.lists);
         let is_a_part = |write: &Write| !write.place.path.0.is_empty();
         let is_all = writes.len() <= EMBEDDED_WRITES
             && writes.iter().all(is_a_part)
@@ -146,6 +165,37 @@ impl<'a> Differ<'a> {
             write.place.doc.clone_from(&string.doc);
         }
         is_all.then_some(writes)
+    }
+
+    /// The items that left a list and those that came, if each is the only one of its value and
+    /// the rest have kept their order.
+    fn items(&self, olds: &[View], news: &[View]) -> Option<Vec<Write>> {
+        let is_a_list = |trail: &[View]| {
+            !is_shared(trail) && trail.last().is_some_and(|it| it.node.kind == Kind::List)
+        };
+        if self.lists == Lists::Whole || !is_a_list(olds) || !is_a_list(news) {
+            return None;
+        }
+        let [old, new] = [olds, news].map(|trail| {
+            Vec::from_iter(trail[trail.len() - 1].children().map(|item| (item.data().json(), item)))
+        });
+        let [had, has] = [&old, &new].map(|all| BTreeSet::from_iter(all.iter().map(|it| &it.0)));
+        let (kept, gone): (Vec<_>, Vec<_>) = old.iter().partition(|it| has.contains(&it.0));
+        let (still, came): (Vec<_>, Vec<_>) = new.iter().partition(|it| had.contains(&it.0));
+        if gone.len() + came.len() != had.symmetric_difference(&has).count()
+            || !kept.iter().map(|it| &it.0).eq(still.iter().map(|it| &it.0))
+        {
+            return None;
+        }
+        let list = self.place(olds, news[0]);
+        let place = |item: View| Place { item: Some(item.data().show()), ..list.clone() };
+        let removed = gone.iter().rev().map(|&&(_, item)| {
+            let mut write = Write::new(place(item), Some(item), None);
+            write.undo.index = Some(item.index);
+            write
+        });
+        let added = came.iter().map(|&&(_, item)| Write::new(place(item), None, Some(item)));
+        Some(removed.chain(added).collect())
     }
 
     fn descend(

@@ -1,9 +1,11 @@
 //! What a person asked to have edited, and how an intent stores it.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::data::Data;
-use super::{DocSelector, Document, Patch, Path, Place, Substitution, Typing, is_default};
+use super::{DocSelector, Document, Patch, Path, Place, Rewrite, Substitution, Typing, is_default};
 use crate::error::Result;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -27,20 +29,49 @@ pub struct Edits {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "Stored", into = "Stored")]
 pub enum Edit {
-    Set { path: Path, value: String },
-    Unset { path: Path },
-    Append { path: Path, value: String },
-    Remove { path: Path, value: String },
-    Replace { path: Path, old: String, new: String },
-    ReplaceRegex { path: Path, pattern: String, new: String },
+    Set {
+        path: Path,
+        value: String,
+    },
+    Unset {
+        path: Path,
+    },
+    Append {
+        path: Path,
+        value: String,
+    },
+    Remove {
+        path: Path,
+        value: String,
+    },
+    Replace {
+        path: Path,
+        old: String,
+        new: String,
+    },
+    ReplaceRegex {
+        path: Path,
+        pattern: String,
+        new: String,
+    },
     Patch(Patch),
+    /// It is the only edit of its list.
+    File(Arc<Rewrite>),
 }
 
 impl Edits {
+    pub fn of_file(rewrite: Rewrite) -> Self {
+        Self { list: vec![Edit::File(Arc::new(rewrite))], create: true, ..Self::default() }
+    }
+
+    /// Its edit, if that is given as a file's contents.
+    pub fn rewrite(&self) -> Option<&Rewrite> {
+        if let [Edit::File(rewrite)] = &self.list[..] { Some(rewrite) } else { None }
+    }
     /// Whether a ringctl that reads only intents of format 1 could not read these.
     pub fn needs_format_2(&self) -> bool {
         self.list.iter().any(|edit| {
-            matches!(edit, Edit::Remove { .. } | Edit::ReplaceRegex { .. })
+            matches!(edit, Edit::Remove { .. } | Edit::ReplaceRegex { .. } | Edit::File(_))
                 || edit.paths().into_iter().any(Path::needs_format_2)
         })
     }
@@ -63,6 +94,7 @@ impl Edits {
                 vec![Place { item: Some(item), ..Place::at(path.clone()) }]
             }
             Edit::Patch(patch) => patch.places(),
+            Edit::File(rewrite) => return rewrite.places().to_vec(),
         };
         places.into_iter().map(|place| Place { doc: self.doc.clone(), ..place }).collect()
     }
@@ -72,6 +104,7 @@ impl Edit {
     /// Whether what it leaves at its path is the same whatever stood there.
     pub fn overwrites(&self) -> bool {
         matches!(self, Self::Set { .. } | Self::Unset { .. })
+            || matches!(self, Self::File(own) if own.is_copy())
     }
 
     /// Whether it writes a part of a string, and leaves the rest to other changes.
@@ -92,7 +125,7 @@ impl Edit {
 
     /// Whether it can be made only on the value that its author had in mind.
     pub fn needs_old_value(&self) -> bool {
-        self.is_substitution() || matches!(self, Self::Patch(_))
+        self.is_substitution() || matches!(self, Self::Patch(_) | Self::File(_))
     }
 
     /// Whether it takes something out of a path that `document` no longer has.
@@ -118,6 +151,8 @@ impl Edit {
                 vec!["--replace-regex".into(), path.to_string(), pattern.clone(), new.clone()]
             }
             Self::Patch(_) => vec!["--patch".into(), "FILE".into()],
+            Self::File(own) if own.is_copy() => vec!["--copy-file".into(), "NAME".into()],
+            Self::File(_) => vec!["--from-commit".into(), "REV".into()],
         }
     }
 
@@ -130,6 +165,7 @@ impl Edit {
             | Self::Replace { path, .. }
             | Self::ReplaceRegex { path, .. } => vec![path],
             Self::Patch(patch) => patch.paths(),
+            Self::File(_) => Vec::new(),
         }
     }
 }
@@ -153,6 +189,8 @@ struct Stored {
     replace_regex: Option<Path>,
     #[serde(skip_serializing_if = "Option::is_none")]
     patch: Option<Patch>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    file: Option<Arc<Rewrite>>,
     #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "as_typed")]
     value: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "as_typed")]
@@ -181,6 +219,7 @@ impl From<Edit> for Stored {
                 Self { replace_regex: Some(path), old: Some(pattern), new: Some(new), ..none }
             }
             Edit::Patch(patch) => Self { patch: Some(patch), ..none },
+            Edit::File(rewrite) => Self { file: Some(rewrite), ..none },
         }
     }
 }
@@ -189,13 +228,27 @@ impl TryFrom<Stored> for Edit {
     type Error = &'static str;
 
     fn try_from(stored: Stored) -> Result<Self, Self::Error> {
-        let Stored { set, unset, append, remove, replace, replace_regex, patch, value, old, new } =
-            stored;
+        let Stored {
+            set,
+            unset,
+            append,
+            remove,
+            replace,
+            replace_regex,
+            patch,
+            file,
+            value,
+            old,
+            new,
+        } = stored;
         let paths = [&set, &unset, &append, &remove, &replace, &replace_regex];
-        let kinds = paths.into_iter().flatten().count() + usize::from(patch.is_some());
+        let kinds = paths.into_iter().flatten().count() + patch.iter().len() + file.iter().len();
         let edit = match (value, old, new) {
             _ if kinds != 1 => None,
-            (None, None, None) => unset.map(|path| Self::Unset { path }).or(patch.map(Self::Patch)),
+            (None, None, None) => unset
+                .map(|path| Self::Unset { path })
+                .or(patch.map(Self::Patch))
+                .or(file.map(Self::File)),
             (Some(value), None, None) => match (set, append, remove) {
                 (Some(path), ..) => Some(Self::Set { path, value }),
                 (_, Some(path), _) => Some(Self::Append { path, value }),
@@ -209,7 +262,7 @@ impl TryFrom<Stored> for Edit {
         };
         edit.ok_or(
             "an edit is `set`, `append` or `remove` with `value`, `replace` or `replace_regex` with \
-             `old` and `new`, `unset`, or `patch`",
+             `old` and `new`, `unset`, `patch` or `file`",
         )
     }
 }

@@ -16,6 +16,22 @@ pub struct Place {
     pub doc: Option<DocSelector>,
     /// An item of the list at `path`, by value: one that was appended, or taken out.
     pub item: Option<String>,
+    pub extent: Extent,
+}
+
+/// What kind of thing a place is. All but a value have the path `.`.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum Extent {
+    #[default]
+    Value,
+    /// What one change did to a document's comments, spacing or mode. `item` tells which.
+    Layout,
+    /// What one change did to a file whose fields cannot be told. `item` tells which.
+    Lines,
+    File,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -28,6 +44,8 @@ enum Stored {
         doc: Option<DocSelector>,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         item: Option<String>,
+        #[serde(default, skip_serializing_if = "super::is_default")]
+        extent: Extent,
     },
 }
 
@@ -35,7 +53,7 @@ impl From<Stored> for Place {
     fn from(stored: Stored) -> Self {
         match stored {
             Stored::Path(path) => Self::at(path),
-            Stored::Parts { path, doc, item } => Self { path, doc, item },
+            Stored::Parts { path, doc, item, extent } => Self { path, doc, item, extent },
         }
     }
 }
@@ -43,8 +61,8 @@ impl From<Stored> for Place {
 impl From<Place> for Stored {
     fn from(place: Place) -> Self {
         match place {
-            Place { path, doc: None, item: None } => Self::Path(path),
-            Place { path, doc, item } => Self::Parts { path, doc, item },
+            Place { path, doc: None, item: None, extent: Extent::Value } => Self::Path(path),
+            Place { path, doc, item, extent } => Self::Parts { path, doc, item, extent },
         }
     }
 }
@@ -145,7 +163,15 @@ impl Conditions {
 
 impl Place {
     pub fn at(path: Path) -> Self {
-        Self { path, doc: None, item: None }
+        Self { path, doc: None, item: None, extent: Extent::Value }
+    }
+
+    pub fn file() -> Self {
+        Self { extent: Extent::File, ..Self::at(Path::root()) }
+    }
+
+    pub fn is_value(&self) -> bool {
+        self.extent == Extent::Value
     }
 
     fn parts(&self) -> impl Iterator<Item = Part<'_>> {
@@ -162,6 +188,13 @@ impl Place {
 
     /// `None` when only a document can tell, as with `images[0]` and `images[name=app]`.
     pub fn relate(&self, other: &Self) -> Option<Relation> {
+        match (self.extent, other.extent) {
+            (Extent::Value, Extent::Value) => {}
+            _ if self == other => return Some(Relation::Same),
+            (Extent::File, _) => return Some(Relation::Above),
+            (_, Extent::File) => return Some(Relation::Below),
+            _ => return Some(Relation::Apart),
+        }
         let parts = self.parts().zip(other.parts()).map(|(a, b)| a.same(b));
         let mut certain = true;
         for same in parts.chain([self.same_document(other)]) {
@@ -177,7 +210,12 @@ impl Place {
 
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}", self.path)?;
+        match self.extent {
+            Extent::Value => write!(f, "{}", self.path)?,
+            Extent::Layout => return f.write_str("comments and layout"),
+            Extent::Lines => return f.write_str("the text"),
+            Extent::File => return f.write_str("the file"),
+        }
         if let Some(item) = &self.item {
             write!(f, "[{}]", quote(item))?;
         }

@@ -91,7 +91,7 @@ impl Typing {
 }
 
 /// Whether this is a YAML string without quotes or a tag, which is spelt `so`.
-fn is_bare(view: View, so: fn(&str) -> bool) -> bool {
+pub(super) fn is_bare(view: View, so: fn(&str) -> bool) -> bool {
     let node = view.node.target();
     let is_tagged =
         || view.text[..node.lead].rsplit([' ', '\n']).next().is_some_and(|it| it.starts_with('!'));

@@ -12,7 +12,11 @@ use crate::error::{Error, Result};
 
 impl Document {
     /// Whether the place still holds what `write` left there.
+    /// Only a [`File`](super::File) can tell of anything but a value.
     pub fn still_has(&self, write: &Write) -> bool {
+        if !write.place.is_value() {
+            return true;
+        }
         let homes = self.homes(&write.place);
         let view = homes.first().and_then(|&home| find(self.root(home), &write.place.path));
         let items = |item: &Source| view.map_or(0, |list| count(list, &item.data()));
@@ -29,7 +33,8 @@ impl Document {
 
     /// Undoes `writes`, the last one first. Each step is verified like any edit.
     pub fn undo(&self, writes: &[Write]) -> Result<Self> {
-        let mut changes = writes.iter().rev().filter(|write| write.changes());
+        let mut changes =
+            writes.iter().rev().filter(|write| write.changes() && write.place.is_value());
         changes.try_fold(self.clone(), |document, write| {
             document.require_unsigned()?;
             let undone = document.undo_one(write)?;

@@ -7,7 +7,7 @@ use super::data::{Data, is_octal, is_unprintable, quote};
 use super::mutation::Site;
 use super::splice::Splice;
 use super::tree::{Kind, Slot, Style, View};
-use super::{Format, Place, hcl, is_default};
+use super::{Contents, Format, Place, hcl, is_default};
 
 /// A value as its source text.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -21,6 +21,8 @@ enum Text {
     Evident(String),
     /// Text that takes its file to understand, and its data.
     Explained { text: String, json: String },
+    /// A whole file. As a value, it is its digest.
+    File(Contents),
 }
 
 impl Source {
@@ -54,8 +56,14 @@ impl Source {
     }
 
     pub fn text(&self) -> &str {
-        let (Text::Evident(text) | Text::Explained { text, .. }) = &self.0;
-        text
+        match &self.0 {
+            Text::Evident(text) | Text::Explained { text, .. } => text,
+            Text::File(contents) => contents.text().unwrap_or_default(),
+        }
+    }
+
+    pub fn contents(&self) -> Option<&Contents> {
+        if let Text::File(contents) = &self.0 { Some(contents) } else { None }
     }
 
     /// A string's content, a number as spelled, or compact JSON; always one line.
@@ -80,6 +88,7 @@ impl Source {
                 Data::Number(text.clone())
             }
             Text::Evident(json) | Text::Explained { json, .. } => evident(json),
+            Text::File(contents) => Data::String(contents.digest()),
         }
     }
 }
@@ -106,6 +115,37 @@ impl Write {
         let before = before.map(Source::of);
         let after = after.map(Source::of);
         Self { place, before, after, undo: Undo::default() }
+    }
+
+    /// For a place that is no value, with the file before and after.
+    pub fn of_contents(place: Place, versions: [&Option<Contents>; 2]) -> Self {
+        let [before, after] = versions.map(|own| own.clone().map(|own| Source(Text::File(own))));
+        Self { place, before, after, undo: Undo::default() }
+    }
+
+    /// The file before and after, if the write has those.
+    pub fn contents(&self) -> [Option<&Contents>; 2] {
+        [&self.before, &self.after].map(|own| own.as_ref()?.contents())
+    }
+
+    /// The same with a digest in place of each file.
+    pub fn digested(mut self) -> Self {
+        for source in self.before.iter_mut().chain(&mut self.after) {
+            if let Text::File(contents) = &source.0 {
+                source.0 = Text::Evident(contents.digest());
+            }
+        }
+        self
+    }
+
+    /// The write that would put the earlier value back.
+    pub fn reversed(&self) -> Self {
+        Self { before: self.after.clone(), after: self.before.clone(), ..self.clone() }
+    }
+
+    /// The same, had it found its work done.
+    pub(super) fn found_done(self) -> Self {
+        Self { before: self.after.clone(), undo: Undo::default(), ..self }
     }
 
     pub fn changes(&self) -> bool {

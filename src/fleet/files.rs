@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::config::Config;
-use crate::document::Document;
+use crate::document::{Contents, Document};
 use crate::error::{Error, Result};
 
 pub type Bytes = Arc<[u8]>;
@@ -22,6 +22,9 @@ pub trait Files: Send + Sync {
         Ok(BTreeMap::new())
     }
 
+    fn is_executable(&self, _path: &str) -> Result<bool> {
+        Ok(false)
+    }
     /// The git filter, such as `lfs`, that a file at this path is stored through.
     fn filter(&self, _path: &str) -> Result<Option<String>> {
         Ok(None)
@@ -85,11 +88,22 @@ pub fn not_utf8(path: &str) -> Error {
 pub struct Overlay {
     base: Arc<dyn Files>,
     changed: BTreeMap<String, Option<Bytes>>,
+    executable: BTreeMap<String, bool>,
 }
 
 impl Overlay {
     pub fn new(base: Arc<dyn Files>) -> Self {
-        Self { base, changed: BTreeMap::new() }
+        Self { base, changed: BTreeMap::new(), executable: BTreeMap::new() }
+    }
+
+    pub fn set_executable(&mut self, path: &str, executable: bool) {
+        self.executable.insert(path.to_owned(), executable);
+    }
+
+    /// `None` when there is no such file.
+    pub fn contents(&self, path: &str) -> Result<Option<Contents>> {
+        let executable = self.is_executable(path)?;
+        Ok(self.read(path)?.map(|bytes| Contents { bytes, executable }))
     }
 
     /// `None` removes the file.
@@ -146,6 +160,10 @@ impl Files for Overlay {
         let mut links = self.base.links(folder, except)?;
         links.retain(|path, _| !self.changed.contains_key(path));
         Ok(links)
+    }
+
+    fn is_executable(&self, path: &str) -> Result<bool> {
+        self.executable.get(path).map_or_else(|| self.base.is_executable(path), |own| Ok(*own))
     }
 
     fn filter(&self, path: &str) -> Result<Option<String>> {

@@ -16,13 +16,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
 
 pub use self::file_ref::FileRef;
-use self::files::{Bytes, Overlay};
+use self::files::{Bytes, Files, Overlay};
 pub use self::id::{CellName, TargetId, on_cell};
 use self::owners::Readers;
 pub use self::target::{Model, ModelFile, Spelling, Target, deployment_hash};
 use crate::config::pattern::Pattern;
 use crate::config::{AppName, Config};
 use crate::document::Document;
+use crate::document::File;
 use crate::error::{Error, Result};
 use crate::parallel::in_parallel;
 use crate::words::names;
@@ -83,9 +84,22 @@ impl Fleet {
     }
 
     /// Who keeps the record of a ring's shared file, whichever cells come and go.
-    pub fn stand_in(&self, readers: &Readers) -> Option<&Arc<Target>> {
-        let app = readers.app.clone().unwrap_or_default();
-        self.stand_ins.values().find(|own| *own.app() == app && readers.has(own))
+    pub fn stand_in(&self, readers: &Readers) -> Option<Arc<Target>> {
+        Some(self.stand_in_for(*readers.rings.first()?, &readers.app.clone().unwrap_or_default()))
+    }
+
+    /// The app need not be one that the fleet has yet.
+    pub fn stand_in_for(&self, ring: usize, app: &AppName) -> Arc<Target> {
+        let new = Target::stand_in(&self.config, ring, app);
+        self.stand_ins.get(&new.name).cloned().unwrap_or_else(|| Arc::new(new))
+    }
+
+    /// An app as it would be on a cell that does not run it. A change may put it there, or back.
+    pub fn vacant(&self, name: &TargetId) -> Option<Arc<Target>> {
+        let cell = self.on(&name.cell).next().filter(|_| self.get(name).is_none())?;
+        let mut target = Target::new(name.clone(), cell.ring, cell.spelling.clone(), None);
+        target.quarantined = cell.quarantined;
+        Some(Arc::new(target))
     }
 
     pub fn remove(&mut self, name: &TargetId) {
@@ -213,6 +227,22 @@ impl Fleet {
             Some(path) => self.document_at(target, path),
             None => Document::parse(".json", b"{}"),
         }
+    }
+
+    /// One of the target's files, which need neither exist nor parse. `parsed` is its reading.
+    pub fn file_at(&self, path: &str, parsed: Result<Document>) -> Result<File> {
+        let error = match parsed {
+            Ok(document) => return Ok(File::of(path, document, self.files.is_executable(path)?)),
+            Err(error) => error,
+        };
+        self.require_unlinked(path)?;
+        let mut file = File::new(path, None, self.files.contents(path)?);
+        // What a git filter has stored is written as it is, and never read.
+        if self.files.filter(path)?.is_none() {
+            file.format = self.config.format_of(path);
+        }
+        file.document = Err(error);
+        Ok(file)
     }
 
     pub fn document_at(&self, target: &Target, path: &str) -> Result<Document> {

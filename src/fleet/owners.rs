@@ -4,9 +4,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::files::{Files, beside, folder_of};
+use super::files::{Files, beside, folder_of, is_under};
 use super::layout::{is_ours, target_named, two_owners};
-use super::{Fleet, Target, TargetId};
+use super::{Fleet, ModelFile, Target, TargetId};
 use crate::config::pattern::{Match, Pattern, Search, inside_repository};
 use crate::config::{AppName, Config};
 use crate::document::Format;
@@ -131,6 +131,17 @@ impl Fleet {
         Ok(Owner::File(target, from_the_root(name)))
     }
 
+    /// The `--file` that means a model, or a file in its own folder, even while the model is absent.
+    pub fn name_from_the_root(&self, model: &ModelFile, path: &str) -> Option<String> {
+        let mut patterns = self.config.fleet.models.iter();
+        let name = patterns.find_map(|own| own.rename(&model.home, PLACEHOLDERS))?;
+        if path == model.home || path == model.path {
+            return Some(from_the_root(name));
+        }
+        let within = path.strip_prefix(folder_of(&model.home)).filter(|_| model.owns_folder)?;
+        within.starts_with('/').then(|| format!("{}{within}", folder_of(&name)))
+    }
+
     /// What stands for each placeholder in the paths of the target's files.
     pub fn values<'a>(&'a self, target: &'a Target) -> Match<'a> {
         let ring = target.spelling.ring.as_deref().unwrap_or(self.config.ring_name(target.ring));
@@ -143,6 +154,15 @@ impl Fleet {
         let folder = file.map(|file| Search::Folder(folder_of(&file.home).to_owned()));
         let patterns = self.file_patterns.iter();
         folder.into_iter().chain(patterns.map(|own| own.search(self.values(target)))).collect()
+    }
+
+    /// The files in a folder, with the target's model even while quarantine keeps that elsewhere.
+    pub fn files_under(&self, target: &Target, folder: &str) -> Result<Vec<String>> {
+        let mut paths = self.files.list(folder, Some(self.config.state_dir()))?;
+        let parked =
+            target.file.iter().filter(|own| own.path != own.home && is_under(&own.home, folder));
+        paths.extend(parked.map(|own| own.home.clone()));
+        Ok(paths)
     }
 
     /// The target's files besides its model, in order.
@@ -189,12 +209,26 @@ impl Fleet {
         })
     }
 
+    pub fn has_shared_files(&self) -> bool {
+        shared_patterns(&self.config).next().is_some()
+    }
+
     /// Who reads the target's `--file`, and where it is, if it is a shared one.
     pub fn shared_file(&self, target: &Target, file: &FileRef) -> Option<(String, Readers)> {
-        shared_patterns(&self.config).next().and(file.name())?;
+        file.name().filter(|_| self.has_shared_files())?;
         let path = self.path_of(target, file).ok()?;
         let Ok(Owner::Shared(readers)) = self.owner(&path) else { return None };
         Some((path, readers))
+    }
+
+    /// Refuses a `--file` that can have no fields. A glob of `fleet.formats` is matched against
+    /// each cell's own path, when that file is read.
+    pub fn require_a_format(&self, file: &str) -> Result<()> {
+        inside_repository(file)?;
+        if Format::of(file).is_none() && self.config.fleet.formats.is_empty() {
+            return Err(Format::unknown(file).with_exit(Exit::Usage));
+        }
+        Ok(())
     }
 
     /// Refuses a `--file` that is not each target's own, unless it is declared as shared. Returns a
@@ -205,10 +239,7 @@ impl Fleet {
         file: &str,
     ) -> Result<Option<Error>> {
         inside_repository(file)?;
-        // A glob is matched against each cell's own path, when that file is read.
-        if Format::of(file).is_none() && self.config.fleet.formats.is_empty() {
-            return Err(Format::unknown(file).with_exit(Exit::Usage));
-        }
+
         let (mut unowned, mut example) = (BTreeMap::new(), None);
         for target in targets {
             let path = self.path_of(target, &FileRef::Named(file.into()))?;

@@ -58,7 +58,8 @@ pub fn at(fields: &[Path], document: &Document) -> Vec<String> {
 /// The secrets that a write replaced, and those that it wrote.
 pub fn in_write(config: &Config, write: &Write) -> Vec<String> {
     let mut secrets = Vec::new();
-    for value in write.before.iter().chain(&write.after).map(|source| source.value()) {
+    let sources = write.before.iter().chain(&write.after).filter(|_| write.place.is_value());
+    for value in sources.map(|source| source.value()) {
         for field in &config.fleet.secret_fields {
             let relation = Place::at(write.place.path.clone()).relate(&Place::at(field.clone()));
             if !relation.is_some_and(|own| own.overlaps()) {

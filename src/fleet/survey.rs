@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::files::{Files, Overlay, is_under};
 use super::layout::{self, Candidate};
 use super::owners::{Owner, shared_patterns};
-use super::{CellName, Fleet, Spelling, Target, TargetId};
+use super::{CellName, Fleet, Target, TargetId};
 use crate::config::pattern::{Pattern, Slot};
 use crate::config::{AppName, Config};
 use crate::error::{Error, Result};
@@ -35,6 +35,21 @@ impl Fleet {
         fleet.find_links()?;
         fleet.set_aside(quarantined)?;
         fleet.find_other_targets()?;
+        Ok(fleet)
+    }
+
+    /// The fleet that its files make now, after some have come or gone.
+    pub fn resurveyed(&self) -> Result<Self> {
+        let aside = self.targets().filter(|own| own.quarantined && own.file.is_some());
+        let aside = aside.map(|own| own.unread()).collect();
+        let mut fleet = Self::load(self.config.clone(), self.files.clone(), aside)?;
+        // A cell whose apps are as they were keeps what has been read of it.
+        let outline = |own: &Arc<Target>| (own.name.clone(), own.ring, own.file.clone());
+        for cell in self.cells().map(|own| &own.name.cell) {
+            if self.on(cell).map(outline).eq(fleet.on(cell).map(outline)) {
+                fleet.targets.extend(self.on(cell).map(|own| (own.name.clone(), own.clone())));
+            }
+        }
         Ok(fleet)
     }
 
@@ -178,12 +193,9 @@ impl Fleet {
 
     /// One for each app in each ring.
     fn add_stand_ins(&mut self) {
-        for (position, ring) in self.config.rings.iter().enumerate() {
-            let cell = CellName::from(&*format!("(ring {})", ring.name));
+        for ring in 0..self.config.rings.len() {
             for app in self.apps.iter().chain([&AppName::default()]) {
-                let spelling = Spelling { ring: None, cell: cell.to_string() };
-                let mut target = Target::new(TargetId::new(app, &cell), position, spelling, None);
-                target.is_stand_in = true;
+                let target = Target::stand_in(&self.config, ring, app);
                 Arc::make_mut(&mut self.stand_ins).insert(target.name.clone(), Arc::new(target));
             }
         }

@@ -51,6 +51,12 @@ impl Target {
         Self { name, ring, spelling, file, quarantined, is_stand_in, model, fingerprint }
     }
 
+    pub(super) fn stand_in(config: &Config, ring: usize, app: &AppName) -> Self {
+        let cell = format!("(ring {})", config.ring_name(ring));
+        let name = TargetId::new(app, &cell.as_str().into());
+        Self { is_stand_in: true, ..Self::new(name, ring, Spelling { ring: None, cell }, None) }
+    }
+
     pub fn app(&self) -> &AppName {
         &self.name.app
     }

@@ -52,8 +52,7 @@ impl Repo {
             }
             if sides.iter().all(|side| side.id().is_zero() || side.mode() == FileMode::Blob) {
                 let (before, after) = (content(&sides[0])?, content(&sides[1])?);
-                let edit = FileEdit { path, before, after, origin: None, edited: true };
-                files.push(MergedFile::Plain(edit));
+                files.push(MergedFile::Plain(FileEdit::new(&path, before, after)));
             } else {
                 files.push(MergedFile::Special(path));
             }
@@ -76,7 +75,7 @@ impl Repo {
         self.libgit2().is_shallow()
     }
 
-    fn merge_base(&self, a: Oid, b: Oid) -> Option<Oid> {
+    pub(super) fn merge_base(&self, a: Oid, b: Oid) -> Option<Oid> {
         let parents = self.libgit2().find_commit(b).map(|own| Vec::from_iter(own.parent_ids()));
         if parents == Ok(vec![a]) {
             return Some(a);
@@ -233,7 +232,7 @@ fn as_edits(
         };
         let before = content(delta.old_file())?;
         let after = content(delta.new_file())?;
-        files.push(FileEdit { path, before, after, origin: None, edited: true });
+        files.push(FileEdit::new(&path, before, after));
     }
     Ok(Merging::Clean { files, links })
 }

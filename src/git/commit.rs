@@ -56,10 +56,15 @@ impl Repo {
                 (Some(blob), Some((_, mode)), Some(_)) if is(mode, FileMode::Link) => {
                     Some((blob, mode))
                 }
-                (Some(blob), Some((_, mode)), _) if is(mode, FileMode::BlobExecutable) => {
-                    Some((blob, mode))
+                (Some(blob), ..) => {
+                    let was = old.is_some_and(|(_, mode)| is(mode, FileMode::BlobExecutable));
+                    let mode = if file.executable.unwrap_or(was) {
+                        FileMode::BlobExecutable
+                    } else {
+                        FileMode::Blob
+                    };
+                    Some((blob, mode.into()))
                 }
-                (Some(blob), ..) => Some((blob, FileMode::Blob.into())),
             };
             leaves.push((path.as_str(), leaf));
         }

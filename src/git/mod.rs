@@ -11,6 +11,7 @@ mod locks;
 mod main_branch;
 pub mod memo;
 mod program;
+pub mod revision;
 mod snapshot;
 mod submodules;
 mod work_tree;

@@ -125,6 +125,10 @@ impl Files for Snapshot {
         described.collect()
     }
 
+    fn is_executable(&self, path: &str) -> Result<bool> {
+        Ok(self.find(path)?.is_some_and(|entry| entry.is(FileMode::BlobExecutable)))
+    }
+
     fn filter(&self, path: &str) -> Result<Option<String>> {
         self.filters.of(self, path)
     }

@@ -1,6 +1,7 @@
 //! Cells that differ from what was rolled out, each with the command that mends it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use console::style;
 use serde::Serialize;
@@ -8,12 +9,12 @@ use serde::Serialize;
 use super::apps::{AppsReport, TargetReport, cells_of, targets};
 use super::words::clean;
 use crate::document::Source;
-use crate::fleet::FileRef;
 use crate::fleet::owners::Readers;
 use crate::fleet::secrets::{MASK, is_secret};
-use crate::fleet::{CellName, TargetId};
+use crate::fleet::{CellName, FileRef, Target, TargetId};
 use crate::request::quote;
 use crate::rollout::drift::{Cause, Drift, is_rollback};
+use crate::rollout::lens::Lens;
 use crate::state::{ChangeId, World};
 
 #[derive(Serialize)]
@@ -40,6 +41,9 @@ struct Line {
     /// Set when the change was rolled back by hand. `command` then keeps the rollback.
     #[serde(skip_serializing_if = "Option::is_none")]
     reapply: Option<String>,
+    /// It is about a whole file, and the values are digests.
+    #[serde(skip)]
+    is_a_file: bool,
 }
 
 #[derive(Serialize)]
@@ -81,7 +85,10 @@ impl DriftReport {
             let target = world.fleet.get(&drift.cell);
             let shared = target.and_then(|own| world.fleet.shared_file(own, &drift.field.file));
             let reach = reach(world, drift, shared.as_ref().map(|(_, readers)| readers));
-            let command = |drift, value, secret| command(&reach, drift, value, secret);
+            let command = |drift: &Drift, value, secret| match drift.field.place.is_value() {
+                true => command(&reach, drift, value, secret),
+                false => file_command(world, &reach, drift, value),
+            };
             if let Some((path, _)) = &shared
                 && !listed.insert((path.clone(), command(drift, drift.wanted.as_ref(), false)))
             {
@@ -104,6 +111,7 @@ impl DriftReport {
                 target: TargetReport::new(&world.fleet, &drift.cell),
                 shared: shared.map(|(path, readers)| SharedFile::new(world, path, &readers)),
                 ring: config.ring_name(drift.ring).to_string(),
+                is_a_file: !drift.field.place.is_value(),
                 file: drift.field.file.clone(),
                 path: drift.field.place.path.to_string(),
                 found: shown(drift.found.as_ref().map(Source::show)),
@@ -141,12 +149,16 @@ impl DriftReport {
                     clean(reapply)
                 ),
             };
-            let what = format!(
-                "{} is {}, not {}; {how} {short}",
-                line.path,
-                value(&line.found),
-                value(&line.wanted)
-            );
+            let name = line.file.name().unwrap_or("the model");
+            let what = match (line.is_a_file, &line.found, &line.wanted) {
+                (false, found, wanted) => {
+                    format!("{} is {}, not {}", line.path, value(found), value(wanted))
+                }
+                (true, None, _) => format!("{name} is absent"),
+                (true, _, None) => format!("{name} is there, and was to go"),
+                (true, ..) => format!("{name} is not what was rolled out"),
+            };
+            let what = format!("{what}; {how} {short}");
             let (whose, readers) = match &line.shared {
                 Some(file) => (file.path.clone(), format!(", read by {}", targets(&file.readers))),
                 None => (line.target.id().to_string(), String::new()),
@@ -162,6 +174,30 @@ impl DriftReport {
         });
         lines.collect()
     }
+}
+
+/// Only a file's digest is on record. So it is copied from a cell that has it, if there is one.
+fn file_command(world: &World, reach: &[String], drift: &Drift, wanted: Option<&Source>) -> String {
+    let (file, wanted) = (&drift.field.file, wanted.map(Source::show));
+    let has_it = |own: &&Arc<Target>| {
+        let digest = || Some(Lens::new(world, own).file(file).ok()?.contents?.digest());
+        own.ring == drift.ring
+            && *own.app() == drift.cell.app
+            && wanted.is_some()
+            && digest() == wanted
+    };
+    let words: Vec<String> = match (file.name(), world.fleet.targets().find(has_it)) {
+        (Some(name), Some(source)) => {
+            let copy = ["--copy-file", name, "--copy-from", &source.name.cell].map(Into::into);
+            [&["ringctl".into(), "update".into()], reach, &copy].concat()
+        }
+        _ => {
+            let path =
+                world.fleet.get(&drift.cell).and_then(|own| world.fleet.path_of(own, file).ok());
+            ["git", "log", "-p", "--"].map(Into::into).into_iter().chain(path).collect()
+        }
+    };
+    words.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ")
 }
 
 /// The update that leaves the cell with this value, and records it.

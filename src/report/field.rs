@@ -12,10 +12,9 @@ use super::terminal;
 use super::words::{cells, clean};
 use crate::config::AppName;
 use crate::error::{Error, Result};
-use crate::fleet::FileRef;
 use crate::fleet::owners::Owner;
 use crate::fleet::secrets::{MASK, is_secret};
-use crate::fleet::{Target, TargetId};
+use crate::fleet::{FileRef, Target, TargetId};
 use crate::parallel::in_parallel;
 use crate::rollout::drift::last_writer;
 use crate::rollout::lens::Lens;
@@ -68,7 +67,7 @@ fn reads(world: &World, target: &Target, file: &FileRef) -> bool {
         Ok(Owner::Shared(readers)) => readers.has(target),
         Ok(Owner::Nobody) => {
             (target.app().is_default() || name.contains("{app}") || !name.contains('/'))
-                && !Lens::new(world, target).lacks(name)
+                && !Lens::new(world, target).lacks(file)
         }
         Err(_) => true,
     }
@@ -84,6 +83,7 @@ fn readers<'a>(
     let fleet = &world.fleet;
     let is_read = |target: &Target| !fleet.has_apps() || reads(world, target, file);
     if let FileRef::Named(file) = file {
+        fleet.require_a_format(file)?;
         let selected = || fleet.targets().filter(|target| apps.has(target.app()));
         if !selected().any(|target| is_read(target)) {
             fleet.check_file(selected(), file)?;
@@ -110,7 +110,7 @@ impl FieldReport {
         let secret = is_secret(&world.config, &place);
         let values = in_parallel(&all, |cell| {
             let lens = Lens::new(world, cell);
-            let lacks = world.fleet.has_apps() && file.name().is_some_and(|file| lens.lacks(file));
+            let lacks = world.fleet.has_apps() && !file.is_model() && lens.lacks(file);
             let document = if lacks { None } else { Some(lens.document(file)?) };
             let document = document.as_deref();
             let writer = last_writer(world, cell, file, &place);

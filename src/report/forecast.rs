@@ -77,7 +77,7 @@ impl StepReport {
 
 fn does(config: &Config, operation: &Operation) -> Option<String> {
     Some(match operation {
-        Operation::Edit(_) | Operation::Refuse(_) => return None,
+        Operation::Edit { .. } | Operation::Refuse(_) => return None,
         Operation::Undo(undo) => format!("take back {}", undo.target.short()),
         Operation::Replay(replay) => format!("replay {}", replay.change.id.short()),
         Operation::Reconcile(Stages::None) => "check".into(),

@@ -1,7 +1,9 @@
 //! Requests spelt as commands, for hints that can be pasted.
 
+use std::sync::Arc;
+
 use crate::document::Typing;
-use crate::state::{Intent, Priority, Update};
+use crate::state::{Intent, Part, Priority, Update};
 
 /// A word as a shell, or a comment, would need it typed.
 pub fn quote(word: &str) -> String {
@@ -9,8 +11,16 @@ pub fn quote(word: &str) -> String {
 }
 
 /// The command that asks for `update`, with all that `intent` says about when and why.
-pub fn update_command(intent: &Intent, update: &Update) -> String {
-    let edits = &update.edits;
+/// `None` when no command can, as what it holds was looked up.
+pub fn update_command(intent: &Intent, update: &Update) -> Option<String> {
+    let first = update.parts.first()?;
+    let edits = &first.edits;
+    let is_typed = |part: &Arc<Part>| {
+        part.app.is_none() && part.edits.rewrite().is_none() && part.edits.typing == edits.typing
+    };
+    update.parts.iter().all(is_typed).then_some(())?;
+    let is_one_file = update.parts.iter().all(|part| part.file == first.file);
+    let is_one_doc = update.parts.iter().all(|part| part.edits.doc == edits.doc);
     let priority = Some(intent.priority).filter(|priority| *priority != Priority::default());
     let valued = [
         ("--ring", Some(update.ring.to_string())),
@@ -18,8 +28,8 @@ pub fn update_command(intent: &Intent, update: &Update) -> String {
         ("--max-tier", update.max_tier.map(|tier| tier.to_string())),
         ("--tag", update.tag.clone()),
         ("--from", update.from.clone()),
-        ("--file", update.file.name().map(Into::into)),
-        ("--doc", edits.doc.as_ref().map(ToString::to_string)),
+        ("--file", first.file.name().filter(|_| is_one_file).map(Into::into)),
+        ("--doc", edits.doc.as_ref().filter(|_| is_one_doc).map(ToString::to_string)),
         ("--priority", priority.map(|priority| priority.to_string())),
         ("--after", intent.after.as_ref().map(ToString::to_string)),
         ("--start", intent.start.map(|start| format!("{start:.0}"))),
@@ -44,8 +54,26 @@ pub fn update_command(intent: &Intent, update: &Update) -> String {
         words.extend(value.map(|value| flag(name, &value)));
     }
     words.extend(switches.iter().filter(|(_, on)| *on).map(|(name, _)| (*name).to_owned()));
-    words.extend(edits.list.iter().flat_map(|edit| edit.args()).map(|word| quote(&word)));
-    words.join(" ")
+    // Given once, --doc would cover every edit.
+    (is_one_doc || update.parts.iter().filter(|part| part.edits.doc.is_some()).count() > 1)
+        .then_some(())?;
+    for part in update.parts.iter() {
+        words.extend(
+            part.ring.as_deref().or(part.cell.as_deref()).map(|scope| flag("--for", scope)),
+        );
+        if !is_one_file {
+            words.push(part.file.name().map_or("--model".into(), |name| flag("--file", name)));
+        }
+        words.extend(
+            part.edits
+                .doc
+                .iter()
+                .filter(|_| !is_one_doc)
+                .map(|doc| flag("--doc", &doc.to_string())),
+        );
+        words.extend(part.edits.list.iter().flat_map(|edit| edit.args()).map(|word| quote(&word)));
+    }
+    Some(words.join(" "))
 }
 
 /// A flag and its value, which stays a value even if it starts with a dash.

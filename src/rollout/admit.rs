@@ -164,7 +164,7 @@ fn pause_target(tx: &mut Transaction, id: &ChangeId, revert: &Revert, by: &str) 
         .visits
         .values()
         .flat_map(|visit| &visit.writes)
-        .filter(|w| w.write.changes());
+        .filter(|wrote| wrote.write.changes() && wrote.write.place.is_value());
     let ledger = tx.ledger_mut();
     for wrote in written.take(REMEMBERED).map(FileWrite::without_past) {
         let entry = Entry { change: revert.of.clone(), age: now, wrote, whole_age: None };

@@ -1,16 +1,17 @@
 //! Which apps a change is for.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use super::lens::Lens;
-use super::shared;
 use super::task::Task;
+use super::{copy, parts, shared};
 use crate::config::AppName;
 use crate::error::{Error, Result};
 use crate::fleet::owners::Owner;
 use crate::fleet::{FileRef, Target};
 use crate::request::quote;
-use crate::state::{Action, Change, Update, World};
+use crate::state::{Action, Change, Part, Update, World};
 use crate::words::{count, names};
 
 pub type Apps = BTreeSet<AppName>;
@@ -22,15 +23,15 @@ pub fn of(world: &World, change: &Change) -> Apps {
     }
     let mut apps: Apps = change.progress.visits.keys().map(|target| target.app.clone()).collect();
     match change.action() {
-        Action::Update(update) if update.apps.is_empty() => {
-            let files = shared::files(world, update);
-            match files.values().any(|readers| readers.app.is_none()) {
-                true => apps.extend(world.fleet.apps().iter().cloned()),
-                false => drop(apps.insert(AppName::default())),
+        Action::Update(update) => {
+            apps.extend(update.apps.iter().cloned());
+            if shared::files(world, update).values().any(|own| own.readers.app.is_none()) {
+                apps.extend(world.fleet.apps().iter().cloned());
+            } else if update.apps.is_empty() {
+                apps.insert(AppName::default());
             }
         }
-        Action::Update(Update { apps: named, .. })
-        | Action::Reconcile { apps: named, .. }
+        Action::Reconcile { apps: named, .. }
         | Action::Freeze { apps: named, .. }
         | Action::Unfreeze { apps: named, .. }
             if !named.is_empty() =>
@@ -70,51 +71,96 @@ pub fn of_tasks<'a>(tasks: impl Iterator<Item = &'a Task>) -> Apps {
 
 /// Names the app of a new update where it was left out, and a shared file as all its readers do.
 pub fn settle(world: &World, update: &mut Update) -> Result<()> {
-    update.apps.iter().try_for_each(|app| world.fleet.app(app).map(drop))?;
+    let added: Apps =
+        update.parts.iter().filter(|part| part.adds()).flat_map(|part| part.app.clone()).collect();
+    update
+        .apps
+        .iter()
+        .filter(|app| !added.contains(*app))
+        .try_for_each(|app| world.fleet.app(app).map(drop))?;
     let files = shared::files(world, update);
-    let is_for_all = !files.is_empty() && files.values().all(|readers| readers.app.is_none());
-    if update.apps.is_empty() && world.fleet.has_apps() && !is_for_all {
+    let is_for_all = |part: &Arc<Part>| {
+        let mut own = files.values().filter(|file| file.parts.contains(part)).peekable();
+        own.peek().is_some() && own.all(|file| file.readers.app.is_none())
+    };
+    if update.apps.is_empty() && world.fleet.has_apps() && !update.parts.iter().all(is_for_all) {
         update.apps.push(only_fitting(world, update)?);
     }
     update.apps.sort();
     update.apps.dedup();
-    if update.apps == [AppName::default()] {
-        update.apps.clear();
-    }
-    let spellings: BTreeSet<_> =
-        shared::files(world, update).into_values().map(|own| own.name).collect();
-    if let (Some(name), 1) = (spellings.first(), spellings.len()) {
-        update.file = FileRef::Named(name.clone());
-    }
+    let files = shared::files(world, update);
+    let respelt = |part: &Arc<Part>| {
+        let own =
+            files.values().filter(|file| !part.is_from_a_commit() && file.parts.contains(part));
+        let spellings: BTreeSet<_> = own.map(|file| &file.readers.name).collect();
+        match Vec::from_iter(spellings)[..] {
+            [name] => Arc::new(Part { file: FileRef::Named(name.clone()), ..Part::clone(part) }),
+            _ => part.clone(),
+        }
+    };
+    update.parts = update.parts.iter().map(respelt).collect();
     Ok(())
 }
 
-/// Refuses a `--file` that is neither each target's own nor shared. Returns a warning, if there is one.
-pub fn check_file(world: &World, update: &Update) -> Result<Option<Error>> {
-    let targets = world.fleet.targets().filter(|target| update.is_for(target.app()));
-    update.file.name().map_or(Ok(None), |file| world.fleet.check_file(targets, file))
+/// Refuses a `--file` that is neither each target's own nor shared. Returns the warnings.
+pub fn check_files(world: &World, update: &Update) -> Result<Vec<Error>> {
+    let mut warnings = Vec::new();
+    for part in update.parts.iter().filter(|part| !part.is_from_a_commit()) {
+        let Some(file) = part.file.name() else { continue };
+        let targets = || parts::targets(world, part).filter(|target| update.is_for(target.app()));
+        if part.edits.rewrite().is_none() {
+            world.fleet.require_a_format(file)?;
+        }
+        if let Some(cell) = &part.cell
+            && let Some((path, _)) =
+                targets().find_map(|own| world.fleet.shared_file(own, &part.file))
+        {
+            return Err(Error::usage(format!(
+                "{path} is shared, so it cannot be edited for {cell} alone"
+            ))
+            .hint("give --for the cell's ring"));
+        }
+        let warning = world.fleet.check_file(targets(), file)?;
+        warnings.extend(warning.filter(|warning| !warnings.contains(warning)));
+    }
+    Ok(warnings)
+}
+
+/// Whether the `file` that the target means is one that it owns or reads, as far as patterns tell.
+pub fn may_have(world: &World, target: &Target, file: &FileRef) -> bool {
+    match world.fleet.path_of(target, file).and_then(|path| world.fleet.owner(&path)) {
+        Ok(Owner::Model(owner) | Owner::File(owner, _)) => owner.app == *target.app(),
+        Ok(Owner::Shared(readers)) => readers.has(target),
+        Ok(Owner::Nobody) | Err(_) => true,
+    }
 }
 
 /// The apps that have one of the update's fields, on a cell that it could reach.
 pub fn fitting(world: &World, update: &Update) -> Vec<AppName> {
-    let file = &update.file;
-    let has_it = |target: &Target| {
-        let Ok(document) = Lens::new(world, target).document(file) else { return false };
-        let is_own =
-            match world.fleet.path_of(target, file).and_then(|path| world.fleet.owner(&path)) {
-                Ok(Owner::Model(owner) | Owner::File(owner, _)) => owner.app == *target.app(),
-                Ok(Owner::Shared(readers)) => readers.has(target),
-                Ok(Owner::Nobody) | Err(_) => true,
-            };
-        let is_there = |place| document.get_at(place).is_some();
-        is_own && (update.edits.create || update.edits.places().iter().any(is_there))
+    let has_it = |target: &Target, Part { file, edits, .. }: &Part| {
+        let lens = Lens::new(world, target);
+        let is_there = match edits.rewrite() {
+            Some(_) => {
+                !lens.lacks(file) || copy::in_folder(&lens, file).is_ok_and(|own| !own.is_empty())
+            }
+            None => lens.document(file).is_ok_and(|document| {
+                edits.create || edits.places().iter().any(|place| document.get_at(place).is_some())
+            }),
+        };
+        is_there && may_have(world, target, file)
     };
     let mut found = Apps::new();
     let named =
         |target: &Target| update.cells.is_empty() || update.cells.contains(&target.name.cell);
-    for target in world.fleet.targets().filter(|target| named(target)) {
-        if !found.contains(target.app()) && has_it(target) {
-            found.insert(target.app().clone());
+    let is_for_all = |target: &Target, part: &Part| {
+        let shared = world.fleet.shared_file(target, &part.file);
+        update.parts.len() > 1 && shared.is_some_and(|(_, readers)| readers.app.is_none())
+    };
+    for part in update.parts.iter() {
+        for target in parts::targets(world, part).filter(|target| named(target)) {
+            if !found.contains(target.app()) && !is_for_all(target, part) && has_it(target, part) {
+                found.insert(target.app().clone());
+            }
         }
     }
     found.into_iter().collect()

@@ -1,23 +1,21 @@
 //! What a cell has missed, and the next thing that a restore or a move does about it.
 
-use crate::fleet::FileRef;
-use crate::parallel::in_parallel;
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::expand::{expand, has};
+use super::expand::expand;
 use super::left_out::selects;
-use super::lens::{Lens, fields_of, fields_rewritten};
+use super::lens::Lens;
 use super::overtaking::{Overtaken, overtaken};
+use super::parts::{self, fields_of, fields_rewritten};
 use super::task::{Expansion, Operation, Replay, Task, Undo, Wave};
 use super::{ending, hand_edits, kind, repairs, undo, witness};
-use crate::document::{Edit, Edits, Path, Place};
+use crate::document::{Path, Place};
 use crate::error::{Error, Result};
-use crate::fleet::{CellName, Target};
-use crate::state::{
-    CatchUp, Change, ChangeId, Field, FileWrite, Stages, Update, VisitState, World,
-};
+use crate::fleet::{CellName, FileRef, Target};
+use crate::parallel::in_parallel;
+use crate::state::{CatchUp, Change, ChangeId, Field, FileWrite, Part, Stages, VisitState, World};
 
 /// How many cells that passed a change are compared with one that has no record of it.
 const PEERS: usize = 20;
@@ -29,9 +27,10 @@ pub fn restore(
     name: &CellName,
     options: &CatchUp,
 ) -> Result<Expansion> {
+    let all = parts::present_or_due(world, name);
+    let all: Vec<_> = all.iter().filter(|target| target.quarantined).collect();
     let targets: Vec<_> = world.fleet.on(name).filter(|target| target.quarantined).collect();
-    if let Some(task) = earliest(world, &targets, |target| next_to_restore(world, target, options))?
-    {
+    if let Some(task) = earliest(world, &all, |target| next_to_restore(world, target, options))? {
         return Ok(Expansion::step([task]));
     }
     let unchecked: Vec<_> =
@@ -75,14 +74,10 @@ fn next_to_restore(world: &World, cell: &Target, options: &CatchUp) -> Result<Op
         })
     });
     let superseding = replays.iter().position(|replay| {
-        let fields =
-            replay.change.action().update().map(|own| {
-                fields_rewritten(&Update { edits: replay.edits.clone(), ..own.clone() })
-            });
         pending.filter(|_| options.skip_superseded && !repaired).is_some_and(|pending| {
             replay.change.action().update().is_some_and(|own| !own.depends_on_model())
                 && pending.kind == kind::of(world, &replay.change)
-                && lens.covers(&fields.unwrap_or_default(), &pending.fields)
+                && lens.covers(&fields_rewritten(&replay.parts), &pending.fields)
         })
     });
     let operation = if let Some(position) = undoing {
@@ -139,15 +134,18 @@ pub fn behind(
     options: &CatchUp,
 ) -> Result<Vec<Replay>> {
     let mut replays = replays(lens, ring, ended, options)?;
-    let holds = |replay: &Replay| {
-        let update = replay.change.action().update();
-        update.is_some_and(|update| lens.is_left_as_it_is(&update.file, &replay.edits))
-    };
+    let holds = |replay: &Replay| lens.holds_already(&replay.parts);
     // Doing `--replace` or removing an item twice would show, so what the change left on other
     // cells tells whether this one has had it.
     let like_a_peer = |replay: &Replay| {
         let left = |wrote: &FileWrite| lens.still_has(wrote);
-        let mut peers = replay.change.visits_in(VisitState::Passed).take(PEERS);
+        let is_alike = replay
+            .change
+            .action()
+            .update()
+            .is_some_and(|own| own.parts.iter().all(|it| it.is_for_all()));
+        let mut peers =
+            replay.change.visits_in(VisitState::Passed).take(if is_alike { PEERS } else { 0 });
         peers.any(|(_, peer)| {
             peer.writes.iter().any(|wrote| wrote.write.changes()) && peer.writes.iter().all(left)
         })
@@ -170,14 +168,17 @@ pub fn first_owed(lens: &Lens<'_>, ended: &[ChangeId]) -> Result<Option<Replay>>
 }
 
 /// Each of these ended changes that the cell has not had, with a younger one that stands in its place.
-pub fn overtakers(lens: &Lens<'_>, ended: &[ChangeId]) -> Result<Vec<(ChangeId, ChangeId)>> {
+pub fn overtakers(
+    lens: &Lens<'_>,
+    ring: usize,
+    ended: &[ChangeId],
+) -> Result<Vec<(ChangeId, ChangeId)>> {
     let mut pairs = Vec::new();
     for id in ended {
         let change = lens.world.change(id)?;
         if let Some(update) = change.action().update()
-            && update.is_for(lens.cell.app())
             && lens.visit(&change).is_none()
-            && let Overtaken::Wholly(by) = overtaken(lens, &change, update, &update.edits.list)
+            && let Overtaken::Wholly(by) = overtaken(lens, &change, &parts::own(lens, update, ring))
         {
             pairs.extend(by.into_iter().map(|entry| (id.clone(), entry.change.clone())));
         }
@@ -188,7 +189,7 @@ pub fn overtakers(lens: &Lens<'_>, ended: &[ChangeId]) -> Result<Vec<(ChangeId, 
 /// How many changes a quarantined cell is behind its ring, reverts included.
 pub fn how_far_behind(world: &World, cell: &CellName) -> Result<usize> {
     let mut changes = BTreeSet::new();
-    for target in world.fleet.on(cell) {
+    for target in &parts::present_or_due(world, cell) {
         let lens = Lens::new(world, target);
         changes.extend(undos(&lens, target.ring)?.into_iter().map(|undo| undo.target));
         let replays = replays(&lens, target.ring, missed(world, target), &CatchUp::default())?;
@@ -229,10 +230,8 @@ fn replays(
     for change in changes {
         let Some(update) = change.action().update() else { continue };
         // A shared file is as its ring has it, whoever reads it.
-        if !update.is_for(cell.app()) || lens.is_shared(&update.file) {
-            continue;
-        }
-        if has(lens, &change, ring)
+        let parts = parts::owed(lens, &change, update, ring);
+        if parts.is_empty()
             || undo::reverted_by(world, &change, cell, ring).is_some()
             || undo::is_reverted_on_an_ancestor(world, &change, cell, ring)
         {
@@ -252,8 +251,8 @@ fn replays(
                 .iter()
                 .any(|path| *path == Path::root() || lens.relate(&named(path), field).overlaps())
         };
-        if hand_edits::overtook(lens, &change, update)
-            && !fields_of(update, &update.edits).iter().all(is_given_up)
+        if hand_edits::overtook(lens, &change, update, &parts)
+            && !fields_of(&parts).iter().all(is_given_up)
         {
             continue;
         }
@@ -271,23 +270,20 @@ fn replays(
             continue;
         }
         // Behind another replay, a filter on the model cannot be judged yet.
-        if (replays.is_empty() || !update.depends_on_model()) && !selects(lens, update)? {
+        if (replays.is_empty() || !update.depends_on_model()) && !selects(lens, update, &parts)? {
             filtered.push(change.id.clone());
             continue;
         }
-        let edits = without(update, &update.edits, |edit, fields| {
-            let a_repair =
-                fields.iter().any(|f| repaired.iter().any(|r| lens.relate(f, r).overlaps()));
-            !a_repair
-                && matches!(
-                    overtaken(lens, &change, update, std::slice::from_ref(edit)),
-                    Overtaken::Wholly(_)
-                )
+        let parts = Part::narrow(&parts, |part, edit| {
+            let alone = Part::narrow(&[Arc::new(part.clone())], |_, own| own == edit);
+            part.fields_of(edit)
+                .any(|own| repaired.iter().any(|it| lens.relate(&own, it).overlaps()))
+                || !matches!(overtaken(lens, &change, &alone), Overtaken::Wholly(_))
         });
-        if !edits.list.is_empty() {
+        if !parts.is_empty() {
             let options = options.clone();
             let filtered = std::mem::take(&mut filtered);
-            replays.push(Replay { change: change.clone(), edits, options, filtered });
+            replays.push(Replay { change: change.clone(), parts, ring, options, filtered });
         }
     }
     if options.skip_superseded {
@@ -298,8 +294,9 @@ fn replays(
 
 /// Holds whichever replay has come to be first to its filters.
 fn judge_first(lens: &Lens<'_>, mut replays: Vec<Replay>) -> Result<Vec<Replay>> {
-    while let Some(update) = replays.first().and_then(|first| first.change.action().update())
-        && !selects(lens, update)?
+    while let Some(first) = replays.first()
+        && let Some(update) = first.change.action().update()
+        && !selects(lens, update, &first.parts)?
     {
         let Replay { change, filtered, .. } = replays.remove(0);
         if let Some(next) = replays.first_mut() {
@@ -315,37 +312,23 @@ fn drop_rewritten(lens: &Lens<'_>, replays: &mut Vec<Replay>, counts: impl Fn(&R
     for replay in replays.iter_mut().rev() {
         let change = replay.change.clone();
         let Some(update) = change.action().update() else { continue };
-        let whole = replay.edits.clone();
+        let whole = replay.parts.clone();
         let counted = !update.depends_on_model() && counts(replay);
-        replay.edits = without(update, &whole, |_, fields| lens.covers(&rewritten, fields));
+        replay.parts = Part::narrow(&whole, |part, edit| {
+            !lens.covers(&rewritten, &Vec::from_iter(part.fields_of(edit)))
+        });
         if update.depends_on_model() {
             // Its filters must see what they would have seen, so what they read is not skipped.
             let having = update
                 .having
                 .keys()
                 .map(|path| Field { file: FileRef::Model, place: Place::at(path.clone()) });
-            let read: Vec<_> = having.chain(fields_of(update, &replay.edits)).collect();
+            let read: Vec<_> = having.chain(fields_of(&replay.parts)).collect();
             rewritten.retain(|field| !read.iter().any(|own| lens.relate(own, field).overlaps()));
         }
         if counted {
-            let list = whole.list.iter().filter(|edit| edit.overwrites());
-            rewritten.extend(fields_of(
-                update,
-                &Edits { list: list.cloned().collect(), ..whole.clone() },
-            ));
+            rewritten.extend(fields_of(&Part::narrow(&whole, |_, edit| edit.overwrites())));
         }
     }
-    replays.retain(|replay| !replay.edits.list.is_empty());
-}
-
-fn without(update: &Update, edits: &Edits, pointless: impl Fn(&Edit, &[Field]) -> bool) -> Edits {
-    let mut kept = edits.clone();
-    kept.list.retain(|edit| {
-        let places = edits.places_of(edit).into_iter();
-        !pointless(
-            edit,
-            &places.map(|place| Field { file: update.file.clone(), place }).collect::<Vec<_>>(),
-        )
-    });
-    kept
+    replays.retain(|replay| !replay.parts.is_empty());
 }

@@ -1,14 +1,17 @@
 //! What a person asks, turned into a transaction or refused.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 
 use super::task::Skip;
 use super::{
-    admit, apps, expand, faults, hand_edits, kind, naming, roster, shared, steer, summary, tally,
+    admit, apps, expand, faults, hand_edits, kind, naming, parts, roster, shared, steer, summary,
+    tally,
 };
-use crate::config::Config;
+use crate::config::{AppName, Config};
+use crate::document::{MAX_BYTES, to_yaml};
 use crate::error::{Error, Result};
 use crate::fleet::{CellName, TargetId};
 use crate::request::{Actor, Request};
@@ -69,6 +72,10 @@ pub fn enter(
     world.rename_rings(&mut intent.action);
     if let Action::Update(update) = &mut intent.action {
         apps::settle(world, update)?;
+        // The default app goes without saying, so that a fleet without apps never sees the word.
+        if update.apps == [AppName::default()] {
+            update.apps.clear();
+        }
     }
     intent.format = IntentFormat::of(&intent.action);
     vet(world, &intent.action, actor, tx.now)?;
@@ -83,6 +90,7 @@ pub fn enter(
     }
     intent.author = actor.name.clone();
     intent.created = Some(youngest_age(world, tx.now));
+    require_room(&intent)?;
     let id = naming::new_id(world, &intent, tx.now)?;
     let queues_as_it_is = intent.action.update().is_some() && !admitted;
     let change = Change::new(id.clone(), intent);
@@ -96,6 +104,15 @@ pub fn enter(
         admit::admit(tx, &id)?
     }
     Ok(id)
+}
+
+/// An intent that could not be read again would stop every change.
+fn require_room(intent: &Intent) -> Result<()> {
+    if to_yaml(intent)?.len() <= MAX_BYTES {
+        return Ok(());
+    }
+    Err(Error::refused(format!("the change is larger than the limit of {} MiB", MAX_BYTES >> 20))
+        .hint("it holds each file as it was and as it will be; split it, or use an ordinary MR"))
 }
 
 /// An update that was committed without a time, or with one that is yet to come, is older than
@@ -191,18 +208,32 @@ fn vet_update(world: &World, update: &Update, actor: &Actor) -> Result<()> {
             .hint("with --cell, leave --ring out"));
         }
     }
-    if update.edits.places().is_empty() {
+    for part in update.parts.iter() {
+        let ring = part.ring.as_ref().map(|ring| config.ring(ring)).transpose()?;
+        let cell = part.cell.as_ref().map(|cell| world.fleet.cell(cell)).transpose()?;
+        if let Some(own) = ring.or(cell.map(|cell| cell.ring)).filter(|own| *own < first) {
+            let own = config.ring_name(own);
+            return Err(Error::usage(format!(
+                "some edits are for ring {own}, which comes before ring {}",
+                update.ring
+            ))
+            .hint("leave --ring out, and it starts at the innermost"));
+        }
+    }
+    let fields = BTreeSet::from_iter(parts::fields_of(&update.parts));
+    if fields.is_empty() {
         return Err(Error::usage("there is nothing to edit").hint("give a PATH and a VALUE"));
     }
-    if update.from.is_some() && update.edits.places().len() > 1 {
+    if update.from.is_some() && (fields.len() > 1 || fields.iter().any(|own| !own.place.is_value()))
+    {
         return Err(Error::usage("--from needs a change of one path")
             .hint("with several, use --where PATH=OLD"));
     }
     update.include.iter().try_for_each(|cell| world.fleet.cell(cell).map(drop))?;
-    apps::check_file(world, update)?;
+    apps::check_files(world, update)?;
     let shared = shared::files(world, update);
     if let Some(error) =
-        shared.iter().find_map(|(path, readers)| shared::too_wide(world, path, readers))
+        shared.iter().find_map(|(path, own)| shared::too_wide(world, path, &own.readers))
     {
         return Err(error);
     }

@@ -7,12 +7,11 @@ use serde::Serialize;
 use super::left_out::selects;
 use super::lens::Lens;
 use super::{catch_up, repairs, undo, witness};
-use crate::document::{Document, Edit, Edits, Path, Place, Source, Typing, Write};
+use crate::document::{Document, Edit, Edits, Extent, File, Path, Place, Source, Typing, Write};
 use crate::error::Result;
-use crate::fleet::FileRef;
-use crate::fleet::{Target, TargetId};
+use crate::fleet::{FileRef, Target, TargetId};
 use crate::parallel::in_parallel;
-use crate::state::{CatchUp, ChangeId, Entry, Field, World};
+use crate::state::{CatchUp, ChangeId, Entry, Field, FileWrite, World};
 
 #[derive(Clone, Debug)]
 pub struct Drift {
@@ -58,12 +57,30 @@ fn of(world: &World, cell: &Target, ended: &[ChangeId]) -> Result<Vec<Drift>> {
     if world.fleet.model(cell).is_err() {
         return Ok(Vec::new());
     }
-    let mut due = BTreeMap::<String, Due>::new();
+    let (mut due, mut drifts) = (BTreeMap::<String, Due>::new(), Vec::new());
+    let whole = |wrote: FileWrite, change: &ChangeId, cause| {
+        let found = lens.file(&wrote.file).ok()?.contents;
+        let found = Write::of_contents(Place::file(), [&found, &None]).digested().before;
+        let (field, wanted) =
+            (Field::new(&wrote.file, Place::file()), wrote.write.digested().after);
+        Some(Drift {
+            cell: cell.name.clone(),
+            ring: cell.ring,
+            field,
+            found,
+            wanted,
+            change: change.clone(),
+            cause,
+        })
+    };
     for entry in lens.entries() {
         let change = world.find(&entry.change)?;
         let reverted =
             change.is_some_and(|own| undo::reverted_by(world, &own, cell, cell.ring).is_some());
-        if let Some(due) = Due::of(&mut due, &lens, &entry.wrote.file).filter(|_| !reverted)
+        let extent = entry.wrote.write.place.extent;
+        if matches!(extent, Extent::File | Extent::Lines) && !reverted && !lens.stands(entry) {
+            drifts.extend(whole(entry.wrote.clone(), &entry.change, Cause::Edited));
+        } else if let Some(due) = Due::of(&mut due, &lens, &entry.wrote.file).filter(|_| !reverted)
             && !due.document.still_has(&entry.wrote.write)
         {
             let edits = again(&due.document, &entry.wrote.write);
@@ -74,21 +91,36 @@ fn of(world: &World, cell: &Target, ended: &[ChangeId]) -> Result<Vec<Drift>> {
         CatchUp { skip_superseded: true, overwrite: vec![Path::root()], ..CatchUp::default() };
     for replay in catch_up::behind(&lens, cell.ring, ended, &options)? {
         let Some(update) = replay.change.action().update() else { continue };
-        let file = &update.file;
-        if replay.change.progress.ended.is_some()
-            && selects(&lens, update).unwrap_or(false)
-            && let Some(due) = Due::of(&mut due, &lens, file)
+        if replay.change.progress.ended.is_none()
+            || !selects(&lens, update, &replay.parts).unwrap_or(false)
         {
-            let edits = repairs::adapt(&lens, file, &replay, &due.document);
-            let by_hand = replay.change.progress.edited_by_hand.contains(&cell.name);
-            due.edit(
-                Some(&edits),
-                &replay.change.id,
-                if by_hand { Cause::Edited } else { Cause::Missed },
-            );
+            continue;
+        }
+        let (id, by_hand) =
+            (&replay.change.id, replay.change.progress.edited_by_hand.contains(&cell.name));
+        let cause = if by_hand { Cause::Edited } else { Cause::Missed };
+        for part in &replay.parts {
+            let Ok(file) = lens.file(&part.file) else { continue };
+            if part.fields().all(|field| field.place.is_value()) {
+                let Some(due) = Due::of(&mut due, &lens, &part.file) else { continue };
+                let edits = repairs::adapt(
+                    &lens,
+                    part,
+                    &replay.options,
+                    &file.with_document(due.document.clone()),
+                );
+                due.edit(Some(&edits), id, cause);
+            } else if let Ok(Some(applied)) = file.apply(&part.edits, &|_| true) {
+                let lacked = applied
+                    .writes
+                    .into_iter()
+                    .filter(|own| own.changes() && own.place.extent != Extent::Layout);
+                drifts.extend(
+                    lacked.filter_map(|own| whole(FileWrite::new(&part.file, own), id, cause)),
+                );
+            }
         }
     }
-    let mut drifts = Vec::new();
     for Due { file, document, causes } in due.into_values() {
         for write in lens.document(&file)?.diff(&document) {
             let met =
@@ -131,17 +163,20 @@ impl Due {
     }
 
     fn edit(&mut self, edits: Option<&Edits>, change: &ChangeId, cause: Cause) {
-        if let Some(edited) = edits.and_then(|edits| self.document.apply(edits).ok()?) {
+        let file = File::of("", self.document.clone(), false);
+        if let Some(edited) = edits.and_then(|edits| file.apply(edits, &|_| true).ok()?)
+            && let Ok(document) = edited.file.document
+        {
             let places = edited.writes.into_iter().map(|write| Place { item: None, ..write.place });
             self.causes.extend(places.map(|place| (place, change.clone(), cause)));
-            self.document = edited.document;
+            self.document = document;
         }
     }
 }
 
 /// The edit that makes a write hold again.
 fn again(document: &Document, write: &Write) -> Option<Edits> {
-    let Place { path, doc, item } = write.place.clone();
+    let Place { path, doc, item, .. } = write.place.clone();
     let json = |source: &Source| match source.value() {
         value if value.is_number() && source.show().parse::<serde_json::Number>().is_ok() => {
             source.show()
@@ -175,5 +210,5 @@ pub fn last_writer<'a>(
         .entries()
         .iter()
         .rfind(|entry| lens.relate(&entry.wrote.field(), &field).overlaps())?;
-    Some((entry, lens.still_has(&entry.wrote)))
+    Some((entry, lens.stands(entry)))
 }

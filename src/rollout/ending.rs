@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::expand::expand;
 use super::tally::{passed_by, tally};
 use super::task::{Expansion, Pace, Skip, Wave};
-use super::{gates, hand_edits, jobs, witness};
+use super::{gates, hand_edits, jobs, parts, witness};
 use crate::config::{RingName, Tier};
 use crate::error::Result;
 use crate::fleet::TargetId;
@@ -115,10 +115,11 @@ pub fn end(
         .map(|((_, total), ring)| (ring.name.clone(), total))
         .collect();
     let behind = world.quarantines.values().filter(|record| passed.contains_key(&record.ring));
-    let missing = behind.flat_map(|record| world.fleet.on(&record.cell)).filter(|target| {
-        change.visit(&target.name).is_none()
-            && change.action().update().is_some_and(|update| update.is_for(target.app()))
-    });
+    let missing =
+        behind.flat_map(|record| parts::present_or_due(world, &record.cell)).filter(|target| {
+            change.visit(&target.name).is_none()
+                && change.action().update().is_some_and(|update| update.is_for(target.app()))
+        });
     let missing: Vec<_> = missing.map(|target| target.name.clone()).collect();
     let moving = world.changes.values().filter(|other| {
         !other.is_unmerged()

@@ -1,16 +1,17 @@
 //! Turns each kind of change into tasks for the one scheduler.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::lens::Lens;
 use super::policy::Policy;
-use super::task::{Expansion, Operation, Pace, Reader, Skip, Skipped, Task, Wave};
-use super::{catch_up, kind, left_out, membership, shared, undo};
+use super::task::{Expansion, Operation, Reader, Skip, Skipped, Task, Wave};
+use super::{catch_up, kind, left_out, membership, parts, shared, undo};
 use crate::config::{AppName, Tier};
 use crate::error::Result;
 use crate::fleet::{CellName, Target};
 use crate::parallel::in_parallel;
-use crate::state::{Action, Change, FileWrite, Merge, Stages, Update, VisitState, World};
+use crate::state::{Action, Change, Merge, Stages, Update, VisitState, World};
 
 pub fn expand(change: &Change, world: &World) -> Result<Expansion> {
     Ok(Expansion { pace: Policy::of(change).pace, ..tasks(change, world)? })
@@ -63,7 +64,7 @@ pub fn expand_and<R: Send>(
 pub fn expand_next(change: &Change, world: &World) -> Result<Expansion> {
     let Action::Update(update) = change.action() else { return expand(change, world) };
     let reach = change.reach(&world.config)?;
-    let mut expansion = Expansion { pace: Pace::Rings, ..Expansion::default() };
+    let mut expansion = Expansion { pace: Policy::of(change).pace, ..Expansion::default() };
     for ring in 0..world.config.rings.len() {
         let (part, _) = updates(world, change, update, Some(ring), |_, _| ())?;
         let is_next = part.tasks.iter().any(|task| task.wave.within(&reach));
@@ -115,31 +116,32 @@ fn updates<R: Send>(
             Err(why) => Err(Skipped { cell: target.name.clone(), wave, why }),
         })
     };
-    let cells: Vec<_> = world.fleet.targets().filter(concerns).collect();
+    let vacant = parts::vacant(world, update);
+    let readers = shared::verdicts(world, change, update, kind, &vacant, takes_in);
+    let with_shared: BTreeSet<_> = readers.iter().map(|own| &own.target.name).collect();
+    let cells: Vec<_> = world.fleet.targets().chain(&vacant).filter(concerns).collect();
     let mut verdicts = in_parallel(&cells, |&cell| {
         let lens = Lens::new(world, cell);
         let due = is_due(cell) && !cell.quarantined;
-        if !due && (has(&lens, change, cell.ring) || lens.is_shared(&update.file)) {
-            return None;
-        }
-        let operation = match due {
-            true => Ok(Operation::Reconcile(Stages::ForKind)),
-            false => left_out::or_edit(&lens, change, update, kind),
-        };
-        // A reader that is due under a new name stays in the wave of the file that it reads.
-        let wave = match due && lens.is_shared(&update.file) {
-            true => Wave { ring: cell.ring, tier: Tier::MIN },
-            false => Wave::of(world, cell),
+        let (operation, wave) = if due {
+            // A reader that is due under a new name stays in the wave of the file that it reads.
+            let wave = match parts::all(&lens, update).iter().any(|own| lens.is_shared(&own.file)) {
+                true => Wave { ring: cell.ring, tier: Tier::MIN },
+                false => Wave::of(world, cell),
+            };
+            (Ok(Operation::Reconcile(Stages::ForKind)), wave)
+        } else {
+            let parts = parts::owed(&lens, change, update, cell.ring);
+            if parts.is_empty() || with_shared.contains(&cell.name) {
+                return None;
+            }
+            (left_out::or_edit(&lens, change, update, kind, parts), Wave::of(world, cell))
         };
         conclude(&lens, Verdict { target: cell.clone(), wave, operation, reader: None })
     });
-    for (path, readers) in shared::files(world, update) {
-        if readers.rings.iter().any(|ring| takes_in(*ring)) {
-            let each = shared::verdicts(world, change, update, kind, (&path, &readers));
-            let each = each.into_iter().filter(|own| takes_in(own.wave.ring));
-            verdicts.extend(each.map(|own| conclude(&Lens::new(world, &own.target.clone()), own)));
-        }
-    }
+    verdicts.extend(
+        readers.into_iter().map(|own| conclude(&Lens::new(world, &own.target.clone()), own)),
+    );
     let mut tasks = Vec::with_capacity(verdicts.len());
     let mut skipped = Vec::new();
     for verdict in verdicts.into_iter().flatten() {
@@ -150,29 +152,7 @@ fn updates<R: Send>(
     }
     tasks.sort_by_key(|(_, task)| task.wave);
     let (results, tasks) = tasks.into_iter().unzip();
-    Ok((Expansion { tasks, skipped, pace: Pace::Rings }, results))
-}
-
-/// Whether the change has been to the cell, or to the one that it was copied from.
-/// What was reverted in one ring is due again once the cell is in another `ring`.
-pub fn has(lens: &Lens<'_>, change: &Change, ring: usize) -> bool {
-    let (world, cell) = (lens.world, lens.cell);
-    let wrote = lens.entries().iter().any(|entry| entry.change == change.id);
-    // A visit that has left no trace in the ledger was to another cell of this name.
-    let traced = |wrote: &FileWrite| {
-        lens.entries()
-            .iter()
-            .any(|entry| lens.relate(&entry.wrote.field(), &wrote.field()).overlaps())
-    };
-    wrote
-        || lens.visit(change).is_some_and(|visit| match visit.state {
-            VisitState::Passed | VisitState::Had => visit.writes.iter().all(traced),
-            VisitState::Reverted => {
-                undo::reverted_by(world, change, cell, ring).is_some()
-                    || undo::is_reverted_on_an_ancestor(world, change, cell, ring)
-            }
-            _ => true,
-        })
+    Ok((Expansion { tasks, skipped, pace: Policy::of(change).pace }, results))
 }
 
 /// An ordinary MR has made its edits already. What is left is to reconcile its cells.

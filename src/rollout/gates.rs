@@ -1,20 +1,22 @@
 //! What must hold before a change may take its next step, apart from its turn in the ring.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 
 use super::apps::Apps;
 use super::expand::expand;
-use super::lens::{Lens, fields_of, fields_rewritten};
+use super::lens::Lens;
 use super::overtaking::{Overtaken, overtaken};
+use super::parts::{self, fields_of, fields_rewritten};
 use super::task::{Expansion, Lane, Operation, Skip, Task, Wave};
 use super::waiting::Waiting;
 use super::{ending, kind, substrings, undo};
 use crate::error::{Error, Result};
 use crate::fleet::{Target, TargetId};
 use crate::state::{
-    Action, Change, EndState, Field, FileWrite, Kind, Pending, Update, VisitState, World,
+    Action, Change, EndState, Entry, Field, FileWrite, Kind, Part, Pending, VisitState, World,
 };
 
 /// `--start`, and `--after`: it follows the other change through the rings, and never passes it.
@@ -61,11 +63,8 @@ pub fn order(
             .unwrap_or_default(),
     };
     let is_superseded = |task: &&Task| {
-        update.is_for(task.cell.app())
-            && matches!(
-                overtaken(&Lens::new(world, &task.cell), &other, update, &update.edits.list),
-                Overtaken::Wholly(_)
-            )
+        let lens = Lens::new(world, &task.cell);
+        matches!(overtaken(&lens, &other, &parts::all(&lens, update)), Overtaken::Wholly(_))
     };
     if passed.get(ring).is_some_and(|tier| next.tier <= *tier) || tasks.iter().all(is_superseded) {
         Ok(None)
@@ -170,8 +169,8 @@ pub fn pending(world: &World, change: &Change, task: &Task) -> Option<Waiting> {
         (Operation::Undo(undo), _) if undo.target == pending.change => true,
         // In quarantine an edit is a repair, and reaches the cell with whatever is pending there.
         _ if cell.quarantined => true,
-        (Operation::Edit(kind), Action::Update(update)) => {
-            supersedes(&lens, change, *kind, &fields_taken(&lens, update, pending), pending)
+        (Operation::Edit { kind, parts }, _) => {
+            supersedes(&lens, change, *kind, &fields_taken(&lens, parts, pending), pending)
         }
         (_, Action::Merge(merge)) => merge.cells.get(&cell.name).is_some_and(|writes| {
             let fields = FileWrite::fields(writes);
@@ -184,13 +183,11 @@ pub fn pending(world: &World, change: &Change, task: &Task) -> Option<Waiting> {
 
 /// The fields in which the update leaves nothing of what is pending. Over a pending `--replace`,
 /// another one does that only if it replaces what the first put there.
-fn fields_taken(lens: &Lens<'_>, update: &Update, pending: &Pending) -> Vec<Field> {
+fn fields_taken(lens: &Lens<'_>, parts: &[Arc<Part>], pending: &Pending) -> Vec<Field> {
     let mut own = lens.entries().iter().filter(|entry| entry.change == pending.change);
-    if own.all(|entry| substrings::is_taken(&entry.wrote, &update.edits)) {
-        fields_of(update, &update.edits)
-    } else {
-        fields_rewritten(update)
-    }
+    let is_taken =
+        |entry: &Entry| parts.iter().any(|part| substrings::is_taken(&entry.wrote, &part.edits));
+    if own.all(is_taken) { fields_of(parts) } else { fields_rewritten(parts) }
 }
 
 fn supersedes(

@@ -3,23 +3,37 @@
 //! A clone may have no history, so ringctl keeps a fingerprint of each cell's files, and of each
 //! value that a change under way will write. Whatever differs from those was edited by hand.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::left_out::is_out_of_reach;
-use super::lens::{Lens, fields_of};
-use super::{apps, shared};
+use super::lens::Lens;
+use super::{parts, shared};
 use crate::digest::Fingerprint;
+use crate::document::Extent;
 use crate::error::Result;
 use crate::fleet::{Target, TargetId};
 use crate::parallel::in_parallel;
-use crate::state::{Change, ChangeId, Field, KnownValues, Reconciling, Transaction, Update, World};
+use crate::state::{
+    Change, ChangeId, Field, KnownValues, Part, Reconciling, Transaction, Update, World,
+};
 
 /// Whether the cell's files differ from the last that ringctl knew. A cell that is new has none.
 fn has_changed(world: &World, cell: &Target) -> bool {
     let known = &world.known_files;
     known.is_kept
-        && !cell.is_stand_in
+        && is_in_the_fleet(world, cell)
         && known.cells.get(&cell.name) != Some(&world.fleet.fingerprint(cell))
+}
+
+fn is_in_the_fleet(world: &World, cell: &Target) -> bool {
+    !cell.is_stand_in && world.fleet.get(&cell.name).is_some()
+}
+
+/// The fields in which a hand edit stands in a change's way. Lines and comments merge, or conflict.
+fn guarded(parts: &[Arc<Part>]) -> BTreeSet<Field> {
+    let fields = parts.iter().flat_map(|part| part.fields());
+    fields.filter(|field| matches!(field.place.extent, Extent::Value | Extent::File)).collect()
 }
 
 fn has_stages(world: &World, cell: &Target) -> bool {
@@ -53,57 +67,63 @@ pub fn unreconciled(world: &World) -> Vec<TargetId> {
 
 /// The outer `None`: the file cannot be read. The inner: it has no such field.
 fn value(lens: &Lens<'_>, field: &Field) -> Option<Option<Fingerprint>> {
+    if !field.place.is_value() {
+        return Some(
+            lens.file(&field.file).ok()?.contents.map(|own| Fingerprint::of(own.digest())),
+        );
+    }
     let document = lens.document(&field.file).ok()?;
     Some(document.json_at(&field.place).map(Fingerprint::of))
 }
 
 /// Whether a hand edit has come to one of the update's fields since it was queued. That counts as
 /// a younger write: 1.0 is queued to become 1.1, someone commits 1.0.1, and the cell keeps 1.0.1.
-pub fn overtook(lens: &Lens<'_>, change: &Change, update: &Update) -> bool {
+pub fn overtook(lens: &Lens<'_>, change: &Change, update: &Update, parts: &[Arc<Part>]) -> bool {
     let (world, cell) = (lens.world, lens.cell);
-    let differs = |field: &Field| {
+    let differs = |part: &Part, field: &Field| {
         let known =
             world.known_values.get(field).filter(|known| known.changes.contains(&change.id));
         let Some(was) = known.and_then(|known| known.values.get(&cell.name)) else { return false };
         // Adding a field that the change needs is no reason to keep the change from it.
-        let was_needed = was.is_none() && !update.edits.create && field.place.item.is_none();
+        let was_needed = was.is_none() && !part.edits.create && field.place.item.is_none();
         !was_needed && value(lens, field).is_some_and(|now| now != **was)
     };
     // `--from` says itself which values the change may replace. In quarantine a hand edit is a
     // repair, which `restore` asks about.
-    let counts = update.from.is_none()
-        && !is_out_of_reach(cell, change.action())
-        && (update.is_for(cell.app()) || lens.is_shared(&update.file));
+    let counts = update.from.is_none() && !is_out_of_reach(cell, change.action());
+    let is_edited = |part: &Arc<Part>| {
+        (!part.file.is_model() || has_changed(world, cell))
+            && part.fields().any(|own| differs(part, &own))
+    };
     let edited = change.progress.edited_by_hand.contains(&cell.name)
-        || (counts
-            && (!update.file.is_model() || has_changed(world, cell))
-            && fields_of(update, &update.edits).iter().any(differs));
-    edited && !lens.holds_already(update)
+        || (counts && parts.iter().any(is_edited));
+    edited && !lens.holds_already(parts)
 }
 
 /// Whether the update's fields are being watched for it.
 pub fn is_watched(world: &World, change: &Change, update: &Update) -> bool {
     let has_it = |known: &Arc<KnownValues>| known.changes.contains(&change.id);
-    fields_of(update, &update.edits)
-        .iter()
-        .all(|field| world.known_values.get(field).is_some_and(has_it))
+    guarded(&update.parts).iter().all(|field| world.known_values.get(field).is_some_and(has_it))
 }
 
 /// From now on, a hand edit of the change's fields is younger than the change.
 pub fn watch(tx: &mut Transaction, id: &ChangeId) -> Result<()> {
     let world = tx.world().clone();
     let change = world.change(id)?;
-    let fields = change.action().update().map(|own| fields_of(own, &own.edits)).unwrap_or_default();
+    let update = change.action().update();
+    let fields = Vec::from_iter(update.map(|own| guarded(&own.parts)).unwrap_or_default());
     let mut cells: Vec<_> = world.fleet.targets().cloned().collect();
     // In a ring that has no cell, the shared files are watched through its stand-ins.
-    if change.action().update().is_some_and(|own| !shared::files(&world, own).is_empty()) {
+    if update.is_some_and(|own| !shared::files(&world, own).is_empty()) {
         cells = world.fleet.targets_and_stand_ins().cloned().collect();
     }
     take_in(tx, &cells, &fields)?;
-    let apps = apps::of(&world, &change);
-    cells.retain(|cell| apps.contains(cell.app()));
+
     // What is known already may be out of date: a change does not note what it writes for itself.
-    note_values(tx, &cells, |_| fields.clone());
+    note_values(tx, &cells, |cell| {
+        let parts = update.map(|own| parts::all(&Lens::new(&world, cell), own));
+        Vec::from_iter(guarded(&parts.unwrap_or_default()))
+    });
     for field in &fields {
         tx.known_values_mut(field).changes.insert(id.clone());
     }
@@ -135,10 +155,15 @@ pub fn take_in(tx: &mut Transaction, cells: &[Arc<Target>], fields: &[Field]) ->
         world.fleet.fingerprint(cell);
         let lens = Lens::new(&world, cell);
         let ids = doubtful(cell).iter().flat_map(|field| &world.known_values[*field].changes);
-        let changes = ids.filter_map(|id| world.changes.get(id)).filter(|change| {
-            change.visit(&cell.name).is_none()
-                && change.action().update().is_some_and(|update| overtook(&lens, change, update))
-        });
+        let changes = BTreeSet::from_iter(ids)
+            .into_iter()
+            .filter_map(|id| world.changes.get(id))
+            .filter(|change| {
+                change.visit(&cell.name).is_none()
+                    && change.action().update().is_some_and(|update| {
+                        overtook(&lens, change, update, &parts::all(&lens, update))
+                    })
+            });
         changes.map(|change| change.id.clone()).collect::<Vec<_>>()
     });
     for (cell, changes) in cells.iter().zip(overtaken) {
@@ -188,7 +213,9 @@ fn watched<'a>(world: &'a World, fields: &'a [Field]) -> impl Iterator<Item = &'
 
 fn note_files(tx: &mut Transaction, cell: &Target) {
     let fingerprint = tx.world().fleet.fingerprint(cell);
-    if !cell.is_stand_in && tx.world().known_files.cells.get(&cell.name) != Some(&fingerprint) {
+    if is_in_the_fleet(tx.world(), cell)
+        && tx.world().known_files.cells.get(&cell.name) != Some(&fingerprint)
+    {
         let known = tx.known_files_mut();
         known.is_kept = true;
         known.cells.insert(cell.name.clone(), fingerprint);

@@ -1,20 +1,22 @@
 //! Tells a deployment from a config change, and refuses what would be both.
 
-use super::lens::{Lens, fields_of};
-use super::summary;
+use super::lens::Lens;
+use super::{parts, summary};
 use crate::config::AppName;
-use crate::document::{Document, Edited, Path, Place};
+use crate::document::{Applied, Document, Edit, Edits, Extent, File, Path, Place, Write};
 use crate::error::{Error, Result};
 use crate::fleet::FileRef;
 use crate::request::update_command;
-use crate::state::{Action, Change, Field, Intent, Kind, Update, World};
+use crate::state::{Action, Change, Field, Intent, Kind, Part, Update, World};
 
 pub fn of(world: &World, change: &Change) -> Kind {
     match change.action() {
         Action::Update(update) => update.kind.unwrap_or_else(|| {
-            let deploys =
-                fields_of(update, &update.edits).iter().any(|f| deploys(world, update, f));
-            if deploys { Kind::Deployment } else { Kind::Config }
+            if sorted(world, update).iter().any(|(kind, ..)| *kind == Kind::Deployment) {
+                Kind::Deployment
+            } else {
+                Kind::Config
+            }
         }),
         Action::Merge(merge) => merge.kind,
         Action::Revert(revert) => match world.find(&revert.of) {
@@ -26,48 +28,106 @@ pub fn of(world: &World, change: &Change) -> Kind {
 }
 
 /// Whether, in any cell, the field is a deployment field, is part of one or holds one.
-fn deploys(world: &World, update: &Update, field: &Field) -> bool {
+fn deploys(world: &World, update: &Update, part: &Part, field: &Field) -> bool {
     let as_written = |path: &Path| field.place.relate(&Place::at(path.clone()));
     let apps = world.fleet.apps();
     let is_for_all = update.apps.is_empty() && !apps.iter().any(AppName::is_default);
-    apps.iter().filter(|app| is_for_all || update.is_for(app)).any(|app| {
+    let apps = apps.iter().filter(|app| part.app.as_ref().is_none_or(|own| own == *app));
+    apps.filter(|app| is_for_all || update.is_for(app)).any(|app| {
         let plain =
             world.config.deployment_fields(app).iter().all(|path| as_written(path).is_some());
-        let targets = world.fleet.targets().filter(|target| target.app() == app);
+        let targets = parts::targets(world, part).filter(|target| target.app() == app);
         let mut targets = targets.take(if plain { 1 } else { usize::MAX });
         targets.any(|target| Lens::new(world, target).deployment(field).overlaps())
     })
 }
 
-/// The kind of a new update. One that is both is refused, with the command for each part.
-pub fn classify(world: &World, intent: &Intent, update: &Update) -> Result<Kind> {
-    let (mut deployment, mut config) = (Vec::new(), Vec::new());
-    for edit in &update.edits.list {
-        for place in update.edits.places_of(edit) {
-            let field = Field::new(&update.file, place);
-            let side = if deploys(world, update, &field) { &mut deployment } else { &mut config };
-            side.push((edit, field.place));
+/// The kinds of a write that names no field, by what it would do to the cells as they are.
+fn of_a_text(world: &World, update: &Update, part: &Part) -> Vec<Kind> {
+    let mut kinds = Vec::new();
+    for target in parts::targets(world, part).filter(|own| update.is_for(own.app())) {
+        let lens = Lens::new(world, target);
+        if lens.deployment_fields().is_empty() {
+            kinds.push(Kind::Config);
+            continue;
+        }
+        let Ok(old) = lens.file(&part.file) else { continue };
+        let Ok(Some(Applied { file: new, .. })) = old.apply(&part.edits, &|_| true) else {
+            continue;
+        };
+        match (&old.document, &new.document) {
+            (Ok(old), Ok(new)) => kinds.extend(between(&lens, &part.file, old, new)),
+            _ => kinds.extend((old.contents != new.contents).then_some(Kind::Config)),
         }
     }
-    let (Some((_, deployed)), Some((_, configured))) = (deployment.first(), config.first()) else {
-        return Ok(if deployment.is_empty() { Kind::Config } else { Kind::Deployment });
+    kinds.extend(part.adds().then_some(Kind::Config));
+    kinds.dedup();
+    kinds
+}
+
+/// Each field that the update writes, with its kind and its edit. Comments have no kind.
+fn sorted<'a>(world: &World, update: &'a Update) -> Vec<(Kind, Field, &'a Edit)> {
+    let mut found = Vec::new();
+    for part in update.parts.iter() {
+        for edit in &part.edits.list {
+            for field in part.fields_of(edit) {
+                let kinds = match field.place.extent {
+                    Extent::Value if deploys(world, update, part, &field) => vec![Kind::Deployment],
+                    Extent::Value => vec![Kind::Config],
+                    Extent::Layout => Vec::new(),
+                    Extent::Lines | Extent::File => of_a_text(world, update, part),
+                };
+                found.extend(kinds.into_iter().map(|kind| (kind, field.clone(), edit)));
+            }
+        }
+    }
+    found
+}
+
+/// The kind of a new update. One that is both is refused, with the command for each part.
+pub fn classify(world: &World, intent: &Intent, update: &Update) -> Result<Kind> {
+    let all = sorted(world, update);
+    let first = |kind: Kind| {
+        let (_, field, _) = all.iter().find(|own| own.0 == kind)?;
+        Some(match field.place.is_value() {
+            true => field.place.to_string(),
+            false => field.file.name().unwrap_or("the model").to_owned(),
+        })
+    };
+    let (deployed, configured) = match [Kind::Deployment, Kind::Config].map(first) {
+        [Some(deployed), Some(configured)] => (deployed, configured),
+        [Some(_), None] => return Ok(Kind::Deployment),
+        [None, _] => return Ok(Kind::Config),
     };
     let error = Error::refused(format!(
         "one change cannot mix a deployment (`{deployed}`) with a config change (`{configured}`)"
     ));
-    let commands =
-        [(Kind::Deployment, &deployment), (Kind::Config, &config)].map(|(kind, side)| {
-            let mut part = update.clone();
-            part.edits.list = side
-                .iter()
-                .map(|(edit, _)| summary::masked(&world.config, &update.edits, edit))
-                .collect();
-            part.edits.list.dedup();
-            // One key would make the second command return the first one's change.
-            let key = intent.key.as_ref().map(|key| format!("{key}-{kind}"));
-            update_command(&Intent { key, ..intent.clone() }, &part)
+    if update.parts.iter().any(|part| part.is_from_a_commit()) {
+        return Err(error.hint("split the commit in two; --after makes one follow the other"));
+    }
+    let commands = [Kind::Deployment, Kind::Config].map(|kind| {
+        let is_of_it =
+            |edit: &Edit| all.iter().any(|own| own.0 == kind && std::ptr::eq(own.2, edit));
+        let parts = Part::narrow(&update.parts, |_, edit| is_of_it(edit)).into_iter().map(|part| {
+            let list =
+                part.edits.list.iter().map(|own| summary::masked(&world.config, &part.edits, own));
+            Part {
+                edits: Edits { list: list.collect(), ..part.edits.clone() },
+                ..Part::clone(&part)
+            }
         });
-    Err(error.hints(commands))
+        // One key would make the second command return the first one's change.
+        let key = intent.key.as_ref().map(|key| format!("{key}-{kind}"));
+        update_command(
+            &Intent { key, ..intent.clone() },
+            &Update { parts: parts.collect(), ..update.clone() },
+        )
+    });
+    Err(match commands {
+        [Some(one), Some(other)] => error.hints([one, other]),
+        _ => error
+            .hint("copy the deployment fields in one change with --copy, and the rest in another"),
+    })
 }
 
 /// The kinds of change that lie between two versions of a cell's file: none, one or both.
@@ -90,8 +150,8 @@ pub fn hold_to(
     lens: &Lens<'_>,
     kind: Kind,
     file: &FileRef,
-    old: &Document,
-    edited: &Edited,
+    versions: [&File; 2],
+    writes: &[Write],
 ) -> Result<()> {
     let mixed = |what: &dyn std::fmt::Display, does: &str| {
         Err(Error::refused(format!(
@@ -99,22 +159,29 @@ pub fn hold_to(
         ))
         .hint("set the deployment field by its own path in one change, and the rest in another"))
     };
-    let within = |place: &Place| lens.deploys(&Field::new(file, place.clone()));
+    let within = |place: &Place| place.is_value() && lens.deploys(&Field::new(file, place.clone()));
+    let [Ok(old), Ok(new)] = versions.map(|own| &own.document) else {
+        let is_changed = kind == Kind::Deployment && versions[0].contents != versions[1].contents;
+        return if is_changed {
+            mixed(&file.name().unwrap_or("the model"), "deployment also changes")
+        } else {
+            Ok(())
+        };
+    };
     if kind == Kind::Config {
         let mut fields = lens.deployment_fields().iter();
-        let touched =
-            fields.find(|field| old.show_in_each(field) != edited.document.show_in_each(field));
-        let written = edited.writes.iter().find(|write| write.changes() && within(&write.place));
+        let touched = fields.find(|field| old.show_in_each(field) != new.show_in_each(field));
+        let written = writes.iter().find(|write| write.changes() && within(&write.place));
         return match (touched, written) {
             (Some(field), _) => mixed(field, "config change also changes"),
             (None, Some(write)) => mixed(&write.place, "config change also changes"),
             (None, None) => Ok(()),
         };
     }
-    if edited.writes.iter().all(|write| within(&write.place)) {
+    if writes.iter().all(|write| within(&write.place)) {
         return Ok(());
     }
-    match old.diff(&edited.document).iter().find(|write| !within(&write.place)) {
+    match old.diff(new).iter().find(|write| !within(&write.place)) {
         Some(write) => mixed(&write.place, "deployment also changes"),
         None => Ok(()),
     }

@@ -8,15 +8,16 @@ use jiff::Timestamp;
 use super::apps::{self, Apps};
 use super::event::Event;
 use super::jobs;
-use super::lens::{Lens, fields_of, fields_rewritten};
+use super::lens::Lens;
 use super::observed::Observed;
+use super::parts::{fields_of, fields_rewritten};
 use super::perform::{Performed, perform_all};
 use super::plan::{Act, Plan};
 use super::policy::{Policy, Precedence};
 use super::problems::Problems;
 use super::schedule::Stance;
 use super::task::{Lane, Operation, Task};
-use super::unique::keep_unique;
+use super::unique::judge_step;
 use super::waiting::Waiting;
 use super::watch::Watch;
 use crate::config::AppName;
@@ -233,7 +234,7 @@ impl<'a> Contest<'a> {
         let work = problems.sift(tasks, perform_all(self.world, change, tasks));
         match problems.folded(&self.world.config).into_iter().next() {
             Some(error) => Err(error),
-            None => keep_unique(self.world, &work).map(|()| work),
+            None => judge_step(self.world, &work).map(|()| work),
         }
     }
 }
@@ -262,16 +263,14 @@ enum Rank {
 fn skip_superseded(world: &World, lane: &Lane, apps: &Apps, contenders: &mut [Contender<'_>]) {
     let start = contenders.iter().position(|own| own.apps == *apps).unwrap_or_default();
     let contenders = &mut contenders[start..];
-    let deployment =
-        |contender: &Contender<'_>| match (&contender.stance, contender.change.action().update()) {
-            (Stance::Ready { tasks, .. }, Some(update)) => {
-                let first = tasks
-                    .first()
-                    .filter(|task| matches!(task.operation, Operation::Edit(Kind::Deployment)));
-                Some((first?.clone(), fields_of(update, &update.edits), fields_rewritten(update)))
-            }
-            _ => None,
+    let deployment = |contender: &Contender<'_>| {
+        let Stance::Ready { tasks, .. } = &contender.stance else { return None };
+        let task = tasks.first()?;
+        let Operation::Edit { kind: Kind::Deployment, parts } = &task.operation else {
+            return None;
         };
+        Some((task.clone(), fields_of(parts), fields_rewritten(parts)))
+    };
     let on = matches!(lane, Lane::Ring(ring) if world.config.skip_superseded(*ring));
     let Some(first) = contenders.first().filter(|first| on && !holds(world, lane, first.change))
     else {

@@ -3,13 +3,13 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
+use std::sync::Arc;
 
-use crate::document::{Document, Edits, Path, Place, Relation};
+use crate::document::{Document, Extent, File, Path, Place, Relation};
 use crate::error::Result;
-use crate::fleet::FileRef;
 use crate::fleet::files::Files;
-use crate::fleet::{Model, Target};
-use crate::state::{Change, Entry, Field, FileWrite, Update, Visit, World};
+use crate::fleet::{FileRef, Model, Target};
+use crate::state::{Change, Entry, Field, FileWrite, Part, Visit, World};
 
 pub struct Lens<'a> {
     pub world: &'a World,
@@ -47,16 +47,28 @@ impl<'a> Lens<'a> {
         self.parsed.borrow_mut().entry(self.path(file)?).or_insert_with_key(parse).clone()
     }
 
-    /// Whether the cell has no such `--file`.
-    pub fn lacks(&self, file: &str) -> bool {
-        matches!(
-            self.path(&FileRef::Named(file.into())).and_then(|path| self
-                .world
-                .fleet
-                .files
-                .read(&path)),
-            Ok(None)
-        )
+    /// The same for a file that need neither exist nor have fields.
+    pub fn file(&self, file: &FileRef) -> Result<File> {
+        self.world.fleet.file_at(&self.path(file)?, self.document(file).map(Rc::unwrap_or_clone))
+    }
+
+    /// Whether the cell has no such file.
+    pub fn lacks(&self, file: &FileRef) -> bool {
+        self.path(file).map_or(true, |path| matches!(self.world.fleet.files.read(&path), Ok(None)))
+    }
+
+    /// Whether the cell does not run this app, though a change may put it there.
+    pub fn is_vacant(&self) -> bool {
+        !self.cell.is_stand_in && self.world.fleet.get(&self.cell.name).is_none()
+    }
+
+    /// The parts by the path of their file. Two names may mean the same one.
+    pub fn by_file<'p>(&self, parts: &'p [Arc<Part>]) -> Result<BTreeMap<String, Vec<&'p Part>>> {
+        let mut files = BTreeMap::<_, Vec<&Part>>::new();
+        for part in parts.iter().filter(|part| !(part.edits.if_present && self.lacks(&part.file))) {
+            files.entry(self.path(&part.file)?).or_default().push(part);
+        }
+        Ok(files)
     }
 
     /// If this is the model's first reading, [`Lens::document`] need not parse it again.
@@ -82,8 +94,12 @@ impl<'a> Lens<'a> {
     }
 
     /// Whether writing all of `wide` rewrites all of `narrow`.
+    /// Comments do not count, unless they are all that there is.
     pub fn covers(&self, wide: &[Field], narrow: &[Field]) -> bool {
-        !narrow.is_empty() && narrow.iter().all(|n| wide.iter().any(|w| self.relate(w, n).covers()))
+        let is_layout = |field: &Field| field.place.extent == Extent::Layout;
+        let is_covered = |field: &Field| wide.iter().any(|own| self.relate(own, field).covers());
+        narrow.iter().any(is_covered)
+            && narrow.iter().all(|field| is_layout(field) || is_covered(field))
     }
 
     /// Whether a later write changes what an earlier one left. Two `--replace` each have their own part.
@@ -94,17 +110,36 @@ impl<'a> Lens<'a> {
 
     /// Whether the cell still holds what was written. A file that cannot be read holds nothing.
     pub fn still_has(&self, wrote: &FileWrite) -> bool {
-        self.document(&wrote.file).is_ok_and(|document| document.still_has(&wrote.write))
+        match wrote.write.place.is_value() {
+            true => self.document(&wrote.file).is_ok_and(|own| own.still_has(&wrote.write)),
+            false => self.file(&wrote.file).is_ok_and(|own| own.still_has(&wrote.write)),
+        }
     }
 
-    /// Whether the update's edits would leave the cell as it is.
-    pub fn holds_already(&self, update: &Update) -> bool {
-        self.is_left_as_it_is(&update.file, &update.edits)
+    /// The same for an entry of its ledger. A whole file is known only by its digest, so once
+    /// a later change has edited it, all that can be told is that it is there.
+    pub fn stands(&self, entry: &Entry) -> bool {
+        let field = entry.wrote.field();
+        let is_later = |other: &Entry| {
+            other.age > entry.age && self.relate(&field, &other.wrote.field()).overlaps()
+        };
+        self.still_has(&entry.wrote)
+            || (field.place == Place::file()
+                && !self.lacks(&field.file)
+                && self.entries.iter().any(is_later))
     }
 
-    pub fn is_left_as_it_is(&self, file: &FileRef, edits: &Edits) -> bool {
-        let edited = self.document(file).and_then(|document| document.apply(edits));
-        matches!(edited, Ok(Some(edited)) if edited.writes.iter().all(|write| !write.changes()))
+    /// Whether these edits would leave the cell as it is.
+    pub fn holds_already(&self, parts: &[Arc<Part>]) -> bool {
+        let is_left = |parts: &Vec<&Part>| {
+            let old = self.file(&parts[0].file).ok()?;
+            let apply =
+                |file: File, part: &&Part| Some(file.apply(&part.edits, &|_| true).ok()??.file);
+            (parts.iter().try_fold(old.clone(), apply)?.contents == old.contents).then_some(())
+        };
+        self.by_file(parts).is_ok_and(|files| {
+            !files.is_empty() && files.values().all(|own| is_left(own).is_some())
+        })
     }
 
     /// The change's visit to this cell, and not to an earlier one of its name.
@@ -134,16 +169,4 @@ impl<'a> Lens<'a> {
             .max_by_key(|relation| matches!(relation, Relation::Same | Relation::Below))
             .unwrap_or(Relation::Apart)
     }
-}
-
-/// What an update writes, as it was typed.
-pub fn fields_of(update: &Update, edits: &Edits) -> Vec<Field> {
-    edits.places().into_iter().map(|place| Field { file: update.file.clone(), place }).collect()
-}
-
-/// The fields that it writes whole, whatever they held.
-pub fn fields_rewritten(update: &Update) -> Vec<Field> {
-    let mut edits = update.edits.clone();
-    edits.list.retain(|edit| !edit.is_substitution());
-    fields_of(update, &edits)
 }

@@ -9,10 +9,9 @@ use super::task::{Operation, Task, Wave};
 use crate::config::pattern::{Match, Search};
 use crate::document::{Document, Edit, Edits};
 use crate::error::{Error, Result};
-use crate::fleet::FileRef;
 use crate::fleet::files::{Bytes, Files, Link, folder_of, is_under};
 use crate::fleet::owners::Owner;
-use crate::fleet::{CellName, ModelFile, Spelling, Target, TargetId, layout};
+use crate::fleet::{CellName, FileRef, ModelFile, Spelling, Target, TargetId, layout};
 use crate::state::{Baseline, World};
 
 pub fn creation(
@@ -277,17 +276,11 @@ fn copy(world: &World, from: &str, to: &str, bytes: Bytes) -> Result<FileEdit> {
         ))
         .hint("make .gitattributes say the same of both paths"));
     }
-    let after = Some(bytes);
-    Ok(FileEdit {
-        path: to.to_owned(),
-        before: None,
-        after,
-        origin: Some(from.to_owned()),
-        edited: false,
-    })
+    let origin = Some(from.to_owned());
+    Ok(FileEdit { origin, edited: false, ..FileEdit::new(to, None, Some(bytes)) })
 }
 
 fn removal(world: &World, path: &str, link: Option<Link>) -> Result<FileEdit> {
     let before = Some(content(world, path, link)?);
-    Ok(FileEdit { path: path.to_owned(), before, after: None, origin: None, edited: false })
+    Ok(FileEdit { edited: false, ..FileEdit::new(path, before, None) })
 }

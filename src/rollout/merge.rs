@@ -107,6 +107,7 @@ fn make_pending(tx: &mut Transaction, id: &ChangeId, age: Timestamp, merge: &Mer
         let visit = Visit {
             ring: world.config.ring_name(cell.ring).clone(),
             tier: Wave::of(world, cell).tier,
+            parts_of: None,
             joined: world.ledger.joined(name),
             cut_short: false,
             step: 0,

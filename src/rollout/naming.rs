@@ -27,7 +27,19 @@ fn request_digest(intent: &Intent) -> String {
 
 fn slug(action: &Action) -> String {
     let words = match action {
-        Action::Update(update) => update.edits.places().first().map(|place| place.path.to_string()),
+        Action::Update(update) => {
+            update.parts.iter().flat_map(|part| part.fields()).next().map(|field| {
+                match field.place.is_value() {
+                    true => field.place.path.to_string(),
+                    false => field
+                        .file
+                        .name()
+                        .and_then(|name| name.rsplit('/').next())
+                        .unwrap_or("model")
+                        .to_owned(),
+                }
+            })
+        }
         Action::Revert(revert) => Some(format!("revert {}", revert.of.short())),
         other => Some(format!("{} {}", other.verb(), other.cell().map_or("", |cell| cell))),
     };

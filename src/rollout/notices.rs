@@ -1,10 +1,13 @@
 //! What a reviewer should read first about a change, and what looks like a slip in it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use versions::Versioning;
 
-use super::lens::{Lens, fields_of, fields_rewritten};
+use super::lens::Lens;
+use super::parts::{self, fields_of, fields_rewritten};
+use super::perform::Performed;
 use super::preview::Preview;
 use super::review::{privileges, terms};
 use super::task::Operation;
@@ -31,7 +34,7 @@ pub fn add_to(preview: &mut Preview, world: &World) -> Result<()> {
             preview.notices.extend(doubtful_values(world, preview));
             supersessions(world, &change, update, preview);
             preview.notices.extend(unwilling_readers(preview));
-            match apps::check_file(world, update) {
+            match apps::check_files(world, update) {
                 Ok(warning) => preview.warnings.extend(warning),
                 Err(error) => preview.errors.push(error),
             }
@@ -92,7 +95,8 @@ fn doubtful_values(world: &World, preview: &Preview) -> Vec<String> {
         .work
         .iter()
         .flat_map(|done| done.writes.iter().map(|wrote| (wrote, &done.task.cell.name.cell)));
-    let writes: Vec<_> = writes.filter(|(wrote, _)| wrote.write.changes()).collect();
+    let writes: Vec<_> =
+        writes.filter(|(wrote, _)| wrote.write.changes() && wrote.write.place.is_value()).collect();
     let mut lowered = BTreeMap::<String, BTreeSet<&CellName>>::new();
     let mut reverted = BTreeMap::new();
     // Most cells get the same write as their neighbour, and each is judged once.
@@ -134,20 +138,31 @@ fn lowers(write: &Write, kind: Kind) -> Option<String> {
 
 /// The older changes that write the same paths, and have yet to finish on one of its cells.
 fn supersessions(world: &World, change: &Change, update: &Update, preview: &mut Preview) {
-    let Some(first) = preview.work.first() else { return };
-    let lens = Lens::new(world, &first.task.cell);
-    let fields = fields_of(update, &update.edits);
     let own: BTreeSet<_> = preview.work.iter().map(|done| &done.task.cell.name).collect();
+    // Most cells get the same parts as their neighbour, and each lot is compared once.
+    let is_alike = |a: &Performed, b: &Performed| {
+        a.task.cell.ring == b.task.cell.ring
+            && matches!((&a.task.operation, &b.task.operation),
+                (Operation::Edit { parts: a, .. }, Operation::Edit { parts: b, .. })
+                    if a.iter().map(Arc::as_ptr).eq(b.iter().map(Arc::as_ptr)))
+    };
+    let samples: Vec<_> =
+        preview.work.chunk_by(is_alike).map(|alike| &alike[0].task.cell).collect();
     for older in world.queue().into_iter().filter(|other| other.age() < change.age()) {
         let Some(theirs) = older.action().update() else { continue };
-        // Each may have its own part of the string.
-        if fields_rewritten(update).is_empty() && fields_rewritten(theirs).is_empty() {
-            continue;
-        }
-        let theirs = fields_of(theirs, &theirs.edits);
-        if !theirs.iter().any(|a| fields.iter().any(|b| lens.relate(a, b).overlaps())) {
-            continue;
-        }
+        let named = theirs.parts.iter().filter(|part| part.cell.is_some());
+        let named = named.flat_map(|part| parts::targets(world, part));
+        let covers = samples.iter().copied().chain(named).find_map(|cell| {
+            let lens = Lens::new(world, cell);
+            let [ours, theirs] = [update, theirs].map(|own| parts::all(&lens, own));
+            // Each may have its own part of the string.
+            let is_whole =
+                !(fields_rewritten(&ours).is_empty() && fields_rewritten(&theirs).is_empty());
+            let (fields, theirs) = (fields_of(&ours), fields_of(&theirs));
+            let meet = theirs.iter().any(|a| fields.iter().any(|b| lens.relate(a, b).overlaps()));
+            (is_whole && meet).then(|| lens.covers(&fields_rewritten(&ours), &theirs))
+        });
+        let Some(covers) = covers else { continue };
         let left = expand(older, world).unwrap_or_default().tasks;
         let open = older.progress.visits.iter().filter(|(_, visit)| visit.state.is_open());
         let mut cells = left.iter().map(|task| &task.cell.name).chain(open.map(|(cell, _)| cell));
@@ -155,7 +170,7 @@ fn supersessions(world: &World, change: &Change, update: &Update, preview: &mut 
             let which =
                 format!("{} ({})", older.id.short(), summary::of(&world.config, older.action()));
             preview.supersedes.push(older.id.clone());
-            preview.notices.push(if lens.covers(&fields_rewritten(update), &theirs) {
+            preview.notices.push(if covers {
                 format!("it will supersede {which} wherever it arrives first")
             } else {
                 format!("it writes part of {which}, which will stop wherever this arrives first")

@@ -7,13 +7,14 @@ use super::preview::Preview;
 use super::review::Content;
 use super::{admit, expand, kind, merge, naming, ordinary};
 use crate::config::pattern::inside_repository;
+use crate::document::Rewrite;
 use crate::error::{Error, Result};
 use crate::fleet::files::{folder_of, is_under};
 use crate::fleet::{TargetId, secrets};
 use crate::state::stored::decode;
 use crate::state::{
     Action, ByTarget, Change, ChangeId, Intent, Kind, Merge, Review, ReviewState, Stored,
-    Transaction, World,
+    Transaction, Update, World,
 };
 use crate::words::names;
 
@@ -155,10 +156,17 @@ pub fn read(
 pub fn content(world: &World, intent: &Intent) -> Content {
     let action = &intent.action;
     match action.update().map(|update| kind::classify(world, intent, update)) {
-        Some(Ok(Kind::Deployment)) => Content::Deployment,
+        // Only typed fields are spared a review: a file's contents can hold anything in a comment.
+        Some(Ok(Kind::Deployment)) if action.update().is_some_and(writes_only_fields) => {
+            Content::Deployment
+        }
         _ if action.is_stop() => Content::Stop,
         _ => Content::Other,
     }
+}
+
+fn writes_only_fields(update: &Update) -> bool {
+    update.parts.iter().all(|part| part.edits.rewrite().is_none_or(Rewrite::changes_only_fields))
 }
 
 /// The id of the intent that this file adds, if that is what it does.

@@ -1,10 +1,12 @@
 //! What younger changes have written on a cell, where an older one has yet to write.
 
+use std::sync::Arc;
+
 use super::lens::Lens;
-use super::substrings;
-use crate::document::{Edit, Place, Relation};
+use super::{parts, substrings};
+use crate::document::{Edit, Relation};
 use crate::error::Error;
-use crate::state::{Change, ChangeId, Entry, Field, Update, VisitState, World};
+use crate::state::{Change, ChangeId, Entry, Field, Part, VisitState, World};
 
 /// How much of a change has been written on a cell by younger ones.
 pub enum Overtaken<'a> {
@@ -22,27 +24,25 @@ pub(super) enum Bearing {
     Covers,
 }
 
-/// `edits` are some or all of the update's.
-pub fn overtaken<'a>(
-    lens: &Lens<'a>,
-    change: &Change,
-    update: &Update,
-    edits: &[Edit],
-) -> Overtaken<'a> {
+/// `parts` are some or all of the change's.
+pub fn overtaken<'a>(lens: &Lens<'a>, change: &Change, parts: &[Arc<Part>]) -> Overtaken<'a> {
     let is_younger = |entry: &&Entry| (entry.age, &entry.change) > (change.age(), &change.id);
     let younger: Vec<_> = lens.entries().iter().filter(is_younger).collect();
     if younger.is_empty() {
         return Overtaken::No;
     }
     // Younger writes are recorded element by element, so `[*]` is compared that way too.
-    let each = |place: Place| match lens.document(&update.file) {
-        Ok(document) => document.each(&place),
-        Err(_) => vec![place],
+    let each = |field: Field| match lens.document(&field.file) {
+        Ok(document) => Vec::from_iter(
+            document.each(&field.place).into_iter().map(|own| Field::new(&field.file, own)),
+        ),
+        Err(_) => vec![field],
     };
     let (mut met, mut covering, mut all) = (None, Vec::new(), true);
-    for edit in edits {
-        for place in update.edits.places_of(edit).into_iter().flat_map(each) {
-            let field = Field::new(&update.file, place);
+    for (part, edit) in
+        parts.iter().flat_map(|part| part.edits.list.iter().map(move |own| (part, own)))
+    {
+        for field in part.fields_of(edit).flat_map(each) {
             let mut covered = false;
             for entry in &younger {
                 let bearing = bearing(lens, change, entry, edit, &field);
@@ -107,7 +107,11 @@ pub fn has_passed(lens: &Lens<'_>, entry: &Entry) -> bool {
 }
 
 pub fn collision(change: &Change, younger: &Entry) -> Error {
-    let (own, other, path) = (&change.id, &younger.change, &younger.wrote.write.place.path);
+    let (own, other, wrote) = (&change.id, &younger.change, &younger.wrote);
+    let path = match wrote.write.place.is_value() {
+        true => wrote.write.place.path.to_string(),
+        false => wrote.file.name().unwrap_or("the model").to_owned(),
+    };
     let message = match younger.wrote.replaced {
         Some(_) => format!(
             "the younger {other} has replaced a part of `{path}` that {own} would overwrite"
@@ -125,7 +129,8 @@ pub fn replaced_by(world: &World, change: &Change) -> Option<ChangeId> {
     let update = change.action().update()?;
     let mut newest: Option<&Entry> = None;
     for cell in change.visits_in(VisitState::Passed).filter_map(|(name, _)| world.fleet.get(name)) {
-        match overtaken(&Lens::new(world, cell), change, update, &update.edits.list) {
+        let lens = Lens::new(world, cell);
+        match overtaken(&lens, change, &parts::all(&lens, update)) {
             Overtaken::Wholly(by) => {
                 newest = by.into_iter().chain(newest).max_by_key(|entry| entry.age)
             }

@@ -1,19 +1,18 @@
 //! Carries out one task in memory: the files that result, checked against their schemas.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::lens::Lens;
-use super::task::{Operation, Replay, Task, Undo};
-use super::{hand_edits, kind, membership, repairs, selectors, substrings};
+use super::task::{Operation, Task};
+use super::{hand_edits, kind, membership, repairs, selectors};
 use crate::config::Config;
 use crate::document::{Document, Edited, Edits, Path, Place};
 use crate::error::{Error, Result};
-use crate::fleet::FileRef;
 use crate::fleet::files::Bytes;
-use crate::fleet::{Target, layout};
+use crate::fleet::{FileRef, Target};
 use crate::parallel::in_parallel;
-use crate::state::{Change, Entry, FileWrite, Kind, Stages, World};
+use crate::state::{Change, Entry, FileChange, FileWrite, Kind, Stages, World};
 
 #[derive(Clone, Debug)]
 pub struct FileEdit {
@@ -22,19 +21,33 @@ pub struct FileEdit {
     pub after: Option<Bytes>,
     /// The file that it is a copy of.
     pub origin: Option<String>,
+    /// Set if its mode changes, or it is new.
+    pub executable: Option<bool>,
     /// Its content is new, so validators must see it.
     pub edited: bool,
 }
 
 impl FileEdit {
+    /// `None` is absent.
+    pub fn new(path: &str, before: Option<Bytes>, after: Option<Bytes>) -> Self {
+        Self { path: path.into(), before, after, origin: None, executable: None, edited: true }
+    }
+
     pub fn edit(path: &str, before: Bytes, after: Bytes) -> Self {
-        Self {
-            path: path.into(),
-            before: Some(before),
-            after: Some(after),
-            origin: None,
-            edited: true,
+        Self::new(path, Some(before), Some(after))
+    }
+
+    pub fn change(&self) -> FileChange {
+        FileChange {
+            bytes: self.after.clone(),
+            origin: self.origin.clone(),
+            executable: self.executable,
         }
+    }
+
+    /// Whether the file comes or goes, and with it perhaps an app on a cell.
+    pub fn comes_or_goes(&self) -> bool {
+        self.before.is_some() != self.after.is_some()
     }
 }
 
@@ -84,10 +97,15 @@ pub fn perform(lens: &Lens<'_>, change: &Change, task: &Task) -> Result<Performe
     };
     match &task.operation {
         Operation::Refuse(error) => return Err(Error::clone(error)),
-        Operation::Edit(kind) => done.edit(lens, change, *kind, None)?,
+        Operation::Edit { kind, parts } => done.edit(lens, change, *kind, parts, None)?,
         Operation::Replay(replay) => {
-            let edited =
-                done.edit(lens, &replay.change, kind::of(world, &replay.change), Some(replay));
+            let edited = done.edit(
+                lens,
+                &replay.change,
+                kind::of(world, &replay.change),
+                &replay.parts,
+                Some(replay),
+            );
             edited.map_err(|error| match error.question {
                 Some(_) => error,
                 None => error.context(format!("replaying {}", replay.change.id)).hint(
@@ -135,8 +153,7 @@ pub fn perform(lens: &Lens<'_>, change: &Change, task: &Task) -> Result<Performe
     if cell.quarantined && done.stages.reconcile() && is_config_due() {
         done.kind = Kind::Config;
     }
-    let is_edit =
-        matches!(task.operation, Operation::Edit(_) | Operation::Replay(_) | Operation::Undo(_));
+    let is_edit = task.operation.is_an_edit() && done.cell.is_some();
     if (is_edit || done.stages.reconcile()) && hand_edits::is_unreconciled(world, cell) {
         done.stages = Stages::All;
     }
@@ -157,7 +174,7 @@ impl Performed {
         match self.task.operation {
             Operation::Remove | Operation::Return => false,
             Operation::Relocate { .. } => self.stages != Stages::None,
-            _ => !self.task.cell.is_stand_in,
+            _ => !self.task.cell.is_stand_in && self.cell.is_some(),
         }
     }
 
@@ -166,76 +183,7 @@ impl Performed {
         match self.task.operation {
             Operation::Relocate { .. } => false,
             Operation::Create { .. } => self.task.cell.file.is_some(),
-            _ => true,
-        }
-    }
-
-    fn edit(
-        &mut self,
-        lens: &Lens<'_>,
-        change: &Change,
-        kind: Kind,
-        replay: Option<&Replay>,
-    ) -> Result<()> {
-        let Some(update) = change.action().update() else { return Ok(()) };
-        let file = &update.file;
-        let old = lens.document(file).map_err(|error| match file {
-            FileRef::Named(file) if lens.lacks(file) => Error::refused(format!("no file `{file}`"))
-                .hint("to skip such cells, pass --if-present"),
-            _ => error,
-        })?;
-        let adapted = replay.map(|replay| repairs::adapt(lens, file, replay, &old));
-        let mut edited = apply(&old, adapted.as_ref().unwrap_or(&update.edits))?;
-        kind::hold_to(lens, kind, file, &old, &edited)?;
-        if let Some(replay) = replay {
-            let mended = repairs::protect(lens, change, file, &replay.options, &old, &edited)?;
-            (edited.document, self.kept) = (mended.document, mended.kept);
-        }
-        let Edited { document, writes, aliased, warnings } = edited;
-        self.warnings.extend(warnings);
-        (self.kind, self.aliased) = (kind, aliased);
-        let edits = adapted.as_ref().unwrap_or(&update.edits);
-        let written = (writes.into_iter())
-            .map(|write| substrings::record(lens, file, edits, [&old, &document], write));
-        self.writes = written.collect();
-        let fields = FileWrite::fields(&self.writes);
-        let stays = |entry: &Entry| {
-            (entry.age > change.age() && document.still_has(&entry.wrote.write))
-                || substrings::outlasts(&entry.wrote, &self.writes)
-        };
-        self.displaced = lens.displaced(&fields);
-        self.displaced.retain(|entry| !stays(entry));
-        if replay.is_some() && lens.cell.quarantined {
-            let text = repairs::unrepaired(lens, file, &document, &self.writes, &self.kept);
-            self.unrepaired.insert(lens.path(file)?, text);
-        }
-        self.replace(lens, file, &old, &document)?;
-        self.choose_stages(lens);
-        Ok(())
-    }
-
-    fn undo(&mut self, lens: &Lens<'_>, undo: &Undo) -> Result<()> {
-        self.kind = undo.kind;
-        for file in undo.writes.iter().map(|wrote| &wrote.file).collect::<BTreeSet<_>>() {
-            let own = undo.writes.iter().filter(|wrote| &wrote.file == file);
-            let old = lens.document(file)?;
-            let new = old.undo(&own.map(|wrote| wrote.write.clone()).collect::<Vec<_>>())?;
-            self.writes.extend(substrings::record_undo(file, &old, &new, &undo.writes));
-            if lens.cell.quarantined {
-                let text = repairs::unrepaired_after_undo(lens, file, &undo.writes);
-                self.unrepaired.extend(lens.path(file).ok().zip(text));
-            }
-            self.replace(lens, file, &old, &new)?;
-        }
-        self.choose_stages(lens);
-        Ok(())
-    }
-
-    /// A cell that already holds the value runs no stage, unless they never passed for it.
-    fn choose_stages(&mut self, lens: &Lens<'_>) {
-        let pending = lens.world.ledger.pending(&lens.cell.name).is_some();
-        if self.changes_files() || pending {
-            self.stages = Stages::ForKind;
+            _ => self.cell.as_ref().is_some_and(|own| own.file == self.task.cell.file),
         }
     }
 
@@ -251,7 +199,7 @@ impl Performed {
         if selectors::decides(world, from) {
             membership::require_in_ring(world, &cell, &document)?;
         }
-        self.validate(world, path, &old, &document, true)?;
+        self.validate(world, path, Some(&old), &document, true)?;
         let model = world.fleet.read_model(&cell, &document)?;
         self.files[0].after = Some(model.bytes.clone());
         self.files[0].edited = true;
@@ -275,7 +223,7 @@ impl Performed {
             let old = lens.document(&FileRef::Model)?;
             let new = apply(&old, &selectors::fields(&world.config.rings[ring], &old))?;
             if new.document.text() != old.text() {
-                self.validate(world, path, &old, &new.document, true)?;
+                self.validate(world, path, Some(&old), &new.document, true)?;
                 let (before, after) =
                     (old.text().as_bytes().into(), new.document.text().as_bytes().into());
                 match self.files.iter_mut().find(|file| file.path == path) {
@@ -301,50 +249,12 @@ impl Performed {
         Ok(())
     }
 
-    /// Gives one of the cell's files new content.
-    fn replace(
-        &mut self,
-        lens: &Lens<'_>,
-        file: &FileRef,
-        old: &Document,
-        new: &Document,
-    ) -> Result<()> {
-        if old.text() == new.text() {
-            return Ok(());
-        }
-        let world = lens.world;
-        let cell = lens.cell;
-        let path = lens.path(file)?;
-        let is_model = Some(path.as_str()) == cell.path();
-        self.validate(world, &path, old, new, is_model)?;
-        let after = if is_model {
-            let model = world.fleet.read_model(cell, new)?;
-            let mut edited = cell.with_model(model.clone());
-            if !cell.quarantined
-                && world.config.rings.iter().any(|ring| !ring.having.is_empty())
-                && selectors::decides(world, cell)
-            {
-                edited.ring = layout::ring_at(&world.config, &path, || Ok(new.clone()))
-                    .ok_or_else(|| {
-                        Error::refused("the model would be in no ring")
-                            .hint("give it values that the `where` of some ring takes in")
-                    })?;
-            }
-            self.cell = Some(edited);
-            model.bytes
-        } else {
-            new.text().as_bytes().into()
-        };
-        self.files.push(FileEdit::edit(&path, world.fleet.bytes(cell, &path)?, after));
-        Ok(())
-    }
-
     /// A violation that the edit causes is an error. An older one is a warning.
-    fn validate(
+    pub(super) fn validate(
         &mut self,
         world: &World,
         path: &str,
-        old: &Document,
+        old: Option<&Document>,
         new: &Document,
         is_model: bool,
     ) -> Result<()> {
@@ -353,7 +263,10 @@ impl Performed {
         if findings.violations.is_empty() {
             return Ok(());
         }
-        let earlier = world.schemas.check(path, old, is_model)?;
+        let earlier = old
+            .map(|old| world.schemas.check(path, old, is_model))
+            .transpose()?
+            .unwrap_or_default();
         let (older, caused): (Vec<_>, Vec<_>) =
             findings.violations.iter().partition(|v| earlier.has(v));
         self.warnings

@@ -15,7 +15,7 @@ use super::problems::Problems;
 use super::record::record;
 use super::rendered::Rendered;
 use super::task::{Operation, Pace, Skip, Skipped};
-use super::unique::keep_unique;
+use super::unique::judge_step;
 use super::{jobs, kind, notices, repairs};
 use crate::error::{Error, Result};
 use crate::fleet::{CellName, TargetId};
@@ -75,8 +75,12 @@ impl Preview {
         for file in self.work.iter().flat_map(|done| &done.files) {
             let whole = files.entry(&file.path).or_insert_with(|| file.clone());
             (whole.after, whole.edited) = (file.after.clone(), whole.edited || file.edited);
+            whole.executable = file.executable.or(whole.executable);
         }
-        files.into_values().filter(|file| file.before != file.after).collect()
+        files
+            .into_values()
+            .filter(|file| file.before != file.after || file.executable.is_some())
+            .collect()
     }
 
     pub fn forecast(&self, world: &World, now: Timestamp) -> Result<Forecast> {
@@ -207,7 +211,7 @@ fn effect(world: &World, change: &Arc<Change>, now: Timestamp) -> Result<(Previe
                 Err(error) => errors.add(&task.cell, error),
             }
         }
-        preview.errors.extend(keep_unique(&world, &work).err());
+        preview.errors.extend(judge_step(&world, &work).err());
         preview.pace = expansion.pace;
         preview.skipped = expansion.skipped;
         if expansion.pace != Pace::OneByOne || work.is_empty() {

@@ -4,15 +4,14 @@ use std::collections::BTreeMap;
 
 use super::lens::Lens;
 use super::overtaking::{Overtaken, overtaken};
-use super::task::Replay;
-use super::{hand_edits, kind};
-use crate::document::{Document, Edited, Edits, Path, Place, Write};
+use super::{hand_edits, kind, parts};
+use crate::document::{Document, Edits, File, Path, Place, Write};
 use crate::error::{Error, Result};
-use crate::fleet::FileRef;
-use crate::fleet::TargetId;
+use crate::fleet::{FileRef, TargetId};
 use crate::request::quote;
 use crate::state::{
-    Baseline, CatchUp, Change, ChangeId, FileWrite, Kind, Reconciling, Stages, Transaction, Visit,
+    Baseline, CatchUp, Change, ChangeId, FileWrite, Kind, Part, Reconciling, Stages, Transaction,
+    Visit,
 };
 
 /// Made by hand, or by a change that named the cell.
@@ -90,15 +89,17 @@ fn reach(write: &Write) -> Option<Place> {
 
 /// A missed change's edits, for a file that has gone its own way since. They bring it to what the
 /// ring holds: a missing field is made, and one that is gone already is not removed again.
-pub fn adapt(lens: &Lens<'_>, file: &FileRef, replay: &Replay, old: &Document) -> Edits {
-    let mut edits = Edits { create: !replay.edits.if_present, ..replay.edits.clone() };
+pub fn adapt(lens: &Lens<'_>, part: &Part, options: &CatchUp, old: &File) -> Edits {
+    let (file, mut edits) =
+        (&part.file, Edits { create: !part.edits.if_present, ..part.edits.clone() });
+    let Ok(old) = &old.document else { return edits };
     let is_kept = |place: &Place| {
         let meets = |other: &Place| old.relate(other, place).overlaps();
-        replay.options.keep.iter().any(|path| meets(&Place::at(path.clone())))
+        options.keep.iter().any(|path| meets(&Place::at(path.clone())))
             && in_file(lens, file).any(|repair| meets(&repair.place))
     };
     edits.list.retain(|edit| {
-        let is_repaired = || replay.edits.places_of(edit).iter().all(is_kept);
+        let is_repaired = || part.edits.places_of(edit).iter().all(is_kept);
         !(edit.has_nothing_to_remove(old) || (edit.needs_old_value() && is_repaired()))
     });
     edits
@@ -106,7 +107,7 @@ pub fn adapt(lens: &Lens<'_>, file: &FileRef, replay: &Replay, old: &Document) -
 
 /// A replay with the repairs that it met dealt with.
 pub struct Mended {
-    pub document: Document,
+    pub file: File,
     /// Places that keep their repair.
     pub kept: Vec<Place>,
 }
@@ -117,10 +118,23 @@ pub fn protect(
     change: &Change,
     file: &FileRef,
     options: &CatchUp,
-    old: &Document,
-    edited: &Edited,
+    versions: [&File; 2],
+    writes: &[Write],
 ) -> Result<Mended> {
     let mut repairs: Vec<Place> = in_file(lens, file).map(|repair| repair.place).collect();
+    let [Ok(old), Ok(new)] = versions.map(|own| &own.document) else {
+        // The file goes, and every repair with it.
+        let is_given_up = |repair: &Place| {
+            options.overwrite.iter().any(|path| [&Path::root(), &repair.path].contains(&path))
+        };
+        return match repairs.iter().find(|repair| !is_given_up(repair)) {
+            None => Ok(Mended { file: versions[1].clone(), kept: Vec::new() }),
+            Some(repair) if options.keep.contains(&repair.path) => {
+                Ok(Mended { file: versions[0].clone(), kept: vec![Place::file()] })
+            }
+            Some(repair) => Err(undecided(lens, change, repair)),
+        };
+    };
     let own_file = lens.entries().iter().filter(|e| lens.path(&e.wrote.file) == lens.path(file));
     let mut younger = Vec::new();
     for entry in own_file {
@@ -128,7 +142,7 @@ pub fn protect(
             !file.is_model() && lens.cell.quarantined && !old.still_has(&entry.wrote.write);
         let list = if by_hand { &mut repairs } else { &mut younger };
         let is_another_part = || {
-            let overtaken = |update| overtaken(lens, change, update, &update.edits.list);
+            let overtaken = |update| overtaken(lens, change, &parts::all(lens, update));
             entry.wrote.replaced.is_some()
                 && matches!(change.action().update().map(overtaken), Some(Overtaken::No))
         };
@@ -140,34 +154,28 @@ pub fn protect(
     let names =
         |paths: &[Path], place: &Place| paths.iter().any(|p| meets(&Place::at(p.clone()), place));
     let mut kept: Vec<Write> = Vec::new();
-    for write in old.diff(&edited.document) {
-        let written =
-            |place: &Place| edited.writes.iter().filter_map(reach).any(|own| meets(&own, place));
+    for write in old.diff(new) {
+        let written = |place: &Place| writes.iter().filter_map(reach).any(|own| meets(&own, place));
         match repairs.iter().find(|repair| meets(repair, &write.place) && written(repair)) {
             Some(repair) if names(&options.overwrite, repair) => {}
             Some(repair) if names(&options.keep, repair) => kept.push(write),
-            Some(repair) => {
-                let cell = &lens.cell.name.cell;
-                let path = quote(&repair.path.to_string());
-                let message =
-                    format!("{} would overwrite the repair to `{}`", change.id, repair.path);
-                return Err(Error::refused(message)
-                    .asking_about(&repair.path)
-                    .hint(format!("to keep the repair: --keep {path}"))
-                    .hint(format!(
-                        "to drop it: ringctl restore {} --overwrite {path}",
-                        quote(cell)
-                    )));
-            }
+            Some(repair) => return Err(undecided(lens, change, repair)),
             None if younger.iter().any(|place| meets(place, &write.place) && written(place)) => {
                 kept.push(write)
             }
             None => {}
         }
     }
-    let document =
-        if kept.is_empty() { edited.document.clone() } else { edited.document.undo(&kept)? };
-    Ok(Mended { document, kept: kept.into_iter().map(|write| write.place).collect() })
+    let file = versions[1].undo(&kept)?;
+    Ok(Mended { file, kept: kept.into_iter().map(|write| write.place).collect() })
+}
+
+fn undecided(lens: &Lens<'_>, change: &Change, repair: &Place) -> Error {
+    let (cell, path) = (quote(&lens.cell.name.cell), quote(&repair.path.to_string()));
+    Error::refused(format!("{} would overwrite the repair to `{}`", change.id, repair.path))
+        .asking_about(&repair.path)
+        .hint(format!("to keep the repair: --keep {path}"))
+        .hint(format!("to drop it: ringctl restore {cell} --overwrite {path}"))
 }
 
 /// What the file would be without the repairs that outlast this edit.
@@ -180,29 +188,24 @@ pub fn unrepaired(
 ) -> String {
     let outlasts = |repair: &Write| {
         let meets = |place: &Place| new.relate(place, &repair.place).overlaps();
-        let mut written = written.iter().filter(|wrote| &wrote.file == file);
         kept.iter().any(meets)
-            || !written.any(|wrote| reach(&wrote.write).as_ref().is_some_and(meets))
+            || !written.iter().any(|wrote| reach(&wrote.write).as_ref().is_some_and(meets))
     };
     let left: Vec<_> = in_file(lens, file).filter(outlasts).collect();
     new.undo(&left).as_ref().unwrap_or(new).text().to_owned()
 }
 
 /// The same after an undo, which may bring back a repair that the undone change had covered.
-pub fn unrepaired_after_undo(
-    lens: &Lens<'_>,
-    file: &FileRef,
-    undone: &[FileWrite],
-) -> Option<String> {
+pub fn unrepaired_after_undo(lens: &Lens<'_>, file: &FileRef, undone: &[Write]) -> Option<String> {
     let mut baselines = lens.world.set_aside(&lens.cell.name)?.baselines();
     let (_, baseline) = baselines.find(|(own, _)| lens.path(own) == lens.path(file))?;
-    let mut document = lens.parse(file, &baseline.unrepaired).ok()?;
-    for wrote in undone.iter().rev().filter(|wrote| &wrote.file == file) {
-        if document.still_has(&wrote.write) {
-            document = document.undo(std::slice::from_ref(&wrote.write)).ok()?;
+    let mut own = lens.file(file).ok()?.with_document(lens.parse(file, &baseline.unrepaired).ok()?);
+    for write in undone.iter().rev() {
+        if own.still_has(write) {
+            own = own.undo(std::slice::from_ref(write)).ok()?;
         }
     }
-    Some(document.text().to_owned())
+    Some(own.document.ok()?.text().to_owned())
 }
 
 /// Keeps a quarantined cell's baselines in step with its files, after a step has edited them.

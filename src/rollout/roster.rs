@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::lens::Lens;
 use super::{accounts, hand_edits};
 use crate::error::Result;
-use crate::fleet::{Target, TargetId};
-use crate::state::{Quarantine, SetAside, Stages, Transaction, VisitState, World};
+use crate::fleet::{Fleet, Target, TargetId};
+use crate::state::{ChangeId, Quarantine, SetAside, Stages, Transaction, VisitState, World};
 use crate::words::names;
 
 /// The cells that ringctl knew and that are gone, and those that it does not know or took for gone.
@@ -80,6 +80,36 @@ pub fn update(tx: &mut Transaction) -> Result<String> {
     })
 }
 
+/// After a step of the change `by` has added or removed files: follows the apps that have come to
+/// cells or left them, so that none is taken for a hand edit. `before` is the fleet as the step found it.
+pub fn follow_step(tx: &mut Transaction, by: &ChangeId, before: &Fleet) -> Result<()> {
+    let during = tx.world().fleet.clone();
+    *tx.fleet_mut() = during.resurveyed()?;
+    let world = tx.world().clone();
+    // Its ledger stays, since a revert puts it back.
+    for name in during.targets().map(|own| &own.name).filter(|name| world.fleet.get(name).is_none())
+    {
+        let known = tx.known_files_mut();
+        known.cells.remove(name);
+        known.unreconciled.remove(name);
+        hand_edits::forget_values(tx, name);
+        if world.ledger.pending(name).is_some() {
+            tx.ledger_mut().account(name).pending = None;
+        }
+        for id in world.changes.keys() {
+            let state = if id == by { VisitState::Passed } else { VisitState::Had };
+            accounts::close_visit(tx, id, name, state)?;
+        }
+    }
+    let came = world.fleet.targets().filter(|own| before.get(&own.name).is_none());
+    let came: Vec<_> = came.map(|own| own.name.clone()).collect();
+    for name in came.iter().filter(|name| world.known_files.gone.contains(*name)) {
+        accounts::begin(tx, name)?;
+    }
+    hand_edits::written(tx, by, &came, None);
+    Ok(())
+}
+
 /// The new cell that a vanished one has become, though its files differ: a rename often edits the
 /// name inside the model too. It must hold all that ringctl wrote there, unless a quarantine is at
 /// stake. Of several, it is the one whose name is most alike.
@@ -94,7 +124,7 @@ fn successor<'a>(
     let is_alone = new.len() == 1 && vanished.iter().filter(|own| own.app == name.app).count() == 1;
     let holds_all = |cell: &Target| {
         let lens = Lens::new(world, cell);
-        entries.iter().all(|entry| lens.still_has(&entry.wrote))
+        entries.iter().all(|entry| lens.stands(entry))
     };
     let is_gone = world.fleet.on(&name.cell).next().is_none();
     let ring = world

@@ -5,20 +5,19 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::accounts::{close_visit, enter, forget, inherit, restate, uncover};
-use super::catch_up;
+use super::accounts::{begin, close_visit, enter, forget, inherit, restate, uncover};
 use super::lens::Lens;
 use super::perform::{FileEdit, Performed};
 use super::policy::Policy;
 use super::task::{Lane, Operation, Replay, Task, Undo};
-use super::{ENGINE, apps, gates, hand_edits, repairs, substrings};
+use super::{ENGINE, apps, catch_up, gates, hand_edits, repairs, roster, substrings};
+use crate::config::AppName;
 use crate::error::{Error, Result};
-use crate::fleet::Target;
-use crate::fleet::TargetId;
 use crate::fleet::owners::Readers;
+use crate::fleet::{FileRef, Target, TargetId};
 use crate::state::{
-    ChangeId, Entry, EventKind, FileChange, FileWrite, Pending, Stages, Transaction, Visit,
-    VisitState, World,
+    Change, ChangeId, Entry, EventKind, FileWrite, Pending, Stages, Transaction, Visit, VisitState,
+    World,
 };
 use crate::words::{count, names};
 
@@ -47,6 +46,10 @@ pub fn start(tx: &mut Transaction, id: &ChangeId, mut work: Vec<Performed>) -> R
     if tx.world().known_files.is_kept {
         hand_edits::take_in(tx, &existing, &fields)?;
     }
+    let reshapes = work.iter().any(|done| {
+        done.task.operation.is_an_edit() && done.files.iter().any(FileEdit::comes_or_goes)
+    });
+    let before = tx.world().fleet.clone();
     let writes_more = work.iter().any(|done| {
         !done.aliased.is_empty()
             || matches!(done.task.operation, Operation::Create { .. } | Operation::Relocate { .. })
@@ -56,8 +59,9 @@ pub fn start(tx: &mut Transaction, id: &ChangeId, mut work: Vec<Performed>) -> R
 
     let apps = apps::of_tasks(work.iter().map(|done| &done.task));
     let shared = shared_files(tx.world(), &work);
+    let taken_back = taken_back_by_stand_ins(&work);
     let change = tx.change_mut(id)?;
-    if matches!(first.operation, Operation::Edit(_)) {
+    if matches!(first.operation, Operation::Edit { .. }) {
         change.progress.shared.extend(shared.keys().cloned());
     }
     // A promotion past this wave was for the cells before this step, which can be its witness.
@@ -88,6 +92,9 @@ pub fn start(tx: &mut Transaction, id: &ChangeId, mut work: Vec<Performed>) -> R
         step.take_over(tx, &open, &done)?;
         step.visit(tx, done)?;
     }
+    if reshapes {
+        roster::follow_step(tx, id, &before)?;
+    }
     hand_edits::written(tx, id, &left, (!writes_more).then_some(&fields));
     if !shared.is_empty() {
         // A revert does not wait for a reader that is in quarantine or busy.
@@ -96,10 +103,14 @@ pub fn start(tx: &mut Transaction, id: &ChangeId, mut work: Vec<Performed>) -> R
         for reader in readers.filter(|own| !stepping.contains(&own.name)) {
             hand_edits::left_behind(tx, reader);
             // Its record must not say that the file still holds what was taken back.
-            if let Operation::Undo(undo) = &first.operation
-                && tx.world().ledger.pending(&reader.name).is_none()
+            let is_read = |app: &AppName| app.is_default() || app == reader.app();
+            for (_, undo) in taken_back
+                .iter()
+                .filter(|(keeper, _)| keeper.ring == reader.ring && is_read(keeper.app()))
             {
-                give_entries_back(tx, &reader.name, undo);
+                if tx.world().ledger.pending(&reader.name).is_none() {
+                    give_entries_back(tx, &reader.name, undo);
+                }
             }
             hand_edits::written(tx, id, std::slice::from_ref(&reader.name), Some(&fields));
         }
@@ -109,25 +120,50 @@ pub fn start(tx: &mut Transaction, id: &ChangeId, mut work: Vec<Performed>) -> R
 
 /// The same writes for the stand-in of each shared file, which keeps its record.
 fn kept_by_stand_ins(world: &World, work: &[Performed]) -> Vec<Performed> {
-    let mut kept = BTreeMap::new();
+    let stepping = work.iter().filter(|done| done.task.cell.is_stand_in);
+    let mut seen: BTreeSet<_> = stepping.map(|done| done.task.cell.name.clone()).collect();
+    let mut kept = Vec::new();
     for done in work.iter().filter(|done| !done.task.cell.is_stand_in) {
-        let Some(file) = done.writes.first().map(|wrote| &wrote.file) else { continue };
-        let Some((path, readers)) = world.fleet.shared_file(&done.task.cell, file) else {
-            continue;
+        let keeper_of = |file: &FileRef| {
+            let (path, readers) = world.fleet.shared_file(&done.task.cell, file)?;
+            world.fleet.stand_in(&readers).filter(|own| world.fleet.path_of(own, file) == Ok(path))
         };
-        let Some(keeper) = world.fleet.stand_in(&readers) else { continue };
-        let lens = Lens::new(world, keeper);
-        if lens.path(file) == Ok(path) {
-            kept.entry(&keeper.name).or_insert_with(|| {
-                let mut displaced = lens.displaced(&FileWrite::fields(&done.writes));
-                displaced.retain(|entry| !substrings::outlasts(&entry.wrote, &done.writes));
-                let task = Task { cell: keeper.clone(), ..done.task.clone() };
-                let cell = Some(keeper.unread());
-                Performed { task, cell, files: Vec::new(), displaced, ..done.clone() }
+        for keeper in done.writes.iter().filter_map(|wrote| keeper_of(&wrote.file)) {
+            if !seen.insert(keeper.name.clone()) {
+                continue;
+            }
+            let is_its_own =
+                |file: &FileRef| keeper_of(file).is_some_and(|own| own.name == keeper.name);
+            let writes: Vec<_> =
+                done.writes.iter().filter(|wrote| is_its_own(&wrote.file)).cloned().collect();
+            let mut displaced = Lens::new(world, &keeper).displaced(&FileWrite::fields(&writes));
+            displaced.retain(|entry| !substrings::outlasts(&entry.wrote, &writes));
+            let mut task = Task { cell: keeper.clone(), ..done.task.clone() };
+            if let Operation::Undo(undo) = &mut task.operation {
+                *undo = Arc::new(Undo::clone(undo).only(is_its_own));
+            }
+            let cell = Some(keeper.unread());
+            kept.push(Performed {
+                task,
+                cell,
+                files: Vec::new(),
+                writes,
+                displaced,
+                ..done.clone()
             });
         }
     }
-    kept.into_values().collect()
+    kept
+}
+
+fn taken_back_by_stand_ins(work: &[Performed]) -> Vec<(Arc<Target>, Arc<Undo>)> {
+    let each = work.iter().filter_map(|done| match &done.task.operation {
+        Operation::Undo(undo) if done.task.cell.is_stand_in => {
+            Some((done.task.cell.clone(), undo.clone()))
+        }
+        _ => None,
+    });
+    each.collect()
 }
 
 /// The shared files that a step writes, by path.
@@ -175,10 +211,10 @@ impl Step<'_> {
             let covers =
                 lens.covers(&FileWrite::fields(&done.writes), &FileWrite::fields(&visit.writes));
             let state = match done.task.operation {
-                Operation::Edit(_) | Operation::Replay(_) if covers && !keeps_a_part => {
+                Operation::Edit { .. } | Operation::Replay(_) if covers && !keeps_a_part => {
                     VisitState::Superseded
                 }
-                Operation::Edit(_) | Operation::Replay(_) if pending => VisitState::Had,
+                Operation::Edit { .. } | Operation::Replay(_) if pending => VisitState::Had,
                 Operation::Return | Operation::Remove | Operation::Relocate { .. } => {
                     VisitState::Had
                 }
@@ -196,9 +232,17 @@ impl Step<'_> {
     }
 
     fn visit(&self, tx: &mut Transaction, done: Performed) -> Result<()> {
+        // An app that people had taken off the cell comes back without its past.
+        if tx.world().known_files.gone.contains(&done.task.cell.name)
+            && done.task.operation.is_an_edit()
+        {
+            begin(tx, &done.task.cell.name)?;
+        }
         let (cell, world) = (done.task.cell.clone(), tx.world());
         let name = done.cell.as_ref().map_or(&cell.name, |after| &after.name).clone();
         let was_pending = world.ledger.pending(&cell.name).cloned();
+        let earlier: Vec<_> =
+            world.ledger.entries(&cell.name).iter().map(|own| own.change.clone()).collect();
         let repaired = cell.quarantined && repairs::unstaged(&Lens::new(world, &cell)).is_some();
         let unreconciled =
             world.known_files.unreconciled.contains_key(&cell.name) && done.stages == Stages::All;
@@ -210,6 +254,7 @@ impl Step<'_> {
         let mut visit = Visit {
             ring: world.config.ring_name(ring).clone(),
             tier: done.task.wave.tier,
+            parts_of: None,
             joined: world.ledger.joined(&name),
             cut_short: false,
             step: self.number,
@@ -230,7 +275,7 @@ impl Step<'_> {
         let mut fields: Vec<_> = unproven.map(FileWrite::field).collect();
         let mut edits = !done.files.is_empty();
         if matches!(done.task.operation, Operation::Relocate { .. } | Operation::Return) {
-            self.note_what_stood_in_the_way(tx, &cell)?;
+            self.note_what_stood_in_the_way(tx, &cell, ring)?;
         }
         let world = tx.world();
         if matches!(done.task.operation, Operation::Relocate { .. }) {
@@ -244,9 +289,19 @@ impl Step<'_> {
         }
         done.config.into_iter().for_each(|config| tx.reconfigure(config));
         match &done.task.operation {
-            Operation::Edit(_) => enter(tx, &name, self.id, self.age, &visit)?,
+            Operation::Edit { .. } => {
+                enter(tx, &name, self.id, self.age, &visit)?;
+                visit = continued(
+                    tx.world(),
+                    &earlier,
+                    &*tx.world().change(self.id)?,
+                    &cell,
+                    ring,
+                    visit,
+                );
+            }
             Operation::Replay(replay) => {
-                self.replayed(tx, &name, replay, &visit)?;
+                self.replayed(tx, &earlier, &cell, replay, &visit)?;
                 visit.of = Some(replay.change.id.clone());
             }
             Operation::Undo(undo) => {
@@ -262,6 +317,7 @@ impl Step<'_> {
                 if let Some(due) = own.filter(|own| own.state == VisitState::Due) {
                     visit.writes = due.writes.clone();
                     visit.displaced = due.displaced.clone();
+                    visit.parts_of.clone_from(&due.parts_of);
                     visit.kind = if was_pending.is_some() { visit.kind } else { due.kind };
                     fields = FileWrite::fields(&due.writes);
                 }
@@ -298,6 +354,10 @@ impl Step<'_> {
             tx.ledger_mut().account(&name).pending =
                 Some(Pending { change, kind: visit.kind, fields });
         }
+        // Nothing is left to pass where the app has been taken off the cell.
+        if done.cell.is_none() && done.task.operation.is_an_edit() {
+            tx.ledger_mut().account(&name).pending = None;
+        }
         let rewritten = !done.files.is_empty();
         write_files(tx, done.files);
         if let Some(after) = done.cell {
@@ -313,10 +373,15 @@ impl Step<'_> {
 
     /// The cell has caught up, but for the changes that a younger write made pointless. Should
     /// that write be reverted, the cell is owed them after all.
-    fn note_what_stood_in_the_way(&self, tx: &mut Transaction, cell: &Target) -> Result<()> {
+    fn note_what_stood_in_the_way(
+        &self,
+        tx: &mut Transaction,
+        cell: &Target,
+        ring: usize,
+    ) -> Result<()> {
         let (world, own) = (tx.world().clone(), tx.world().change(self.id)?);
         let missed = world.set_aside(&cell.name).map_or(&own.progress.backlog, |it| &it.missed);
-        for (older, younger) in catch_up::overtakers(&Lens::new(&world, cell), missed)? {
+        for (older, younger) in catch_up::overtakers(&Lens::new(&world, cell), ring, missed)? {
             if world.find(&younger)?.is_some_and(|it| !it.progress.overtook.contains(&older)) {
                 tx.change_mut(&younger)?.progress.overtook.insert(older);
             }
@@ -354,13 +419,15 @@ impl Step<'_> {
     fn replayed(
         &self,
         tx: &mut Transaction,
-        cell: &TargetId,
+        writers: &[ChangeId],
+        target: &Target,
         replay: &Replay,
         visit: &Visit,
     ) -> Result<()> {
-        let of = &replay.change.id;
+        let (of, cell) = (&replay.change.id, &target.name);
         enter(tx, cell, of, replay.change.age(), visit)?;
         let had = Visit { state: VisitState::Had, step: 0, ..visit.clone() };
+        let had = continued(tx.world(), writers, &replay.change, target, replay.ring, had);
         tx.change_mut(of)?.progress.visits.insert(cell.clone(), Arc::new(had));
         let is_alone = tx.world().fleet.on(&cell.cell).count() == 1;
         let own = tx.change_mut(self.id)?;
@@ -373,6 +440,30 @@ impl Step<'_> {
         }
         Ok(())
     }
+}
+
+/// A visit by an update, with what that wrote on the cell before it moved to `ring`, so that a
+/// revert goes all the way back. `writers` are the changes that the cell's ledger had.
+fn continued(
+    world: &World,
+    writers: &[ChangeId],
+    change: &Change,
+    cell: &Target,
+    ring: usize,
+    mut visit: Visit,
+) -> Visit {
+    let by_ring =
+        change.action().update().is_some_and(|own| own.parts.iter().any(|it| it.ring.is_some()));
+    visit.parts_of = by_ring.then(|| world.config.ring_name(ring).clone());
+    let lens = Lens::new(world, cell);
+    if let Some(earlier) = lens.visit(change).filter(|_| writers.contains(&change.id)) {
+        let writes = earlier.writes.iter().filter(|wrote| !lens.is_shared(&wrote.file));
+        visit.writes.splice(0..0, writes.cloned());
+        visit.displaced.retain(|entry| entry.change != change.id);
+        let displaced = earlier.displaced.iter().filter(|entry| !lens.is_shared(&entry.wrote.file));
+        visit.displaced.splice(0..0, displaced.cloned());
+    }
+    visit
 }
 
 fn give_entries_back(tx: &mut Transaction, cell: &TargetId, undo: &Undo) {
@@ -409,7 +500,5 @@ fn undone(tx: &mut Transaction, cell: &TargetId, undo: &Undo, visit: &Visit) -> 
 }
 
 pub fn write_files(tx: &mut Transaction, files: Vec<FileEdit>) {
-    for FileEdit { path, after, origin, .. } in files {
-        tx.write(&path, FileChange { bytes: after, origin });
-    }
+    files.iter().for_each(|file| tx.write(&file.path, file.change()));
 }

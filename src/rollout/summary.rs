@@ -1,10 +1,12 @@
 //! A change in one line, without its secrets.
 
+use std::collections::BTreeSet;
+
 use crate::config::{AppName, Config, RingName};
-use crate::document::{Edit, Edits};
+use crate::document::{Edit, Edits, Extent, Rewrite};
 use crate::fleet::secrets::{MASK, is_secret};
-use crate::state::Action;
-use crate::words::names;
+use crate::state::{Action, Update};
+use crate::words::{count, names};
 
 pub fn of(config: &Config, action: &Action) -> String {
     let ring = |ring: &Option<RingName>| {
@@ -16,9 +18,7 @@ pub fn of(config: &Config, action: &Action) -> String {
     };
     let line = match action {
         Action::Update(update) => {
-            let each = update.edits.list.iter().map(|own| edit(config, &update.edits, own));
-            let edits = each.collect::<Vec<_>>().join(", ");
-            let edits = update.file.name().map_or(edits.clone(), |file| format!("{file}: {edits}"));
+            let edits = parts(config, update);
             if update.apps.is_empty() { edits } else { format!("{}: {edits}", names(&update.apps)) }
         }
         Action::Revert(revert) if !revert.cells.is_empty() => {
@@ -44,6 +44,57 @@ pub fn of(config: &Config, action: &Action) -> String {
     line.replace(char::is_control, " ")
 }
 
+/// A commit, or a copied folder, can have any number of edits. The preview shows them all.
+const MOST_FROM_FILES: usize = 3;
+const LONGEST_VALUE: usize = 60;
+
+fn parts(config: &Config, update: &Update) -> String {
+    let (mut typed, mut from_files) = (Vec::new(), Vec::new());
+    for part in update.parts.iter() {
+        if let Some(rewrite) = part.edits.rewrite() {
+            let name =
+                part.file.name().and_then(|name| name.rsplit('/').next()).unwrap_or("the model");
+            from_files.extend(rewritten(config, name, rewrite));
+            continue;
+        }
+        let edits: Vec<_> =
+            part.edits.list.iter().map(|own| edit(config, &part.edits, own)).collect();
+        let scope = [part.app.as_deref(), part.ring.as_deref(), part.cell.as_deref()];
+        let scope: Vec<_> = scope.into_iter().flatten().collect();
+        let scope =
+            if scope.is_empty() { String::new() } else { format!(" for {}", scope.join(" in ")) };
+        let file = part.file.name().map_or(String::new(), |file| format!("{file}: "));
+        typed.push(format!("{file}{}{scope}", edits.join(", ")));
+    }
+    let mut seen = BTreeSet::new();
+    from_files.retain(|own| seen.insert(own.clone()));
+    if from_files.len() > MOST_FROM_FILES {
+        let rest = from_files.drain(MOST_FROM_FILES - 1..).count();
+        from_files.push(format!("and {}", count(rest, "more edit")));
+    }
+    typed.extend((!from_files.is_empty()).then(|| from_files.join(", ")));
+    typed.join("; ")
+}
+
+fn rewritten(config: &Config, name: &str, rewrite: &Rewrite) -> Vec<String> {
+    let each = rewrite.places().iter().zip(rewrite.values()).map(|(place, value)| {
+        let path = &place.path;
+        match (place.extent, value) {
+            (Extent::Value, Some(_)) if is_secret(config, place) => format!("{path} → {MASK}"),
+            (Extent::Value, Some(value)) if value.chars().count() <= LONGEST_VALUE => {
+                format!("{path} {} {value}", if place.item.is_some() { '+' } else { '→' })
+            }
+            (Extent::Value, None) if place.item.is_none() => format!("unset {path}"),
+            (Extent::Value, _) => format!("edit {path}"),
+            _ if rewrite.removes() => format!("remove {name}"),
+            _ if rewrite.is_copy() => format!("copy {name}"),
+            _ if rewrite.adds() => format!("add {name}"),
+            _ => format!("edit {name}"),
+        }
+    });
+    each.collect()
+}
+
 fn edit(config: &Config, edits: &Edits, edit: &Edit) -> String {
     match masked(config, edits, edit) {
         Edit::Set { path, value } if value.is_empty() => format!("{path} → \"\""),
@@ -53,6 +104,7 @@ fn edit(config: &Config, edits: &Edits, edit: &Edit) -> String {
         Edit::Replace { path, old, new } => format!("{path}: {old} → {new}"),
         Edit::Remove { path, value } => format!("{path} - {value}"),
         Edit::ReplaceRegex { path, pattern, new } => format!("{path}: /{pattern}/ → {new}"),
+        Edit::File(_) => "a file".into(),
         Edit::Patch(_) => {
             let paths: Vec<_> = edits.places_of(edit).iter().map(|p| p.path.to_string()).collect();
             format!("patch {}", names(&paths))
@@ -71,7 +123,7 @@ pub fn masked(config: &Config, edits: &Edits, edit: &Edit) -> Edit {
             Edit::Replace { old, new, .. } | Edit::ReplaceRegex { pattern: old, new, .. } => {
                 (*old, *new) = (MASK.into(), MASK.into())
             }
-            Edit::Unset { .. } | Edit::Patch(_) => {}
+            Edit::Unset { .. } | Edit::Patch(_) | Edit::File(_) => {}
         }
     }
     shown

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use crate::config::Tier;
-use crate::document::{Edits, Path};
+use crate::document::{Edits, Place};
 use crate::error::Error;
 use crate::fleet::{CellName, Target, TargetId};
 use crate::state::{
-    CatchUp, Change, ChangeId, Entry, FileWrite, Kind, Reach, Stages, Visit, World,
+    CatchUp, Change, ChangeId, Entry, FileWrite, Kind, Part, Reach, Stages, Visit, World,
 };
 
 /// The cells of one tier in one ring. Lower waves go first.
@@ -90,8 +90,11 @@ impl Lane {
 
 #[derive(Clone, Debug)]
 pub enum Operation {
-    /// Make the change's own edits.
-    Edit(Kind),
+    /// Make these of the change's own edits.
+    Edit {
+        kind: Kind,
+        parts: Vec<Arc<Part>>,
+    },
     Undo(Arc<Undo>),
     Replay(Arc<Replay>),
     /// Edit nothing; run these stages and the checks.
@@ -112,13 +115,18 @@ pub enum Operation {
 }
 
 impl Operation {
+    /// Whether it makes some change's edits, or takes them back.
+    pub fn is_an_edit(&self) -> bool {
+        matches!(self, Self::Edit { .. } | Self::Replay(_) | Self::Undo(_))
+    }
+
     pub fn refuse(error: Error) -> Self {
         Self::Refuse(Arc::new(error))
     }
 }
 
 /// Gives a cell its earlier values back.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Undo {
     pub target: ChangeId,
     pub revert: ChangeId,
@@ -129,7 +137,7 @@ pub struct Undo {
     /// Changes that were reverted while the target covered them. Their values do not come back.
     pub earlier: Vec<ChangeId>,
     /// What it leaves, as something else has written there since.
-    pub left: Vec<Path>,
+    pub left: Vec<Place>,
 }
 
 /// Gives a cell a change that it missed.
@@ -137,7 +145,9 @@ pub struct Undo {
 pub struct Replay {
     pub change: Arc<Change>,
     /// Less those that something younger makes pointless.
-    pub edits: Edits,
+    pub parts: Vec<Arc<Part>>,
+    /// The ring that the cell catches up with.
+    pub ring: usize,
     pub options: CatchUp,
     /// Older changes whose filters left the cell out when their turn came.
     pub filtered: Vec<ChangeId>,

@@ -1,17 +1,17 @@
 //! What a revert can take back on each cell.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
-use std::rc::Rc;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::left_out::is_out_of_reach;
 use super::lens::Lens;
 use super::task::{Expansion, Operation, Skip, Skipped, Task, Undo, Wave};
-use super::{catch_up, substrings};
+use super::{catch_up, shared, substrings, witness};
+use crate::document::Extent;
 use crate::error::Result;
-use crate::fleet::Target;
 use crate::fleet::owners::Owner;
+use crate::fleet::{FileRef, Target};
 use crate::parallel::in_parallel;
 use crate::state::{
     Ancestor, Change, ChangeId, EndState, Entry, FileWrite, Revert, Visit, VisitState, World,
@@ -27,27 +27,39 @@ pub fn expand(world: &World, change: &Change, revert: &Revert) -> Result<Expansi
             && change.visit(&cell.name).is_none()
             && visit(world, &target, cell).is_some()
     };
+    // The apps that it has taken off cells.
+    let gone = target.progress.visits.iter().filter(|(name, _)| world.fleet.get(name).is_none());
+    let gone: Vec<_> =
+        gone.filter_map(|(name, visit)| witness::visited(world, name, visit)).collect();
     // A shared file goes back with the readers that it has today, whoever read it at the time.
-    let mut shared = BTreeMap::new();
+    let (mut keepers, mut shared) = (BTreeSet::new(), BTreeMap::new());
     for path in &target.progress.shared {
         let Ok(Owner::Shared(readers)) = world.fleet.owner(path) else { continue };
-        let Some(keeper) = world.fleet.stand_in(&readers).filter(concerns) else { continue };
-        let Some(undo) = on(&Lens::new(world, keeper), &target, &change.id)?.map(Arc::new) else {
+        let keeper = world.fleet.stand_in(&readers);
+        let Some(keeper) = keeper.filter(|own| concerns(&own) && keepers.insert(own.name.clone()))
+        else {
             continue;
         };
-        let present: Vec<_> = world.fleet.targets().filter(|own| readers.has(own)).collect();
+        let Some(undo) = on(&Lens::new(world, &keeper), &target, &change.id)? else { continue };
+        let present = shared::readers_of(world, &readers, &gone);
         let is_alone = present.iter().all(|own| is_out_of_reach(own, change.action()));
-        let all = present.into_iter().chain(is_alone.then_some(keeper));
-        shared.extend(all.map(|own| (&own.name, undo.clone())));
+        for reader in present.into_iter().chain(is_alone.then_some(keeper)) {
+            shared.entry(reader.name.clone()).or_insert((reader, Vec::new())).1.push(undo.clone());
+        }
     }
-    let is_met = |cell: &&Arc<Target>| {
-        shared.contains_key(&cell.name) || (!cell.is_stand_in && concerns(cell))
-    };
-    let cells: Vec<_> = world.fleet.targets_and_stand_ins().filter(is_met).collect();
+    let others = world.fleet.targets().chain(&gone).filter(|own| !shared.contains_key(&own.name));
+    let mut cells: Vec<_> =
+        others.filter(concerns).chain(shared.values().map(|own| &own.0)).collect();
+    cells.sort_by_key(|cell| (cell.is_stand_in, &cell.name));
     let verdicts = in_parallel(&cells, |cell| {
-        let own = || Ok(on(&Lens::new(world, cell), &target, &change.id)?.map(Arc::new));
-        let operation = match shared.get(&cell.name).map_or_else(own, |undo| Ok(Some(undo.clone())))
-        {
+        let lens = Lens::new(world, cell);
+        let own =
+            concerns(cell).then(|| on(&lens, &target, &change.id)).transpose().map(Option::flatten);
+        let undo = match shared.get(&cell.name) {
+            Some((_, of_files)) => own.map(|own| with_shared(&lens, own, of_files)),
+            None => own,
+        };
+        let operation = match undo.map(|undo| undo.map(Arc::new)) {
             _ if is_out_of_reach(cell, change.action()) => Err(Skip::Quarantined),
             Ok(Some(undo)) => Ok(Operation::Undo(undo)),
             Ok(None) => Err(Skip::Rewritten),
@@ -78,6 +90,28 @@ pub fn expand(world: &World, change: &Change, revert: &Revert) -> Result<Expansi
     Ok(expansion)
 }
 
+/// What a reader takes back: the shared files as their stand-ins have them, and its own.
+fn with_shared(lens: &Lens<'_>, own: Option<Undo>, shared: &[Undo]) -> Option<Undo> {
+    let own =
+        own.map(|own| own.only(|file| !lens.is_shared(file))).filter(|own| !own.writes.is_empty());
+    shared.iter().cloned().chain(own).reduce(|mut all, one| {
+        all.writes.extend(one.writes);
+        all.entries.extend(one.entries);
+        all.earlier.extend(one.earlier);
+        all.left.extend(one.left);
+        all
+    })
+}
+
+impl Undo {
+    /// The same for some of its files.
+    pub(super) fn only(mut self, is_wanted: impl Fn(&FileRef) -> bool) -> Self {
+        self.writes.retain(|wrote| is_wanted(&wrote.file));
+        self.entries.retain(|entry| is_wanted(&entry.wrote.file));
+        self
+    }
+}
+
 /// What the target did to this cell, or to the one that this was copied from.
 fn visit<'a>(world: &World, target: &'a Change, cell: &Target) -> Option<&'a Visit> {
     let writes_there =
@@ -97,7 +131,10 @@ fn past<'a>(world: &World, change: &'a Change, cell: &Target) -> Option<&'a Visi
 
 /// The writes of which the target is still the last writer. `None` when nothing is left to do.
 pub fn on(lens: &Lens<'_>, target: &Change, revert: &ChangeId) -> Result<Option<Undo>> {
-    let Some(visit) = visit(lens.world, target, lens.cell) else { return Ok(None) };
+    let visit = visit(lens.world, target, lens.cell);
+    let Some(visit) = visit.filter(|own| !lens.is_vacant() || own.writes_a_whole_file()) else {
+        return Ok(None);
+    };
     let (mut writes, mut undone) = (Vec::new(), BTreeMap::new());
     for (position, wrote) in visit.writes.iter().enumerate().rev() {
         let field = wrote.field();
@@ -107,23 +144,23 @@ pub fn on(lens: &Lens<'_>, target: &Change, revert: &ChangeId) -> Result<Option<
         };
         let last = lens.entries().iter().filter(is_met).max_by_key(|entry| entry.age);
         let Some(last) = last.filter(|last| last.change == target.id) else { continue };
-        let document = match undone.get(&wrote.file) {
-            Some(document) => Rc::clone(document),
-            None => lens.document(&wrote.file)?,
-        };
+        let path = lens.path(&wrote.file)?;
+        let file = undone.get(&path).cloned().map_or_else(|| lens.file(&wrote.file), Ok)?;
+        let undo = |wrote: &FileWrite| file.undo(std::slice::from_ref(&wrote.write));
         // A value that differs from the ledger's was set by hand, and is later than the target.
-        let own = match document.still_has(&wrote.write) {
-            true => Some(wrote.clone()),
-            false => {
-                substrings::made_last(&document, wrote).filter(|_| lens.still_has(&last.wrote))
+        let own = match wrote.write.place.extent {
+            Extent::Value if !file.require_document()?.still_has(&wrote.write) => {
+                substrings::made_last(file.require_document()?, wrote)
+                    .filter(|_| lens.still_has(&last.wrote))
             }
+            Extent::Value => Some(wrote.clone()),
+            _ => (file.still_has(&wrote.write) && undo(wrote).is_ok()).then(|| wrote.clone()),
         };
         if let Some(wrote) = own {
-            writes.insert(0, wrote.clone());
             if position > 0 {
-                let earlier = document.undo(std::slice::from_ref(&wrote.write))?;
-                undone.insert(wrote.file.clone(), Rc::new(earlier));
+                undone.insert(path, undo(&wrote)?);
             }
+            writes.insert(0, wrote);
         }
     }
     let pending = lens.world.ledger.pending(&lens.cell.name).is_some_and(|p| p.change == target.id);
@@ -137,7 +174,7 @@ pub fn on(lens: &Lens<'_>, target: &Change, revert: &ChangeId) -> Result<Option<
         target: target.id.clone(),
         revert: revert.clone(),
         kind: visit.kind,
-        left: left.map(|wrote| wrote.write.place.path.clone()).collect(),
+        left: left.map(|wrote| wrote.write.place.clone()).collect(),
         writes: Vec::new(),
         entries: Vec::new(),
         earlier: Vec::new(),
@@ -185,7 +222,7 @@ fn beneath(lens: &Lens<'_>, undo: &Undo, wrote: &FileWrite) -> Result<Option<Fil
     }
     let above =
         undo.writes.iter().filter(|own| own.file == wrote.file).map(|own| own.write.clone());
-    let document = lens.document(&wrote.file)?.undo(&above.collect::<Vec<_>>())?;
+    let document = lens.file(&wrote.file)?.undo(&above.collect::<Vec<_>>())?.document?;
     Ok(if document.still_has(&wrote.write) {
         Some(wrote.clone())
     } else {

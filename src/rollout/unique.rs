@@ -1,14 +1,38 @@
-//! Holds a step to `unique_fields`.
+//! What only all of a step's edits together can show.
+
+use std::collections::BTreeMap;
 
 use super::perform::Performed;
 use super::task::Operation;
 use crate::document::Place;
 use crate::error::{Error, Result};
-use crate::fleet::{Fleet, Target};
+use crate::fleet::{Fleet, Target, on_cell};
+use crate::request::quote;
 use crate::state::{FileWrite, World};
 
+pub fn judge_step(world: &World, work: &[Performed]) -> Result<()> {
+    keep_cells(world, work)?;
+    keep_unique(world, work)
+}
+
+/// Refuses edits that would take the last model off a cell, which would remove the cell.
+fn keep_cells(world: &World, work: &[Performed]) -> Result<()> {
+    let edits = work.iter().filter(|done| done.task.operation.is_an_edit());
+    let after: BTreeMap<_, _> =
+        edits.map(|done| (done.task.cell.name.clone(), &done.cell)).collect();
+    for cell in after.iter().filter(|(_, own)| own.is_none()).map(|(name, _)| &name.cell) {
+        let edited = on_cell(&after, cell).filter_map(|(_, own)| own.as_ref());
+        let others = world.fleet.on(cell).filter(|own| !after.contains_key(&own.name));
+        if edited.chain(others.map(|own| &**own)).all(|own| own.file.is_none()) {
+            return Err(Error::refused(format!("this would take the last app off {cell}"))
+                .hint(format!("to remove the cell: ringctl cell remove {}", quote(cell))));
+        }
+    }
+    Ok(())
+}
+
 /// Refuses work that would leave two cells with the same value of a `unique_fields` field.
-pub fn keep_unique(world: &World, work: &[Performed]) -> Result<()> {
+fn keep_unique(world: &World, work: &[Performed]) -> Result<()> {
     let unique = &world.config.fleet.unique_fields;
     let touches = |done: &&Performed| {
         let meets = |wrote: &FileWrite| {

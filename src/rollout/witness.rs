@@ -1,10 +1,12 @@
 //! A change leaves a wave only if some cell there has really passed it, and holds it still.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use super::lens::Lens;
 use super::task::{Expansion, Skip, Wave};
 use crate::error::Result;
+use crate::fleet::{Target, TargetId};
 use crate::state::{Change, Entry, Visit, VisitState, World};
 
 /// A wave without a witness.
@@ -23,12 +25,16 @@ fn passed_waves(world: &World, change: &Change) -> BTreeMap<Wave, bool> {
         let witnessed = waves.entry(wave).or_default();
         *witnessed = *witnessed
             || (!visit.cut_short
-                && world
-                    .fleet
-                    .get(name)
-                    .is_some_and(|cell| holds(&Lens::new(world, cell), change, visit)));
+                && visited(world, name, visit)
+                    .is_some_and(|cell| holds(&Lens::new(world, &cell), change, visit)));
     }
     waves
+}
+
+/// The target of a visit, even if that has taken the app off its cell.
+pub fn visited(world: &World, name: &TargetId, visit: &Visit) -> Option<Arc<Target>> {
+    let vacant = || visit.writes_a_whole_file().then(|| world.fleet.vacant(name))?;
+    world.fleet.get(name).cloned().or_else(vacant)
 }
 
 /// Whether the cell holds all that the change wrote, or what a younger change has put in its place.

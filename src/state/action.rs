@@ -1,6 +1,5 @@
 //! What an intent asks for: one variant for each kind of change.
 
-use std::collections::BTreeMap;
 use std::fmt;
 
 use jiff::Timestamp;
@@ -8,11 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use super::ledger::FileWrite;
 use super::stored::is_default;
-use super::{ByTarget, ChangeId, EventKind};
-use crate::config::{AppName, RingName, Tier};
+use super::{ByTarget, ChangeId, EventKind, Update};
+use crate::config::{AppName, RingName};
 use crate::document::{Edits, Path};
 use crate::fleet::CellName;
-use crate::fleet::FileRef;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
@@ -131,74 +129,6 @@ impl Action {
             Self::Freeze { .. } => EventKind::Freeze,
             Self::Unfreeze { .. } => EventKind::Unfreeze,
         }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Update {
-    /// Left out, the default app. Several make one release.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub apps: Vec<AppName>,
-    /// Where it starts.
-    pub ring: RingName,
-    /// The last ring that it enters by itself, or `all`.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub through: Option<RingName>,
-    /// It ends at its reach.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub only: bool,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub max_tier: Option<Tier>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub cells: Vec<CellName>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub tag: Option<String>,
-    #[serde(default, rename = "where", skip_serializing_if = "is_default")]
-    pub having: BTreeMap<Path, String>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub from: Option<String>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub file: FileRef,
-    /// The readers of a shared file that it goes on with, despite quarantine and filters.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub include: Vec<CellName>,
-    /// Found when it is authored. Every edit is held to it again before it is committed.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub kind: Option<Kind>,
-    pub edits: Edits,
-}
-
-impl Update {
-    pub fn new(ring: RingName, edits: Edits) -> Self {
-        Self {
-            ring,
-            apps: Vec::new(),
-            include: Vec::new(),
-            through: None,
-            only: false,
-            max_tier: None,
-            cells: Vec::new(),
-            tag: None,
-            having: BTreeMap::new(),
-            from: None,
-            file: FileRef::Model,
-            kind: None,
-            edits,
-        }
-    }
-
-    pub fn is_for(&self, app: &AppName) -> bool {
-        if self.apps.is_empty() { app.is_default() } else { self.apps.contains(app) }
-    }
-
-    pub fn max_tier(&self) -> Tier {
-        self.max_tier.unwrap_or(Tier::MAX)
-    }
-
-    /// Whether a cell's model decides if the cell gets it.
-    pub fn depends_on_model(&self) -> bool {
-        self.from.is_some() || !self.having.is_empty() || self.edits.if_present
     }
 }
 

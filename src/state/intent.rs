@@ -75,11 +75,7 @@ pub enum IntentFormat {
 impl IntentFormat {
     pub fn of(action: &Action) -> Self {
         let is_new = match action {
-            Action::Update(update) => {
-                !(update.apps.is_empty() && update.include.is_empty())
-                    || update.edits.needs_format_2()
-                    || update.having.keys().any(Path::needs_format_2)
-            }
+            Action::Update(update) => update.needs_format_2(),
             Action::Reconcile { apps, .. }
             | Action::Freeze { apps, .. }
             | Action::Unfreeze { apps, .. } => !apps.is_empty(),

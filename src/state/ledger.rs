@@ -8,8 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::stored::{Version, is_default};
 use super::{ByTarget, ChangeId, Kind};
 use crate::document::{Place, Source, Write};
-use crate::fleet::FileRef;
-use crate::fleet::TargetId;
+use crate::fleet::{FileRef, TargetId};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -199,20 +198,17 @@ impl FileWrite {
 
     /// As the ledger keeps it, so that cells with different earlier values are stored together.
     pub fn without_past(&self) -> Self {
-        let mut wrote = self.clone();
-        // An item that was taken out of a list is known only by what it was.
-        wrote
-            .write
-            .before
-            .take_if(|_| self.write.place.item.is_none() || self.write.after.is_some());
-        wrote
+        let mut write = self.write.clone().digested();
+        // An item that was taken out of a list is known only by what it was, and so are lines.
+        let is_needed =
+            write.place.item.is_some() && (write.after.is_none() || !write.place.is_value());
+        write.before.take_if(|_| !is_needed);
+        Self { file: self.file.clone(), write, replaced: self.replaced.clone() }
     }
 
     /// The write that would put the earlier value back.
     pub fn reversed(&self) -> Self {
-        let mut wrote = self.clone();
-        std::mem::swap(&mut wrote.write.before, &mut wrote.write.after);
-        wrote
+        Self { write: self.write.reversed(), ..self.clone() }
     }
 
     /// Whether both leave one value in one place, however that is spelt.

@@ -9,16 +9,18 @@ mod intent;
 mod known;
 mod ledger;
 mod load;
+mod part;
 mod progress;
 mod ring_names;
 mod stand;
 mod stops;
 pub mod stored;
 mod transaction;
+mod update;
 mod world;
 mod writes;
 
-pub use action::{Action, CatchUp, Kind, Merge, Revert, Update};
+pub use action::{Action, CatchUp, Kind, Merge, Revert};
 pub use by_target::ByTarget;
 pub use change::{Change, Reach};
 pub use event::{EventKind, LogEvent};
@@ -26,6 +28,7 @@ pub use id::ChangeId;
 pub use intent::{Intent, IntentFormat, Priority};
 pub use known::{KnownFiles, KnownValues, Reconciling};
 pub use ledger::{Ancestor, Attempt, Entry, Field, FileWrite, Ledger, Pending, Replacement, Turn};
+pub use part::{Part, Parts};
 pub use progress::{
     EndState, Ending, Failure, Pause, Progress, Review, ReviewState, Sickness, Stages, Timers,
     Visit, VisitState,
@@ -33,4 +36,5 @@ pub use progress::{
 pub use ring_names::unknown_ring;
 pub use stops::{Baseline, Freeze, Quarantine, SetAside};
 pub use transaction::{FileChange, Transaction};
+pub use update::Update;
 pub use world::{Fault, RevertInReview, Stored, World, merge_request_number};

@@ -11,6 +11,7 @@ use super::stand::Stand;
 use super::stored::{Version, is_default};
 use super::{ByTarget, ChangeId, Kind, LogEvent, Revert};
 use crate::config::{RingName, Tier};
+use crate::document::Place;
 use crate::fleet::{CellName, TargetId};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -118,6 +119,9 @@ pub struct Timers {
 pub struct Visit {
     pub ring: RingName,
     pub tier: Tier,
+    /// Where the change gives each ring its own edits: the ring whose edits the cell got.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub parts_of: Option<RingName>,
     /// As in the cell's account.
     #[serde(default, skip_serializing_if = "is_default")]
     pub joined: Option<Timestamp>,
@@ -145,6 +149,11 @@ pub struct Visit {
 }
 
 impl Visit {
+    /// Whether it wrote a file as a whole, and so may have put its app on the cell or taken it off.
+    pub fn writes_a_whole_file(&self) -> bool {
+        self.writes.iter().any(|wrote| wrote.write.place == Place::file())
+    }
+
     pub fn runs_every_stage(&self) -> bool {
         self.stages == Stages::All || (self.stages == Stages::ForKind && self.kind == Kind::Config)
     }

@@ -38,7 +38,10 @@ impl<'a> Renamer<'a> {
 
     pub fn action(&mut self, action: &mut Action) {
         let (first, second) = match action {
-            Action::Update(update) => (Some(&mut update.ring), update.through.as_mut()),
+            Action::Update(update) => {
+                update.parts.rings_mut().for_each(|name| self.ring(name));
+                (Some(&mut update.ring), update.through.as_mut())
+            }
             Action::Revert(revert) => (revert.ring.as_mut(), None),
             Action::AddCell { ring, .. } | Action::MoveCell { ring, .. } => (Some(ring), None),
             Action::Freeze { ring, .. } | Action::Unfreeze { ring, .. } => (ring.as_mut(), None),
@@ -65,8 +68,10 @@ impl<'a> Renamer<'a> {
         }
         for visit in progress.visits.values_mut() {
             let name = self.renamed(visit.ring.clone());
-            if name != visit.ring {
-                Arc::make_mut(visit).ring = name;
+            let parts_of = visit.parts_of.clone().map(|name| self.renamed(name));
+            if name != visit.ring || parts_of != visit.parts_of {
+                let visit = Arc::make_mut(visit);
+                (visit.ring, visit.parts_of) = (name, parts_of);
             }
         }
         if let Some(ended) = &mut progress.ended {

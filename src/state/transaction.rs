@@ -22,6 +22,14 @@ pub struct FileChange {
     pub bytes: Option<Bytes>,
     /// The file that it was copied or moved from, whose mode it takes.
     pub origin: Option<String>,
+    /// `None` leaves its mode as it is.
+    pub executable: Option<bool>,
+}
+
+impl FileChange {
+    pub fn to(bytes: Option<Bytes>) -> Self {
+        Self { bytes, origin: None, executable: None }
+    }
 }
 
 #[derive(Clone)]
@@ -185,6 +193,9 @@ impl Transaction {
     /// Changes one of the user's files.
     pub fn write(&mut self, path: &str, change: FileChange) {
         self.fleet_mut().write(path, change.bytes.clone());
+        if let Some(executable) = change.executable {
+            self.fleet_mut().files.set_executable(path, executable);
+        }
         self.written.insert(path.to_owned(), change);
     }
 
@@ -223,7 +234,7 @@ impl Transaction {
                 Stored::Quarantine(cell) => world.quarantines.get(cell).map(|q| encode(&path, q)),
                 Stored::Freeze(id) => world.freezes.get(id).map(|freeze| encode(&path, freeze)),
             };
-            files.insert(path, FileChange { bytes: bytes.transpose()?, origin: None });
+            files.insert(path, FileChange::to(bytes.transpose()?));
         }
         Ok(files)
     }

@@ -12,11 +12,10 @@ use crate::forge::{Proposal, markdown};
 use crate::git::Oid;
 use crate::report::terminal;
 use crate::request::{Actor, Request, Steer};
-use crate::rollout::apps;
 use crate::rollout::decide::decide;
 use crate::rollout::offer::{self, Merging, Reading};
 use crate::rollout::review::{self, Content, MergeRequest, MergeState};
-use crate::rollout::summary;
+use crate::rollout::{apps, summary};
 use crate::state::stored::{decode, encode};
 use crate::state::{Action, Change, ChangeId, FileChange, Intent, Stored, Transaction, World};
 
@@ -138,7 +137,7 @@ fn find_or_open(
             Some(id) => id,
             None => {
                 let path = Stored::Intent(change.id.clone()).path(&session.world().config);
-                let file = FileChange { bytes: Some(encode(&path, &change.intent)?), origin: None };
+                let file = FileChange::to(Some(encode(&path, &change.intent)?));
                 let commit = session.repo.commit(
                     session.tip(),
                     &BTreeMap::from([(path, file)]),

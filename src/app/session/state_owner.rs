@@ -57,5 +57,5 @@ pub(super) fn claim(files: &impl Files, config: &Config) -> Result<Option<(Strin
         return Ok(None);
     }
     let bytes = wanted.map(|file| format!("{file}\n").into_bytes().into());
-    Ok(Some((claim_path(config), FileChange { bytes, origin: None })))
+    Ok(Some((claim_path(config), FileChange::to(bytes))))
 }

@@ -136,6 +136,9 @@ impl Editor<'_> {
             Edit::Patch(patch) => {
                 return patch.operations.iter().try_for_each(|it| self.operate(it));
             }
+            Edit::File(_) => {
+                return Err(Error::refused("a `file` edit must be the only one of its list").into());
+            }
             _ => edit.paths()[0],
         };
         let mut paths = expand(self.edited.document.root(self.doc), path);
@@ -349,6 +352,7 @@ impl Editor<'_> {
             doc: typed
                 .or_else(|| (old.filled().count() > 1).then(|| old.selector(doc, new, Some(doc)))),
             item: None,
+            extent: crate::document::Extent::Value,
         }
     }
 

@@ -74,7 +74,7 @@ fn a_malformed_path_is_refused() {
 fn place(text: &str) -> Place {
     let (text, item) = text.split_once(" + ").map_or((text, None), |(a, b)| (a, Some(b.into())));
     let (text, doc) = text.split_once(" in ").map_or((text, None), |(a, b)| (a, b.parse().ok()));
-    Place { path: path(text), doc, item }
+    Place { doc, item, ..Place::at(path(text)) }
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::{EditReport, EntryReport, MOST_ENTRIES, RingPreview, a_change_of};
-use crate::config::{AppName, Config};
+use crate::config::AppName;
 use crate::rollout::perform::Performed;
 use crate::rollout::preview::Preview;
 use crate::rollout::task::{Operation, Pace, Skip};
@@ -11,12 +11,11 @@ use crate::state::{EndState, FileWrite, Stages, World};
 use crate::words::names;
 
 pub fn entries(world: &World, preview: &Preview, ring: usize) -> Vec<EntryReport> {
-    let config = &*world.config;
     let mut entries: Vec<EntryReport> = Vec::new();
     let mut positions = HashMap::<(&AppName, &[FileWrite], Option<String>), usize>::new();
     let work = preview.work.iter().filter(|done| done.task.wave.ring == ring);
     let work = work
-        .map(|done| (&done.task.cell.name, &done.writes[..], &done.kept[..], note(config, done)));
+        .map(|done| (&done.task.cell.name, &done.writes[..], &done.kept[..], note(world, done)));
     let skipped =
         preview.skipped.iter().filter(|skipped| skipped.wave.ring == ring).map(|skipped| {
             let why = match &skipped.why {
@@ -38,7 +37,7 @@ pub fn entries(world: &World, preview: &Preview, ring: usize) -> Vec<EntryReport
             let edits = writes
                 .iter()
                 .filter(|wrote| wrote.write.changes() && !kept.contains(&wrote.write.place))
-                .map(|wrote| EditReport::new(world, cell, wrote));
+                .flat_map(|wrote| EditReport::each(world, cell, wrote));
             let app = world.fleet.shown(&cell.app);
             let entry =
                 EntryReport { cells: Vec::new(), app, edits: edits.collect(), note, odd: false };
@@ -63,13 +62,25 @@ pub fn entries(world: &World, preview: &Preview, ring: usize) -> Vec<EntryReport
     entries
 }
 
-fn note(config: &Config, done: &Performed) -> Option<String> {
+fn note(world: &World, done: &Performed) -> Option<String> {
+    let config = &world.config;
     let paths = |paths: Vec<String>| names(&paths);
     let what = match &done.task.operation {
-        Operation::Edit(_) | Operation::Undo(_) if !done.changes_files() => {
+        Operation::Edit { .. } | Operation::Undo(_) if !done.changes_files() => {
             Some("holds the value already".into())
         }
-        Operation::Edit(_) | Operation::Refuse(_) => None,
+        _ if done.task.operation.is_an_edit() && done.cell.is_none() => {
+            Some("takes the app off the cell; no stage runs".into())
+        }
+        Operation::Edit { .. }
+            if done
+                .cell
+                .as_ref()
+                .is_some_and(|own| own.file.is_some() && done.task.cell.file.is_none()) =>
+        {
+            Some("puts the app on the cell".into())
+        }
+        Operation::Edit { .. } | Operation::Refuse(_) => None,
         Operation::Undo(undo) if !undo.left.is_empty() => Some(format!(
             "leaves {}, as written since",
             paths(undo.left.iter().map(ToString::to_string).collect())
@@ -107,11 +118,9 @@ fn note(config: &Config, done: &Performed) -> Option<String> {
             done.aliased.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
         )
     });
-    let is_edit = matches!(
-        done.task.operation,
-        Operation::Edit(_) | Operation::Undo(_) | Operation::Replay(_)
-    );
-    let unreconciled = (is_edit && done.stages == Stages::All)
+    let is_new = done.cell.as_ref().is_some_and(|own| own.file != done.task.cell.file)
+        || world.fleet.get(&done.task.cell.name).is_none();
+    let unreconciled = (done.task.operation.is_an_edit() && done.stages == Stages::All && !is_new)
         .then(|| "unreconciled, so every stage runs".to_owned());
     Some([what, kept, aliased, unreconciled].into_iter().flatten().collect::<Vec<_>>().join("; "))
         .filter(|note| !note.is_empty())

@@ -16,11 +16,10 @@ use super::diff::secrets_of;
 use super::forecast::ForecastReport;
 use super::words::clean;
 use crate::config::AppName;
-use crate::document::Source;
+use crate::document::{Contents, Place, Source};
 use crate::error::{Error, Result};
-use crate::fleet::FileRef;
 use crate::fleet::secrets::{MASK, is_secret, without_source};
-use crate::fleet::{CellName, TargetId};
+use crate::fleet::{CellName, FileRef, TargetId};
 use crate::mask::Mask;
 use crate::rollout::preview::Preview;
 use crate::rollout::task::{Operation, Pace};
@@ -125,6 +124,25 @@ pub struct EditReport {
 }
 
 impl EditReport {
+    /// A file that is copied over another shows as the fields that differ, where it has fields.
+    fn each(world: &World, target: &TargetId, wrote: &FileWrite) -> Vec<Self> {
+        let path =
+            world.fleet.get(target).and_then(|own| world.fleet.path_of(own, &wrote.file).ok());
+        let parsed = wrote
+            .write
+            .contents()
+            .map(|own| world.config.parse_file(path.as_ref()?, &own?.bytes).ok());
+        let fields = match parsed {
+            [Some(old), Some(new)] if wrote.write.place == Place::file() => old.diff_by_item(&new),
+            _ => Vec::new(),
+        };
+        let each = fields
+            .into_iter()
+            .map(|write| Self::new(world, target, &FileWrite::new(&wrote.file, write)));
+        let each: Vec<_> = each.collect();
+        if each.is_empty() { vec![Self::new(world, target, wrote)] } else { each }
+    }
+
     fn new(world: &World, target: &TargetId, wrote: &FileWrite) -> Self {
         let (config, write) = (&world.config, &wrote.write);
         let target = world.fleet.get(target);
@@ -135,13 +153,17 @@ impl EditReport {
         // Only its type changes, which its spelling shows.
         let retyped = before == after && write.changes();
         let shown = |source: &Option<Source>, shown: Option<String>| match source {
+            Some(source) if let Some(contents) = source.contents() => Some(size_of_file(contents)),
             Some(_) if secret => Some(MASK.to_owned()),
             Some(source) if retyped || shown.as_deref() == Some("") => {
                 Some(source.value().to_string())
             }
             _ => shown,
         };
-        let path = write.place.path.to_string();
+        let path = match write.place.is_value() {
+            true => write.place.path.to_string(),
+            false => format!("({})", write.place),
+        };
         Self {
             file: wrote.file.clone(),
             shared: shared.map(|(path, _)| path),
@@ -351,6 +373,15 @@ impl RingPreview {
         let what = if has_apps && self.in_order { "more steps for" } else { "other edits to" };
         (all, (!rest.is_empty()).then(|| format!("and {what} {whom}")))
     }
+}
+
+/// What stands for a file's contents, which `--diff` shows.
+fn size_of_file(contents: &Contents) -> String {
+    let size = match contents.text() {
+        Some(text) => count(text.lines().count(), "line"),
+        None => count(contents.bytes.len(), "byte"),
+    };
+    if contents.executable { format!("{size}, executable") } else { size }
 }
 
 fn a_change_of(kind: Kind) -> &'static str {

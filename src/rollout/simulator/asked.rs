@@ -62,7 +62,7 @@ impl Asked {
             after: intent.after.clone(),
             fields: fields.to_vec(),
             apps,
-            file: update.file.name().map(Into::into),
+            file: update.parts[0].file.name().map(Into::into),
             included: update.include.iter().cloned().collect(),
             ..Self::ordinary(number, "", cells)
         }

@@ -58,10 +58,7 @@ impl Story {
     pub fn commit_by_hand(&mut self, cell: Target, model: &serde_json::Value) -> Verdict {
         let mut tx = Transaction::new(&self.world, &"hand".into(), self.now);
         tx.subject = format!("by hand, {} becomes {model}", cell.name);
-        tx.write(
-            cell.path().unwrap(),
-            FileChange { bytes: Some(setting::print(model)), origin: None },
-        );
+        tx.write(cell.path().unwrap(), FileChange::to(Some(setting::print(model))));
         tx.fleet_mut().put(cell);
         self.commit(tx)
     }

@@ -171,7 +171,7 @@ impl Story {
         let mut tx = Transaction::new(&self.world, &"hand".into(), self.now);
         tx.subject = format!("by hand, {} is removed", cell.name.cell);
         for target in self.world.fleet.on(&cell.name.cell) {
-            tx.write(target.path().unwrap(), FileChange { bytes: None, origin: None });
+            tx.write(target.path().unwrap(), FileChange::to(None));
             tx.fleet_mut().remove(&target.name);
         }
         tx

@@ -7,7 +7,7 @@ use crate::config::AppName;
 use crate::document::{Edit, Edits, Path, Typing};
 use crate::fleet::FileRef;
 use crate::rollout::jobs::Work;
-use crate::state::{Action, ChangeId, Intent, Revert, Update};
+use crate::state::{Action, ChangeId, Intent, Part, Revert, Update};
 
 impl Story {
     pub fn open(&mut self, seed: u64) -> Verdict {
@@ -24,8 +24,8 @@ impl Story {
         let number = self.witness.next_number();
         let list = vec![Edit::Set { path: Path::key("a"), value: number.to_string() }];
         let edits = Edits { list, typing: Typing::String, ..Edits::default() };
-        let mut update = Update::new("0".into(), edits);
-        update.file = if app.is_none() { FileRef::Named(OF_ALL.into()) } else { FileRef::Model };
+        let file = if app.is_none() { FileRef::Named(OF_ALL.into()) } else { FileRef::Model };
+        let mut update = Update::new("0".into(), [Part::new(file, edits)]);
         update.apps.extend(app);
         let intent = Intent::new(Action::Update(update.clone()));
         let asked = Asked::new(number, &["a"], &update, &intent);

@@ -10,16 +10,15 @@ use super::shared::{self, OF_ALL, OF_AN_APP};
 use super::{Story, Verdict};
 use crate::config::{AppName, RingName, Tier};
 use crate::document::{Document, Edit, Edits, Path, Typing};
-use crate::fleet::FileRef;
-use crate::fleet::{Target, TargetId};
+use crate::fleet::{FileRef, Target, TargetId};
 use crate::request::{Actor, Promotion, Request, Steer};
 use crate::rollout::decide::decide;
 use crate::rollout::promote::spell_out;
 use crate::rollout::waiting::Waiting;
 use crate::rollout::{hand_edits, jobs};
 use crate::state::{
-    Action, CatchUp, Change, ChangeId, FileWrite, Intent, Kind, Merge, Priority, Revert, Review,
-    ReviewState, Update,
+    Action, CatchUp, Change, ChangeId, FileWrite, Intent, Kind, Merge, Part, Priority, Revert,
+    Review, ReviewState, Update,
 };
 
 impl Story {
@@ -160,7 +159,8 @@ impl Story {
             typing,
             ..Edits::default()
         };
-        let mut update = Update::new(if self.one_in(8) { self.ring() } else { "0".into() }, edits);
+        let ring = if self.one_in(8) { self.ring() } else { "0".into() };
+        let mut update = Update::new(ring, [Part::new(FileRef::Model, edits)]);
         update.through = self.dice.bool().then(|| "all".into());
         update.only = self.one_in(10);
         update.max_tier = self.one_in(6).then(|| "10".parse().unwrap());
@@ -205,9 +205,8 @@ impl Story {
 
     fn aim_at_a_shared_file(&mut self, update: &mut Update) {
         update.apps.retain(|app| !app.is_default());
-        update.file = crate::fleet::FileRef::Named(
-            if update.apps.is_empty() { OF_ALL } else { OF_AN_APP }.into(),
-        );
+        let file = FileRef::Named(if update.apps.is_empty() { OF_ALL } else { OF_AN_APP }.into());
+        update.parts = [Part::new(file, update.parts[0].edits.clone())].into_iter().collect();
         if self.one_in(10) {
             update.tag = Some("x".into());
         }

@@ -176,6 +176,6 @@ pub fn put(tx: &mut Transaction, name: &TargetId, ring: usize, bytes: Bytes) {
     let path = path(name, ring);
     let mut target = layout::candidate(&tx.world().config, &path).unwrap().unwrap().in_ring(ring);
     target.spelling.ring = Some(ring.to_string());
-    tx.write(&path, FileChange { bytes: Some(bytes), origin: None });
+    tx.write(&path, FileChange::to(Some(bytes)));
     tx.fleet_mut().put(target);
 }

@@ -213,7 +213,7 @@ impl Witness {
         let change = after.find(id).unwrap();
         let action = change.as_ref().map(|change| change.action());
         if let Some(Action::Quarantine { cell, .. } | Action::RemoveCell { cell }) = action {
-            self.asked.values_mut().for_each(|asked| drop(asked.halted.remove(cell)));
+            self.asked.values_mut().for_each(|asked| asked.halted.retain(|own| own != cell));
         }
         if !Arc::ptr_eq(&before.fleet, &after.fleet) {
             self.cells.retain(|name, _| after.fleet.get(name).is_some());

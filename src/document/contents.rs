@@ -1,0 +1,87 @@
+//! All that git holds of one file, whether or not it has fields.
+
+use std::sync::Arc;
+
+use base64::Engine as _;
+use base64::prelude::BASE64_STANDARD;
+use serde::{Deserialize, Serialize};
+use similar::TextMerge;
+
+use super::data::is_unprintable;
+use super::is_default;
+use crate::digest::Fingerprint;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "Stored", into = "Stored")]
+pub struct Contents {
+    pub bytes: Arc<[u8]>,
+    pub executable: bool,
+}
+
+impl Contents {
+    /// Another text for the same file.
+    pub fn with_text(&self, text: &str) -> Self {
+        Self { bytes: text.as_bytes().into(), ..*self }
+    }
+
+    /// `None` for a binary file.
+    pub fn text(&self) -> Option<&str> {
+        str::from_utf8(&self.bytes).ok().filter(|text| !text.contains('\0'))
+    }
+
+    /// The same only for the same contents.
+    pub fn digest(&self) -> String {
+        let mode = if self.executable { "executable" } else { "file" };
+        format!("{mode} {}", Fingerprint::of(&self.bytes).0)
+    }
+
+    /// These contents, changed as `base` was to become `new`. As in git, two changes to the same
+    /// or to neighbouring lines do not merge.
+    pub(super) fn merge(&self, base: &Self, new: &Self) -> Option<Self> {
+        let executable =
+            if base.executable == new.executable { self.executable } else { new.executable };
+        let bytes = if self.bytes == base.bytes {
+            new.bytes.clone()
+        } else if self.bytes == new.bytes || base.bytes == new.bytes {
+            self.bytes.clone()
+        } else {
+            let merge = TextMerge::from_lines(base.text()?, self.text()?, new.text()?);
+            (!merge.is_conflicted()).then(|| merge.to_string().into_bytes().into())?
+        };
+        Some(Self { bytes, executable })
+    }
+}
+
+/// Text is stored as it is, so that a reviewer can read it.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Stored {
+    #[serde(default, skip_serializing_if = "is_default")]
+    text: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    base64: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    executable: bool,
+}
+
+impl From<Contents> for Stored {
+    fn from(contents: Contents) -> Self {
+        let is_odd = |c: char| is_unprintable(c) && !"\n\r\t\u{feff}".contains(c);
+        let text = contents.text().filter(|text| !text.contains(is_odd)).map(str::to_owned);
+        let base64 = text.is_none().then(|| BASE64_STANDARD.encode(&contents.bytes));
+        Self { text, base64, executable: contents.executable }
+    }
+}
+
+impl TryFrom<Stored> for Contents {
+    type Error = String;
+
+    fn try_from(Stored { text, base64, executable }: Stored) -> Result<Self, String> {
+        let bytes = match (text, base64) {
+            (Some(text), None) => text.into_bytes(),
+            (None, Some(coded)) => BASE64_STANDARD.decode(coded).map_err(|why| why.to_string())?,
+            _ => return Err("a file has either `text` or `base64`".into()),
+        };
+        Ok(Self { bytes: bytes.into(), executable })
+    }
+}

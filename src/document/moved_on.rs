@@ -1,0 +1,94 @@
+//! Makes a commit's field edits in a file that has moved on, without undoing what was written since.
+
+use super::data::Data;
+use super::lookup::find;
+use super::path::Segment;
+use super::rewrite::conflict;
+use super::{Document, File, Place, Source, Write};
+use crate::error::{Error, Result};
+
+/// `merged` is the merge by lines, if that is clean. It is preferred, as it keeps the commit's comments.
+pub(super) fn carry_over(
+    [base, new]: [&File; 2],
+    file: &File,
+    merged: Option<File>,
+    may_replace: &dyn Fn(&Place) -> bool,
+) -> Result<File> {
+    let (base, new, own) =
+        (base.require_document()?, new.require_document()?, file.require_document()?);
+    let wanted = base.diff_by_item(new);
+    if let Some(write) = wanted.iter().find(|write| item_has_moved_on(own, write, &wanted)) {
+        return Err(written_since(&write.place));
+    }
+    let is_right = |merged: &Document| {
+        let by_name = || wanted.iter().filter(|write| !goes_by_position(&write.place));
+        merged.warnings() == own.warnings()
+            && by_name().all(|write| merged.still_has(write))
+            // Lines cannot tell that an item is there already, further up.
+            && (merged.text() == own.text() || !by_name().any(|write| own.still_has(write)))
+    };
+    if let Some(merged) = merged.filter(|it| it.document.as_ref().is_ok_and(is_right)) {
+        return Ok(merged);
+    }
+    // Undoing the way back from `new` to `base` writes each value as the commit spells it.
+    let mut back = new.diff_by_item(base);
+    let is_astray =
+        |place: &Place| goes_by_position(place) && !has_the_same_shape(own, base, place);
+    if let Some(write) = back.iter().find(|write| is_astray(&write.place)) {
+        return Err(written_since(&write.place));
+    }
+    back.retain(|write| !own.still_has(&write.reversed()));
+    let is_free = |write: &&Write| {
+        let found = own.json_at(&write.place).and_then(|json| Data::from_json(&json).ok());
+        let mut values = write.before.iter().chain(&write.after).map(Source::data).chain(found);
+        // A list or a map would take along whatever else has been put in it.
+        own.still_has(write) || (values.all(|it| !it.has_children()) && may_replace(&write.place))
+    };
+    match back.iter().find(|write| !is_free(write)) {
+        Some(write) => Err(written_since(&write.place)),
+        None => Ok(file.with_document(own.undo(&back)?)),
+    }
+}
+
+fn written_since(place: &Place) -> Error {
+    conflict(&format!("`{}` has been changed", place.path))
+}
+
+/// Whether someone else has edited an item that the commit adds or removes. Going on would leave
+/// the list with two versions of it.
+fn item_has_moved_on(own: &Document, write: &Write, all: &[Write]) -> bool {
+    if write.place.item.is_none() {
+        return false;
+    }
+    let list = |it: &Write| (it.place.path.clone(), it.place.doc.clone());
+    let siblings = || all.iter().filter(|other| list(other) == list(write));
+    match own.json_at(&write.place).and_then(|json| Data::from_json(&json).ok()) {
+        // An item with a name is found by that.
+        Some(found) => !siblings()
+            .flat_map(|it| it.before.iter().chain(&it.after))
+            .any(|it| it.data().same(&found)),
+        None => {
+            write.after.is_none() && siblings().any(|it| it.after.is_some() && !own.still_has(it))
+        }
+    }
+}
+
+fn is_index(segment: &Segment) -> bool {
+    matches!(segment, Segment::Index(_))
+}
+
+fn goes_by_position(place: &Place) -> bool {
+    place.path.0.iter().chain(place.doc.as_ref().map(|doc| &doc.0)).any(is_index)
+}
+
+/// Whether each index on the way to `place` is into a list that has kept its length.
+fn has_the_same_shape(own: &Document, base: &Document, place: &Place) -> bool {
+    let lengths = |document: &Document| {
+        let root = document.homes(place).first().map(|home| document.root(*home));
+        let depths = (0..place.path.0.len()).filter(|depth| is_index(&place.path.0[*depth]));
+        let lists = depths.map(|depth| Some(find(root?, &place.path.prefix(depth))?.open().len()));
+        let documents = place.doc.iter().filter(|doc| is_index(&doc.0));
+        lists.chain(documents.map(|_| Some(document.roots().len()))).collect::<Vec<_>>()
+    };
+    lengths(own) == lengths(base)
+}

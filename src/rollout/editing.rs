@@ -1,0 +1,241 @@
+//! Carries out an update's edits, or takes them back, in one target's files.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::lens::Lens;
+use super::perform::{FileEdit, Performed};
+use super::task::{Replay, Undo};
+use super::{kind, repairs, selectors, substrings};
+use crate::config::pattern::inside_repository;
+use crate::document::{Applied, Document, File, Place, Write};
+use crate::error::{Error, Result};
+use crate::fleet::files::{folder_of, is_under};
+use crate::fleet::owners::Owner;
+use crate::fleet::{FileRef, ModelFile, Target, layout, secrets};
+use crate::state::{Change, Entry, Field, FileWrite, Kind, Part, Stages};
+
+/// One file, before and after.
+struct Changed {
+    path: String,
+    old: File,
+    new: File,
+}
+
+impl Performed {
+    pub(super) fn edit(
+        &mut self,
+        lens: &Lens<'_>,
+        change: &Change,
+        kind: Kind,
+        parts: &[Arc<Part>],
+        replay: Option<&Replay>,
+    ) -> Result<()> {
+        self.kind = kind;
+        let mut files = Vec::new();
+        for (path, parts) in lens.by_file(parts)? {
+            let (name, first) = (&parts[0].file, self.writes.len());
+            let old = lens.file(name)?;
+            let mut new = old.clone();
+            for part in parts {
+                new = self.edit_part(lens, change, part, &new, replay)?;
+            }
+            let writes = &self.writes[first..];
+            let stays = |entry: &Entry| {
+                (entry.age > change.age() && new.still_has(&entry.wrote.write))
+                    || substrings::outlasts(&entry.wrote, writes)
+            };
+            let displaced = lens.displaced(&FileWrite::fields(writes));
+            self.displaced.extend(displaced.into_iter().filter(|entry| !stays(entry)));
+            if let Ok(document) = &new.document
+                && replay.is_some()
+                && lens.cell.quarantined
+            {
+                let text = repairs::unrepaired(lens, name, document, writes, &self.kept);
+                self.unrepaired.insert(path.clone(), text);
+            }
+            files.push(Changed { path, old, new });
+        }
+        self.write_all(lens, &files)?;
+        let is_whole = |part: &&Arc<Part>| part.edits.rewrite().is_some();
+        let model = self.cell.as_ref().and_then(|own| own.file.as_ref());
+        parts.iter().filter(is_whole).try_for_each(|part| require_its_own(lens, model, part))
+    }
+
+    fn edit_part(
+        &mut self,
+        lens: &Lens<'_>,
+        change: &Change,
+        part: &Part,
+        old: &File,
+        replay: Option<&Replay>,
+    ) -> Result<File> {
+        let file = &part.file;
+        let adapted = replay.map(|replay| repairs::adapt(lens, part, &replay.options, old));
+        let edits = adapted.as_ref().unwrap_or(&part.edits);
+        let may_replace =
+            |place: &Place| may_replace(lens, change, &Field::new(file, place.clone()));
+        let applied = old.apply(edits, &may_replace).map_err(|error| match file.name() {
+            _ if part.edits.rewrite().is_some() => {
+                secrets::without_source(&lens.world.config, error)
+                    .context(file.name().unwrap_or("the model"))
+            }
+            Some(name) if old.contents.is_none() => Error::refused(format!("no file `{name}`"))
+                .hint("to skip such cells, pass --if-present"),
+            _ => error,
+        })?;
+        let Some(Applied { file: mut new, writes, aliased, warnings }) = applied else {
+            return Ok(old.clone());
+        };
+        kind::hold_to(lens, self.kind, file, [old, &new], &writes)?;
+        let record = |write: Write| match (&old.document, &new.document) {
+            (Ok(old), Ok(new)) if write.place.is_value() => {
+                substrings::record(lens, file, edits, [old, new], write)
+            }
+            _ => FileWrite::new(file, write),
+        };
+        self.writes.extend(writes.iter().cloned().map(record));
+        if let Some(replay) = replay {
+            let mended =
+                repairs::protect(lens, change, file, &replay.options, [old, &new], &writes)?;
+            self.kept.extend(mended.kept);
+            new = mended.file;
+        }
+        self.warnings.extend(warnings);
+        self.aliased.extend(aliased);
+        Ok(new)
+    }
+
+    pub(super) fn undo(&mut self, lens: &Lens<'_>, undo: &Undo) -> Result<()> {
+        self.kind = undo.kind;
+        let mut files = Vec::new();
+        let paths = undo.writes.iter().map(|wrote| lens.path(&wrote.file));
+        for path in paths.collect::<Result<BTreeSet<_>>>()? {
+            let own =
+                undo.writes.iter().filter(|wrote| lens.path(&wrote.file).as_ref() == Ok(&path));
+            let own: Vec<_> = own.cloned().collect();
+            let writes: Vec<_> = own.iter().map(|wrote| wrote.write.clone()).collect();
+            let (name, old) = (&own[0].file, lens.file(&own[0].file)?);
+            let new = old.undo(&writes)?;
+            if let (Ok(old), Ok(new)) = (&old.document, &new.document) {
+                self.writes.extend(substrings::record_undo(name, old, new, &own));
+            }
+            let texts = own.iter().filter(|wrote| !wrote.write.place.is_value());
+            self.writes.extend(texts.map(FileWrite::reversed));
+            if lens.cell.quarantined {
+                let text = repairs::unrepaired_after_undo(lens, name, &writes);
+                self.unrepaired.extend(text.map(|text| (path.clone(), text)));
+            }
+            files.push(Changed { path, old, new });
+        }
+        self.write_all(lens, &files)
+    }
+
+    fn write_all(&mut self, lens: &Lens<'_>, files: &[Changed]) -> Result<()> {
+        // A model that gets another ending goes first, and then comes.
+        let changed = files.iter().filter(|file| file.old.contents != file.new.contents);
+        let (kept, removed): (Vec<_>, Vec<_>) =
+            changed.partition(|file| file.new.contents.is_some());
+        removed.into_iter().chain(kept).try_for_each(|file| self.write(lens, file))?;
+        let pending = lens.world.ledger.pending(&lens.cell.name).is_some();
+        self.stages = match &self.cell {
+            None => Stages::None,
+            Some(cell) if lens.is_vacant() || cell.file != lens.cell.file => Stages::All,
+            // A cell that already holds the value runs no stage, unless they never passed for it.
+            Some(_) if self.changes_files() || pending => Stages::ForKind,
+            Some(_) => Stages::None,
+        };
+        Ok(())
+    }
+
+    fn write(&mut self, lens: &Lens<'_>, Changed { path, old, new }: &Changed) -> Result<()> {
+        let (world, cell) = (lens.world, lens.cell);
+        let model = match &old.contents {
+            Some(_) => cell.file.clone().filter(|own| own.path == *path),
+            None => model_at(lens, path),
+        };
+        let [before, after] = [old, new].map(|own| own.contents.as_ref());
+        // What had fields must not end up unreadable. A new file may be a template.
+        if after.is_some() && (model.is_some() || old.document.is_ok()) {
+            new.require_document()
+                .map_err(|error| secrets::without_source(&world.config, error))?;
+        }
+        if let Ok(document) = &new.document {
+            self.validate(world, path, old.document.as_ref().ok(), document, model.is_some())?;
+        }
+        if let Some(model) = model {
+            let edited = new.document.as_ref().ok().map(|own| with_model(lens, model, own));
+            self.cell = edited.transpose()?;
+        }
+        let was_executable = before.map(|own| own.executable);
+        self.files.push(FileEdit {
+            executable: after.map(|own| own.executable).filter(|own| Some(*own) != was_executable),
+            ..FileEdit::new(
+                path,
+                before.map(|own| own.bytes.clone()),
+                after.map(|own| own.bytes.clone()),
+            )
+        });
+        Ok(())
+    }
+}
+
+/// What a new file at this path would be, if that is the target's model.
+fn model_at(lens: &Lens<'_>, path: &str) -> Option<ModelFile> {
+    let found = layout::candidate(&lens.world.config, path)?.ok()?;
+    (found.name == lens.cell.name).then_some(found.file)
+}
+
+fn with_model(lens: &Lens<'_>, file: ModelFile, document: &Document) -> Result<Target> {
+    let (world, cell) = (lens.world, lens.cell);
+    let mut edited = cell.with_model(world.fleet.read_model(cell, document)?);
+    if !cell.quarantined
+        && world.config.rings.iter().any(|ring| !ring.having.is_empty())
+        && selectors::decides(world, cell)
+    {
+        let ring = layout::ring_at(&world.config, &file.path, || Ok(document.clone()));
+        edited.ring = ring.ok_or_else(|| {
+            Error::refused("the model would be in no ring")
+                .hint("give it values that the `where` of some ring takes in")
+        })?;
+    }
+    edited.file = Some(file);
+    Ok(edited)
+}
+
+/// Whether a commit may write over a value that differs from the one that it started from.
+///
+/// Say that 1.1 is rolling out, and a commit is made that sets 1.2 where main still has 1.0. It
+/// follows 1.1 through the rings, as any younger change would. But it knows nothing of a part
+/// that a `--replace` has put in the string, nor of a hand edit made while its MR was open.
+fn may_replace(lens: &Lens<'_>, change: &Change, field: &Field) -> bool {
+    let last =
+        lens.entries().iter().rfind(|entry| lens.relate(&entry.wrote.field(), field).overlaps());
+    match last.filter(|entry| lens.still_has(&entry.wrote)) {
+        Some(entry) => entry.wrote.replaced.is_none(),
+        None => !change.is_unmerged(),
+    }
+}
+
+/// An intent can be written by hand, and must not put a file just anywhere. `model` is the target's
+/// after the edit.
+fn require_its_own(lens: &Lens<'_>, model: Option<&ModelFile>, part: &Part) -> Result<()> {
+    let (world, path) = (lens.world, lens.path(&part.file)?);
+    inside_repository(&path)?;
+    let is_by_the_model = model.is_some_and(|own| {
+        own.path == path || (own.owns_folder && is_under(&path, folder_of(&own.home)))
+    });
+    let is_named_for_it = matches!(&part.file, FileRef::Named(name) if name.contains("{cell}"));
+    let is_its_own = match world.fleet.owner(&path)? {
+        Owner::Model(owner) | Owner::File(owner, _) if owner == lens.cell.name => true,
+        Owner::Model(_) | Owner::File(..) => is_by_the_model,
+        Owner::Shared(readers) => readers.has(lens.cell),
+        Owner::Nobody if layout::is_ours(&world.config, &path) => false,
+        Owner::Nobody => is_by_the_model || is_named_for_it,
+    };
+    if is_its_own {
+        return Ok(());
+    }
+    Err(Error::refused(format!("{path} is no file of {}", lens.cell.name))
+        .hint("change it in an ordinary MR, or give it to the cell with `files` under [fleet]"))
+}
