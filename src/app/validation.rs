@@ -15,6 +15,7 @@ use super::secrecy::Secrets;
 use crate::disk;
 use crate::error::{Error, Result};
 use crate::fleet::files::{Bytes, Files};
+use crate::fleet::owners::Owner;
 use crate::fleet::secrets;
 use crate::git::MergedFile;
 use crate::git::checkout::Checkout;
@@ -39,9 +40,69 @@ pub fn intent(session: &Session, preview: &mut Preview) -> Result<()> {
     if !preview.errors.is_empty() || !has_commands(session) {
         return Ok(());
     }
-    let files = preview.files();
+    let files = without_scripts(session, preview.files(), &mut preview.warnings);
     add(edits(session, &files, &Cancel::default())?, preview);
     render::add_to(preview, session, &files, &|side| checkout_of(session, &files, side))
+}
+
+/// A commit or a copy can bring a script, which nobody has approved yet. Main's version stands in
+/// for it, or an empty file, so that what refers to a new one still finds it.
+fn without_scripts(
+    session: &Session,
+    files: Vec<FileEdit>,
+    warnings: &mut Vec<Error>,
+) -> Vec<FileEdit> {
+    let (fleet, config) = (&session.world().fleet, &session.world().config);
+    let scripts = Scripts::of(config, &fleet.files);
+    let is_held_back = |file: &FileEdit| {
+        let is_a_field_edit = || file.before.is_some() && has_fields(session, file);
+        file.edited && file.origin.is_none() && scripts.include(config, file) && !is_a_field_edit()
+    };
+    let (held_back, mut files): (Vec<_>, Vec<_>) = files.into_iter().partition(is_held_back);
+    warnings.extend(not_validated(&Vec::from_iter(held_back.iter().map(|own| own.path.clone()))));
+    let new = held_back.iter().filter(|file| file.before.is_none());
+    files.extend(new.map(|file| FileEdit {
+        edited: false,
+        ..FileEdit::new(&file.path, None, Some(Bytes::default()))
+    }));
+    files
+}
+
+fn has_fields(session: &Session, file: &FileEdit) -> bool {
+    let config = &session.world().config;
+    file.after.as_ref().is_some_and(|bytes| config.parse_file(&file.path, bytes).is_ok())
+}
+
+fn not_validated(paths: &[String]) -> Option<Error> {
+    (!paths.is_empty()).then(|| {
+        Error::refused(format!("not validated: {}", names(paths)))
+            .hint("validators and renders get main's version of whatever may be a script or a link")
+    })
+}
+
+/// Validators are given models and data files. So where only other files change, or some go, they
+/// are asked about the models of the cells that own or read those.
+fn models_beside(
+    session: &Session,
+    others: &[&FileEdit],
+    all: &[FileEdit],
+) -> Result<Vec<FileEdit>> {
+    let (fleet, mut paths) = (&session.world().fleet, BTreeSet::new());
+    for file in others {
+        let targets: Vec<_> = match fleet.owner(&file.path)? {
+            Owner::File(name, _) => fleet.get(&name).into_iter().collect(),
+            Owner::Shared(readers) => fleet.targets().filter(|own| readers.has(own)).collect(),
+            Owner::Model(_) | Owner::Nobody => Vec::new(),
+        };
+        paths.extend(targets.into_iter().filter_map(|own| own.path()));
+    }
+    all.iter().for_each(|file| _ = paths.remove(file.path.as_str()));
+    paths.into_iter().map(|path| unedited(session, path)).collect()
+}
+
+fn unedited(session: &Session, path: &str) -> Result<FileEdit> {
+    let bytes = session.world().fleet.files.read(path)?;
+    Ok(FileEdit { edited: false, ..FileEdit::new(path, bytes.clone(), bytes) })
 }
 
 fn has_commands(session: &Session) -> bool {
@@ -56,12 +117,23 @@ fn add(findings: Findings, preview: &mut Preview) {
 
 /// Runs main's validators on edited files, in a private checkout that holds all the edits.
 pub fn edits(session: &Session, files: &[FileEdit], cancel: &Cancel) -> Result<Findings> {
-    let mut edited: Vec<_> =
-        files.iter().filter(|file| file.edited && file.after.is_some()).collect();
+    if session.world().config.validate.commands.is_empty() {
+        return Ok(Findings::default());
+    }
     // Each reader of a shared file brings the same edit.
-    edited.dedup_by_key(|file| &file.path);
-    let checkout = |side| checkout_of(session, files, side);
-    judge(session, &Subject { files, data: edited, others: Vec::new() }, &checkout, cancel)
+    let edited =
+        BTreeMap::from_iter(files.iter().filter(|own| own.edited).map(|own| (&own.path, own)));
+    let (mut data, mut others): (Vec<_>, Vec<_>) =
+        edited.into_values().partition(|own| has_fields(session, own));
+    let models = models_beside(session, &others, files)?;
+    data.extend(&models);
+    others.retain(|file| file.after.is_some());
+    judge(
+        session,
+        &Subject { files, data, others },
+        &|side| checkout_of(session, files, side),
+        cancel,
+    )
 }
 
 fn checkout_of(session: &Session, files: &[FileEdit], side: Side) -> Result<Checkout> {
@@ -71,11 +143,13 @@ fn checkout_of(session: &Session, files: &[FileEdit], side: Side) -> Result<Chec
     let mut rewritten = BTreeMap::new();
     for file in files {
         let (path, bytes) = (file.path.clone(), side.of(file).clone());
-        if let (Some(_), Some(_), Some(bytes)) = (&file.before, &file.after, bytes) {
+        if let (Some(_), Some(_), Some(bytes), None) =
+            (&file.before, &file.after, bytes, file.executable)
+        {
             rewritten.insert(path, bytes);
         } else if side == Side::After {
             rewritten.remove(&path);
-            through_git.insert(path, change(file));
+            through_git.insert(path, file.change());
         }
     }
     let checkout = checkout_with(session, &through_git)?;
@@ -118,24 +192,17 @@ pub fn ordinary(
             others.iter().filter(|file| file.after.is_none()).map(|file| &file.path).collect();
         let models = touched.iter().filter_map(|cell| Some(&cell.file.as_ref()?.path));
         for own in models.filter(|path| !removed.contains(path)) {
-            let (path, model) = (own.clone(), fleet.files.read(own)?);
-            let unedited = FileEdit { edited: false, ..FileEdit::new(&path, model.clone(), model) };
-            data.entry(own).or_insert(unedited);
+            data.entry(own).or_insert(unedited(session, own)?);
         }
     }
     let checkout = |side: Side| {
         let changed = files.iter().filter(|_| side == Side::After);
-        checkout_with(session, &changed.map(|file| (file.path.clone(), change(file))).collect())
+        checkout_with(session, &changed.map(|file| (file.path.clone(), file.change())).collect())
     };
     let others = others.iter().filter(|file| file.after.is_some()).collect();
     let subject = Subject { files: &files, data: data.values().collect(), others };
     let mut findings = judge(session, &subject, &checkout, &Cancel::default())?;
-    if !held_back.is_empty() {
-        let unseen = Error::refused(format!("not validated: {}", names(&held_back)));
-        findings.warnings.push(unseen.hint(
-            "validators and renders get main's version of whatever may be a script or a link",
-        ));
-    }
+    findings.warnings.extend(not_validated(&held_back));
     add(findings, preview);
     render::add_to(preview, session, &files, &checkout)
 }
@@ -159,10 +226,6 @@ impl Side {
     fn of(self, file: &FileEdit) -> &Option<Bytes> {
         if self == Self::Before { &file.before } else { &file.after }
     }
-}
-
-fn change(file: &FileEdit) -> FileChange {
-    file.change()
 }
 
 fn checkout_with(session: &Session, files: &BTreeMap<String, FileChange>) -> Result<Checkout> {

@@ -230,7 +230,7 @@ fn replays(
     for change in changes {
         let Some(update) = change.action().update() else { continue };
         // A shared file is as its ring has it, whoever reads it.
-        let parts = parts::owed(lens, &change, update, ring);
+        let mut parts = parts::owed(lens, &change, update, ring);
         if parts.is_empty()
             || undo::reverted_by(world, &change, cell, ring).is_some()
             || undo::is_reverted_on_an_ancestor(world, &change, cell, ring)
@@ -238,11 +238,11 @@ fn replays(
             continue;
         }
         // It named an earlier cell of this name.
-        if !update.cells.is_empty()
-            && change.end_state().is_some()
-            && world.ledger.joined(&cell.name) > Some(change.age())
-        {
-            continue;
+        if change.end_state().is_some() && world.ledger.joined(&cell.name) > Some(change.age()) {
+            parts.retain(|part| update.cells.is_empty() && part.cell.is_none());
+            if parts.is_empty() {
+                continue;
+            }
         }
         let is_given_up = |field: &Field| {
             let named = |path: &Path| Field { place: Place::at(path.clone()), ..field.clone() };

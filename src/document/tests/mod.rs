@@ -4,6 +4,7 @@ mod generate;
 mod paths;
 mod random;
 mod reading;
+mod rewrites;
 mod selectors;
 mod stored;
 mod writes;

@@ -235,7 +235,7 @@ fn check(format: Format, file: &str, read: fn(&str) -> Option<Value>) {
 }
 
 /// An edit, the data after it, and whether it may take comments with it.
-fn random_edit(rng: &mut Rng, format: Format, data: &Value) -> (Edit, Value, bool) {
+pub fn random_edit(rng: &mut Rng, format: Format, data: &Value) -> (Edit, Value, bool) {
     let (mut expected, mut pointer) = (data.clone(), String::new());
     let mut steps = Vec::new();
     loop {

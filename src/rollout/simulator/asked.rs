@@ -25,6 +25,10 @@ pub struct Asked {
     pub reach: BTreeMap<usize, u8>,
     pub max_tier: u8,
     pub cells: Vec<TargetId>,
+    /// With `--for`: the rings that it has edits for.
+    pub rings: Option<BTreeSet<usize>>,
+    /// From a commit: the targets whose files that edits. They are not named, as `cells` are.
+    pub targets: Option<BTreeSet<TargetId>>,
     pub tag: Option<String>,
     pub only: bool,
     pub start: Option<Timestamp>,
@@ -79,6 +83,8 @@ impl Asked {
             reach,
             max_tier: 100,
             cells,
+            rings: None,
+            targets: None,
             tag: None,
             only: false,
             start: None,
@@ -103,6 +109,8 @@ impl Asked {
         self.file.is_none()
             && (self.cells.is_empty() || self.cells.contains(name))
             && self.filters_pass(name, cell)
+            && self.rings.as_ref().is_none_or(|rings| rings.contains(&cell.ring))
+            && self.targets.as_ref().is_none_or(|targets| targets.contains(name))
     }
 
     pub fn names(&self, cell: &CellName) -> bool {
@@ -126,6 +134,10 @@ impl std::fmt::Display for Asked {
         let Self { number, reach, cells, tag, only, .. } = self;
         let (cells, apps) = (names(cells), names(&Vec::from_iter(&self.apps)));
         write!(f, "{number} for {apps} in {reach:?}, cells [{cells}], tag {tag:?}, only {only}")?;
+        self.rings.iter().try_for_each(|rings| write!(f, ", for rings {rings:?}"))?;
+        self.targets.iter().try_for_each(|own| {
+            write!(f, ", for {}", Vec::from_iter(own.iter().map(|it| &**it)).join(" "))
+        })?;
         let included = names(&Vec::from_iter(&self.included));
         self.file.iter().try_for_each(|file| write!(f, ", file {file}, including [{included}]"))
     }

@@ -108,8 +108,10 @@ impl Witness {
                 let is_covered = cell.overtaken.contains(&asked.number)
                     && (asked.ended == Some(EndState::Superseded) || !cell.caught_up);
                 // A copy, or a cell that moved outward, was not where the change went.
-                let came_later =
-                    cell.caught_up && (!asked.cells.is_empty() || cell.own.contains("moved"));
+                let came_later = cell.caught_up
+                    && (!asked.cells.is_empty()
+                        || asked.targets.is_some()
+                        || cell.own.contains("moved"));
                 let is_merged = asked
                     .fields
                     .iter()

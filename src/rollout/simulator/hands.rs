@@ -148,7 +148,12 @@ impl Story {
             self.witness.cells.insert(target.name.on(&new), watched);
             let bytes = fleet.files.require(target.path().unwrap()).unwrap();
             setting::put(&mut tx, &target.name.on(&new), cell.ring, bytes);
+            for own in fleet.other_files(target).unwrap() {
+                let path = own.name.replace("{cell}", &new);
+                tx.write(&path, FileChange::to(fleet.files.require(&own.path).ok()));
+            }
         }
+        self.witness.whole.renamed(&cell.name.cell, &new);
         self.witness.saw.insert("a renamed cell");
         self.commit(tx)
     }
@@ -172,6 +177,9 @@ impl Story {
         tx.subject = format!("by hand, {} is removed", cell.name.cell);
         for target in self.world.fleet.on(&cell.name.cell) {
             tx.write(target.path().unwrap(), FileChange::to(None));
+            for own in self.world.fleet.other_files(target).unwrap() {
+                tx.write(&own.path, FileChange::to(None));
+            }
             tx.fleet_mut().remove(&target.name);
         }
         tx

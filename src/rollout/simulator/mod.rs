@@ -5,6 +5,7 @@
 
 mod apps;
 mod asked;
+mod commits;
 mod engine;
 mod files;
 mod hands;
@@ -14,6 +15,7 @@ mod promises;
 mod setting;
 mod shared;
 mod watched;
+mod whole_files;
 mod witness;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -33,6 +35,9 @@ use crate::state::{Change, World};
 const RUNS: u64 = 100;
 /// The stories of this seed and of all later ones have several apps.
 const WITH_APPS: u64 = 1_000_000_000;
+/// From this seed on, people also roll out commits, copies and edits for some rings. Half of these
+/// stories have apps.
+const WITH_COMMITS: u64 = 2 * WITH_APPS;
 /// From this many stories on, each of `SIGHTS` must have come up several times.
 const MANY: usize = 3000;
 /// Later seeds that have found a fault. They are played in every run.
@@ -143,7 +148,7 @@ fn the_promises_hold_and_the_queue_drains() {
             let runs = 0..std::env::var("RINGCTL_SIM_RUNS").map_or(RUNS, |runs| number(&runs));
             let known =
                 KNOWN.iter().copied().chain(KNOWN_WITH_APPS.iter().map(|seed| WITH_APPS + seed));
-            runs.map(|run| run / 2 + run % 2 * WITH_APPS).chain(known).collect()
+            runs.map(|run| run / 3 + run % 3 * WITH_APPS).chain(known).collect()
         }
     };
     let many = seeds.len() >= MANY;

@@ -38,7 +38,7 @@ impl Story {
     }
 
     /// One app, or now and then several. Where there is only the default app, nobody names it.
-    fn some_apps(&mut self) -> Vec<AppName> {
+    pub fn some_apps(&mut self) -> Vec<AppName> {
         if self.apps.is_empty() {
             return Vec::new();
         }
@@ -66,7 +66,7 @@ impl Story {
     }
 
     /// `None` when it is refused, which is no fault.
-    fn author(&mut self, intent: Intent, asked: Option<Asked>) -> Verdict<Option<ChangeId>> {
+    pub fn author(&mut self, intent: Intent, asked: Option<Asked>) -> Verdict<Option<ChangeId>> {
         let action = intent.action.clone();
         let request = Request::Author { intent: Box::new(intent), break_glass: None };
         // Authors' clocks differ.
@@ -298,6 +298,9 @@ impl Story {
     }
 
     pub fn something_happens(&mut self) -> Verdict {
+        if self.witness.whole.is_drawn && self.one_in(4) {
+            return self.something_new_is_asked_for();
+        }
         if !self.apps.is_empty() && self.one_in(4) {
             return self.something_happens_to_apps();
         }

@@ -46,6 +46,7 @@ impl Witness {
     pub fn launched(&mut self, world: &World, job: &Job, running: &[Job]) -> Verdict {
         self.stages_take_turns(job, running)?;
         self.reader_launched(job)?;
+        self.whole.launched(job);
         let (name, cell) = (&job.cell, &self.cells[&job.cell]);
         ensure(running.iter().all(|other| other.cell != *name), || {
             format!("promise 1: two jobs run on {name} at once")
@@ -288,9 +289,11 @@ impl Witness {
         // Only a change that is done counts as opened to the tiers that nobody promoted it to.
         let stays_low = (asked.only && asked.max_tier < 100)
             || (state == EndState::Superseded && asked.reach.values().any(|tier| *tier < 100));
-        let whole_rings = asked.cells.is_empty() && asked.tag.is_none() && !stays_low;
+        let whole_rings =
+            asked.cells.is_empty() && asked.targets.is_none() && asked.tag.is_none() && !stays_low;
         self.uneven.extend(asked.places().filter(|_| !whole_rings || state == EndState::Cancelled));
-        self.by_ring.extend(asked.places().filter(|_| asked.only || !asked.reach.contains_key(&0)));
+        let is_by_ring = asked.only || !asked.reach.contains_key(&0) || asked.rings.is_some();
+        self.by_ring.extend(asked.places().filter(|_| is_by_ring));
         let finished =
             matches!(state, EndState::Done | EndState::Superseded) && !self.reverted.contains(id);
         let mut lacking = self.cells.iter().filter(|(name, cell)| {
@@ -315,6 +318,7 @@ impl Witness {
     /// Once all has drained, every cell runs its model, and one that caught up is like its ring.
     pub fn all_is_settled(&mut self, world: &World) -> Verdict {
         self.readers_are_settled()?;
+        self.whole_files_are_settled(world)?;
         for (name, cell) in &self.cells {
             ensure(cell.live == cell.model && !cell.is_new, || {
                 format!("drains: {name} runs {}, not {}", cell.live, cell.model)

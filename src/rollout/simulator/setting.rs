@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::witness::Witness;
-use super::{Story, WITH_APPS, shared};
+use super::{Story, WITH_APPS, WITH_COMMITS, shared, whole_files};
 use crate::config::{AppName, Config};
 use crate::fleet::files::Bytes;
 use crate::fleet::{TargetId, layout};
@@ -40,7 +40,7 @@ fn config(seed: u64, layout: &str) -> Settings {
     let mut dice = fastrand::Rng::with_seed(seed);
     let mut one_of = |options: &[&'static str]| options[dice.usize(..options.len())];
     let mut text = format!(
-        "format = 1\n{layout}\nfleet.deployment_fields = ['{VERSION}']\n{}{}{}",
+        "format = 1\n{layout}\nfleet.files = ['f/{{cell}}/*']\nfleet.deployment_fields = ['{VERSION}']\n{}{}{}",
         one_of(&["", "fleet.quarantine_dir = 'q'\n"]),
         one_of(&["", "engine.parallel = 1\n", "engine.skip_superseded = true\n"]),
         one_of(&["", "", "", "", "", "validate.schema = 'schema.json'\n"]),
@@ -97,7 +97,7 @@ pub fn as_seen(model: &Value) -> Value {
 
 pub fn story(seed: u64) -> Story {
     let mut dice = fastrand::Rng::with_seed(seed);
-    let has_apps = seed >= WITH_APPS;
+    let has_apps = if seed >= WITH_COMMITS { dice.bool() } else { seed >= WITH_APPS };
     let configs = &CONFIGS[usize::from(has_apps)];
     let (settings, config) = &configs[dice.usize(..configs.len())];
     let apps = if has_apps { &["api", "web"][..dice.usize(1..3)] } else { &[] };
@@ -109,6 +109,9 @@ pub fn story(seed: u64) -> Story {
     for ring in (0..RINGS).filter(|ring| Some(*ring) != empty_ring) {
         for number in 0..dice.usize(1..if has_apps { 3 } else { 4 }) {
             let name = own(&format!("c{ring}{number}"));
+            if seed >= WITH_COMMITS {
+                files.extend(whole_files::first_files(&name.cell));
+            }
             for (name, model) in models(&mut dice, &name, &apps, shares) {
                 files.insert(path(&name, ring), print(&model));
             }

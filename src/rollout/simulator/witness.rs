@@ -14,6 +14,7 @@ use super::promises::{ensure, is_urgent, read};
 use super::setting::{RINGS, VERSION, as_seen};
 use super::shared::Shared;
 use super::watched::Watched;
+use super::whole_files::WholeFiles;
 use crate::config::AppName;
 use crate::fleet::{Target, TargetId};
 use crate::request::Steer;
@@ -58,6 +59,16 @@ pub const SIGHTS: &[&str] = &[
     "an included reader",
     "a shared write taken back",
     "a reader that a revert passed by",
+    "edits for some rings",
+    "a commit to a model that has moved on",
+    "lines that merge",
+    "an added file",
+    "a removed file",
+    "a copied file",
+    "a file that is caught up on",
+    "a file that is taken back",
+    "an app put on a cell",
+    "an app taken off a cell",
 ];
 
 pub struct Witness {
@@ -76,6 +87,7 @@ pub struct Witness {
     pub reverted: BTreeSet<ChangeId>,
     pub frozen: Frozen,
     pub shared: Shared,
+    pub whole: WholeFiles,
     /// The targets on which each restore has replayed something.
     pub replayed: BTreeMap<ChangeId, BTreeSet<TargetId>>,
 }
@@ -98,6 +110,7 @@ impl Witness {
             reverted,
             frozen: Frozen::default(),
             shared: Shared::new(world),
+            whole: WholeFiles::new(world),
             replayed: BTreeMap::new(),
         }
     }
@@ -166,6 +179,7 @@ impl Witness {
 
     pub fn ended(&mut self, job: &Job, passed: bool, now: Timestamp) -> Verdict {
         self.shared.ended(job, passed);
+        self.whole.ended(job, passed);
         if passed && job.work == Work::Checks {
             self.reader_passed(&job.cell);
         }
@@ -216,6 +230,7 @@ impl Witness {
             self.asked.values_mut().for_each(|asked| asked.halted.retain(|own| own != cell));
         }
         if !Arc::ptr_eq(&before.fleet, &after.fleet) {
+            self.whole_files_committed([before, after], id, running, now)?;
             self.cells.retain(|name, _| after.fleet.get(name).is_some());
             let mut edits = Vec::new();
             for cell in after.fleet.targets().filter(|cell| {
