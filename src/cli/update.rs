@@ -74,7 +74,10 @@ pub fn run(global: &Global, mut args: Args) -> Result<()> {
     world.fleet.require_a_cell()?;
     let update = match args.from_commit.clone() {
         Some(revision) => {
-            let revision = session.main.revision(&session.repo, session.tip(), &revision)?;
+            let is_parked =
+                |path: &str| from_commit::path_on_main(world, path).is_ok_and(|own| own != path);
+            let revision =
+                session.main.revision(&session.repo, session.tip(), &revision, is_parked)?;
             let parts = from_commit::parts(world, &revision.files)?;
             if parts.is_empty() {
                 terminal::note(&format!(

@@ -16,7 +16,14 @@ pub struct Revision {
 
 impl Main {
     /// `typed` is a commit, `A..B`, or a branch, which means all that it adds to main at `tip`.
-    pub fn revision(&self, repo: &Repo, tip: Oid, typed: &str) -> Result<Revision> {
+    /// A file that `is_parked` is one that quarantine keeps elsewhere, so its absence says nothing.
+    pub fn revision(
+        &self,
+        repo: &Repo,
+        tip: Oid,
+        typed: &str,
+        is_parked: impl Fn(&str) -> bool,
+    ) -> Result<Revision> {
         let (since, (head, source)) = match typed.split_once("..") {
             Some((since, until)) => {
                 let [since, until] = [since, until.trim_start_matches('.')]
@@ -42,7 +49,7 @@ impl Main {
         let commit = repo.libgit2().find_commit(head)?.summary_bytes().map(name_of);
         Ok(Revision {
             title: format!("{head:.10} {}", commit.unwrap_or_default()),
-            files: repo.committed(base, head, tip)?,
+            files: repo.committed([base, head, tip], is_parked)?,
         })
     }
 
@@ -83,7 +90,11 @@ impl Repo {
         Some(self.libgit2().find_object(id, None).ok()?.peel_to_commit().ok()?.id())
     }
 
-    fn committed(&self, base: Oid, head: Oid, tip: Oid) -> Result<Vec<Committed>> {
+    fn committed(
+        &self,
+        [base, head, tip]: [Oid; 3],
+        is_parked: impl Fn(&str) -> bool,
+    ) -> Result<Vec<Committed>> {
         let repository = self.libgit2();
         let tree = |commit| repository.find_commit(commit)?.tree();
         let (main, mut options) = (tree(tip)?, git2::DiffOptions::new());
@@ -101,9 +112,8 @@ impl Repo {
                 .path()
                 .and_then(|path| main.get_path(path).ok())
                 .filter(|own| own.filemode() != i32::from(FileMode::Tree));
-            if held.map(|own| (own.id(), own.filemode()))
-                == (!new.id().is_zero()).then(|| (new.id(), new.mode().into()))
-            {
+            let left = (!new.id().is_zero()).then(|| (new.id(), new.mode().into()));
+            if held.map(|own| (own.id(), own.filemode())) == left && !is_parked(&path) {
                 continue;
             }
             str::from_utf8(name).map_err(|_| crate::fleet::files::not_utf8(&path))?;

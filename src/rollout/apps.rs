@@ -149,21 +149,27 @@ pub fn fitting(world: &World, update: &Update) -> Vec<AppName> {
         };
         is_there && may_have(world, target, file)
     };
-    let mut found = Apps::new();
+
     let named =
         |target: &Target| update.cells.is_empty() || update.cells.contains(&target.name.cell);
     let is_for_all = |target: &Target, part: &Part| {
         let shared = world.fleet.shared_file(target, &part.file);
         update.parts.len() > 1 && shared.is_some_and(|(_, readers)| readers.app.is_none())
     };
-    for part in update.parts.iter() {
+    let having = |part: &Arc<Part>| {
+        let mut found = Apps::new();
         for target in parts::targets(world, part).filter(|target| named(target)) {
             if !found.contains(target.app()) && !is_for_all(target, part) && has_it(target, part) {
                 found.insert(target.app().clone());
             }
         }
-    }
-    found.into_iter().collect()
+        found
+    };
+    let each = update.parts.iter().map(having).filter(|found| !found.is_empty());
+    // Those that have every part, or else those that have any.
+    let narrow =
+        |all: Apps, own: Apps| if all.is_disjoint(&own) { &all | &own } else { &all & &own };
+    each.reduce(narrow).into_iter().flatten().collect()
 }
 
 fn only_fitting(world: &World, update: &Update) -> Result<AppName> {

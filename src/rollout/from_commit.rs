@@ -54,14 +54,18 @@ fn goes_first(error: Error) -> Error {
     error.hint("merge that part first, in an ordinary MR; once main holds it as the commit does, it no longer counts")
 }
 
+/// Where a file is now. Quarantine may keep a model elsewhere.
+pub fn path_on_main(world: &World, path: &str) -> Result<String> {
+    Ok(match world.fleet.owner(path)? {
+        Owner::Model(name) => world.fleet.target(&name)?.require_model()?.path.clone(),
+        _ => path.to_owned(),
+    })
+}
+
 /// What the commit does to the file as main has it now. `None` if that is nothing.
 fn rebased(world: &World, file: &Committed) -> Result<Option<Committed>> {
     let (config, fleet) = (&world.config, &world.fleet);
-    // Quarantine may keep a model elsewhere.
-    let path = match fleet.owner(&file.path)? {
-        Owner::Model(name) => fleet.target(&name)?.require_model()?.path.clone(),
-        _ => file.path.clone(),
-    };
+    let path = path_on_main(world, &file.path)?;
     let own = fleet.file_at(&path, fleet.files.parse(config, &path))?;
     let edits = Edits::of_file(rewrite(&own, file));
     let applied = own.apply(&edits, &|_| false);

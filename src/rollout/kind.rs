@@ -116,12 +116,18 @@ pub fn classify(world: &World, intent: &Intent, update: &Update) -> Result<Kind>
                 ..Part::clone(&part)
             }
         });
+        let parts: Vec<_> = parts.collect();
+        let rings: Option<Vec<_>> = parts.iter().map(|part| parts::ring_of(world, part)).collect();
+        let innermost =
+            rings.and_then(|all| all.into_iter().min()).map(|own| world.config.ring_name(own));
+        let own = Update {
+            ring: innermost.unwrap_or(&update.ring).clone(),
+            parts: parts.into_iter().collect(),
+            ..update.clone()
+        };
         // One key would make the second command return the first one's change.
         let key = intent.key.as_ref().map(|key| format!("{key}-{kind}"));
-        update_command(
-            &Intent { key, ..intent.clone() },
-            &Update { parts: parts.collect(), ..update.clone() },
-        )
+        update_command(&Intent { key, ..intent.clone() }, &own)
     });
     Err(match commands {
         [Some(one), Some(other)] => error.hints([one, other]),

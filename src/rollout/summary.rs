@@ -54,7 +54,9 @@ fn parts(config: &Config, update: &Update) -> String {
         if let Some(rewrite) = part.edits.rewrite() {
             let name =
                 part.file.name().and_then(|name| name.rsplit('/').next()).unwrap_or("the model");
-            from_files.extend(rewritten(config, name, rewrite));
+            let app = part.app.as_ref().filter(|_| update.apps.len() > 1);
+            let name = app.map_or(name.to_owned(), |app| format!("{name} of {app}"));
+            from_files.extend(rewritten(config, &name, rewrite));
             continue;
         }
         let edits: Vec<_> =

@@ -103,6 +103,6 @@ fn a_scope_that_cannot_be_meant_is_refused_and_nothing_is_written() {
     fleet
         .ringctl("update --app web --for 0 image v2 --for 1 replicas 2")
         .exits(1)
-        .says("--app web --for 1 replicas 2");
+        .says("--app web --ring 1 --for 1 replicas 2");
     assert_eq!(fleet.tip(), tip);
 }

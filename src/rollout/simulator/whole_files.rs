@@ -154,6 +154,11 @@ impl Witness {
         })
     }
 
+    /// A model that a commit adds is a younger write than the changes before that commit.
+    pub fn older_than_its_model(&self, name: &TargetId) -> std::ops::Range<u64> {
+        0..self.asked_for(Mark::AppOn, name).map_or(0, |(_, asked)| asked.number)
+    }
+
     /// Judges each mark that the commit has brought to a cell or taken from it.
     pub fn whole_files_committed(
         &mut self,
@@ -271,7 +276,11 @@ impl Witness {
                 };
                 let ended = world.change(id).unwrap().end_state();
                 let is_kept = ended == Some(EndState::Done) && !self.reverted.contains(id);
-                let is_covered = files.marks.iter().any(|own| shows(*own, mark));
+                // A restore may be told to keep a repair, and with that the model.
+                let is_repaired =
+                    self.cells.get(&name).is_some_and(|own| own.caught_up && !own.own.is_empty());
+                let is_covered = files.marks.iter().any(|own| shows(*own, mark))
+                    || (mark == Mark::AppOff && is_repaired);
                 ensure(
                     !(is_kept && files.is_steady && is_for(asked, ring, &name))
                         || has

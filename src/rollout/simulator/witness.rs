@@ -298,6 +298,8 @@ impl Witness {
                 self.saw.insert("an added cell");
             } else {
                 (new.touched, new.is_new) = (true, true);
+                new.spared
+                    .extend(self.older_than_its_model(&cell.name).filter(|_| action.is_some()));
                 // It comes from a stale branch, and lacks what has ended. `drift` is for that.
                 new.own.extend(
                     self.asked
