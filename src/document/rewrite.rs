@@ -88,6 +88,11 @@ impl Rewrite {
         Stored { overwrite: true, after, ..Stored::default() }.into()
     }
 
+    /// The file as the commit left it, whatever it holds.
+    pub fn as_a_copy(&self) -> Self {
+        Self::copy(self.asked.after.clone())
+    }
+
     pub fn is_copy(&self) -> bool {
         self.asked.overwrite
     }
@@ -126,7 +131,10 @@ impl Rewrite {
         };
         let (Some(base), Some(wanted), false) = (before, after, overwrite) else {
             return match before {
-                _ if *overwrite || [before, after].contains(&&old.contents) => {
+                _ if *overwrite
+                    || [before, after].contains(&&old.contents)
+                    || (after.is_none() && may_replace(&Place::file())) =>
+                {
                     whole(Place::file(), old.with_contents(after.clone()))
                 }
                 None => Err(conflict("another file of that name has been added")),

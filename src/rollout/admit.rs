@@ -11,7 +11,7 @@ use crate::request::quote;
 use crate::state::stored::Version;
 use crate::state::{
     Action, Baseline, ChangeId, EndState, Entry, EventKind, FileWrite, Freeze, Quarantine, Revert,
-    SetAside, Transaction, VisitState,
+    Transaction, VisitState,
 };
 
 /// How many reverted values `update` can warn about.
@@ -88,8 +88,7 @@ fn quarantine(tx: &mut Transaction, name: &CellName, by: &str, reason: &str) -> 
         apps: BTreeMap::new(),
     };
     for target in targets {
-        let mut own =
-            SetAside { beside: membership::beside(&world, &target)?, ..SetAside::default() };
+        let mut own = membership::beside(&world, &target)?;
         let mut target = target.unread();
         if let Some(file) = &mut target.file {
             // A model that cannot be read is a good reason for quarantine, and no reason to refuse it.

@@ -8,7 +8,7 @@ use super::perform::{FileEdit, Performed};
 use super::task::{Replay, Undo};
 use super::{kind, repairs, selectors, substrings};
 use crate::config::pattern::inside_repository;
-use crate::document::{Applied, Document, File, Place, Write};
+use crate::document::{Applied, Document, File, Path, Place, Write};
 use crate::error::{Error, Result};
 use crate::fleet::files::{folder_of, is_under};
 use crate::fleet::owners::Owner;
@@ -75,10 +75,24 @@ impl Performed {
         let edits = adapted.as_ref().unwrap_or(&part.edits);
         let may_replace =
             |place: &Place| may_replace(lens, change, &Field::new(file, place.clone()));
-        let applied = old.apply(edits, &may_replace).map_err(|error| match file.name() {
+        let applied = old.apply(edits, &may_replace).or_else(|conflict| {
+            match replay.and_then(|replay| repairs::settle_conflict(&replay.options, edits)) {
+                Some(edits) if edits.list.is_empty() => Ok(None),
+                Some(edits) => old.apply(&edits, &may_replace),
+                None => Err(conflict),
+            }
+        });
+        let applied = applied.map_err(|error| match file.name() {
             _ if part.edits.rewrite().is_some() => {
-                secrets::without_source(&lens.world.config, error)
-                    .context(file.name().unwrap_or("the model"))
+                let error = secrets::without_source(&lens.world.config, error)
+                    .context(file.name().unwrap_or("the model"));
+                match replay {
+                    None => error,
+                    Some(_) => Error { hints: Vec::new(), ..error }
+                        .asking_about(&Path::root())
+                        .hint("to leave the cell's file as it is: --keep .")
+                        .hint("to give it the commit's: --overwrite ."),
+                }
             }
             Some(name) if old.contents.is_none() => Error::refused(format!("no file `{name}`"))
                 .hint("to skip such cells, pass --if-present"),
@@ -211,7 +225,7 @@ fn with_model(lens: &Lens<'_>, file: ModelFile, document: &Document) -> Result<T
 fn may_replace(lens: &Lens<'_>, change: &Change, field: &Field) -> bool {
     let last =
         lens.entries().iter().rfind(|entry| lens.relate(&entry.wrote.field(), field).overlaps());
-    match last.filter(|entry| lens.still_has(&entry.wrote)) {
+    match last.filter(|entry| field.place.is_value() && lens.still_has(&entry.wrote)) {
         Some(entry) => entry.wrote.replaced.is_none(),
         None => !change.is_unmerged(),
     }

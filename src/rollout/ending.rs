@@ -126,7 +126,7 @@ pub fn end(
             && matches!(other.action(), Action::MoveCell { ring, .. } if passed.contains_key(ring))
     });
     let moving: Vec<_> = moving.map(|other| other.id.clone()).collect();
-    let moved = moved(world, &change);
+    let (moved, by_hand) = (moved(world, &change), hand_edits::in_its_way(world, &change));
     let has_passed_a_ring = !passed.is_empty();
     let intent = change.intent.clone();
     drop(change);
@@ -137,8 +137,7 @@ pub fn end(
     });
     change.note(now, actor, state.into(), reason);
     let progress = &mut change.progress;
-    let by_hand = expansion.skipped.iter().filter(|skipped| skipped.why == Skip::EditedByHand);
-    progress.edited_by_hand.extend(by_hand.map(|skipped| skipped.cell.clone()));
+    progress.edited_by_hand.extend(by_hand);
     for (cell, ring) in moved {
         if let Some(visit) = progress.visits.edit(&cell) {
             visit.ring = ring;

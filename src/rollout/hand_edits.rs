@@ -100,6 +100,20 @@ pub fn overtook(lens: &Lens<'_>, change: &Change, update: &Update, parts: &[Arc<
     edited && !lens.holds_already(parts)
 }
 
+/// The targets that the change has not reached, and that hold a younger hand edit. Those in rings
+/// that it is not for count too, since they may move and catch up on it.
+pub fn in_its_way(world: &World, change: &Change) -> Vec<TargetId> {
+    let Some(update) = change.action().update() else { return Vec::new() };
+    let cells: Vec<_> =
+        world.fleet.targets().filter(|own| change.visit(&own.name).is_none()).collect();
+    let found = in_parallel(&cells, |cell| {
+        let lens = Lens::new(world, cell);
+        overtook(&lens, change, update, &parts::within_reach(&lens, update))
+            .then(|| cell.name.clone())
+    });
+    found.into_iter().flatten().collect()
+}
+
 /// Whether the update's fields are being watched for it.
 pub fn is_watched(world: &World, change: &Change, update: &Update) -> bool {
     let has_it = |known: &Arc<KnownValues>| known.changes.contains(&change.id);
@@ -121,7 +135,7 @@ pub fn watch(tx: &mut Transaction, id: &ChangeId) -> Result<()> {
 
     // What is known already may be out of date: a change does not note what it writes for itself.
     note_values(tx, &cells, |cell| {
-        let parts = update.map(|own| parts::all(&Lens::new(&world, cell), own));
+        let parts = update.map(|own| parts::within_reach(&Lens::new(&world, cell), own));
         Vec::from_iter(guarded(&parts.unwrap_or_default()))
     });
     for field in &fields {
@@ -161,7 +175,7 @@ pub fn take_in(tx: &mut Transaction, cells: &[Arc<Target>], fields: &[Field]) ->
             .filter(|change| {
                 change.visit(&cell.name).is_none()
                     && change.action().update().is_some_and(|update| {
-                        overtook(&lens, change, update, &parts::all(&lens, update))
+                        overtook(&lens, change, update, &parts::within_reach(&lens, update))
                     })
             });
         changes.map(|change| change.id.clone()).collect::<Vec<_>>()

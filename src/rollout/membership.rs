@@ -10,9 +10,9 @@ use crate::config::pattern::{Match, Search};
 use crate::document::{Document, Edit, Edits};
 use crate::error::{Error, Result};
 use crate::fleet::files::{Bytes, Files, Link, folder_of, is_under};
-use crate::fleet::owners::Owner;
+use crate::fleet::owners::{OtherFile, Owner};
 use crate::fleet::{CellName, FileRef, ModelFile, Spelling, Target, TargetId, layout};
-use crate::state::{Baseline, World};
+use crate::state::{Baseline, SetAside, World};
 
 pub fn creation(
     world: &World,
@@ -152,13 +152,20 @@ fn own_files(world: &World, cell: &Target) -> Result<Vec<(String, Option<Link>)>
     Ok(model.into_iter().chain(own).collect())
 }
 
-/// The target's other files that have fields, as they are now.
-pub fn beside(world: &World, cell: &Target) -> Result<BTreeMap<String, Baseline>> {
-    let documents = world.fleet.other_files(cell)?.into_iter().filter_map(|own| {
-        let text = world.fleet.files.parse(&world.config, &own.path).ok()?;
-        Some((own.name, Baseline::of(text.text().as_bytes())))
-    });
-    Ok(documents.collect())
+/// The target's files besides its model, as they are now.
+pub fn beside(world: &World, cell: &Target) -> Result<SetAside> {
+    let (files, mut record) = (&world.fleet.files, SetAside::default());
+    for OtherFile { path, name } in world.fleet.other_files(cell)? {
+        match files.parse(&world.config, &path) {
+            Ok(document) => {
+                _ = record.beside.insert(name, Baseline::of(document.text().as_bytes()))
+            }
+            Err(_) => record
+                .digests
+                .extend(files.contents(&path).ok().flatten().map(|own| (name, own.digest()))),
+        }
+    }
+    Ok(record)
 }
 
 /// Where one of the files of `from` would be for `to`.

@@ -12,7 +12,7 @@ use super::preview::Preview;
 use super::review::{privileges, terms};
 use super::task::Operation;
 use super::{apps, expand, shared, summary};
-use crate::document::{Place, Write};
+use crate::document::{Path, Place, Write};
 use crate::error::{Error, Result};
 use crate::fleet::CellName;
 use crate::fleet::secrets::is_secret;
@@ -197,10 +197,11 @@ fn unknown_filters(world: &World, update: &Update) -> Vec<Error> {
 /// Paths of `--keep` and `--overwrite` at which nothing was repaired.
 fn unknown_repairs(lens: &Lens<'_>, options: &CatchUp, repairs: &[FileWrite]) -> Vec<Error> {
     let unknown = options.keep.iter().chain(&options.overwrite).filter(|path| {
-        !repairs.iter().any(|repair| {
-            let named = Field::new(&repair.file, Place::at((*path).clone()));
-            lens.relate(&named, &repair.field()).overlaps()
-        })
+        **path != Path::root()
+            && !repairs.iter().any(|repair| {
+                let named = Field::new(&repair.file, Place::at((*path).clone()));
+                lens.relate(&named, &repair.field()).overlaps()
+            })
     });
     let repaired = || repairs.iter().map(|repair| repair.write.place.path.to_string());
     let warn = |path: String| {

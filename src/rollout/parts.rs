@@ -42,6 +42,15 @@ pub fn all(lens: &Lens<'_>, update: &Update) -> Vec<Arc<Part>> {
         .collect()
 }
 
+/// The same, or if its ring has none, those that it would get in another ring.
+pub fn within_reach(lens: &Lens<'_>, update: &Update) -> Vec<Arc<Part>> {
+    let parts = all(lens, update);
+    if !parts.is_empty() || update.parts.on(&lens.cell.name.cell).all(|part| part.ring.is_none()) {
+        return parts;
+    }
+    (0..lens.world.config.rings.len()).flat_map(|ring| own(lens, update, ring)).collect()
+}
+
 /// Those for the target's own files, were it in `ring`.
 pub fn own(lens: &Lens<'_>, update: &Update, ring: usize) -> Vec<Arc<Part>> {
     if !update.is_for(lens.cell.app()) || lens.cell.is_stand_in {

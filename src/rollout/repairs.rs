@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::lens::Lens;
 use super::overtaking::{Overtaken, overtaken};
 use super::{hand_edits, kind, parts};
-use crate::document::{Document, Edits, File, Path, Place, Write};
+use crate::document::{Contents, Document, Edits, File, Path, Place, Write};
 use crate::error::{Error, Result};
 use crate::fleet::{FileRef, TargetId};
 use crate::request::quote;
@@ -123,16 +123,20 @@ pub fn protect(
 ) -> Result<Mended> {
     let mut repairs: Vec<Place> = in_file(lens, file).map(|repair| repair.place).collect();
     let [Ok(old), Ok(new)] = versions.map(|own| &own.document) else {
-        // The file goes, and every repair with it.
-        let is_given_up = |repair: &Place| {
-            options.overwrite.iter().any(|path| [&Path::root(), &repair.path].contains(&path))
+        // The file is replaced or removed, and every repair with it. Lines that merge lose nothing.
+        let is_replaced = writes.iter().any(|own| own.changes() && own.place == Place::file());
+        repairs.extend(
+            (is_replaced && is_repaired_as_a_whole(lens, file, versions[0])).then(Place::file),
+        );
+        let names = |paths: &[Path], repair: &Place| {
+            paths.contains(&Path::root()) || paths.contains(&repair.path)
         };
-        return match repairs.iter().find(|repair| !is_given_up(repair)) {
+        return match repairs.iter().find(|repair| !names(&options.overwrite, repair)) {
             None => Ok(Mended { file: versions[1].clone(), kept: Vec::new() }),
-            Some(repair) if options.keep.contains(&repair.path) => {
+            Some(repair) if names(&options.keep, repair) => {
                 Ok(Mended { file: versions[0].clone(), kept: vec![Place::file()] })
             }
-            Some(repair) => Err(undecided(lens, change, repair)),
+            Some(repair) => Err(undecided(lens, change, repair).context(lens.path(file)?)),
         };
     };
     let own_file = lens.entries().iter().filter(|e| lens.path(&e.wrote.file) == lens.path(file));
@@ -151,15 +155,16 @@ pub fn protect(
         }
     }
     let meets = |a: &Place, b: &Place| old.relate(a, b).overlaps();
-    let names =
-        |paths: &[Path], place: &Place| paths.iter().any(|p| meets(&Place::at(p.clone()), place));
+
     let mut kept: Vec<Write> = Vec::new();
     for write in old.diff(new) {
         let written = |place: &Place| writes.iter().filter_map(reach).any(|own| meets(&own, place));
         match repairs.iter().find(|repair| meets(repair, &write.place) && written(repair)) {
-            Some(repair) if names(&options.overwrite, repair) => {}
-            Some(repair) if names(&options.keep, repair) => kept.push(write),
-            Some(repair) => return Err(undecided(lens, change, repair)),
+            Some(repair) => match choice(options, |path| meets(&Place::at(path.clone()), repair)) {
+                Some(Choice::Overwrite) => {}
+                Some(Choice::Keep) => kept.push(write),
+                None => return Err(undecided(lens, change, repair)),
+            },
             None if younger.iter().any(|place| meets(place, &write.place) && written(place)) => {
                 kept.push(write)
             }
@@ -168,6 +173,44 @@ pub fn protect(
     }
     let file = versions[1].undo(&kept)?;
     Ok(Mended { file, kept: kept.into_iter().map(|write| write.place).collect() })
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Choice {
+    Keep,
+    Overwrite,
+}
+
+/// What the operator has said of a repair. `.` speaks for those that no other path `names`.
+fn choice(options: &CatchUp, names: impl Fn(&Path) -> bool) -> Option<Choice> {
+    let said = |is_it: &dyn Fn(&Path) -> bool| {
+        let both = [(&options.overwrite, Choice::Overwrite), (&options.keep, Choice::Keep)];
+        both.into_iter().find(|(paths, _)| paths.iter().any(is_it)).map(|(_, choice)| choice)
+    };
+    said(&|path| *path != Path::root() && names(path))
+        .or_else(|| said(&|path| *path == Path::root()))
+}
+
+/// Whether a quarantined cell's file without fields is neither as the quarantine found it, nor as
+/// a change has left it.
+fn is_repaired_as_a_whole(lens: &Lens<'_>, name: &FileRef, file: &File) -> bool {
+    let Some(digest) = file.contents.as_ref().map(Contents::digest) else { return false };
+    let is_it = |other: &FileRef| lens.path(other) == lens.path(name);
+    let found = lens.world.set_aside(&lens.cell.name).into_iter().flat_map(|own| &own.digests);
+    let found =
+        found.filter(|(own, _)| is_it(&FileRef::Named((*own).clone()))).map(|(_, own)| own.clone());
+    let left = lens.entries().iter().filter(|own| is_it(&own.wrote.file));
+    let left = left.filter_map(|own| Some(own.wrote.write.after.as_ref()?.show()));
+    lens.cell.quarantined && file.document.is_err() && found.chain(left).all(|own| own != digest)
+}
+
+/// What a commit that conflicts with the cell's file comes to, if the operator has decided that.
+pub fn settle_conflict(options: &CatchUp, edits: &Edits) -> Option<Edits> {
+    let rewrite = edits.rewrite()?;
+    Some(match choice(options, |_| false)? {
+        Choice::Overwrite => Edits::of_file(rewrite.as_a_copy()),
+        Choice::Keep => Edits::default(),
+    })
 }
 
 fn undecided(lens: &Lens<'_>, change: &Change, repair: &Place) -> Error {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::lens::Lens;
+use super::task::Wave;
 use super::{accounts, hand_edits};
 use crate::error::Result;
 use crate::fleet::{Fleet, Target, TargetId};
@@ -157,6 +158,7 @@ fn rename(
         let Some(mut visit) = change.visit(from).cloned() else { continue };
         visit.joined = joined;
         visit.ring = world.config.ring_name(to.ring).clone();
+        visit.tier = Wave::of(&world, to).tier;
         match visit.state {
             VisitState::Started | VisitState::Failed => visit.stages = Stages::All,
             VisitState::Passed | VisitState::Had

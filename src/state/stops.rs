@@ -8,8 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::ChangeId;
 use super::stored::{Version, is_default};
 use crate::config::{AppName, RingName};
-use crate::fleet::CellName;
-use crate::fleet::FileRef;
+use crate::fleet::{CellName, FileRef};
 
 /// It covers every app on the cell.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -41,6 +40,9 @@ pub struct SetAside {
     /// Its other files that have fields, by their name for `--file`.
     #[serde(skip_serializing_if = "is_default")]
     pub beside: BTreeMap<String, Baseline>,
+    /// The digests of those that have none, by the same names.
+    #[serde(skip_serializing_if = "is_default")]
+    pub digests: BTreeMap<String, String>,
 }
 
 /// The default app's part stands at the top.

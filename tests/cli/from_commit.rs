@@ -304,3 +304,31 @@ fn a_preview_shows_no_secret_and_runs_no_script_that_the_commit_brings() {
     assert!(fleet.lines("ran").iter().all(|line| line == "main"));
     assert!(fleet.lines("seen")[0].contains("clusters/dev/db.yaml"));
 }
+
+#[test]
+fn a_restore_asks_before_a_commit_takes_a_repair_from_a_file_without_fields() {
+    for (after, choice, left) in [
+        (Some("new\n"), "--keep .", Some("mended\n")),
+        (Some("new\n"), "--overwrite .", Some("new\n")),
+        (None, "--keep .", Some("mended\n")),
+        (None, "--overwrite .", None),
+    ] {
+        let (fleet, path) = (fleet("", ""), "clusters/us/run.sh");
+        fleet.write(path, "old\n");
+        fleet.commit();
+        fleet.carry_out("quarantine us --reason lag");
+        branch(&fleet, "work", || {
+            fleet.write("clusters/eu/run.sh", "new\n");
+            after.map_or_else(
+                || drop(fleet.git(&format!("rm -q {path}"))),
+                |text| fleet.write(path, text),
+            );
+        });
+        fleet.carry_out("update --from-commit work");
+        fleet.commit_edit(path, "old", "mended");
+        fleet.ringctl("restore us").exits(1).says("run.sh").says("--keep .");
+        fleet.carry_out(&format!("restore us {choice}"));
+        assert_eq!(fs::read_to_string(fleet.root.join(path)).ok().as_deref(), left, "{choice}");
+        fleet.ringctl("status").omits("quarantined");
+    }
+}

@@ -52,6 +52,9 @@ const KNOWN_WITH_APPS: &[u64] = &[
     32360, 32818, 33016, 33778, 34092, 37279,
 ];
 
+/// And for those with commits, counted from `WITH_COMMITS`.
+const KNOWN_WITH_COMMITS: &[u64] = &[199, 603, 3644];
+
 /// What went wrong, starting with the promise that it breaks.
 type Verdict<T = ()> = Result<T, String>;
 
@@ -148,6 +151,7 @@ fn the_promises_hold_and_the_queue_drains() {
             let runs = 0..std::env::var("RINGCTL_SIM_RUNS").map_or(RUNS, |runs| number(&runs));
             let known =
                 KNOWN.iter().copied().chain(KNOWN_WITH_APPS.iter().map(|seed| WITH_APPS + seed));
+            let known = known.chain(KNOWN_WITH_COMMITS.iter().map(|seed| WITH_COMMITS + seed));
             runs.map(|run| run / 3 + run % 3 * WITH_APPS).chain(known).collect()
         }
     };

@@ -435,6 +435,7 @@ impl Story {
                 Waiting::Paused => self.steer(id, Steer::Resume)?,
                 Waiting::Failed { .. } => self.steer(id, Steer::Retry)?,
                 Waiting::Blocked(error) => {
+                    self.tell(format!("{} is blocked: {}", id.short(), error.message));
                     // A missed change that the schema refuses takes more than a command to get past.
                     let stuck = self.world.changes[id].action().cell().cloned();
                     let stuck = stuck.filter(|_| error.message.contains("schema"));

@@ -194,6 +194,8 @@ impl Witness {
                     cell.writer(field).is_some_and(|writer| writer > came)
                         || (cell.got.contains(&came) && !cell.undone.contains(&came))
                 });
+            let overwrites = matches!(action, Action::Restore { catch_up, .. } if catch_up.overwrite.iter().any(|path| path.to_string() == field));
+            let is_its_own = cell.held.contains(&(field.to_owned(), model[field].to_string()));
             let undoes = match action {
                 Action::Revert(revert)
                     if came.is_some_and(|came| {
@@ -209,12 +211,12 @@ impl Witness {
                     true
                 }
                 Action::Restore { .. } => {
-                    gone.is_some_and(reverted) && (backward || accumulates(field))
+                    let is_replayed = overwrites && !accumulates(field) && !is_its_own;
+                    gone.is_some_and(reverted) && (backward || accumulates(field)) && !is_replayed
                 }
                 _ => false,
             };
             if undoes {
-                let is_its_own = cell.held.contains(&(field.to_owned(), model[field].to_string()));
                 ensure(is_its_own || accumulates(field), || {
                     format!("revert: {name} gets {}, which it never had", model[field])
                 })?;
@@ -222,7 +224,6 @@ impl Witness {
                 cell.undone.extend(gone);
                 self.saw.insert("a revert");
             } else {
-                let overwrites = matches!(action, Action::Restore { catch_up, .. } if catch_up.overwrite.iter().any(|path| path.to_string() == field));
                 let by_hand =
                     cell.model[field].as_str().is_some_and(|value| value.starts_with("hand"));
                 let repair =

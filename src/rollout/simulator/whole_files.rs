@@ -277,8 +277,10 @@ impl Witness {
                 let ended = world.change(id).unwrap().end_state();
                 let is_kept = ended == Some(EndState::Done) && !self.reverted.contains(id);
                 // A restore may be told to keep a repair, and with that the model.
-                let is_repaired =
-                    self.cells.get(&name).is_some_and(|own| own.caught_up && !own.own.is_empty());
+                let is_repaired = self
+                    .cells
+                    .get(&name)
+                    .is_some_and(|own| own.caught_up && (own.touched || !own.own.is_empty()));
                 let is_covered = files.marks.iter().any(|own| shows(*own, mark))
                     || (mark == Mark::AppOff && is_repaired);
                 ensure(
