@@ -89,7 +89,7 @@ impl Performed {
                 match replay {
                     None => error,
                     Some(_) => Error { hints: Vec::new(), ..error }
-                        .asking_about(&Path::root())
+                        .asking_about(Path::root())
                         .hint("to leave the cell's file as it is: --keep .")
                         .hint("to give it the commit's: --overwrite ."),
                 }

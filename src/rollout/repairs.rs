@@ -128,16 +128,14 @@ pub fn protect(
         repairs.extend(
             (is_replaced && is_repaired_as_a_whole(lens, file, versions[0])).then(Place::file),
         );
-        let names = |paths: &[Path], repair: &Place| {
-            paths.contains(&Path::root()) || paths.contains(&repair.path)
-        };
-        return match repairs.iter().find(|repair| !names(&options.overwrite, repair)) {
-            None => Ok(Mended { file: versions[1].clone(), kept: Vec::new() }),
-            Some(repair) if names(&options.keep, repair) => {
-                Ok(Mended { file: versions[0].clone(), kept: vec![Place::file()] })
-            }
-            Some(repair) => Err(undecided(lens, change, repair).context(lens.path(file)?)),
-        };
+        let choice = |repair: &Place| choice(options, |path| *path == repair.path);
+        if let Some(repair) = repairs.iter().find(|repair| choice(repair).is_none()) {
+            return Err(undecided(lens, change, repair).context(lens.path(file)?));
+        }
+        return Ok(match repairs.iter().any(|repair| choice(repair) == Some(Choice::Keep)) {
+            true => Mended { file: versions[0].clone(), kept: vec![Place::file()] },
+            false => Mended { file: versions[1].clone(), kept: Vec::new() },
+        });
     };
     let own_file = lens.entries().iter().filter(|e| lens.path(&e.wrote.file) == lens.path(file));
     let mut younger = Vec::new();
