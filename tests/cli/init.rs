@@ -260,7 +260,7 @@ fn init_calls_its_models_a_guess_where_no_name_says_what_they_are() {
         ("apps/{web,api}/{ant,bee}/values.yaml", "apps/{app}/{cell}/values.yaml"),
         ("deploy/{ant,bee}/{web,api}.yaml", "deploy/{cell}/{app}.yaml"),
         ("nets/early/{a,b}.toml nets/late/{c,d,a}.toml", "nets/{ring}/{cell}.toml"),
-        ("config/{ant,bee}.yaml secrets/{dev,prod}.yaml", "config/{cell}.yaml"),
+        ("config/{ant,bee}.yaml site/values.yaml secrets/{dev,prod}.yaml", "config/{cell}.yaml"),
         ("envs/{dev,prod}/{alerts,config}.yaml", "envs/{cell}/config.yaml"),
     ] {
         let found = adopt(&repository(paths), "");

@@ -66,17 +66,19 @@ fn with_apps(candidate: Candidate<'_>) -> Option<Candidate<'_>> {
     if !candidate.pattern.has(Slot::Ring) {
         return (!is_in_apps).then_some(candidate);
     }
-    let (mut folders, mut names) = (BTreeSet::new(), BTreeSet::new());
+    let (mut folders, mut names) = (BTreeMap::<_, usize>::new(), BTreeSet::new());
     for found in candidate.matches() {
-        folders.insert(found.ring);
+        *folders.entry(found.ring).or_default() += 1;
         names.insert(found.cell);
     }
+    // A stray file in a second folder does not make rings of the two.
+    let are_rings = folders.values().filter(|files| **files > 1).count() > 1;
     let text = match (folders.len(), names.len()) {
         (_, 2..) if is_in_apps => text.replace("{ring}", "{app}"),
         (2.., names @ 2..) if names * 2 <= candidate.paths.len() => {
             text.replace("{cell}", "{app}").replace("{ring}", "{cell}")
         }
-        (folders @ 2.., names) if names > folders => return Some(candidate),
+        (folders, names) if are_rings && names > folders => return Some(candidate),
         _ => return None,
     };
     Candidate::new(&text, candidate.paths, Evidence::Shape)
