@@ -31,6 +31,7 @@ mod preview;
 mod prometheus;
 mod pty;
 mod queue;
+mod recipes;
 mod render;
 mod repository;
 mod rolled_back;

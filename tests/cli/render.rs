@@ -149,6 +149,23 @@ fn an_ordinary_branch_is_rendered_with_its_new_files_and_with_mains_commands() {
 }
 
 #[test]
+fn a_commit_is_rendered_with_the_files_that_it_adds_and_deletes() {
+    let fleet = built();
+    fleet.write("envs/prod/b/old.yaml", "zone: 1\n");
+    fleet.commit();
+    fleet.git("checkout -qb work");
+    fleet.git("rm -q envs/prod/b/old.yaml");
+    fleet.write("envs/dev/a/limits.yaml", "memory: 4\n");
+    fleet.commit();
+    fleet.git("checkout -q main");
+    let found = rendered(&fleet, "--from-commit work");
+    assert_eq!(
+        [&found[0]["diff"], &found[1]["diff"]],
+        ["@@ Deployment web-a spec\n+  memory: 4\n", "@@ Deployment web-b spec\n-  zone: 1\n"]
+    );
+}
+
+#[test]
 fn a_cell_that_comes_or_goes_is_shown_whole() {
     let fleet = built();
     fleet.ringctl("cell add d --ring prod --from b --dry-run").success().says("+  name: web-d");
