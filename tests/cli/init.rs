@@ -281,14 +281,14 @@ fn init_takes_a_schema_only_if_it_passes_every_model() {
 }
 
 #[test]
-fn init_names_only_deployment_fields_that_models_have() {
-    for (paths, line) in
-        [("envs/{dev,prod}.yaml", "[\"image.tag\"]"), ("envs/{dev,prod}.tfvars", "[]")]
-    {
-        let fleet = repository(paths);
-        adopt(&fleet, "");
-        assert!(fleet.read("ringctl.toml").contains(&format!("deployment_fields = {line}")));
-    }
+fn init_names_only_a_deployment_field_that_it_is_sure_of_and_suggests_others() {
+    let fleet = repository("envs/{dev,prod}.json");
+    adopt(&fleet, "");
+    assert!(fleet.read("ringctl.toml").contains("deployment_fields = [\"prerelease_version\"]"));
+    let fleet = repository("envs/{dev,prod}.yaml");
+    assert!(adopt(&fleet, "")["guesses"][0]["guess"].as_str().unwrap().contains("image.tag"));
+    fleet.commit();
+    fleet.ringctl("update --ring dev image.tag v2 replicas 3").success();
 }
 
 #[test]

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use toml_edit::Key;
 
 use super::Guess;
+use super::fields::USUAL_DEPLOYMENT_FIELD;
 use super::models::{Models, Reason};
 use super::other_files::OtherFiles;
 use super::rings::{Ring, Takes};
@@ -19,6 +20,7 @@ pub struct Draft<'a> {
     pub others: OtherFiles,
     /// Apps whose names a pattern could split wrongly, unless the config names them.
     pub named_apps: BTreeSet<&'a str>,
+    /// Those that look like deployment fields.
     pub deployment_fields: Vec<&'static str>,
     pub rings: Vec<Ring>,
     pub schema: Option<&'a str>,
@@ -83,7 +85,9 @@ impl Draft<'_> {
             text += &format!("state_dir = {}\n", string(&folder));
         }
         text += "# A change to one of these is a deployment. Any other edit is a config change.\n";
-        text + &list("deployment_fields", self.deployment_fields.iter().copied())
+        let is_usual = |field: &&str| *field == USUAL_DEPLOYMENT_FIELD;
+        let usual = self.deployment_fields.iter().copied().filter(is_usual);
+        text + &self.guessed("deployment_fields") + &list("deployment_fields", usual)
     }
 
     fn rings(&self) -> String {

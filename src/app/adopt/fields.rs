@@ -8,9 +8,11 @@ use serde_json::Value;
 use crate::config::Tier;
 use crate::document::{Document, Path};
 
+/// The default of `deployment_fields`, and so no guess.
+pub const USUAL_DEPLOYMENT_FIELD: &str = "prerelease_version";
 /// Fields that usually hold what a cell runs. The first that a model has is taken for its own.
 const DEPLOYED: [&str; 15] = [
-    "prerelease_version",
+    USUAL_DEPLOYMENT_FIELD,
     "image.tag",
     "image_tag",
     "imageTag",

@@ -22,6 +22,8 @@ pub enum Guess {
         ring: String,
         cell: String,
     },
+    /// These look like deployment fields, and are only suggested: naming one refuses every change
+    /// that edits it along with another field, and may lower the approvals that a change needs.
     DeploymentFields(Vec<&'static str>),
 }
 
@@ -49,7 +51,10 @@ impl Guess {
                 format!("that {cell} is a cell in {ring}: that ring has no other folder")
             }
             Self::DeploymentFields(fields) => {
-                format!("that a change to {} is a deployment", names(fields))
+                format!(
+                    "that no change is a deployment, though a change to {} may be one",
+                    names(fields)
+                )
             }
         }
     }
@@ -72,7 +77,7 @@ impl Guess {
                 "to choose, pass --ring 'canary=CELL,CELL' --ring 'rest=*'".into()
             }
             Self::LoneBase { .. } => "if nothing is deployed from it, add it to `exclude`".into(),
-            Self::DeploymentFields(_) => "if it is not, edit `deployment_fields`".into(),
+            Self::DeploymentFields(_) => "if it is, add it to `deployment_fields`".into(),
         }
     }
 }

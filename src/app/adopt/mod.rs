@@ -150,7 +150,8 @@ fn draft<'a>(
         rings = rings::as_typed(&rings, &answers.rings)?;
     }
     let deployment_fields = fields::deployment_fields(models.all.iter().map(|own| &own.fields));
-    if !matches!(deployment_fields[..], [] | ["prerelease_version"]) {
+    if !deployment_fields.is_empty() && !deployment_fields.contains(&fields::USUAL_DEPLOYMENT_FIELD)
+    {
         guesses.push(Guess::DeploymentFields(deployment_fields.clone()));
     }
     Ok(Draft {
