@@ -22,6 +22,7 @@ use crate::stage::{Outcome, Site, Subject, log};
 const SHORTEST_LOOK: Duration = Duration::from_secs(2);
 /// One connection that hangs must not use up the whole timeout.
 const LONGEST_REQUEST: Duration = Duration::from_secs(30);
+const LOOK_AT_A_GATE: duration::Duration = duration::Duration::from_secs(30);
 const LONGEST_MESSAGE: usize = 1000;
 
 /// A source of health data, with one cell's values filled in.
@@ -68,7 +69,8 @@ pub fn run(check: &Check, subject: &Subject, model: &Document, site: &Site) -> O
         Err(error) => return failed(&on_one_line(&error), ""),
     };
     let start = Instant::now();
-    let mut timeout = check.timeout.unwrap_or(DEFAULT_TIMEOUT);
+    let mut timeout =
+        check.timeout.unwrap_or(if check.is_gate() { LOOK_AT_A_GATE } else { DEFAULT_TIMEOUT });
     let mut earlier = None;
     loop {
         let limit = timeout.std().saturating_sub(start.elapsed()).max(SHORTEST_LOOK);
@@ -87,6 +89,8 @@ pub fn run(check: &Check, subject: &Subject, model: &Document, site: &Site) -> O
         match &look.verdict {
             Verdict::Healthy => return Outcome::Passed,
             Verdict::Failed(why) => return failed(why, &look.output),
+            // A gate gets one look at a time, so that nothing waits for it.
+            Verdict::Undecided(why) if check.is_gate() => return failed(why, &look.output),
             Verdict::Undecided(why) if left.is_zero() => {
                 return failed(&format!("timed out after {timeout}: {why}"), &look.output);
             }

@@ -149,7 +149,10 @@ pub fn author(
         if writing.dry_run {
             preview::print(global, &PreviewReport::new(tx.world(), &preview, now)?, now)?;
         } else if global.asks()
-            || matches!(preview.change.action(), Action::Restore { .. } | Action::MoveCell { .. })
+            || matches!(
+                preview.change.action(),
+                Action::Restore { .. } | Action::MoveCell { .. } | Action::Unpin(_)
+            )
         {
             terminal::note(&PreviewReport::new(tx.world(), &preview, now)?.text(now));
         } else {

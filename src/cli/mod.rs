@@ -2,6 +2,7 @@
 
 mod ask;
 mod author;
+mod ban;
 mod cell;
 mod cells;
 mod completions;
@@ -17,6 +18,7 @@ mod init;
 mod log;
 mod man;
 mod only_apps;
+mod pin;
 mod planner;
 mod preview;
 mod quarantine;
@@ -110,6 +112,22 @@ enum Command {
     /// Catch a quarantined cell up, and return it to its ring
     #[command(after_help = "Example:\n  ringctl restore cell-07 --keep database.replicas")]
     Restore(restore::Args),
+    /// Keep some of a cell's fields as they are, and let every other change through
+    #[command(
+        after_help = "Example:\n  ringctl pin cell-07 prerelease_version --until 14d --reason 'audit'"
+    )]
+    Pin(pin::Args),
+    /// Lift a cell's pins, and catch it up on what it missed
+    #[command(after_help = "Example:\n  ringctl unpin cell-07 --skip-superseded")]
+    Unpin(pin::LiftArgs),
+    /// Let nothing write a value again
+    #[command(
+        after_help = "Example:\n  ringctl ban prerelease_version 17.4.1 --reason 'loses data'"
+    )]
+    Ban(ban::Args),
+    /// Lift a ban
+    #[command(after_help = "Example:\n  ringctl unban prerelease_version 17.4.1")]
+    Unban(ban::LiftArgs),
     /// Run one cell's stages and checks, also in quarantine
     #[command(after_help = "Example:\n  ringctl reconcile cell-07 --stage configure")]
     Reconcile(reconcile::Args),
@@ -168,7 +186,10 @@ impl Command {
     /// The stops, the ways to end state that names a ring which is gone, what shows the fault, and
     /// the engine, which must still take stops.
     fn works_despite_faults(&self) -> bool {
-        let stops = matches!(self, Self::Freeze(_) | Self::Quarantine(_) | Self::Pause(_));
+        let stops = matches!(
+            self,
+            Self::Freeze(_) | Self::Quarantine(_) | Self::Pause(_) | Self::Pin(_) | Self::Ban(_)
+        );
         stops
             || matches!(self, Self::Unfreeze(_) | Self::Cancel(_) | Self::Status(_) | Self::Run(_))
     }
@@ -198,6 +219,10 @@ pub fn run() -> Result<()> {
         Command::Revert(args) => revert::run(&global, &args),
         Command::Quarantine(args) => quarantine::run(&global, &args),
         Command::Restore(args) => restore::run(&global, args),
+        Command::Pin(args) => pin::run(&global, args),
+        Command::Unpin(args) => pin::lift(&global, args),
+        Command::Ban(args) => ban::run(&global, args),
+        Command::Unban(args) => ban::lift(&global, args),
         Command::Reconcile(args) => reconcile::run(&global, args),
         Command::Freeze(args) => freeze::run(&global, &args),
         Command::Unfreeze(args) => freeze::lift(&global, &args),

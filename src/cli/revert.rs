@@ -1,9 +1,12 @@
 //! `ringctl revert`
 
-use super::Global;
 use super::ask::{self, Guess};
 use super::author::Asking;
+use super::{Global, ban};
+use crate::app::submit;
 use crate::error::Result;
+use crate::request::Request;
+use crate::rollout::bans;
 use crate::state::{Action, Intent, Priority, Revert};
 
 /// How many ended changes the list offers.
@@ -20,6 +23,9 @@ pub struct Args {
     /// Only on this cell, even in quarantine; may be repeated
     #[arg(long = "cell", value_name = "CELL")]
     cells: Vec<String>,
+    /// Also ban the values that it wrote, so that nothing writes them again
+    #[arg(long)]
+    ban: bool,
     #[command(flatten)]
     asking: Asking,
 }
@@ -42,7 +48,23 @@ pub fn run(global: &Global, args: &Args) -> Result<()> {
     let of =
         ask::change(global, world, args.id.as_deref(), candidates, Guess::OnATerminal)?.id.clone();
     let cells = args.cells.iter().map(|cell| cell.as_str().into()).collect();
+    let values = args.ban.then(|| bans::of_change(world, &*world.change(&of)?)).transpose()?;
+    let reason = args.asking.message.clone().filter(|own| !own.trim().is_empty());
+    let reason = reason.unwrap_or_else(|| format!("{} was reverted", of.short()));
     let action = Action::Revert(Revert { of, ring: args.ring.as_deref().map(Into::into), cells });
     let intent = Intent { priority: Priority::Critical, ..args.asking.intent(action) };
-    args.asking.author(global, &mut session, intent).map(drop)
+    let reverted = args.asking.author(global, &mut session, intent)?;
+    let Some(values) = values else { return Ok(()) };
+    if reverted.is_some() {
+        // It is a change of its own, since it is a stop and need not wait for the revert's approval.
+        let break_glass = args.asking.writing.break_glass.clone();
+        let actor = submit::actor(&session, break_glass.is_some())?;
+        let intent = Box::new(Intent::new(Action::Ban { values: values.clone(), reason }));
+        submit::submit(&mut session, &Request::Author { intent, break_glass }, &actor, None)
+            .map_err(|error| {
+                error.context("the revert is asked for, but the ban is not in force")
+            })?;
+    }
+    ban::tell(&session, &values, if reverted.is_some() { "banned" } else { "would ban" });
+    Ok(())
 }

@@ -6,9 +6,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Config;
+use super::check::{Check, When};
 use super::name::name;
 use super::pattern::Glob;
 use super::preview::RenderArgument;
+use super::ring::RingName;
 use crate::document::Path;
 
 name! {
@@ -94,7 +96,16 @@ impl Config {
         self.stages.iter().filter(move |stage| stage.apps.has(app))
     }
 
-    pub fn checks_of(&self, app: &AppName) -> impl Iterator<Item = &super::check::Check> {
-        self.checks.iter().filter(move |check| check.apps.has(app))
+    pub fn checks_of(
+        &self,
+        app: &AppName,
+        ring: usize,
+        when: When,
+    ) -> impl Iterator<Item = &Check> {
+        let is_here =
+            move |rings: &Vec<RingName>| rings.iter().any(|own| self.ring(own) == Ok(ring));
+        let checks =
+            self.checks.iter().filter(move |check| check.when == when && check.apps.has(app));
+        checks.filter(move |check| check.rings.as_ref().is_none_or(is_here))
     }
 }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Deserializer};
 use super::app::Apps;
 use super::condition::Condition;
 use super::duration::Duration;
+use super::ring::RingName;
 use super::table;
 use super::template::{Part, Template};
 use crate::error::{Error, Result};
@@ -19,6 +20,8 @@ pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 pub struct Check {
     pub name: String,
     pub apps: Apps,
+    pub when: When,
+    pub rings: Option<Vec<RingName>>,
     pub interval: Duration,
     /// Left out, a custom resource's definition may set it.
     pub timeout: Option<Duration>,
@@ -27,6 +30,17 @@ pub struct Check {
     pub failure_conditions: Vec<Condition>,
     pub token_env: Option<String>,
     pub headers: BTreeMap<String, Template>,
+}
+
+/// When a check is asked.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum When {
+    /// A gate: the step does not start until it passes.
+    Before,
+    /// After the cell's stages, and through waits and soak.
+    #[default]
+    After,
 }
 
 #[derive(Clone, Debug)]
@@ -84,6 +98,10 @@ struct CheckTable {
     name: String,
     #[serde(default)]
     apps: Apps,
+    #[serde(default)]
+    when: When,
+    /// The rings that it is for. Default: all.
+    rings: Option<Vec<RingName>>,
     /// The time between two looks. Default: 10s.
     interval: Option<Duration>,
     /// How long a cell may take to become healthy. Default: 5m.
@@ -113,6 +131,10 @@ impl Check {
         self.token_env.iter().cloned().collect()
     }
 
+    pub fn is_gate(&self) -> bool {
+        self.when == When::Before
+    }
+
     /// What a failure calls it.
     pub fn label(&self) -> String {
         format!("check {}", self.name)
@@ -138,6 +160,8 @@ impl Check {
         let check = Self {
             name: table.name,
             apps: table.apps,
+            when: table.when,
+            rings: table.rings,
             interval: table.interval.unwrap_or(Duration::from_secs(10)),
             timeout: table.timeout,
             source,

@@ -123,6 +123,11 @@ impl Config {
         once("ring", self.rings.iter().map(|ring| &*ring.name))?;
         once("stage", self.stages.iter().map(|stage| stage.name.as_str()))?;
         once("check", self.checks.iter().map(|check| check.name.as_str()))?;
+        for (n, check) in self.checks.iter().enumerate() {
+            for ring in check.rings.iter().flatten() {
+                self.ring(ring).map_err(|error| (format!("check.{n}.rings"), error))?;
+            }
+        }
         for (n, window) in self.windows.iter().enumerate() {
             for ring in window.rings.iter().flatten() {
                 self.ring(ring).map_err(|error| (format!("window.{n}.rings"), error))?;

@@ -39,6 +39,8 @@ pub struct Ring {
     /// Cumulative percentages of the ring, ending in 100.
     #[serde(default = "at_once", deserialize_with = "steps")]
     pub steps: Vec<u8>,
+    #[serde(default)]
+    pub order: Order,
     /// Larger steps are split.
     pub max_step: Option<NonZeroUsize>,
     /// Between this ring's steps and tiers.
@@ -58,6 +60,16 @@ pub struct Ring {
     pub parallel: Option<NonZeroUsize>,
     /// Overrides `engine.skip_superseded`.
     pub skip_superseded: Option<bool>,
+}
+
+/// Which cells of a tier get a change first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Order {
+    #[default]
+    Name,
+    /// Those that together hold the most of the ring's settings.
+    Varied,
 }
 
 /// What the engine does when a cell fails.

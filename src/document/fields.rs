@@ -83,6 +83,17 @@ impl Document {
         self.find_beside(place, path).map(|found| found.holds(typed))
     }
 
+    /// How often `typed` stands at `path`, or in a list there, in all the documents and elements.
+    pub fn times_held(&self, path: &Path, typed: &str) -> usize {
+        let found = self
+            .views()
+            .filter_map(|root| Found::at(root, path))
+            .flat_map(|own| own.each)
+            .flatten();
+        let is_item = |view: View<'_>| view.key.is_none() && view.holds(typed);
+        found.filter(|view| view.holds(typed) || view.children().any(is_item)).count()
+    }
+
     /// The value at `path` in each document that has it.
     pub fn show_in_each(&self, path: &Path) -> Vec<String> {
         self.views().filter_map(|root| Found::at(root, path)?.show()).collect()

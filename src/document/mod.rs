@@ -26,6 +26,7 @@ mod patch;
 mod path;
 mod place;
 mod rewrite;
+mod settings;
 mod splice;
 mod stored;
 mod substitution;

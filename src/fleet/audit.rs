@@ -2,8 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::owners::Owner;
 use super::{Fleet, TargetId};
-use crate::document::Path;
+use crate::config::AppName;
+use crate::document::{Document, Path};
 use crate::error::{Error, Result};
 use crate::parallel::in_parallel;
 use crate::words::names;
@@ -18,6 +20,50 @@ impl Fleet {
         let mut error = documents().next()?.missing(path);
         error.message = format!("no model has `{path}`");
         Some(error)
+    }
+
+    /// What `look` finds in each file with fields that these apps own or read, with the targets
+    /// that do. With no apps, all are meant.
+    pub fn search<R: Send>(
+        &self,
+        apps: &[AppName],
+        look: impl Fn(&Document) -> Option<R> + Sync,
+    ) -> Vec<(Vec<TargetId>, R)> {
+        let targets: Vec<_> =
+            self.targets().filter(|own| apps.is_empty() || apps.contains(own.app())).collect();
+        let own = in_parallel(&targets, |target| {
+            let others =
+                self.other_files(target).unwrap_or_default().into_iter().map(|own| own.path);
+            let paths = target.path().map(str::to_owned).into_iter().chain(others);
+            let found = paths.filter_map(|path| look(&self.document_at(target, &path).ok()?));
+            Vec::from_iter(found.map(|found| (vec![target.name.clone()], found)))
+        });
+        let shared = self.shared_files().unwrap_or_default().into_iter().filter_map(|path| {
+            let Ok(Owner::Shared(readers)) = self.owner(&path) else { return None };
+            let readers = Vec::from_iter(
+                targets.iter().filter(|own| readers.has(own)).map(|own| own.name.clone()),
+            );
+            let found =
+                (!readers.is_empty()).then(|| look(&self.files.parse(&self.config, &path).ok()?));
+            Some((readers, found??))
+        });
+        own.into_iter().flatten().chain(shared).collect()
+    }
+
+    /// Refuses a path that no file of these apps has.
+    pub fn require_path(&self, apps: &[AppName], path: &Path) -> Result<()> {
+        let mut models = self.targets().filter(|own| apps.is_empty() || apps.contains(own.app()));
+        let has_it = |document: &Document| document.get(path).map(drop);
+        let first = models.clone().find_map(|own| self.document(own).ok());
+        if models.any(|own| self.document(own).is_ok_and(|own| has_it(&own).is_some()))
+            || !self.search(apps, has_it).is_empty()
+        {
+            return Ok(());
+        }
+        let hints = first.map(|own| own.missing(path).hints).unwrap_or_default();
+        let whose = if apps.is_empty() { String::new() } else { format!(" of {}", names(apps)) };
+        Err(Error::usage(format!("no model{whose} has `{path}`, and no other file does"))
+            .hints(hints))
     }
 
     /// What looks like a slip in `[fleet]`: fields that would guard nothing, as no model has them.

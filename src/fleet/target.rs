@@ -1,6 +1,7 @@
 //! One app on one cell: where its model is, and what the model says about it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Deref;
 use std::sync::{Arc, OnceLock};
 
 use super::files::Bytes;
@@ -25,6 +26,7 @@ pub struct Target {
     pub is_stand_in: bool,
     pub(super) model: OnceLock<Result<Model>>,
     fingerprint: OnceLock<Fingerprint>,
+    settings: OnceLock<Arc<[u64]>>,
 }
 
 /// What stands for `{ring}` and `{cell}` in the paths of a cell's files.
@@ -47,8 +49,8 @@ pub struct ModelFile {
 
 impl Target {
     pub fn new(name: TargetId, ring: usize, spelling: Spelling, file: Option<ModelFile>) -> Self {
-        let (model, fingerprint, quarantined, is_stand_in) = Default::default();
-        Self { name, ring, spelling, file, quarantined, is_stand_in, model, fingerprint }
+        let (model, fingerprint, settings, quarantined, is_stand_in) = Default::default();
+        Self { name, ring, spelling, file, quarantined, is_stand_in, model, fingerprint, settings }
     }
 
     pub(super) fn stand_in(config: &Config, ring: usize, app: &AppName) -> Self {
@@ -132,6 +134,19 @@ impl Fleet {
             let others =
                 others.iter().map(|own| format!("\0{}\0{}", own.name, content(&own.path).0));
             Fingerprint::of(model.0 + &others.collect::<String>())
+        })
+    }
+
+    /// As [`Document::settings`] has them. `parse` runs only on the first asking, and a model that
+    /// cannot be read has none.
+    pub fn settings<'a, D: Deref<Target = Document>>(
+        &self,
+        target: &'a Target,
+        parse: impl FnOnce() -> Result<D>,
+    ) -> &'a [u64] {
+        target.settings.get_or_init(|| {
+            let own = parse().map(|own| own.settings(&super::secrets::of(&self.config, &own)));
+            own.unwrap_or_default().into()
         })
     }
 

@@ -49,6 +49,16 @@ impl Checkout {
     }
 
     /// What a commit of `files` on top of `parent` would hold, modes and submodules included.
+    pub fn tree_after(
+        repo: &Arc<Repo>,
+        parent: Oid,
+        files: &BTreeMap<String, FileChange>,
+        state_dir: &str,
+    ) -> Result<Oid> {
+        repo.tree_with(repo.tree_after(parent, files)?, &[(state_dir, None)])
+    }
+
+    /// A copy of [`Checkout::tree_after`].
     pub fn after(
         repo: &Arc<Repo>,
         parent: Oid,
@@ -56,7 +66,7 @@ impl Checkout {
         state_dir: &str,
         owner: &str,
     ) -> Result<Self> {
-        let tree = repo.tree_with(repo.tree_after(parent, files)?, &[(state_dir, None)])?;
+        let tree = Self::tree_after(repo, parent, files, state_dir)?;
         let origins = files.iter().filter_map(|(path, file)| {
             Some((repo.root.join(path), repo.root.join(file.origin.as_ref()?)))
         });

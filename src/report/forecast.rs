@@ -1,6 +1,6 @@
 //! The steps to come.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde::Serialize;
@@ -11,6 +11,7 @@ use super::waiting::WaitingReport;
 use super::words::{clean, from_now};
 use crate::config::Config;
 use crate::fleet::{CellName, TargetId};
+use crate::rollout::canaries::Coverage;
 use crate::rollout::forecast::{Forecast, Step};
 use crate::rollout::task::Operation;
 use crate::state::{Change, EndState, EventKind, Stages, World};
@@ -44,6 +45,9 @@ pub struct StepReport {
     pub earliest: Timestamp,
     /// The command that a person must give first.
     pub assumes: Option<EventKind>,
+    /// The share of the ring's settings that the cells reached by then hold, from 0 to 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub coverage: Option<f64>,
 }
 
 impl StepReport {
@@ -60,7 +64,13 @@ impl StepReport {
             does: does(config, &step.operation),
             earliest: step.earliest,
             assumes: step.assumes.as_ref().map(|steer| steer.verb()),
+            coverage: None,
         }
+    }
+
+    /// Rounded down, so that only all is 100%.
+    pub fn covers(&self) -> String {
+        self.coverage.map_or(String::new(), |share| format!("{}%", (share * 100.0).floor()))
     }
 
     /// Its cells, and what it does to them.
@@ -92,8 +102,19 @@ fn does(config: &Config, operation: &Operation) -> Option<String> {
 
 impl ForecastReport {
     pub fn new(world: &World, change: &Change, forecast: &Forecast, now: Timestamp) -> Self {
+        let mut rings = BTreeMap::new();
+        let steps = forecast.steps.iter().map(|step| {
+            let coverage = change.action().is_revertible().then(|| {
+                let ring = step.wave.ring;
+                let coverage =
+                    rings.entry(ring).or_insert_with(|| Coverage::of(world, change, ring));
+                step.cells.iter().for_each(|cell| coverage.reach(cell));
+                coverage.share()
+            });
+            StepReport { coverage, ..StepReport::new(world, step) }
+        });
         Self {
-            steps: forecast.steps.iter().map(|step| StepReport::new(world, step)).collect(),
+            steps: steps.collect(),
             ends: forecast.ends,
             stops: forecast
                 .stuck
@@ -111,6 +132,11 @@ impl ForecastReport {
             steps.splice(longest - 4..self.steps.len() - 3, [None]);
         }
         steps
+    }
+
+    /// Whether some step leaves a setting of its ring untried. Otherwise coverage says nothing.
+    pub fn shows_coverage(&self) -> bool {
+        self.steps.iter().any(|step| step.coverage.is_some_and(|share| share < 1.0))
     }
 
     /// How it ends, when that is worth saying.
@@ -131,16 +157,23 @@ impl ForecastReport {
 
     pub fn text(&self, now: Timestamp) -> String {
         let mut text = "forecast, if every stage and check passes at once:\n".to_owned();
-        let mut table = Table::new(["STEP", "RING", "TIER", "EARLIEST", "CELLS"]);
+        let covers = self.shows_coverage();
+        let head =
+            ["STEP", "RING", "TIER", "EARLIEST"].into_iter().chain(covers.then_some("COVERS"));
+        let mut table = Table::new(head.chain(["CELLS"]));
         for step in self.shown() {
             table.row(step.map_or(vec!["…".into()], |step| {
-                vec![
+                let first = [
                     step.number.to_string(),
                     clean(&step.ring),
                     step.tier.to_string(),
                     step.when(now),
-                    step.what(),
-                ]
+                ];
+                first
+                    .into_iter()
+                    .chain(covers.then(|| step.covers()))
+                    .chain([step.what()])
+                    .collect()
             }));
         }
         if !self.steps.is_empty() {

@@ -11,7 +11,7 @@ use super::table::Table;
 use super::words::clean;
 use crate::fleet::on_cell;
 use crate::rollout::{ENGINE, apps, summary};
-use crate::state::{Action, Change, ChangeId, EventKind, LogEvent, World};
+use crate::state::{Change, ChangeId, EventKind, LogEvent, World};
 
 #[derive(Serialize)]
 pub struct LogReport {
@@ -64,7 +64,7 @@ impl LogReport {
 
 fn lines(world: &World, change: &Change, cell: Option<&str>) -> Vec<Line> {
     let action = change.action();
-    let at_once = action.is_stop() || matches!(action, Action::Unfreeze { .. });
+    let at_once = action.is_instant();
     // Every step of a restore or a move is on its one cell.
     let cell = cell.filter(|_| action.cell().is_none());
     let worth_a_line = |event: &LogEvent| match (event.action, cell) {

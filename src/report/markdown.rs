@@ -80,7 +80,10 @@ pub fn forecast(forecast: &ForecastReport, now: Timestamp) -> String {
     }
     for step in forecast.shown() {
         text.push_str(&step.map_or("| … | | | | |\n".into(), |step| {
-            let (ring, names) = (plain(&step.ring), plain(&step.what()));
+            let (ring, mut names) = (plain(&step.ring), plain(&step.what()));
+            if forecast.shows_coverage() {
+                names += &format!(" (covers {} of the ring's settings)", step.covers());
+            }
             format!("| {} | {ring} | {} | {} | {names} |\n", step.number, step.tier, step.when(now))
         }));
     }

@@ -10,6 +10,7 @@ pub mod drift;
 pub mod edit;
 pub mod field;
 pub mod forecast;
+pub mod holds;
 pub mod init;
 pub mod log;
 pub mod markdown;

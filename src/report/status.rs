@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::apps::{Selection, TargetReport, cells_of, flags, targets};
 use super::change::{ChangeReport, RingReport, State};
+use super::holds::{BanReport, PinReport};
 use super::table::Table;
 use super::terminal;
 use super::waiting::{RUN, Reason};
@@ -33,6 +34,8 @@ pub struct StatusReport {
     pub changes: Vec<ChangeReport>,
     pub quarantined: Vec<QuarantineReport>,
     pub freezes: Vec<FreezeReport>,
+    pub pins: Vec<PinReport>,
+    pub bans: Vec<BanReport>,
     /// The cells whose files were changed outside ringctl, and have not passed every stage since.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub unreconciled: Vec<CellName>,
@@ -145,6 +148,8 @@ impl StatusReport {
                 .collect(),
             quarantined: quarantined.collect(),
             freezes: freezes.collect(),
+            pins: PinReport::all(world, selection),
+            bans: BanReport::all(world, selection),
             unreconciled: cells_of(&unreconciled),
             unreconciled_apps: by_app.filter(|target| target.app.is_some()).collect(),
             has_apps: fleet.has_apps(),
@@ -195,6 +200,12 @@ impl StatusReport {
             let rest = clean(&format!("{cell} (ring {ring}, {age}, \"{reason}\"), {behind}"));
             lines.push(format!("{}: {rest}", style("quarantined").yellow()));
         }
+        lines.extend(
+            self.pins.iter().map(|own| format!("{}: {}", style("pinned").cyan(), own.line(now))),
+        );
+        lines.extend(
+            self.bans.iter().map(|own| format!("{}: {}", style("banned").cyan(), own.line(now))),
+        );
         if !self.unreconciled.is_empty() {
             let apps: Vec<_> = self.unreconciled_apps.iter().map(TargetReport::id).collect();
             let which = if self.has_apps { targets(&apps) } else { cells(&self.unreconciled) };
@@ -299,11 +310,12 @@ impl StatusReport {
         let is_ready =
             |change: &ChangeReport| change.waiting.is_none() && change.state == State::Queued;
         let due = self.changes.iter().any(is_ready) || waits().any(|waiting| waiting.is_due());
-        let timed = waits().any(|waiting| waiting.until.is_some());
+        let timed =
+            waits().any(|waiting| waiting.until.is_some() || waiting.reason == Reason::Gate);
         let running = self.changes.iter().any(|change| change.state == State::Running);
         due.then(|| RUN.to_owned())
             .or_else(|| asks(&[Reason::Failed, Reason::Error, Reason::Health]))
-            .or_else(|| asks(&[Reason::Reverting]))
+            .or_else(|| asks(&[Reason::Reverting, Reason::Banned]))
             .or_else(|| asks(&[Reason::Promotion, Reason::Witness]))
             .or_else(|| timed.then(|| format!("{RUN} --wait")))
             .or_else(|| running.then(|| format!("{RUN}, unless the engine is running")))
@@ -338,10 +350,12 @@ fn doing(change: &ChangeReport) -> String {
 }
 
 fn is_in_trouble(change: &ChangeReport) -> bool {
-    use Reason::{Error, Failed, Health, Paused, Readers, Reverting, Witness};
+    use Reason::{Banned, Error, Failed, Health, Paused, Readers, Reverting, Witness};
     change.waiting.as_ref().is_some_and(|waiting| {
-        matches!(waiting.reason, Error | Failed | Health | Paused | Readers | Reverting | Witness)
-            && !waiting.is_due()
+        matches!(
+            waiting.reason,
+            Banned | Error | Failed | Health | Paused | Readers | Reverting | Witness
+        ) && !waiting.is_due()
     })
 }
 

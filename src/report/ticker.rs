@@ -41,7 +41,7 @@ fn name(work: &Work) -> &str {
 fn tell_passed(config: &Config, old: &Change, new: &Change) {
     let mut passed = BTreeMap::<_, Vec<&TargetId>>::new();
     for (cell, visit) in old.visits_in(VisitState::Started) {
-        let works = works(config, &cell.app, &visit.stages, visit.kind);
+        let works = works(config, &cell.app, visit);
         let state = new.visit(cell).map(|visit| visit.state);
         if matches!(state, Some(VisitState::Passed | VisitState::Had)) && !works.is_empty() {
             let names: Vec<_> = works.iter().map(name).collect();
@@ -145,7 +145,11 @@ impl Ticker {
         self.told.retain(|id, _| world.changes.contains_key(id));
         self.named.retain(|id| world.changes.contains_key(id));
         for (id, waiting) in plan.waiting.iter().filter(|(_, waiting)| {
-            tell_waits && !matches!(waiting, Waiting::Checking | Waiting::Failed { .. })
+            tell_waits
+                && !matches!(
+                    waiting,
+                    Waiting::Checking | Waiting::Gate(None) | Waiting::Failed { .. }
+                )
         }) {
             let Some(change) = world.changes.get(id) else { continue };
             let report = WaitingReport::new(world, change, waiting, Timestamp::now());
@@ -183,7 +187,7 @@ impl Ticker {
                 .filter(|(_, visit)| visit.step == change.progress.steps)
                 .collect();
             let last = |cell: &TargetId, visit: &Visit| {
-                let works = works(&world.config, &cell.app, &visit.stages, visit.kind);
+                let works = works(&world.config, &cell.app, visit);
                 seen.runs.get(cell).is_some_and(|run| {
                     run.job.turn.change == change.id
                         && run.ended.is_some()

@@ -14,8 +14,10 @@ use crate::rollout::review::Hold;
 use crate::rollout::task::{Reader, Wave};
 use crate::rollout::waiting::Waiting;
 use crate::rollout::witness::Unwitnessed;
-use crate::rollout::{apps, faults, overtaking, taken_back, witness};
-use crate::state::{Action, Change, ChangeId, Freeze, RevertInReview, Sickness, World};
+use crate::rollout::{apps, bans, faults, overtaking, taken_back, witness};
+use crate::state::{
+    Action, Awaited, Ban, Change, ChangeId, Freeze, RevertInReview, Sickness, World,
+};
 use crate::words::names;
 
 pub const RUN: &str = "ringctl run";
@@ -55,6 +57,8 @@ pub enum Reason {
     CellBusy,
     PendingCell,
     Readers,
+    Gate,
+    Banned,
     Freeze,
     Window,
     Health,
@@ -145,6 +149,11 @@ impl WaitingReport {
             Waiting::Window { ring, until } => {
                 window(ring, *until, now).then(promote(" --override-freeze REASON"))
             }
+            Waiting::Gate(None) => Reason::Gate
+                .says("gates come first", "its gates are asked before its next step")
+                .then(RUN.into()),
+            Waiting::Gate(Some(awaited)) => gate(change, awaited),
+            Waiting::Banned { cell, ban } => banned(world, change, cell, ban),
             Waiting::Checking => {
                 let detail = "the cells that have it are checked before it goes on";
                 Reason::Health.says("checks come first", detail).then(RUN.into())
@@ -213,6 +222,26 @@ impl WaitingReport {
     }
 }
 
+fn gate(change: &Change, Awaited { gate, cell, message, .. }: &Awaited) -> WaitingReport {
+    let report = Reason::Gate
+        .says(format!("awaits {gate}"), format!("the gate {gate} is closed for {cell}: {message}"));
+    let report = WaitingReport { rather: Some(format!("{RUN} --wait")), ..report };
+    // Nothing can be recorded about an open MR, a pass included.
+    if change.is_unmerged() {
+        return report;
+    }
+    report.then(format!("ringctl promote {} --pass {} -m TEXT", change.id.short(), quote(gate)))
+}
+
+fn banned(world: &World, change: &Change, cell: &TargetId, ban: &Ban) -> WaitingReport {
+    let refusal = bans::refusal(world, ban);
+    let has_written = change.action().is_revertible() && change.progress.steps > 0;
+    let command =
+        format!("ringctl {} {}", if has_written { "revert" } else { "cancel" }, change.id.short());
+    let report = Reason::Banned.says("banned", format!("{refusal} on {cell}")).then(command);
+    WaitingReport { hints: refusal.hints.iter().map(|hint| clean(hint)).collect(), ..report }
+}
+
 fn left_out(change: &Change, readers: &BTreeMap<CellName, Reader>) -> WaitingReport {
     let each = readers.iter().map(|(cell, reader)| format!("{cell} {reader}"));
     let detail = format!(
@@ -229,6 +258,10 @@ fn left_out(change: &Change, readers: &BTreeMap<CellName, Reader>) -> WaitingRep
                 "it goes on by itself once {cell} is restored; --include writes to it as it is"
             ),
             format!("ringctl restore {}", quote(cell)),
+        ),
+        None if readers.values().all(|reader| *reader == Reader::Pinned) => (
+            "it goes on by itself once that is unpinned; --include moves what is pinned".to_owned(),
+            format!("ringctl preview {id}"),
         ),
         None => (
             format!("if they must not get it: ringctl cancel {id}"),

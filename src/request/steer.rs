@@ -34,6 +34,9 @@ pub struct Promotion {
     /// Write a shared file although this reader is in quarantine or left out; may be repeated
     #[arg(long, value_name = "CELL")]
     pub include: Vec<String>,
+    /// Let it past this gate, in every ring; say why with -m
+    #[arg(long, value_name = "GATE")]
+    pub pass: Vec<String>,
     /// End the wait or soak that is running; checks still apply
     #[arg(long)]
     pub now: bool,
@@ -43,6 +46,11 @@ pub struct Promotion {
 }
 
 impl Promotion {
+    /// Whether it lets the change past a reader or a gate, and so is not for one notch.
+    pub fn makes_an_exception(&self) -> bool {
+        !(self.include.is_empty() && self.pass.is_empty())
+    }
+
     pub fn names_a_reach(&self) -> bool {
         self.ring.is_some() || self.tier.is_some() || self.step.is_some()
     }
@@ -100,7 +108,8 @@ impl Steer {
                 ("--override-freeze", promotion.override_freeze.clone()),
             ];
             let included = promotion.include.iter().map(|cell| ("--include", Some(cell.clone())));
-            for (name, value) in flags.into_iter().chain(included) {
+            let passed = promotion.pass.iter().map(|gate| ("--pass", Some(gate.clone())));
+            for (name, value) in flags.into_iter().chain(included).chain(passed) {
                 line.extend(value.map(|value| format!(" {}", flag(name, &value))));
             }
             if promotion.now {

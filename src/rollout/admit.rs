@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 
 use super::accounts::close_visit;
 use super::start::write_files;
-use super::{ENGINE, ending, faults, freezes, hand_edits, membership};
+use super::{ENGINE, bans, ending, faults, freezes, hand_edits, membership, pins};
 use crate::error::{Error, Result};
 use crate::fleet::{CellName, layout, on_cell};
 use crate::request::quote;
 use crate::state::stored::Version;
 use crate::state::{
     Action, Baseline, ChangeId, EndState, Entry, EventKind, FileWrite, Freeze, Quarantine, Revert,
-    Transaction, VisitState,
+    Stop, Transaction, VisitState,
 };
 
 /// How many reverted values `update` can warn about.
@@ -30,14 +30,14 @@ pub fn admit_or_cancel(tx: &mut Transaction, id: &ChangeId) -> Result<()> {
 pub fn admit(tx: &mut Transaction, id: &ChangeId) -> Result<()> {
     let change = tx.change_mut(id)?;
     let (intent, age) = (change.intent.clone(), change.age());
-    let by = intent.author.clone();
-    if !intent.action.is_stop() && !matches!(intent.action, Action::Unfreeze { .. }) {
+    let (by, since) =
+        (intent.author.clone(), intent.created.map_or(age, |created| created.max(age)));
+    if !intent.action.is_instant() {
         hand_edits::watch(tx, id)?;
     }
     match &intent.action {
         Action::Quarantine { cell, reason } => quarantine(tx, cell, &by, reason)?,
         Action::Freeze { ring, apps, until, reason } => {
-            let since = intent.created.map_or(age, |created| created.max(age));
             let freeze = Freeze {
                 format: Version,
                 ring: ring.clone(),
@@ -51,6 +51,16 @@ pub fn admit(tx: &mut Transaction, id: &ChangeId) -> Result<()> {
             freezes::freeze(tx, id, freeze)?;
         }
         Action::Unfreeze { ring, apps } => freezes::unfreeze(tx, ring.as_ref(), apps)?,
+        Action::Pin { cell, apps, paths, until, reason } => {
+            let (each, reason) = (pins::each(cell, apps, paths), reason.clone());
+            tx.set_pin(id, Stop { format: Version, each, since, until: *until, by, reason });
+        }
+        Action::Ban { values, reason } => {
+            let (each, reason) = (values.clone(), reason.clone());
+            tx.set_ban(id, Stop { format: Version, each, since, until: None, by, reason });
+        }
+        Action::Unban { apps, path, value } => bans::lift(tx, apps, path, value)?,
+        Action::Unpin(unpin) => return pins::lift(tx, unpin),
         Action::Revert(revert) => return pause_target(tx, id, revert, &by),
         Action::Restore { cell, .. } => return replace_restore(tx, id, cell, &by),
         Action::MoveCell { ring, .. } => {
@@ -134,6 +144,8 @@ fn pause_target(tx: &mut Transaction, id: &ChangeId, revert: &Revert, by: &str) 
                 Action::Revert(_) => "to roll the value out again, use `ringctl update`",
                 Action::Quarantine { .. } => "use `ringctl restore`",
                 Action::Freeze { .. } => "use `ringctl unfreeze`",
+                Action::Pin { .. } => "use `ringctl unpin`",
+                Action::Ban { .. } => "use `ringctl unban`",
                 _ => {
                     "only edits can be reverted; for cells there are `cell add`, `cell move` and `cell remove`"
                 }

@@ -33,10 +33,15 @@ pub fn of(world: &World, change: &Change) -> Apps {
         }
         Action::Reconcile { apps: named, .. }
         | Action::Freeze { apps: named, .. }
+        | Action::Pin { apps: named, .. }
+        | Action::Unban { apps: named, .. }
         | Action::Unfreeze { apps: named, .. }
             if !named.is_empty() =>
         {
             apps.extend(named.iter().cloned())
+        }
+        Action::Ban { values, .. } if values.iter().all(|ban| ban.app.is_some()) => {
+            apps.extend(values.iter().flat_map(|ban| ban.app.clone()))
         }
         Action::Merge(merge) => apps.extend(merge.cells.keys().map(|target| target.app.clone())),
         Action::Revert(revert) => {

@@ -1,4 +1,4 @@
-//! What a cell has missed, and the next thing that a restore or a move does about it.
+//! What a cell has missed, and the next thing that a restore, an unpin or a move does about it.
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
@@ -10,12 +10,15 @@ use super::lens::Lens;
 use super::overtaking::{Overtaken, overtaken};
 use super::parts::{self, fields_of, fields_rewritten};
 use super::task::{Expansion, Operation, Replay, Task, Undo, Wave};
-use super::{ending, hand_edits, kind, repairs, undo, witness};
-use crate::document::{Path, Place};
+use super::{bans, ending, hand_edits, kind, pins, repairs, undo, witness};
+use crate::document::{Edits, Path, Place};
 use crate::error::{Error, Result};
 use crate::fleet::{CellName, FileRef, Target};
 use crate::parallel::in_parallel;
-use crate::state::{CatchUp, Change, ChangeId, Field, FileWrite, Part, Stages, VisitState, World};
+use crate::state::{
+    Ban, CatchUp, Change, ChangeId, Field, FileWrite, Part, Stages, Transaction, Unpin, VisitState,
+    World,
+};
 
 /// How many cells that passed a change are compared with one that has no record of it.
 const PEERS: usize = 20;
@@ -30,7 +33,7 @@ pub fn restore(
     let all = parts::present_or_due(world, name);
     let all: Vec<_> = all.iter().filter(|target| target.quarantined).collect();
     let targets: Vec<_> = world.fleet.on(name).filter(|target| target.quarantined).collect();
-    if let Some(task) = earliest(world, &all, |target| next_to_restore(world, target, options))? {
+    if let Some(task) = earliest(world, &all, |target| next(world, change, target, options))? {
         return Ok(Expansion::step([task]));
     }
     let unchecked: Vec<_> =
@@ -42,6 +45,25 @@ pub fn restore(
     Ok(Expansion::step(
         targets.into_iter().map(|target| Task::new(world, target, operation.clone())),
     ))
+}
+
+/// The same steps, in the cell's ring. If it is in quarantine too, they are left to its restore.
+pub fn unpin(world: &World, change: &Change, unpin: &Unpin) -> Result<Expansion> {
+    let all = parts::present_or_due(world, &unpin.cell);
+    let all: Vec<_> = all.iter().filter(|target| !target.quarantined).collect();
+    Ok(Expansion::step(earliest(world, &all, |target| {
+        next(world, change, target, &unpin.catch_up)
+    })?))
+}
+
+/// The cell has caught up. What it has missed is forgotten, unless a pin still keeps some of it away.
+pub fn close(tx: &mut Transaction, cell: &Target) -> Result<()> {
+    let missed = tx.world().ledger.missed(&cell.name).to_vec();
+    note_overtakers(tx, cell, cell.ring, &missed)?;
+    if !missed.is_empty() && !pins::is_pinned(tx.world(), &cell.name) {
+        tx.ledger_mut().account(&cell.name).missed.clear();
+    }
+    Ok(())
 }
 
 /// Of what each target would do next, the replay of the oldest change. Anything else comes first.
@@ -59,13 +81,25 @@ fn earliest(
     }))
 }
 
-fn next_to_restore(world: &World, cell: &Target, options: &CatchUp) -> Result<Option<Operation>> {
+fn next(
+    world: &World,
+    change: &Change,
+    cell: &Target,
+    options: &CatchUp,
+) -> Result<Option<Operation>> {
     let (lens, name) = (Lens::new(world, cell), &cell.name);
     world.fleet.model(cell)?;
-    let pending = world.ledger.pending(name);
-    let repaired = repairs::unstaged(&lens).is_some() || hand_edits::is_unreconciled(world, cell);
-    let mut undos = undos(&lens, cell.ring)?;
-    let mut replays = replays(&lens, cell.ring, missed(world, cell), options)?;
+    // In its ring, what is pending there is another change's to finish.
+    let pending = world.ledger.pending(name).filter(|_| cell.quarantined);
+    let repaired = cell.quarantined
+        && (repairs::unstaged(&lens).is_some() || hand_edits::is_unreconciled(world, cell));
+    // An undo that would bring back a banned value goes last, as a replay may make it needless.
+    let is_allowed = |undo: &Undo| {
+        bans::against(&lens, change, Operation::Undo(Arc::new(undo.clone()))).is_none()
+    };
+    let (mut undos, banned): (Vec<_>, Vec<_>) =
+        undos(&lens, cell.ring)?.into_iter().partition(is_allowed);
+    let mut replays = replays(&lens, cell.ring, world.ledger.missed(name), options)?;
     // Stages never run again for a change that was reverted, or that the operator chose to skip.
     let undoing = undos.iter().position(|undo| {
         pending.is_some_and(|pending| {
@@ -91,13 +125,9 @@ fn next_to_restore(world: &World, cell: &Target, options: &CatchUp) -> Result<Op
     } else if !replays.is_empty() {
         Operation::Replay(Arc::new(replays.remove(0)))
     } else {
-        return Ok(None);
+        return Ok(banned.into_iter().next().map(|undo| Operation::Undo(Arc::new(undo))));
     };
     Ok(Some(operation))
-}
-
-fn missed<'a>(world: &'a World, cell: &Target) -> &'a [ChangeId] {
-    world.set_aside(&cell.name).map_or(&[], |own| &own.missed)
 }
 
 /// The cell catches up where it is, and then changes rings.
@@ -113,6 +143,7 @@ pub fn relocate(
         return Err(Error::refused(format!("{name} is in quarantine"))
             .hint(format!("bring it back first: ringctl restore {name}")));
     }
+    pins::refusal(name, pins::on_cell(world, name)).map_or(Ok(()), Err)?;
     let targets: Vec<_> = world.fleet.on(name).collect();
     let replay = earliest(world, &targets, |target| {
         world.fleet.model(target)?;
@@ -167,23 +198,33 @@ pub fn first_owed(lens: &Lens<'_>, ended: &[ChangeId]) -> Result<Option<Replay>>
     }))
 }
 
-/// Each of these ended changes that the cell has not had, with a younger one that stands in its place.
-pub fn overtakers(
-    lens: &Lens<'_>,
+/// Notes which of these ended changes the cell has not had, because a younger write stood in the
+/// way. Should that be reverted, the cell is owed them after all.
+pub fn note_overtakers(
+    tx: &mut Transaction,
+    cell: &Target,
     ring: usize,
     ended: &[ChangeId],
-) -> Result<Vec<(ChangeId, ChangeId)>> {
-    let mut pairs = Vec::new();
+) -> Result<()> {
+    let world = tx.world().clone();
+    let lens = Lens::new(&world, cell);
     for id in ended {
-        let change = lens.world.change(id)?;
-        if let Some(update) = change.action().update()
-            && lens.visit(&change).is_none()
-            && let Overtaken::Wholly(by) = overtaken(lens, &change, &parts::own(lens, update, ring))
-        {
-            pairs.extend(by.into_iter().map(|entry| (id.clone(), entry.change.clone())));
+        let change = world.change(id)?;
+        let Some(update) = change.action().update().filter(|_| lens.visit(&change).is_none())
+        else {
+            continue;
+        };
+        let Overtaken::Wholly(by) = overtaken(&lens, &change, &parts::own(&lens, update, ring))
+        else {
+            continue;
+        };
+        for younger in by.into_iter().map(|entry| &entry.change) {
+            if world.find(younger)?.is_some_and(|own| !own.progress.overtook.contains(id)) {
+                tx.change_mut(younger)?.progress.overtook.insert(id.clone());
+            }
         }
     }
-    Ok(pairs)
+    Ok(())
 }
 
 /// How many changes a quarantined cell is behind its ring, reverts included.
@@ -192,7 +233,8 @@ pub fn how_far_behind(world: &World, cell: &CellName) -> Result<usize> {
     for target in &parts::present_or_due(world, cell) {
         let lens = Lens::new(world, target);
         changes.extend(undos(&lens, target.ring)?.into_iter().map(|undo| undo.target));
-        let replays = replays(&lens, target.ring, missed(world, target), &CatchUp::default())?;
+        let replays =
+            replays(&lens, target.ring, world.ledger.missed(&target.name), &CatchUp::default())?;
         changes.extend(replays.into_iter().map(|replay| replay.change.id.clone()));
     }
     Ok(changes.len())
@@ -208,7 +250,9 @@ fn undos(lens: &Lens<'_>, ring: usize) -> Result<Vec<Undo>> {
         if let Some(target) = lens.world.find(id)?
             && let Some(revert) = undo::reverted_by(lens.world, &target, lens.cell, ring)
         {
-            undos.extend(undo::on(lens, &target, revert)?);
+            undos.extend(
+                undo::on(lens, &target, revert)?.filter(|undo| !pins::hold_back(lens, undo)),
+            );
         }
     }
     Ok(undos)
@@ -280,7 +324,8 @@ fn replays(
                 .any(|own| repaired.iter().any(|it| lens.relate(&own, it).overlaps()))
                 || !matches!(overtaken(lens, &change, &alone), Overtaken::Wholly(_))
         });
-        if !parts.is_empty() {
+        if !parts.is_empty() && !pins::hold(lens, &change, &parts) && banned(lens, &parts).is_none()
+        {
             let options = options.clone();
             let filtered = std::mem::take(&mut filtered);
             replays.push(Replay { change: change.clone(), parts, ring, options, filtered });
@@ -292,7 +337,17 @@ fn replays(
     judge_first(lens, replays)
 }
 
-/// Holds whichever replay has come to be first to its filters.
+/// A cell that catches up skips a change whose value has been banned since, and goes on with the next.
+pub fn banned(lens: &Lens<'_>, parts: &[Arc<Part>]) -> Option<Ban> {
+    parts.iter().filter(|_| !lens.world.bans.is_empty()).find_map(|part| {
+        let old = lens.file(&part.file).ok()?;
+        let edits = Edits { create: !part.edits.if_present, ..part.edits.clone() };
+        let new = old.apply(&edits, &|_| true).ok()??.file.document.ok()?;
+        bans::written(lens.world, Some(lens.cell.app()), old.document.as_ref().ok(), &new)
+    })
+}
+
+/// Drops leading replays whose filters exclude the cell.
 fn judge_first(lens: &Lens<'_>, mut replays: Vec<Replay>) -> Result<Vec<Replay>> {
     while let Some(first) = replays.first()
         && let Some(update) = first.change.action().update()

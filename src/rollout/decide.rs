@@ -7,8 +7,8 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::task::Skip;
 use super::{
-    admit, apps, expand, faults, hand_edits, kind, naming, parts, roster, shared, steer, summary,
-    tally,
+    admit, apps, expand, faults, hand_edits, kind, naming, parts, pins, roster, shared, steer,
+    summary, tally,
 };
 use crate::config::{AppName, Config};
 use crate::document::{MAX_BYTES, to_yaml};
@@ -97,6 +97,7 @@ pub fn enter(
     if let Action::Revert(revert) = change.action() {
         refuse_idle_revert(world, &change, &revert.of)?;
     }
+    refuse_pinned_cells(world, &change)?;
     tx.add_change(change);
     if queues_as_it_is {
         hand_edits::watch(tx, &id)?
@@ -141,13 +142,20 @@ pub fn youngest_age(world: &World, now: Timestamp) -> Timestamp {
 /// Checks the names in a new intent, and that its author may ask for it.
 fn vet(world: &World, action: &Action, actor: &Actor, now: Timestamp) -> Result<()> {
     let config = &world.config;
-    if let Some(cell) = action.cell().filter(|_| !matches!(action, Action::AddCell { .. })) {
+    // A pin outlives a cell that is removed by hand.
+    let is_pinned =
+        |cell| matches!(action, Action::Unpin(_)) && pins::on_cell(world, cell).next().is_some();
+    if let Some(cell) =
+        action.cell().filter(|cell| !matches!(action, Action::AddCell { .. }) && !is_pinned(cell))
+    {
         world.fleet.cell(cell)?;
     }
-    if let Action::Reconcile { apps, .. } | Action::Freeze { apps, .. } = action {
+    if let Action::Reconcile { apps, .. } | Action::Freeze { apps, .. } | Action::Pin { apps, .. } =
+        action
+    {
         apps.iter().try_for_each(|app| world.fleet.app(app).map(drop))?;
     }
-    if let Action::Reconcile { cell, apps, .. } = action {
+    if let Action::Reconcile { cell, apps, .. } | Action::Pin { cell, apps, .. } = action {
         apps.iter().try_for_each(|app| world.fleet.target(&TargetId::new(app, cell)).map(drop))?;
     }
     match action {
@@ -172,15 +180,29 @@ fn vet(world: &World, action: &Action, actor: &Actor, now: Timestamp) -> Result<
             may_open(config, config.ring(ring)?, actor)
         }
         Action::MoveCell { ring, .. } => may_open(config, config.ring(ring)?, actor),
-        Action::Freeze { until: Some(until), .. } if *until <= now => {
-            Err(Error::usage("the freeze would be over already")
+        Action::Freeze { until: Some(until), .. } | Action::Pin { until: Some(until), .. }
+            if *until <= now =>
+        {
+            Err(Error::usage(format!("the {} would be over already", action.verb()))
                 .hint("give --until a time to come, such as 2h"))
         }
-        Action::Quarantine { reason, .. } | Action::Freeze { reason, .. }
-            if reason.trim().is_empty() =>
-        {
+        _ if action.reason_to_stop().is_some_and(|reason| reason.trim().is_empty()) => {
             Err(Error::usage("the reason is empty").hint("say why, for whoever finds it at 3 a.m."))
         }
+        Action::Pin { apps, paths, .. } => {
+            paths.iter().try_for_each(|path| world.fleet.require_path(apps, path))
+        }
+        Action::Ban { values, .. } => values.iter().try_for_each(|ban| {
+            ban.app.iter().try_for_each(|app| world.fleet.app(app).map(drop))?;
+            // A revert may have taken the path out already.
+            let was_written =
+                world.ledger.reverted.iter().any(|own| own.wrote.write.place.path == ban.path);
+            if was_written {
+                Ok(())
+            } else {
+                world.fleet.require_path(ban.app.as_slice(), &ban.path)
+            }
+        }),
         _ => Ok(()),
     }
 }
@@ -267,11 +289,22 @@ fn refuse_second_addition(world: &World, name: &CellName) -> Result<()> {
         .hint(format!("to ask for it anew, first: ringctl cancel {short}")))
 }
 
+/// A change that names a pinned cell would do nothing now, and surprise whoever unpins it.
+fn refuse_pinned_cells(world: &World, change: &Change) -> Result<()> {
+    if world.pins.is_empty() || change.action().update().is_none_or(|own| own.cells.is_empty()) {
+        return Ok(());
+    }
+    let pinned = expand(change, world)?.skipped.into_iter().find(|own| own.why == Skip::Pinned);
+    pinned
+        .and_then(|own| pins::refusal(&own.cell.cell, pins::on(world, &own.cell)))
+        .map_or(Ok(()), Err)
+}
+
 fn refuse_idle_revert(world: &World, change: &Change, of: &ChangeId) -> Result<()> {
     let expansion = expand(change, world)?;
     let target = world.change(of)?;
     let edits = matches!(target.action(), Action::Update(_) | Action::Merge(_));
-    if !edits || !expansion.tasks.is_empty() || expansion.count(&Skip::Quarantined) > 0 {
+    if !edits || !expansion.tasks.is_empty() || expansion.leaves_one_behind() {
         return Ok(());
     }
     let short = of.short();

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::expand::expand;
 use super::tally::{passed_by, tally};
 use super::task::{Expansion, Pace, Skip, Wave};
-use super::{gates, hand_edits, jobs, parts, witness};
+use super::{catch_up, hand_edits, holdups, jobs, parts, pins, witness};
 use crate::config::{RingName, Tier};
 use crate::error::Result;
 use crate::fleet::TargetId;
@@ -25,8 +25,8 @@ pub fn due(
     if !expansion.tasks.is_empty()
         || open
         || progress.failures.keys().any(|cell| world.fleet.get(cell).is_none())
-        || gates::overtaking(world, change, expansion, None).is_some()
-        || gates::unproven(world, change, usize::MAX).is_some()
+        || holdups::overtaking(world, change, expansion, None).is_some()
+        || holdups::unproven(world, change, usize::MAX).is_some()
         || (progress.paused.is_some() && !progress.reverts.is_empty())
     {
         return Ok(None);
@@ -40,8 +40,7 @@ pub fn due(
         return Ok(Some(EndState::Superseded));
     }
     // No cell has shown that it works, and ending would hand it to those in quarantine.
-    let away = expansion.count(&Skip::Quarantined) > 0
-        || progress.visits.values().any(|v| v.state.is_open());
+    let away = expansion.leaves_one_behind() || progress.visits.values().any(|v| v.state.is_open());
     let unproven = expansion.pace == Pace::Rings
         && away
         && change.action().update().is_some()
@@ -114,10 +113,19 @@ pub fn end(
         .filter(|((_, total), _)| *total > 0)
         .map(|((_, total), ring)| (ring.name.clone(), total))
         .collect();
-    let behind = world.quarantines.values().filter(|record| passed.contains_key(&record.ring));
+    let pinned = world.pins.values().flat_map(|own| &own.each).map(|pin| &pin.cell);
+    let unpinning = world.changes.values().filter(|own| matches!(own.action(), Action::Unpin(_)));
+    let away: BTreeSet<_> = world
+        .quarantines
+        .keys()
+        .chain(pinned)
+        .chain(unpinning.filter_map(|own| own.action().cell()))
+        .collect();
     let missing =
-        behind.flat_map(|record| parts::present_or_due(world, &record.cell)).filter(|target| {
-            change.visit(&target.name).is_none()
+        away.into_iter().flat_map(|cell| parts::present_or_due(world, cell)).filter(|target| {
+            passed.contains_key(world.config.ring_name(target.ring))
+                && (target.quarantined || pins::may_miss(world, &target.name))
+                && change.visit(&target.name).is_none()
                 && change.action().update().is_some_and(|update| update.is_for(target.app()))
         });
     let missing: Vec<_> = missing.map(|target| target.name.clone()).collect();
@@ -145,12 +153,17 @@ pub fn end(
     }
     progress.end(Ending { state, passed, totals });
     tx.archive(id);
-    hand_edits::unwatch(tx, id);
     for cell in missing {
-        if let Some(record) = tx.set_aside_mut(&cell) {
-            record.missed.push(id.clone());
-        }
+        tx.ledger_mut().account(&cell).missed.push(id.clone());
     }
+    if let (Action::Unpin(unpin), EndState::Done) = (&intent.action, state) {
+        let targets = parts::present_or_due(tx.world(), &unpin.cell);
+        targets
+            .iter()
+            .filter(|own| !own.quarantined)
+            .try_for_each(|own| catch_up::close(tx, own))?;
+    }
+    hand_edits::unwatch(tx);
     let overtakers = expansion.skipped.iter().filter_map(|skipped| match &skipped.why {
         Skip::Superseded(by) if has_passed_a_ring => Some(by),
         _ => None,

@@ -7,7 +7,7 @@ use super::merge;
 use super::perform::Performed;
 use crate::fleet::TargetId;
 use crate::request::Actor;
-use crate::state::{ChangeId, EndState, Failure, Sickness};
+use crate::state::{Awaited, ChangeId, EndState, Failure, Sickness};
 
 #[derive(Clone, Debug)]
 pub enum Event {
@@ -51,6 +51,15 @@ pub enum Event {
     Checked {
         change: ChangeId,
         sick: Option<Sickness>,
+    },
+    /// A gate is closed to its next step.
+    Gated {
+        change: ChangeId,
+        awaited: Awaited,
+    },
+    /// The time of what this change pinned is up.
+    PinExpired {
+        change: ChangeId,
     },
     /// It lets go of its ring.
     Released {
@@ -100,6 +109,8 @@ impl Event {
             | Self::Passed { change, .. }
             | Self::Failed { change, .. }
             | Self::Checked { change, .. }
+            | Self::Gated { change, .. }
+            | Self::PinExpired { change }
             | Self::Released { change }
             | Self::Ended { change, .. }
             | Self::Unreviewed { change }

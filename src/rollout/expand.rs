@@ -39,9 +39,13 @@ fn tasks(change: &Change, world: &World) -> Result<Expansion> {
         Action::Reconcile { cell, stage, apps } => {
             once(cell, apps, Operation::Reconcile(stage.clone().map_or(Stages::All, Stages::Only)))
         }
-        Action::Quarantine { .. } | Action::Freeze { .. } | Action::Unfreeze { .. } => {
-            Ok(Expansion::default())
-        }
+        Action::Unpin(unpin) => catch_up::unpin(world, change, unpin),
+        Action::Quarantine { .. }
+        | Action::Freeze { .. }
+        | Action::Unfreeze { .. }
+        | Action::Pin { .. }
+        | Action::Ban { .. }
+        | Action::Unban { .. } => Ok(Expansion::default()),
     }
 }
 

@@ -1,240 +1,230 @@
-//! What must hold before a change may take its next step, apart from its turn in the ring.
+//! Gates: checks that must pass before a step starts, on the models as they would be.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::apps::Apps;
+use super::decide::may_open;
+use super::event::Event;
 use super::expand::expand;
 use super::lens::Lens;
-use super::overtaking::{Overtaken, overtaken};
-use super::parts::{self, fields_of, fields_rewritten};
-use super::task::{Expansion, Lane, Operation, Skip, Task, Wave};
+use super::observed::Observed;
+use super::perform::{FileEdit, Performed};
+use super::plan::{Act, Plan};
+use super::policy::Policy;
+use super::task::Operation;
 use super::waiting::Waiting;
-use super::{ending, kind, substrings, undo};
+use super::watch::{FRESH, Probe};
+use crate::config::Config;
+use crate::config::check::{Check, When};
+use crate::config::duration::Duration;
 use crate::error::{Error, Result};
-use crate::fleet::{Target, TargetId};
-use crate::state::{
-    Action, Change, EndState, Entry, Field, FileWrite, Kind, Part, Pending, VisitState, World,
-};
+use crate::fleet::{FileRef, Target};
+use crate::request::Actor;
+use crate::state::{Awaited, Change, ChangeId, Kind, Sickness, Stages, World};
+use crate::words::names;
 
-/// `--start`, and `--after`: it follows the other change through the rings, and never passes it.
-/// `tasks` are those of the wave that it would enter.
-pub fn order(
-    world: &World,
-    change: &Change,
-    tasks: &[&Task],
-    now: Timestamp,
-) -> Result<Option<Waiting>> {
-    if let Some(until) = change.intent.start.filter(|start| now < *start) {
-        return Ok(Some(Waiting::Start { until }));
-    }
-    let Some(id) = &change.intent.after else { return Ok(None) };
-    let waiting = Some(Waiting::After { change: id.clone() });
-    let Some(other) = world.find(id)?.filter(|other| !other.is_unmerged()) else {
-        return Ok(waiting);
-    };
-    let never = |why: String| {
-        Err(Error::refused(format!("it was to come after {id}, which {why}"))
-            .hint(format!("`ringctl cancel {}`, and ask again without --after", change.id.short())))
-    };
-    let ended = other.end_state();
-    if let Some(state @ (EndState::Cancelled | EndState::Reverted)) = ended {
-        return never(format!("was {state}"));
-    }
-    let (Some(update), Some(next)) = (other.action().update(), tasks.first().map(|task| task.wave))
-    else {
-        return Ok(waiting.filter(|_| ended.is_none()));
-    };
-    let ring = world.config.ring_name(next.ring);
-    if tasks.iter().any(|task| undo::reverted_by(world, &other, &task.cell, next.ring).is_some()) {
-        return if world.reverting(&other).is_some() {
-            Ok(waiting)
-        } else {
-            never(format!("was reverted in ring {ring}"))
-        };
-    }
-    let passed = match &other.progress.ended {
-        Some(ended) => ended.passed.clone(),
-        None if !other.progress.failures.is_empty() => return Ok(waiting),
-        None => expand(&other, world)
-            .and_then(|all| ending::passed(world, &other, &all, None))
-            .unwrap_or_default(),
-    };
-    let is_superseded = |task: &&Task| {
-        let lens = Lens::new(world, &task.cell);
-        matches!(overtaken(&lens, &other, &parts::all(&lens, update)), Overtaken::Wholly(_))
-    };
-    if passed.get(ring).is_some_and(|tier| next.tier <= *tier) || tasks.iter().all(is_superseded) {
-        Ok(None)
-    } else if world.config.ring(&update.ring)? > next.ring {
-        never(format!("starts in ring {}, and so never passes ring {ring}", update.ring))
-    } else if ended.is_some() {
-        never(format!("has ended without passing ring {ring}, tier {}", next.tier))
-    } else {
-        Ok(waiting)
-    }
+/// A message that has only changed its words is recorded this seldom, as it may hold the time.
+const REWORDING: Duration = Duration::from_secs(300);
+
+/// A step as it would be, for its gates to judge.
+#[derive(Debug, Default)]
+pub struct Prospect {
+    pub cells: Vec<Gated>,
+    pub files: Vec<FileEdit>,
 }
 
-/// A cell up to `next` where a younger change stands in this one's place, and has yet to pass.
-pub fn overtaking(
-    world: &World,
-    change: &Change,
-    expansion: &Expansion,
-    next: Option<Wave>,
-) -> Option<Waiting> {
-    let is_ahead = |wave: Wave| next.is_none_or(|next| wave < next);
-    let skipped = expansion.skipped.iter().find_map(|skipped| match &skipped.why {
-        Skip::Overtaking(by) if is_ahead(skipped.wave) => Some((&skipped.cell, by)),
-        _ => None,
-    });
-    let taken_over = || {
-        change.visits_in(VisitState::Superseded).find_map(|(name, visit)| {
-            let cell = world
-                .fleet
-                .get(name)
-                .filter(|cell| !cell.quarantined && is_ahead(Wave::of(world, cell)))?;
-            let pending = world.ledger.pending(name)?;
-            let is_there =
-                Lens::new(world, cell).covers(&pending.fields, &FileWrite::fields(&visit.writes));
-            (is_there && change.action().is_revertible()).then_some((name, &pending.change))
-        })
-    };
-    let (cell, by) = skipped.or_else(taken_over)?;
-    Some(Waiting::Overtaking { cell: cell.clone(), by: by.clone() })
+#[derive(Debug)]
+pub struct Gated {
+    pub cell: Target,
+    /// The change that the gates are told about.
+    pub of: ChangeId,
+    pub kind: Kind,
+    pub gates: Vec<String>,
 }
 
-/// The wait in this ring, or the soak of an inner one, whichever ends last.
-pub fn timer(world: &World, change: &Change, ring: usize) -> Option<Waiting> {
-    let timers = change.progress.timers.iter().filter_map(|(name, timers)| {
-        let (own, name) = (world.config.ring(name).ok()?, name.clone());
-        if own < ring {
-            Some(Waiting::Soak { ring: name, until: timers.soak })
-        } else {
-            let counts = own == ring && change.progress.paused.is_none();
-            counts.then_some(Waiting::Timer { ring: name, until: timers.wait })
+pub enum Gate {
+    Open,
+    /// It has yet to answer for the first time, so the change keeps its turn.
+    Asking,
+    Closed,
+}
+
+impl Prospect {
+    fn add(&mut self, world: &World, change: &Change, cell: Target, of: &ChangeId, kind: Kind) {
+        let gates =
+            world.config.checks_of(cell.app(), cell.ring, When::Before).map(|own| &own.name);
+        let gates: Vec<_> =
+            gates.filter(|name| !change.progress.passed_gates.contains(*name)).cloned().collect();
+        if !gates.is_empty() && !cell.is_stand_in {
+            self.cells.push(Gated { cell, of: of.clone(), kind, gates });
         }
-    });
-    timers.max_by_key(Waiting::until)
+    }
+
+    /// Taking a change back skips the gates, and so does a step that runs nothing and writes no model.
+    pub fn of_step(world: &World, change: &Change, work: &[Performed]) -> Self {
+        let mut prospect = Self::default();
+        for done in work.iter().filter(|_| apply_to(world, change)) {
+            let mut cell = done.cell.clone().unwrap_or_else(|| done.task.cell.unread());
+            let of = match &done.task.operation {
+                Operation::Undo(_)
+                | Operation::Remove
+                | Operation::Return
+                | Operation::Reconcile(Stages::None) => continue,
+                Operation::Replay(replay) => &replay.change.id,
+                // Its model has yet to move, but the gates are those of the ring that it enters.
+                Operation::Relocate { ring } => {
+                    cell = done.task.cell.unread();
+                    cell.ring = *ring;
+                    &change.id
+                }
+                _ => &change.id,
+            };
+            prospect.add(world, change, cell, of, done.kind);
+            prospect.files.extend(done.files.iter().filter(|own| own.edited).cloned());
+        }
+        prospect
+    }
+
+    /// An ordinary MR's merge writes all its cells at once, so the gates of all come before it.
+    pub fn of_merge(world: &World, change: &Change) -> Result<Self> {
+        let (mut prospect, crate::state::Action::Merge(merge)) = (Self::default(), change.action())
+        else {
+            return Ok(Self::default());
+        };
+        for task in expand(change, world)?.tasks.iter().filter(|_| apply_to(world, change)) {
+            let (lens, mut cell) = (Lens::new(world, &task.cell), task.cell.unread());
+            let mut files = BTreeMap::<&FileRef, Vec<_>>::new();
+            for wrote in merge.cells.get(&cell.name).into_iter().flat_map(|own| own.iter()) {
+                files.entry(&wrote.file).or_default().push(wrote.write.reversed());
+            }
+            for (file, back) in files {
+                let (old, path) = (lens.document(file)?, lens.path(file)?);
+                let new = old.undo(&back)?;
+                if file.is_model() {
+                    cell = cell.with_model(world.fleet.read_model(&cell, &new)?);
+                }
+                prospect.files.push(FileEdit::edit(
+                    &path,
+                    old.text().as_bytes().into(),
+                    new.text().as_bytes().into(),
+                ));
+            }
+            prospect.add(world, change, cell, &change.id, merge.kind);
+        }
+        Ok(prospect)
+    }
+
+    /// An answer counts only for the same step, cells, gates and contents.
+    fn identity(&self, change: &Change) -> u64 {
+        let cells = self.cells.iter().map(|own| (&own.cell.name, &own.of, &own.gates));
+        let files = self.files.iter().map(|own| (&own.path, &own.after));
+        foldhash::quality::FixedState::default().hash_one((
+            change.progress.steps,
+            Vec::from_iter(cells),
+            Vec::from_iter(files),
+        ))
+    }
 }
 
-/// The other change that has given the cell this one's edit, and has yet to pass there: a move
-/// that replays it, the adding of the cell, or a revert that has uncovered it.
-pub fn proving<'a>(world: &'a World, change: &Change, name: &TargetId) -> Option<&'a Change> {
-    let pending = world.ledger.pending(name)?;
-    let has_brought_it = |other: &&Change| {
-        other.visit(name).is_some_and(|visit| {
-            visit.state.is_open()
-                && visit.answers_for(&other.id, pending)
-                && match other.action() {
-                    Action::AddCell { .. } => true,
-                    Action::Revert(_) => change.visit(name).is_some_and(|own| {
-                        own.writes.iter().any(|wrote| pending.fields.contains(&wrote.field()))
-                    }),
-                    _ => visit.of.as_ref() == Some(&change.id),
-                }
+fn apply_to(world: &World, change: &Change) -> bool {
+    Policy::of(change).meets_gates && world.config.checks.iter().any(Check::is_gate)
+}
+
+/// Whether the step may start. If not, the plan gets why, and what to ask or to record.
+pub fn judge(
+    world: &World,
+    change: &Change,
+    prospect: Prospect,
+    seen: &Observed,
+    now: Timestamp,
+    plan: &mut Plan,
+) -> Gate {
+    if prospect.cells.is_empty() || seen.assume_success {
+        return Gate::Open;
+    }
+    let (id, moment) = (&change.id, prospect.identity(change));
+    let last = seen.gates.get(id).filter(|last| last.moment == moment || last.ended.is_none());
+    let ask = |repeat| {
+        let cells = prospect.cells.iter().map(|own| own.cell.name.clone()).collect();
+        Act::Probe(Probe {
+            change: id.clone(),
+            cells,
+            moment,
+            repeat,
+            before: Some(Arc::new(prospect)),
         })
     };
-    world.changes.values().map(|other| &**other).find(has_brought_it)
+    let mut awaited = change.progress.awaited.clone();
+    match last.map(|last| &last.ended) {
+        Some(None) => {}
+        Some(Some((at, None))) if is_fresh(*at, seen, id, now) => return Gate::Open,
+        None | Some(Some((_, None))) => plan.acts.push(ask(false)),
+        Some(Some((at, Some(Sickness { cell, failure })))) => {
+            let check = world.config.checks.iter().find(|check| check.label() == failure.what);
+            let gate = check.map_or(failure.what.clone(), |check| check.name.clone());
+            let found =
+                Awaited { gate, cell: cell.clone(), message: failure.message.clone(), at: *at };
+            let again = check.map_or(FRESH, |check| check.interval).after(*at);
+            // Nothing can be stored about an MR that is still open.
+            if is_news(&found, awaited.as_ref()) && !change.is_unmerged() {
+                plan.acts
+                    .push(Act::Record(Event::Gated { change: id.clone(), awaited: found.clone() }));
+            } else if now >= again {
+                plan.acts.push(ask(true));
+            } else {
+                plan.ask_again = plan.ask_again.into_iter().chain([again]).min();
+            }
+            awaited = Some(found);
+        }
+    }
+    let gate = if awaited.is_some() { Gate::Closed } else { Gate::Asking };
+    plan.waiting.insert(id.clone(), Waiting::Gate(awaited));
+    gate
 }
 
-/// A cell in this ring or an inner one that is being proven by another change. The other runs its
-/// stages, so the change's own step would not wait for them.
-pub fn unproven(world: &World, change: &Change, ring: usize) -> Option<Waiting> {
-    change.visits_in(VisitState::Had).find_map(|(name, _)| {
-        world.fleet.get(name).filter(|cell| !cell.quarantined && cell.ring <= ring)?;
-        let other = proving(world, change, name)?;
-        Some(Waiting::PendingCell { cell: name.clone(), of: other.id.clone() })
+/// An open gate stays so through the checks that follow it, or slow ones would take turns for ever.
+fn is_fresh(at: Timestamp, seen: &Observed, id: &ChangeId, now: Timestamp) -> bool {
+    let checks = seen.health.get(id).filter(|own| (at..=FRESH.after(at)).contains(&own.started));
+    now <= FRESH.after(checks.map_or(at, |own| own.ended.as_ref().map_or(now, |(ended, _)| *ended)))
+}
+
+fn is_news(found: &Awaited, known: Option<&Awaited>) -> bool {
+    known.is_none_or(|known| {
+        (&known.gate, &known.cell) != (&found.gate, &found.cell)
+            || (known.message != found.message && found.at >= REWORDING.after(known.at))
     })
 }
 
-/// Why the task's cell cannot take it now, for what is pending there.
-pub fn pending(world: &World, change: &Change, task: &Task) -> Option<Waiting> {
-    let cell = task.existing_cell();
-    let lens = Lens::new(world, cell);
-    let pending = world.ledger.pending(&cell.name)?;
-    let accepted = match (&task.operation, change.action()) {
-        _ if pending.change == change.id => true,
-        (Operation::Refuse(_), _) => true,
-        // A cell whose setting up has failed has nothing that its removal could mix with.
-        (Operation::Remove, _)
-            if world
-                .changes
-                .get(&pending.change)
-                .is_some_and(|of| matches!(of.action(), Action::AddCell { .. })) =>
-        {
-            true
-        }
-        (Operation::Undo(undo), _) if undo.target == pending.change => true,
-        // In quarantine an edit is a repair, and reaches the cell with whatever is pending there.
-        _ if cell.quarantined => true,
-        (Operation::Edit { kind, parts }, _) => {
-            supersedes(&lens, change, *kind, &fields_taken(&lens, parts, pending), pending)
-        }
-        (_, Action::Merge(merge)) => merge.cells.get(&cell.name).is_some_and(|writes| {
-            let fields = FileWrite::fields(writes);
-            supersedes(&lens, change, kind::of(world, change), &fields, pending)
-        }),
-        _ => false,
+/// Lets the change past a gate. Returns what that did, in words. It takes the right to open each
+/// ring that the gate guards.
+pub fn pass(
+    config: &Config,
+    change: &mut Change,
+    name: &str,
+    actor: &Actor,
+) -> Result<Option<String>> {
+    let gates: Vec<_> = config.checks.iter().filter(|check| check.is_gate()).collect();
+    let Some(gate) = gates.iter().find(|gate| gate.name == name) else {
+        let known: Vec<_> = gates.iter().map(|gate| &gate.name).collect();
+        let hint = match known.is_empty() {
+            true => "a gate is a [[check]] with when = \"before\", and there is none".into(),
+            false => format!("the gates are {}", names(&known)),
+        };
+        return Err(Error::usage(format!("no gate `{name}`")).suggest(name, &known).hint(hint));
     };
-    (!accepted).then(|| held_by(cell, pending))
-}
-
-/// The fields in which the update leaves nothing of what is pending. Over a pending `--replace`,
-/// another one does that only if it replaces what the first put there.
-fn fields_taken(lens: &Lens<'_>, parts: &[Arc<Part>], pending: &Pending) -> Vec<Field> {
-    let mut own = lens.entries().iter().filter(|entry| entry.change == pending.change);
-    let is_taken =
-        |entry: &Entry| parts.iter().any(|part| substrings::is_taken(&entry.wrote, &part.edits));
-    if own.all(is_taken) { fields_of(parts) } else { fields_rewritten(parts) }
-}
-
-fn supersedes(
-    lens: &Lens<'_>,
-    change: &Change,
-    kind: Kind,
-    fields: &[Field],
-    pending: &Pending,
-) -> bool {
-    let younger = || {
-        lens.world.find(&pending.change).is_ok_and(|of| of.is_none_or(|of| of.age() < change.age()))
+    let is_guarded = |ring: &usize| {
+        gate.rings.as_ref().is_none_or(|all| all.iter().any(|own| config.ring(own) == Ok(*ring)))
     };
-    kind == pending.kind && lens.covers(fields, &pending.fields) && younger()
-}
-
-fn held_by(cell: &Target, pending: &Pending) -> Waiting {
-    Waiting::PendingCell { cell: cell.name.clone(), of: pending.change.clone() }
-}
-
-/// A pending cell keeps its app's other changes out of its whole ring. The exception is a change that
-/// mends such a cell, which needs only its own cells to take it.
-pub fn ring_pending(
-    world: &World,
-    change: &Change,
-    ring: usize,
-    apps: &Apps,
-    tasks: &[&Task],
-) -> Option<Waiting> {
-    let others =
-        world.ledger.accounts.iter().filter(|(name, _)| apps.contains(&name.app)).filter_map(
-            |(name, account)| {
-                let pending =
-                    account.pending.as_ref().filter(|pending| pending.change != change.id)?;
-                Some((
-                    world.fleet.get(name).filter(|cell| Lane::of(cell) == Lane::Ring(ring))?,
-                    pending,
-                ))
-            },
-        );
-    let others: Vec<_> = others.collect();
-    let (cell, first) = others.first()?;
-    let names: BTreeSet<_> = others.iter().map(|(cell, _)| &cell.name).collect();
-    let met: Vec<_> = tasks.iter().filter(|task| names.contains(&task.cell.name)).collect();
-    if met.is_empty() {
-        // An ordinary MR's edits are in already, and two of them must not shut each other out.
-        let merged = matches!(change.action(), Action::Merge(_)) && !change.is_unmerged();
-        return (!merged).then(|| held_by(cell, first));
-    }
-    met.into_iter().find_map(|task| pending(world, change, task))
+    (0..config.rings.len())
+        .filter(is_guarded)
+        .try_for_each(|ring| may_open(config, ring, actor))?;
+    change.progress.awaited.take_if(|own| own.gate == name);
+    Ok(change
+        .progress
+        .passed_gates
+        .insert(name.to_owned())
+        .then(|| format!("let past the gate {name}")))
 }

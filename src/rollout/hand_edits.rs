@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::left_out::is_out_of_reach;
 use super::lens::Lens;
-use super::{parts, shared};
+use super::{parts, pins, shared};
 use crate::digest::Fingerprint;
 use crate::document::Extent;
 use crate::error::Result;
@@ -144,14 +144,25 @@ pub fn watch(tx: &mut Transaction, id: &ChangeId) -> Result<()> {
     Ok(())
 }
 
-/// For a change that ends.
-pub fn unwatch(tx: &mut Transaction, id: &ChangeId) {
-    let own = tx.world().known_values.values().filter(|known| known.changes.contains(id));
-    for known in own.cloned().collect::<Vec<_>>() {
-        if known.changes.len() == 1 {
-            tx.forget_values(&known.field);
+/// Stops watching for the changes that have ended, but for those that a pinned cell has missed: a
+/// hand edit there is still younger than they are.
+pub fn unwatch(tx: &mut Transaction) {
+    let world = tx.world().clone();
+    let accounts = world
+        .ledger
+        .accounts
+        .iter()
+        .filter(|(name, own)| !own.missed.is_empty() && pins::may_miss(&world, name));
+    let missed: BTreeSet<_> = accounts.flat_map(|(_, own)| &own.missed).collect();
+    let damaged = world.damaged_changes();
+    let is_wanted = |id: &ChangeId| {
+        world.changes.contains_key(id) || missed.contains(id) || damaged.contains_key(id)
+    };
+    for known in world.known_values.values().filter(|known| !known.changes.iter().all(is_wanted)) {
+        if known.changes.iter().any(is_wanted) {
+            tx.known_values_mut(&known.field).changes.retain(is_wanted);
         } else {
-            tx.known_values_mut(&known.field).changes.remove(id);
+            tx.forget_values(&known.field);
         }
     }
 }
@@ -171,7 +182,10 @@ pub fn take_in(tx: &mut Transaction, cells: &[Arc<Target>], fields: &[Field]) ->
         let ids = doubtful(cell).iter().flat_map(|field| &world.known_values[*field].changes);
         let changes = BTreeSet::from_iter(ids)
             .into_iter()
-            .filter_map(|id| world.changes.get(id))
+            .filter(|id| {
+                world.changes.contains_key(*id) || world.ledger.missed(&cell.name).contains(id)
+            })
+            .filter_map(|id| world.find(id).ok()?)
             .filter(|change| {
                 change.visit(&cell.name).is_none()
                     && change.action().update().is_some_and(|update| {

@@ -9,6 +9,7 @@ use super::observed::{Observed, Run};
 use super::plan::Act;
 use super::task::Lane;
 use super::waiting::Waiting;
+use crate::config::check::When;
 use crate::config::duration::Duration;
 use crate::config::stage::Runner;
 use crate::config::{AppName, Config};
@@ -61,14 +62,21 @@ pub fn turn(change: &Change, visit: &Visit) -> Turn {
 }
 
 /// All that a visit must pass, in order.
-pub fn works(config: &Config, app: &AppName, stages: &Stages, kind: Kind) -> Vec<Work> {
+pub fn works(
+    config: &Config,
+    app: &AppName,
+    Visit { stages, kind, ring, .. }: &Visit,
+) -> Vec<Work> {
     let chosen = config.stages_of(app).filter(|stage| match stages {
-        Stages::ForKind => stage.deployments || kind == Kind::Config,
+        Stages::ForKind => stage.deployments || *kind == Kind::Config,
         Stages::All => true,
         Stages::Only(name) => stage.name == *name,
         Stages::None => false,
     });
-    let checks = config.checks_of(app).next().map(|_| Work::Checks);
+    let checks = config
+        .checks_of(app, config.ring(ring).unwrap_or_default(), When::After)
+        .next()
+        .map(|_| Work::Checks);
     chosen.map(|stage| Work::Stage(stage.name.clone())).chain(checks).collect()
 }
 
@@ -154,7 +162,7 @@ fn standing<'a>(
     now: Timestamp,
 ) -> Standing<'a> {
     let Some(visit) = change.visit(cell) else { return Standing::Busy };
-    let works = works(&world.config, &cell.app, &visit.stages, visit.kind);
+    let works = works(&world.config, &cell.app, visit);
     let (done, at) = match seen.runs.get(cell) {
         Some(Run { ended: None, .. }) => return Standing::Busy,
         _ if world.ledger.attempt(cell).is_some() => return Standing::Busy,

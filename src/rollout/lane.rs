@@ -1,13 +1,14 @@
 //! Who goes: gives one ring to one of the changes that want it, and says why the others wait.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 
 use super::apps::{self, Apps};
 use super::event::Event;
-use super::jobs;
+use super::gates::{self, Gate, Prospect};
 use super::lens::Lens;
 use super::observed::Observed;
 use super::parts::{fields_of, fields_rewritten};
@@ -20,6 +21,7 @@ use super::task::{Lane, Operation, Task};
 use super::unique::judge_step;
 use super::waiting::Waiting;
 use super::watch::Watch;
+use super::{bans, jobs};
 use crate::config::AppName;
 use crate::error::Result;
 use crate::fleet::TargetId;
@@ -178,29 +180,29 @@ impl<'a> Contest<'a> {
             (Stance::Ready { .. }, None)
                 if change.is_unmerged() && Policy::of(change).is_ordinary() =>
             {
+                match Prospect::of_merge(self.world, change) {
+                    Ok(prospect) => {
+                        if !matches!(
+                            gates::judge(self.world, change, prospect, self.seen, self.now, plan),
+                            Gate::Open
+                        ) {
+                            return Offered::Answered;
+                        }
+                    }
+                    Err(error) => {
+                        plan.waiting.insert(id, Waiting::Blocked(error));
+                        return Offered::Answered;
+                    }
+                }
                 let busy = Busy { with: id, only_checks: false };
                 self.taken.extend(apps.into_iter().map(|app| (app, busy.clone())));
                 return Offered::Ordinary;
             }
             (Stance::Ready { tasks, watch, .. }, None) => {
-                match (self.work(change, &tasks), watch) {
-                    (Err(error), _) => {
-                        plan.waiting.insert(id, Waiting::Blocked(error));
-                        return Offered::Answered;
-                    }
-                    (Ok(_), Watch::Wanted(probe)) => {
-                        plan.acts.extend(probe.map(Act::Probe));
-                        Some(Waiting::Checking)
-                    }
-                    (Ok(_), _) if change.is_unmerged() => {
-                        plan.acts.push(Act::Merge(id.clone()));
-                        None
-                    }
-                    (Ok(work), _) => {
-                        plan.acts.push(Act::Record(Event::Start { change: id.clone(), work }));
-                        None
-                    }
+                if self.start(change, &tasks, watch, plan).is_break() {
+                    return Offered::Answered;
                 }
+                None
             }
             (Stance::Act(_) | Stance::Idle(_) | Stance::Troubled { .. } | Stance::Quiet, None) => {
                 None
@@ -214,6 +216,48 @@ impl<'a> Contest<'a> {
         }
         plan.waiting.extend(waiting.map(|waiting| (id, waiting)));
         Offered::Answered
+    }
+
+    /// It is the change's turn. On a break it cannot use that, and leaves the lane to the next.
+    fn start(
+        &self,
+        change: &Change,
+        tasks: &[Task],
+        watch: Watch,
+        plan: &mut Plan,
+    ) -> ControlFlow<()> {
+        let id = change.id.clone();
+        let work = self.work(change, tasks).map_err(Waiting::Blocked);
+        let work = match work.and_then(|work| bans::in_work(&work).map_or(Ok(work), Err)) {
+            Ok(work) => work,
+            Err(waiting) => {
+                // It claims nothing while a ban holds it, which may be for good.
+                if matches!(waiting, Waiting::Banned { .. }) && change.progress.holding().is_some()
+                {
+                    plan.acts.push(Act::Record(Event::Released { change: id.clone() }));
+                }
+                plan.waiting.insert(id, waiting);
+                return ControlFlow::Break(());
+            }
+        };
+        // Merging an intent writes no cell, so its gates come after that.
+        if !change.is_unmerged() {
+            let prospect = Prospect::of_step(self.world, change, &work);
+            match gates::judge(self.world, change, prospect, self.seen, self.now, plan) {
+                Gate::Open => {}
+                Gate::Asking => return ControlFlow::Continue(()),
+                Gate::Closed => return ControlFlow::Break(()),
+            }
+        }
+        match watch {
+            Watch::Wanted(probe) => {
+                plan.acts.extend(probe.map(Act::Probe));
+                plan.waiting.insert(id, Waiting::Checking);
+            }
+            _ if change.is_unmerged() => plan.acts.push(Act::Merge(id)),
+            _ => plan.acts.push(Act::Record(Event::Start { change: id, work })),
+        }
+        ControlFlow::Continue(())
     }
 
     fn work(&self, change: &Change, tasks: &[Task]) -> Result<Vec<Performed>> {

@@ -1,11 +1,11 @@
-//! Why a change leaves a target out: a filter, quarantine, or a younger write.
+//! Why a change leaves a target out: a filter, quarantine, a pin, or a younger write.
 
 use std::sync::Arc;
 
-use super::hand_edits;
 use super::lens::Lens;
 use super::overtaking::{Overtaken, collision, has_passed, overtaken};
 use super::task::{Operation, Skip};
+use super::{hand_edits, pins};
 use crate::document::Place;
 use crate::error::Result;
 use crate::fleet::{FileRef, Target};
@@ -23,9 +23,11 @@ pub fn or_edit(
         Ok(parts) if parts.is_empty() => Err(Skip::Filtered),
         _ if is_out_of_reach(lens.cell, change.action()) => Err(Skip::Quarantined),
         Err(error) => Ok(Operation::refuse(error)),
-        Ok(parts) => {
-            objection(lens, change, update, &parts).unwrap_or(Ok(Operation::Edit { kind, parts }))
-        }
+        Ok(parts) => match objection(lens, change, update, &parts) {
+            Some(Err(younger)) => Err(younger),
+            _ if pins::hold(lens, change, &parts) => Err(Skip::Pinned),
+            other => other.unwrap_or(Ok(Operation::Edit { kind, parts })),
+        },
     }
 }
 

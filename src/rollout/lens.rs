@@ -78,6 +78,11 @@ impl<'a> Lens<'a> {
             .model_from(self.cell, || self.document(&FileRef::Model).map(Rc::unwrap_or_clone))
     }
 
+    /// Of its model. They are kept, so a caller who has the model parsed can save others that.
+    pub fn settings(&self) -> &'a [u64] {
+        self.world.fleet.settings(self.cell, || self.document(&FileRef::Model))
+    }
+
     pub fn entries(&self) -> &'a [Entry] {
         self.entries
     }

@@ -15,6 +15,9 @@ const MEMORY: SignedDuration = SignedDuration::from_hours(30 * 24);
 pub struct Stops {
     freezes: BTreeMap<ChangeId, Freeze>,
     quarantines: BTreeSet<CellName>,
+    /// The changes whose pins and bans were in force.
+    #[serde(default)]
+    holds: BTreeSet<ChangeId>,
     /// The changes that were paused, failed, cancelled or reverted.
     changes: BTreeSet<ChangeId>,
 }
@@ -57,6 +60,7 @@ impl Sighting {
         let stops = Stops {
             freezes: world.freezes.clone(),
             quarantines: world.quarantines.keys().cloned().collect(),
+            holds: world.pins.keys().chain(world.bans.keys()).cloned().collect(),
             changes: ids.into_iter().filter(stopped).cloned().collect(),
         };
         let open = world.changes.keys().cloned().collect();
@@ -75,7 +79,10 @@ impl Sighting {
     /// In words, each stop that would still hold something back and that `world` lacks, and each
     /// change that would be rolled out a second time.
     pub fn missing_in(&self, world: &World, now: Timestamp) -> Vec<String> {
-        let Stops { freezes, quarantines, changes } = &self.stops;
+        let Stops { freezes, quarantines, holds, changes } = &self.stops;
+        let holds = holds
+            .iter()
+            .filter(|id| !world.pins.contains_key(*id) && !world.bans.contains_key(*id));
         let freezes = freezes
             .iter()
             .filter(|(id, freeze)| freeze.in_force(now) && !world.freezes.contains_key(*id));
@@ -94,6 +101,7 @@ impl Sighting {
         });
         freezes
             .chain(rewound.map(|change| format!("the progress of change {}", change.id.short())))
+            .chain(holds.map(|id| format!("the stop {id}")))
             .chain(cells.map(|cell| format!("the quarantine of {cell}")))
             .chain(changes.map(|id| format!("the stop of change {}", id.short())))
             .collect()

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::perform::FileEdit;
-use super::selectors;
 use super::task::{Operation, Task, Wave};
+use super::{pins, selectors};
 use crate::config::pattern::{Match, Search};
 use crate::document::{Document, Edit, Edits};
 use crate::error::{Error, Result};
@@ -34,6 +34,9 @@ pub fn creation(
             from.name.cell
         ))
         .hint("copy a cell of the same ring, so that the new one has all that the ring has had"));
+    }
+    if let Some(error) = pins::refusal(&from.name.cell, pins::on_cell(world, &from.name.cell)) {
+        return Err(error.hint("or copy another cell, which has all that the ring has had"));
     }
     let unusable = |c: char| c.is_control() || "/\\".contains(c);
     if name.trim().is_empty() || name.starts_with('.') || name.contains(unusable) {

@@ -80,12 +80,12 @@ pub fn merged(tx: &mut Transaction, id: &ChangeId, merged: Merged) -> Result<Str
     Ok("merged".into())
 }
 
-/// An intent in doubt waits for a person. A stop needs nobody, and an unfreeze cannot wait.
+/// An intent in doubt waits for a person. A stop needs nobody, and the lifting of one cannot wait.
 pub fn admit(tx: &mut Transaction, id: &ChangeId, doubt: Option<String>) -> Result<()> {
     let now = tx.now;
     let change = tx.change_mut(id)?;
     if let Some(doubt) = doubt.filter(|_| !change.action().is_stop()) {
-        if matches!(change.action(), Action::Unfreeze { .. }) {
+        if change.action().lifts_a_stop() {
             return ending::end(tx, id, EndState::Cancelled, ENGINE, Some(doubt));
         }
         change.progress.pause();

@@ -17,7 +17,7 @@ fn request_digest(intent: &Intent) -> String {
         Some(key) => digest(key),
         None => {
             let mut action = intent.action.clone();
-            if let Action::Freeze { until, .. } = &mut action {
+            if let Action::Freeze { until, .. } | Action::Pin { until, .. } = &mut action {
                 *until = None;
             }
             digest(&serde_json::json!([action, intent.priority, intent.after]).to_string())

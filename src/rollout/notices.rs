@@ -11,13 +11,15 @@ use super::perform::Performed;
 use super::preview::Preview;
 use super::review::{privileges, terms};
 use super::task::Operation;
-use super::{apps, expand, shared, summary};
+use super::{apps, catch_up, expand, shared, summary};
 use crate::document::{Path, Place, Write};
 use crate::error::{Error, Result};
 use crate::fleet::CellName;
 use crate::fleet::secrets::is_secret;
 use crate::request::quote;
-use crate::state::{Action, CatchUp, Change, EndState, Field, FileWrite, Kind, Update, World};
+use crate::state::{
+    Action, CatchUp, Change, EndState, Field, FileWrite, Kind, Unpin, Update, World,
+};
 use crate::words::{count, names};
 
 const LOWERINGS_SHOWN: usize = 5;
@@ -50,7 +52,33 @@ pub fn add_to(preview: &mut Preview, world: &World) -> Result<()> {
         }
         _ => {}
     }
+    if let Action::Restore { cell, .. }
+    | Action::Unpin(Unpin { cell, .. })
+    | Action::MoveCell { cell, .. } = change.action()
+    {
+        preview.notices.extend(skipped_for_a_ban(world, &change, cell)?);
+    }
     Ok(())
+}
+
+/// The missed changes that catching up will leave out.
+fn skipped_for_a_ban(world: &World, change: &Change, cell: &CellName) -> Result<BTreeSet<String>> {
+    let mut notices = BTreeSet::new();
+    for target in world.fleet.on(cell).filter(|_| !world.bans.is_empty()) {
+        let lens = Lens::new(world, target);
+        for id in world.ledger.missed(&target.name).iter().chain(&change.progress.backlog) {
+            let missed = world.change(id)?;
+            let owed =
+                missed.action().update().map(|own| parts::owed(&lens, &missed, own, target.ring));
+            let ban = owed
+                .filter(|_| missed.progress.reverts.is_empty())
+                .and_then(|own| catch_up::banned(&lens, &own));
+            notices.extend(ban.map(|ban| {
+                format!("it skips {}, as {} is banned", id.short(), ban.what(&world.config))
+            }));
+        }
+    }
+    Ok(notices)
 }
 
 fn unwilling_readers(preview: &Preview) -> Vec<String> {

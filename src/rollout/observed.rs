@@ -7,6 +7,7 @@ use jiff::Timestamp;
 
 use super::jobs::Job;
 use super::perform::Performed;
+use crate::config::check::When;
 use crate::error::Error;
 use crate::fleet::TargetId;
 use crate::state::{ChangeId, Failure, Sickness};
@@ -17,6 +18,8 @@ pub struct Observed {
     pub runs: BTreeMap<TargetId, Run>,
     /// The latest probe for each change.
     pub health: BTreeMap<ChangeId, Health>,
+    /// The latest look at each change's gates.
+    pub gates: BTreeMap<ChangeId, Health>,
     /// Changes whose next step a validator has refused.
     pub rejected: BTreeMap<ChangeId, Error>,
     /// The engine is about to stop, so results should wait for no others.
@@ -36,14 +39,21 @@ pub struct Run {
 
 #[derive(Clone, Debug)]
 pub struct Health {
-    /// What had happened to the change when the probe began, as a count of its events.
-    pub moment: usize,
+    /// As in the probe.
+    pub moment: u64,
     pub started: Timestamp,
     /// `None` while it runs. Else when it ended, and the first sick cell that it found.
     pub ended: Option<(Timestamp, Option<Sickness>)>,
 }
 
 impl Observed {
+    pub fn probes(&mut self, when: When) -> &mut BTreeMap<ChangeId, Health> {
+        match when {
+            When::Before => &mut self.gates,
+            When::After => &mut self.health,
+        }
+    }
+
     pub fn running(&self) -> impl Iterator<Item = &Job> {
         self.runs.values().filter(|run| run.ended.is_none()).map(|run| &run.job)
     }

@@ -9,15 +9,14 @@ use super::lens::Lens;
 use super::offer::Found;
 use super::perform::FileEdit;
 use super::task::Wave;
-use super::{faults, kind};
+use super::{bans, faults, kind, pins};
 use crate::config::Config;
 use crate::document::Document;
 use crate::error::{Error, Result};
-use crate::fleet::FileRef;
 use crate::fleet::files::{Files, symlink};
 use crate::fleet::links::in_place_of_a_folder;
 use crate::fleet::owners::Owner;
-use crate::fleet::{Target, TargetId};
+use crate::fleet::{FileRef, Target, TargetId};
 use crate::state::{ByTarget, FileWrite, Kind, Merge, World};
 use crate::words::{count, names};
 
@@ -71,6 +70,7 @@ impl Assessment {
         self.found.errors.extend(hiding);
         let mut shared = Vec::new();
         for file in files {
+            self.found.errors.extend(breaks_a_stop(world, &after, file)?);
             let (target, side) = match after.fleet.owner(&file.path)? {
                 Owner::Model(target) => (target, None),
                 Owner::File(target, name) => (target, Some(name)),
@@ -269,6 +269,40 @@ impl Assessment {
                 .push(wide.hint("`ringctl update` would edit them a step at a time"));
         }
     }
+}
+
+/// The pins that the file's edit would move, and the banned value that it would write.
+fn breaks_a_stop(world: &World, after: &World, file: &FileEdit) -> Result<Vec<Error>> {
+    if world.pins.is_empty() && world.bans.is_empty() {
+        return Ok(Vec::new());
+    }
+    let fleet = if file.after.is_some() { &after.fleet } else { &world.fleet };
+    let (app, targets) = match fleet.owner(&file.path)? {
+        Owner::Model(name) | Owner::File(name, _) => (Some(name.app.clone()), vec![name]),
+        Owner::Shared(readers) => {
+            let all = world.fleet.targets().filter(|own| readers.has(own));
+            (readers.app.clone(), all.map(|own| own.name.clone()).collect())
+        }
+        Owner::Nobody => match guess(after, &file.path) {
+            Some((name, _)) => (Some(name.app.clone()), vec![name]),
+            None => return Ok(Vec::new()),
+        },
+    };
+    let [old, new] = [&file.before, &file.after]
+        .map(|own| world.config.parse_file(&file.path, own.as_ref()?).ok());
+    let banned = new.as_ref().and_then(|new| bans::written(world, app.as_ref(), old.as_ref(), new));
+    let pinned = targets.iter().filter_map(|name| {
+        pins::refusal(
+            &name.cell,
+            pins::on(world, name).filter(|pin| pin.differs([old.as_ref(), new.as_ref()])),
+        )
+    });
+    Ok(banned
+        .map(|ban| bans::refusal(world, &ban))
+        .into_iter()
+        .chain(pinned)
+        .map(|own| own.context(&file.path))
+        .collect())
 }
 
 /// Main with the files merged. A config that could not be loaded would stop the engine for good.

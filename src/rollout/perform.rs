@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use super::lens::Lens;
 use super::task::{Operation, Task};
-use super::{hand_edits, kind, membership, repairs, selectors};
+use super::{bans, hand_edits, kind, membership, repairs, selectors};
 use crate::config::Config;
 use crate::document::{Document, Edited, Edits, Path, Place};
 use crate::error::{Error, Result};
 use crate::fleet::files::Bytes;
 use crate::fleet::{FileRef, Target};
 use crate::parallel::in_parallel;
-use crate::state::{Change, Entry, FileChange, FileWrite, Kind, Stages, World};
+use crate::state::{Ban, Change, Entry, FileChange, FileWrite, Kind, Stages, World};
 
 #[derive(Clone, Debug)]
 pub struct FileEdit {
@@ -69,6 +69,8 @@ pub struct Performed {
     /// In quarantine, by path: each edited file as it would now be without repairs.
     pub unrepaired: BTreeMap<String, String>,
     pub warnings: Vec<String>,
+    /// A banned value that it writes.
+    pub banned: Option<Ban>,
     /// The config afterwards, if a move edits it.
     pub config: Option<Arc<Config>>,
 }
@@ -93,6 +95,7 @@ pub fn perform(lens: &Lens<'_>, change: &Change, task: &Task) -> Result<Performe
         stages: Stages::None,
         unrepaired: BTreeMap::new(),
         warnings: Vec::new(),
+        banned: None,
         config: None,
     };
     match &task.operation {
@@ -192,6 +195,12 @@ impl Performed {
         membership::refuse_twin(world, &cell)?;
         self.files = membership::copies(world, from, &cell)?;
         self.stages = Stages::All;
+        // A copy writes all that its original holds. The model comes first, and is edited below.
+        let others =
+            self.files.iter().skip(cell.file.iter().len()).filter(|_| !world.bans.is_empty());
+        let mut others =
+            others.filter_map(|own| world.config.parse_file(&own.path, own.after.as_ref()?).ok());
+        self.banned = others.find_map(|own| bans::written(world, Some(cell.app()), None, &own));
         let Some(path) = cell.path() else { return Ok(()) };
         let old = world.fleet.document(from)?;
         let Edited { document, writes, aliased, warnings } = apply(&old, edits)?;
@@ -200,6 +209,8 @@ impl Performed {
             membership::require_in_ring(world, &cell, &document)?;
         }
         self.validate(world, path, Some(&old), &document, true)?;
+        self.banned =
+            self.banned.take().or_else(|| bans::written(world, Some(cell.app()), None, &document));
         let model = world.fleet.read_model(&cell, &document)?;
         self.files[0].after = Some(model.bytes.clone());
         self.files[0].edited = true;
@@ -249,7 +260,7 @@ impl Performed {
         Ok(())
     }
 
-    /// A violation that the edit causes is an error. An older one is a warning.
+    /// A violation that the edit causes is an error. An older one is a warning. A banned value is noted.
     pub(super) fn validate(
         &mut self,
         world: &World,
@@ -258,6 +269,10 @@ impl Performed {
         new: &Document,
         is_model: bool,
     ) -> Result<()> {
+        self.banned = self
+            .banned
+            .take()
+            .or_else(|| bans::written(world, Some(self.task.cell.app()), old, new));
         let findings = world.schemas.check(path, new, is_model)?;
         self.warnings.extend(findings.warnings);
         if findings.violations.is_empty() {

@@ -14,7 +14,7 @@ use super::schedule::{Stance, assess};
 use super::task::Lane;
 use super::waiting::Waiting;
 use super::watch::Probe;
-use super::{faults, roster};
+use super::{faults, pins, roster};
 use crate::error::{Error, Result};
 use crate::fleet::TargetId;
 use crate::state::{Change, ChangeId, ReviewState, World};
@@ -48,12 +48,14 @@ pub struct Plan {
     pub interrupts: Vec<TargetId>,
     /// Every change that is not here is moving, or is about to.
     pub waiting: BTreeMap<ChangeId, Waiting>,
+    /// When the first closed gate is to be asked again.
+    pub ask_again: Option<Timestamp>,
 }
 
 impl Plan {
-    /// When the first timer, freeze or window ends.
+    /// When the first timer, freeze or window ends, or a gate is due.
     pub fn wake(&self) -> Option<Timestamp> {
-        self.waiting.values().filter_map(Waiting::until).min()
+        self.waiting.values().filter_map(Waiting::until).chain(self.ask_again).min()
     }
 
     /// The changes that an error in planning stops.
@@ -76,6 +78,8 @@ pub fn plan(world: &World, seen: &Observed, now: Timestamp) -> Result<Plan> {
     let mut plan = Plan::default();
     if faults::require_none(world, now).is_ok() {
         plan.acts.extend(roster::is_out_of_date(world).then_some(Act::Record(Event::CellsChanged)));
+        let expired = pins::expired(world, now).cloned();
+        plan.acts.extend(expired.map(|change| Act::Record(Event::PinExpired { change })));
         plan.acts.extend(jobs::attempts(world, seen));
         plan.interrupts = jobs::pointless_checks(world, seen);
     }

@@ -14,6 +14,7 @@ pub struct Policy {
     /// New steps hold back for an ordinary MR, but not this.
     pub passes_ordinary_merges: bool,
     pub follows_on_failure: bool,
+    pub meets_gates: bool,
 }
 
 /// When its MR is merged.
@@ -43,6 +44,7 @@ impl Policy {
             borrows: change.intent.priority == Priority::Critical,
             passes_ordinary_merges: false,
             follows_on_failure: false,
+            meets_gates: true,
         };
         let rollout = Self { pace: Pace::Rings, follows_on_failure: true, ..usual };
         let unqueued = Self { merge: Merge::AtOnce, ..usual };
@@ -50,16 +52,23 @@ impl Policy {
         match change.action() {
             Action::Update(_) => rollout,
             Action::Merge(_) => Self { merge: Merge::WhenQuiet, ..rollout },
-            Action::Revert(_) => {
-                Self { pace: Pace::AtOnce, precedence: Precedence::First, borrows: true, ..stop }
-            }
+            Action::Revert(_) => Self {
+                pace: Pace::AtOnce,
+                precedence: Precedence::First,
+                borrows: true,
+                meets_gates: false,
+                ..stop
+            },
             Action::Restore { .. } => Self { precedence: Precedence::Unbroken, ..unqueued },
             Action::Reconcile { .. }
             | Action::AddCell { .. }
             | Action::MoveCell { .. }
             | Action::RemoveCell { .. } => usual,
-            Action::Quarantine { .. } | Action::Freeze { .. } => stop,
-            Action::Unfreeze { .. } => unqueued,
+            Action::Quarantine { .. }
+            | Action::Freeze { .. }
+            | Action::Pin { .. }
+            | Action::Ban { .. } => stop,
+            Action::Unfreeze { .. } | Action::Unpin(_) | Action::Unban { .. } => unqueued,
         }
     }
 

@@ -14,12 +14,12 @@ use super::perform::{FileEdit, Performed, perform};
 use super::problems::Problems;
 use super::record::record;
 use super::rendered::Rendered;
-use super::task::{Operation, Pace, Skip, Skipped};
+use super::task::{Operation, Pace, Skipped};
 use super::unique::judge_step;
-use super::{jobs, kind, notices, repairs};
+use super::{bans, jobs, kind, notices, pins, repairs};
 use crate::error::{Error, Result};
 use crate::fleet::{CellName, TargetId};
-use crate::state::{Action, Change, ChangeId, FileWrite, Kind, Stages, World};
+use crate::state::{Action, Change, ChangeId, FileWrite, Kind, Stages, Transaction, World};
 use crate::words::names;
 
 pub struct Preview {
@@ -47,7 +47,7 @@ impl Preview {
     /// Whether it would leave every file, the ledger and every other change as they are.
     pub fn is_idle(&self) -> bool {
         let Some(update) = self.change.action().update() else { return false };
-        let misses = self.skipped.iter().any(|skipped| skipped.why == Skip::Quarantined);
+        let misses = self.skipped.iter().any(|skipped| skipped.why.is_caught_up_on());
         // It makes a value that was set by hand the recorded one, which ends that drift.
         let records = |done: &Performed| {
             done.writes.iter().any(|wrote| {
@@ -185,9 +185,17 @@ fn effect(world: &World, change: &Arc<Change>, now: Timestamp) -> Result<(Previe
     let mut errors = Problems::default();
     let mut warnings = Problems::default();
     let mut world = world.clone();
+    if let (Action::Unpin(unpin), true) = (change.action(), change.is_unmerged()) {
+        let mut lifted = Transaction::new(&world, &change.id, now);
+        preview.errors.extend(pins::lift(&mut lifted, unpin).err());
+        world = lifted.into_world();
+    }
     while let Some(change) = world.changes.get(&change.id).cloned() {
-        let (expansion, results) =
-            expand_and(&change, &world, |lens, task| perform(lens, &change, task))?;
+        let (expansion, results) = expand_and(&change, &world, |lens, task| {
+            // The forecast needs these, and would otherwise parse each model again.
+            lens.settings();
+            perform(lens, &change, task)
+        })?;
         let first = expansion.tasks.first().map(|task| task.wave.ring);
         let mut work = Vec::new();
         for (task, result) in expansion.tasks.iter().zip(results) {
@@ -212,6 +220,13 @@ fn effect(world: &World, change: &Arc<Change>, now: Timestamp) -> Result<(Previe
             }
         }
         preview.errors.extend(judge_step(&world, &work).err());
+        // A revert goes to the cells that it can, and waits for the rest.
+        let goes_on =
+            expansion.pace == Pace::AtOnce && work.iter().any(|done| done.banned.is_none());
+        for (done, ban) in work.iter().filter_map(|done| Some((done, done.banned.as_ref()?))) {
+            if goes_on { &mut warnings } else { &mut errors }
+                .add(&done.task.cell, bans::refusal(&world, ban));
+        }
         preview.pace = expansion.pace;
         preview.skipped = expansion.skipped;
         if expansion.pace != Pace::OneByOne || work.is_empty() {

@@ -6,7 +6,7 @@ use super::decide::may_open;
 use super::steer::ways_out;
 use super::task::{Expansion, Pace, Wave};
 use super::witness::{self, Unwitnessed};
-use super::{expand, jobs};
+use super::{expand, gates, jobs};
 use crate::config::{Config, Tier};
 use crate::error::{Error, Result};
 use crate::request::{Actor, Promotion};
@@ -17,7 +17,7 @@ pub fn spell_out(world: &World, change: &Change, asked: &Promotion) -> Result<Pr
     let config = &world.config;
     let short = change.id.short();
     let mut promotion = asked.clone();
-    if asked.names_a_reach() || !asked.include.is_empty() {
+    if asked.names_a_reach() || asked.makes_an_exception() {
         return Ok(promotion);
     }
     let reach = change.reach(config)?;
@@ -89,13 +89,16 @@ pub fn promote(
             did.push(format!("included {cell}"));
         }
     }
+    for gate in &promotion.pass {
+        did.extend(gates::pass(config, change, gate, actor)?);
+    }
     let reach = change.reach(config)?;
     let short = change.id.short().to_owned();
     // Whoever opens a ring or ends a wait may not know of a rollback. Getting past one takes a
     // promotion that is for nothing else.
     let is_for_more = !did.is_empty() || promotion.now || promotion.override_freeze.is_some();
     for Unwitnessed { wave, lost } in lacking_witness(world, change, &expand(change, world)?)? {
-        if (lost && is_for_more) || !promotion.include.is_empty() {
+        if (lost && is_for_more) || promotion.makes_an_exception() {
             continue;
         }
         let ring = config.ring_name(wave.ring);

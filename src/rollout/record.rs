@@ -9,7 +9,7 @@ use super::expand::expand;
 use super::failure::fail;
 use super::jobs::{self, Job, Work};
 use super::task::{Pace, Wave};
-use super::{ENGINE, accounts, admit, ending, hand_edits, merge, roster, start, summary};
+use super::{ENGINE, accounts, admit, ending, hand_edits, merge, pins, roster, start, summary};
 use crate::error::Result;
 use crate::fleet::{Target, TargetId};
 use crate::state::{Attempt, ChangeId, EventKind, Timers, Transaction, VisitState, World};
@@ -32,7 +32,7 @@ pub fn record(world: &World, event: Event, now: Timestamp) -> Result<Transaction
             let change = tx.world().change(&id)?;
             let idle = change.visits_in(VisitState::Started).filter(|(cell, visit)| {
                 visit.step == change.progress.steps
-                    && jobs::works(&world.config, &cell.app, &visit.stages, visit.kind).is_empty()
+                    && jobs::works(&world.config, &cell.app, visit).is_empty()
             });
             let idle: Vec<_> = idle.map(|(cell, _)| cell.clone()).collect();
             drop(change);
@@ -83,6 +83,17 @@ pub fn record(world: &World, event: Event, now: Timestamp) -> Result<Transaction
                 .map_or("healthy again".into(), |sick| format!("{} is sick", sick.cell));
             tx.change_mut(&id)?.progress.unhealthy = sick;
             what
+        }
+        Event::Gated { awaited, .. } => {
+            let (what, progress) =
+                (format!("wait for the gate {}", awaited.gate), &mut tx.change_mut(&id)?.progress);
+            progress.awaited = Some(awaited);
+            progress.let_go();
+            what
+        }
+        Event::PinExpired { .. } => {
+            pins::expire(&mut tx, &id)?;
+            "its time is up".into()
         }
         Event::Released { .. } => {
             let ring = tx.change_mut(&id)?.progress.let_go();

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use super::lens::Lens;
 use super::task::Wave;
-use super::{accounts, hand_edits};
+use super::{accounts, hand_edits, pins};
 use crate::error::Result;
 use crate::fleet::{Fleet, Target, TargetId};
-use crate::state::{ChangeId, Quarantine, SetAside, Stages, Transaction, VisitState, World};
+use crate::state::{ChangeId, Quarantine, Stages, Transaction, VisitState, World};
 use crate::words::names;
 
 /// The cells that ringctl knew and that are gone, and those that it does not know or took for gone.
@@ -134,7 +134,10 @@ fn successor<'a>(
         .map(|record| world.config.ring(&record.ring));
     let fits = |cell: &&Arc<Target>| match &ring {
         Some(ring) => new.len() == 1 || *ring == Ok(cell.ring),
-        None => (is_alone || !entries.is_empty()) && holds_all(cell),
+        None => {
+            ((is_alone || !entries.is_empty()) && holds_all(cell))
+                || (is_alone && is_gone && pins::is_pinned(world, name))
+        }
     };
     let likeness = |cell: &Target| strsim::normalized_levenshtein(name, &cell.name);
     let others = new.iter().copied().filter(|cell| cell.name != *name);
@@ -153,6 +156,9 @@ fn rename(
     let quarantine = quarantine.filter(|_| !to.quarantined);
     accounts::inherit(tx, from, &to.name)?;
     hand_edits::copy_values(tx, from, &to.name);
+    if world.fleet.on(&from.cell).next().is_none() {
+        pins::follow(tx, &from.cell, Some(&to.name.cell));
+    }
     let joined = tx.world().ledger.joined(&to.name);
     for change in world.changes.values() {
         let Some(mut visit) = change.visit(from).cloned() else { continue };
@@ -178,10 +184,11 @@ fn rename(
     accounts::forget(tx, from)?;
     if let Some(record) = quarantine {
         let path = to.path().map(str::to_owned);
-        let own = record.apps.get(&from.app).cloned().unwrap_or_default();
+        let mut own = record.apps.get(&from.app).cloned().unwrap_or_default();
+        (own.home, own.path) = (path.clone(), path);
         let (cell, ring) = (to.name.cell.clone(), world.config.ring_name(to.ring).clone());
         let mut apps = world.quarantines.get(&cell).map(|own| own.apps.clone()).unwrap_or_default();
-        apps.insert(to.app().clone(), SetAside { home: path.clone(), path, ..own });
+        apps.insert(to.app().clone(), own);
         tx.set_quarantine(&to.name.cell, Some(Quarantine { cell, ring, apps, ..record }));
         for target in world.fleet.on(&to.name.cell) {
             let mut target = target.unread();

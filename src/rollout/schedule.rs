@@ -1,18 +1,21 @@
 //! What one change would do next, if it had its ring to itself.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
 use super::event::Event;
 use super::expand::expand_next;
+use super::lens::Lens;
 use super::observed::Observed;
 use super::plan::Act;
 use super::policy::{Merge, Policy};
 use super::task::{Expansion, Lane, Pace, Task, Wave};
 use super::waiting::Waiting;
 use super::watch::{self, Probe, Watch};
-use super::{apps, calendar, ending, faults, gates, hand_edits, jobs, shared, witness};
+use super::{
+    apps, bans, calendar, canaries, ending, faults, hand_edits, holdups, jobs, shared, witness,
+};
 use crate::error::Result;
 use crate::fleet::{Target, TargetId};
 use crate::state::{Change, ReviewState, VisitState, World};
@@ -178,20 +181,20 @@ fn by_rings(
     let Some(wave) = next else {
         return Ok(Stance::Idle(match expansion.tasks.first() {
             Some(task) => Waiting::Promotion { next: task.wave },
-            None => gates::overtaking(world, change, expansion, None)
-                .or_else(|| gates::unproven(world, change, usize::MAX))
+            None => holdups::overtaking(world, change, expansion, None)
+                .or_else(|| holdups::unproven(world, change, usize::MAX))
                 .or(unwitnessed.first().copied().map(Waiting::Witness))
                 .unwrap_or(Waiting::Paused),
         }));
     };
     let in_wave: Vec<_> = expansion.tasks.iter().filter(|task| task.wave == wave).collect();
-    if let Some(waiting) = gates::order(world, change, &in_wave, now)?
-        .or_else(|| gates::overtaking(world, change, expansion, next))
+    if let Some(waiting) = holdups::order(world, change, &in_wave, now)?
+        .or_else(|| holdups::overtaking(world, change, expansion, next))
         .or(unwitnessed.first().copied().map(Waiting::Witness))
     {
         return Ok(Stance::Idle(waiting));
     }
-    let timer = gates::timer(world, change, wave.ring);
+    let timer = holdups::timer(world, change, wave.ring);
     let watch = watch(timer.as_ref().and_then(Waiting::until));
     if let Watch::News(event) = watch {
         return Ok(Stance::Act(Act::Record(event)));
@@ -219,12 +222,12 @@ fn by_rings(
         .iter()
         .find_map(|ring| calendar::closed(world, change, *ring, &apps, now))
         .or_else(|| shared::gate(world, change, &tasks, seen))
-        .or_else(|| gates::unproven(world, change, wave.ring))
+        .or_else(|| holdups::unproven(world, change, wave.ring))
         .or_else(|| match lane {
             Lane::Ring(_) => rings
                 .iter()
-                .find_map(|ring| gates::ring_pending(world, change, *ring, &apps, &entering)),
-            Lane::Cell(_) => tasks.iter().find_map(|task| gates::pending(world, change, task)),
+                .find_map(|ring| holdups::ring_pending(world, change, *ring, &apps, &entering)),
+            Lane::Cell(_) => tasks.iter().find_map(|task| holdups::pending(world, change, task)),
         });
     Ok(match (stopped, watch) {
         (Some(waiting), _) => Stance::Idle(waiting),
@@ -254,12 +257,17 @@ fn step(world: &World, change: &Change, expansion: &Expansion, wave: Wave) -> Ve
     let size = size.min(ring.max_step.map_or(usize::MAX, Into::into));
     let lane = tasks.first().map(|task| task.lane());
     let by_cell = tasks.chunk_by(|a, b| a.cell.name.cell == b.cell.name.cell);
-    by_cell
-        .filter(|own| Some(own[0].lane()) == lane)
-        .take(size)
-        .flatten()
-        .map(|task| Task::clone(task))
-        .collect()
+    let mut by_cell: Vec<_> = by_cell.filter(|own| Some(own[0].lane()) == lane).collect();
+    if size < by_cell.len()
+        && let Some(first) = canaries::of(world, change, &expansion.tasks, wave.ring)
+    {
+        let positions: BTreeMap<_, _> = first.iter().zip(0..).collect();
+        by_cell.sort_by_key(|own| {
+            positions.get(&own[0].cell.name.cell).copied().unwrap_or(usize::MAX)
+        });
+        by_cell[..size].sort_by_key(|own| &own[0].cell.name);
+    }
+    by_cell.into_iter().take(size).flatten().map(|task| Task::clone(task)).collect()
 }
 
 fn unpaced(
@@ -268,18 +276,36 @@ fn unpaced(
     expansion: &Expansion,
     now: Timestamp,
 ) -> Result<Stance> {
-    let is_free = |task: &&Task| gates::pending(world, change, task).is_none();
+    let banned = |task: &Task| {
+        let own = (expansion.pace == Pace::AtOnce).then(|| Lens::new(world, &task.cell))?;
+        let ban = bans::against(&own, change, task.operation.clone())?;
+        Some(Waiting::Banned { cell: task.cell.name.clone(), ban })
+    };
+    // A shared file goes back for all of a ring's readers, or for none.
+    let by_ring = expansion.tasks.chunk_by(|a, b| a.wave.ring == b.wave.ring).filter_map(|tasks| {
+        let mut readers = tasks.iter().filter(|task| task.reader.is_some());
+        let pinned = Some(shared::unwilling(readers.clone())).filter(|own| !own.is_empty());
+        Some((
+            tasks[0].wave.ring,
+            pinned.map(Waiting::Readers).or_else(|| readers.find_map(banned))?,
+        ))
+    });
+    let by_ring: BTreeMap<_, _> = by_ring.collect();
+    let held = |task: &Task| {
+        let shared = by_ring.get(&task.wave.ring).filter(|_| task.reader.is_some()).cloned();
+        shared.or_else(|| holdups::pending(world, change, task)).or_else(|| banned(task))
+    };
+    let is_free = |task: &&Task| held(task).is_none();
     let Some(first) = expansion.tasks.iter().find(is_free) else {
-        let held = expansion.tasks.iter().find_map(|task| gates::pending(world, change, task));
-        return Ok(Stance::Idle(held.unwrap_or(Waiting::Paused)));
+        return Ok(Stance::Idle(expansion.tasks.iter().find_map(held).unwrap_or(Waiting::Paused)));
     };
     let (lane, pace) = (first.lane(), expansion.pace);
     let apps = apps::of_tasks(expansion.tasks.iter());
     // A cell is added, moved or removed with all its apps, or not yet.
     if pace == Pace::OneByOne
         && let Some(waiting) =
-            (expansion.tasks.iter().find_map(|task| gates::pending(world, change, task)))
-                .or(gates::order(world, change, &[first], now)?)
+            (expansion.tasks.iter().find_map(|task| holdups::pending(world, change, task)))
+                .or(holdups::order(world, change, &[first], now)?)
                 .or_else(|| shared::left_to_its_revert(world, change, first))
                 .or_else(|| calendar::closed(world, change, first.wave.ring, &apps, now))
     {

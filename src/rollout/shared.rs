@@ -10,7 +10,7 @@ use super::observed::Observed;
 use super::overtaking::{Overtaken, overtaken};
 use super::task::{Operation, Reader, Skip, Task, Wave};
 use super::waiting::Waiting;
-use super::{hand_edits, parts};
+use super::{hand_edits, parts, pins};
 use crate::config::Tier;
 use crate::error::{Error, Result};
 use crate::fleet::files::Files;
@@ -177,17 +177,18 @@ impl Group<'_> {
         if let Some(other) = self.objection(&shares) {
             return all(other);
         }
-        let each = shares.into_iter().map(|Share { target, shared, own, is_selected, .. }| {
-            let cell = &target.name.cell;
+        let each = shares.into_iter().map(|Share { target, lens, shared, own, is_selected }| {
+            let (cell, parts) = (&target.name.cell, [shared, own].concat());
             let reader = match is_selected {
                 _ if update.include.contains(cell) || change.progress.included.contains(cell) => {
                     Reader::Willing
                 }
                 false => Reader::Filtered,
                 true if is_out_of_reach(target, change.action()) => Reader::Quarantined,
+                true if pins::hold(&lens, change, &parts) => Reader::Pinned,
                 true => Reader::Willing,
             };
-            verdict(target, Ok(Operation::Edit { kind, parts: [shared, own].concat() }), reader)
+            verdict(target, Ok(Operation::Edit { kind, parts }), reader)
         });
         each.collect()
     }

@@ -6,15 +6,19 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::accounts::{begin, close_visit, enter, forget, inherit, restate, uncover};
+use super::expand::expand_next;
 use super::lens::Lens;
 use super::perform::{FileEdit, Performed};
 use super::policy::Policy;
-use super::task::{Lane, Operation, Replay, Task, Undo};
-use super::{ENGINE, apps, catch_up, gates, hand_edits, repairs, roster, substrings};
+use super::task::{Lane, Operation, Pace, Replay, Task, Undo};
+use super::{
+    ENGINE, apps, canaries, catch_up, hand_edits, holdups, pins, repairs, roster, substrings,
+};
 use crate::config::AppName;
+use crate::config::ring::Order;
 use crate::error::{Error, Result};
 use crate::fleet::owners::Readers;
-use crate::fleet::{FileRef, Target, TargetId};
+use crate::fleet::{CellName, FileRef, Target, TargetId};
 use crate::state::{
     Change, ChangeId, Entry, EventKind, FileWrite, Pending, Stages, Transaction, Visit, VisitState,
     World,
@@ -60,7 +64,9 @@ pub fn start(tx: &mut Transaction, id: &ChangeId, mut work: Vec<Performed>) -> R
     let apps = apps::of_tasks(work.iter().map(|done| &done.task));
     let shared = shared_files(tx.world(), &work);
     let taken_back = taken_back_by_stand_ins(&work);
+    let canaries = canaries_to_keep(tx.world(), id, &first)?;
     let change = tx.change_mut(id)?;
+    change.progress.canaries.extend(canaries.map(|own| (ring.clone(), own)));
     if matches!(first.operation, Operation::Edit { .. }) {
         change.progress.shared.extend(shared.keys().cloned());
     }
@@ -116,6 +122,17 @@ pub fn start(tx: &mut Transaction, id: &ChangeId, mut work: Vec<Performed>) -> R
         }
     }
     Ok(what)
+}
+
+/// The order that the change's first step in a ring was chosen by, for the later ones.
+fn canaries_to_keep(world: &World, id: &ChangeId, first: &Task) -> Result<Option<Vec<CellName>>> {
+    let (change, ring) = (world.change(id)?, &world.config.rings[first.wave.ring]);
+    let is_first =
+        ring.order == Order::Varied && !change.progress.canaries.contains_key(&ring.name);
+    if !is_first || Policy::of(&change).pace != Pace::Rings {
+        return Ok(None);
+    }
+    Ok(canaries::of(world, &change, &expand_next(&change, world)?.tasks, first.wave.ring))
 }
 
 /// The same writes for the stand-in of each shared file, which keeps its record.
@@ -178,7 +195,7 @@ fn shared_files(world: &World, work: &[Performed]) -> BTreeMap<String, Readers> 
 fn proven_by(world: &World, by: &ChangeId, cell: &TargetId) -> Vec<ChangeId> {
     let waiting = world.changes.values().filter(|change| {
         change.visit(cell).is_some_and(|visit| visit.state == VisitState::Had)
-            && gates::proving(world, change, cell).is_some_and(|other| other.id == *by)
+            && holdups::proving(world, change, cell).is_some_and(|other| other.id == *by)
     });
     waiting.map(|change| change.id.clone()).collect()
 }
@@ -274,8 +291,14 @@ impl Step<'_> {
         let unproven = visit.writes.iter().filter(|wrote| unreconciled || wrote.write.changes());
         let mut fields: Vec<_> = unproven.map(FileWrite::field).collect();
         let mut edits = !done.files.is_empty();
-        if matches!(done.task.operation, Operation::Relocate { .. } | Operation::Return) {
-            self.note_what_stood_in_the_way(tx, &cell, ring)?;
+        match done.task.operation {
+            Operation::Relocate { .. } => {
+                let backlog = world.change(self.id)?.progress.backlog.clone();
+                catch_up::note_overtakers(tx, &cell, ring, &backlog)?;
+            }
+            Operation::Return => catch_up::close(tx, &cell)?,
+            Operation::Remove => pins::follow(tx, &name.cell, None),
+            _ => {}
         }
         let world = tx.world();
         if matches!(done.task.operation, Operation::Relocate { .. }) {
@@ -371,24 +394,6 @@ impl Step<'_> {
         Ok(())
     }
 
-    /// The cell has caught up, but for the changes that a younger write made pointless. Should
-    /// that write be reverted, the cell is owed them after all.
-    fn note_what_stood_in_the_way(
-        &self,
-        tx: &mut Transaction,
-        cell: &Target,
-        ring: usize,
-    ) -> Result<()> {
-        let (world, own) = (tx.world().clone(), tx.world().change(self.id)?);
-        let missed = world.set_aside(&cell.name).map_or(&own.progress.backlog, |it| &it.missed);
-        for (older, younger) in catch_up::overtakers(&Lens::new(&world, cell), ring, missed)? {
-            if world.find(&younger)?.is_some_and(|it| !it.progress.overtook.contains(&older)) {
-                tx.change_mut(&younger)?.progress.overtook.insert(older);
-            }
-        }
-        Ok(())
-    }
-
     /// Say 1.1 skipped this cell because 1.2 was there first, and the rest of the ring has had both.
     /// Once 1.2 is taken back, the cell must catch up on 1.1.
     fn owe_what_was_overtaken(
@@ -404,13 +409,15 @@ impl Step<'_> {
         if owed.is_empty() {
             return Ok(());
         }
-        let list = match tx.world().quarantines.contains_key(&cell.cell) {
-            true => tx.set_aside_mut(cell).map(|record| &mut record.missed),
-            false => Some(&mut tx.change_mut(self.id)?.progress.backlog),
+        let add_to = |list: &mut Vec<ChangeId>| {
+            list.extend(Vec::from_iter(owed.iter().filter(|id| !list.contains(id)).cloned()));
         };
-        if let Some(list) = list {
-            owed.retain(|id| !list.contains(id));
-            list.extend(owed);
+        let is_quarantined = tx.world().quarantines.contains_key(&cell.cell);
+        if is_quarantined || pins::may_miss(tx.world(), cell) {
+            add_to(&mut tx.ledger_mut().account(cell).missed);
+        }
+        if !is_quarantined {
+            add_to(&mut tx.change_mut(self.id)?.progress.backlog);
         }
         Ok(())
     }
@@ -435,9 +442,7 @@ impl Step<'_> {
         if own.action().cell().is_some() && is_alone {
             own.progress.backlog.retain(|id| !replay.filtered.contains(id));
         }
-        if let Some(record) = tx.set_aside_mut(cell) {
-            record.missed.retain(|id| !replay.filtered.contains(id));
-        }
+        tx.ledger_mut().account(cell).missed.retain(|id| !replay.filtered.contains(id));
         Ok(())
     }
 }

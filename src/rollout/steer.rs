@@ -27,6 +27,12 @@ pub fn steer(
         return Ok(tx);
     }
     allows(world, &before, steer)?;
+    if matches!(steer, Steer::Promote(own) if !own.pass.is_empty())
+        && message.is_none_or(|own| own.trim().is_empty())
+    {
+        return Err(Error::usage("passing a gate takes a reason")
+            .hint("give it with -m TEXT, or in a comment below the command"));
+    }
     let short = id.short();
     tx.subject =
         format!("{short} {}: {}", summary::of(&world.config, before.action()), steer.verb());

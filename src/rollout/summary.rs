@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::config::{AppName, Config, RingName};
 use crate::document::{Edit, Edits, Extent, Rewrite};
 use crate::fleet::secrets::{MASK, is_secret};
-use crate::state::{Action, Update};
+use crate::state::{Action, Ban, Unpin, Update};
 use crate::words::{count, names};
 
 pub fn of(config: &Config, action: &Action) -> String {
@@ -37,6 +37,20 @@ pub fn of(config: &Config, action: &Action) -> String {
         Action::MoveCell { cell, ring, .. } => format!("move {cell} to ring {ring}"),
         Action::RemoveCell { cell } => format!("remove {cell}"),
         Action::Merge(merge) => merge.title.clone(),
+        Action::Pin { cell, apps, paths, .. } | Action::Unpin(Unpin { cell, apps, paths, .. }) => {
+            let paths: Vec<_> = paths.iter().map(ToString::to_string).collect();
+            let paths =
+                if paths.is_empty() { String::new() } else { format!(": {}", names(&paths)) };
+            format!("{} {}{cell}{paths}", action.verb(), of_apps(apps))
+        }
+        Action::Ban { values, .. } => {
+            format!("ban {}", names(&Vec::from_iter(values.iter().map(|own| own.what(config)))))
+        }
+        Action::Unban { apps, path, value } => {
+            let ban = Ban { app: None, path: path.clone(), value: value.clone() };
+            let apps = if apps.is_empty() { String::new() } else { format!(" of {}", names(apps)) };
+            format!("unban {}{apps}", ban.what(config))
+        }
         Action::Quarantine { cell, .. } => format!("quarantine {cell}"),
         Action::Freeze { ring: own, apps, .. } => format!("freeze {}{}", of_apps(apps), ring(own)),
         Action::Unfreeze { ring: own, apps } => format!("unfreeze {}{}", of_apps(apps), ring(own)),

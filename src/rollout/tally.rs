@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::lens::Lens;
 use super::task::{Expansion, Pace, Skip, Wave};
-use super::{gates, hand_edits, jobs, witness};
+use super::{hand_edits, holdups, jobs, witness};
 use crate::fleet::{CellName, TargetId};
 use crate::state::{Change, Stored, Visit, VisitState, World};
 use crate::words::{count, names};
@@ -40,7 +40,9 @@ pub fn tally(world: &World, change: &Change, expansion: &Expansion) -> Vec<(usiz
         match visit.state {
             VisitState::Passed if is_rolled_back() => due.push(&cell.cell),
             VisitState::Had if is_unproven(world, cell, visit) => {}
-            VisitState::Had if found.is_some() && gates::proving(world, change, cell).is_some() => {
+            VisitState::Had
+                if found.is_some() && holdups::proving(world, change, cell).is_some() =>
+            {
                 due.push(&cell.cell)
             }
             VisitState::Passed | VisitState::Had => applied.push(&cell.cell),
@@ -89,6 +91,7 @@ pub fn passed_by(expansion: &Expansion) -> Option<String> {
         cells(|why| *why == Skip::Filtered).iter().map(|own| &own.cell).collect();
     let named = [
         ("in quarantine", cells(|why| *why == Skip::Quarantined)),
+        ("pinned", cells(|why| *why == Skip::Pinned)),
         (
             "overtaken by a younger change",
             cells(|why| matches!(why, Skip::Superseded(_) | Skip::Overtaking(_))),

@@ -47,6 +47,7 @@ pub struct Task {
 pub enum Reader {
     Willing,
     Quarantined,
+    Pinned,
     Filtered,
 }
 
@@ -55,6 +56,7 @@ impl std::fmt::Display for Reader {
         f.write_str(match self {
             Self::Willing => "gets it",
             Self::Quarantined => "is in quarantine",
+            Self::Pinned => "is pinned",
             Self::Filtered => "is left out by the filters",
         })
     }
@@ -157,6 +159,7 @@ pub struct Replay {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Skip {
     Quarantined,
+    Pinned,
     Filtered,
     /// This younger change has written there.
     Superseded(ChangeId),
@@ -169,6 +172,10 @@ pub enum Skip {
 }
 
 impl Skip {
+    /// Whether the cell gets the change later, by `restore` or `unpin`.
+    pub fn is_caught_up_on(&self) -> bool {
+        matches!(self, Self::Quarantined | Self::Pinned)
+    }
     /// Whether something younger stands in the change's place there.
     pub fn is_overtaken(&self) -> bool {
         matches!(self, Self::Superseded(_) | Self::Overtaking(_) | Self::EditedByHand)
@@ -217,7 +224,8 @@ impl Expansion {
         self.waves().find(|wave| wave.within(reach))
     }
 
-    pub fn count(&self, why: &Skip) -> usize {
-        self.skipped.iter().filter(|skipped| skipped.why == *why).count()
+    /// Whether it passes by a cell that will catch up on it.
+    pub fn leaves_one_behind(&self) -> bool {
+        self.skipped.iter().any(|skipped| skipped.why.is_caught_up_on())
     }
 }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use super::left_out::is_out_of_reach;
 use super::lens::Lens;
-use super::task::{Expansion, Operation, Skip, Skipped, Task, Undo, Wave};
-use super::{catch_up, shared, substrings, witness};
+use super::task::{Expansion, Operation, Reader, Skip, Skipped, Task, Undo, Wave};
+use super::{catch_up, pins, shared, substrings, witness};
 use crate::document::Extent;
 use crate::error::Result;
 use crate::fleet::owners::Owner;
@@ -59,19 +59,29 @@ pub fn expand(world: &World, change: &Change, revert: &Revert) -> Result<Expansi
             Some((_, of_files)) => own.map(|own| with_shared(&lens, own, of_files)),
             None => own,
         };
+        let is_pinned = matches!(&undo, Ok(Some(undo)) if pins::hold_back(&lens, undo));
+        let reader = shared.get(&cell.name).map(|_| {
+            match change.progress.included.contains(&cell.name.cell) {
+                false if is_pinned => Reader::Pinned,
+                _ => Reader::Willing,
+            }
+        });
         let operation = match undo.map(|undo| undo.map(Arc::new)) {
+            // A shared file cannot pass a reader by, so a pin holds it even in quarantine.
+            Ok(Some(undo)) if reader == Some(Reader::Pinned) => Ok(Operation::Undo(undo)),
             _ if is_out_of_reach(cell, change.action()) => Err(Skip::Quarantined),
+            _ if is_pinned && reader.is_none() => Err(Skip::Pinned),
             Ok(Some(undo)) => Ok(Operation::Undo(undo)),
             Ok(None) => Err(Skip::Rewritten),
             Err(error) => Ok(Operation::refuse(error)),
         };
-        (Wave::of(world, cell), operation)
+        (Wave::of(world, cell), operation, reader)
     });
     let mut expansion = Expansion::default();
-    for (cell, (wave, operation)) in cells.into_iter().zip(verdicts) {
+    for (cell, (wave, operation, reader)) in cells.into_iter().zip(verdicts) {
         match operation {
             Ok(operation) => {
-                expansion.tasks.push(Task { cell: cell.clone(), wave, operation, reader: None })
+                expansion.tasks.push(Task { cell: cell.clone(), wave, operation, reader })
             }
             Err(why) => expansion.skipped.push(Skipped { cell: cell.name.clone(), wave, why }),
         }

@@ -9,7 +9,7 @@ use super::witness::Unwitnessed;
 use crate::config::RingName;
 use crate::error::Error;
 use crate::fleet::{CellName, TargetId};
-use crate::state::{ChangeId, Failure, Freeze, Sickness};
+use crate::state::{Awaited, Ban, ChangeId, Failure, Freeze, Sickness};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Waiting {
@@ -58,6 +58,13 @@ pub enum Waiting {
     Window {
         ring: RingName,
         until: Option<Timestamp>,
+    },
+    /// `None`: the gates have yet to answer.
+    Gate(Option<Awaited>),
+    /// Its next step would write a banned value there.
+    Banned {
+        cell: TargetId,
+        ban: Ban,
     },
     /// The cells that it has passed are being checked.
     Checking,

@@ -1,27 +1,40 @@
 //! Checks on the cells that a change has passed: during waits and soak, and before each step.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 
 use super::event::Event;
+use super::gates::Prospect;
 use super::observed::Observed;
 use super::waiting::Waiting;
+use crate::config::check::When;
 use crate::config::duration::Duration;
-use crate::fleet::TargetId;
+use crate::fleet::{Target, TargetId};
 use crate::state::{Change, ChangeId, Sickness, VisitState, World};
 
 /// In a larger ring, each probe looks at this many cells, and the next probe at others.
 const SAMPLE: usize = 20;
 /// How long a good result may stand for "just before the next step".
-const FRESH: Duration = Duration::from_secs(60);
+pub(super) const FRESH: Duration = Duration::from_secs(60);
 
 /// Run every check on these cells.
 #[derive(Clone, Debug)]
 pub struct Probe {
     pub change: ChangeId,
     pub cells: Vec<TargetId>,
-    pub moment: usize,
+    /// Differs once something has happened that would make the answer count no more.
+    pub moment: u64,
+    /// Set if it is the gates that are asked, about this step.
+    pub before: Option<Arc<Prospect>>,
     /// The same question has been answered before, and is only asked again for the time passed.
     pub repeat: bool,
+}
+
+impl Probe {
+    pub fn when(&self) -> When {
+        if self.before.is_some() { When::Before } else { When::After }
+    }
 }
 
 pub enum Watch {
@@ -45,7 +58,7 @@ impl Watch {
 
 /// How often probes are repeated.
 pub fn interval(world: &World) -> Option<Duration> {
-    world.config.checks.iter().map(|check| check.interval).min()
+    world.config.checks.iter().filter(|check| !check.is_gate()).map(|check| check.interval).min()
 }
 
 /// A result counts for the next step only if its probe began at `from` or later.
@@ -65,7 +78,7 @@ pub fn health(
         return Watch::Healthy;
     }
     let id = change.id.clone();
-    let moment = change.progress.events.len();
+    let moment = change.progress.events.len() as u64;
     let ring_of = |cell: &TargetId| settled.iter().position(|cells| cells.contains(&cell));
     let known = change.progress.unhealthy.as_ref();
     let still_behind = known.filter(|sick| ring_of(&sick.cell).is_some());
@@ -89,7 +102,7 @@ pub fn health(
         {
             cells.push(sick.cell.clone());
         }
-        Some(Probe { change: id.clone(), cells, moment, repeat })
+        Some(Probe { change: id.clone(), cells, moment, repeat, before: None })
     };
     let trouble = |sick: &Sickness, probe| Watch::Trouble(Waiting::Unhealthy(sick.clone()), probe);
     // Until there is a result, what the last engine found stands.
@@ -130,10 +143,13 @@ pub fn health(
 fn settled<'a>(world: &World, change: &'a Change, seen: &Observed) -> Vec<Vec<&'a TargetId>> {
     let mut rings = vec![Vec::new(); world.config.rings.len()];
     for (name, _) in change.visits_in(VisitState::Passed) {
-        let quiet = world.ledger.pending(name).is_none()
-            && !seen.is_running(name)
-            && world.config.checks_of(&name.app).next().is_some();
-        if let Some(cell) = world.fleet.get(name).filter(|cell| quiet && !cell.quarantined) {
+        let quiet = world.ledger.pending(name).is_none() && !seen.is_running(name);
+        let is_checked = |cell: &Target| {
+            world.config.checks_of(&name.app, cell.ring, When::After).next().is_some()
+        };
+        if let Some(cell) =
+            world.fleet.get(name).filter(|cell| quiet && !cell.quarantined && is_checked(cell))
+        {
             rings[cell.ring].push(name);
         }
     }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::ledger::FileWrite;
 use super::stored::is_default;
-use super::{ByTarget, ChangeId, EventKind, Update};
+use super::{Ban, ByTarget, ChangeId, EventKind, Update};
 use crate::config::{AppName, RingName};
 use crate::document::{Edits, Path};
 use crate::fleet::CellName;
@@ -67,12 +67,69 @@ pub enum Action {
         #[serde(default, skip_serializing_if = "is_default")]
         apps: Vec<AppName>,
     },
+    Pin {
+        cell: CellName,
+        #[serde(default, skip_serializing_if = "is_default")]
+        apps: Vec<AppName>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        paths: Vec<Path>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        until: Option<Timestamp>,
+        reason: String,
+    },
+    Unpin(Unpin),
+    Ban {
+        values: Vec<Ban>,
+        reason: String,
+    },
+    Unban {
+        #[serde(default, skip_serializing_if = "is_default")]
+        apps: Vec<AppName>,
+        path: Path,
+        value: String,
+    },
+}
+
+/// With no apps or no paths, it means any.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Unpin {
+    pub cell: CellName,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub apps: Vec<AppName>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub paths: Vec<Path>,
+    /// Only what this change pinned. The engine sets it when that pin's time is up.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub of: Option<ChangeId>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub catch_up: CatchUp,
 }
 
 impl Action {
     /// Stopping needs no approval and waits in no queue.
     pub fn is_stop(&self) -> bool {
-        matches!(self, Self::Quarantine { .. } | Self::Freeze { .. })
+        self.reason_to_stop().is_some()
+    }
+
+    pub fn reason_to_stop(&self) -> Option<&String> {
+        match self {
+            Self::Quarantine { reason, .. }
+            | Self::Freeze { reason, .. }
+            | Self::Pin { reason, .. }
+            | Self::Ban { reason, .. } => Some(reason),
+            _ => None,
+        }
+    }
+
+    /// Whether it lifts a stop the moment that it is on main, and so cannot be held afterwards.
+    pub fn lifts_a_stop(&self) -> bool {
+        matches!(self, Self::Unfreeze { .. } | Self::Unpin(_) | Self::Unban { .. })
+    }
+
+    /// Whether it is over the moment that it is on main.
+    pub fn is_instant(&self) -> bool {
+        self.is_stop() || matches!(self, Self::Unfreeze { .. } | Self::Unban { .. })
     }
 
     /// Whether all that it does is to write fields, which a revert can give back.
@@ -91,6 +148,8 @@ impl Action {
             | Self::AddCell { cell, .. }
             | Self::MoveCell { cell, .. }
             | Self::RemoveCell { cell }
+            | Self::Pin { cell, .. }
+            | Self::Unpin(Unpin { cell, .. })
             | Self::Quarantine { cell, .. } => Some(cell),
             _ => None,
         }
@@ -128,6 +187,10 @@ impl Action {
             Self::Quarantine { .. } => EventKind::Quarantine,
             Self::Freeze { .. } => EventKind::Freeze,
             Self::Unfreeze { .. } => EventKind::Unfreeze,
+            Self::Pin { .. } => EventKind::Pin,
+            Self::Unpin(_) => EventKind::Unpin,
+            Self::Ban { .. } => EventKind::Ban,
+            Self::Unban { .. } => EventKind::Unban,
         }
     }
 }

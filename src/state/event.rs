@@ -53,6 +53,10 @@ pub enum EventKind {
     Quarantine,
     Freeze,
     Unfreeze,
+    Pin,
+    Unpin,
+    Ban,
+    Unban,
 
     // Steering it.
     Promote,

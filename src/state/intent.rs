@@ -57,10 +57,7 @@ impl Intent {
 
     /// Why it was asked for.
     pub fn reason(&self) -> Option<&String> {
-        match &self.action {
-            Action::Quarantine { reason, .. } | Action::Freeze { reason, .. } => Some(reason),
-            _ => self.message.as_ref(),
-        }
+        self.action.reason_to_stop().or(self.message.as_ref())
     }
 }
 
@@ -81,6 +78,9 @@ impl IntentFormat {
             | Action::Unfreeze { apps, .. } => !apps.is_empty(),
             Action::AddCell { edits, .. } => edits.needs_format_2(),
             Action::Restore { catch_up, .. } => catch_up.keep.iter().any(Path::needs_format_2),
+            Action::Pin { .. } | Action::Unpin(_) | Action::Ban { .. } | Action::Unban { .. } => {
+                true
+            }
             _ => false,
         };
         if is_new { Self::Two } else { Self::One }

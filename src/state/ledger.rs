@@ -22,7 +22,8 @@ pub struct Ledger {
     pub reverted: Vec<Entry>,
     /// Their entries are stored apart, for each app.
     pub accounts: ByTarget<Account>,
-    /// Main has the entries in the same file as the rest, until it is migrated.
+    /// Until it is migrated, main has the entries in the same file as the rest, and what a cell has
+    /// missed in its quarantine's.
     #[serde(skip)]
     pub is_format_1: bool,
 }
@@ -38,6 +39,10 @@ impl Ledger {
 
     pub fn joined(&self, cell: &TargetId) -> Option<Timestamp> {
         self.accounts.get(cell)?.joined
+    }
+
+    pub fn missed(&self, cell: &TargetId) -> &[ChangeId] {
+        self.accounts.get(cell).map_or(&[], |account| &account.missed)
     }
 
     pub fn attempt(&self, cell: &TargetId) -> Option<&Attempt> {
@@ -65,13 +70,23 @@ pub struct Account {
     /// The cells that it was copied or renamed from, nearest first. Their past is its own.
     #[serde(skip_serializing_if = "is_default")]
     pub formerly: Vec<Ancestor>,
+    /// The ended changes that its ring passed while it was in quarantine, or pinned.
+    #[serde(skip_serializing_if = "is_default")]
+    pub missed: Vec<ChangeId>,
 }
 
 impl Account {
     pub(super) fn without_entries(&self) -> Self {
-        let Self { pending, attempt, joined, formerly, entries: _ } = self;
+        let Self { pending, attempt, joined, formerly, missed, entries: _ } = self;
         let (pending, attempt, formerly) = (pending.clone(), attempt.clone(), formerly.clone());
-        Self { pending, attempt, joined: *joined, formerly, entries: Vec::new() }
+        Self {
+            pending,
+            attempt,
+            joined: *joined,
+            formerly,
+            missed: missed.clone(),
+            entries: Vec::new(),
+        }
     }
 }
 

@@ -25,8 +25,10 @@ impl World {
             Loader { config: &config, files: &files, faults: Vec::new(), strays: Vec::new() };
         let changes = loader.changes()?;
         let freezes = loader.freezes()?;
-        let (records, quarantined): (Vec<_>, Vec<_>) = loader.quarantines()?.into_iter().unzip();
-        let ledger = Arc::new(loader.ledger()?);
+        let (pins, bans) = (loader.by_id("pins")?, loader.by_id("bans")?);
+        let (mut records, quarantined): (Vec<_>, Vec<_>) =
+            loader.quarantines()?.into_iter().unzip();
+        let ledger = Arc::new(loader.ledger(&mut records)?);
         let known_files = loader.read(&Stored::KnownFiles.path(&config))?.unwrap_or_default();
         let values = loader.each::<KnownValues>("ledger/values")?.into_iter();
         let known_values =
@@ -55,6 +57,8 @@ impl World {
             known_values,
             quarantines,
             freezes,
+            pins,
+            bans,
             faults: faults.into(),
             reverts_in_review: BTreeMap::new(),
             ended: BTreeMap::new(),
@@ -146,10 +150,20 @@ impl Loader<'_> {
         Ok(changes)
     }
 
-    fn ledger(&mut self) -> Result<Ledger> {
+    fn by_id<T: DeserializeOwned>(&mut self, folder: &str) -> Result<BTreeMap<ChangeId, T>> {
+        Ok(self.each(folder)?.into_iter().map(|(path, own)| (stem(&path).into(), own)).collect())
+    }
+
+    fn ledger(&mut self, quarantines: &mut [Quarantine]) -> Result<Ledger> {
         let mut ledger: Ledger = self.read(&Stored::Ledger.path(self.config))?.unwrap_or_default();
         ledger.is_format_1 = ledger.accounts.values().any(|account| !account.entries.is_empty());
         self.each("ledger/writes")?.into_iter().for_each(|(_, writes)| ledger.take_in(writes));
+        for Quarantine { cell, apps, .. } in quarantines {
+            for (app, own) in apps.iter_mut().filter(|(_, own)| !own.missed.is_empty()) {
+                ledger.account(&TargetId::new(app, cell)).missed = std::mem::take(&mut own.missed);
+                ledger.is_format_1 = true;
+            }
+        }
         Ok(ledger)
     }
 

@@ -57,6 +57,15 @@ pub struct Progress {
     /// A cell behind it that was sick when last checked. The change waits, and has not failed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unhealthy: Option<Sickness>,
+    /// The gate that was closed to its next step when it was last asked.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub awaited: Option<Awaited>,
+    /// The gates that promotions have let it past.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub passed_gates: BTreeSet<String>,
+    /// In rings whose `order` is varied: the cells that go first, as chosen before the first step.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub canaries: BTreeMap<RingName, Vec<CellName>>,
     /// The cells that `on_failure` has quarantined for it, by ring.
     #[serde(default, skip_serializing_if = "is_default")]
     pub given_up: BTreeMap<RingName, usize>,
@@ -216,6 +225,15 @@ pub struct Failure {
     /// A pipeline's URL, or a file on the engine's machine.
     #[serde(default, skip_serializing_if = "is_default")]
     pub log: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Awaited {
+    pub gate: String,
+    pub cell: TargetId,
+    pub message: String,
+    pub at: Timestamp,
 }
 
 /// A cell, and the check that it fails.

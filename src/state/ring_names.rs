@@ -49,6 +49,10 @@ impl<'a> Renamer<'a> {
             | Action::Reconcile { .. }
             | Action::RemoveCell { .. }
             | Action::Merge(_)
+            | Action::Pin { .. }
+            | Action::Unpin(_)
+            | Action::Ban { .. }
+            | Action::Unban { .. }
             | Action::Quarantine { .. } => (None, None),
         };
         first.into_iter().chain(second).for_each(|name| self.ring(name));
@@ -60,6 +64,7 @@ impl<'a> Renamer<'a> {
         self.keys(&mut progress.promoted);
         self.keys(&mut progress.timers);
         self.keys(&mut progress.given_up);
+        self.keys(&mut progress.canaries);
         let waived = std::mem::take(&mut progress.waived).into_iter();
         progress.waived = waived.map(|(name, tier)| (self.renamed(name), tier)).collect();
         let reverted = progress.reverts.values_mut().filter_map(|revert| revert.ring.as_mut());

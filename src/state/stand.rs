@@ -76,7 +76,7 @@ impl Progress {
     /// Returns the step's number.
     pub fn start_step(&mut self, ring: &RingName, claims: bool) -> u32 {
         self.stand = Stand::Stepping { ring: ring.clone(), claims };
-        self.unhealthy = None;
+        (self.unhealthy, self.awaited) = (None, None);
         self.steps += 1;
         self.steps
     }
@@ -134,6 +134,8 @@ impl Progress {
         (self.stand, self.paused, self.unhealthy) = (Stand::Free, None, None);
         self.timers.clear();
         self.backlog.clear();
+        self.canaries.clear();
+        self.awaited = None;
         self.ended = Some(ending);
     }
 }

@@ -1,4 +1,4 @@
-//! Quarantines and freezes.
+//! Quarantines, pins, bans and freezes.
 
 use std::collections::BTreeMap;
 
@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::ChangeId;
 use super::stored::{Version, is_default};
 use crate::config::{AppName, RingName};
+use crate::document::Path;
 use crate::fleet::{CellName, FileRef};
 
 /// It covers every app on the cell.
@@ -22,7 +23,7 @@ pub struct Quarantine {
     pub apps: BTreeMap<AppName, SetAside>,
 }
 
-/// What one app on a quarantined cell has missed, and what its repairs are measured against.
+/// What the repairs of one app on a quarantined cell are measured against.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct SetAside {
@@ -32,9 +33,9 @@ pub struct SetAside {
     /// Where it returns to.
     #[serde(skip_serializing_if = "is_default")]
     pub home: Option<String>,
-    /// The changes that its ring has passed and that have since ended.
-    #[serde(skip_serializing_if = "is_default")]
-    pub missed: Vec<ChangeId>,
+    /// Format 1 kept this here. Loading moves it to the cell's account.
+    #[serde(skip_serializing)]
+    pub(super) missed: Vec<ChangeId>,
     #[serde(skip_serializing_if = "is_default")]
     pub model: Option<Baseline>,
     /// Its other files that have fields, by their name for `--file`.
@@ -142,4 +143,40 @@ impl Freeze {
     pub fn covers(&self, app: &AppName) -> bool {
         (self.apps.is_empty() || self.apps.contains(app)) && !self.except.contains(app)
     }
+}
+
+/// What one `pin` or `ban` holds, less what has been lifted since.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Stop<T> {
+    pub format: Version,
+    pub each: Vec<T>,
+    pub since: Timestamp,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub until: Option<Timestamp>,
+    pub by: String,
+    pub reason: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Pin {
+    pub cell: CellName,
+    /// Left out, every app.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub app: Option<AppName>,
+    /// In whichever of its files. Left out, all that they hold.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub path: Option<Path>,
+}
+
+/// A value that nothing may write at a path, in whichever file.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Ban {
+    /// Left out, every app.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub app: Option<AppName>,
+    pub path: Path,
+    pub value: String,
 }

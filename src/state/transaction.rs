@@ -8,7 +8,8 @@ use jiff::Timestamp;
 use super::stored::encode;
 use super::world::Stored;
 use super::{
-    Change, ChangeId, Field, Freeze, KnownFiles, KnownValues, Ledger, Quarantine, SetAside, World,
+    Ban, Change, ChangeId, Field, Freeze, KnownFiles, KnownValues, Ledger, Pin, Quarantine,
+    SetAside, Stop, World,
 };
 use crate::config::Config;
 use crate::error::{Error, Result};
@@ -131,10 +132,13 @@ impl Transaction {
     /// If this is the first write to a ledger of format 1: the transaction that only migrates it,
     /// to be committed first.
     pub fn migration(&self, world: &World) -> Option<Self> {
-        (world.ledger.is_format_1 && self.stored.contains(&Stored::Ledger)).then(|| {
+        let is_part_of_it = |own: &Stored| matches!(own, Stored::Ledger | Stored::Quarantine(_));
+        let is_due = world.ledger.is_format_1 && world.damage(&Stored::Ledger).is_none();
+        (is_due && self.stored.iter().any(is_part_of_it)).then(|| {
             let mut tx = Self::new(world, &self.change, self.now);
             tx.subject = "store the ledger in format 2".into();
             tx.ledger_mut();
+            tx.stored.extend(world.quarantines.keys().cloned().map(Stored::Quarantine));
             tx
         })
     }
@@ -190,6 +194,19 @@ impl Transaction {
         };
     }
 
+    /// One that holds nothing any more is removed.
+    pub fn set_pin(&mut self, id: &ChangeId, pin: Stop<Pin>) {
+        self.stored.insert(Stored::Pin(id.clone()));
+        self.world.pins.insert(id.clone(), pin);
+        self.world.pins.retain(|_, own| !own.each.is_empty());
+    }
+
+    pub fn set_ban(&mut self, id: &ChangeId, ban: Stop<Ban>) {
+        self.stored.insert(Stored::Ban(id.clone()));
+        self.world.bans.insert(id.clone(), ban);
+        self.world.bans.retain(|_, own| !own.each.is_empty());
+    }
+
     /// Changes one of the user's files.
     pub fn write(&mut self, path: &str, change: FileChange) {
         self.fleet_mut().write(path, change.bytes.clone());
@@ -233,6 +250,8 @@ impl Transaction {
                 Stored::Writes(app) => world.ledger.writes_of(app).map(|own| encode(&path, &own)),
                 Stored::Quarantine(cell) => world.quarantines.get(cell).map(|q| encode(&path, q)),
                 Stored::Freeze(id) => world.freezes.get(id).map(|freeze| encode(&path, freeze)),
+                Stored::Pin(id) => world.pins.get(id).map(|pin| encode(&path, pin)),
+                Stored::Ban(id) => world.bans.get(id).map(|ban| encode(&path, ban)),
             };
             files.insert(path, FileChange::to(bytes.transpose()?));
         }

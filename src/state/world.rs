@@ -8,8 +8,8 @@ use jiff::{SignedDuration, Timestamp};
 use super::ring_names::Renamer;
 use super::stored::{read, stem};
 use super::{
-    Action, Change, ChangeId, Field, Freeze, KnownFiles, KnownValues, Ledger, Quarantine, Review,
-    SetAside,
+    Action, Ban, Change, ChangeId, Field, Freeze, KnownFiles, KnownValues, Ledger, Pin, Quarantine,
+    Review, SetAside, Stop,
 };
 use crate::config::{AppName, Config};
 use crate::digest::{digest, shortened};
@@ -38,6 +38,8 @@ pub struct World {
     pub known_values: BTreeMap<Field, Arc<KnownValues>>,
     pub quarantines: BTreeMap<CellName, Arc<Quarantine>>,
     pub freezes: BTreeMap<ChangeId, Freeze>,
+    pub pins: BTreeMap<ChangeId, Stop<Pin>>,
+    pub bans: BTreeMap<ChangeId, Stop<Ban>>,
     pub faults: Arc<[Fault]>,
     /// By the change that each would take back. They are open MRs, so main does not hold them.
     pub reverts_in_review: BTreeMap<ChangeId, RevertInReview>,
@@ -91,6 +93,8 @@ pub enum Stored {
     KnownValues(Field),
     Quarantine(CellName),
     Freeze(ChangeId),
+    Pin(ChangeId),
+    Ban(ChangeId),
 }
 
 impl Stored {
@@ -115,6 +119,8 @@ impl Stored {
                 format!("{dir}/quarantines/{}.json", shortened(cell, LONGEST_NAME))
             }
             Self::Freeze(id) => format!("{dir}/freezes/{id}.json"),
+            Self::Pin(id) => format!("{dir}/pins/{id}.json"),
+            Self::Ban(id) => format!("{dir}/bans/{id}.json"),
         }
     }
 }

@@ -105,7 +105,7 @@ impl Draft<'_> {
             if !later.is_empty() {
                 text += "\n";
             } else if ring.cells.len() > 1 {
-                text += "steps = [10, 25, 50, 100]\nwait = \"5m\"\n";
+                text += "steps = [10, 25, 50, 100]\norder = \"varied\"\nwait = \"5m\"\n";
             }
         }
         text

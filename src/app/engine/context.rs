@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use super::pool::Verdict;
 use crate::app::Session;
+use crate::config::check::{Check, When};
 use crate::config::stage::Runner;
-use crate::config::{AppName, Config};
+use crate::config::Config;
 use crate::document::Document;
 use crate::error::Result;
 use crate::fleet::{Target, deployment_hash};
@@ -16,7 +17,8 @@ use crate::state::{Failure, World};
 pub struct JobContext {
     config: Arc<Config>,
     pub subject: Subject,
-    app: AppName,
+    /// The names of those that it runs.
+    checks: Vec<String>,
     model: Document,
 }
 
@@ -42,7 +44,20 @@ impl JobContext {
             attempt_key: job.attempt_key(),
             next_key: successor(world, job).map(|next| next.attempt_key()),
         };
-        Ok(Self { config, subject, app: cell.app().clone(), model })
+        let checks = config
+            .checks_of(cell.app(), cell.ring, When::After)
+            .map(|own| own.name.clone())
+            .collect();
+        Ok(Self { config, subject, checks, model })
+    }
+
+    /// The same, with these gates for its checks.
+    pub fn at_gates(self, checks: Vec<String>) -> Self {
+        Self { checks, ..self }
+    }
+
+    fn own_checks(&self) -> impl Iterator<Item = &Check> {
+        self.config.checks.iter().filter(|check| self.checks.contains(&check.name))
     }
 
     pub fn stage(&self, name: &str, site: &Site, launch: &Launch<'_>) -> Verdict {
@@ -53,7 +68,7 @@ impl JobContext {
 
     /// Every check in turn, up to the first that does not pass.
     pub fn checks(&self, site: &Site) -> Verdict {
-        for check in self.config.checks_of(&self.app) {
+        for check in self.own_checks() {
             let outcome = crate::check::run(check, &self.subject, &self.model, site);
             if outcome != Outcome::Passed {
                 return verdict(outcome, check.label());
@@ -63,7 +78,7 @@ impl JobContext {
     }
 
     pub fn preflight(&self, site: &Site) -> Result<()> {
-        let mut checks = self.config.checks_of(&self.app);
+        let mut checks = self.own_checks();
         checks
             .try_for_each(|check| crate::check::preflight(check, &self.subject, &self.model, site))
     }
@@ -80,7 +95,7 @@ fn successor(world: &World, job: &Job) -> Option<Job> {
             Some(Runner::Worker(worker)) => Place::Workers(&worker.url),
         }
     };
-    let works = jobs::works(&world.config, &job.cell.app, &visit.stages, visit.kind);
+    let works = jobs::works(&world.config, &job.cell.app, visit);
     let mut later = works.into_iter().skip_while(|work| *work != job.work).skip(1);
     later.find(|work| place(work) == place(&job.work)).map(|work| Job { work, ..job.clone() })
 }

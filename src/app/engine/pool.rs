@@ -12,6 +12,7 @@ use super::context::JobContext;
 use super::seat;
 use crate::app::Session;
 use crate::app::workbench::Workbench;
+use crate::config::check::When;
 use crate::config::stage::Runner;
 use crate::digest::shortened;
 use crate::disk::cannot_write;
@@ -22,6 +23,7 @@ use crate::process::Cancel;
 use crate::report::terminal;
 use crate::report::ticker::Ticker;
 use crate::rollout::event::Event;
+use crate::rollout::gates::Gated;
 use crate::rollout::jobs::{self, Job, Work};
 use crate::rollout::observed::{Health, Observed, Run};
 use crate::rollout::perform::Performed;
@@ -42,7 +44,7 @@ enum Message {
     Trouble(Error),
     /// What an earlier engine left on this cell has ended, or this engine stops.
     Recalled(TargetId),
-    Probed(ChangeId, Verdict<Sickness>),
+    Probed((ChangeId, When), Verdict<Sickness>),
 }
 
 /// What a commit will mean to the pool, once it has landed.
@@ -63,7 +65,7 @@ pub struct JobPool {
     cancel: Cancel,
     /// What cancels the job that runs on each cell.
     jobs: BTreeMap<TargetId, Cancel>,
-    probes: BTreeMap<ChangeId, (Vec<TargetId>, Cancel)>,
+    probes: BTreeMap<(ChangeId, When), (Vec<TargetId>, Cancel)>,
     /// The attempts that this engine recorded itself. Any other may be running already.
     own_keys: BTreeSet<String>,
     /// The cells on which an earlier engine left an attempt.
@@ -213,7 +215,22 @@ impl JobPool {
         let cancel = Cancel::default();
         let change = world.change(&probe.change)?;
         let mut looks = Vec::new();
-        for name in &probe.cells {
+        if let Some(prospect) = &probe.before {
+            let tree = self.bench.tree_after(session, &prospect.files)?;
+            for Gated { cell, of, kind, gates } in &prospect.cells {
+                let (step, change) = (change.progress.steps + 1, change.id.clone());
+                let turn = Turn { change, step, retries: 0, of: of.clone(), kind: *kind };
+                let job = Job { cell: cell.name.clone(), turn, work: Work::Checks };
+                let context =
+                    JobContext::new(session, cell, &job).map(|own| own.at_gates(gates.clone()));
+                looks.push((
+                    cell.name.clone(),
+                    context,
+                    self.bench.site_on(session, Some(tree), None, cancel.clone())?,
+                ));
+            }
+        }
+        for name in probe.cells.iter().filter(|_| probe.before.is_none()) {
             let Some((cell, visit)) = world.fleet.get(name).zip(change.visit(name)) else {
                 continue;
             };
@@ -223,9 +240,9 @@ impl JobPool {
             looks.push((name.clone(), JobContext::new(session, cell, &job), site));
         }
         let width = world.config.engine.parallel.get();
-        let (sender, id) = (self.sender.clone(), probe.change.clone());
-        seen.health.insert(
-            id.clone(),
+        let (sender, id) = (self.sender.clone(), (probe.change.clone(), probe.when()));
+        seen.probes(id.1).insert(
+            id.0.clone(),
             Health { moment: probe.moment, started: Timestamp::now(), ended: None },
         );
         self.probes.insert(id.clone(), (probe.cells, cancel.clone()));
@@ -313,9 +330,9 @@ impl JobPool {
                 }
                 Message::Probed(id, verdict) => {
                     let stale = self.probes.remove(&id).is_some_and(|(cells, _)| cells.is_empty());
-                    match (verdict.filter(|_| !stale), seen.health.get_mut(&id)) {
+                    match (verdict.filter(|_| !stale), seen.probes(id.1).get_mut(&id.0)) {
                         (Some(result), Some(health)) => health.ended = Some((now, result.err())),
-                        _ => drop(seen.health.remove(&id)),
+                        _ => drop(seen.probes(id.1).remove(&id.0)),
                     }
                 }
             }

@@ -249,7 +249,7 @@ impl<'a> Engine<'a> {
             findings.errors.into_iter().next().map_or(Ok(()), Err)?;
             warnings.extend(findings.warnings.iter().map(ToString::to_string));
         }
-        if world.config.checks.is_empty() {
+        if world.config.checks.iter().all(|check| check.is_gate()) {
             warnings.insert("no [[check]] is configured, so the health of cells is unknown".into());
         }
         warnings.extend(world.fleet.strays.iter().map(ToString::to_string));

@@ -25,7 +25,9 @@ pub enum Finding {
 
 /// The branch of a quarantine or a freeze. Only what it holds can tell whether it is one.
 pub fn looks_like_a_stop(request: &MergeRequest) -> bool {
-    ["ringctl/quarantine-", "ringctl/freeze-"].iter().any(|start| request.branch.starts_with(start))
+    ["ringctl/quarantine-", "ringctl/freeze-", "ringctl/pin-", "ringctl/ban-"]
+        .iter()
+        .any(|start| request.branch.starts_with(start))
 }
 
 /// Looks at the MRs that are due, and notes on the board what it finds. Trouble with one MR is

@@ -20,6 +20,7 @@ pub fn entries(world: &World, preview: &Preview, ring: usize) -> Vec<EntryReport
         preview.skipped.iter().filter(|skipped| skipped.wave.ring == ring).map(|skipped| {
             let why = match &skipped.why {
                 Skip::Quarantined => "in quarantine; `restore` catches up".to_owned(),
+                Skip::Pinned => "pinned; `unpin` catches up".to_owned(),
                 Skip::Filtered => "left out by the filters".to_owned(),
                 Skip::Superseded(by) => format!("superseded by {}", by.short()),
                 Skip::Overtaking(by) => {

@@ -404,8 +404,10 @@ fn headline(preview: &Preview, edited: &[&TargetId]) -> String {
         several => format!("the files of {several} apps"),
     };
     match (preview.change.action(), BTreeSet::from_iter(replays).len()) {
-        (Action::Restore { .. } | Action::MoveCell { .. }, 0) => "it has missed no change".into(),
-        (Action::Restore { .. } | Action::MoveCell { .. }, missed) => {
+        (Action::Restore { .. } | Action::MoveCell { .. } | Action::Unpin(_), 0) => {
+            "it has missed no change".into()
+        }
+        (Action::Restore { .. } | Action::MoveCell { .. } | Action::Unpin(_), missed) => {
             format!("it catches up on {}", count(missed, "missed change"))
         }
         (Action::Reconcile { .. }, _) => "it edits no model".into(),

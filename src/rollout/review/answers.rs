@@ -64,7 +64,10 @@ pub fn answers_before_the_merge(
                 _ => {
                     let known = world.change(id)?.progress.events.len();
                     let actor = Actor::named(&comment.author.login);
-                    world = decide(&world, &Request::steer(id, &steer), &actor, now)?.into_world();
+                    let message = Steer::message_in(&comment.body);
+                    let request =
+                        Request::Steer { change: id.clone(), steer, via: Via::Command, message };
+                    world = decide(&world, &request, &actor, now)?.into_world();
                     let events = &world.change(id)?.progress.events;
                     let did = events.get(known).and_then(|event| event.reason.clone());
                     Ok(Effect::AtTheMerge(did.unwrap_or_else(|| "it changes nothing".into())))
