@@ -163,9 +163,17 @@ fn rename(
     for change in world.changes.values() {
         let Some(mut visit) = change.visit(from).cloned() else { continue };
         visit.joined = joined;
-        visit.ring = world.config.ring_name(to.ring).clone();
-        visit.tier = Wave::of(&world, to).tier;
+        // A cell that has moved inward may be in a ring that the change never comes to.
+        let is_beyond_it = change.action().update().is_some()
+            && change
+                .reach(&world.config)
+                .is_ok_and(|reach| reach.keys().all(|own| to.ring < *own));
+        if !is_beyond_it {
+            visit.ring = world.config.ring_name(to.ring).clone();
+            visit.tier = Wave::of(&world, to).tier;
+        }
         match visit.state {
+            VisitState::Passed | VisitState::Had if is_beyond_it => visit.state = VisitState::Had,
             VisitState::Started | VisitState::Failed => visit.stages = Stages::All,
             VisitState::Passed | VisitState::Had
                 if change.action().is_revertible() && quarantine.is_none() =>
