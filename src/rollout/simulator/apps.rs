@@ -80,6 +80,7 @@ impl Witness {
                         && !cell.has(asked)
                         && !cell.got.contains(&asked.number)
                         && !cell.spared.contains(&asked.number)
+                        && !cell.kept_from.contains(&asked.number)
                 });
                 ensure(!is_owed || edited.contains(&other), || {
                     format!("release: {name} gets {} without {other}", asked.number)
@@ -131,6 +132,10 @@ impl Story {
                     self.witness.saw.extend(has_apps.then_some(sight));
                     let mut frozen = self.witness.frozen.apps(ring.parse().unwrap(), self.now);
                     frozen.any(|app| apps.contains(app))
+                }
+                Waiting::Banned { cell, .. } => {
+                    self.witness.saw.insert("a change that waits for a ban");
+                    apps.contains(&cell.app)
                 }
                 Waiting::Readers(readers) => self.witness.are_unwilling(id, readers.keys()),
                 _ => true,

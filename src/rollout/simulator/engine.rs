@@ -80,7 +80,8 @@ impl Story {
                 .collect::<Vec<_>>()
         };
         let held = &self.world;
-        if (&read.known_files, &read.known_values) != (&held.known_files, &held.known_values)
+        if (&read.pins, &read.bans) != (&held.pins, &held.bans)
+            || (&read.known_files, &read.known_values) != (&held.known_files, &held.known_values)
             || (&read.changes, &read.ledger, &read.quarantines, &read.freezes, cells(&read))
                 != (&held.changes, &held.ledger, &held.quarantines, &held.freezes, cells(held))
         {
@@ -111,7 +112,7 @@ impl Story {
                 })?;
                 let edited = |cell: &TargetId| work.iter().any(|done| done.task.cell.name == *cell);
                 for stale in self.probes.extract_if(.., |probe| probe.cells.iter().any(edited)) {
-                    self.seen.health.remove(&stale.change);
+                    self.seen.probes(stale.when()).remove(&stale.change);
                 }
             }
             self.note_what_goes_on_beside(&event, &plan);
@@ -160,7 +161,7 @@ impl Story {
                 }
                 Act::Probe(probe) => {
                     let health = Health { moment: probe.moment, started: self.now, ended: None };
-                    self.seen.health.insert(probe.change.clone(), health);
+                    self.seen.probes(probe.when()).insert(probe.change.clone(), health);
                     self.probes.push(probe);
                 }
                 Act::Merge(id) => return self.merge(&id).map(|()| true),
@@ -198,9 +199,15 @@ impl Story {
             }
         }
         for probe in std::mem::take(&mut self.probes) {
-            let sick = probe.cells.into_iter().find(|cell| self.is_sick(cell));
-            let sick = sick.map(|cell| Sickness { cell, failure: self.failure(&Work::Checks) });
-            self.seen.health.get_mut(&probe.change).unwrap().ended = Some((self.now, sick));
+            let sick = match &probe.before {
+                Some(prospect) => self.gate_answers(&probe.change, prospect),
+                None => {
+                    let sick = probe.cells.iter().find(|cell| self.is_sick(cell)).cloned();
+                    sick.map(|cell| Sickness { cell, failure: self.failure(&Work::Checks) })
+                }
+            };
+            self.seen.probes(probe.when()).get_mut(&probe.change).unwrap().ended =
+                Some((self.now, sick));
         }
         Ok(true)
     }
@@ -294,17 +301,25 @@ impl Story {
                 })
             })
         });
-        if !clean {
-            return self.commit(
-                record(&self.world, Event::MergeAbandoned { change: id.clone() }, self.now)
-                    .unwrap(),
-            );
-        }
+        let mut models = Vec::new();
         for (cell, writes) in documents.into_iter().flatten() {
             let mut model = self.world.fleet.document(&cell).unwrap().roots()[0].clone();
             for wrote in writes.iter() {
                 model[wrote.write.place.path.to_string()] =
                     wrote.write.after.as_ref().unwrap().value();
+            }
+            models.push((cell, model));
+        }
+        if !clean || self.is_refused_by_a_hold(&models) {
+            return self.commit(
+                record(&self.world, Event::MergeAbandoned { change: id.clone() }, self.now)
+                    .unwrap(),
+            );
+        }
+        for (cell, model) in models {
+            self.witness.holds_allow(&cell.name, &setting::as_seen(&model), self.now)?;
+            if !cell.quarantined {
+                self.witness.gate_has_passed(&self.world, id, &cell.name, None)?;
             }
             self.witness.merged(id, &cell.name, &model)?;
             self.commit_by_hand(cell.unread(), &model)?;

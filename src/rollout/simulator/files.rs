@@ -84,10 +84,10 @@ impl Witness {
             }
             let has_passed = asked.fields.iter().all(|field| cell.live[field] == cell.model[field]);
             let is_meant = asked.is_for(name, cell) && !cell.got.contains(&asked.number);
-            ensure(has_passed || cell.quarantined || cell.touched || !is_meant, || {
+            ensure(has_passed || cell.is_aside(asked) || cell.touched || !is_meant, || {
                 format!("lost: {} ends while {name} has yet to pass {}", asked.number, cell.model)
             })?;
-            if cell.quarantined || cell.shows_at_least(asked) {
+            if cell.is_aside(asked) || cell.shows_at_least(asked) {
                 cell.overtaken.insert(asked.number);
             }
         }
@@ -126,6 +126,7 @@ impl Witness {
                 ensure(
                     cell.shows_at_least(asked)
                         || is_rolled_back
+                        || (cell.caught_up && self.holds.once_banned.contains(&asked.number))
                         || is_its_own
                         || is_covered
                         || came_later
@@ -137,7 +138,9 @@ impl Witness {
         }
         let found = drift(world).map_err(|error| format!("drift: {error}"))?;
         match found.iter().find(|drift| {
+            let asked = self.asked.get(&drift.change);
             !self.cells[&drift.cell].touched
+                && asked.is_none_or(|asked| !self.holds.once_banned.contains(&asked.number))
                 && !self.cells[&drift.cell].own.contains(&drift.field.place.path.to_string())
         }) {
             Some(drift) => Err(format!("drift: {drift:?}")),

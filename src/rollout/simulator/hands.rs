@@ -154,6 +154,7 @@ impl Story {
             }
         }
         self.witness.whole.renamed(&cell.name.cell, &new);
+        self.witness.holds.renamed(&cell.name.cell, &new);
         self.witness.saw.insert("a renamed cell");
         self.commit(tx)
     }

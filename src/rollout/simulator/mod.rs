@@ -5,10 +5,13 @@
 
 mod apps;
 mod asked;
+mod canaries;
 mod commits;
 mod engine;
 mod files;
+mod gates;
 mod hands;
+mod holds;
 mod openings;
 mod people;
 mod promises;
@@ -38,6 +41,9 @@ const WITH_APPS: u64 = 1_000_000_000;
 /// From this seed on, people also roll out commits, copies and edits for some rings. Half of these
 /// stories have apps.
 const WITH_COMMITS: u64 = 2 * WITH_APPS;
+/// From this seed on, there are pins, bans, gates and varied canaries too. A quarter of these
+/// stories have commits.
+const WITH_HOLDS: u64 = 3 * WITH_APPS;
 /// From this many stories on, each of `SIGHTS` must have come up several times.
 const MANY: usize = 3000;
 /// Later seeds that have found a fault. They are played in every run.
@@ -53,7 +59,9 @@ const KNOWN_WITH_APPS: &[u64] = &[
 ];
 
 /// And for those with commits, counted from `WITH_COMMITS`.
-const KNOWN_WITH_COMMITS: &[u64] = &[199, 603, 3644];
+const KNOWN_WITH_COMMITS: &[u64] = &[199, 603, 3644, 6501];
+/// And for those with holds, counted from `WITH_HOLDS`.
+const KNOWN_WITH_HOLDS: &[u64] = &[];
 
 /// What went wrong, starting with the promise that it breaks.
 type Verdict<T = ()> = Result<T, String>;
@@ -112,6 +120,7 @@ impl Story {
         self.tell("faults stop");
         self.sick.clear();
         self.poisoned.clear();
+        self.witness.gates.open();
         for _ in 0..25 {
             let mut moves = 0..5000;
             while self.engine_moves()? {
@@ -152,7 +161,8 @@ fn the_promises_hold_and_the_queue_drains() {
             let known =
                 KNOWN.iter().copied().chain(KNOWN_WITH_APPS.iter().map(|seed| WITH_APPS + seed));
             let known = known.chain(KNOWN_WITH_COMMITS.iter().map(|seed| WITH_COMMITS + seed));
-            runs.map(|run| run / 3 + run % 3 * WITH_APPS).chain(known).collect()
+            let known = known.chain(KNOWN_WITH_HOLDS.iter().map(|seed| WITH_HOLDS + seed));
+            runs.map(|run| run / 4 + run % 4 * WITH_APPS).chain(known).collect()
         }
     };
     let many = seeds.len() >= MANY;

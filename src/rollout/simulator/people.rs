@@ -11,7 +11,7 @@ use super::{Story, Verdict};
 use crate::config::{AppName, RingName, Tier};
 use crate::document::{Document, Edit, Edits, Path, Typing};
 use crate::fleet::{FileRef, Target, TargetId};
-use crate::request::{Actor, Promotion, Request, Steer};
+use crate::request::{Actor, Promotion, Request, Steer, Via};
 use crate::rollout::decide::decide;
 use crate::rollout::promote::spell_out;
 use crate::rollout::waiting::Waiting;
@@ -55,12 +55,12 @@ impl Story {
         if apps.is_empty() || self.one_in(3) { Vec::new() } else { apps }
     }
 
-    fn any_cell(&mut self) -> Option<TargetId> {
+    pub fn any_cell(&mut self) -> Option<TargetId> {
         let quarantined = self.one_in(2);
         self.cell(quarantined).or_else(|| self.cell(!quarantined)).map(|cell| cell.name.clone())
     }
 
-    fn change(&mut self) -> Option<ChangeId> {
+    pub fn change(&mut self) -> Option<ChangeId> {
         let ids: Vec<_> = self.world.changes.keys().cloned().collect();
         self.pick(&ids)
     }
@@ -81,6 +81,7 @@ impl Story {
         };
         let id = tx.change.clone();
         self.witness.frozen.follow(&action, &self.apps);
+        self.witness.holds.follow(&action);
         if let Some(asked) = asked {
             self.tell(format!(
                 "{} is {asked}, {}",
@@ -96,14 +97,19 @@ impl Story {
         Ok(self.author(Intent::new(action), None)?.is_some())
     }
 
-    fn steer(&mut self, id: &ChangeId, steer: Steer) -> Verdict<bool> {
+    pub fn steer(&mut self, id: &ChangeId, steer: Steer) -> Verdict<bool> {
         let spelt = match &steer {
             Steer::Promote(asked) => {
                 spell_out(&self.world, &self.world.changes[id], asked).ok().map(Steer::Promote)
             }
             other => Some(other.clone()),
         };
-        let request = Request::steer(id, &steer);
+        let request = Request::Steer {
+            change: id.clone(),
+            steer,
+            via: Via::Command,
+            message: Some("x".into()),
+        };
         match (decide(&self.world, &request, &Actor::named("a"), self.now), spelt) {
             (Ok(tx), Some(spelt)) if !tx.is_empty() => {
                 self.tell(format!("{} {}", id.short(), spelt.comment()));
@@ -298,6 +304,9 @@ impl Story {
     }
 
     pub fn something_happens(&mut self) -> Verdict {
+        if self.witness.holds.is_drawn && self.one_in(3) {
+            return self.something_is_held_or_let_go();
+        }
         if self.witness.whole.is_drawn && self.one_in(4) {
             return self.something_new_is_asked_for();
         }
@@ -445,6 +454,7 @@ impl Story {
                 _ => false,
             };
         }
+        acted = acted || self.operator_lifts_holds()?;
         for cell in self.world.quarantines.keys().filter(|_| !acted).cloned().collect::<Vec<_>>() {
             acted |= self.restore(TargetId::own(&cell))?;
         }
@@ -454,6 +464,7 @@ impl Story {
             acted |=
                 self.ask(Action::Reconcile { cell: cell.cell, stage: None, apps: Vec::new() })?;
         }
+        acted = acted || self.operator_finishes_unpinning()?;
         let drained = self.world.changes.is_empty() && self.offers.is_empty();
         if !acted && !drained {
             return Err(format!("drains: nobody can move {waiting:?}"));

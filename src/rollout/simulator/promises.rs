@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::Verdict;
 use super::asked::Asked;
 use super::setting::{FIELDS, INVALID, VERSION, accumulates, as_seen, print};
+use super::watched::Watched;
 use super::witness::Witness;
 use crate::config::AppName;
 use crate::fleet::{Target, TargetId};
@@ -119,7 +120,7 @@ impl Witness {
         self.gates_are_open(world, asked, &name.app, cell.ring, now)?;
         let ring = &world.config.rings[cell.ring];
         let ahead = self.cells.iter().filter(|(name, other)| {
-            !other.quarantined
+            !other.is_aside(asked)
                 && asked.is_for(name, other)
                 && (other.ring, other.tier()) < (cell.ring, cell.tier())
         });
@@ -133,6 +134,7 @@ impl Witness {
                 asked.fields.iter().all(|field| watched.live[field] == watched.model[field]);
             let excused = (superseded && (younger_has_passed || watched.touched))
                 || watched.spared.contains(&asked.number)
+                || (watched.caught_up && self.holds.once_banned.contains(&asked.number))
                 || watched.got.contains(&asked.number) && !watched.has(asked)
                 || (watched.caught_up
                     && !watched.is_new
@@ -210,7 +212,7 @@ impl Witness {
                     })?;
                     true
                 }
-                Action::Restore { .. } => {
+                Action::Restore { .. } | Action::Unpin(_) => {
                     let is_replayed = overwrites && !accumulates(field) && !is_its_own;
                     gone.is_some_and(reverted) && (backward || accumulates(field)) && !is_replayed
                 }
@@ -258,6 +260,8 @@ impl Witness {
             ensure(cell.got.insert(number) || again, || {
                 format!("promise 8: {number} is written on {name} twice")
             })?;
+            self.saw
+                .extend(matches!(action, Action::Unpin(_)).then_some("a replay after an unpin"));
             if matches!(action, Action::Restore { .. }) {
                 let replayed = self.replayed.entry(id.clone()).or_default();
                 replayed.insert(name.clone());
@@ -297,10 +301,15 @@ impl Witness {
         self.by_ring.extend(asked.places().filter(|_| is_by_ring));
         let finished =
             matches!(state, EndState::Done | EndState::Superseded) && !self.reverted.contains(id);
+        let passed_by =
+            |cell: &Watched| cell.kept_from.contains(&asked.number) && !cell.shows(asked);
+        if finished && self.cells.values().any(passed_by) {
+            self.saw.insert("a change that passed a pinned cell by");
+        }
         let mut lacking = self.cells.iter().filter(|(name, cell)| {
             let kept = cell.caught_up && asked.fields.iter().any(|field| cell.own.contains(*field));
             finished
-                && !cell.quarantined
+                && !cell.is_aside(asked)
                 && asked.is_for(name, cell)
                 && !cell.has(asked)
                 && !cell.got.contains(&asked.number)

@@ -29,11 +29,17 @@ const ONE_APP: &str = "fleet.models = 'r/{ring}/{cell}.json'";
 const MANY_APPS: &str = "fleet.models = ['r/{ring}/{cell}.json', 'a/{app}/{cell}.json']
 fleet.shared = ['base/{app}/{ring}.json', 'common/{ring}.json']";
 
+const CONFIG_COUNT: u64 = 48;
+
 /// A config, with its text on one line.
 type Settings = (String, Arc<Config>);
 
-static CONFIGS: LazyLock<[Vec<Settings>; 2]> = LazyLock::new(|| {
-    [ONE_APP, MANY_APPS].map(|layout| (0..48).map(|seed| config(seed, layout)).collect())
+/// Without and with holds, for each layout.
+static CONFIGS: LazyLock<[[Vec<Settings>; 2]; 2]> = LazyLock::new(|| {
+    let each = |seeds: std::ops::Range<u64>| {
+        [ONE_APP, MANY_APPS].map(|layout| seeds.clone().map(|seed| config(seed, layout)).collect())
+    };
+    [each(0..CONFIG_COUNT), each(CONFIG_COUNT..2 * CONFIG_COUNT)]
 });
 
 fn config(seed: u64, layout: &str) -> Settings {
@@ -52,6 +58,9 @@ fn config(seed: u64, layout: &str) -> Settings {
             one_of(&["", "wait = 0\n", "soak = '10m'\n"]),
             one_of(&["", "", "", "on_failure = 'revert'\n", "on_failure = 'quarantine'\n"]),
         );
+        if seed >= CONFIG_COUNT {
+            text += one_of(&["", "order = 'varied'\n", "order = 'varied'\n"]);
+        }
     }
     text += "[[stage]]\nname = 'provision'\ndeployments = false\n";
     text += one_of(&[
@@ -65,6 +74,13 @@ fn config(seed: u64, layout: &str) -> Settings {
         "",
         "[[window]]\nkind = 'deny'\nrings = [2]\nstart = '30 * * * *'\nduration = '20m'\n",
     ]);
+    if seed >= CONFIG_COUNT {
+        let rings = one_of(&["", "rings = [1, 2]\n", "rings = [2]\n"]);
+        text += &format!(
+            "[[check]]\nname = '{}'\nwhen = 'before'\n{rings}command = ['x']\ninterval = '2m'\n",
+            super::gates::GATE
+        );
+    }
     let config = Config::parse("ringctl.toml", text.as_bytes()).unwrap();
     (text.replace('\n', "; "), Arc::new(config))
 }
@@ -98,7 +114,9 @@ pub fn as_seen(model: &Value) -> Value {
 pub fn story(seed: u64) -> Story {
     let mut dice = fastrand::Rng::with_seed(seed);
     let has_apps = if seed >= WITH_COMMITS { dice.bool() } else { seed >= WITH_APPS };
-    let configs = &CONFIGS[usize::from(has_apps)];
+    let has_holds = seed >= super::WITH_HOLDS;
+    let has_commits = seed >= WITH_COMMITS && (!has_holds || dice.u8(..4) == 0);
+    let configs = &CONFIGS[usize::from(has_holds)][usize::from(has_apps)];
     let (settings, config) = &configs[dice.usize(..configs.len())];
     let apps = if has_apps { &["api", "web"][..dice.usize(1..3)] } else { &[] };
     let apps: Vec<AppName> = apps.iter().map(|app| (*app).into()).collect();
@@ -107,9 +125,9 @@ pub fn story(seed: u64) -> Story {
     let schema = json!({ "additionalProperties": { "not": { "const": INVALID } } });
     let mut files = BTreeMap::from([("schema.json".to_owned(), print(&schema))]);
     for ring in (0..RINGS).filter(|ring| Some(*ring) != empty_ring) {
-        for number in 0..dice.usize(1..if has_apps { 3 } else { 4 }) {
+        for number in 0..dice.usize(1..if has_apps { 3 } else { 4 + usize::from(has_holds) }) {
             let name = own(&format!("c{ring}{number}"));
-            if seed >= WITH_COMMITS {
+            if has_commits {
                 files.extend(whole_files::first_files(&name.cell));
             }
             for (name, model) in models(&mut dice, &name, &apps, shares) {
@@ -121,7 +139,8 @@ pub fn story(seed: u64) -> Story {
         files.extend(shared::first_files(&apps));
     }
     let world = World::load(config.clone(), Arc::new(files.clone())).unwrap();
-    let witness = Witness::new(&world);
+    let mut witness = Witness::new(&world);
+    witness.holds.is_drawn = has_holds;
     Story {
         disk: (dice.u8(..8) == 0).then_some(files),
         dice,

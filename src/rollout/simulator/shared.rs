@@ -68,7 +68,7 @@ pub fn first_files(apps: &[AppName]) -> impl Iterator<Item = (String, Bytes)> {
 }
 
 /// The numbers of the changes that a field shows.
-fn numbers(value: &Value) -> BTreeSet<u64> {
+pub fn numbers(value: &Value) -> BTreeSet<u64> {
     let items = value.as_array().map_or(std::slice::from_ref(value), |list| list);
     items.iter().filter_map(|item| item.as_str()?.parse().ok()).filter(|own| *own > 0).collect()
 }
@@ -152,8 +152,12 @@ impl Witness {
         id: &ChangeId,
         mut cells: impl Iterator<Item = &'a CellName>,
     ) -> bool {
-        let asked = &self.asked[id];
         cells.all(|cell| {
+            if self.holds.has_a_pin_on(cell) {
+                self.saw.insert("a pinned reader that holds a write");
+                return true;
+            }
+            let Some(asked) = self.asked.get(id) else { return false };
             let mut targets = asked.apps.iter().map(|app| TargetId::new(app, cell));
             let unwilling = targets
                 .find_map(|name| self.cells.get(&name).filter(|own| asked.leaves_out(&name, own)));
@@ -208,6 +212,24 @@ impl Witness {
             };
             if let Some((name, _)) = self.readers(&file).find(|own| is_disturbed(own.0, own.1)) {
                 return Err(format!("shared: {path} is edited while a job runs on {name}"));
+            }
+            self.holds.nothing_banned_comes(file.app.as_ref(), &old, &new)?;
+            let readers: Vec<_> = self.readers(&file).map(|(name, _)| name.clone()).collect();
+            for name in readers {
+                let asked = self.asked.get(id);
+                let is_included = self.holds.included.contains(&(id.clone(), name.cell.clone()))
+                    || asked.is_some_and(|asked| asked.included.contains(&name.cell));
+                let is_pinned = ["a", "list"].into_iter().any(|field| {
+                    old[field] != new[field] && self.holds.has_pinned(&name, Some(field), now)
+                });
+                // A write that the reader has never passed may be taken back.
+                let may_go_back = asked.is_none() && world.ledger.pending(&name).is_some();
+                ensure(!is_pinned || is_included || may_go_back, || {
+                    format!("pin: {name} reads {path}, which becomes {new}")
+                })?;
+                if asked.is_some() {
+                    self.gate_has_passed(world, id, &name, None)?;
+                }
             }
             match self.asked.get(id) {
                 Some(asked) => {
@@ -334,7 +356,7 @@ impl Witness {
         let change = world.find(id).unwrap();
         let may_undo = matches!(
             change.as_ref().map(|own| own.action()),
-            Some(Action::Revert(_) | Action::Restore { .. })
+            Some(Action::Revert(_) | Action::Restore { .. } | Action::Unpin(_))
         );
         let is_reverted =
             |number: &u64| self.reverted.iter().any(|id| self.asked[id].number == *number);

@@ -37,6 +37,9 @@ pub struct Watched {
     pub spared: BTreeSet<u64>,
     /// The changes that ended here under a younger write that had passed.
     pub overtaken: BTreeSet<u64>,
+    /// The changes that were under way while a pin covered what they write here.
+    pub kept_from: BTreeSet<u64>,
+    pub was_pinned: bool,
     /// Each field with every value that it has had.
     pub held: BTreeSet<(String, String)>,
     /// A person has edited it, or has brought it from elsewhere.
@@ -65,6 +68,8 @@ impl Watched {
             undone,
             spared: BTreeSet::new(),
             overtaken: BTreeSet::new(),
+            kept_from: BTreeSet::new(),
+            was_pinned: false,
             held: BTreeSet::new(),
             touched: false,
             is_new: false,
@@ -74,6 +79,11 @@ impl Watched {
     pub fn set_model(&mut self, model: Value) {
         let old = std::mem::replace(&mut self.model, model);
         self.held.extend(FIELDS.map(|field| (field.to_owned(), old[field].to_string())));
+    }
+
+    /// Whether the change may pass it by for now, so that it catches up later.
+    pub fn is_aside(&self, asked: &Asked) -> bool {
+        self.quarantined || self.kept_from.contains(&asked.number)
     }
 
     pub fn tier(&self) -> u8 {

@@ -225,8 +225,10 @@ impl Witness {
         ensure(!cell.quarantined || action.names(&name.cell), || {
             broken("changes in quarantine on")
         })?;
+        ensure(!came || !self.holds.has_pinned(name, None, now), || broken("passes a pin on"))?;
         if !came {
-            let may_undo = matches!(action, Action::Revert(_) | Action::Restore { .. });
+            let may_undo =
+                matches!(action, Action::Revert(_) | Action::Restore { .. } | Action::Unpin(_));
             ensure(may_undo && self.reverted.contains(of), || broken("leaves"))?;
             self.saw.insert("a file that is taken back");
             return Ok(());
@@ -241,6 +243,7 @@ impl Witness {
             for other in inner.filter(|_| !self.reverted.contains(id)) {
                 let files = &self.whole.cells[&other.name.cell];
                 let is_due = files.is_steady
+                    && !self.cells[&TargetId::own(&other.name.cell)].is_aside(asked)
                     && name.app.is_default()
                     && is_for(asked, other.ring, &other.name);
                 let has_passed = files.staged.iter().any(|own| shows(*own, mark));
@@ -276,11 +279,11 @@ impl Witness {
                 };
                 let ended = world.change(id).unwrap().end_state();
                 let is_kept = ended == Some(EndState::Done) && !self.reverted.contains(id);
-                // A restore may be told to keep a repair, and with that the model.
+                // A hand edit keeps the model, and so may a restore that is told to keep a repair.
                 let is_repaired = self
                     .cells
                     .get(&name)
-                    .is_some_and(|own| own.caught_up && (own.touched || !own.own.is_empty()));
+                    .is_some_and(|own| own.touched || (own.caught_up && !own.own.is_empty()));
                 let is_covered = files.marks.iter().any(|own| shows(*own, mark))
                     || (mark == Mark::AppOff && is_repaired);
                 ensure(

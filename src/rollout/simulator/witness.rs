@@ -10,6 +10,8 @@ use serde_json::Value;
 use super::Verdict;
 use super::apps::Frozen;
 use super::asked::Asked;
+use super::gates::Gates;
+use super::holds::Holds;
 use super::promises::{ensure, is_urgent, read};
 use super::setting::{RINGS, VERSION, as_seen};
 use super::shared::Shared;
@@ -69,6 +71,17 @@ pub const SIGHTS: &[&str] = &[
     "a file that is taken back",
     "an app put on a cell",
     "an app taken off a cell",
+    "a change that passed a pinned cell by",
+    "a change that reached a pinned cell",
+    "a replay after an unpin",
+    "a pin whose time was up",
+    "a pinned reader that holds a write",
+    "a change that waits for a ban",
+    "an ordinary MR that a pin or a ban refuses",
+    "a closed gate",
+    "a step after its gate",
+    "a gate that was passed by hand",
+    "a canary that is not first by name",
 ];
 
 pub struct Witness {
@@ -86,6 +99,8 @@ pub struct Witness {
     pub overtaken: BTreeSet<(AppName, &'static str)>,
     pub reverted: BTreeSet<ChangeId>,
     pub frozen: Frozen,
+    pub holds: Holds,
+    pub gates: Gates,
     pub shared: Shared,
     pub whole: WholeFiles,
     /// The targets on which each restore has replayed something.
@@ -109,6 +124,8 @@ impl Witness {
             overtaken,
             reverted,
             frozen: Frozen::default(),
+            holds: Holds::default(),
+            gates: Gates::default(),
             shared: Shared::new(world),
             whole: WholeFiles::new(world),
             replayed: BTreeMap::new(),
@@ -128,6 +145,11 @@ impl Witness {
     }
 
     pub fn steered(&mut self, id: &ChangeId, steer: &Steer) {
+        if let Steer::Promote(promotion) = steer {
+            self.gates.waived.extend(promotion.pass.iter().map(|_| id.clone()));
+            let included = promotion.include.iter().map(|cell| (id.clone(), cell.as_str().into()));
+            self.holds.included.extend(included);
+        }
         let lost = self.asked.get(id).map(|asked| self.rings_that_lost(asked));
         let Some(asked) = self.asked.get_mut(id) else { return };
         asked.halted.retain(|_| *steer != Steer::Retry);
@@ -229,6 +251,7 @@ impl Witness {
         if let Some(Action::Quarantine { cell, .. } | Action::RemoveCell { cell }) = action {
             self.asked.values_mut().for_each(|asked| asked.halted.retain(|own| own != cell));
         }
+        self.follow_pins(before, after, action);
         if !Arc::ptr_eq(&before.fleet, &after.fleet) {
             self.whole_files_committed([before, after], id, running, now)?;
             self.cells.retain(|name, _| after.fleet.get(name).is_some());
@@ -237,7 +260,17 @@ impl Witness {
                 before.fleet.get(&cell.name).is_none_or(|old| !Arc::ptr_eq(old, cell))
             }) {
                 let model = read(after, cell)?;
+                let is_added = !self.cells.contains_key(&cell.name) && action.is_some();
                 self.placed(cell, &model, action, now);
+                if is_added
+                    && !matches!(
+                        action,
+                        Some(Action::Revert(_) | Action::Restore { .. } | Action::Unpin(_))
+                    )
+                {
+                    self.holds.nothing_banned_comes(Some(cell.app()), &Value::Null, &model)?;
+                    self.gate_has_passed(before, id, &cell.name, Some(&model))?;
+                }
                 if model != self.cells[&cell.name].model {
                     let may_go_on = |job: &Job| job.work == Work::Checks && is_urgent(after, id);
                     ensure(
@@ -253,9 +286,19 @@ impl Witness {
                         now,
                     )?;
                     self.files_allow(id, &cell.name)?;
+                    if !self.holds.included.contains(&(id.clone(), cell.name.cell.clone())) {
+                        self.holds_allow(&cell.name, &model, now)?;
+                    }
+                    if self.is_gated(action.unwrap(), &cell.name, &model) {
+                        self.gate_has_passed(before, id, &cell.name, Some(&model))?;
+                    }
+                    let is_pinned =
+                        self.holds.has_a_pin_on(&cell.name.cell) && self.asked.contains_key(id);
+                    self.saw.extend(is_pinned.then_some("a change that reached a pinned cell"));
                     edits.push((cell.name.clone(), model));
                 }
             }
+            self.canary_is_right(before, id, &Vec::from_iter(edits.iter().map(|own| &own.0)))?;
             self.release_is_whole(id, edits.iter().map(|(name, _)| name).collect())?;
             edits.into_iter().try_for_each(|(name, model)| {
                 self.edited(id, action.unwrap(), &name, model, now)
@@ -264,6 +307,13 @@ impl Witness {
         }
         for (_, change) in after.changes.iter().filter(|(id, _)| !before.changes.contains_key(*id))
         {
+            if matches!(change.action(), Action::Unpin(own) if own.of.is_some()) {
+                self.saw.insert("a pin whose time was up");
+            }
+            if let Action::Unpin(unpin) = change.action() {
+                let own = self.cells.iter_mut().filter(|(name, _)| name.cell == unpin.cell);
+                own.for_each(|(_, cell)| (cell.since, cell.caught_up) = (now, true));
+            }
             if let Action::Revert(revert) = change.action() {
                 self.reverted.insert(revert.of.clone());
                 let asked = self.asked.get_mut(&revert.of).unwrap();
