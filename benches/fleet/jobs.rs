@@ -28,16 +28,22 @@ pub struct Queued {
 
 impl Queued {
     pub fn one(cells: usize, format: Format) -> Result<Self> {
-        Self::new(cells, format, &[NEW.to_owned()])
+        Self::new(cells, format, "", &[NEW.to_owned()])
+    }
+
+    /// With each ring in three steps, and its cells in this order.
+    pub fn in_steps(cells: usize, order: &str) -> Result<Self> {
+        let each_ring = format!("steps = [10, 50, 100]\norder = {order:?}\n");
+        Self::new(cells, Format::Json, &each_ring, &[NEW.to_owned()])
     }
 
     pub fn many(cells: usize, changes: usize) -> Result<Self> {
         let versions: Vec<_> = (0..changes).map(|patch| format!("43.0.{patch}")).collect();
-        Self::new(cells, Format::Json, &versions)
+        Self::new(cells, Format::Json, "", &versions)
     }
 
-    fn new(cells: usize, format: Format, versions: &[String]) -> Result<Self> {
-        let repository = Repository::with_fleet(cells, format)?;
+    fn new(cells: usize, format: Format, each_ring: &str, versions: &[String]) -> Result<Self> {
+        let repository = Repository::with_fleet(cells, format, each_ring)?;
         let ids =
             versions.iter().map(|version| repository.queue(version)).collect::<Result<_>>()?;
         let edited = models::all(cells, format, versions.last().ok_or("no change to queue")?)?;
@@ -125,7 +131,7 @@ pub struct Idle(Repository);
 impl Idle {
     /// Its history is copies of one real change, a commit each, spread over a year.
     pub fn with_history(cells: usize, changes: usize) -> Result<Self> {
-        let repository = Repository::with_fleet(cells, Format::Json)?;
+        let repository = Repository::with_fleet(cells, Format::Json, "")?;
         if changes == 0 {
             return Ok(Self(repository));
         }

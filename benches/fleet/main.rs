@@ -42,6 +42,7 @@ enum Part {
     Git,
     Script,
     Formats,
+    Canaries,
     History,
     Startup,
     Cells,
@@ -65,6 +66,7 @@ fn main() -> Result<()> {
             Part::Git => against_git(&fleet),
             Part::Script => against_a_script(&fleet),
             Part::Formats => other_formats(&fleet, cells),
+            Part::Canaries => varied_canaries(cells),
             Part::History => [cells, SMALL_FLEET].into_iter().try_for_each(long_history),
             Part::Startup => startup(),
             Part::Cells => more_cells(&fleet, cells),
@@ -83,6 +85,13 @@ fn against_git(fleet: &Queued) -> Result<()> {
     )?;
     at_most(10.0, "`preview`", preview, "`git cat-file --batch`", read)?;
     at_most(4.0, "`run`", run, "`git fast-import`", write)
+}
+
+fn varied_canaries(cells: usize) -> Result<()> {
+    let (varied, by_name) = (Queued::in_steps(cells, "varied")?, Queued::in_steps(cells, "name")?);
+    let [varied, by_name] =
+        medians(ROUNDS_OF_A_SECOND, [&|| varied.preview(), &|| by_name.preview()])?;
+    at_most(1.5, "`preview` in steps, varied order", varied, "by name", by_name)
 }
 
 fn against_a_script(fleet: &Queued) -> Result<()> {

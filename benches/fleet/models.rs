@@ -41,9 +41,10 @@ pub struct File {
     pub text: String,
 }
 
-pub fn config(format: Format) -> String {
+pub fn config(format: Format, each_ring: &str) -> String {
     let models = format!("rings/{{ring}}/{{cell}}.{}", format.extension());
-    let rings = ["0", "1", "2"].map(|name| format!("[[ring]]\nname = \"{name}\"\n")).concat();
+    let rings =
+        ["0", "1", "2"].map(|name| format!("[[ring]]\nname = \"{name}\"\n{each_ring}")).concat();
     format!(
         "format = 1\n[fleet]\nmodels = {models:?}\n{rings}[validate]\nschema = \"schema.json\"\n"
     )

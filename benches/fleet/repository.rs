@@ -31,14 +31,14 @@ pub struct Repository {
 }
 
 impl Repository {
-    pub fn with_fleet(cells: usize, format: Format) -> Result<Self> {
+    pub fn with_fleet(cells: usize, format: Format, each_ring: &str) -> Result<Self> {
         let repository = Self { folder: TempDir::new()? };
         repository.git("init --quiet --template= --initial-branch=elsewhere")?;
         repository.git("config user.name Benchmark")?;
         repository.git("config user.email benchmark@example.com")?;
         repository.git("config gc.auto 0")?;
         let mut files = models::all(cells, format, OLD)?;
-        files.push(File { path: "ringctl.toml".into(), text: models::config(format) });
+        files.push(File { path: "ringctl.toml".into(), text: models::config(format, each_ring) });
         files.push(File { path: "schema.json".into(), text: models::SCHEMA.into() });
         repository.run("git", "fast-import --quiet", &commit(&files)?)?;
         repository.pack()?;

@@ -90,7 +90,9 @@ pub fn run(check: &Check, subject: &Subject, model: &Document, site: &Site) -> O
             Verdict::Healthy => return Outcome::Passed,
             Verdict::Failed(why) => return failed(why, &look.output),
             // A gate gets one look at a time, so that nothing waits for it.
-            Verdict::Undecided(why) if check.is_gate() => return failed(why, &look.output),
+            Verdict::Undecided(why) if check.is_gate() => {
+                return failed(&what_is_awaited(check, why, &look.output), &look.output);
+            }
             Verdict::Undecided(why) if left.is_zero() => {
                 return failed(&format!("timed out after {timeout}: {why}"), &look.output);
             }
@@ -98,6 +100,15 @@ pub fn run(check: &Check, subject: &Subject, model: &Document, site: &Site) -> O
             Verdict::Undecided(_) => return Outcome::Interrupted,
         }
         earlier = Some(look);
+    }
+}
+
+/// A plain command's last line says more than its exit status.
+fn what_is_awaited(gate: &Check, why: &str, output: &str) -> String {
+    let is_plain = matches!(gate.source, Source::Command(_)) && !gate.has_conditions();
+    match output.lines().rfind(|line| !line.trim().is_empty()) {
+        Some(line) if is_plain => format!("{why}: {}", line.trim()),
+        _ => why.to_owned(),
     }
 }
 

@@ -9,11 +9,14 @@ use super::Document;
 
 impl Document {
     /// A hash of each path with its scalar value, but for the values in `secret`. Each is there once.
+    /// An item's place in its list is no part of its path, since models list the same things in any order.
     pub fn settings(&self, secret: &[String]) -> Vec<u64> {
         let mut found = Vec::new();
         for (document, root) in (0..).zip(self.roots()) {
             collect(root, document, secret, &mut found);
         }
+        found.sort_unstable();
+        found.dedup();
         found
     }
 }
@@ -27,10 +30,7 @@ fn collect(value: &Value, path: u64, secret: &[String], found: &mut Vec<u64>) {
                 .for_each(|(key, own)| collect(own, hasher.hash_one((path, key)), secret, found));
         }
         Value::Array(items) => {
-            items
-                .iter()
-                .enumerate()
-                .for_each(|(at, own)| collect(own, hasher.hash_one((path, at)), secret, found));
+            items.iter().for_each(|own| collect(own, hasher.hash_one(path), secret, found));
         }
         Value::String(text) if secret.contains(text) => {}
         Value::Number(number) if !secret.is_empty() && secret.contains(&number.to_string()) => {}

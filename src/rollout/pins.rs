@@ -6,15 +6,14 @@ use jiff::Timestamp;
 
 use super::lens::Lens;
 use super::task::Undo;
-use super::{ENGINE, decide, parts};
+use super::{ENGINE, catch_up, decide, parts};
 use crate::config::AppName;
 use crate::document::{Document, File, Path, Place};
 use crate::error::{Error, Result};
 use crate::fleet::{CellName, TargetId};
 use crate::request::{Actor, quote};
 use crate::state::{
-    Action, CatchUp, Change, ChangeId, Field, FileWrite, Intent, Part, Pin, Stop, Transaction,
-    Unpin, World,
+    Action, Change, ChangeId, Field, FileWrite, Intent, Part, Pin, Stop, Transaction, Unpin, World,
 };
 use crate::words::names;
 
@@ -148,6 +147,11 @@ pub fn lift(tx: &mut Transaction, Unpin { cell, apps, paths, of, .. }: &Unpin) -
     let held: Vec<_> = on_cell(&world, cell).collect();
     let is_idle =
         |path: &Path| !held.iter().any(|pin| is_meant(pin) && pin.path.as_ref() == Some(path));
+    // An unpin that was cancelled, or has failed, leaves a cell with no pin that is still behind.
+    let is_behind = || catch_up::how_far_behind(&world, cell).is_ok_and(|changes| changes > 0);
+    if held.is_empty() && !world.quarantines.contains_key(cell) && is_behind() {
+        return Ok(());
+    }
     if !held.iter().any(|pin| is_meant(pin)) || paths.iter().any(is_idle) {
         return Err(match held.is_empty() {
             true => Error::refused(format!("{cell} is not pinned"))
@@ -188,7 +192,7 @@ pub fn expired(world: &World, now: Timestamp) -> Option<&ChangeId> {
 
 pub fn expire(tx: &mut Transaction, id: &ChangeId) -> Result<()> {
     let Some(pin) = tx.world().pins.get(id).and_then(|own| own.each.first()) else { return Ok(()) };
-    let (apps, paths, catch_up): (_, _, CatchUp) = Default::default();
+    let (apps, paths, catch_up) = Default::default();
     let unpin = Unpin { cell: pin.cell.clone(), apps, paths, of: Some(id.clone()), catch_up };
     let intent = Intent {
         message: Some(format!("the time of {} is up", id.short())),

@@ -2,7 +2,9 @@
 #![cfg(test)]
 
 mod apps;
+mod bans;
 mod by_hand;
+mod canaries;
 mod checks;
 mod copying;
 mod edit;
@@ -13,6 +15,7 @@ mod flags;
 mod forge;
 mod formats;
 mod from_commit;
+mod gates;
 mod generated;
 mod hints;
 mod incidents;
@@ -27,6 +30,7 @@ mod mock;
 mod notify;
 mod overtaking;
 mod owners;
+mod pins;
 mod preview;
 mod prometheus;
 mod pty;

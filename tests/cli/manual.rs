@@ -14,6 +14,12 @@ fn blocks(page: &str, language: &str) -> Vec<String> {
         .collect()
 }
 
+fn run_script(fleet: &Fleet, script: &str) -> Ran {
+    let binaries = Path::new(env!("CARGO_BIN_EXE_ringctl")).parent().unwrap();
+    let path = format!("{}:{}", binaries.display(), std::env::var("PATH").unwrap());
+    Ran::of(fleet.program("sh").env("PATH", path).args(["-ec", script]))
+}
+
 #[test]
 fn getting_started_works_as_written() {
     let fleet = Fleet::empty();
@@ -22,10 +28,7 @@ fn getting_started_works_as_written() {
         fleet.write(&format!("rings/{}/{name}.json", usize::from(number > 1)), &model(&name));
     }
     fleet.commit();
-    let binaries = Path::new(env!("CARGO_BIN_EXE_ringctl")).parent().unwrap();
-    let path = format!("{}:{}", binaries.display(), std::env::var("PATH").unwrap());
-    let script = blocks("getting-started.md", "sh").concat();
-    Ran::of(fleet.program("sh").env("PATH", path).args(["-ec", &script])).success();
+    run_script(&fleet, &blocks("getting-started.md", "sh").concat()).success();
     assert_eq!(fleet.cells_at("instrumentor_version", "42.4.6"), ["cell-01", "cell-02", "cell-03"]);
 }
 
@@ -52,4 +55,14 @@ fn every_link_between_pages_leads_to_a_page() {
             );
         }
     }
+}
+
+#[test]
+fn the_runbook_for_a_bad_release_works_as_written() {
+    let fleet = Fleet::with_rings(&[1, 1, 1]);
+    let id = fleet.carry_out("update --ring 0 --through 1 instrumentor_version 42.4.6");
+    let script = blocks("incidents.md", "sh")[..5].concat().replace("k7f2", &id);
+    run_script(&fleet, &script).success().says("banned instrumentor_version 42.4.6");
+    assert_eq!(fleet.cells_at("instrumentor_version", "42.4.5"), ["cell-02", "cell-03"]);
+    assert_eq!(fleet.json("status")["bans"], serde_json::json!([]));
 }

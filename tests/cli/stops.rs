@@ -22,7 +22,13 @@ fn stops_and_status_work_whatever_is_damaged_and_nothing_else_moves() {
         fleet.commit();
         assert_ne!(fleet.ringctl("run").says(path).code, Some(0));
         assert_ne!(fleet.ringctl("update --ring 0 replicas 4").says(path).code, Some(0));
-        for stop in ["freeze --reason incident", "quarantine cell-02 --reason lag", "pause"] {
+        for stop in [
+            "freeze --reason incident",
+            "quarantine cell-02 --reason lag",
+            "pin cell-03 replicas --reason audit",
+            "ban replicas 9 --reason slow",
+            "pause",
+        ] {
             fleet.ringctl(stop).success();
         }
         fleet.ringctl("status").success().says("the engine is stopped").says(path);

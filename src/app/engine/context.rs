@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::pool::Verdict;
 use crate::app::Session;
+use crate::config::Config;
 use crate::config::check::{Check, When};
 use crate::config::stage::Runner;
-use crate::config::Config;
 use crate::document::Document;
 use crate::error::Result;
 use crate::fleet::{Target, deployment_hash};

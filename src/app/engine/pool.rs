@@ -209,9 +209,15 @@ impl JobPool {
         }
     }
 
-    pub fn probe(&mut self, session: &Session, probe: Probe, seen: &mut Observed) -> Result<()> {
+    /// `world` is main with the MRs that may merge, since an ordinary one meets its gates first.
+    pub fn probe(
+        &mut self,
+        session: &Session,
+        world: &World,
+        probe: Probe,
+        seen: &mut Observed,
+    ) -> Result<()> {
         self.trouble.take().map_or(Ok(()), Err)?;
-        let world = session.world();
         let cancel = Cancel::default();
         let change = world.change(&probe.change)?;
         let mut looks = Vec::new();

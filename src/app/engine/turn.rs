@@ -157,7 +157,9 @@ impl<'a> Engine<'a> {
                     self.pool.launch(self.session, job, forge, &mut self.seen, &self.ticker)?
                 }
                 Act::Probe(probe) if probe.repeat && self.mode == Mode::Once => {}
-                Act::Probe(probe) => self.pool.probe(self.session, probe, &mut self.seen)?,
+                Act::Probe(probe) => {
+                    self.pool.probe(self.session, &world, probe, &mut self.seen)?
+                }
                 Act::Merge(id) | Act::Adopt(id) => {
                     return Err(Error::usage(format!("{id} needs the forge"))
                         .hint("check [forge] in ringctl.toml"));

@@ -51,6 +51,7 @@ mod approval;
 mod asking;
 mod ci;
 mod damage;
+mod holds;
 mod ordinary;
 mod outages;
 mod pipeline;
