@@ -101,23 +101,7 @@ impl Secrets {
 
 /// Those in the files that cells own or read, and those that open changes have replaced, which a shallow clone has too.
 pub fn current(world: &World) -> Vec<String> {
-    if world.config.fleet.secret_fields.is_empty() {
-        return Vec::new();
-    }
-    let cells: Vec<_> = world.fleet.targets().collect();
-    let (fleet, config) = (&world.fleet, &world.config);
-    let mut found = in_parallel(&cells, |cell| {
-        let others = fleet.other_files(cell).unwrap_or_default().into_iter().map(|own| own.path);
-        let paths = cell.path().map(str::to_owned).into_iter().chain(others);
-        let documents = paths.filter_map(|path| fleet.document_at(cell, &path).ok());
-        documents.flat_map(|own| secrets::of(config, &own)).collect::<Vec<_>>()
-    })
-    .concat();
-    for path in fleet.shared_files().unwrap_or_default() {
-        found.extend(
-            fleet.files.parse(config, &path).iter().flat_map(|own| secrets::of(config, own)),
-        );
-    }
+    let mut found = secrets::in_fleet(&world.config, &world.fleet);
     let visits = world.changes.values().flat_map(|change| change.progress.visits.iter());
     for wrote in visits.flat_map(|(_, visit)| &visit.writes) {
         found.extend(secrets::in_write(&world.config, &wrote.write));

@@ -75,7 +75,7 @@ pub fn run(global: &Global, args: &Args) -> Result<()> {
     let now = Timestamp::now();
     preview.warnings.iter().for_each(terminal::warn);
     if args.diff {
-        print_diff(global, &change.id, &diff::unified(&world.config, &preview.files()))?;
+        print_diff(global, &change.id, &diff::unified(&world, &preview.files()))?;
     } else {
         print(global, &PreviewReport::new(&world, &preview, now)?, now)?;
     }

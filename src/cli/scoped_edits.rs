@@ -98,11 +98,13 @@ impl ScopedEdits {
         if let Some(Word::File(file)) = only(&mut words, |word| matches!(word, Word::File(_))) {
             usual.file = file;
         }
-        if let Some(Word::Doc(doc)) = only(&mut words, |word| matches!(word, Word::Doc(_))) {
+        // Among several files, a document belongs to one.
+        if !words.iter().any(|word| matches!(word, Word::File(_)))
+            && let Some(Word::Doc(doc)) = only(&mut words, |word| matches!(word, Word::Doc(_)))
+        {
             usual.edits.doc = Some(doc);
         }
-        let (mut current, mut scopes, mut typed) =
-            (usual.clone(), vec![Part::default()], Vec::new());
+        let (mut current, mut scopes, mut typed) = (usual, vec![Part::default()], Vec::new());
         // The flags that no edit has followed yet.
         let mut idle = Vec::new();
         for word in words {
@@ -118,7 +120,7 @@ impl ScopedEdits {
                 }
                 Word::File(file) => {
                     if !idle.contains(&"--doc") {
-                        current.edits.doc.clone_from(&usual.edits.doc);
+                        current.edits.doc = None;
                     }
                     current.file = file;
                     expect_an_edit(&mut idle, "--file or --model")?;

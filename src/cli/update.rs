@@ -88,7 +88,10 @@ pub fn run(global: &Global, mut args: Args) -> Result<()> {
             }
             args.queueing.asking.message.get_or_insert(revision.title);
             let ring = start(global, world, &args, parts.iter())?;
-            let apps = parts.iter().flat_map(|part| part.app.clone()).collect();
+            let mut apps: Vec<_> = parts.iter().flat_map(|part| part.app.clone()).collect();
+            if !world.fleet.has_apps() && apps.iter().all(|app| app.is_default()) {
+                apps.clear();
+            }
             let mut update = Update { apps, ..with_filters(&args, Update::new(ring, parts))? };
             apps::settle(world, &mut update)?;
             update

@@ -1,11 +1,12 @@
 //! All that git holds of one file, whether or not it has fields.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 use serde::{Deserialize, Serialize};
-use similar::TextMerge;
+use similar::{DiffTag, TextDiff, TextMerge};
 
 use super::data::is_unprintable;
 use super::is_default;
@@ -50,6 +51,52 @@ impl Contents {
         };
         Some(Self { bytes, executable })
     }
+
+    /// The same, but neighbouring lines merge, and a line that both have changed is as `new` has it.
+    pub(super) fn merge_over(&self, base: &Self, new: &Self) -> Self {
+        let [Some(own), Some(old), Some(wanted)] = [self, base, new].map(Self::text) else {
+            return new.clone();
+        };
+        let (mut all, theirs) = (hunks(old, own), hunks(old, wanted));
+        let meet =
+            |a: &Range<usize>, b: &Range<usize>| a == b || (a.start < b.end && b.start < a.end);
+        all.retain(|(own, _)| !theirs.iter().any(|(other, _)| meet(own, other)));
+        all.extend(theirs);
+        all.sort_by_key(|(range, _)| (range.start, range.end));
+
+        let (old, mut lines, mut at) = (lines_of(old), Vec::<&str>::new(), 0);
+        for (range, written) in all {
+            lines.extend(&old[at..range.start]);
+            lines.extend(written);
+            at = range.end;
+        }
+        lines.extend(&old[at..]);
+        let mut text = String::new();
+        for line in lines {
+            text.extend((!text.is_empty() && !text.ends_with('\n')).then_some('\n'));
+            text.push_str(line);
+        }
+        if base.executable == new.executable { self } else { new }.with_text(&text)
+    }
+}
+
+fn lines_of(text: &str) -> Vec<&str> {
+    text.split_inclusive('\n').collect()
+}
+
+/// The lines of `old` that gave way, and those that took their place: one by one, where they pair up.
+fn hunks<'a>(old: &'a str, new: &'a str) -> Vec<(Range<usize>, Vec<&'a str>)> {
+    let (old, new, mut hunks) = (lines_of(old), lines_of(new), Vec::new());
+    for op in TextDiff::from_slices(&old, &new).ops() {
+        match op.as_tag_tuple() {
+            (DiffTag::Equal, ..) => {}
+            (_, gone, came) if gone.len() == came.len() => {
+                hunks.extend(gone.zip(came).map(|(at, line)| (at..at + 1, vec![new[line]])));
+            }
+            (_, gone, came) => hunks.push((gone, new[came].to_vec())),
+        }
+    }
+    hunks
 }
 
 /// Text is stored as it is, so that a reviewer can read it.

@@ -68,12 +68,18 @@ impl Edits {
     pub fn rewrite(&self) -> Option<&Rewrite> {
         if let [Edit::File(rewrite)] = &self.list[..] { Some(rewrite) } else { None }
     }
+    /// Whether they were looked up by `--copy` or `--copy-file`.
+    pub fn is_copy(&self) -> bool {
+        self.typing == Typing::Copied || self.rewrite().is_some_and(Rewrite::is_copy)
+    }
+
     /// Whether a ringctl that reads only intents of format 1 could not read these.
     pub fn needs_format_2(&self) -> bool {
-        self.list.iter().any(|edit| {
-            matches!(edit, Edit::Remove { .. } | Edit::ReplaceRegex { .. } | Edit::File(_))
-                || edit.paths().into_iter().any(Path::needs_format_2)
-        })
+        self.typing == Typing::Copied
+            || self.list.iter().any(|edit| {
+                matches!(edit, Edit::Remove { .. } | Edit::ReplaceRegex { .. } | Edit::File(_))
+                    || edit.paths().into_iter().any(Path::needs_format_2)
+            })
     }
 
     /// The places that these edits write, as they were typed.
@@ -125,7 +131,8 @@ impl Edit {
 
     /// Whether it can be made only on the value that its author had in mind.
     pub fn needs_old_value(&self) -> bool {
-        self.is_substitution() || matches!(self, Self::Patch(_) | Self::File(_))
+        self.is_substitution()
+            || (matches!(self, Self::Patch(_) | Self::File(_)) && !self.overwrites())
     }
 
     /// Whether it takes something out of a path that `document` no longer has.

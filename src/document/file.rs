@@ -116,9 +116,21 @@ impl File {
             }),
             // A comment that cannot be put back is no reason to keep a value.
             Extent::Layout => {
-                Ok(merged().filter(|it| it.has_the_data_of(self)).unwrap_or_else(|| self.clone()))
+                // A tag is more than a comment, and goes back even beside a line that has changed.
+                let marks = |own: Option<&Contents>| {
+                    self.with_contents(own.cloned()).document.ok().map(|it| super::marks::of(&it))
+                };
+                let closely =
+                    || self.merge_over([after, before]).filter(|_| marks(before) != marks(after));
+                let undone = merged().or_else(closely);
+                Ok(undone.filter(|it| it.has_the_data_of(self)).unwrap_or_else(|| self.clone()))
             }
         }
+    }
+
+    /// As [`Contents::merge_over`]. `None` if any of the three is absent.
+    pub(super) fn merge_over(&self, [base, new]: [Option<&Contents>; 2]) -> Option<Self> {
+        Some(self.with_contents(Some(self.contents.as_ref()?.merge_over(base?, new?))))
     }
 
     pub(super) fn has_the_data_of(&self, other: &Self) -> bool {

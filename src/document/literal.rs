@@ -2,14 +2,15 @@
 
 use super::data::{Data, is_json_number};
 use super::lookup::{expand, expression, stable_path, walk};
-use super::tree::View;
+use super::tree::{Kind, View};
 use super::typing::is_bare;
-use super::{Document, Edit, Place, Typing, yaml};
+use super::{Document, Edit, Format, Path, Place, marks, toml, yaml};
 use crate::error::{Error, Result};
 
 impl Document {
     /// One edit, or with `[*]` one for each element, which goes by its name if it has one.
-    pub fn as_edits(&self, place: &Place) -> Result<Vec<(Edit, Typing)>> {
+    /// Their values are for [`Typing::Copied`](super::Typing::Copied).
+    pub fn as_edits(&self, place: &Place) -> Result<Vec<Edit>> {
         let root = match self.homes(place)[..] {
             [home] => self.root(home),
             [_, _, ..] if self.get_at(place).is_some() => {
@@ -29,19 +30,58 @@ impl Document {
                 true => stable_path(&trail.views, &[], root, false),
                 false => typed.clone(),
             };
-            if is_beyond_json(view) {
-                return Ok((Edit::Set { path, value: view.data().show() }, Typing::Infer));
-            }
             if holds_what_is_beyond_json(view) {
-                return Err(Error::refused(format!(
-                    "`{path}` holds a value, such as a bare `yes` or a date, that would change its type"
-                ))
-                .hint("copy its fields one by one, or the whole file with --copy-file"));
+                return Err(would_change_its_type(&path));
             }
-            Ok((Edit::Set { path, value: view.data().json() }, Typing::Json))
+            let value = if is_beyond_json(view) { view.data().show() } else { view.data().json() };
+            let tag = marks::tag(view).map_or(String::new(), |tag| format!("{tag} "));
+            Ok(Edit::Set { path, value: tag + &value })
         });
         each.collect()
     }
+}
+
+/// What a copied value is in a file of `format`, in place of `old`. It is read there as at its source.
+pub(super) fn copied(value: &str, old: Option<View>, format: Format, path: &Path) -> Result<Data> {
+    let (tag, text) = match value.split_once(' ') {
+        Some((tag, text)) if tag.starts_with('!') => (Some(tag), text),
+        _ => (None, value),
+    };
+    let own = old.and_then(marks::tag);
+    if own != tag {
+        let [own, tag] =
+            [own, tag].map(|it| it.map_or("no tag".into(), |it| format!("the tag `{it}`")));
+        return Err(Error::refused(format!("`{path}` has {tag} at the source and {own} here"))
+            .hint("--copy changes no tag; use --copy-file or --from-commit"));
+    }
+    if let Ok(data) = Data::from_json(text) {
+        // Equal data would be left as it is spelt.
+        let differs =
+            old.is_some_and(|old| old.data().same(&data) && holds_what_is_beyond_json(old));
+        return if differs { Err(would_change_its_type(path)) } else { Ok(data) };
+    }
+    let kind = match format {
+        Format::Yaml => Some(yaml::plain_kind(text)),
+        Format::Toml => toml::bare_kind(text),
+        Format::Json | Format::Jsonc | Format::Hcl => None,
+    };
+    match kind {
+        Some(Kind::Number) => Ok(Data::Number(text.into())),
+        // A date is the one kind of text that is written without quotes.
+        Some(Kind::Date | Kind::String) => Ok(Data::Date(text.into())),
+        _ => Err(Error::refused(format!(
+            "{} cannot spell `{path}` as its source does",
+            format.name()
+        ))
+        .hint("set it with PATH VALUE instead")),
+    }
+}
+
+fn would_change_its_type(path: &Path) -> Error {
+    Error::refused(format!(
+        "`{path}` holds a tag, or a key or value such as a bare `yes` or a date, that would change its type"
+    ))
+    .hint("copy its fields one by one, or the whole file with --copy-file")
 }
 
 /// Whether its spelling says more than JSON can: Helm reads a bare `yes` as true, and 0644 as octal.
@@ -49,13 +89,17 @@ fn is_beyond_json(view: View) -> bool {
     match view.data() {
         Data::Date(_) => true,
         Data::Number(text) => !is_json_number(&text),
-        _ => is_bare(view, yaml::is_old_bool) || is_bare(view, yaml::is_old_integer),
+        _ => is_bare(view, yaml::has_an_old_type),
     }
 }
 
 fn holds_what_is_beyond_json(view: View) -> bool {
-    view.children().any(|child| match child.kind().is_container() {
-        true => holds_what_is_beyond_json(child),
-        false => is_beyond_json(child) && !child.value.is_number(),
+    view.children().any(|child| {
+        marks::tag(child).is_some()
+            || marks::has_a_typed_key(child)
+            || match child.kind().is_container() {
+                true => holds_what_is_beyond_json(child),
+                false => is_beyond_json(child) && !child.value.is_number(),
+            }
     })
 }

@@ -19,6 +19,7 @@ mod json;
 mod limits;
 mod literal;
 mod lookup;
+mod marks;
 mod moved_on;
 mod mutation;
 mod parsed;

@@ -4,11 +4,48 @@ use super::data::Data;
 use super::lookup::find;
 use super::path::Segment;
 use super::rewrite::conflict;
-use super::{Document, File, Place, Source, Write};
+use super::{Document, File, Place, Source, Write, marks};
 use crate::error::{Error, Result};
 
 /// `merged` is the merge by lines, if that is clean. It is preferred, as it keeps the commit's comments.
 pub(super) fn carry_over(
+    commit: [&File; 2],
+    file: &File,
+    merged: Option<File>,
+    may_replace: &dyn Fn(&Place) -> bool,
+) -> Result<File> {
+    with_its_marks(commit, file, carry_data_over(commit, file, merged, may_replace)?)
+}
+
+/// The same where the commit wins, whatever has been written since.
+pub(super) fn force_over([base, new]: [&File; 2], file: &File) -> Option<File> {
+    let own = file.document.as_ref().ok()?;
+    let mut back = new.document.as_ref().ok()?.diff_by_item(base.document.as_ref().ok()?);
+    let wanted: Vec<_> = back.iter().map(Write::reversed).collect();
+    if wanted.iter().any(|write| item_has_moved_on(own, write, &wanted)) {
+        return None;
+    }
+    back.retain(|write| !own.still_has(&write.reversed()));
+    with_its_marks([base, new], file, file.with_document(own.undo(&back).ok()?)).ok()
+}
+
+/// Field edits cannot say `!Sub` or `*anchor`. Where `edited` lacks such a mark, the commit's own
+/// lines are taken, if they come to the same data.
+fn with_its_marks([base, new]: [&File; 2], file: &File, edited: File) -> Result<File> {
+    let (old, wanted, own) =
+        (base.require_document()?, new.require_document()?, file.require_document()?);
+    let lost = |it: &File| marks::first_lost([old, wanted, own, it.document.as_ref().ok()?]);
+    let Some(path) = lost(&edited) else { return Ok(edited) };
+    let is_right = |it: &File| it.has_the_data_of(&edited) && lost(it).is_none();
+    let by_lines = file.merge_over([base, new].map(|it| it.contents.as_ref()));
+    by_lines.filter(is_right).ok_or_else(|| {
+        conflict(&format!(
+            "the tag, anchor or quotes of `{path}` do not merge with what has been written"
+        ))
+    })
+}
+
+fn carry_data_over(
     [base, new]: [&File; 2],
     file: &File,
     merged: Option<File>,

@@ -270,6 +270,12 @@ impl Document {
         let mut parent = homes.iter().find(|it| others.contains(it)).map(|&it| self.root(it));
         let absent = homes.is_empty() || others.is_empty();
         let unnamed = a.doc.is_none() || b.doc.is_none();
+        // A document that is not there holds nothing that was named without one.
+        let is_gone =
+            |own: &Place, homes: &[usize]| homes.is_empty() && own.parts().next().is_none();
+        if unnamed && (is_gone(a, &homes) || is_gone(b, &others)) {
+            return Relation::Apart;
+        }
         if parent.is_none() && !(absent && (unnamed || a.same_document(b) == Some(true))) {
             return Relation::Apart;
         }

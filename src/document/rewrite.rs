@@ -88,9 +88,18 @@ impl Rewrite {
         Stored { overwrite: true, after, ..Stored::default() }.into()
     }
 
-    /// The file as the commit left it, whatever it holds.
-    pub fn as_a_copy(&self) -> Self {
-        Self::copy(self.asked.after.clone())
+    /// The commit, for a file that conflicts with it. The file keeps what the commit does not touch.
+    pub fn forced_onto(&self, old: &File) -> Self {
+        let Stored { before, after, .. } = &self.asked;
+        let [base, wanted] = [before, after].map(|own| old.with_contents(own.clone()));
+        let by_lines = || {
+            let merged = old.merge_over([before.as_ref(), after.as_ref()])?;
+            (merged.document.is_ok() || wanted.document.is_err()).then_some(merged)
+        };
+        match moved_on::force_over([&base, &wanted], old).or_else(by_lines) {
+            Some(new) => Self::between(old.format, old.contents.clone(), new.contents),
+            None => Self::copy(after.clone()),
+        }
     }
 
     pub fn is_copy(&self) -> bool {

@@ -18,6 +18,8 @@ pub enum Typing {
     Infer,
     String,
     Json,
+    /// As `--copy` found it: JSON, or a bare word such as `yes` or `0644`, after its tag if it has one.
+    Copied,
 }
 
 impl Typing {
@@ -27,7 +29,7 @@ impl Typing {
         match self {
             Self::String => Ok(string()),
             Self::Infer => Ok(literal(typed).unwrap_or_else(string)),
-            Self::Json => Data::from_json(typed).map_err(|error| {
+            Self::Json | Self::Copied => Data::from_json(typed).map_err(|error| {
                 Error::usage(format!("with --json, each value must be JSON: {}", error.message))
                     .hint(r#"a string needs its quotes: '"text"'"#)
             }),
@@ -82,6 +84,9 @@ impl Typing {
         let spelt = match self {
             Self::Infer if was_number => text.clone(),
             Self::String if is_bare(old, yaml::is_old_bool) && yaml::is_old_bool(text) => {
+                quote(text)
+            }
+            Self::Copied if is_bare(old, yaml::has_an_old_type) && yaml::has_an_old_type(text) => {
                 quote(text)
             }
             _ => return None,

@@ -5,11 +5,13 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 use serde_json::Value;
 
+use super::Fleet;
 use crate::config::Config;
 use crate::document::{Document, Path, Place, Write};
 use crate::error::{Error, nearest};
 pub use crate::mask::MASK;
 use crate::mask::Mask;
+use crate::parallel::in_parallel;
 
 /// Whether the place is a secret field, is part of one or holds one. In doubt, it is.
 pub fn is_secret(config: &Config, place: &Place) -> bool {
@@ -29,6 +31,61 @@ pub fn in_file(config: &Config, path: &str, bytes: &[u8]) -> Vec<String> {
         return Vec::new();
     }
     config.parse_file(path, bytes).map(|document| of(config, &document)).unwrap_or_default()
+}
+
+/// Those in the files that cells own or read.
+pub fn in_fleet(config: &Config, fleet: &Fleet) -> Vec<String> {
+    if config.fleet.secret_fields.is_empty() {
+        return Vec::new();
+    }
+    let cells: Vec<_> = fleet.targets().collect();
+    let mut found = in_parallel(&cells, |cell| {
+        let others = fleet.other_files(cell).unwrap_or_default().into_iter().map(|own| own.path);
+        let paths = cell.path().map(str::to_owned).into_iter().chain(others);
+        let documents = paths.filter_map(|path| fleet.document_at(cell, &path).ok());
+        documents.flat_map(|own| of(config, &own)).collect::<Vec<_>>()
+    })
+    .concat();
+    for path in fleet.shared_files().unwrap_or_default() {
+        found.extend(fleet.files.parse(config, &path).iter().flat_map(|own| of(config, own)));
+    }
+    found
+}
+
+/// The same as [`in_file`], for a file that is about to be shown. If it does not parse, whatever
+/// follows the last key of a secret field counts as one, with the lines that belong to that.
+pub fn suspected(config: &Config, path: &str, bytes: &[u8]) -> Vec<String> {
+    let last_key = |field: &Path| {
+        let path = field.to_string();
+        let mut words = path.rsplit(|c: char| !c.is_alphanumeric() && !"_-".contains(c));
+        words.find(|word| word.contains(char::is_alphabetic)).map(regex::escape)
+    };
+    let keys: Vec<_> = config.fleet.secret_fields.iter().filter_map(last_key).collect();
+    if keys.is_empty() {
+        return Vec::new();
+    }
+    if let Ok(document) = config.parse_file(path, bytes) {
+        return of(config, &document);
+    }
+    let text = String::from_utf8_lossy(bytes);
+    let lines: Vec<_> = text.lines().collect();
+    let key = Regex::new(&format!(r#"\b(?:{})["']?\s*[:=](.*)"#, keys.join("|"))).ok();
+    let depth = |line: &str| line.len() - line.trim_start().len();
+    let mut found = Vec::new();
+    for (number, line) in lines.iter().enumerate() {
+        let Some(rest) = key.as_ref().and_then(|key| key.captures(line)?.get(1)) else { continue };
+        let rest = rest.as_str().trim();
+        let has_no_margin = ["\"\"\"", "'''", "<<"].iter().any(|start| rest.starts_with(start));
+        let belongs = |next: &&&str| {
+            let is_item = rest.is_empty()
+                && depth(next) == depth(line)
+                && next.trim_start().starts_with("- ");
+            has_no_margin || is_item || next.trim().is_empty() || depth(next) > depth(line)
+        };
+        found.push(rest);
+        found.extend(lines[number + 1..].iter().take_while(belongs));
+    }
+    found.into_iter().filter(|own| own.contains(char::is_alphanumeric)).map(str::to_owned).collect()
 }
 
 /// The values at `fields` in each of the file's documents, and their spellings in its text.

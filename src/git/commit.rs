@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::submodules::{GITMODULES, Submodules};
 use super::{Repo, Snapshot};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::state::FileChange;
 
 /// From this many files on, one pack is faster than a loose object for each.
@@ -138,6 +138,7 @@ fn rebuild(
     let mut builder = repository.treebuilder(old)?;
     let folder = |path: &str| path.find('/').map(|end| path[..end].to_owned());
     for group in leaves.chunk_by(|a, b| a.0.contains('/') && folder(a.0) == folder(b.0)) {
+        let is_folder = group[0].0.contains('/');
         let (name, entry) = match folder(group[0].0) {
             None => (group[0].0.to_owned(), group[0].1),
             Some(name) => {
@@ -152,9 +153,17 @@ fn rebuild(
                 (name, (!empty).then_some((tree, FileMode::Tree.into())))
             }
         };
+        // A file that has taken a folder's name must not go with that folder's last file.
+        let is_alike =
+            builder.get(&name)?.map(|own| (own.kind() == Some(ObjectType::Tree)) == is_folder);
         match entry {
+            Some(_) if is_folder && is_alike == Some(false) => {
+                return Err(Error::refused(format!(
+                    "`{name}` is no folder, so no file can go in it"
+                )));
+            }
             Some((id, mode)) => drop(builder.insert(&name, id, mode)?),
-            None if builder.get(&name)?.is_some() => builder.remove(&name)?,
+            None if is_alike == Some(true) => builder.remove(&name)?,
             None => {}
         }
     }

@@ -43,8 +43,13 @@ impl Main {
         self.deepen(repo, on_the_remote.map(|own| format!("refs/heads/{own}")).as_deref(), || {
             base().is_some()
         })?;
-        let base = base().ok_or_else(|| {
-            Error::refused(format!("{typed} shares no history with main")).hint("rebase it on main")
+        let base = base().ok_or_else(|| match since {
+            Some(_) => Error::refused(format!("{typed} shares no history with main"))
+                .hint("rebase it on main"),
+            None => Error::refused(format!(
+                "{typed} is a first commit, with no parent to compare it to"
+            ))
+            .hint("commit your edits on a branch, and name that"),
         })?;
         let commit = repo.libgit2().find_commit(head)?.summary_bytes().map(name_of);
         Ok(Revision {

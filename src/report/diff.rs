@@ -5,16 +5,21 @@ use similar::TextDiff;
 use crate::config::Config;
 use crate::fleet::files::Bytes;
 use crate::fleet::secrets;
-use crate::mask::Mask;
+use crate::mask::{MASK, Mask};
 use crate::parallel::in_parallel;
 use crate::rollout::perform::FileEdit;
+use crate::rollout::rendered::{has_a_secret, without_secrets};
+use crate::state::World;
 
 /// Secrets are masked, so a hunk that shows one no longer applies.
-pub fn unified(config: &Config, files: &[FileEdit]) -> String {
-    in_parallel(files, |file| one(config, file)).concat()
+pub fn unified(world: &World, files: &[FileEdit]) -> String {
+    // A file can hold another's secret, as a backup does.
+    let mut mask = Mask::new(secrets::in_fleet(&world.config, &world.fleet));
+    mask.extend(in_parallel(files, |file| secrets_of(&world.config, file)).concat());
+    in_parallel(files, |file| one(file, &mask)).concat()
 }
 
-fn one(config: &Config, file: &FileEdit) -> String {
+fn one(file: &FileEdit, mask: &Mask) -> String {
     let text = |bytes: &Option<Bytes>| {
         String::from_utf8_lossy(bytes.as_deref().unwrap_or_default()).into_owned()
     };
@@ -26,14 +31,23 @@ fn one(config: &Config, file: &FileEdit) -> String {
         (_, None) => ("deleted file mode 100644\n", a.as_str(), "/dev/null"),
         _ => ("", a.as_str(), b.as_str()),
     };
-    let hunks = hunks(&old, &new, &Mask::new(secrets_of(config, file)));
+    let hunks = if has_a_secret(&old) || has_a_secret(&new) {
+        let mut hidden = without_secrets(&old, &new);
+        // All that differs was withheld, which must not read as no difference.
+        if hidden.before == hidden.after && old != new {
+            hidden.after += &format!("# {MASK} (changed)\n");
+        }
+        hunks(&hidden.mask.text(&hidden.before), &hidden.mask.text(&hidden.after), mask)
+    } else {
+        hunks(&old, &new, mask)
+    };
     format!("diff --git {a} {b}\n{mode}--- {from}\n+++ {to}\n{hunks}")
 }
 
 /// The file's secrets, before and after its edit.
 pub fn secrets_of(config: &Config, file: &FileEdit) -> Vec<String> {
     let versions = file.before.iter().chain(&file.after);
-    versions.flat_map(|bytes| secrets::in_file(config, &file.path, bytes)).collect()
+    versions.flat_map(|bytes| secrets::suspected(config, &file.path, bytes)).collect()
 }
 
 pub fn hunks(old: &str, new: &str, mask: &Mask) -> String {

@@ -46,7 +46,7 @@ pub fn update_command(intent: &Intent, update: &Update) -> Option<String> {
         ("--create", edits.create),
         ("--if-present", edits.if_present),
         ("--string", edits.typing == Typing::String),
-        ("--json", edits.typing == Typing::Json),
+        ("--json", matches!(edits.typing, Typing::Json | Typing::Copied)),
     ];
 
     let mut words = vec!["ringctl update".to_owned()];

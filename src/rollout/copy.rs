@@ -7,9 +7,9 @@ use super::lens::Lens;
 use super::{apps, parts};
 use crate::config::AppName;
 use crate::config::pattern::inside_repository;
-use crate::document::{Contents, Edit, Edits, Path, Place, Rewrite};
+use crate::document::{Contents, Edit, Edits, Path, Place, Rewrite, Typing};
 use crate::error::{Error, Result};
-use crate::fleet::files::folder_of;
+use crate::fleet::files::{Files, folder_of, symlink};
 use crate::fleet::{CellName, FileRef, Target};
 use crate::request::quote;
 use crate::state::{Field, Part, Update, World};
@@ -96,6 +96,15 @@ pub fn in_folder(lens: &Lens<'_>, name: &FileRef) -> Result<Vec<String>> {
     Ok(paths.iter().map(|path| format!("{name}{}", &path[folder.len()..])).collect())
 }
 
+fn require_no_symlink(lens: &Lens<'_>, name: &str) -> Result<()> {
+    let path = lens.path(&FileRef::Named(name.into()))?;
+    match lens.world.fleet.files.read(&path) {
+        Err(error) if error == symlink(&path) => Err(Error { hints: Vec::new(), ..error }
+            .hint("name the other files one by one, and change the link in an ordinary MR")),
+        _ => Ok(()),
+    }
+}
+
 enum Source {
     Ring(usize),
     Cell(CellName),
@@ -174,8 +183,8 @@ impl Source {
             self.agreed(world, &self.targets(world, &app, file)?, &format!("`{path}`"), |lens| {
                 Ok((lens.document(file)?.as_edits(&field.place)?, vec![field.clone()]))
             })?;
-        Ok(Vec::from_iter(edits.into_iter().map(|(edit, typing)| {
-            typed.with(Edits { list: vec![edit], typing, ..options.clone() })
+        Ok(Vec::from_iter(edits.into_iter().map(|edit| {
+            typed.with(Edits { list: vec![edit], typing: Typing::Copied, ..options.clone() })
         })))
     }
 
@@ -193,6 +202,7 @@ impl Source {
         let sources =
             self.targets(world, app, file).or_else(|_| self.targets(world, app, &within))?;
         let (is_folder, mut files) = self.agreed(world, &sources, name, |lens| {
+            require_no_symlink(lens, name)?;
             let is_folder = lens.lacks(file);
             let all = if is_folder { in_folder(lens, file)? } else { vec![name.to_owned()] };
             if all.is_empty() {
@@ -201,6 +211,7 @@ impl Source {
                     lens.path(file)?
                 )));
             }
+            all.iter().try_for_each(|name| require_no_symlink(lens, name))?;
             let read =
                 |name: String| Ok((name.clone(), lens.file(&FileRef::Named(name))?.contents));
             let files = all
@@ -220,7 +231,9 @@ impl Source {
                 && apps::may_have(world, own, &within)
         });
         for target in targets {
-            for name in in_folder(&Lens::new(world, target), file)? {
+            let lens = Lens::new(world, target);
+            for name in in_folder(&lens, file)? {
+                require_no_symlink(&lens, &name)?;
                 files.entry(name).or_insert(None);
             }
         }

@@ -8,9 +8,9 @@ use super::perform::{FileEdit, Performed};
 use super::task::{Replay, Undo};
 use super::{kind, repairs, selectors, substrings};
 use crate::config::pattern::inside_repository;
-use crate::document::{Applied, Document, File, Path, Place, Write};
+use crate::document::{Applied, Document, Extent, File, Path, Place, Rewrite, Write};
 use crate::error::{Error, Result};
-use crate::fleet::files::{folder_of, is_under};
+use crate::fleet::files::{Files, folder_of, is_under};
 use crate::fleet::owners::Owner;
 use crate::fleet::{FileRef, ModelFile, Target, layout, secrets};
 use crate::state::{Change, Entry, Field, FileWrite, Kind, Part, Stages};
@@ -37,7 +37,10 @@ impl Performed {
             let (name, first) = (&parts[0].file, self.writes.len());
             let old = lens.file(name)?;
             let mut new = old.clone();
-            for part in parts {
+            // What comes before a copy of the file would leave nothing but a false record.
+            let copy =
+                parts.iter().rposition(|own| own.edits.rewrite().is_some_and(Rewrite::is_copy));
+            for part in &parts[copy.unwrap_or(0)..] {
                 new = self.edit_part(lens, change, part, &new, replay)?;
             }
             let writes = &self.writes[first..];
@@ -75,13 +78,16 @@ impl Performed {
         let edits = adapted.as_ref().unwrap_or(&part.edits);
         let may_replace =
             |place: &Place| may_replace(lens, change, &Field::new(file, place.clone()));
-        let applied = old.apply(edits, &may_replace).or_else(|conflict| {
-            match replay.and_then(|replay| repairs::settle_conflict(&replay.options, edits)) {
-                Some(edits) if edits.list.is_empty() => Ok(None),
-                Some(edits) => old.apply(&edits, &may_replace),
-                None => Err(conflict),
-            }
-        });
+        let settled = || repairs::settle_conflict(&replay?.options, file, edits, old);
+        let applied = match edits.list.is_empty() && part.edits.rewrite().is_some() {
+            true => return Ok(self.keep_whole(lens, file, old)),
+            false => old.apply(edits, &may_replace),
+        };
+        let applied = match applied.as_ref().err().and_then(|_| settled()) {
+            Some(edits) if edits.list.is_empty() => return Ok(self.keep_whole(lens, file, old)),
+            Some(edits) => old.apply(&edits, &may_replace),
+            None => applied,
+        };
         let applied = applied.map_err(|error| match file.name() {
             _ if part.edits.rewrite().is_some() => {
                 let error = secrets::without_source(&lens.world.config, error)
@@ -91,11 +97,18 @@ impl Performed {
                     Some(_) => Error { hints: Vec::new(), ..error }
                         .asking_about(Path::root())
                         .hint("to leave the cell's file as it is: --keep .")
-                        .hint("to give it the commit's: --overwrite ."),
+                        .hint("to let the commit win where they conflict: --overwrite ."),
                 }
             }
             Some(name) if old.contents.is_none() => Error::refused(format!("no file `{name}`"))
-                .hint("to skip such cells, pass --if-present"),
+                .hint(match replay {
+                    Some(_) => "put the file back, or to go on without it: --keep .",
+                    None => "to skip such cells, pass --if-present",
+                }),
+            Some(_) if old.document.is_err() && replay.is_some() => {
+                error.hint("mend the file, or to leave it as it is: --keep .")
+            }
+            Some(name) if old.document.is_ok() => error.context(name),
             _ => error,
         })?;
         let Some(Applied { file: mut new, writes, aliased, warnings }) = applied else {
@@ -118,6 +131,16 @@ impl Performed {
         self.warnings.extend(warnings);
         self.aliased.extend(aliased);
         Ok(new)
+    }
+
+    /// Notes that a replay leaves the whole file alone.
+    fn keep_whole(&mut self, lens: &Lens<'_>, name: &FileRef, file: &File) -> File {
+        self.kept.push(Place {
+            item: lens.path(name).ok(),
+            extent: Extent::Lines,
+            ..Place::file()
+        });
+        file.clone()
     }
 
     pub(super) fn undo(&mut self, lens: &Lens<'_>, undo: &Undo) -> Result<()> {
@@ -150,6 +173,10 @@ impl Performed {
         let changed = files.iter().filter(|file| file.old.contents != file.new.contents);
         let (kept, removed): (Vec<_>, Vec<_>) =
             changed.partition(|file| file.new.contents.is_some());
+        let gone = removed.iter().map(|file| file.path.as_str()).collect();
+        for file in kept.iter().filter(|file| file.old.contents.is_none()) {
+            require_room(lens, &file.path, &gone)?;
+        }
         removed.into_iter().chain(kept).try_for_each(|file| self.write(lens, file))?;
         let pending = lens.world.ledger.pending(&lens.cell.name).is_some();
         self.stages = match &self.cell {
@@ -191,6 +218,22 @@ impl Performed {
             )
         });
         Ok(())
+    }
+}
+
+/// A file and a folder cannot share a name, so a new file would delete whichever is there.
+fn require_room(lens: &Lens<'_>, path: &str, gone: &BTreeSet<&str>) -> Result<()> {
+    let files = &lens.world.fleet.files;
+    let mut others = files.list(path, None)?;
+    others.extend(files.links(path, None)?.into_keys());
+    let above = path.match_indices('/').map(|(end, _)| &path[..end]);
+    others.extend(above.filter(|own| !matches!(files.read(own), Ok(None))).map(str::to_owned));
+    match others.iter().find(|other| !gone.contains(other.as_str())) {
+        None => Ok(()),
+        Some(other) => Err(Error::refused(format!(
+            "{other} is in the way of {path}: a file and a folder cannot share a name"
+        ))
+        .hint(format!("move or remove {other} first"))),
     }
 }
 

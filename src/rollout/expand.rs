@@ -136,6 +136,13 @@ fn updates<R: Send>(
             (Ok(Operation::Reconcile(Stages::ForKind)), wave)
         } else {
             let parts = parts::owed(&lens, change, update, cell.ring);
+            if parts.is_empty() && parts::names_its_ancestor(&lens, change, update) {
+                let (target, wave) = (cell.clone(), Wave::of(world, cell));
+                return conclude(
+                    &lens,
+                    Verdict { target, wave, operation: Err(Skip::Unnamed), reader: None },
+                );
+            }
             if parts.is_empty() || with_shared.contains(&cell.name) {
                 return None;
             }

@@ -108,11 +108,21 @@ fn keep_the_cells(world: &World, after: &Fleet, files: &[Committed]) -> Result<(
         }
     }
     match world.fleet.cells().map(|cell| &cell.name.cell).find(|name| after.cell(name).is_err()) {
-        Some(name) => {
-            refused(format!("removes the cell {name}"), format!("remove {}", quote(name)))
+        Some(name) if let Some(path) = renamed_model(world, name, files) => {
+            Err(Error::refused(format!("the commit renames the model of {name} to {path}, which `fleet.models` does not match"))
+                .hint("add a pattern for the new name first, in an ordinary MR"))
+        }
+        Some(name) => { refused(format!("removes the cell {name}"), format!("remove {}", quote(name)))
         }
         None => Ok(()),
     }
+}
+
+/// A new file that has all but the ending of the cell's model.
+fn renamed_model<'a>(world: &World, cell: &str, files: &'a [Committed]) -> Option<&'a str> {
+    let (stem, _) = world.fleet.cell(cell).ok()?.path()?.rsplit_once('.')?;
+    let mut added = files.iter().filter(|own| own.before.is_none()).map(|own| own.path.as_str());
+    added.find(|path| path.rsplit_once('.').is_some_and(|(own, _)| own == stem))
 }
 
 /// `None` when no pattern owns the file.

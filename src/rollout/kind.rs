@@ -3,7 +3,7 @@
 use super::lens::Lens;
 use super::{parts, summary};
 use crate::config::AppName;
-use crate::document::{Applied, Document, Edit, Edits, Extent, File, Path, Place, Write};
+use crate::document::{Applied, Document, Edit, Edits, Extent, File, Path, Place, Source, Write};
 use crate::error::{Error, Result};
 use crate::fleet::FileRef;
 use crate::request::update_command;
@@ -37,8 +37,12 @@ fn deploys(world: &World, update: &Update, part: &Part, field: &Field) -> bool {
         let plain =
             world.config.deployment_fields(app).iter().all(|path| as_written(path).is_some());
         let targets = parts::targets(world, part).filter(|target| target.app() == app);
-        let mut targets = targets.take(if plain { 1 } else { usize::MAX });
-        targets.any(|target| Lens::new(world, target).deployment(field).overlaps())
+        let targets = targets.take(if plain { 1 } else { usize::MAX });
+        // A commit names each field that it edits, so one that lies above has come or gone whole.
+        targets.map(|target| Lens::new(world, target)).any(|lens| match part.is_from_a_commit() {
+            true => lens.deploys(field),
+            false => lens.deployment(field).overlaps(),
+        })
     })
 }
 
@@ -90,8 +94,8 @@ pub fn classify(world: &World, intent: &Intent, update: &Update) -> Result<Kind>
     let first = |kind: Kind| {
         let (_, field, _) = all.iter().find(|own| own.0 == kind)?;
         Some(match field.place.is_value() {
-            true => field.place.to_string(),
-            false => field.file.name().unwrap_or("the model").to_owned(),
+            true => in_file(&field.place, &field.file),
+            false => format!("`{}`", field.file.name().unwrap_or("the model")),
         })
     };
     let (deployed, configured) = match [Kind::Deployment, Kind::Config].map(first) {
@@ -100,7 +104,7 @@ pub fn classify(world: &World, intent: &Intent, update: &Update) -> Result<Kind>
         [None, _] => return Ok(Kind::Config),
     };
     let error = Error::refused(format!(
-        "one change cannot mix a deployment (`{deployed}`) with a config change (`{configured}`)"
+        "one change cannot mix a deployment ({deployed}) with a config change ({configured})"
     ));
     if update.parts.iter().any(|part| part.is_from_a_commit()) {
         return Err(error.hint("split the commit in two; --after makes one follow the other"));
@@ -136,6 +140,19 @@ pub fn classify(world: &World, intent: &Intent, update: &Update) -> Result<Kind>
     })
 }
 
+fn in_file(what: &dyn std::fmt::Display, file: &FileRef) -> String {
+    file.name().map_or(format!("`{what}`"), |name| format!("`{what}` in {name}"))
+}
+
+/// Whether it adds or removes a whole document. As with a file, that is a config change.
+fn comes_or_goes(write: &Write) -> bool {
+    let is_empty = |own: &Option<Source>| own.as_ref().is_none_or(|own| own.value().is_null());
+    write.place.is_value()
+        && write.place.path == Path::root()
+        && write.place.item.is_none()
+        && (is_empty(&write.before) || is_empty(&write.after))
+}
+
 /// The kinds of change that lie between two versions of a cell's file: none, one or both.
 pub fn between(lens: &Lens<'_>, file: &FileRef, old: &Document, new: &Document) -> Vec<Kind> {
     let fields = lens.deployment_fields();
@@ -159,23 +176,26 @@ pub fn hold_to(
     versions: [&File; 2],
     writes: &[Write],
 ) -> Result<()> {
-    let mixed = |what: &dyn std::fmt::Display, does: &str| {
-        Err(Error::refused(format!(
-            "this {does} `{what}`, which would mix a deployment with config"
-        ))
-        .hint("set the deployment field by its own path in one change, and the rest in another"))
+    let refused = |what: String, does: &str| {
+        Err(Error::refused(format!("this {does} {what}, which would mix a deployment with config"))
+            .hint(
+                "set the deployment field by its own path in one change, and the rest in another",
+            ))
     };
+    let mixed = |what: &dyn std::fmt::Display, does: &str| refused(in_file(what, file), does);
     let within = |place: &Place| place.is_value() && lens.deploys(&Field::new(file, place.clone()));
     let [Ok(old), Ok(new)] = versions.map(|own| &own.document) else {
         let is_changed = kind == Kind::Deployment && versions[0].contents != versions[1].contents;
         return if is_changed {
-            mixed(&file.name().unwrap_or("the model"), "deployment also changes")
+            refused(format!("`{}`", file.name().unwrap_or("the model")), "deployment also changes")
         } else {
             Ok(())
         };
     };
     if kind == Kind::Config {
-        let mut fields = lens.deployment_fields().iter();
+        let documents: Vec<_> = writes.iter().filter(|own| comes_or_goes(own)).cloned().collect();
+        let without = new.undo(&documents);
+        let (new, mut fields) = (without.as_ref().unwrap_or(new), lens.deployment_fields().iter());
         let touched = fields.find(|field| old.show_in_each(field) != new.show_in_each(field));
         let written = writes.iter().find(|write| write.changes() && within(&write.place));
         return match (touched, written) {

@@ -126,7 +126,10 @@ impl<'a> Lens<'a> {
     pub fn stands(&self, entry: &Entry) -> bool {
         let field = entry.wrote.field();
         let is_later = |other: &Entry| {
-            other.age > entry.age && self.relate(&field, &other.wrote.field()).overlaps()
+            // The same change can edit a file after copying it.
+            let follows = other.change == entry.change && other.wrote.write.place.is_value();
+            (other.age > entry.age || follows)
+                && self.relate(&field, &other.wrote.field()).overlaps()
         };
         self.still_has(&entry.wrote)
             || (field.place == Place::file()

@@ -11,14 +11,14 @@ use super::perform::Performed;
 use super::preview::Preview;
 use super::review::{privileges, terms};
 use super::task::Operation;
-use super::{apps, catch_up, expand, shared, summary};
+use super::{apps, catch_up, expand, repairs, shared, summary};
 use crate::document::{Path, Place, Write};
 use crate::error::{Error, Result};
-use crate::fleet::CellName;
 use crate::fleet::secrets::is_secret;
+use crate::fleet::{CellName, Fleet, Target};
 use crate::request::quote;
 use crate::state::{
-    Action, CatchUp, Change, EndState, Field, FileWrite, Kind, Unpin, Update, World,
+    Action, CatchUp, Change, EndState, Field, FileWrite, Kind, Part, Unpin, Update, World,
 };
 use crate::words::{count, names};
 
@@ -33,6 +33,8 @@ pub fn add_to(preview: &mut Preview, world: &World) -> Result<()> {
     match change.action() {
         Action::Update(update) => {
             preview.notices.extend(skipped_rings(world, update)?);
+
+            preview.notices.extend(apps_left_over(world, preview)?);
             preview.notices.extend(doubtful_values(world, preview));
             supersessions(world, &change, update, preview);
             preview.notices.extend(unwilling_readers(preview));
@@ -111,10 +113,43 @@ fn uncovered(world: &World, preview: &Preview) -> Vec<String> {
 
 fn skipped_rings(world: &World, update: &Update) -> Result<Option<String>> {
     let first = world.config.ring(&update.ring)?;
-    let inner: Vec<_> = world.config.rings[..first].iter().map(|ring| &ring.name).collect();
+    // A ring that holds what is copied has had it already.
+    let is_copy = update.parts.iter().all(|part| part.edits.is_copy());
+    let holds_it = |ring: usize| {
+        let is_source =
+            |own: &Target| own.ring == ring && update.is_for(own.app()) && !own.quarantined;
+        let mut targets = world.fleet.targets().filter(|own| is_source(own)).peekable();
+        targets.peek().is_some()
+            && targets.all(|own| {
+                let is_its = |part: &Part| part.app.as_ref().is_none_or(|app| app == own.app());
+                Lens::new(world, own)
+                    .holds_already(&Part::narrow(&update.parts, |part, _| is_its(part)))
+            })
+    };
+    let inner = (0..first).filter(|ring| !(is_copy && holds_it(*ring)));
+    let inner: Vec<_> = inner.map(|ring| world.config.ring_name(ring)).collect();
     let rings = if inner.len() == 1 { "ring" } else { "rings" };
     let skips = !inner.is_empty() && update.cells.is_empty();
     Ok(skips.then(|| format!("it skips the inner {rings} {}", names(&inner))))
+}
+
+/// The apps whose models it removes from cells that go on running them, for other files' sake.
+fn apps_left_over(world: &World, preview: &Preview) -> Result<Option<String>> {
+    let taken_off = preview.work.iter().filter(|done| done.cell.is_none());
+    let taken_off: Vec<_> = taken_off.map(|done| &done.task.cell.name).collect();
+    if taken_off.is_empty() {
+        return Ok(None);
+    }
+    let mut after = Fleet::clone(&world.fleet);
+    preview.files().into_iter().for_each(|file| after.write(&file.path, file.after));
+    let after = after.resurveyed()?;
+    let left: Vec<_> = taken_off.into_iter().filter(|name| after.get(name).is_some()).collect();
+    Ok((!left.is_empty()).then(|| {
+        format!(
+            "{} will stay without a model, as long as the app has other files there or in the ring",
+            names(&left)
+        )
+    }))
 }
 
 /// Versions that it lowers, and values that have been reverted before.
@@ -228,7 +263,10 @@ fn unknown_repairs(lens: &Lens<'_>, options: &CatchUp, repairs: &[FileWrite]) ->
         **path != Path::root()
             && !repairs.iter().any(|repair| {
                 let named = Field::new(&repair.file, Place::at((*path).clone()));
-                lens.relate(&named, &repair.field()).overlaps()
+                match repair.write.place.is_value() {
+                    true => lens.relate(&named, &repair.field()).overlaps(),
+                    false => repairs::is_named(&repair.file, path),
+                }
             })
     });
     let repaired = || repairs.iter().map(|repair| repair.write.place.path.to_string());

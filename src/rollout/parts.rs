@@ -88,6 +88,24 @@ pub fn owed(lens: &Lens<'_>, change: &Change, update: &Update, ring: usize) -> V
     Part::narrow(&parts, |part, edit| part.ring.is_some() || sets_one(part, edit))
 }
 
+/// Whether the update names a cell that this one has been renamed or copied from since, and had
+/// not reached that by then.
+pub fn names_its_ancestor(lens: &Lens<'_>, change: &Change, update: &Update) -> bool {
+    let is_younger = |joined| joined > Some(change.age());
+    let account = lens.world.ledger.accounts.get(&lens.cell.name);
+    let all =
+        account.filter(|own| is_younger(own.joined)).into_iter().flat_map(|own| &own.formerly);
+    let ancestor = all.map(|own| own.identity()).find(|(_, joined)| !is_younger(*joined));
+    let ring = lens.world.config.ring_name(lens.cell.ring);
+    ancestor.is_some_and(|(name, _)| {
+        change.visit(&lens.cell.name).is_none()
+            && update
+                .parts
+                .on(&name.cell)
+                .any(|part| part.cell.is_some() && part.takes_in(ring, name))
+    })
+}
+
 /// Whether the change has been to the cell, or to the one that it was copied from. What was
 /// reverted in one ring is due again once the cell is in another `ring`.
 fn has(lens: &Lens<'_>, change: &Change, ring: usize) -> bool {

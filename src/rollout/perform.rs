@@ -111,6 +111,9 @@ pub fn perform(lens: &Lens<'_>, change: &Change, task: &Task) -> Result<Performe
             );
             edited.map_err(|error| match error.question {
                 Some(_) => error,
+                None if error.hints.iter().any(|hint| hint.contains("--keep")) => {
+                    error.context(format!("replaying {}", replay.change.id))
+                }
                 None => error.context(format!("replaying {}", replay.change.id)).hint(
                     "to get past it: --skip-superseded, or set the value by hand and --keep it",
                 ),

@@ -173,7 +173,9 @@ fn effect(world: &World, change: &Arc<Change>, now: Timestamp) -> Result<(Previe
         skipped: Vec::new(),
         repairs: restored
             .flat_map(|cell| {
-                std::iter::repeat(cell.name.clone()).zip(repairs::of(&Lens::new(world, cell)))
+                let lens = Lens::new(world, cell);
+                let all = [repairs::of(&lens), repairs::of_whole_files(&lens)].concat();
+                std::iter::repeat(cell.name.clone()).zip(all)
             })
             .collect(),
         notices: Vec::new(),

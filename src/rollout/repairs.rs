@@ -1,6 +1,6 @@
 //! Repairs: how a quarantined cell's files differ from what ringctl would have made of them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::lens::Lens;
 use super::overtaking::{Overtaken, overtaken};
@@ -10,8 +10,8 @@ use crate::error::{Error, Result};
 use crate::fleet::{FileRef, TargetId};
 use crate::request::quote;
 use crate::state::{
-    Baseline, CatchUp, Change, ChangeId, FileWrite, Kind, Part, Reconciling, Stages, Transaction,
-    Visit,
+    Baseline, CatchUp, Change, ChangeId, Entry, FileWrite, Kind, Part, Reconciling, Stages,
+    Transaction, Visit,
 };
 
 /// Made by hand, or by a change that named the cell.
@@ -24,6 +24,34 @@ pub fn of(lens: &Lens<'_>) -> Vec<FileWrite> {
             Some(writes.map(move |write| FileWrite::new(&file, write)))
         });
     each.flatten().collect()
+}
+
+/// The files that were removed, broken, or edited though they have no fields. What they held is not known.
+pub fn of_whole_files(lens: &Lens<'_>) -> Vec<FileWrite> {
+    let Some(record) = lens.world.set_aside(&lens.cell.name) else { return Vec::new() };
+    let now = lens.world.fleet.other_files(lens.cell).unwrap_or_default();
+    let known = record.beside.keys().chain(record.digests.keys()).cloned();
+    let names: BTreeSet<_> = known.chain(now.into_iter().map(|own| own.name)).collect();
+    let each = names.into_iter().map(FileRef::Named).filter_map(|name| {
+        let file = lens.file(&name).ok()?;
+        let is_removed_by = |entry: &Entry| {
+            lens.path(&entry.wrote.file) == lens.path(&name)
+                && entry.wrote.write.place == Place::file()
+                && entry.wrote.write.after.is_none()
+        };
+        let is_repaired = match file.contents {
+            Some(_) => is_repaired_as_a_whole(lens, &name, &file),
+            None => !lens.entries().iter().any(is_removed_by),
+        };
+        let write = Write::of_contents(Place::file(), [&None, &file.contents]);
+        is_repaired.then(|| FileWrite::new(&name, write))
+    });
+    each.collect()
+}
+
+/// Whether the path of a `--keep` or an `--overwrite` is the name of the file, as `run.sh` is.
+pub fn is_named(file: &FileRef, path: &Path) -> bool {
+    file.name().is_some_and(|name| name.rsplit('/').next() == Some(&path.to_string()))
 }
 
 fn in_file(lens: &Lens<'_>, file: &FileRef) -> impl Iterator<Item = Write> + use<> {
@@ -128,7 +156,8 @@ pub fn protect(
         repairs.extend(
             (is_replaced && is_repaired_as_a_whole(lens, file, versions[0])).then(Place::file),
         );
-        let choice = |repair: &Place| choice(options, |path| *path == repair.path);
+        let choice =
+            |repair: &Place| choice(options, |path| *path == repair.path || is_named(file, path));
         if let Some(repair) = repairs.iter().find(|repair| choice(repair).is_none()) {
             return Err(undecided(lens, change, repair).context(lens.path(file)?));
         }
@@ -202,13 +231,20 @@ fn is_repaired_as_a_whole(lens: &Lens<'_>, name: &FileRef, file: &File) -> bool 
     lens.cell.quarantined && file.document.is_err() && found.chain(left).all(|own| own != digest)
 }
 
-/// What a commit that conflicts with the cell's file comes to, if the operator has decided that.
-pub fn settle_conflict(options: &CatchUp, edits: &Edits) -> Option<Edits> {
-    let rewrite = edits.rewrite()?;
-    Some(match choice(options, |_| false)? {
-        Choice::Overwrite => Edits::of_file(rewrite.as_a_copy()),
-        Choice::Keep => Edits::default(),
-    })
+/// What edits that cannot be made in the cell's file come to, if the operator has decided that:
+/// a commit that conflicts with it, or any edit of a file that is gone or broken.
+pub fn settle_conflict(
+    options: &CatchUp,
+    name: &FileRef,
+    edits: &Edits,
+    file: &File,
+) -> Option<Edits> {
+    match (choice(options, |path| is_named(name, path))?, edits.rewrite()) {
+        (Choice::Overwrite, rewrite) => Some(Edits::of_file(rewrite?.forced_onto(file))),
+        (Choice::Keep, rewrite) => {
+            (rewrite.is_some() || file.document.is_err()).then(Edits::default)
+        }
+    }
 }
 
 fn undecided(lens: &Lens<'_>, change: &Change, repair: &Place) -> Error {

@@ -87,9 +87,13 @@ pub fn follow_step(tx: &mut Transaction, by: &ChangeId, before: &Fleet) -> Resul
     let during = tx.world().fleet.clone();
     *tx.fleet_mut() = during.resurveyed()?;
     let world = tx.world().clone();
+    // An app that has lost its model may stay as the reader of other files. That is no hand edit.
+    let is_left_over = |own: &Target| {
+        own.file.is_none() && before.get(&own.name).is_some_and(|was| was.file.is_some())
+    };
+    let has_left = |name: &&TargetId| world.fleet.get(name).is_none_or(|own| is_left_over(own));
     // Its ledger stays, since a revert puts it back.
-    for name in during.targets().map(|own| &own.name).filter(|name| world.fleet.get(name).is_none())
-    {
+    for name in during.targets().map(|own| &own.name).filter(has_left) {
         let known = tx.known_files_mut();
         known.cells.remove(name);
         known.unreconciled.remove(name);
@@ -102,7 +106,8 @@ pub fn follow_step(tx: &mut Transaction, by: &ChangeId, before: &Fleet) -> Resul
             accounts::close_visit(tx, id, name, state)?;
         }
     }
-    let came = world.fleet.targets().filter(|own| before.get(&own.name).is_none());
+    let came =
+        world.fleet.targets().filter(|own| before.get(&own.name).is_none() || is_left_over(own));
     let came: Vec<_> = came.map(|own| own.name.clone()).collect();
     for name in came.iter().filter(|name| world.known_files.gone.contains(*name)) {
         accounts::begin(tx, name)?;

@@ -34,7 +34,8 @@ pub fn start(tx: &mut Transaction, id: &ChangeId, mut work: Vec<Performed>) -> R
     let ring = tx.world().config.ring_name(first.wave.ring).clone();
     let now = tx.now;
     let mut cells: Vec<_> = work.iter().map(|done| done.task.cell.name.cell.clone()).collect();
-    cells.dedup();
+    let mut seen = BTreeSet::new();
+    cells.retain(|cell| seen.insert(cell.clone()));
     let what = match &first.operation {
         Operation::Replay(replay) => format!("replay {}", replay.change.id),
         Operation::Undo(undo) if undo.revert != *id => format!("take back {}", undo.target),

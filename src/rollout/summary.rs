@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use super::rendered::{has_a_secret, is_its_data};
 use crate::config::{AppName, Config, RingName};
-use crate::document::{Edit, Edits, Extent, Rewrite};
+use crate::document::{Edit, Edits, Extent, Path, Place, Relation, Rewrite};
 use crate::fleet::secrets::{MASK, is_secret};
 use crate::state::{Action, Ban, Unpin, Update};
 use crate::words::{count, names};
@@ -65,16 +66,32 @@ const LONGEST_VALUE: usize = 60;
 fn parts(config: &Config, update: &Update) -> String {
     let (mut typed, mut from_files) = (Vec::new(), Vec::new());
     for part in update.parts.iter() {
+        let app = part.app.as_ref().or(update.apps.first()).cloned().unwrap_or_default();
+        let may_show = |place: &Place, value: &str| may_show(config, &app, place, value);
         if let Some(rewrite) = part.edits.rewrite() {
             let name =
                 part.file.name().and_then(|name| name.rsplit('/').next()).unwrap_or("the model");
+            let name = ["{cell}", "{ring}", "{app}"]
+                .iter()
+                .fold(name.to_owned(), |name, it| name.replace(it, "*"));
             let app = part.app.as_ref().filter(|_| update.apps.len() > 1);
-            let name = app.map_or(name.to_owned(), |app| format!("{name} of {app}"));
-            from_files.extend(rewritten(config, &name, rewrite));
+            let name = app.map_or(name.clone(), |app| format!("{name} of {app}"));
+            from_files.extend(rewritten(config, &name, rewrite, may_show));
             continue;
         }
-        let edits: Vec<_> =
-            part.edits.list.iter().map(|own| edit(config, &part.edits, own)).collect();
+        let edits: Vec<_> = part
+            .edits
+            .list
+            .iter()
+            .map(|own| match own {
+                Edit::Set { path, value }
+                    if part.edits.is_copy() && !may_show(&Place::at(path.clone()), value) =>
+                {
+                    format!("copy {path}")
+                }
+                _ => edit(config, &part.edits, own),
+            })
+            .collect();
         let scope = [part.app.as_deref(), part.ring.as_deref(), part.cell.as_deref()];
         let scope: Vec<_> = scope.into_iter().flatten().collect();
         let scope =
@@ -92,12 +109,32 @@ fn parts(config: &Config, update: &Update) -> String {
     typed.join("; ")
 }
 
-fn rewritten(config: &Config, name: &str, rewrite: &Rewrite) -> Vec<String> {
+/// For a value that nobody typed. It may hold a secret from any file, as a URL holds a password,
+/// and a summary is made without reading files.
+fn may_show(config: &Config, app: &AppName, place: &Place, value: &str) -> bool {
+    let is_within = |field: &Path| {
+        let relation = Place::at(place.path.clone()).relate(&Place::at(field.clone()));
+        matches!(relation, Some(Relation::Same | Relation::Below))
+    };
+    let is_harmless =
+        config.fleet.secret_fields.is_empty() && !is_its_data(place) && !has_a_secret(value);
+    is_harmless || config.deployment_fields(app).iter().any(is_within)
+}
+
+fn rewritten(
+    config: &Config,
+    name: &str,
+    rewrite: &Rewrite,
+    may_show: impl Fn(&Place, &str) -> bool,
+) -> Vec<String> {
     let each = rewrite.places().iter().zip(rewrite.values()).map(|(place, value)| {
         let path = &place.path;
         match (place.extent, value) {
+            (Extent::Value, _) if *path == Path::root() => format!("edit {name}"),
             (Extent::Value, Some(_)) if is_secret(config, place) => format!("{path} → {MASK}"),
-            (Extent::Value, Some(value)) if value.chars().count() <= LONGEST_VALUE => {
+            (Extent::Value, Some(value))
+                if value.chars().count() <= LONGEST_VALUE && may_show(place, value) =>
+            {
                 format!("{path} {} {value}", if place.item.is_some() { '+' } else { '→' })
             }
             (Extent::Value, None) if place.item.is_none() => format!("unset {path}"),

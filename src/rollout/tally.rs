@@ -28,6 +28,10 @@ pub fn tally(world: &World, change: &Change, expansion: &Expansion) -> Vec<(usiz
         else {
             continue;
         };
+        // The stand-in of an app that has gone is no longer in the fleet.
+        if found.is_none() && world.fleet.stand_in_for(ring, &cell.app).name == *cell {
+            continue;
+        }
         let (applied, due) = &mut rings[ring];
         // Only cells with a sign of a hand edit are parsed, which keeps a large fleet quick.
         let is_rolled_back = || {
@@ -98,6 +102,7 @@ pub fn passed_by(expansion: &Expansion) -> Option<String> {
         ),
         ("edited by hand since it was queued", cells(|why| *why == Skip::EditedByHand)),
         ("left alone, as written since", cells(|why| *why == Skip::Rewritten)),
+        ("left out, as renamed or copied since it was queued", cells(|why| *why == Skip::Unnamed)),
     ];
     let named = named
         .iter()

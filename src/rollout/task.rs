@@ -169,6 +169,8 @@ pub enum Skip {
     EditedByHand,
     /// A revert leaves it, as something else has written there since.
     Rewritten,
+    /// The change names the cell that this one has since been renamed or copied from.
+    Unnamed,
 }
 
 impl Skip {

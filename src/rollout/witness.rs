@@ -89,7 +89,10 @@ pub fn lacking(
     let config = &world.config;
     let reach = change.reach(config)?;
     let passed = passed_waves(world, change);
-    let skipped = expansion.skipped.iter().filter(|skipped| skipped.why != Skip::Filtered);
+    let skipped = expansion
+        .skipped
+        .iter()
+        .filter(|skipped| !matches!(skipped.why, Skip::Filtered | Skip::Unnamed));
     let visited = change.progress.visits.values().filter_map(|visit| Wave::of_visit(world, visit));
     let mut waves: BTreeSet<Wave> = skipped.map(|skipped| skipped.wave).chain(visited).collect();
     // A first ring with no cell for it has shown nothing either.

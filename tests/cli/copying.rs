@@ -101,3 +101,69 @@ fn a_copied_model_is_a_deployment_if_only_that_differs_and_is_refused_if_more_do
     fleet.commit_edit("apps/web/values-dev.yaml", "replicas: 1", "replicas: 2");
     fleet.ringctl(copy).exits(1).says("cannot mix");
 }
+
+const DNS: &str = "clusters/{cell}/net/dns.yaml";
+
+#[test]
+fn a_copied_value_is_read_as_at_its_source_or_else_refused() {
+    let fleet = fleet("", "");
+    let (source, path) = ("clusters/dev/net/dns.yaml", "clusters/eu/net/dns.yaml");
+    let copy = format!("update --app default --cell eu --file {DNS} --create --copy v");
+    for (value, old, is_copied) in [
+        ("\"on\"", "v: off\n", true),
+        ("\"on\"", "v: on\n", true),
+        ("on", "v: \"on\"\n", true),
+        ("yes", "", true),
+        ("0644", "", true),
+        ("2027-01-01", "", true),
+        ("!Ref a", "v: !Ref b\n", true),
+        ("!Ref a", "", false),
+        ("!Ref a", "v: !Sub b\n", false),
+        ("a", "v: !Sub b\n", false),
+        ("[!Ref a]", "", false),
+        ("{80: http}", "", false),
+    ] {
+        fleet.write(source, &format!("v: {value}\n"));
+        fleet.write(path, &format!("ttl: 60\n{old}"));
+        fleet.commit();
+        fleet.ringctl(&copy).exits(i32::from(!is_copied));
+        fleet.ringctl("run").success();
+        let wanted = if is_copied { &fleet.read(source) } else { old };
+        assert_eq!(fleet.read(path), format!("ttl: 60\n{wanted}"));
+    }
+}
+
+#[test]
+fn a_copy_and_an_edit_of_one_file_are_no_drift_in_either_order_and_are_reverted() {
+    let (copy, edit) = (format!("--copy-file {DNS}"), format!("--file {DNS} ttl 7"));
+    for (words, left) in [([&copy, &edit], "ttl: 7\n"), ([&edit, &copy], "ttl: 5\n")] {
+        let fleet = fleet("", "");
+        fleet.commit_edit("clusters/dev/net/dns.yaml", "60", "5");
+        let id = fleet.carry_out(&format!("update --ring 1 {} {}", words[0], words[1]));
+        assert_eq!(fleet.read("clusters/us/net/dns.yaml"), left);
+        fleet.ringctl("drift").success();
+        fleet.carry_out(&format!("revert {id}"));
+        assert_eq!(fleet.read("clusters/us/net/dns.yaml"), "ttl: 60\n");
+    }
+}
+
+#[test]
+fn a_kept_repair_does_not_keep_the_rest_of_a_copied_file_away() {
+    let fleet = fleet("", "");
+    fleet.commit_edit("clusters/dev/net/dns.yaml", "60", "5");
+    fleet.carry_out("quarantine us --reason lag");
+    fleet.ringctl(&format!("update --ring 1 --copy-file {DNS}")).success().omits("skips the inner");
+    fleet.ringctl("run").success();
+    fleet.commit_edit("clusters/us/net/dns.yaml", "60", "60\nfix: 1");
+    fleet.carry_out("restore us --keep fix");
+    assert_eq!(fleet.read("clusters/us/net/dns.yaml"), "ttl: 5\nfix: 1\n");
+}
+
+#[test]
+fn a_folder_with_a_symlink_is_refused_with_a_way_on() {
+    let fleet = fleet("", "");
+    std::os::unix::fs::symlink("dns.yaml", fleet.root.join("clusters/dev/net/link")).unwrap();
+    fleet.commit();
+    let ran = fleet.ringctl("update --ring 1 --copy-file clusters/{cell}/net").exits(1);
+    ran.says("link is a symlink").says("one by one").omits("fleet.exclude");
+}

@@ -332,3 +332,199 @@ fn a_restore_asks_before_a_commit_takes_a_repair_from_a_file_without_fields() {
         fleet.ringctl("status").omits("quarantined");
     }
 }
+
+/// The three cells, with this text in a file of each one's own.
+fn with_file(name: &str, text: &str) -> Fleet {
+    let fleet = fleet("", "");
+    CELLS.iter().for_each(|(_, cell)| fleet.write(&format!("clusters/{cell}/{name}"), text));
+    fleet.commit();
+    fleet
+}
+
+#[test]
+fn a_folder_becomes_a_file_and_a_file_a_folder_and_a_revert_turns_both_back() {
+    let fleet = with_file("run.sh", "one\n");
+    let before = fleet.tip();
+    branch(&fleet, "swap", || {
+        fleet.git("rm -qr clusters/dev/net clusters/dev/run.sh");
+        fleet.write("clusters/dev/net", "x\n");
+        fleet.write("clusters/dev/run.sh/a", "x\n");
+    });
+    let id = fleet.carry_out("update --from-commit swap");
+    assert_eq!(differing(&fleet, "swap"), "");
+    fleet.carry_out(&format!("revert {id}"));
+    assert_eq!(differing(&fleet, &before), "");
+}
+
+#[test]
+fn a_new_file_never_deletes_a_folder_or_a_file_that_is_in_its_way() {
+    for (new, there) in [("d", "d/keep"), ("d/new", "d")] {
+        let fleet = fleet("", "");
+        branch(&fleet, "work", || fleet.write(&format!("clusters/eu/{new}"), "x\n"));
+        fleet.write(&format!("clusters/dev/{new}"), "x\n");
+        fleet.write(&format!("clusters/eu/{there}"), "y\n");
+        fleet.commit();
+        let (tip, error) = (fleet.tip(), format!("clusters/eu/{there} is in the way"));
+        fleet.ringctl("update --from-commit work").exits(1).says(&error);
+        let copy = format!("update --ring 1 --copy-file clusters/{{cell}}/{new}");
+        fleet.ringctl(&format!("{copy} --app default")).exits(1).says(&error);
+        assert_eq!(fleet.tip(), tip);
+
+        fleet.carry_out("quarantine us --reason lag");
+        branch(&fleet, "missed", || {
+            fleet.write("clusters/eu/other", "x\n");
+            fleet.write(&format!("clusters/us/{new}"), "x\n");
+        });
+        fleet.carry_out("update --from-commit missed");
+        fleet.write(&format!("clusters/us/{there}"), "y\n");
+        fleet.commit();
+        fleet.ringctl("restore us --overwrite .").exits(1).says("is in the way");
+    }
+}
+
+#[test]
+fn overwriting_drops_only_the_repair_that_conflicts() {
+    for (name, choice) in [("run.sh", "."), ("run.sh", "run.sh"), ("a.yaml", ".")] {
+        let text = "a: one\nb: two\nc: three\nd: four\ne: five\nf: six\n";
+        let (fleet, path) = (with_file(name, text), format!("clusters/us/{name}"));
+        fleet.carry_out("quarantine us --reason lag");
+        for word in ["one", "six"] {
+            branch(&fleet, word, || {
+                for path in [&path, &path.replace("us/", "eu/")] {
+                    fleet.write(path, &text.replace(word, &word.to_uppercase()));
+                }
+            });
+            fleet.carry_out(&format!("update --from-commit {word}"));
+        }
+        fleet.commit_edit(&path, "six", "fix");
+        fleet.commit_edit(&path, "three", "free");
+        fleet
+            .ringctl(&format!("restore us --overwrite {choice}"))
+            .success()
+            .says("repairs made in quarantine")
+            .omits("has no repair");
+        fleet.ringctl("run").success();
+        assert_eq!(fleet.read(&path), "a: ONE\nb: two\nc: free\nd: four\ne: five\nf: SIX\n");
+    }
+}
+
+#[test]
+fn tags_quotes_and_aliases_arrive_beside_a_line_that_has_moved_on_and_go_back() {
+    let text = "c: &c {k: 1}\nn: 1\nv: !Ref x\ns: on\n";
+    for (old, new) in [
+        ("!Ref x", "!Sub y"),
+        ("!Ref", "!Sub"),
+        ("v: !Ref x\ns: on", "v: !Ref x\ns: \"on\""),
+        ("v: ", "80: http\nv: "),
+        ("v: ", "d: *c\nv: "),
+    ] {
+        let (fleet, path) = (with_file("a.yaml", text), "clusters/dev/a.yaml");
+        branch(&fleet, "work", || fleet.write(path, &text.replace(old, new)));
+        fleet.commit_edit(path, "n: 1", "n: 2");
+        let id = fleet.carry_out("update --from-commit work");
+        assert_eq!(fleet.read(path), text.replace(old, new).replace("n: 1", "n: 2"));
+        fleet.carry_out(&format!("revert {id}"));
+        assert_eq!(fleet.read(path), text.replace("n: 1", "n: 2"));
+    }
+}
+
+#[test]
+fn no_secret_shows_under_another_name_or_in_a_file_that_does_not_parse() {
+    let fleet = with_file("a.yaml", "db:\n  password: hunter2hunter2\n");
+    fleet.configure_fleet("secret_fields = ['db.password']");
+    fleet.write("clusters/dev/s.yaml", "kind: Secret\nstringData:\n  a: hunter2old\n");
+    fleet.commit();
+    let cases = [
+        ("a.yaml", "db:\n  pass: hunter2hunter2\n"),
+        ("net/dns.yaml", "ttl: 60\nurl: pg://u:hunter2hunter2@h\n"),
+        ("a.yaml.bak", "was hunter2hunter2\n"),
+        ("t.yaml", "x: {{ y }}\ndb:\n  password: hunter2new\n"),
+        ("u.yaml", "x: {{ y }}\ndb:\n  password: |\n    hunter2block\n"),
+        ("n.yaml", "kind: Secret\nstringData:\n  a: hunter2kube\n"),
+        ("s.yaml", "kind: Secret\nstringData:\n  a: hunter2next\n"),
+    ];
+    for (number, (name, text)) in cases.into_iter().enumerate() {
+        branch(&fleet, &format!("b{number}"), || {
+            fleet.write(&format!("clusters/dev/{name}"), text)
+        });
+        let id = fleet.author(&format!("update --from-commit b{number}"));
+        for command in ["preview", "preview --diff", "--format json show", "cancel"] {
+            fleet.ringctl(&format!("{command} {id}")).success().omits("hunter2");
+        }
+    }
+    assert!(!fleet.git("log --format=%B").contains("hunter2"));
+}
+
+#[test]
+fn adding_or_removing_a_document_and_filling_or_emptying_a_file_are_config_changes() {
+    let (one, two) = ("kind: A\ncpu: 1\n", "kind: A\ncpu: 1\n---\nkind: B\nimage: v1\n");
+    for (before, after) in [(one, two), (two, one), (one, ""), ("# none\n", "# none\ncpu: 1\n")] {
+        let (fleet, path) = (with_file("a.yaml", before), "clusters/dev/a.yaml");
+        branch(&fleet, "work", || fleet.write(path, after));
+        let id = fleet.carry_out("update --from-commit work");
+        assert_eq!(fleet.json(&format!("show {id}"))["kind"], "config");
+        assert_eq!(fleet.read(path), after);
+        fleet.ringctl("drift").success();
+        fleet.carry_out(&format!("revert {id}"));
+        assert_eq!(fleet.read(path), before);
+    }
+}
+
+#[test]
+fn no_stage_runs_for_an_app_that_is_taken_off_though_its_shared_files_stay() {
+    let fleet = fleet("", "");
+    fleet.carry_out("quarantine us --reason lag");
+    branch(&fleet, "off", || {
+        drop(fleet.git("rm -q apps/web/values-eu.yaml apps/web/values-us.yaml"))
+    });
+    fleet.carry_out("update --from-commit off");
+    fleet.carry_out("restore us");
+    fleet.ringctl("status").omits("unreconciled");
+    branch(&fleet, "last", || drop(fleet.git("rm -q apps/web/values-dev.yaml")));
+    fleet.ringctl("update --from-commit last").success().says("web/dev will stay without a model");
+    fleet.ringctl("run").success();
+    fleet.ringctl("status").omits("unreconciled");
+    assert_eq!(staged(&fleet), [""; 0]);
+}
+
+#[test]
+fn a_commit_names_the_cells_that_it_leaves_out_for_being_renamed_or_copied() {
+    let fleet = Fleet::with_config(&[1, 2], "wait = 0", "");
+    branch(&fleet, "work", || {
+        for path in ["rings/0/cell-01.json", "rings/1/cell-02.json", "rings/1/cell-03.json"] {
+            fleet.write(path, &fleet.read(path).replace("\"replicas\": 2", "\"replicas\": 3"));
+        }
+    });
+    let id = fleet.carry_out("update --from-commit work");
+    fleet.git("mv rings/1/cell-02.json rings/1/other.json");
+    fleet.commit();
+    fleet.ringctl("run").success();
+    fleet.carry_out("cell add twin --ring 1 --from cell-03");
+    fleet.ringctl(&format!("preview {id}")).says("twin (left out").omits("default:");
+    fleet.carry_out(&format!("promote {id}"));
+    assert_eq!(fleet.cells_at("replicas", 3), ["cell-01", "cell-03"]);
+    fleet.ringctl(&format!("show {id}")).says("renamed or copied").says("other and twin");
+}
+
+#[test]
+fn a_first_commit_and_a_model_with_a_new_ending_are_refused_for_what_they_are() {
+    let fleet = Fleet::with_rings(&[1]);
+    fleet.ringctl("update --from-commit HEAD").exits(1).says("is a first commit");
+    branch(&fleet, "work", || drop(fleet.git("mv rings/0/cell-01.json rings/0/cell-01.jsonc")));
+    fleet.ringctl("update --from-commit work").exits(1).says("`fleet.models` does not match");
+}
+
+#[test]
+fn a_renamed_app_counts_each_cell_once_and_a_script_says_how_many_lines_change() {
+    let fleet = with_file("run.sh", "one\ntwo\n");
+    branch(&fleet, "www", || {
+        fleet.git("mv apps/web apps/www");
+        fleet.git("mv base/web base/www");
+    });
+    let id = fleet.carry_out("update --from-commit www --through all");
+    let shown = fleet.ringctl(&format!("show {id}")).says("ring 1: eu and us").says("2/2");
+    shown.omits("3/3").omits("{cell}");
+
+    branch(&fleet, "script", || fleet.write("clusters/dev/run.sh", "one\nTWO\n"));
+    fleet.ringctl("update --dry-run --from-commit script").says("2 lines (1 added, 1 removed)");
+}

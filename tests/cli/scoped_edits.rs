@@ -106,3 +106,33 @@ fn a_scope_that_cannot_be_meant_is_refused_and_nothing_is_written() {
         .says("--app web --ring 1 --for 1 replicas 2");
     assert_eq!(fleet.tip(), tip);
 }
+
+#[test]
+fn a_document_ends_with_its_file_and_previews_and_errors_name_both() {
+    let fleet = fleet("", "");
+    fleet.write("clusters/dev/all.yaml", "kind: A\nn: 1\n---\nkind: B\nn: 1\n");
+    fleet.commit();
+    let update = |words: &str| {
+        let file = "--file clusters/{cell}/all.yaml";
+        fleet.ringctl(&format!(
+            "update --dry-run --app default --cell dev {file} {words} --model region x"
+        ))
+    };
+    update("--doc kind=B n 2").success().says("all.yaml: document kind=B: n: 1 → 2");
+    update("--doc kind=C n 2").exits(1).says("all.yaml: no document matches");
+    update("--doc kind=B m 2").exits(1).says("all.yaml: no field");
+}
+
+#[test]
+fn a_restore_can_go_on_without_a_file_that_was_removed_in_quarantine() {
+    let fleet = fleet("", "");
+    fleet.carry_out("quarantine us --reason lag");
+    fleet.carry_out("update --ring 1 --file clusters/{cell}/net/dns.yaml ttl 5");
+    fleet.git("rm -q clusters/us/net/dns.yaml");
+    fleet.commit();
+    fleet.ringctl("restore us").exits(1).says("--keep .").omits("--if-present");
+    let ran = fleet.ringctl("restore us --keep .").success();
+    ran.says("(as it was) → (absent)").says("keeps its own clusters/us/net/dns.yaml");
+    fleet.ringctl("run").success();
+    fleet.ringctl("status").omits("quarantined");
+}

@@ -90,11 +90,8 @@ impl OfferPreview {
             Action::Merge(merge) => validation::ordinary(session, offer, merge, &mut preview)?,
             _ => validation::intent(session, &mut preview)?,
         }
-        let diff = if preview.errors.is_empty() {
-            diff::unified(&world.config, &files)
-        } else {
-            String::new()
-        };
+        let diff =
+            if preview.errors.is_empty() { diff::unified(&world, &files) } else { String::new() };
         Ok(Self { report: PreviewReport::new(&world, &preview, now)?, preview, diff, now })
     }
 

@@ -179,9 +179,16 @@ impl Editor<'_> {
     /// Gives the path the value that a person typed.
     fn assign(&mut self, trail: &Trail, typed: &str) -> Result<(), Stop> {
         let (root, path, typing) = (trail.views[0], trail.path, self.edits.typing);
+        let value = |old: Option<View>| match (typing, old) {
+            (super::Typing::Copied, _) => {
+                super::literal::copied(typed, old, trail.end.format, path)
+            }
+            (_, Some(old)) => typing.over(typed, old, path),
+            (_, None) => typing.fresh(typed),
+        };
         if let Some(old) = trail.found() {
             require_literal(trail)?;
-            let data = typing.over(typed, old, path)?;
+            let data = value(Some(old))?;
             self.warn(warnings::respelt(typing, &data, Some(old), path));
             return self.set(trail, &data, typing.spelling(&data, old).into_iter().collect());
         }
@@ -195,7 +202,7 @@ impl Editor<'_> {
         {
             return self.keep_item(trail, done);
         }
-        let data = typing.fresh(typed)?;
+        let data = value(None)?;
         self.warn(warnings::respelt(typing, &data, None, path));
         self.create(trail, data, false)
     }
@@ -273,7 +280,9 @@ impl Editor<'_> {
         let old = require_literal(trail)?;
         let site = Site::new(&trail.views);
         let current = old.data();
-        if current == *data || (data.kind().is_container() && current.same(data)) {
+        // A copied `"on"` is not the bare `on` that stands here.
+        let is_respelt = self.edits.typing == super::Typing::Copied && !preferred.is_empty();
+        if (current == *data && !is_respelt) || (data.kind().is_container() && current.same(data)) {
             let document = self.edited.document.clone();
             let write = Write::new(self.place(trail, &document, false), Some(old), Some(old));
             return self.record(document, write);

@@ -5,5 +5,5 @@ mod scalar;
 mod write;
 
 pub use read::{read, read_embedded};
-pub use scalar::{is_old_bool, is_old_integer, plain_kind};
+pub use scalar::{has_an_old_type, is_old_bool, is_old_integer, plain_kind};
 pub use write::splices;

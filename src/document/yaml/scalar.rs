@@ -60,6 +60,11 @@ pub fn is_old_integer(text: &str) -> bool {
     is_numeral && !is_number(text) && !text.contains(':') && is_old_number(text)
 }
 
+/// Whether some parser in use reads `text` as no string, where YAML 1.2 may.
+pub fn has_an_old_type(text: &str) -> bool {
+    is_old_bool(text) || is_old_number(text) || is_timestamp(text)
+}
+
 fn can_be_plain(text: &str, in_flow: bool) -> bool {
     let opens_badly = match text.strip_prefix('-') {
         Some(rest) => rest.is_empty() || rest.starts_with(' ') || rest.starts_with("--"),
@@ -74,9 +79,7 @@ fn can_be_plain(text: &str, in_flow: bool) -> bool {
         || (in_flow && text.contains([',', '[', ']', '{', '}', '?', ':']))
         || plain_kind(text) != Kind::String
         || special.iter().any(|word| text.eq_ignore_ascii_case(word))
-        || is_old_bool(text)
-        || is_old_number(text)
-        || is_timestamp(text))
+        || has_an_old_type(text))
 }
 
 /// `text` on one line, quoted as the source text `like` is.

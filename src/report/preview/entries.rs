@@ -29,6 +29,7 @@ pub fn entries(world: &World, preview: &Preview, ring: usize) -> Vec<EntryReport
                 Skip::EditedByHand => {
                     "left alone, as edited by hand since this was queued".to_owned()
                 }
+                Skip::Unnamed => "left out, as renamed or copied since this was queued".to_owned(),
                 Skip::Rewritten => "left alone, as written since".to_owned(),
             };
             (&skipped.cell, &[][..], &[][..], Some(why))
@@ -111,7 +112,11 @@ fn note(world: &World, done: &Performed) -> Option<String> {
         Operation::Return => Some("returns to its ring".into()),
     };
     let kept = (!done.kept.is_empty()).then(|| {
-        format!("keeps its own {}", paths(done.kept.iter().map(ToString::to_string).collect()))
+        let each = done.kept.iter().map(|place| match place.is_value() {
+            true => place.to_string(),
+            false => place.item.clone().unwrap_or("file".into()),
+        });
+        format!("keeps its own {}", paths(each.collect()))
     });
     let aliased = (!done.aliased.is_empty()).then(|| {
         format!(
@@ -137,7 +142,11 @@ pub fn mark_the_odd(rings: &mut [RingPreview]) {
     }
     // Each ring has its own copy of a shared file, which makes no edit odd.
     let edits = |entry: &EntryReport| -> Vec<_> {
-        entry.edits.iter().map(|edit| EditReport { shared: None, ..edit.clone() }).collect()
+        entry
+            .edits
+            .iter()
+            .map(|edit| EditReport { shared: None, doc: None, ..edit.clone() })
+            .collect()
     };
     for entries in apps.into_values() {
         let mut sizes = HashMap::<Vec<EditReport>, usize>::new();

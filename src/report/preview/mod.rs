@@ -16,12 +16,13 @@ use super::diff::secrets_of;
 use super::forecast::ForecastReport;
 use super::words::clean;
 use crate::config::AppName;
-use crate::document::{Contents, Place, Source};
+use crate::document::{Contents, Extent, Place, Source};
 use crate::error::{Error, Result};
-use crate::fleet::secrets::{MASK, is_secret, without_source};
+use crate::fleet::secrets::{MASK, in_fleet, is_secret, without_source};
 use crate::fleet::{CellName, FileRef, TargetId};
 use crate::mask::Mask;
 use crate::rollout::preview::Preview;
+use crate::rollout::rendered::{has_a_secret, is_its_data};
 use crate::rollout::task::{Operation, Pace};
 use crate::rollout::{apps, summary};
 use crate::state::{Action, FileWrite, Kind, World};
@@ -117,6 +118,9 @@ pub struct EditReport {
     /// Where `file` is, if it is a shared one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shared: Option<String>,
+    /// Which of the file's documents, if it has several.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub doc: Option<String>,
     pub path: String,
     /// Null is absent.
     pub before: Option<String>,
@@ -147,14 +151,21 @@ impl EditReport {
         let (config, write) = (&world.config, &wrote.write);
         let target = world.fleet.get(target);
         let shared = target.and_then(|own| world.fleet.shared_file(own, &wrote.file));
-        let secret = is_secret(config, &wrote.write.place);
+        let is_in_a_secret = || {
+            let path = world.fleet.path_of(target?, &wrote.file).ok()?;
+            Some(has_a_secret(&String::from_utf8_lossy(&world.fleet.files.require(&path).ok()?)))
+        };
+        let secret = is_secret(config, &write.place)
+            || (is_its_data(&write.place) && is_in_a_secret() == Some(true));
         let before = write.before.as_ref().map(Source::show);
         let after = write.after.as_ref().map(Source::show);
         // Only its type changes, which its spelling shows.
         let retyped = before == after && write.changes();
         let shown = |source: &Option<Source>, shown: Option<String>| match source {
             Some(source) if let Some(contents) = source.contents() => Some(size_of_file(contents)),
-            Some(_) if secret => Some(MASK.to_owned()),
+            Some(_) if secret || shown.as_deref().is_some_and(has_a_secret) => {
+                Some(MASK.to_owned())
+            }
             Some(source) if retyped || shown.as_deref() == Some("") => {
                 Some(source.value().to_string())
             }
@@ -164,21 +175,25 @@ impl EditReport {
             true => write.place.path.to_string(),
             false => format!("({})", write.place),
         };
+        let lines = if write.place.extent == Extent::Lines {
+            lines_changed(write.contents())
+        } else {
+            None
+        };
         Self {
             file: wrote.file.clone(),
             shared: shared.map(|(path, _)| path),
+            doc: write.place.doc.as_ref().map(ToString::to_string),
             path,
             before: shown(&write.before, before),
-            after: shown(&write.after, after),
+            after: shown(&write.after, after).map(|own| own + &lines.unwrap_or_default()),
         }
     }
 
-    /// What comes before the path: the file, unless it is the model.
+    /// What comes before the path: the file, unless it is the model, and the document.
     pub fn prefix(&self) -> String {
-        self.shared
-            .as_deref()
-            .or(self.file.name())
-            .map_or(String::new(), |file| format!("{file}: "))
+        let file = self.shared.as_deref().or(self.file.name()).map(|file| format!("{file}: "));
+        file.into_iter().chain(self.doc.as_ref().map(|doc| format!("document {doc}: "))).collect()
     }
 
     pub fn line(&self) -> String {
@@ -211,7 +226,12 @@ impl PreviewReport {
             .collect();
         // A patch can copy or move a secret to a field that is none.
         let files = preview.work.iter().flat_map(|done| &done.files);
-        let mask = Mask::new(files.flat_map(|file| secrets_of(config, file)));
+        let mut mask = Mask::new(files.flat_map(|file| secrets_of(config, file)));
+        // A value that nobody typed may hold a secret from any file.
+        let mut parts = change.action().update().into_iter().flat_map(|own| own.parts.iter());
+        if parts.any(|part| part.is_from_a_commit() || part.edits.is_copy()) {
+            mask.extend(in_fleet(config, &world.fleet));
+        }
         let edits =
             rings.iter_mut().flat_map(|ring| &mut ring.entries).flat_map(|own| &mut own.edits);
         for value in edits.flat_map(|edit| edit.before.iter_mut().chain(&mut edit.after)) {
@@ -237,7 +257,10 @@ impl PreviewReport {
             .collect();
         let repairs = preview.repairs.iter().map(|(target, repair)| RepairReport {
             app: world.fleet.shown(&target.app),
-            edit: EditReport::new(world, target, repair),
+            edit: match EditReport::new(world, target, repair) {
+                edit if repair.write.place.is_value() => edit,
+                edit => EditReport { before: Some("(as it was)".into()), ..edit },
+            },
         });
         let shown = |error: &Error| without_source(config, error.clone()).to_string();
         Ok(Self {
@@ -382,6 +405,13 @@ fn size_of_file(contents: &Contents) -> String {
         None => count(contents.bytes.len(), "byte"),
     };
     if contents.executable { format!("{size}, executable") } else { size }
+}
+
+fn lines_changed([before, after]: [Option<&Contents>; 2]) -> Option<String> {
+    let diff = similar::TextDiff::from_lines(before?.text()?, after?.text()?);
+    let [added, removed] = [similar::ChangeTag::Insert, similar::ChangeTag::Delete]
+        .map(|tag| diff.iter_all_changes().filter(|own| own.tag() == tag).count());
+    (added + removed > 0).then(|| format!(" ({added} added, {removed} removed)"))
 }
 
 fn a_change_of(kind: Kind) -> &'static str {

@@ -8,7 +8,7 @@ use base64::engine::general_purpose::STANDARD;
 use regex::Regex;
 use serde_json::Value;
 
-use crate::document::{Document, Format};
+use crate::document::{Document, Format, Place};
 use crate::fleet::secrets::within;
 use crate::mask::{MASK, Mask};
 
@@ -35,6 +35,14 @@ pub fn has_a_secret(text: &str) -> bool {
     static KIND: LazyLock<Result<Regex, regex::Error>> =
         LazyLock::new(|| Regex::new(r#"\bkind[\\"']*\s*[:=][\s\\"']*Secret(List)?\b"#));
     KIND.as_ref().map_or(true, |kind| kind.is_match(text))
+}
+
+/// Whether the place would be a Secret's data, if its file has a Secret.
+pub fn is_its_data(place: &Place) -> bool {
+    let path = place.path.to_string();
+    let is_another =
+        place.doc.as_ref().is_some_and(|doc| doc.to_string().contains("kind=ConfigMap"));
+    !is_another && matches!(path.split(['.', '[']).next(), Some("data" | "stringData"))
 }
 
 #[derive(Default)]

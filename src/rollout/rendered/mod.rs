@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use serde_json::json;
 
 pub use self::hunks::Hunk;
+pub use self::kubernetes::{has_a_secret, is_its_data, without_secrets};
 use super::health::fill::{Invocation, Scope};
 use crate::config::template::Part;
 use crate::error::{Error, Result};

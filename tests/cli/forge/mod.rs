@@ -50,6 +50,7 @@ mod answers;
 mod approval;
 mod asking;
 mod ci;
+mod commits;
 mod damage;
 mod holds;
 mod ordinary;
