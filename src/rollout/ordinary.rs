@@ -276,7 +276,7 @@ fn breaks_a_stop(world: &World, after: &World, file: &FileEdit) -> Result<Vec<Er
     if world.pins.is_empty() && world.bans.is_empty() {
         return Ok(Vec::new());
     }
-    let fleet = if file.after.is_some() { &after.fleet } else { &world.fleet };
+    let fleet = if file.before.is_some() { &world.fleet } else { &after.fleet };
     let (app, targets) = match fleet.owner(&file.path)? {
         Owner::Model(name) | Owner::File(name, _) => (Some(name.app.clone()), vec![name]),
         Owner::Shared(readers) => {

@@ -181,10 +181,15 @@ impl Story {
                 pinned.map(|pin| self.unpin(pin.cell)).transpose()?;
             }
             (6..=7, _, Some(of)) => {
-                let Ok(values) = bans::of_change(&self.world, &self.world.change(&of).unwrap())
+                let change = self.world.change(&of);
+                let Ok(values) = change.and_then(|change| bans::of_change(&self.world, &change))
                 else {
                     return Ok(());
                 };
+                // The witness does not follow a ban on a whole string of slots.
+                if values.iter().any(|ban| ban.value.parse::<u64>().is_err()) {
+                    return Ok(());
+                }
                 if self.dice.bool() {
                     self.ask(Action::Revert(Revert { of, ring: None, cells: Vec::new() }))?;
                 }

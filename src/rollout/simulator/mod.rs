@@ -61,7 +61,7 @@ const KNOWN_WITH_APPS: &[u64] = &[
 /// And for those with commits, counted from `WITH_COMMITS`.
 const KNOWN_WITH_COMMITS: &[u64] = &[199, 603, 3644, 6501];
 /// And for those with holds, counted from `WITH_HOLDS`.
-const KNOWN_WITH_HOLDS: &[u64] = &[];
+const KNOWN_WITH_HOLDS: &[u64] = &[2260];
 
 /// What went wrong, starting with the promise that it breaks.
 type Verdict<T = ()> = Result<T, String>;
@@ -142,7 +142,8 @@ impl Story {
 
 fn run(seed: u64) -> Verdict<Witness> {
     let mut story = setting::story(seed);
-    match story.open(seed).and_then(|()| story.play()) {
+    let play = std::panic::AssertUnwindSafe(|| story.open(seed).and_then(|()| story.play()));
+    match std::panic::catch_unwind(play).unwrap_or_else(|_| Err("panic: see above".into())) {
         Ok(()) => Ok(story.witness),
         Err(broken) => Err(format!(
             "{}\n\n{broken}\nrepeat it with RINGCTL_SIM_SEED={seed}",
