@@ -96,7 +96,7 @@ impl UnderWay {
     pub fn assert_ended(&self, fleet: &Fleet) {
         let own = [".git", ".ringctl", "ringctl.toml"];
         assert_eq!(files_in(&fleet.root, &own), self.files("ended"));
-        let idle = json!({"changes": [], "quarantined": [], "freezes": []});
+        let idle = json!({"changes": [], "quarantined": [], "freezes": [], "pins": [], "bans": []});
         let status = fleet.json("status");
         assert!(includes(&status, &idle), "{status}");
         assert_eq!(fleet.json("drift")["drift"], json!([]));
@@ -207,7 +207,10 @@ fn format_1_can_be_finished_and_its_history_reverted() {
     }
     fleet.author("restore away");
     fleet.ringctl("run").success();
-    assert_eq!(fleet.json("status"), json!({"changes": [], "quarantined": [], "freezes": []}));
+    assert_eq!(
+        fleet.json("status"),
+        json!({"changes": [], "quarantined": [], "freezes": [], "pins": [], "bans": []})
+    );
     assert_eq!(
         fleet.read("rings/0/away.json"),
         fleet.read("rings/0/a.json").replace("\"replicas\": 2", "\"replicas\": 5")
@@ -225,9 +228,10 @@ fn the_first_write_migrates_the_ledger_in_a_commit_of_its_own() {
     let (start, drift) = (fleet.tip(), fleet.ringctl("--format json drift").stdout);
     fleet.author("freeze --reason upgrade");
     let commits = fleet.git(&format!("log --reverse --format=%s --name-only {start}.."));
-    let first: Vec<_> = commits.lines().filter(|line| !line.is_empty()).take(4).collect();
+    let first: Vec<_> = commits.lines().filter(|line| !line.is_empty()).take(5).collect();
     let ledger = [".ringctl/ledger/cells.json", ".ringctl/ledger/writes/default.json"];
     assert_eq!(first[..3], ["store the ledger in format 2", ledger[0], ledger[1]]);
-    assert!(first[3].contains("freeze"), "{commits}");
+    assert_eq!(first[3], ".ringctl/quarantines/away.json");
+    assert!(first[4].contains("freeze"), "{commits}");
     assert_eq!(fleet.ringctl("--format json drift").stdout, drift);
 }

@@ -36,7 +36,8 @@ impl Witness {
         let peers =
             self.cells.iter().filter(|(name, cell)| name.app == first.app && cell.ring == ring);
         let is_plain = peers.clone().all(|(_, cell)| {
-            !(cell.quarantined || cell.touched || cell.caught_up || cell.was_pinned)
+            let is_special = cell.quarantined || cell.touched || cell.caught_up || cell.was_pinned;
+            !is_special
                 && asked.fields.iter().all(|field| cell.writer(field) < Some(asked.number))
                 && !cell.got.contains(&asked.number)
                 && !cell.shows(asked)

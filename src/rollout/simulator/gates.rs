@@ -49,8 +49,9 @@ impl Witness {
         if !gate.is_some_and(|gate| gate.rings.as_ref().is_none_or(|all| all.contains(ring))) {
             return Ok(());
         }
+        let model = model.map(Value::to_string);
         let has_passed = self.gates.passed.iter().any(|(change, target, seen)| {
-            (change, target) == (id, name) && model.is_none_or(|model| model.to_string() == *seen)
+            (change, target) == (id, name) && model.as_ref().is_none_or(|model| model == seen)
         });
         self.saw.insert(if has_passed {
             "a step after its gate"
