@@ -13,5 +13,6 @@ pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
 
 pub fn cannot_write(path: &Path, cause: &io::Error) -> Error {
     Error::external(format!("cannot write {}: {cause}", path.display()))
+        .caused_by(io::Error::from(cause.kind()))
         .hint("check the free space and the permissions there")
 }

@@ -16,7 +16,7 @@ use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
 pub use reqwest::{Method, StatusCode};
 use url::{Origin, Url};
 
-pub use self::reply::Reply;
+pub use self::reply::{Refusal, Reply};
 pub use self::secret::Secret;
 use crate::error::{Error, Result};
 use crate::process::was_signalled;

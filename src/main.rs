@@ -35,7 +35,7 @@ fn main() -> ExitCode {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             report::terminal::error(&error);
-            ExitCode::from(error.exit as u8)
+            ExitCode::from(error.kind as u8)
         }
     }
 }

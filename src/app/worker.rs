@@ -7,7 +7,7 @@ use super::Session;
 use super::workbench::Workbench;
 use crate::config::AppName;
 use crate::config::stage::Stage;
-use crate::error::{Error, Exit, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::fleet::TargetId;
 use crate::process::Cancel;
 use crate::report::terminal;
@@ -40,9 +40,9 @@ impl Worker {
             terminal::note(&clean(&format!("{}: {} {how}", order.subject.cell, order.stage)));
         };
         tell("started");
-        let end = self.run(order, cancel, output).unwrap_or_else(|error| match error.exit {
-            Exit::External => End::GaveUp(format!("a worker could not start: {error}")),
-            Exit::Refused | Exit::Usage => End::Failed(error.with_hints()),
+        let end = self.run(order, cancel, output).unwrap_or_else(|error| match error.kind {
+            ErrorKind::External => End::GaveUp(format!("a worker could not start: {error}")),
+            ErrorKind::Refused | ErrorKind::Usage => End::Failed(error.with_hints()),
         });
         match &end {
             End::Passed => tell("passed"),

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{LONGEST_REQUEST, Look, Sensor, on_one_line, recently};
 use crate::config::check::{Check, Kubernetes};
 use crate::config::duration;
-use crate::error::{Error, Exit, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::process::{self, Captured};
 use crate::rollout::health::conditions::Conditions;
 use crate::rollout::health::fill::Scope;
@@ -153,15 +153,15 @@ struct Terms {
 
 impl Sensor for Object<'_> {
     fn look(&self, limit: Duration, site: &Site) -> Result<Look> {
-        self.judge(limit, site).or_else(|error| match error.exit {
-            Exit::Usage => Ok(Look::new(Verdict::Failed(on_one_line(&error)), "")),
+        self.judge(limit, site).or_else(|error| match error.kind {
+            ErrorKind::Usage => Ok(Look::new(Verdict::Failed(on_one_line(&error)), "")),
             _ => Err(error),
         })
     }
 
     fn preflight(&self, site: &Site) -> Result<()> {
         match self.terms(PREFLIGHT_LIMIT, site) {
-            Err(error) if error.exit == Exit::Usage => Err(error),
+            Err(error) if error.kind == ErrorKind::Usage => Err(error),
             _ => Ok(()),
         }
     }

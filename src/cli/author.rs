@@ -3,11 +3,11 @@
 use jiff::{Timestamp, ZonedDateTime};
 use serde_json::json;
 
-use super::{Global, ask, hinted, preview};
+use super::{Global, ask, preview};
 use crate::app::review::lookup;
 use crate::app::submit::{self, Submitted};
 use crate::app::{Session, validation};
-use crate::error::{Error, Result};
+use crate::error::{CommandLine, Error, Hint, Result};
 use crate::report::preview::PreviewReport;
 use crate::report::terminal;
 use crate::report::words::clean;
@@ -48,7 +48,7 @@ pub struct Queueing {
     #[arg(long, value_name = "ID")]
     after: Option<String>,
     /// Not before this time, such as 2h or "2027-01-04 09:00"
-    #[arg(long, value_name = "WHEN", value_parser = hinted::<When>)]
+    #[arg(long, value_name = "WHEN")]
     start: Option<When>,
     /// The same key returns the same change
     #[arg(long, value_name = "K", value_parser = clap::builder::NonEmptyStringValueParser::new())]
@@ -68,8 +68,8 @@ impl Writing {
     /// A command that is offered in place of a dry run must not write either.
     fn carry_over(&self, mut error: Error) -> Error {
         for hint in error.hints.iter_mut().filter(|_| self.dry_run) {
-            if let Some(rest) = hint.strip_prefix("ringctl update ") {
-                *hint = format!("ringctl update --dry-run {rest}");
+            if let Hint::Command { line: CommandLine { verb: "update", rest }, .. } = hint {
+                rest.insert_str(0, "--dry-run ");
             }
         }
         error

@@ -1,7 +1,7 @@
 //! `ringctl ban` and `unban`
 
 use super::author::{Asking, Writing, author};
-use super::{Global, ask, hinted};
+use super::{Global, ask};
 use crate::app::Session;
 use crate::document::Path;
 use crate::error::Result;
@@ -14,7 +14,7 @@ use crate::state::{Action, Ban, Intent};
 #[derive(clap::Args)]
 struct Value {
     /// The field, in whichever file
-    #[arg(value_name = "PATH", value_parser = hinted::<Path>)]
+    #[arg(value_name = "PATH")]
     path: Path,
     /// Its whole value, or an item of its list
     #[arg(value_name = "VALUE", allow_negative_numbers = true)]

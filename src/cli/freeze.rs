@@ -3,7 +3,7 @@
 use jiff::{Timestamp, ZonedDateTime};
 
 use super::author::{Asking, Writing, author};
-use super::{Global, ask, hinted};
+use super::{Global, ask};
 use crate::config::RingName;
 use crate::error::Result;
 use crate::report::status::FreezeReport;
@@ -23,7 +23,7 @@ pub struct Args {
     #[arg(long = "app", value_name = "APP")]
     apps: Vec<String>,
     /// Until this time, such as 12h or "2027-01-04 09:00"; left out, until `unfreeze`
-    #[arg(long, value_name = "WHEN", value_parser = hinted::<When>)]
+    #[arg(long, value_name = "WHEN")]
     until: Option<When>,
     /// Why; `status` shows it for as long as it lasts
     #[arg(long, value_name = "TEXT")]

@@ -1,7 +1,7 @@
 //! `ringctl get`
 
+use super::Global;
 use super::only_apps::OnlyApps;
-use super::{Global, hinted};
 use crate::document::{DocSelector, Path, Place};
 use crate::error::Result;
 use crate::report::field::FieldReport;
@@ -11,7 +11,7 @@ use crate::state::Field;
 #[derive(clap::Args)]
 pub struct Args {
     /// A path such as a.b[0].c or images[name=app].tag
-    #[arg(value_parser = hinted::<Path>)]
+    #[arg()]
     path: Path,
     /// Only this ring
     #[arg(long)]
@@ -22,7 +22,7 @@ pub struct Args {
     #[arg(long, value_name = "NAME")]
     file: Option<String>,
     /// The document of a YAML file: a number from 0, or fields, as in kind=Deployment
-    #[arg(long, value_name = "SEL", value_parser = hinted::<DocSelector>)]
+    #[arg(long, value_name = "SEL")]
     doc: Option<DocSelector>,
 }
 

@@ -2,8 +2,8 @@
 
 use jiff::ZonedDateTime;
 
+use super::Global;
 use super::only_apps::OnlyApps;
-use super::{Global, hinted};
 use crate::error::Result;
 use crate::fleet::{CellName, on_cell};
 use crate::report::log::LogReport;
@@ -18,7 +18,7 @@ pub struct Args {
     #[command(flatten)]
     apps: OnlyApps,
     /// Only from this time on, such as 2d or 2027-01-04
-    #[arg(long, value_name = "WHEN", value_parser = hinted::<When>)]
+    #[arg(long, value_name = "WHEN")]
     since: Option<When>,
 }
 

@@ -40,7 +40,7 @@ mod worker;
 use clap::{Parser, Subcommand};
 
 pub use self::global::{Format, Global};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::request::Steer;
 
 /// Roll changes across a fleet of cells, ring by ring, with git as the only database
@@ -240,9 +240,4 @@ pub fn run() -> Result<()> {
         Command::Schema => schema::run(),
         Command::Worker(args) => worker::run(&global, args),
     }
-}
-
-/// Parses a value for clap, which would otherwise drop the hints.
-fn hinted<T: std::str::FromStr<Err = Error>>(typed: &str) -> Result<T, String> {
-    typed.parse().map_err(|error: Error| error.with_hints())
 }

@@ -3,7 +3,7 @@
 use jiff::ZonedDateTime;
 
 use super::author::{Queueing, Writing, author};
-use super::{Global, ask, hinted};
+use super::{Global, ask};
 use crate::document::Path;
 use crate::error::Result;
 use crate::report::terminal;
@@ -20,13 +20,13 @@ pub struct Args {
     #[arg(value_name = "CELL")]
     cell: String,
     /// What must stay as it is; left out, all that the cell's files hold
-    #[arg(value_name = "PATH", value_parser = hinted::<Path>)]
+    #[arg(value_name = "PATH")]
     paths: Vec<Path>,
     /// Only this app; may be repeated
     #[arg(long = "app", value_name = "APP")]
     apps: Vec<String>,
     /// Until this time, such as 14d or "2027-01-04 09:00"; left out, until `unpin`
-    #[arg(long, value_name = "WHEN", value_parser = hinted::<When>)]
+    #[arg(long, value_name = "WHEN")]
     until: Option<When>,
     /// Why; `status` shows it for as long as it lasts
     #[arg(long, value_name = "TEXT")]
@@ -41,13 +41,13 @@ pub struct LiftArgs {
     #[arg(value_name = "CELL")]
     cell: String,
     /// Only the pins of these paths
-    #[arg(value_name = "PATH", value_parser = hinted::<Path>)]
+    #[arg(value_name = "PATH")]
     paths: Vec<Path>,
     /// Only the pins of this app; may be repeated
     #[arg(long = "app", value_name = "APP")]
     apps: Vec<String>,
     /// Let missed changes overwrite a hand edit of this path
-    #[arg(long, value_name = "PATH", value_parser = hinted::<Path>)]
+    #[arg(long, value_name = "PATH")]
     overwrite: Vec<Path>,
     /// Replay only the last value of each path
     #[arg(long)]

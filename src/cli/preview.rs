@@ -6,7 +6,7 @@ use super::ask::{self, Guess};
 use super::{Format, Global};
 use crate::app::review::job::{self, OfferPreview};
 use crate::app::{Session, branch, validation};
-use crate::error::{Exit, Result};
+use crate::error::{ErrorKind, Result};
 use crate::forge::markdown::fence;
 use crate::report::preview::PreviewReport;
 use crate::report::{comment, diff, markdown, terminal};
@@ -100,7 +100,7 @@ fn in_review(
         print(global, &previewed.report, previewed.now)?;
     }
     let posted = if args.comment { job::comment(session, offer, previewed) } else { Ok(()) };
-    verdict(&previewed.preview).map_err(|error| error.with_exit(Exit::Refused)).and(posted)
+    verdict(&previewed.preview).map_err(|error| error.with_kind(ErrorKind::Refused)).and(posted)
 }
 
 fn print_diff(global: &Global, id: &ChangeId, diff: &str) -> Result<()> {

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::author::Queueing;
-use super::{Global, ask, hinted};
+use super::{Global, ask};
 use crate::app::submit;
 use crate::document::Path;
 use crate::error::{Error, Result};
@@ -12,6 +12,7 @@ use crate::report::words::clean;
 use crate::request::Request;
 use crate::rollout::decide::decide;
 use crate::rollout::preview::preview;
+use crate::rollout::repairs::UndecidedRepair;
 use crate::state::{Action, CatchUp, Intent};
 
 #[derive(clap::Args)]
@@ -20,10 +21,10 @@ pub struct Args {
     #[arg(value_name = "CELL")]
     cell: Option<String>,
     /// Keep the repair of this path, where a missed change would overwrite it
-    #[arg(long, value_name = "PATH", value_parser = hinted::<Path>)]
+    #[arg(long, value_name = "PATH")]
     keep: Vec<Path>,
     /// Let missed changes overwrite the repair of this path
-    #[arg(long, value_name = "PATH", value_parser = hinted::<Path>)]
+    #[arg(long, value_name = "PATH")]
     overwrite: Vec<Path>,
     /// Replay only the last value of each path
     #[arg(long)]
@@ -52,15 +53,15 @@ pub fn run(global: &Global, args: Args) -> Result<()> {
             Request::Author { intent: Box::new(Intent::new(action(&catch_up))), break_glass: None };
         let tx = decide(world, &request, &submit::actor(&session, true)?, now)?;
         let errors = preview(tx.world(), &tx.change, now)?.errors;
-        let Some((error, path)) =
-            errors.iter().find_map(|error| Some((error, error.question.as_ref()?)))
+        let Some((error, UndecidedRepair(path))) =
+            errors.iter().find_map(|error| Some((error, error.source_as()?)))
         else {
             break;
         };
         terminal::note(&clean(&error.message));
         let choices = ["keep the repair".into(), "overwrite it".into()];
         let kept = ask::choose("What then", &choices)? == 0;
-        if kept { &mut catch_up.keep } else { &mut catch_up.overwrite }.push(path.parse()?);
+        if kept { &mut catch_up.keep } else { &mut catch_up.overwrite }.push(path.clone());
     }
     args.queueing.author(global, &mut session, action(&catch_up))
 }

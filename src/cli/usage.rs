@@ -6,7 +6,7 @@ use clap::error::{ContextKind, ErrorKind};
 use clap::{ColorChoice, Command, CommandFactory, FromArgMatches, ValueEnum};
 
 use super::Cli;
-use crate::error::{Error, Exit, Result};
+use crate::error::{Error, Hint, Result};
 use crate::report::terminal;
 
 const WIDEST_HELP: usize = 100;
@@ -47,9 +47,9 @@ pub(super) fn parse() -> Result<Option<Cli>> {
             Err(Error::usage("name a command").hint(format!("for example: {first}")))
         }
         _ => {
-            let mut error = explain(&text.to_string(), command);
+            let mut error = explain(&cause, command);
             if let Some(name) = called_otherwise(&cause) {
-                error.hints = vec![format!("did you mean `ringctl {name}`?")];
+                error.hints = vec![Hint::DidYouMean(format!("ringctl {name}"))];
             }
             Err(error)
         }
@@ -77,14 +77,19 @@ fn meant<'a>(root: &'a Command, words: &[String]) -> &'a Command {
 }
 
 /// Clap's complaint and its tips, with an example in place of the usage line.
-fn explain(complaint: &str, command: &Command) -> Error {
+fn explain(cause: &clap::Error, command: &Command) -> Error {
+    let complaint = cause.render().to_string();
     let paragraphs = complaint.trim_start_matches("error: ").split("\n\n");
     let kept =
         paragraphs.take_while(|own| !own.starts_with("Usage:") && !own.starts_with("For more"));
-    let text = kept.collect::<Vec<_>>().join("\n").replace("\n  tip: ", "\n  hint: ");
-    let mut error = Error::from_text(Exit::Usage, text.trim_end());
+    let text = kept.collect::<Vec<_>>().join("\n");
+    let mut parts = text.trim_end().split("\n  tip: ");
+    let ours = std::error::Error::source(cause).and_then(|source| source.downcast_ref::<Error>());
+    let mut error = Error::usage(parts.next().unwrap_or_default())
+        .hints(ours.into_iter().flat_map(|ours| ours.hints.clone()))
+        .hints(parts);
     if error.hints.is_empty() {
-        error.hints.extend(examples(command).next().map(|line| format!("for example: {line}")));
+        error = error.hints(examples(command).next().map(|line| format!("for example: {line}")));
     }
     let name = command.get_bin_name().unwrap_or("ringctl");
     error.hint(format!("`{name} --help` says more"))

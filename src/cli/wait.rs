@@ -1,7 +1,7 @@
 //! `ringctl wait`
 
+use super::Global;
 use super::ask::{self, Guess};
-use super::{Global, hinted};
 use crate::app::review::lookup;
 use crate::app::wait::wait;
 use crate::config::duration::Duration;
@@ -17,7 +17,7 @@ pub struct Args {
     #[arg(long)]
     ring: Option<String>,
     /// Give up after this long
-    #[arg(long, value_name = "DURATION", value_parser = hinted::<Duration>)]
+    #[arg(long, value_name = "DURATION")]
     timeout: Option<Duration>,
 }
 

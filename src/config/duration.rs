@@ -86,7 +86,7 @@ impl<'de> Deserialize<'de> for Duration {
             serde_json::Value::String(text) => text,
             other => other.to_string(),
         };
-        text.parse().map_err(|error: Error| de::Error::custom(error.with_hints()))
+        text.parse().map_err(|error: Error| de::Error::custom(error.into_serde()))
     }
 }
 

@@ -6,7 +6,7 @@ use toml_edit::{Document, DocumentMut, Item};
 
 use super::pattern::{Pattern, Slot};
 use super::{Config, FORMAT, RingName, newer_format};
-use crate::error::{Error, Exit, Result};
+use crate::error::{Error, ErrorKind, Result};
 
 const LARGEST: usize = 4 << 20;
 
@@ -173,7 +173,8 @@ fn explain(message: &str) -> Error {
             .suggest(typed, &known)
             .hint(format!("the {what}s here are {}", known.join(", ")));
     }
-    let error = Error::from_text(Exit::Usage, &message.replace("missing field", "missing key"));
+    let error =
+        Error::from_serde(ErrorKind::Usage, &message.replace("missing field", "missing key"));
     if !error.hints.is_empty() {
         error
     } else if message.starts_with("missing field") {

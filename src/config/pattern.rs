@@ -230,7 +230,7 @@ impl TryFrom<String> for Pattern {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        Self::parse(&text).map_err(|error| error.with_hints())
+        Self::parse(&text).map_err(|error| error.into_serde())
     }
 }
 
@@ -248,7 +248,7 @@ impl TryFrom<Word> for Shared {
         let text = typed.trim_start_matches("./").trim_end_matches('/').to_owned();
         if text.contains("{cell}") {
             let error = Error::usage(format!("`{text}` has {{cell}}, so no two cells share it"));
-            return Err(error.hint("list it in `files` under [fleet]").with_hints());
+            return Err(error.hint("list it in `files` under [fleet]").into_serde());
         }
         // No path has this control character, so it marks the placeholders through the translation.
         let marked = text.replace("{ring}", "\u{1}r").replace("{app}", "\u{1}a");
@@ -304,7 +304,7 @@ impl TryFrom<String> for RepoPath {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        inside_repository(&text).map(Self).map_err(|error| error.with_hints())
+        inside_repository(&text).map(Self).map_err(|error| error.into_serde())
     }
 }
 

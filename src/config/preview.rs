@@ -23,6 +23,6 @@ pub struct RenderArgument(pub Template);
 impl<'de> Deserialize<'de> for RenderArgument {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         let template = Template::knowing(&FACTS, &String::deserialize(from)?);
-        template.map(Self).map_err(|error| de::Error::custom(error.with_hints()))
+        template.map(Self).map_err(|error| de::Error::custom(error.into_serde()))
     }
 }

@@ -113,5 +113,5 @@ fn steps<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<u8>, D::Error> {
     }
     let error = Error::usage("steps must rise from above 0 and end in 100")
         .hint("they are cumulative percentages, such as [10, 25, 50, 100]");
-    Err(de::Error::custom(error.with_hints()))
+    Err(de::Error::custom(error.into_serde()))
 }

@@ -28,6 +28,6 @@ impl<'de, Table: Deserialize<'de>, T> Visitor<'de> for Checked<Table, T> {
 
     fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<T, A::Error> {
         let table = Table::deserialize(MapAccessDeserializer::new(map))?;
-        self.0(table).map_err(|error| de::Error::custom(error.with_hints()))
+        self.0(table).map_err(|error| de::Error::custom(error.into_serde()))
     }
 }

@@ -113,6 +113,6 @@ impl fmt::Display for Template {
 impl<'de> Deserialize<'de> for Template {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let text = String::deserialize(deserializer)?;
-        text.parse().map_err(|error: Error| de::Error::custom(error.with_hints()))
+        text.parse().map_err(|error: Error| de::Error::custom(error.into_serde()))
     }
 }

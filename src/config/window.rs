@@ -49,7 +49,7 @@ fn cron<'de, D: Deserializer<'de>>(from: D) -> Result<Cron, D::Error> {
     parser.parse(&text).map_err(|cause| {
         let error = Error::usage(format!("`{text}` is not a cron expression: {cause}"))
             .hint("it has five fields, which are minute, hour, day, month, weekday: \"0 15 * * FRI\" is Friday at 15:00");
-        de::Error::custom(error.with_hints())
+        de::Error::custom(error.into_serde())
     })
 }
 
@@ -60,6 +60,6 @@ fn time_zone<'de, D: Deserializer<'de>>(from: D) -> Result<TimeZone, D::Error> {
         let error = Error::usage(format!("no time zone `{name}`"))
             .suggest(&name, known)
             .hint("use an IANA name such as Europe/Berlin");
-        de::Error::custom(error.with_hints())
+        de::Error::custom(error.into_serde())
     })
 }

@@ -3,7 +3,7 @@
 use super::path::{Conditions, Segment};
 use super::tree::{Kind, View};
 use super::{DocSelector, Document, Path};
-use crate::error::{Error, Result, nearest};
+use crate::error::{Error, Hint, Result, nearest};
 
 impl Conditions {
     pub fn met_by(&self, view: View) -> bool {
@@ -143,7 +143,7 @@ impl<'a> Trail<'a> {
                 error.hint(format!("no string in {subject} contains `{text}`"))
             }
             (Some(Segment::Key(key) | Segment::Token(key)), Kind::Map) => match self.nearest(key) {
-                Some(near) => error.hint(format!("did you mean `{near}`?")),
+                Some(near) => error.hint(Hint::DidYouMean(near.to_string())),
                 None => error,
             },
             (Some(segment @ Segment::Select(_)), Kind::List) => {

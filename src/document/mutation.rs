@@ -170,9 +170,9 @@ impl Document {
                     .hint("an alias still refers to it; remove that first"));
             }
         }
-        let document = self.with_body(splice.apply(self.body())).map_err(|error| Error {
-            message: format!("{}: {}", inexact().message, error.message),
-            ..inexact()
+        let document = self.with_body(splice.apply(self.body())).map_err(|error| {
+            let inexact = inexact();
+            error.without_hints().context(&inexact.message).hints(inexact.hints).without_location()
         })?;
         let edited = site.root().index;
         let exact = self.roots().len() == document.roots().len()

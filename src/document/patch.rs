@@ -6,7 +6,7 @@ use super::data::Data;
 use super::parsed::decode;
 use super::tree::{Kind, View};
 use super::{Document, Format, Path, Place};
-use crate::error::{Error, Exit, Result};
+use crate::error::{Error, ErrorKind, Result};
 
 /// Stored as JSON text, an operation a line, so that its numbers keep their spelling.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -35,7 +35,7 @@ pub(super) enum Action {
 impl Patch {
     /// Reads a patch file: YAML if it is named so, and otherwise JSON.
     pub fn parse(file: &str, bytes: &[u8]) -> Result<Self> {
-        Self::read(file, bytes).map_err(|error| error.with_exit(Exit::Usage))
+        Self::read(file, bytes).map_err(|error| error.with_kind(ErrorKind::Usage))
     }
 
     fn read(file: &str, bytes: &[u8]) -> Result<Self> {
@@ -108,7 +108,7 @@ impl TryFrom<String> for Patch {
     type Error = String;
 
     fn try_from(json: String) -> Result<Self, String> {
-        Self::parse("patch", json.as_bytes()).map_err(|error| error.with_hints())
+        Self::parse("patch", json.as_bytes()).map_err(|error| error.into_serde())
     }
 }
 

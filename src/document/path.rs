@@ -272,7 +272,7 @@ impl TryFrom<String> for Path {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        text.parse().map_err(|error: Error| error.with_hints())
+        text.parse().map_err(|error: Error| error.into_serde())
     }
 }
 
@@ -286,7 +286,7 @@ impl TryFrom<String> for DocSelector {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        text.parse().map_err(|error: Error| error.with_hints())
+        text.parse().map_err(|error: Error| error.into_serde())
     }
 }
 

@@ -7,7 +7,7 @@ pub use serde_yaml::with::singleton_map as single_key;
 
 use super::parsed::{BOM, decode};
 use super::{Document, Format};
-use crate::error::{Error, Exit, Result};
+use crate::error::{Error, ErrorKind, Result};
 
 /// A `String` field gets a bare `0` or `1.30` as it was typed.
 pub fn from_yaml<T: DeserializeOwned>(file: &str, bytes: &[u8]) -> Result<T> {
@@ -23,10 +23,10 @@ pub fn from_yaml<T: DeserializeOwned>(file: &str, bytes: &[u8]) -> Result<T> {
     serde_yaml::from_str(text).map_err(|error| {
         let message = error.to_string();
         let Some(at) = error.location() else {
-            return Error::from_text(Exit::Refused, &message).context(file);
+            return Error::from_serde(ErrorKind::Refused, &message).context(file);
         };
         let position = format!(" at line {} column {}", at.line(), at.column());
-        Error::from_text(Exit::Refused, &message.replacen(&position, "", 1)).at(
+        Error::from_serde(ErrorKind::Refused, &message.replacen(&position, "", 1)).at(
             file,
             text,
             at.index()..at.index() + 1,

@@ -10,6 +10,21 @@ use crate::error::{Error, Result};
 use crate::parallel::in_parallel;
 use crate::words::names;
 
+/// Targets that have the same value in a field of `unique_fields`.
+#[derive(PartialEq)]
+pub struct Duplicate {
+    pub field: Path,
+    pub holders: Vec<TargetId>,
+}
+
+impl Duplicate {
+    pub fn error(&self) -> Error {
+        let Self { field, holders } = self;
+        Error::refused(format!("{} have the same `{field}`", names(holders)))
+            .hint(format!("`{field}` is in `unique_fields`: give each cell its own"))
+    }
+}
+
 impl Fleet {
     /// The error for a path that no model has, with the nearest that one does.
     pub fn lacks(&self, path: &Path) -> Option<Error> {
@@ -112,8 +127,8 @@ impl Fleet {
         Ok(())
     }
 
-    /// For each value of a `unique_fields` field that cells share: the cells, and the error.
-    pub fn shared_values(&self) -> Vec<(Vec<TargetId>, Error)> {
+    /// Each value of a `unique_fields` field that several cells hold.
+    pub fn duplicates(&self) -> Vec<Duplicate> {
         let fields = &self.config.fleet.unique_fields;
         let cells: Vec<_> = self.targets().filter(|_| !fields.is_empty()).collect();
         let values = in_parallel(&cells, |cell| {
@@ -129,12 +144,6 @@ impl Fleet {
             }
         }
         let shared = holders.into_iter().filter(|(_, cells)| cells.len() > 1);
-        shared
-            .map(|((field, ..), cells)| {
-                let error = Error::refused(format!("{} have the same `{field}`", names(&cells)))
-                    .hint(format!("`{field}` is in `unique_fields`: give each cell its own"));
-                (cells, error)
-            })
-            .collect()
+        shared.map(|((field, ..), holders)| Duplicate { field: field.clone(), holders }).collect()
     }
 }

@@ -15,6 +15,7 @@ mod target;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
 
+pub use self::audit::Duplicate;
 pub use self::file_ref::FileRef;
 use self::files::{Bytes, Files, Overlay};
 pub use self::id::{CellName, TargetId, on_cell};

@@ -10,7 +10,7 @@ use super::{Fleet, ModelFile, Target, TargetId};
 use crate::config::pattern::{Match, Pattern, Search, inside_repository};
 use crate::config::{AppName, Config};
 use crate::document::Format;
-use crate::error::{Error, Exit, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::fleet::FileRef;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -226,7 +226,7 @@ impl Fleet {
     pub fn require_a_format(&self, file: &str) -> Result<()> {
         inside_repository(file)?;
         if Format::of(file).is_none() && self.config.fleet.formats.is_empty() {
-            return Err(Format::unknown(file).with_exit(Exit::Usage));
+            return Err(Format::unknown(file).with_kind(ErrorKind::Usage));
         }
         Ok(())
     }

@@ -11,7 +11,7 @@ use super::files::{Files, Overlay, beside, folder_of};
 use super::secrets;
 use crate::config::Config;
 use crate::document::Document;
-use crate::error::{Error, Exit, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::mask::Mask;
 
 const ROOT: &str = "file:///";
@@ -88,7 +88,7 @@ impl Schemas {
         }
         let validator = self.compile(path).map(Arc::new).map_err(|error| {
             let hint = "mend the schema, or `schema` and `schema_urls` under [validate]";
-            error.context("cannot use the schema").hint(hint).with_exit(Exit::Usage)
+            error.context("cannot use the schema").hint(hint).with_kind(ErrorKind::Usage)
         });
         compiled.entry(path.to_owned()).or_insert(validator).clone()
     }

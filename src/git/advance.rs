@@ -7,7 +7,7 @@ use git2::Oid;
 
 use super::lease::Lease;
 use super::locks::patiently;
-use super::program::PUSH;
+use super::program::{GitFailure, PUSH};
 use super::{Git, Main, Repo};
 use crate::disk::cannot_write;
 use crate::error::{Error, Result};
@@ -93,15 +93,12 @@ impl Main {
             (Ok(_), _) => Ok(Advance::Done),
             (Err(_), tip) if tip == Some(new) => Ok(Advance::Done),
             (Err(_), tip) if tip != Some(old) => Ok(Advance::Lost),
-            (Err(error), _) if error.message.contains("would be overwritten") => {
-                let files = error
-                    .message
-                    .split_once("by merge: ")
-                    .and_then(|(_, rest)| rest.split(" Please ").next());
+            (Err(ref error), _)
+                if let Some(GitFailure::WorkInTheWay(files)) = error.source_as() =>
+            {
                 let message = format!(
-                    "uncommitted work is in the way of a commit to {}: {}",
-                    self.branch,
-                    files.unwrap_or_default()
+                    "uncommitted work is in the way of a commit to {}: {files}",
+                    self.branch
                 );
                 Err(Error::refused(message).hint("nothing was written; commit or stash it, or switch to another branch, and run this again"))
             }

@@ -7,7 +7,7 @@ use git2::Oid;
 use jiff::Timestamp;
 
 use super::locks::{patiently, updating};
-use super::program::{FETCH, PUSH};
+use super::program::{FETCH, GitFailure, PUSH};
 use super::{Git, Repo};
 use crate::digest::digest;
 use crate::error::{Error, Result};
@@ -44,7 +44,7 @@ impl LeaseRef {
         let flags = ["--no-auto-gc", "--", &self.remote, &format!("+{0}:{0}", self.name)];
         let git = || self.repo.git().args(FETCH).args(flags);
         match updating(&self.repo, &self.name, || git().may_prompt().run()) {
-            Err(error) if error.message.contains("couldn't find remote ref") => return Ok(None),
+            Err(error) if error.source_as() == Some(&GitFailure::NoSuchRef) => return Ok(None),
             other => other.map_err(|error| error.context("cannot read the engine's lease"))?,
         };
         let repository = self.repo.libgit2();

@@ -5,6 +5,7 @@ use std::time::Duration;
 use backon::{BlockingRetryable, ExponentialBuilder};
 
 use super::Repo;
+use super::program::GitFailure;
 use crate::error::{Error, Result};
 
 /// Git holds the lock of a ref for a moment. One this old has no owner.
@@ -16,11 +17,7 @@ pub fn patiently<T>(attempt: impl FnMut() -> Result<T>) -> Result<T> {
         .with_min_delay(Duration::from_millis(20))
         .with_max_times(6)
         .with_jitter();
-    let locked = |error: &Error| {
-        ["cannot lock ref", ".lock'", "unable to update local ref"]
-            .iter()
-            .any(|s| error.message.contains(s))
-    };
+    let locked = |error: &Error| error.source_as() == Some(&GitFailure::Locked);
     attempt.retry(pauses).when(locked).call()
 }
 

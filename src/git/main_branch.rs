@@ -3,7 +3,7 @@
 use git2::Oid;
 
 use super::locks::updating;
-use super::program::FETCH;
+use super::program::{FETCH, GitFailure};
 use super::{Repo, memo};
 use crate::config::GitConfig;
 use crate::error::{Error, Result};
@@ -112,7 +112,7 @@ impl Main {
             let refspecs =
                 [format!("+{}:{}", self.head(), self.known()), format!("+{0}:{0}", memo::REFS)];
             self.fetch(repo, &refspecs).map_err(|error| {
-                if error.message.contains("couldn't find remote ref") {
+                if error.source_as() == Some(&GitFailure::NoSuchRef) {
                     return missing();
                 }
                 error.hint(unreachable_hint(remote))

@@ -49,7 +49,7 @@ pub struct Repo {
 
 impl From<git2::Error> for Error {
     fn from(cause: git2::Error) -> Self {
-        Self::external(format!("git: {}", cause.message()))
+        Self::external(format!("git: {}", cause.message())).caused_by(cause)
     }
 }
 
@@ -166,7 +166,7 @@ fn unusable(cause: git2::Error) -> Error {
     } else if cause.code() == ErrorCode::NotFound {
         Error::usage("this is not a git repository")
             .hint("go to the fleet's repository, or name it with -C DIR")
-            .hint("to try ringctl on an example fleet: ringctl demo")
+            .offer("to try ringctl on an example fleet", "demo", "")
     } else {
         Error::from(cause).hint("see whether `git status` works here")
     }

@@ -27,6 +27,37 @@ pub(super) const FETCH: [&str; 5] =
 pub(super) const PUSH: [&str; 4] =
     ["push", "--quiet", "--no-follow-tags", "--recurse-submodules=no"];
 
+/// Why git has failed. It has one exit code for all of these, so they are told by its words, here
+/// and nowhere else. `LC_ALL=C` keeps those words English.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum GitFailure {
+    #[error("the remote has no such ref")]
+    NoSuchRef,
+    #[error("another git holds a lock")]
+    Locked,
+    /// With the files, as git lists them.
+    #[error("uncommitted work is in the way")]
+    WorkInTheWay(String),
+    #[error("git has failed")]
+    Other,
+}
+
+impl GitFailure {
+    fn of(said: &str) -> Self {
+        let locks = ["cannot lock ref", ".lock'", "unable to update local ref"];
+        if said.contains("couldn't find remote ref") {
+            Self::NoSuchRef
+        } else if said.contains("would be overwritten") {
+            let (_, rest) = said.split_once("by merge: ").unwrap_or_default();
+            Self::WorkInTheWay(rest.split(" Please ").next().unwrap_or_default().to_owned())
+        } else if locks.iter().any(|words| said.contains(words)) {
+            Self::Locked
+        } else {
+            Self::Other
+        }
+    }
+}
+
 pub struct Git {
     command: Command,
     input: Option<Vec<u8>>,
@@ -128,7 +159,8 @@ impl Git {
         if output.status.success() {
             return Ok(output.stdout);
         }
-        Err(Error::external(complaint(&String::from_utf8_lossy(&output.stderr))))
+        let said = complaint(&String::from_utf8_lossy(&output.stderr));
+        Err(Error::external(&said).caused_by(GitFailure::of(&said)))
     }
 }
 

@@ -30,6 +30,15 @@ pub struct Reply {
     token: Option<Secret>,
 }
 
+/// The source of the error for an answer that is not 2xx.
+#[derive(Debug, thiserror::Error)]
+#[error("{status}: {said}")]
+pub struct Refusal {
+    pub status: StatusCode,
+    /// The server's own words.
+    pub said: String,
+}
+
 impl Reply {
     pub(super) fn new(
         origin: String,
@@ -69,7 +78,8 @@ impl Reply {
         let said = self.message();
         let colon = if said.is_empty() { "" } else { ": " };
         let error =
-            Error::external(format!("{} answered {}{colon}{said}", self.origin, self.status));
+            Error::external(format!("{} answered {}{colon}{said}", self.origin, self.status))
+                .caused_by(Refusal { status: self.status, said });
         match self.header("location").and_then(|to| Url::parse(to).ok()) {
             Some(to) if self.status.is_redirection() => error.hint(format!(
                 "it redirects to {}; configure the final address",

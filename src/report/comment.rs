@@ -8,6 +8,7 @@ use super::preview::{PreviewReport, rendered};
 use super::words::instant;
 use crate::config::Config;
 use crate::digest::digest;
+use crate::error::CommandLine;
 use crate::forge::markdown::{code, fence, plain};
 use crate::rollout::review::{Answer, Effect, TAKEN_AS_A_PAUSE};
 use crate::state::EventKind;
@@ -132,11 +133,10 @@ pub fn progress(change: &ChangeReport) -> String {
     let why = why.map_or(String::new(), |why| format!(": {}", plain(&short(why))));
     let mut text = format!("**{}** is **{}**{why}.\n", code(change.short()), change.state);
     text += &diagram(change);
-    let command =
-        change.waiting.as_ref().and_then(|waiting| waiting.command.as_deref()).unwrap_or_default();
+    let command = change.waiting.as_ref().and_then(|waiting| waiting.command.as_ref());
     let verb = ["promote", "resume", "retry"]
         .into_iter()
-        .find(|verb| command == format!("ringctl {verb} {}", change.short()));
+        .find(|verb| command == Some(&CommandLine::new(verb, change.short())));
     if let Some(verb) = verb {
         text += &format!("\nTo go on, comment `ringctl {verb}`.\n");
     }

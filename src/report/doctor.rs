@@ -28,7 +28,12 @@ impl Finding {
     }
 
     pub fn warning(check: &'static str, error: Error) -> Self {
-        Self { check, level: Level::Warning, message: error.to_string(), hints: error.hints }
+        Self {
+            check,
+            level: Level::Warning,
+            message: error.to_string(),
+            hints: error.hint_texts().collect(),
+        }
     }
 
     /// Fine, or else a problem.

@@ -11,7 +11,7 @@ use super::table::Table;
 use super::terminal;
 use super::words::{cells, clean};
 use crate::config::AppName;
-use crate::error::{Error, Result};
+use crate::error::{Error, Hint, Result};
 use crate::fleet::owners::Owner;
 use crate::fleet::secrets::{MASK, is_secret};
 use crate::fleet::{FileRef, Target, TargetId};
@@ -145,7 +145,7 @@ impl FieldReport {
             // Of several apps, one that has a field of a similar name makes the best hint.
             let first = documents.next().map(|document| document.missing(path));
             let suggests =
-                |error: &Error| error.hints.iter().any(|hint| hint.starts_with("did you"));
+                |error: &Error| error.hints.iter().any(|hint| matches!(hint, Hint::DidYouMean(_)));
             let best = match first {
                 Some(first) if world.fleet.has_apps() && !suggests(&first) => {
                     documents.map(|document| document.missing(path)).find(suggests).or(Some(first))
@@ -154,7 +154,7 @@ impl FieldReport {
             };
             if let Some(mut error) = best {
                 error.message.push_str(" in any cell");
-                error.hints.retain(|hint| !hint.contains("--"));
+                error.hints.retain(|hint| !matches!(hint, Hint::Flag { .. }));
                 return Err(if error.hints.is_empty() {
                     error.hint("a path reads like a.b[0].c or images[name=app].tag")
                 } else {

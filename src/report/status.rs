@@ -137,7 +137,7 @@ impl StatusReport {
             .map(|(_, freeze)| FreezeReport::new(fleet, freeze));
         let faults = faults::faults(world, now).into_iter().map(|fault| FaultReport {
             message: fault.error().to_string(),
-            hints: fault.error().hints.clone(),
+            hints: fault.error().hint_texts().collect(),
         });
         Self {
             changes: world
@@ -181,9 +181,10 @@ impl StatusReport {
             lines.extend(
                 waiting
                     .command
-                    .as_ref()
-                    .filter(|command| Some(*command) != next.as_ref())
-                    .map(|command| format!("      {} {}", style("→").dim(), clean(command))),
+                    .iter()
+                    .map(ToString::to_string)
+                    .filter(|command| Some(command) != next.as_ref())
+                    .map(|command| format!("      {} {}", style("→").dim(), clean(&command))),
             );
         }
         for freeze in &self.freezes {
@@ -313,7 +314,7 @@ impl StatusReport {
         let timed =
             waits().any(|waiting| waiting.until.is_some() || waiting.reason == Reason::Gate);
         let running = self.changes.iter().any(|change| change.state == State::Running);
-        due.then(|| RUN.to_owned())
+        due.then(|| RUN.to_string())
             .or_else(|| asks(&[Reason::Failed, Reason::Error, Reason::Health]))
             .or_else(|| asks(&[Reason::Reverting, Reason::Banned]))
             .or_else(|| asks(&[Reason::Promotion, Reason::Witness]))

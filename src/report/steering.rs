@@ -21,7 +21,7 @@ pub fn text(report: &ChangeReport, known: usize, dry_run: bool) -> String {
 /// The command to give next, for a change that has not ended.
 pub fn next(report: &ChangeReport) -> Option<String> {
     match &report.waiting {
-        None => Some(RUN.to_owned()),
+        None => Some(RUN.to_string()),
         Some(waiting) if waiting.until.is_some() => Some(format!("{RUN} --wait")),
         Some(waiting) => waiting.next(),
     }

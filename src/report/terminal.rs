@@ -157,8 +157,8 @@ fn diagnostic(error: &Error, level: Level<'_>, label: &str) -> String {
             renderer.term_width(width()).render(&[report])
         }
     };
-    for hint in &error.hints {
-        let line = format!("\n  {}: {}", style("hint").for_stderr().cyan(), clean(hint));
+    for hint in error.hint_texts() {
+        let line = format!("\n  {}: {}", style("hint").for_stderr().cyan(), clean(&hint));
         text.push_str(&fitted(&line, &Term::stderr()));
     }
     text

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::apps::flags;
 use super::words::{clean, from_now, instant};
-use crate::error::Error;
+use crate::error::{CommandLine, Error};
 use crate::fleet::{CellName, TargetId};
 use crate::request::quote;
 use crate::rollout::review::Hold;
@@ -20,14 +20,14 @@ use crate::state::{
 };
 use crate::words::names;
 
-pub const RUN: &str = "ringctl run";
+pub const RUN: CommandLine = CommandLine { verb: "run", rest: String::new() };
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct WaitingReport {
     pub reason: Reason,
     pub detail: String,
     pub until: Option<Timestamp>,
-    pub command: Option<String>,
+    pub command: Option<CommandLine>,
     /// What else can be done about an error.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub hints: Vec<String>,
@@ -39,7 +39,7 @@ pub struct WaitingReport {
     pub is_advised: bool,
     /// What is wiser to do than `command`.
     #[serde(skip)]
-    pub rather: Option<String>,
+    pub rather: Option<CommandLine>,
 }
 
 /// One word that scripts can rely on.
@@ -105,7 +105,7 @@ impl WaitingReport {
 
     pub fn new(world: &World, change: &Change, waiting: &Waiting, now: Timestamp) -> Self {
         let id = change.id.short();
-        let promote = |flags: &str| format!("ringctl promote {id}{flags}");
+        let promote = |flags: &str| CommandLine::new("promote", format!("{id}{flags}"));
         let report = match waiting {
             Waiting::Promotion { next } => promotion(world, change, *next),
             Waiting::Witness(Unwitnessed { wave, lost: false }) => {
@@ -151,22 +151,24 @@ impl WaitingReport {
             }
             Waiting::Gate(None) => Reason::Gate
                 .says("gates come first", "its gates are asked before its next step")
-                .then(RUN.into()),
+                .then(RUN),
             Waiting::Gate(Some(awaited)) => gate(change, awaited),
             Waiting::Banned { cell, ban } => banned(world, change, cell, ban),
             Waiting::Checking => {
                 let detail = "the cells that have it are checked before it goes on";
-                Reason::Health.says("checks come first", detail).then(RUN.into())
+                Reason::Health.says("checks come first", detail).then(RUN)
             }
             Waiting::Unhealthy(sickness) => unhealthy(sickness),
             Waiting::Merge { change } => Reason::Merge
                 .behind(change, format!("new steps hold back for the merge of {change}")),
             Waiting::Quiet { change } => Reason::Merge
                 .behind(change, format!("is merged once the step of {change} has ended")),
-            Waiting::Paused if taken_back::has_paused(change) => taken_back(id),
+            Waiting::Paused if change.progress.paused.is_some_and(|pause| pause.is_taken_back) => {
+                taken_back(id)
+            }
             Waiting::Paused => {
                 let detail = "is paused; `promote` runs one step";
-                Reason::Paused.says("paused", detail).then(format!("ringctl resume {id}"))
+                Reason::Paused.says("paused", detail).then(CommandLine::new("resume", &id))
             }
             Waiting::Reverting { by } => {
                 let detail = format!("is being reverted by {by}");
@@ -174,8 +176,8 @@ impl WaitingReport {
             }
             Waiting::Failed { cell, failure } => {
                 let again = match change.action() {
-                    Action::Restore { .. } => format!("ringctl restore {}", quote(&cell.cell)),
-                    _ => format!("ringctl retry {id}"),
+                    Action::Restore { .. } => CommandLine::new("restore", quote(&cell.cell)),
+                    _ => CommandLine::new("retry", &id),
                 };
                 let gone = if world.fleet.get(cell).is_some() {
                     ""
@@ -205,41 +207,44 @@ impl WaitingReport {
 
     /// Whether the engine is all that it waits for.
     pub fn is_due(&self) -> bool {
-        self.command.as_deref() == Some(RUN)
+        self.command == Some(RUN)
     }
 
     /// The command to offer as the next one.
     pub fn next(&self) -> Option<String> {
-        self.rather.clone().or_else(|| self.command.clone())
+        self.rather.as_ref().or(self.command.as_ref()).map(CommandLine::to_string)
     }
 
-    fn then(self, command: String) -> Self {
+    fn then(self, command: CommandLine) -> Self {
         Self { command: Some(command), ..self }
     }
 
     fn then_show(self, other: &ChangeId) -> Self {
-        self.then(format!("ringctl show {}", other.short()))
+        self.then(CommandLine::new("show", other.short()))
     }
 }
 
 fn gate(change: &Change, Awaited { gate, cell, message, .. }: &Awaited) -> WaitingReport {
     let report = Reason::Gate
         .says(format!("awaits {gate}"), format!("the gate {gate} is closed for {cell}: {message}"));
-    let report = WaitingReport { rather: Some(format!("{RUN} --wait")), ..report };
+    let report = WaitingReport { rather: Some(CommandLine::new("run", "--wait")), ..report };
     // Nothing can be recorded about an open MR, a pass included.
     if change.is_unmerged() {
         return report;
     }
-    report.then(format!("ringctl promote {} --pass {} -m TEXT", change.id.short(), quote(gate)))
+    report.then(CommandLine::new(
+        "promote",
+        format!("{} --pass {} -m TEXT", change.id.short(), quote(gate)),
+    ))
 }
 
 fn banned(world: &World, change: &Change, cell: &TargetId, ban: &Ban) -> WaitingReport {
     let refusal = bans::refusal(world, ban);
     let has_written = change.action().is_revertible() && change.progress.steps > 0;
     let command =
-        format!("ringctl {} {}", if has_written { "revert" } else { "cancel" }, change.id.short());
+        CommandLine::new(if has_written { "revert" } else { "cancel" }, change.id.short());
     let report = Reason::Banned.says("banned", format!("{refusal} on {cell}")).then(command);
-    WaitingReport { hints: refusal.hints.iter().map(|hint| clean(hint)).collect(), ..report }
+    WaitingReport { hints: refusal.hint_texts().map(|hint| clean(&hint)).collect(), ..report }
 }
 
 fn left_out(change: &Change, readers: &BTreeMap<CellName, Reader>) -> WaitingReport {
@@ -257,20 +262,20 @@ fn left_out(change: &Change, readers: &BTreeMap<CellName, Reader>) -> WaitingRep
             format!(
                 "it goes on by itself once {cell} is restored; --include writes to it as it is"
             ),
-            format!("ringctl restore {}", quote(cell)),
+            CommandLine::new("restore", quote(cell)),
         ),
         None if readers.values().all(|reader| *reader == Reader::Pinned) => (
             "it goes on by itself once that is unpinned; --include moves what is pinned".to_owned(),
-            format!("ringctl preview {id}"),
+            CommandLine::new("preview", &id),
         ),
         None => (
             format!("if they must not get it: ringctl cancel {id}"),
-            format!("ringctl preview {id}"),
+            CommandLine::new("preview", &id),
         ),
     };
     let report = Reason::Readers
         .says(brief, detail)
-        .then(format!("ringctl promote {}{flags}", change.id.short()));
+        .then(CommandLine::new("promote", format!("{}{flags}", change.id.short())));
     WaitingReport { hints: vec![clean(&hint)], rather: Some(rather), ..report }
 }
 
@@ -278,7 +283,7 @@ fn promotion(world: &World, change: &Change, next: Wave) -> WaitingReport {
     let open = change.reach(&world.config).is_ok_and(|reach| reach.contains_key(&next.ring));
     let tier = if open { format!("tier {} of ", next.tier) } else { String::new() };
     let detail = format!("waits for promotion to {tier}ring {}", world.config.ring_name(next.ring));
-    let promote = format!("ringctl promote {}", change.id.short());
+    let promote = CommandLine::new("promote", change.id.short());
     let Some(newer) = overtaking::replaced_by(world, change) else {
         return Reason::Promotion.says("waits for promotion", detail).then(promote);
     };
@@ -291,7 +296,7 @@ fn promotion(world: &World, change: &Change, next: Wave) -> WaitingReport {
 fn taken_back(id: &str) -> WaitingReport {
     let report = Reason::Paused.says("taken back", format!("is paused: {}", taken_back::REASON));
     let hints = vec![format!("to roll it out again: ringctl resume {id}")];
-    WaitingReport { hints, ..report.then(format!("ringctl cancel {id}")) }
+    WaitingReport { hints, ..report.then(CommandLine::new("cancel", &id)) }
 }
 
 fn lost_witness(world: &World, change: &Change, first: Wave) -> WaitingReport {
@@ -327,11 +332,10 @@ fn pending(world: &World, cell: &TargetId, of: &ChangeId) -> WaitingReport {
     let report = Reason::PendingCell.says(format!("held by {cell}"), detail);
     match world.changes.get(of).filter(|_| !world.quarantines.contains_key(&cell.cell)) {
         Some(other) if other.progress.failures.is_empty() => report.then_show(of),
-        Some(_) => report.then(format!("ringctl retry {}", of.short())),
-        None => report.then(format!(
-            "ringctl reconcile {}{}",
-            quote(&cell.cell),
-            flags(&world.fleet.shown(&cell.app))
+        Some(_) => report.then(CommandLine::new("retry", of.short())),
+        None => report.then(CommandLine::new(
+            "reconcile",
+            format!("{}{}", quote(&cell.cell), flags(&world.fleet.shown(&cell.app))),
         )),
     }
 }
@@ -347,7 +351,7 @@ fn frozen(world: &World, change: &Change, ring: &str, freeze: &Freeze) -> Waitin
     };
     Reason::Freeze
         .says("frozen", detail)
-        .then(format!("ringctl unfreeze --ring {}{apps}", quote(ring)))
+        .then(CommandLine::new("unfreeze", format!("--ring {}{apps}", quote(ring))))
 }
 
 fn window(ring: &str, until: Option<Timestamp>, now: Timestamp) -> WaitingReport {
@@ -376,18 +380,20 @@ fn unhealthy(Sickness { cell, failure }: &Sickness) -> WaitingReport {
     let report = Reason::Health.says(format!("{cell} is sick"), detail);
     let hints = vec![format!("if it has recovered: {RUN}")];
     WaitingReport { hints, ..report }
-        .then(format!("ringctl quarantine {} --reason TEXT", quote(&cell.cell)))
+        .then(CommandLine::new("quarantine", format!("{} --reason TEXT", quote(&cell.cell))))
 }
 
 /// Only an update's preview says more than the error does: it has every cell's.
 fn blocked(change: &Change, error: &Error) -> WaitingReport {
     let id = change.id.short();
-    let cancel = format!("ringctl cancel {id}");
+    let cancel = CommandLine::new("cancel", &id);
     let mut report = Reason::Error.says("blocked", error.to_string());
-    report.hints = error.hints.iter().map(|hint| clean(hint)).collect();
-    if change.action().update().is_none() || error.hints.iter().any(|hint| hint.contains(&cancel)) {
+    report.hints = error.hint_texts().map(|hint| clean(&hint)).collect();
+    if change.action().update().is_none()
+        || error.hints.iter().any(|hint| hint.line() == Some(&cancel))
+    {
         return report.then(cancel);
     }
     report.hints.push(format!("to give it up: {cancel}"));
-    report.then(format!("ringctl preview {id}"))
+    report.then(CommandLine::new("preview", &id))
 }

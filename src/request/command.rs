@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::document::Typing;
+use crate::error::CommandLine;
 use crate::state::{Intent, Part, Priority, Update};
 
 /// A word as a shell, or a comment, would need it typed.
@@ -12,7 +13,7 @@ pub fn quote(word: &str) -> String {
 
 /// The command that asks for `update`, with all that `intent` says about when and why.
 /// `None` when no command can, as what it holds was looked up.
-pub fn update_command(intent: &Intent, update: &Update) -> Option<String> {
+pub fn update_command(intent: &Intent, update: &Update) -> Option<CommandLine> {
     let first = update.parts.first()?;
     let edits = &first.edits;
     let is_typed = |part: &Arc<Part>| {
@@ -49,7 +50,7 @@ pub fn update_command(intent: &Intent, update: &Update) -> Option<String> {
         ("--json", matches!(edits.typing, Typing::Json | Typing::Copied)),
     ];
 
-    let mut words = vec!["ringctl update".to_owned()];
+    let mut words = Vec::new();
     for (name, value) in apps.chain(valued).chain(cells).chain(included).chain(having) {
         words.extend(value.map(|value| flag(name, &value)));
     }
@@ -73,7 +74,7 @@ pub fn update_command(intent: &Intent, update: &Update) -> Option<String> {
         );
         words.extend(part.edits.list.iter().flat_map(|edit| edit.args()).map(|word| quote(&word)));
     }
-    Some(words.join(" "))
+    Some(CommandLine::new("update", words.join(" ")))
 }
 
 /// A flag and its value, which stays a value even if it starts with a dash.

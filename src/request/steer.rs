@@ -67,8 +67,11 @@ impl Steer {
             return None;
         }
         let wrong = |why: &str| {
-            Error::usage(why.trim_start_matches("error: "))
-                .hint("a comment names no change, as in: ringctl promote --ring 2")
+            Error::usage(why.trim_start_matches("error: ")).offer(
+                "a comment names no change, as in",
+                "promote",
+                "--ring 2",
+            )
         };
         Some(shlex::split(line).ok_or_else(|| wrong("a quote is not closed")).and_then(|words| {
             Self::try_parse_from(words)

@@ -79,8 +79,11 @@ pub fn admit(tx: &mut Transaction, id: &ChangeId) -> Result<()> {
 fn quarantine(tx: &mut Transaction, name: &CellName, by: &str, reason: &str) -> Result<()> {
     let cell = tx.world().fleet.cell(name)?.clone();
     if cell.quarantined {
-        return Err(Error::refused(format!("{name} is in quarantine already"))
-            .hint(format!("to bring it back: ringctl restore {}", quote(name))));
+        return Err(Error::refused(format!("{name} is in quarantine already")).offer(
+            "to bring it back",
+            "restore",
+            quote(name),
+        ));
     }
     let targets: Vec<_> = tx.world().fleet.on(name).cloned().collect();
     if faults::require_none(tx.world(), tx.now).is_ok() && tx.world().known_files.is_kept {
@@ -167,8 +170,11 @@ fn pause_target(tx: &mut Transaction, id: &ChangeId, revert: &Revert, by: &str) 
         (*own == revert || own.is_whole()) && tx.world().changes.contains_key(*other)
     };
     if let Some((other, _)) = target.progress.reverts.iter().find(same) {
-        return Err(Error::refused(format!("{} is reverting {of} already", other.short()))
-            .hint(format!("see how far it is: ringctl show {}", other.short())));
+        return Err(Error::refused(format!("{} is reverting {of} already", other.short())).offer(
+            "see how far it is",
+            "show",
+            other.short(),
+        ));
     }
     let written = target
         .progress

@@ -140,8 +140,11 @@ pub fn relocate(
 ) -> Result<Expansion> {
     let Ok(cell) = world.fleet.cell(name) else { return Ok(Expansion::default()) };
     if cell.quarantined {
-        return Err(Error::refused(format!("{name} is in quarantine"))
-            .hint(format!("bring it back first: ringctl restore {name}")));
+        return Err(Error::refused(format!("{name} is in quarantine")).offer(
+            "bring it back first",
+            "restore",
+            &name,
+        ));
     }
     pins::refusal(name, pins::on_cell(world, name)).map_or(Ok(()), Err)?;
     let targets: Vec<_> = world.fleet.on(name).collect();

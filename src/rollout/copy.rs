@@ -99,7 +99,8 @@ pub fn in_folder(lens: &Lens<'_>, name: &FileRef) -> Result<Vec<String>> {
 fn require_no_symlink(lens: &Lens<'_>, name: &str) -> Result<()> {
     let path = lens.path(&FileRef::Named(name.into()))?;
     match lens.world.fleet.files.read(&path) {
-        Err(error) if error == symlink(&path) => Err(Error { hints: Vec::new(), ..error }
+        Err(error) if error == symlink(&path) => Err(error
+            .without_hints()
             .hint("name the other files one by one, and change the link in an ordinary MR")),
         _ => Ok(()),
     }
@@ -275,7 +276,7 @@ impl Source {
                 "{what} is still pending on {}, and has not passed there",
                 names(&pending)
             ))
-            .hint(format!("see what it waits for: ringctl show {}", change.change.short())));
+            .offer("see what it waits for", "show", change.change.short()));
         }
         if holders.len() > 1 {
             let mut groups: Vec<_> = holders.values().collect();

@@ -285,8 +285,11 @@ fn refuse_second_addition(world: &World, name: &CellName) -> Result<()> {
     let Some(short) = world.changes.values().find(adds).map(|change| change.id.short()) else {
         return Ok(());
     };
-    Err(Error::refused(format!("{short} is adding {name} already"))
-        .hint(format!("to ask for it anew, first: ringctl cancel {short}")))
+    Err(Error::refused(format!("{short} is adding {name} already")).offer(
+        "to ask for it anew, first",
+        "cancel",
+        &short,
+    ))
 }
 
 /// A change that names a pinned cell would do nothing now, and surprise whoever unpins it.
@@ -313,9 +316,7 @@ fn refuse_idle_revert(world: &World, change: &Change, of: &ChangeId) -> Result<(
         Some(cells) => {
             error.hint(cells).hint("`ringctl get PATH` says which change last wrote a value")
         }
-        None if target.progress.ended.is_none() => {
-            error.hint(format!("to stop it: ringctl cancel {short}"))
-        }
-        None => error.hint(format!("see where it went: ringctl show {short}")),
+        None if target.progress.ended.is_none() => error.offer("to stop it", "cancel", &short),
+        None => error.offer("see where it went", "show", &short),
     })
 }

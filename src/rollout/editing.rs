@@ -5,11 +5,13 @@ use std::sync::Arc;
 
 use super::lens::Lens;
 use super::perform::{FileEdit, Performed};
+use super::problems::OwnFault;
+use super::repairs::UndecidedRepair;
 use super::task::{Replay, Undo};
 use super::{kind, repairs, selectors, substrings};
 use crate::config::pattern::inside_repository;
 use crate::document::{Applied, Document, Extent, File, Path, Place, Rewrite, Write};
-use crate::error::{Error, Result};
+use crate::error::{Error, Hint, Result};
 use crate::fleet::files::{Files, folder_of, is_under};
 use crate::fleet::owners::Owner;
 use crate::fleet::{FileRef, ModelFile, Target, layout, secrets};
@@ -94,20 +96,25 @@ impl Performed {
                     .context(file.name().unwrap_or("the model"));
                 match replay {
                     None => error,
-                    Some(_) => Error { hints: Vec::new(), ..error }
-                        .asking_about(Path::root())
+                    Some(_) => error
+                        .without_hints()
+                        .caused_by(UndecidedRepair(Path::root()))
                         .hint("to leave the cell's file as it is: --keep .")
                         .hint("to let the commit win where they conflict: --overwrite ."),
                 }
             }
             Some(name) if old.contents.is_none() => Error::refused(format!("no file `{name}`"))
                 .hint(match replay {
-                    Some(_) => "put the file back, or to go on without it: --keep .",
-                    None => "to skip such cells, pass --if-present",
+                    Some(_) => Hint::Flag {
+                        purpose: "put the file back, or to go on without it",
+                        flag: "--keep .",
+                    },
+                    None => Hint::Flag { purpose: "to skip such cells", flag: "--if-present" },
                 }),
-            Some(_) if old.document.is_err() && replay.is_some() => {
-                error.hint("mend the file, or to leave it as it is: --keep .")
-            }
+            Some(_) if old.document.is_err() && replay.is_some() => error.hint(Hint::Flag {
+                purpose: "mend the file, or to leave it as it is",
+                flag: "--keep .",
+            }),
             Some(name) if old.document.is_ok() => error.context(name),
             _ => error,
         })?;
@@ -294,5 +301,6 @@ fn require_its_own(lens: &Lens<'_>, model: Option<&ModelFile>, part: &Part) -> R
         return Ok(());
     }
     Err(Error::refused(format!("{path} is no file of {}", lens.cell.name))
+        .caused_by(OwnFault)
         .hint("change it in an ordinary MR, or give it to the cell with `files` under [fleet]"))
 }

@@ -12,7 +12,7 @@ pub fn faults(world: &World, now: Timestamp) -> Vec<Fault> {
     let lost = freezes::in_force(world, None, now).filter_map(|(_, freeze)| {
         let ring = freeze.ring.as_ref().filter(|ring| world.config.ring(ring).is_err())?;
         let error = unknown_ring(&world.config, "a freeze", ring);
-        Some(Fault::UnknownRing(error.hint("or lift every freeze: ringctl unfreeze")))
+        Some(Fault::UnknownRing(error.offer("or lift every freeze", "unfreeze", "")))
     });
     world.faults.iter().cloned().chain(lost).collect()
 }

@@ -139,7 +139,7 @@ fn part(world: &World, after: &Fleet, file: &Committed) -> Result<Option<Part>> 
         Owner::File(name, own) => (name, FileRef::Named(own)),
         Owner::Shared(readers) => {
             if let Some(error) = shared::too_wide(world, path, &readers) {
-                return Err(goes_first(Error { hints: Vec::new(), ..error }));
+                return Err(goes_first(error.without_hints()));
             }
             let ring = readers.rings.first().map(|ring| world.config.ring_name(*ring).clone());
             return Ok(Some(Part {

@@ -13,7 +13,7 @@ use super::parts::{self, fields_of, fields_rewritten};
 use super::task::{Expansion, Lane, Operation, Skip, Task, Wave};
 use super::waiting::Waiting;
 use super::{ending, kind, substrings, undo};
-use crate::error::{Error, Result};
+use crate::error::{CommandLine, Error, Hint, Result};
 use crate::fleet::{Target, TargetId};
 use crate::state::{
     Action, Change, EndState, Entry, Field, FileWrite, Kind, Part, Pending, VisitState, World,
@@ -36,8 +36,12 @@ pub fn order(
         return Ok(waiting);
     };
     let never = |why: String| {
-        Err(Error::refused(format!("it was to come after {id}, which {why}"))
-            .hint(format!("`ringctl cancel {}`, and ask again without --after", change.id.short())))
+        Err(Error::refused(format!("it was to come after {id}, which {why}")).hint(
+            Hint::CommandThen {
+                line: CommandLine::new("cancel", change.id.short()),
+                then: "and ask again without --after",
+            },
+        ))
     };
     let ended = other.end_state();
     if let Some(state @ (EndState::Cancelled | EndState::Reverted)) = ended {

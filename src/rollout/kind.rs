@@ -4,7 +4,7 @@ use super::lens::Lens;
 use super::{parts, summary};
 use crate::config::AppName;
 use crate::document::{Applied, Document, Edit, Edits, Extent, File, Path, Place, Source, Write};
-use crate::error::{Error, Result};
+use crate::error::{Error, Hint, Result};
 use crate::fleet::FileRef;
 use crate::request::update_command;
 use crate::state::{Action, Change, Field, Intent, Kind, Part, Update, World};
@@ -134,7 +134,9 @@ pub fn classify(world: &World, intent: &Intent, update: &Update) -> Result<Kind>
         update_command(&Intent { key, ..intent.clone() }, &own)
     });
     Err(match commands {
-        [Some(one), Some(other)] => error.hints([one, other]),
+        [Some(one), Some(other)] => {
+            error.hints([one, other].map(|line| Hint::Command { purpose: String::new(), line }))
+        }
         _ => error
             .hint("copy the deployment fields in one change with --copy, and the rest in another"),
     })

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::perform::FileEdit;
+use super::problems::OwnFault;
 use super::task::{Operation, Task, Wave};
 use super::{pins, selectors};
 use crate::config::pattern::{Match, Search};
@@ -128,6 +129,7 @@ pub fn refuse_twin(world: &World, cell: &Target) -> Result<()> {
         Some(twin) => {
             let path = twin.path().unwrap_or_default();
             Err(Error::refused(format!("there is already a cell {} at {path}", twin.name.cell))
+                .caused_by(OwnFault)
                 .hint("choose another name"))
         }
         None => Ok(()),

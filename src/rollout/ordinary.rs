@@ -127,10 +127,9 @@ impl Assessment {
         let strays = after.fleet.strays.iter().filter(|stray| !world.fleet.strays.contains(stray));
         self.found.warnings.extend(strays.cloned());
         if !self.cells.is_empty() {
-            let older = world.fleet.shared_values();
-            let twins =
-                after.fleet.shared_values().into_iter().filter(|twins| !older.contains(twins));
-            self.found.errors.extend(twins.map(|(_, error)| error));
+            let older = world.fleet.duplicates();
+            let twins = after.fleet.duplicates().into_iter().filter(|twins| !older.contains(twins));
+            self.found.errors.extend(twins.map(|twins| twins.error()));
         }
         Ok(())
     }

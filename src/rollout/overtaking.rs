@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::lens::Lens;
 use super::{parts, substrings};
 use crate::document::{Edit, Relation};
-use crate::error::Error;
+use crate::error::{CommandLine, Error, Hint};
 use crate::state::{Change, ChangeId, Entry, Field, Part, VisitState, World};
 
 /// How much of a change has been written on a cell by younger ones.
@@ -118,10 +118,10 @@ pub fn collision(change: &Change, younger: &Entry) -> Error {
         ),
         None => format!("the younger {other} has written `{path}`, but not the rest of {own}"),
     };
-    Error::refused(message).hint(format!(
-        "`ringctl cancel {}`, then ask again for the edits still wanted",
-        own.short()
-    ))
+    Error::refused(message).hint(Hint::CommandThen {
+        line: CommandLine::new("cancel", own.short()),
+        then: "then ask again for the edits still wanted",
+    })
 }
 
 /// The younger change that stands in this one's place, if that is so on every cell that it has passed.

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::lens::Lens;
+use super::repairs::UndecidedRepair;
 use super::task::{Operation, Task};
 use super::{bans, hand_edits, kind, membership, repairs, selectors};
 use crate::config::Config;
 use crate::document::{Document, Edited, Edits, Path, Place};
-use crate::error::{Error, Result};
+use crate::error::{Error, Hint, Result};
 use crate::fleet::files::Bytes;
 use crate::fleet::{FileRef, Target};
 use crate::parallel::in_parallel;
@@ -109,9 +110,13 @@ pub fn perform(lens: &Lens<'_>, change: &Change, task: &Task) -> Result<Performe
                 &replay.parts,
                 Some(replay),
             );
-            edited.map_err(|error| match error.question {
+            edited.map_err(|error| match error.source_as::<UndecidedRepair>() {
                 Some(_) => error,
-                None if error.hints.iter().any(|hint| hint.contains("--keep")) => {
+                None if error
+                    .hints
+                    .iter()
+                    .any(|hint| matches!(hint, Hint::Flag { flag: "--keep .", .. })) =>
+                {
                     error.context(format!("replaying {}", replay.change.id))
                 }
                 None => error.context(format!("replaying {}", replay.change.id)).hint(

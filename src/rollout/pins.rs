@@ -132,8 +132,11 @@ pub fn hold_back(lens: &Lens<'_>, undo: &Undo) -> bool {
 pub fn refusal<'a>(cell: &CellName, pins: impl Iterator<Item = &'a Pin>) -> Option<Error> {
     let pinned: Vec<_> = pins.map(Pin::what).collect();
     (!pinned.is_empty()).then(|| {
-        Error::refused(format!("{cell} has {} pinned", names(&pinned)))
-            .hint(format!("to let it go first: ringctl unpin {}", quote(cell)))
+        Error::refused(format!("{cell} has {} pinned", names(&pinned))).offer(
+            "to let it go first",
+            "unpin",
+            quote(cell),
+        )
     })
 }
 
@@ -161,7 +164,7 @@ pub fn lift(tx: &mut Transaction, Unpin { cell, apps, paths, of, .. }: &Unpin) -
                     "it has {} pinned",
                     names(&Vec::from_iter(held.iter().map(|pin| pin.what())))
                 ))
-                .hint(format!("to lift all of that: ringctl unpin {}", quote(cell))),
+                .offer("to lift all of that", "unpin", quote(cell)),
         });
     }
     edit(tx, |id, pin| (!is_meant(&pin) || of.as_ref().is_some_and(|of| of != id)).then_some(pin));

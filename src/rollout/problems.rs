@@ -12,6 +12,11 @@ use crate::words::{count, names};
 #[derive(Clone, Debug, Default)]
 pub struct Problems(BTreeMap<(usize, String), (Error, Vec<TargetId>)>);
 
+/// The source of an error whose message names its target already, so that folding need not.
+#[derive(Debug, thiserror::Error)]
+#[error("the message names its target")]
+pub struct OwnFault;
+
 impl Problems {
     pub fn add(&mut self, cell: &Target, error: Error) {
         self.0
@@ -34,7 +39,7 @@ impl Problems {
             let mut error = error.clone();
             let ring = config.ring_name(*ring);
             error.message = match &cells[..] {
-                [cell] if error.message.split(' ').any(|word| word == &**cell) => error.message,
+                [cell] if error.source_as::<OwnFault>().is_some() => error.message,
                 [cell] => format!("{} in {cell} of ring {ring}", error.message),
                 _ => format!(
                     "{} in {} of ring {ring} ({})",

@@ -51,9 +51,11 @@ pub fn spell_out(world: &World, change: &Change, asked: &Promotion) -> Result<Pr
             Some(cell) => {
                 error.hint(format!("it has failed on {cell}")).hints(ways_out(world, change, cell))
             }
-            None => error
-                .hint(format!("see what it waits for: ringctl show {short}"))
-                .hint(format!("to end a wait: ringctl promote {short} --now")),
+            None => error.offer("see what it waits for", "show", &short).offer(
+                "to end a wait",
+                "promote",
+                format!("{short} --now"),
+            ),
         });
     }
     Ok(promotion)
@@ -173,7 +175,7 @@ fn widen(
         if tier < lowest && reach == old {
             let message =
                 format!("{short} reaches tier {lowest} already, and promotion only widens");
-            return Err(Error::refused(message).hint(format!("to hold it: ringctl pause {short}")));
+            return Err(Error::refused(message).offer("to hold it", "pause", &short));
         }
         reach.values_mut().for_each(|own| *own = tier.max(*own));
         did.extend((tier > lowest).then(|| format!("raised to tier {tier}")));

@@ -247,12 +247,17 @@ pub fn settle_conflict(
     }
 }
 
+/// Why a replay stops where a person must say `--keep` or `--overwrite` for this path.
+#[derive(Debug, thiserror::Error)]
+#[error("nobody has decided about the repair to `{0}`")]
+pub struct UndecidedRepair(pub Path);
+
 fn undecided(lens: &Lens<'_>, change: &Change, repair: &Place) -> Error {
     let (cell, path) = (quote(&lens.cell.name.cell), quote(&repair.path.to_string()));
     Error::refused(format!("{} would overwrite the repair to `{}`", change.id, repair.path))
-        .asking_about(&repair.path)
+        .caused_by(UndecidedRepair(repair.path.clone()))
         .hint(format!("to keep the repair: --keep {path}"))
-        .hint(format!("to drop it: ringctl restore {cell} --overwrite {path}"))
+        .offer("to drop it", "restore", format!("{cell} --overwrite {path}"))
 }
 
 /// What the file would be without the repairs that outlast this edit.

@@ -3,6 +3,7 @@
 use toml_edit::{Array, DocumentMut, Item};
 
 use super::perform::FileEdit;
+use super::problems::OwnFault;
 use crate::config::Config;
 use crate::config::ring::Ring;
 use crate::document::{Document, Edit, Edits, Typing};
@@ -44,11 +45,11 @@ pub fn config(
     }
     let refused = || {
         let name = world.config.ring_name(ring);
-        Error::refused(format!("{file} would not put {} in ring {name}", target.name.cell)).hint(
-            format!(
+        Error::refused(format!("{file} would not put {} in ring {name}", target.name.cell))
+            .caused_by(OwnFault)
+            .hint(format!(
                 "make the `cells`, `where` and `except` of ring {name} take it in, then ask again"
-            ),
-        )
+            ))
     };
     let before = world.fleet.files.require(file)?;
     let text = String::from_utf8_lossy(&before);

@@ -8,11 +8,12 @@ use super::left_out::{chosen, is_absent, is_out_of_reach, objection, selects};
 use super::lens::Lens;
 use super::observed::Observed;
 use super::overtaking::{Overtaken, overtaken};
+use super::problems::OwnFault;
 use super::task::{Operation, Reader, Skip, Task, Wave};
 use super::waiting::Waiting;
 use super::{hand_edits, parts, pins};
 use crate::config::Tier;
-use crate::error::{Error, Result};
+use crate::error::{CommandLine, Error, Hint, Result};
 use crate::fleet::files::Files;
 use crate::fleet::owners::Readers;
 use crate::fleet::{CellName, Target, TargetId};
@@ -211,7 +212,7 @@ impl Group<'_> {
                             target.name
                         );
                         let hint = format!("ask again with --file {}", quote(&file.readers.name));
-                        return Err(Error::refused(message).hint(hint));
+                        return Err(Error::refused(message).caused_by(OwnFault).hint(hint));
                     }
                     share.shared.extend((!is_absent(&share.lens, part)?).then(|| part.clone()));
                 }
@@ -277,10 +278,10 @@ impl Group<'_> {
                     "a part of {}, but not the rest, has been written since",
                     change.id
                 ))
-                .hint(format!(
-                    "`ringctl cancel {}`, then ask again for the edits still wanted",
-                    change.id.short()
-                )),
+                .hint(Hint::CommandThen {
+                    line: CommandLine::new("cancel", change.id.short()),
+                    then: "then ask again for the edits still wanted",
+                }),
             ))),
         }
     }

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::promote::{promote, spell_out};
 use super::{ending, jobs, repairs, summary};
-use crate::error::{Error, Result};
+use crate::error::{Error, Hint, Result};
 use crate::fleet::TargetId;
 use crate::request::{Actor, Steer, Via, quote};
 use crate::state::{
@@ -107,16 +107,16 @@ fn allows(world: &World, change: &Change, steer: &Steer) -> Result<()> {
     {
         let by = id.short();
         return Err(Error::refused(format!("{short} has its revert {by} in review at {url}"))
-            .hint(format!("have that approved, or give it up: ringctl cancel {by}")));
+            .offer("have that approved, or give it up", "cancel", &by));
     }
     if change.is_unmerged() {
         allowed_before_the_merge(&change.id, steer)?;
     }
     match steer {
-        Steer::Retry if change.progress.failures.is_empty() => {
-            Err(Error::refused(format!("{short} has not failed"))
-                .hint(format!("see what it waits for: ringctl show {short}")))
-        }
+        Steer::Retry if change.progress.failures.is_empty() => Err(Error::refused(format!(
+            "{short} has not failed"
+        ))
+        .offer("see what it waits for", "show", &short)),
         Steer::Cancel => refuse_while_pending(world, change),
         _ => Ok(()),
     }
@@ -156,25 +156,23 @@ fn refuse_while_pending(world: &World, change: &Change) -> Result<()> {
 }
 
 /// What a person can do about a change that has stopped on this cell. Each would be accepted.
-pub fn ways_out(world: &World, change: &Change, cell: &TargetId) -> Vec<String> {
+pub fn ways_out(world: &World, change: &Change, cell: &TargetId) -> Vec<Hint> {
     let short = change.id.short();
     if let Some(revert) = world.reverts_in_review.get(&change.id) {
-        return vec![format!("its revert is in review: ringctl show {}", revert.id.short())];
+        return vec![Hint::command("its revert is in review", "show", revert.id.short())];
     }
     let go_on = match (change.progress.failures.is_empty(), change.progress.paused) {
-        (false, _) => format!("once the cause is mended: ringctl retry {short}"),
-        (true, Some(_)) => format!("finish it there: ringctl resume {short}"),
-        (true, None) => "finish it there: ringctl run".to_owned(),
+        (false, _) => Hint::command("once the cause is mended", "retry", short),
+        (true, Some(_)) => Hint::command("finish it there", "resume", short),
+        (true, None) => Hint::command("finish it there", "run", ""),
     };
     let take_back =
-        change.action().is_revertible().then(|| format!("to take it back: ringctl revert {short}"));
+        change.action().is_revertible().then(|| Hint::command("to take it back", "revert", short));
     let set_aside = match world.quarantines.contains_key(&cell.cell) {
-        true => format!("to give it up: ringctl cancel {short}"),
+        true => Hint::command("to give it up", "cancel", short),
         false => {
-            format!(
-                "to go on without the cell: ringctl quarantine {} --reason TEXT",
-                quote(&cell.cell)
-            )
+            let rest = format!("{} --reason TEXT", quote(&cell.cell));
+            Hint::command("to go on without the cell", "quarantine", rest)
         }
     };
     [go_on].into_iter().chain(take_back).chain([set_aside]).collect()

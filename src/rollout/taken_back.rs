@@ -10,17 +10,11 @@ use crate::error::Result;
 use crate::fleet::files::Files;
 use crate::state::stored::decode;
 use crate::state::{
-    Change, ChangeId, EventKind, KnownFiles, Progress, Reconciling, Stored, Transaction, World,
+    Change, ChangeId, EventKind, KnownFiles, Pause, Progress, Reconciling, Stored, Transaction,
+    World,
 };
 
 pub const REASON: &str = "its progress was taken back by hand";
-
-/// Whether this is why the change is paused.
-pub fn has_paused(change: &Change) -> bool {
-    let pause = change.progress.events.iter().rfind(|event| event.action == EventKind::Pause);
-    change.progress.paused.is_some()
-        && pause.is_some_and(|it| it.actor == ENGINE && it.reason.as_deref() == Some(REASON))
-}
 
 /// Compares the records with the `recorded` files, which are main as ringctl last left it. Doing
 /// so a second time changes nothing.
@@ -60,6 +54,7 @@ fn pause(tx: &mut Transaction, id: &ChangeId, recorded: Progress) -> Result<()> 
     progress.comments.extend(recorded.comments);
     progress.events = recorded.events;
     progress.pause();
+    progress.paused = Some(Pause { is_taken_back: true, ..Pause::default() });
     change.note(now, ENGINE, EventKind::Pause, Some(REASON.into()));
     Ok(())
 }

@@ -6,7 +6,7 @@ use super::perform::Performed;
 use super::task::Operation;
 use crate::document::Place;
 use crate::error::{Error, Result};
-use crate::fleet::{Fleet, Target, on_cell};
+use crate::fleet::{Duplicate, Fleet, Target, on_cell};
 use crate::request::quote;
 use crate::state::{FileWrite, World};
 
@@ -24,8 +24,11 @@ fn keep_cells(world: &World, work: &[Performed]) -> Result<()> {
         let edited = on_cell(&after, cell).filter_map(|(_, own)| own.as_ref());
         let others = world.fleet.on(cell).filter(|own| !after.contains_key(&own.name));
         if edited.chain(others.map(|own| &**own)).all(|own| own.file.is_none()) {
-            return Err(Error::refused(format!("this would take the last app off {cell}"))
-                .hint(format!("to remove the cell: ringctl cell remove {}", quote(cell))));
+            return Err(Error::refused(format!("this would take the last app off {cell}")).offer(
+                "to remove the cell",
+                "cell remove",
+                quote(cell),
+            ));
         }
     }
     Ok(())
@@ -50,11 +53,10 @@ fn keep_unique(world: &World, work: &[Performed]) -> Result<()> {
     }
     let mut fleet = Fleet::clone(&world.fleet);
     touched.into_iter().for_each(|cell| fleet.put(cell.clone()));
-    let older = world.fleet.shared_values();
-    let is_new = |shared: &(Vec<_>, Error)| {
-        !older.iter().any(|old| {
-            old.1.hints == shared.1.hints && shared.0.iter().all(|cell| old.0.contains(cell))
-        })
+    let older = world.fleet.duplicates();
+    let is_new = |new: &Duplicate| {
+        let is_within = |old: &Duplicate| new.holders.iter().all(|name| old.holders.contains(name));
+        !older.iter().any(|old| old.field == new.field && is_within(old))
     };
-    fleet.shared_values().into_iter().find(is_new).map_or(Ok(()), |(_, error)| Err(error))
+    fleet.duplicates().into_iter().find(is_new).map_or(Ok(()), |new| Err(new.error()))
 }

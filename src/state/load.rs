@@ -13,7 +13,7 @@ use super::{
 };
 use crate::config::Config;
 use crate::config::pattern::Match;
-use crate::error::{Error, Exit, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::fleet::files::{Files, Overlay};
 use crate::fleet::schema::Schemas;
 use crate::fleet::{CellName, Fleet, ModelFile, Spelling, Target, TargetId, layout, secrets};
@@ -99,8 +99,8 @@ impl Loader<'_> {
         match read(self.files, path) {
             // People write intents, and can mistype the format. Only a later ringctl writes the rest.
             Err(error)
-                if error.exit == Exit::Refused
-                    || (error.exit == Exit::Usage && path.ends_with(".yaml")) =>
+                if error.kind == ErrorKind::Refused
+                    || (error.kind == ErrorKind::Usage && path.ends_with(".yaml")) =>
             {
                 let error = secrets::without_source(self.config, error);
                 self.faults.push(Fault::Damaged { path: path.to_owned(), error });

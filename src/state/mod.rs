@@ -20,8 +20,7 @@ mod update;
 mod world;
 mod writes;
 
-pub use action::Unpin;
-pub use action::{Action, CatchUp, Kind, Merge, Revert};
+pub use action::{Action, CatchUp, Kind, Merge, Revert, Unpin};
 pub use by_target::ByTarget;
 pub use change::{Change, Reach};
 pub use event::{EventKind, LogEvent};
@@ -30,14 +29,12 @@ pub use intent::{Intent, IntentFormat, Priority};
 pub use known::{KnownFiles, KnownValues, Reconciling};
 pub use ledger::{Ancestor, Attempt, Entry, Field, FileWrite, Ledger, Pending, Replacement, Turn};
 pub use part::{Part, Parts};
-pub use progress::Awaited;
 pub use progress::{
-    EndState, Ending, Failure, Pause, Progress, Review, ReviewState, Sickness, Stages, Timers,
-    Visit, VisitState,
+    Awaited, EndState, Ending, Failure, Pause, Progress, Review, ReviewState, Sickness, Stages,
+    Timers, Visit, VisitState,
 };
 pub use ring_names::unknown_ring;
-pub use stops::{Ban, Pin, Stop};
-pub use stops::{Baseline, Freeze, Quarantine, SetAside};
+pub use stops::{Ban, Baseline, Freeze, Pin, Quarantine, SetAside, Stop};
 pub use transaction::{FileChange, Transaction};
 pub use update::Update;
 pub use world::{Fault, RevertInReview, Stored, World, merge_request_number};

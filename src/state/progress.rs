@@ -112,6 +112,9 @@ pub enum ReviewState {
 pub struct Pause {
     /// The last step that a person has let run.
     pub through_step: u32,
+    /// The engine has paused it, because someone took its records back with git.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_taken_back: bool,
 }
 
 /// Both start when a step ends. Which one counts depends on where the next step is.

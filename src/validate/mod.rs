@@ -10,7 +10,7 @@ use std::time::Duration;
 use self::complaint::Complaint;
 pub use self::scripts::Scripts;
 use crate::config::Config;
-use crate::error::{Error, Exit, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::fleet::Fleet;
 use crate::fleet::files::Bytes;
 use crate::mask::Mask;
@@ -95,7 +95,7 @@ impl Validator<'_> {
         let output = capture(command, TIMEOUT, self.cancel).map_err(|error| {
             let error = error
                 .context(format!("the validator `{}`", self.argv.join(" ")))
-                .with_exit(Exit::Usage);
+                .with_kind(ErrorKind::Usage);
             error.hint(MEND)
         })?;
         let said = format!("{}\n{}", output.stdout, output.stderr);

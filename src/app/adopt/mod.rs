@@ -121,8 +121,11 @@ fn draft<'a>(
     let mut named_apps = BTreeSet::new();
     let models = if answers.models.is_empty() {
         let choice = candidates::choose(files, paths, &repository.commits).ok_or_else(|| {
-            Error::usage("found no JSON, YAML, TOML or HCL files that look like a fleet")
-                .hint("say where the models are: ringctl init --models 'rings/{ring}/{cell}.json'")
+            Error::usage("found no JSON, YAML, TOML or HCL files that look like a fleet").offer(
+                "say where the models are",
+                "init",
+                "--models 'rings/{ring}/{cell}.json'",
+            )
         })?;
         if !answers.accepts_models {
             guesses.extend(choice.guess);

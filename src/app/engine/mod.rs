@@ -15,7 +15,7 @@ use self::seat::Seat;
 pub use self::seat::last_run;
 use self::turn::Engine;
 use super::Session;
-use crate::error::{Error, Exit, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::process::Cancel;
 use crate::report::terminal;
 
@@ -59,7 +59,7 @@ pub fn await_session(options: &super::Options) -> Result<Session> {
     let mut trouble = Trouble::default();
     loop {
         match Session::open(options) {
-            Err(error) if error.exit != Exit::Usage => trouble.tell(&error),
+            Err(error) if error.kind != ErrorKind::Usage => trouble.tell(&error),
             opened => return opened,
         }
         std::thread::sleep(REOPEN);

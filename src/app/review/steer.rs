@@ -45,7 +45,7 @@ pub fn steer(
         link.forge.close(review.number)?;
         return Ok(submitted);
     }
-    let comment = post(link, review.number, &steer.comment(), message)?;
+    let comment = post(link, review.number, steer, message)?;
     if change.is_unmerged() {
         return Ok(submitted);
     }
@@ -78,12 +78,13 @@ pub fn steer(
 }
 
 /// Returns the comment's id. One whose answer was lost is found, and not posted twice.
-fn post(link: &Link, number: u64, command: &str, message: Option<&str>) -> Result<u64> {
+fn post(link: &Link, number: u64, steer: &Steer, message: Option<&str>) -> Result<u64> {
+    let command = steer.comment();
     // As code, a reason mentions nobody.
-    let mut body = if command.contains("--override-freeze") {
+    let mut body = if matches!(steer, Steer::Promote(asked) if asked.override_freeze.is_some()) {
         format!("`{}`", command.replace('`', ""))
     } else {
-        command.to_owned()
+        command
     };
     body.extend(message.map(|message| format!("\n{}", fence("text", message).trim_end())));
     let last = link.forge.comments(number)?.last().map(|comment| comment.id);

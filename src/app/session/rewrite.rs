@@ -65,9 +65,7 @@ impl Session {
                     .hint(format!(
                         "to undo the rewrite, merge {last:.10} back from a clone that has it"
                     ))
-                    .hint(
-                        "or set again each stop that is still needed, and then: ringctl unfreeze",
-                    ),
+                    .offer("or set again each stop that is still needed, and then", "unfreeze", ""),
             );
             let (format, by) = (Default::default(), ENGINE.into());
             let freeze = Freeze {

@@ -73,10 +73,10 @@ pub fn work_tree(options: &Options, typed: &[PathBuf]) -> Result<Validated> {
             Err(error) => findings.errors.push(error),
         }
     }
-    let shared = world.fleet.shared_values().into_iter();
+    let shared = world.fleet.duplicates().into_iter();
     let shared =
-        shared.filter(|(names, _)| cells.iter().any(|(cell, _)| names.contains(&cell.name)));
-    findings.errors.extend(shared.map(|(_, error)| error));
+        shared.filter(|twins| cells.iter().any(|(cell, _)| twins.holders.contains(&cell.name)));
+    findings.errors.extend(shared.map(|twins| twins.error()));
     if chosen.is_empty() {
         findings.errors.extend(world.fleet.strays.iter().cloned());
         findings.errors.extend(world.fleet.require_a_cell().err());

@@ -14,7 +14,7 @@ use super::splice::Splice;
 use super::tree::{Kind, Slot, Style, View};
 use super::write::Hunk;
 use super::{Document, Edit, Edits, Path, Place, Write};
-use crate::error::{Error, Result};
+use crate::error::{Error, Hint, Result};
 
 #[derive(Clone, Debug)]
 pub struct Edited {
@@ -228,7 +228,11 @@ impl Editor<'_> {
             _ => return Err(trail.into()),
         }
         if !self.edits.create && trail.found().is_none() {
-            return Err(Stop::Absent(trail.missing().hint("to add a new field, pass --create")));
+            return Err(Stop::Absent(
+                trail
+                    .missing()
+                    .hint(Hint::Flag { purpose: "to add a new field", flag: "--create" }),
+            ));
         }
         warnings::require_no_dotted_key(trail)?;
         self.warn(warnings::other_case(trail));

@@ -6,7 +6,7 @@ use crate::document::lookup::Trail;
 use crate::document::path::Segment;
 use crate::document::tree::{Rival, View};
 use crate::document::{Format, Path, Typing};
-use crate::error::{Error, Result};
+use crate::error::{Error, Hint, Result};
 
 pub fn lost_to_merge(trail: &Trail) -> Option<String> {
     let depth =
@@ -51,7 +51,7 @@ pub fn require_no_dotted_key(trail: &Trail) -> Result<()> {
         return Err(Error::refused(format!(
             "`{path}` would build maps beside a key with a dot in it"
         ))
-        .hint(format!("did you mean `{dotted}`?")));
+        .hint(Hint::DidYouMean(dotted.to_string())));
     }
     let above = trail.rest().split_last().map_or(&[][..], |(_, above)| above);
     if above.iter().any(|segment| matches!(segment, Segment::Key(key) if key.ends_with('\\'))) {

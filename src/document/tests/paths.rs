@@ -6,7 +6,7 @@ use super::generate::pick;
 use super::{parse, path};
 use crate::document::Relation::{Above, Apart, Below, Same};
 use crate::document::{DocSelector, Path, Place};
-use crate::error::Exit;
+use crate::error::ErrorKind;
 
 #[test]
 fn whatever_parses_prints_as_text_that_parses_to_the_same() {
@@ -46,7 +46,7 @@ fn whatever_parses_prints_as_text_that_parses_to_the_same() {
                 valid += 1;
                 assert_eq!(parsed.to_string().parse(), Ok(parsed), "{text:?}");
             }
-            Err(error) => assert_eq!(error.exit, Exit::Usage),
+            Err(error) => assert_eq!(error.kind, ErrorKind::Usage),
         }
         if let Ok(selector) = text.parse::<DocSelector>() {
             assert_eq!(selector.to_string().parse(), Ok(selector), "{text:?}");

@@ -111,7 +111,7 @@ fn a_refusal_names_neither_the_file_nor_a_value() {
     for change in [set("s.x", "1"), set("n", "x"), set("l[k=z].k", "1"), append("s", "x"), replace]
     {
         let error = document.apply(&Edits { list: vec![change], ..Edits::default() }).unwrap_err();
-        let text = error.with_hints();
+        let text = error.into_serde();
         assert!(!["cell", "hunter2", "424242"].iter().any(|it| text.contains(it)), "{text}");
     }
 }

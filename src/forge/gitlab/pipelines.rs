@@ -7,7 +7,7 @@ use super::wire::Pipeline;
 use crate::error::{Error, Result};
 use crate::forge::api::Api;
 use crate::forge::{Order, Pipelines, Run, RunState, Started};
-use crate::http::Method;
+use crate::http::{Method, Refusal};
 
 pub struct ProjectPipelines {
     pub project: Api,
@@ -29,7 +29,11 @@ impl Pipelines for ProjectPipelines {
         }
         let create = self.project.at("pipeline");
         create.started(create.send(Method::POST, &body), "id").map_err(|error| {
-            match error.message.contains("pipeline variables") {
+            // GitLab gives this refusal no code of its own.
+            match error
+                .source_as()
+                .is_some_and(|it: &Refusal| it.said.contains("pipeline variables"))
+            {
                 true => {
                     error.hint("the project forbids pipeline variables; give the stage `inputs`")
                 }

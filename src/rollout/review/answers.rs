@@ -181,7 +181,6 @@ fn why(comment: &Comment, error: &Error) -> String {
 }
 
 fn in_words(error: &Error) -> String {
-    let parts: Vec<&str> =
-        [&error.message].into_iter().chain(&error.hints).map(|part| &**part).collect();
+    let parts: Vec<_> = [error.message.clone()].into_iter().chain(error.hint_texts()).collect();
     parts.join("; ").chars().take(LONGEST_REASON).collect()
 }
