@@ -1,6 +1,5 @@
 //! ringctl rolls changes across a fleet of cells whose configuration lives in git.
 
-mod app;
 mod check;
 mod cli;
 mod config;
@@ -11,6 +10,7 @@ mod error;
 mod fleet;
 mod forge;
 mod git;
+mod health;
 mod http;
 mod mask;
 mod notify;
@@ -19,6 +19,9 @@ mod process;
 mod report;
 mod request;
 mod rollout;
+mod service;
+#[cfg(test)]
+mod simulator;
 mod stage;
 mod state;
 mod validate;

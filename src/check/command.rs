@@ -6,9 +6,9 @@ use super::{Look, Sensor};
 use crate::config::check::Check;
 use crate::config::template::Template;
 use crate::error::Result;
+use crate::health::conditions::Conditions;
+use crate::health::fill::{Invocation, Scope};
 use crate::process;
-use crate::rollout::health::conditions::Conditions;
-use crate::rollout::health::fill::{Invocation, Scope};
 use crate::stage::{Site, Subject};
 
 pub struct Program<'a> {

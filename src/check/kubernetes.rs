@@ -8,10 +8,11 @@ use super::{LONGEST_REQUEST, Look, Sensor, on_one_line, recently};
 use crate::config::check::{Check, Kubernetes};
 use crate::config::duration;
 use crate::error::{Error, ErrorKind, Result};
-use crate::process::{self, Captured};
-use crate::rollout::health::conditions::Conditions;
-use crate::rollout::health::fill::Scope;
-use crate::rollout::health::{Verdict, kubernetes as convention};
+use crate::health::conditions::Conditions;
+use crate::health::fill::Scope;
+use crate::health::{Verdict, kubernetes};
+use crate::process;
+use crate::process::Captured;
 use crate::stage::{Site, Subject};
 
 const PREFLIGHT_LIMIT: Duration = Duration::from_secs(10);
@@ -48,7 +49,7 @@ impl<'a> Object<'a> {
         }
         let mut configured = Conditions::of(check, scope)?;
         if source.conditions {
-            configured.extend(convention::usual_conditions()?);
+            configured.extend(kubernetes::usual_conditions()?);
         }
         let name = source.name.as_ref().map(|name| filled("name", name)).transpose()?;
         Ok(Self {
@@ -106,7 +107,7 @@ impl<'a> Object<'a> {
         let mut terms = Terms { conditions: self.configured.clone(), timeout: self.check.timeout };
         if terms.conditions.success.is_empty() {
             let definition = self.definition(limit, site)?;
-            terms.conditions.extend(convention::annotated_conditions(&definition)?);
+            terms.conditions.extend(kubernetes::annotated_conditions(&definition)?);
         }
         if terms.conditions.is_empty() {
             return Err(self.without_conditions());
@@ -115,7 +116,7 @@ impl<'a> Object<'a> {
         if terms.timeout.is_none()
             && let Ok(definition) = self.definition(limit, site)
         {
-            terms.timeout = convention::kind_timeout(&definition)?;
+            terms.timeout = kubernetes::kind_timeout(&definition)?;
         }
         Ok(terms)
     }
@@ -124,7 +125,7 @@ impl<'a> Object<'a> {
         Error::usage(format!(
             "nothing says when `{}` is healthy: the check has no conditions, and no CRD's annotation {} gives any",
             self.resource,
-            convention::CONDITIONS
+            kubernetes::CONDITIONS
         ))
         .hint("for a kind with a Ready condition, add to `kubernetes`: conditions = true")
         .hint(r#"or add to the check: success_conditions = [{ path = "$.status.phase", value = "Running" }]"#)
@@ -135,11 +136,11 @@ impl<'a> Object<'a> {
         let object = self.get(&self.resource, &self.name, limit, site)?;
         let what = format!("{}/{}", self.resource, self.name);
         let mut look = Look::new(Verdict::Healthy, "");
-        look.timeout = convention::instance_timeout(&object)?.or(timeout);
+        look.timeout = kubernetes::instance_timeout(&object)?.or(timeout);
         if object.is_null() {
             look.verdict = Verdict::Undecided(format!("{what} does not exist"));
         } else {
-            look.verdict = convention::judge(&conditions, &object, self.current_only);
+            look.verdict = kubernetes::judge(&conditions, &object, self.current_only);
             look.output = object.get("status").map(Value::to_string).unwrap_or_default();
         }
         Ok(look)

@@ -14,8 +14,8 @@ use crate::config::check::{Check, DEFAULT_TIMEOUT, Source};
 use crate::config::duration;
 use crate::document::Document;
 use crate::error::{Error, Result};
-use crate::rollout::health::Verdict;
-use crate::rollout::health::fill::Scope;
+use crate::health::Verdict;
+use crate::health::fill::Scope;
 use crate::stage::{Outcome, Site, Subject, log};
 
 /// Even the look at the deadline gets this long to answer.

@@ -10,10 +10,10 @@ use super::{LONGEST_REQUEST, Look, SHORTEST_LOOK, Sensor, recently};
 use crate::config::check::{Check, Prometheus};
 use crate::config::template::Template;
 use crate::error::{Error, Result};
+use crate::health::conditions::Conditions;
+use crate::health::fill::Scope;
+use crate::health::{Verdict, prometheus};
 use crate::http::{Client, Method, Reply, Secret, StatusCode};
-use crate::rollout::health::conditions::Conditions;
-use crate::rollout::health::fill::Scope;
-use crate::rollout::health::{Verdict, prometheus};
 use crate::stage::Site;
 
 struct Endpoint {

@@ -4,9 +4,6 @@ use jiff::{Timestamp, ZonedDateTime};
 use serde_json::json;
 
 use super::{Global, ask, preview};
-use crate::app::review::lookup;
-use crate::app::submit::{self, Submitted};
-use crate::app::{Session, validation};
 use crate::error::{CommandLine, Error, Hint, Result};
 use crate::report::preview::PreviewReport;
 use crate::report::terminal;
@@ -15,6 +12,9 @@ use crate::request::Request;
 use crate::request::when::When;
 use crate::rollout::decide::decide;
 use crate::rollout::{review, summary};
+use crate::service::review::lookup;
+use crate::service::submit::Submitted;
+use crate::service::{Session, submit, validation};
 use crate::state::{Action, Intent, Priority, World};
 
 #[derive(clap::Args)]

@@ -2,13 +2,13 @@
 
 use super::author::{Asking, Writing, author};
 use super::{Global, ask};
-use crate::app::Session;
 use crate::document::Path;
 use crate::error::Result;
 use crate::report::apps::targets;
 use crate::report::terminal;
 use crate::report::words::clean;
-use crate::rollout::bans;
+use crate::rollout::stops::bans;
+use crate::service::Session;
 use crate::state::{Action, Ban, Intent};
 
 #[derive(clap::Args)]

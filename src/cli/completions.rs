@@ -4,17 +4,18 @@ use std::ffi::OsStr;
 use std::path::PathBuf;
 
 use clap::{Arg, Command, CommandFactory, ValueEnum};
-use clap_complete::env::{self, CompleteEnv, EnvCompleter};
-use clap_complete::{ArgValueCompleter, CompletionCandidate};
+use clap_complete::env::{CompleteEnv, EnvCompleter};
+use clap_complete::{ArgValueCompleter, CompletionCandidate, env};
 use serde_json::json;
 
 use super::{Cli, Global, usage};
-use crate::app::{Options, Session};
 use crate::error::{Error, Result};
-use crate::report::terminal::{self, Verbosity};
+use crate::report::terminal;
+use crate::report::terminal::Verbosity;
 use crate::report::words::clean;
 use crate::request::quote;
 use crate::rollout::summary;
+use crate::service::{Options, Session};
 use crate::state::World;
 
 /// Set by the scripts, to the name of their shell.

@@ -6,10 +6,10 @@ use std::process::{Command, Stdio};
 use console::{StyledObject, style};
 
 use super::{Format, Global};
-use crate::app::demo::Example;
 use crate::error::{Error, Result};
 use crate::report::terminal;
 use crate::request::quote;
+use crate::service::setup::demo::Example;
 use crate::state::ChangeId;
 
 #[derive(clap::Args)]

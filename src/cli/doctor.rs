@@ -3,9 +3,9 @@
 use serde_json::json;
 
 use super::Global;
-use crate::app::doctor;
 use crate::error::{Error, Result};
 use crate::report::doctor::{Finding, Level};
+use crate::service::setup::doctor;
 use crate::words::count;
 
 pub fn run(global: &Global) -> Result<()> {

@@ -7,7 +7,7 @@ use super::only_apps::OnlyApps;
 use crate::error::{Error, Result};
 use crate::report::drift::DriftReport;
 use crate::report::terminal;
-use crate::rollout::drift::drift;
+use crate::rollout::query::drift::drift;
 use crate::words::count;
 
 pub fn run(global: &Global, apps: &OnlyApps) -> Result<()> {

@@ -1,18 +1,18 @@
 //! `ringctl edit`: edits one file in place. It needs no repository.
 
-use std::fs;
-use std::io::{self, Write as _};
+use std::io::Write as _;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::edit_args::{EditArgs, read_limited};
 use super::{Global, ask};
-use crate::app::secrecy;
 use crate::document::{Document, Format};
 use crate::error::{Error, Result};
 use crate::report::edit::EditReport;
 use crate::report::terminal;
+use crate::service::secrecy;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

@@ -10,7 +10,7 @@ use crate::report::status::FreezeReport;
 use crate::report::terminal;
 use crate::report::words::instant;
 use crate::request::when::When;
-use crate::rollout::freezes;
+use crate::rollout::stops::freezes;
 use crate::state::{Action, Freeze, Intent};
 use crate::words::names;
 

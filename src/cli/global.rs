@@ -7,11 +7,12 @@ use console::Term;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::app::{Options, Session};
 use crate::error::{Error, Result};
 use crate::forge::markdown::fence;
-use crate::report::terminal::{self, Verbosity};
-use crate::rollout::faults;
+use crate::report::terminal;
+use crate::report::terminal::Verbosity;
+use crate::rollout::stops::faults;
+use crate::service::{Options, Session};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Global options", next_display_order = 100)]

@@ -5,16 +5,17 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::{Global, ask};
-use crate::app::adopt::{Answers, COMMITS, Guess, Proposal, Repository, propose};
 use crate::config::{Config, GitConfig};
 use crate::disk;
 use crate::error::{Error, Result};
-use crate::forge::ci::{self, CiKind, Setup};
+use crate::forge::ci;
+use crate::forge::ci::{CiKind, Setup};
 use crate::git::{Main, Repo, WorkTree};
 use crate::report::init::{GuessReport, InitReport, LeftOutReport};
 use crate::report::terminal;
 use crate::report::words::clean;
 use crate::request::quote;
+use crate::service::setup::init::{Answers, COMMITS, Guess, Proposal, Repository, propose};
 
 /// `validate` lists them all.
 const MOST_WARNINGS: usize = 10;

@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::fleet::{CellName, on_cell};
 use crate::report::log::LogReport;
 use crate::request::when::When;
-use crate::rollout::apps;
+use crate::rollout::expand::apps;
 
 #[derive(clap::Args)]
 pub struct Args {

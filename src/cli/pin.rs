@@ -10,7 +10,7 @@ use crate::report::terminal;
 use crate::report::words::{clean, instant};
 use crate::request::quote;
 use crate::request::when::When;
-use crate::rollout::pins;
+use crate::rollout::stops::pins;
 use crate::state::{Action, CatchUp, Intent, Pin, Unpin};
 use crate::words::names;
 

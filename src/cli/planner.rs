@@ -3,10 +3,11 @@
 use serde_json::json;
 
 use super::Global;
-use crate::app::review::planner::{self, Round};
 use crate::error::Result;
 use crate::process::Cancel;
 use crate::report::terminal;
+use crate::service::review::planner;
+use crate::service::review::planner::Round;
 use crate::words::count;
 
 #[derive(clap::Args)]

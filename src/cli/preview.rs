@@ -2,16 +2,17 @@
 
 use jiff::Timestamp;
 
-use super::ask::{self, Guess};
-use super::{Format, Global};
-use crate::app::review::job::{self, OfferPreview};
-use crate::app::{Session, branch, validation};
+use super::ask::Guess;
+use super::{Format, Global, ask};
 use crate::error::{ErrorKind, Result};
 use crate::forge::markdown::fence;
 use crate::report::preview::PreviewReport;
 use crate::report::{comment, diff, markdown, terminal};
-use crate::rollout::offer::Offer;
-use crate::rollout::preview::Preview;
+use crate::rollout::query::preview::Preview;
+use crate::rollout::review::candidate::Offer;
+use crate::service::review::mr_preview;
+use crate::service::review::mr_preview::OfferPreview;
+use crate::service::{Session, branch, validation};
 use crate::state::ChangeId;
 
 #[derive(clap::Args)]
@@ -30,7 +31,7 @@ pub struct Args {
 pub fn run(global: &Global, args: &Args) -> Result<()> {
     let session = global.session()?;
     if args.comment || session.world().config.forge.is_some() {
-        match job::offer(&session, args.id.as_deref())? {
+        match mr_preview::offer(&session, args.id.as_deref())? {
             Some(offer) => {
                 return in_review(
                     global,
@@ -51,7 +52,7 @@ pub fn run(global: &Global, args: &Args) -> Result<()> {
     }
     let (world, added) = branch::with_added(&session)?;
     let edits = if args.id.is_none() && world.config.forge.is_none() {
-        job::ordinary_edits(&session)?
+        mr_preview::ordinary_edits(&session)?
     } else {
         None
     };
@@ -99,7 +100,7 @@ fn in_review(
     } else {
         print(global, &previewed.report, previewed.now)?;
     }
-    let posted = if args.comment { job::comment(session, offer, previewed) } else { Ok(()) };
+    let posted = if args.comment { mr_preview::comment(session, offer, previewed) } else { Ok(()) };
     verdict(&previewed.preview).map_err(|error| error.with_kind(ErrorKind::Refused)).and(posted)
 }
 

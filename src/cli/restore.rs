@@ -4,15 +4,15 @@ use jiff::Timestamp;
 
 use super::author::Queueing;
 use super::{Global, ask};
-use crate::app::submit;
 use crate::document::Path;
 use crate::error::{Error, Result};
 use crate::report::terminal;
 use crate::report::words::clean;
 use crate::request::Request;
+use crate::rollout::cell::repairs::UndecidedRepair;
 use crate::rollout::decide::decide;
-use crate::rollout::preview::preview;
-use crate::rollout::repairs::UndecidedRepair;
+use crate::rollout::query::preview::preview;
+use crate::service::submit;
 use crate::state::{Action, CatchUp, Intent};
 
 #[derive(clap::Args)]

@@ -1,12 +1,12 @@
 //! `ringctl revert`
 
-use super::ask::{self, Guess};
+use super::ask::Guess;
 use super::author::Asking;
-use super::{Global, ban};
-use crate::app::submit;
+use super::{Global, ask, ban};
 use crate::error::Result;
 use crate::request::Request;
-use crate::rollout::bans;
+use crate::rollout::stops::bans;
+use crate::service::submit;
 use crate::state::{Action, Intent, Priority, Revert};
 
 /// How many ended changes the list offers.

@@ -4,17 +4,17 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::Global;
-use crate::app::Session;
-use crate::app::engine::{self, Mode, Outcome};
-use crate::app::review::lookup;
 use crate::error::Result;
 use crate::process::Cancel;
 use crate::report::forecast::StepReport;
 use crate::report::terminal;
 use crate::report::words::from_now;
-use crate::rollout::forecast;
-use crate::rollout::observed::Observed;
+use crate::rollout::plan::observed::Observed;
 use crate::rollout::plan::plan;
+use crate::rollout::query::forecast;
+use crate::service::engine::{Mode, Outcome};
+use crate::service::review::lookup;
+use crate::service::{Session, engine};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -6,8 +6,8 @@ use super::edit_args::EditArgs;
 use crate::document::DocSelector;
 use crate::error::{Error, Result};
 use crate::fleet::FileRef;
-use crate::rollout::copy::{Typed, What};
-use crate::rollout::parts;
+use crate::rollout::cell::parts;
+use crate::rollout::decide::copy::{Typed, What};
 use crate::state::{Part, World};
 
 #[derive(Clone, Debug, clap::Args)]

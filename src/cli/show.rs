@@ -2,16 +2,16 @@
 
 use jiff::Timestamp;
 
-use super::Global;
-use super::ask::{self, Guess};
-use crate::app::review::lookup;
+use super::ask::Guess;
+use super::{Global, ask};
 use crate::error::Result;
 use crate::report::change::ChangeReport;
 use crate::report::forecast::ForecastReport;
 use crate::report::show;
 use crate::report::waiting::WaitingReport;
-use crate::rollout::forecast::forecast;
-use crate::rollout::observed::Observed;
+use crate::rollout::plan::observed::Observed;
+use crate::rollout::query::forecast::forecast;
+use crate::service::review::lookup;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -4,12 +4,12 @@ use jiff::Timestamp;
 
 use super::Global;
 use super::only_apps::OnlyApps;
-use crate::app::review::lookup;
 use crate::error::Result;
 use crate::report::status::StatusReport;
 use crate::report::terminal;
-use crate::rollout::observed::Observed;
+use crate::rollout::plan::observed::Observed;
 use crate::rollout::plan::plan;
+use crate::service::review::lookup;
 
 pub fn run(global: &Global, apps: &OnlyApps) -> Result<()> {
     let mut session = global.session()?;

@@ -2,11 +2,9 @@
 
 use jiff::Timestamp;
 
-use super::Global;
-use super::ask::{self, Guess};
+use super::ask::Guess;
 use super::author::Writing;
-use crate::app::review::lookup;
-use crate::app::submit;
+use super::{Global, ask};
 use crate::error::{Error, Result};
 use crate::report::change::ChangeReport;
 use crate::report::forecast::ForecastReport;
@@ -14,9 +12,11 @@ use crate::report::words::clean;
 use crate::report::{steering, terminal};
 use crate::request::{Promotion, Request, Steer, Via};
 use crate::rollout::decide::decide;
-use crate::rollout::forecast::forecast;
-use crate::rollout::observed::Observed;
-use crate::rollout::promote::spell_out;
+use crate::rollout::decide::promote::spell_out;
+use crate::rollout::plan::observed::Observed;
+use crate::rollout::query::forecast::forecast;
+use crate::service::review::lookup;
+use crate::service::submit;
 use crate::state::{Change, ChangeId, World};
 
 #[derive(clap::Args)]

@@ -13,8 +13,10 @@ use crate::report::apps::Selection;
 use crate::report::field::FieldReport;
 use crate::report::terminal;
 use crate::report::words::clean;
-use crate::rollout::copy::{self, Typed};
-use crate::rollout::{apps, from_commit, parts};
+use crate::rollout::cell::parts;
+use crate::rollout::decide::copy::Typed;
+use crate::rollout::decide::{copy, from_commit};
+use crate::rollout::expand::apps;
 use crate::state::{Action, Field, Part, Update, World};
 
 #[derive(clap::Args)]

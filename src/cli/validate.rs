@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::Global;
-use crate::app::validation::{self, Validated};
 use crate::error::{Error, Result};
 use crate::report::terminal;
+use crate::service::validation;
+use crate::service::validation::Validated;
 use crate::words::count;
 
 #[derive(clap::Args)]

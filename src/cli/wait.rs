@@ -1,12 +1,12 @@
 //! `ringctl wait`
 
-use super::Global;
-use super::ask::{self, Guess};
-use crate::app::review::lookup;
-use crate::app::wait::wait;
+use super::ask::Guess;
+use super::{Global, ask};
 use crate::config::duration::Duration;
 use crate::error::{Error, Result};
-use crate::rollout::arrival::Arrival;
+use crate::rollout::query::wait::Arrival;
+use crate::service::review::lookup;
+use crate::service::wait::wait;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -4,13 +4,13 @@ use std::net::{IpAddr, SocketAddr, TcpListener};
 use std::num::NonZeroUsize;
 
 use super::Global;
-use crate::app::Options;
-use crate::app::worker::Worker;
 use crate::config::stage::WORKER_TOKEN_ENV;
 use crate::error::{Error, Result};
 use crate::http::Secret;
 use crate::process::Cancel;
 use crate::report::terminal;
+use crate::service::Options;
+use crate::service::worker::Worker;
 use crate::stage::worker::server::Server;
 
 #[derive(clap::Args)]

@@ -8,10 +8,11 @@ use std::ops::Range;
 use serde_json::Value;
 
 use super::data::{Data, quote};
+use super::formats::hcl;
 use super::mutation::{Mutated, Mutation, Site, through_alias};
 use super::splice::{Lines, Splice};
 use super::tree::{Kind, Node, Style, View};
-use super::{Document, Format, hcl};
+use super::{Document, Format};
 use crate::error::{Error, Result};
 
 /// How many places in a string's source are tried for a change, since each try reads the file.

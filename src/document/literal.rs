@@ -1,10 +1,11 @@
 //! Turns what stands at a place into the edits that would put the same in another file.
 
 use super::data::{Data, is_json_number};
+use super::formats::{toml, yaml};
 use super::lookup::{expand, expression, stable_path, walk};
 use super::tree::{Kind, View};
 use super::typing::is_bare;
-use super::{Document, Edit, Format, Path, Place, marks, toml, yaml};
+use super::{Document, Edit, Format, Path, Place, marks};
 use crate::error::{Error, Result};
 
 impl Document {

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use super::formats::yaml;
 use super::tree::{Kind, View};
 use super::typing::is_bare;
-use super::{Document, Format, yaml};
+use super::{Document, Format};
 
 /// The tags whose whole meaning is in the data.
 const PLAIN_TAGS: [&str; 7] = ["!!str", "!!int", "!!float", "!!bool", "!!null", "!!map", "!!seq"];

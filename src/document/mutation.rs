@@ -2,11 +2,12 @@
 
 use super::data::Data;
 use super::embedded::Crossing;
-use super::limits::{self, MAX_BYTES};
-use super::parsed::duplicate_key;
+use super::formats::{hcl, json, toml, yaml};
+use super::limits::MAX_BYTES;
+use super::reading::duplicate_key;
 use super::splice::{Lines, Splice};
 use super::tree::{Kind, Node, Rival, Slot, View};
-use super::{Document, Format, hcl, json, toml, yaml};
+use super::{Document, Format, limits};
 use crate::error::{Error, Result};
 
 pub enum Mutation<'a> {

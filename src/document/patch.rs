@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::data::Data;
-use super::parsed::decode;
+use super::reading::decode;
 use super::tree::{Kind, View};
 use super::{Document, Format, Path, Place};
 use crate::error::{Error, ErrorKind, Result};

@@ -2,10 +2,9 @@
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-/// Stores an enum as a map of one key, where YAML would get a tag.
 pub use serde_yaml::with::singleton_map as single_key;
 
-use super::parsed::{BOM, decode};
+use super::reading::{BOM, decode};
 use super::{Document, Format};
 use crate::error::{Error, ErrorKind, Result};
 

@@ -3,9 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::data::{Data, is_json_number, quote};
+use super::formats::{toml, yaml};
 use super::splice::Splice;
 use super::tree::{Kind, View};
-use super::{Format, Path, toml, yaml};
+use super::{Format, Path};
 use crate::error::{Error, Result};
 
 #[derive(

@@ -4,10 +4,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::data::{Data, is_octal, is_unprintable, quote};
+use super::formats::hcl;
 use super::mutation::Site;
 use super::splice::Splice;
 use super::tree::{Kind, Slot, Style, View};
-use super::{Contents, Format, Place, hcl, is_default};
+use super::{Contents, Format, Place, is_default};
 
 /// A value as its source text.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]

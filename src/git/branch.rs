@@ -10,8 +10,8 @@ use super::program::{FETCH, PUSH};
 use super::{Main, Repo, name_of};
 use crate::error::{Error, Result};
 use crate::fleet::files::Bytes;
-use crate::rollout::offer::Merging;
-use crate::rollout::perform::FileEdit;
+use crate::rollout::edit::cell_edit::FileEdit;
+use crate::rollout::review::candidate::Merging;
 
 /// How much more history a shallow clone asks for, each time that it has too little.
 const DEEPER: [&str; 4] = ["--deepen=32", "--deepen=256", "--deepen=4096", "--unshallow"];

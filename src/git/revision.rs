@@ -5,7 +5,7 @@ use git2::{DiffFile, FileMode, Oid};
 use super::{Main, Repo, name_of};
 use crate::document::{Contents, MAX_BYTES};
 use crate::error::{Error, Result};
-use crate::rollout::from_commit::Committed;
+use crate::rollout::decide::from_commit::Committed;
 
 pub struct Revision {
     /// Its last commit's short id and subject.

@@ -13,7 +13,7 @@ use crate::config::AppName;
 use crate::error::Error;
 use crate::fleet::{Target, TargetId, deployment_hash};
 use crate::parallel::in_parallel;
-use crate::rollout::hand_edits::is_unreconciled;
+use crate::rollout::cell::hand_edits::is_unreconciled;
 use crate::state::World;
 
 const HEADER: [&str; 8] = ["CELL", "APP", "RING", "TIER", "TAG", "HASH", "PATH", ""];

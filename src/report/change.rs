@@ -10,10 +10,12 @@ use super::forecast::ForecastReport;
 use super::waiting::WaitingReport;
 use super::words::clean;
 use crate::error::Result;
-use crate::rollout::observed::Observed;
-use crate::rollout::plan::{Plan, plan};
-use crate::rollout::waiting::Waiting;
-use crate::rollout::{apps, expand, jobs, kind, summary, tally};
+use crate::rollout::cell::kind;
+use crate::rollout::expand::{apps, counts};
+use crate::rollout::plan::observed::Observed;
+use crate::rollout::plan::waiting::Waiting;
+use crate::rollout::plan::{Plan, jobs, plan};
+use crate::rollout::{expand, summary};
 use crate::state::{
     Change, ChangeId, EndState, EventKind, Failure, Kind, LogEvent, Priority, VisitState, World,
 };
@@ -115,7 +117,7 @@ impl ChangeReport {
         let expansion = if progress.ended.is_some() { None } else { expand(change, world).ok() }
             .unwrap_or_default();
         let reach = change.reach(config).unwrap_or_default();
-        let tally = tally::tally(world, change, &expansion).into_iter().enumerate();
+        let tally = counts::tally(world, change, &expansion).into_iter().enumerate();
         let rings = tally.map(|(ring, (applied, total))| {
             let name = config.ring_name(ring);
             let total = progress
@@ -149,7 +151,7 @@ impl ChangeReport {
             summary: summary::of(config, change.action()),
             url: progress.review.as_ref().map(|review| review.url.clone()),
             failures: failures.collect(),
-            passed_by: tally::passed_by(&expansion),
+            passed_by: counts::passed_by(&expansion),
             forecast: None,
             logs: None,
         }

@@ -7,8 +7,8 @@ use crate::fleet::files::Bytes;
 use crate::fleet::secrets;
 use crate::mask::{MASK, Mask};
 use crate::parallel::in_parallel;
-use crate::rollout::perform::FileEdit;
-use crate::rollout::rendered::{has_a_secret, without_secrets};
+use crate::rollout::edit::cell_edit::FileEdit;
+use crate::rollout::query::rendered::{has_a_secret, without_secrets};
 use crate::state::World;
 
 /// Secrets are masked, so a hunk that shows one no longer applies.

@@ -13,8 +13,8 @@ use crate::fleet::owners::Readers;
 use crate::fleet::secrets::{MASK, is_secret};
 use crate::fleet::{CellName, FileRef, Target, TargetId};
 use crate::request::quote;
-use crate::rollout::drift::{Cause, Drift, is_rollback};
-use crate::rollout::lens::Lens;
+use crate::rollout::cell::view::Lens;
+use crate::rollout::query::drift::{Cause, Drift, is_rollback};
 use crate::state::{ChangeId, World};
 
 #[derive(Serialize)]

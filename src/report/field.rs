@@ -16,8 +16,8 @@ use crate::fleet::owners::Owner;
 use crate::fleet::secrets::{MASK, is_secret};
 use crate::fleet::{FileRef, Target, TargetId};
 use crate::parallel::in_parallel;
-use crate::rollout::drift::last_writer;
-use crate::rollout::lens::Lens;
+use crate::rollout::cell::view::Lens;
+use crate::rollout::query::drift::last_writer;
 use crate::state::{ChangeId, Field, World};
 use crate::words::count;
 

@@ -11,8 +11,8 @@ use super::waiting::WaitingReport;
 use super::words::{clean, from_now};
 use crate::config::Config;
 use crate::fleet::{CellName, TargetId};
-use crate::rollout::canaries::Coverage;
-use crate::rollout::forecast::{Forecast, Step};
+use crate::rollout::expand::canaries::Coverage;
+use crate::rollout::query::forecast::{Forecast, Step};
 use crate::rollout::task::Operation;
 use crate::state::{Change, EndState, EventKind, Stages, World};
 

@@ -10,7 +10,8 @@ use super::change::EventReport;
 use super::table::Table;
 use super::words::clean;
 use crate::fleet::on_cell;
-use crate::rollout::{ENGINE, apps, summary};
+use crate::rollout::expand::apps;
+use crate::rollout::{ENGINE, summary};
 use crate::state::{Change, ChangeId, EventKind, LogEvent, World};
 
 #[derive(Serialize)]

@@ -16,9 +16,11 @@ use super::words::{age, cells, clean, instant};
 use crate::config::AppName;
 use crate::fleet::{CellName, Fleet};
 use crate::request::quote;
-use crate::rollout::catch_up::how_far_behind;
+use crate::rollout::cell::hand_edits;
+use crate::rollout::expand::apps;
+use crate::rollout::expand::catch_up::how_far_behind;
 use crate::rollout::plan::Plan;
-use crate::rollout::{apps, faults, freezes, hand_edits};
+use crate::rollout::stops::{faults, freezes};
 use crate::state::{ChangeId, EndState, Freeze, World};
 use crate::words::count;
 

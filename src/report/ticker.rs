@@ -8,16 +8,17 @@ use jiff::Timestamp;
 
 use super::apps::{TargetReport, targets};
 use super::change::FailureReport;
-use super::terminal::{self, BARS};
+use super::terminal;
+use super::terminal::BARS;
 use super::waiting::{Reason, WaitingReport};
 use super::words::clean;
 use crate::config::Config;
 use crate::fleet::TargetId;
-use crate::rollout::jobs::{Job, Work, works};
-use crate::rollout::observed::Observed;
+use crate::rollout::plan::jobs::{Job, Work, works};
+use crate::rollout::plan::observed::Observed;
+use crate::rollout::plan::waiting::Waiting;
 use crate::rollout::plan::{Act, Plan};
 use crate::rollout::summary;
-use crate::rollout::waiting::Waiting;
 use crate::state::{Change, ChangeId, EventKind, Failure, Stored, Visit, VisitState, World};
 
 pub struct Ticker {

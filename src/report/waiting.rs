@@ -10,11 +10,14 @@ use super::words::{clean, from_now, instant};
 use crate::error::{CommandLine, Error};
 use crate::fleet::{CellName, TargetId};
 use crate::request::quote;
+use crate::rollout::cell::witness::Unwitnessed;
+use crate::rollout::cell::{overtaking, witness};
+use crate::rollout::expand::apps;
+use crate::rollout::plan::waiting::Waiting;
+use crate::rollout::record::taken_back;
 use crate::rollout::review::Hold;
+use crate::rollout::stops::{bans, faults};
 use crate::rollout::task::{Reader, Wave};
-use crate::rollout::waiting::Waiting;
-use crate::rollout::witness::Unwitnessed;
-use crate::rollout::{apps, bans, faults, overtaking, taken_back, witness};
 use crate::state::{
     Action, Awaited, Ban, Change, ChangeId, Freeze, RevertInReview, Sickness, World,
 };

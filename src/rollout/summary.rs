@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::rendered::{has_a_secret, is_its_data};
+use super::query::rendered::{has_a_secret, is_its_data};
 use crate::config::{AppName, Config, RingName};
 use crate::document::{Edit, Edits, Extent, Path, Place, Relation, Rewrite};
 use crate::fleet::secrets::{MASK, is_secret};

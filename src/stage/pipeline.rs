@@ -13,8 +13,8 @@ use crate::config::template::Template;
 use crate::document::Document;
 use crate::error::{Error, Result};
 use crate::forge::{Order, Pipelines, Run, RunState, Started};
+use crate::health::fill::Scope;
 use crate::process::Cancel;
-use crate::rollout::health::fill::Scope;
 
 /// How long a run that the forge did not name may take to show up in its lists.
 const APPEARING: SignedDuration = SignedDuration::from_mins(2);

@@ -13,11 +13,11 @@ use crate::config::Config;
 use crate::error::{Error, ErrorKind, Result};
 use crate::fleet::Fleet;
 use crate::fleet::files::Bytes;
+use crate::health::fill::Invocation;
 use crate::mask::Mask;
 use crate::process::{CAPTURE_LIMIT, Cancel, capture};
-use crate::rollout::health::fill::Invocation;
-use crate::rollout::perform::FileEdit;
-use crate::rollout::rendered::Output;
+use crate::rollout::edit::cell_edit::FileEdit;
+use crate::rollout::query::rendered::Output;
 use crate::words::names;
 
 const TIMEOUT: Duration = Duration::from_secs(600);

@@ -159,7 +159,8 @@ fn the_schema_accepts_a_full_config_and_its_other_spellings() {
 
 #[test]
 fn the_schema_accepts_the_demos_config_and_what_init_writes() {
-    let demo = include_str!("../../src/app/demo/ringctl.toml").replace("%CLOUD%", "\"cloud\"");
+    let demo =
+        include_str!("../../src/service/setup/demo/ringctl.toml").replace("%CLOUD%", "\"cloud\"");
     assert_eq!(complaints(&demo), [""; 0]);
     let fleet = Fleet::with_rings(&[1, 2]);
     fleet.git("rm -q ringctl.toml");

@@ -21,10 +21,11 @@ use crate::error::{Error, Result};
 use crate::fleet::secrets::{MASK, in_fleet, is_secret, without_source};
 use crate::fleet::{CellName, FileRef, TargetId};
 use crate::mask::Mask;
-use crate::rollout::preview::Preview;
-use crate::rollout::rendered::{has_a_secret, is_its_data};
+use crate::rollout::expand::apps;
+use crate::rollout::query::preview::Preview;
+use crate::rollout::query::rendered::{has_a_secret, is_its_data};
+use crate::rollout::summary;
 use crate::rollout::task::{Operation, Pace};
-use crate::rollout::{apps, summary};
 use crate::state::{Action, FileWrite, Kind, World};
 use crate::words::count;
 

@@ -10,7 +10,7 @@ use crate::fleet::{CellName, TargetId};
 use crate::forge::markdown::{fence, plain};
 use crate::report::apps::{at_most, targets};
 use crate::report::words::clean;
-use crate::rollout::rendered::{Difference, Hunk, Rendered};
+use crate::rollout::query::rendered::{Difference, Hunk, Rendered};
 use crate::state::World;
 use crate::words::{count, names};
 

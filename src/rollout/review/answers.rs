@@ -8,9 +8,9 @@ use crate::config::forge::Strategy;
 use crate::error::{Error, Result};
 use crate::request::{Actor, Request, Steer, Via};
 use crate::rollout::decide::decide;
-use crate::rollout::event::Event;
+use crate::rollout::decide::steer::allowed_before_the_merge;
+use crate::rollout::plan::event::Event;
 use crate::rollout::record::record;
-use crate::rollout::steer::allowed_before_the_merge;
 use crate::state::{ChangeId, EventKind, Transaction, World};
 
 const LONGEST_REASON: usize = 300;

@@ -1,11 +1,13 @@
 //! The rules of review: which approvals bind to the head, when a merge request may merge, and
 //! which comments are obeyed.
 
-mod answers;
-mod commands;
-mod facts;
-mod hold;
-mod terms;
+pub mod answers;
+pub mod candidate;
+pub mod commands;
+pub mod facts;
+pub mod hold;
+pub mod ordinary;
+pub mod terms;
 #[cfg(test)]
 mod tests;
 

@@ -1,7 +1,0 @@
-//! HCL's attributes, and the blocks that lead to them. Expressions are read, and never written.
-
-mod read;
-mod write;
-
-pub use read::{is_literal, read};
-pub use write::{escape_templates, quote, splices};

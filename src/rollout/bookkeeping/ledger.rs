@@ -1,0 +1,229 @@
+//! Keeps a cell's account in the ledger, and the visits that changes have open there, in step.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use crate::error::Result;
+use crate::fleet::TargetId;
+use crate::rollout::cell::hand_edits;
+use crate::rollout::cell::view::Lens;
+use crate::state::{Ancestor, ChangeId, Entry, FileWrite, Transaction, Visit, VisitState};
+
+/// Makes the change the last writer of what it wrote on the cell.
+pub fn enter(
+    tx: &mut Transaction,
+    cell: &TargetId,
+    change: &ChangeId,
+    age: Timestamp,
+    visit: &Visit,
+) -> Result<()> {
+    cut_short(tx, cell, change, visit)?;
+    let entries = &mut tx.ledger_mut().account(cell).entries;
+    let whole_ages = visit.displaced.iter().filter_map(|entry| match entry.wrote.replaced {
+        Some(_) => entry.whole_age,
+        None => Some(entry.age),
+    });
+    let whole_age = whole_ages.max();
+    entries.retain(|entry| !visit.displaced.contains(entry));
+    for wrote in visit.writes.iter().map(FileWrite::without_past) {
+        entries.retain(|entry| {
+            entry.change != *change
+                || entry.wrote.field() != wrote.field()
+                || (entry.wrote.replaced.is_some()
+                    && wrote.replaced.is_some()
+                    && entry.wrote.replaced != wrote.replaced)
+        });
+        let whole_age = whole_age.filter(|_| wrote.replaced.is_some());
+        entries.push(Entry { change: change.clone(), age, wrote, whole_age });
+    }
+    entries.sort_by(Entry::order);
+    restate(entries, &visit.writes);
+    Ok(())
+}
+
+/// Several `--replace` can each have a part of one string. All of their entries hold that string
+/// as it is now, so that it is not taken for a hand edit.
+pub fn restate(entries: &mut [Entry], writes: &[FileWrite]) {
+    for wrote in writes {
+        let is_there = |entry: &Entry| entry.wrote.field() == wrote.field();
+        let is_a_part = |entry: &Entry| is_there(entry) && entry.wrote.replaced.is_some();
+        if wrote.replaced.is_some() || entries.iter().any(is_a_part) {
+            for entry in entries.iter_mut().filter(|entry| is_there(entry)) {
+                entry.wrote.write.after.clone_from(&wrote.write.after);
+            }
+        }
+    }
+}
+
+/// A cell is no longer a witness for a change whose value this visit replaces before that has
+/// soaked, or after someone had taken it away by hand.
+fn cut_short(tx: &mut Transaction, name: &TargetId, by: &ChangeId, visit: &Visit) -> Result<()> {
+    let (world, now) = (tx.world(), tx.now);
+    let Some(cell) = world.fleet.get(name) else { return Ok(()) };
+    let lens = Lens::new(world, cell);
+    let lost = lens.entries().iter().filter(|entry| entry.change != *by).filter(|entry| {
+        let Some(other) = world.changes.get(&entry.change) else { return false };
+        let Some(passed) = other.visit(name).filter(|own| own.state == VisitState::Passed) else {
+            return false;
+        };
+        let timers = other.progress.timers.get(&passed.ring);
+        let is_early = other.progress.stepping() == Some(&passed.ring)
+            || timers.is_some_and(|timers| now < timers.wait.max(timers.soak));
+        visit.writes.iter().any(|wrote| {
+            let was_gone = wrote.field() == entry.wrote.field()
+                && wrote.write.before.as_ref().map(|it| it.value())
+                    != entry.wrote.write.after.as_ref().map(|it| it.value());
+            let replaces = visit.displaced.contains(entry) || lens.disturbs(wrote, &entry.wrote);
+            was_gone || (is_early && wrote.write.changes() && replaces)
+        })
+    });
+    for id in lost.map(|entry| entry.change.clone()).collect::<Vec<_>>() {
+        if let Some(passed) = tx.change_mut(&id)?.progress.visits.edit(name) {
+            passed.cut_short = true;
+        }
+    }
+    Ok(())
+}
+
+/// A revert has brought this change's value back to the cell. If the change is under way, it has
+/// the cell again, and a soak that was cut short starts afresh.
+pub fn uncover(tx: &mut Transaction, id: &ChangeId, cell: &TargetId) -> Result<()> {
+    let (config, now) = (tx.world().config.clone(), tx.now);
+    let visit = tx.world().changes.get(id).and_then(|change| change.visit(cell));
+    if !visit.is_some_and(|visit| visit.cut_short || visit.state == VisitState::Superseded) {
+        return Ok(());
+    }
+    let progress = &mut tx.change_mut(id)?.progress;
+    let Some(visit) = progress.visits.edit(cell) else { return Ok(()) };
+    if visit.state == VisitState::Superseded {
+        visit.state = VisitState::Had;
+    }
+    if std::mem::take(&mut visit.cut_short)
+        && let (Some(timers), Ok(ring)) =
+            (progress.timers.get_mut(&visit.ring), config.ring(&visit.ring))
+    {
+        timers.soak = config.rings[ring].soak.after(now);
+    }
+    Ok(())
+}
+
+/// A cell that failed an update, was put back by hand and then passed a retry has not passed the
+/// update. It counts as skipped for a hand edit.
+pub fn withdraw_if_rolled_back(tx: &mut Transaction, id: &ChangeId, name: &TargetId) -> Result<()> {
+    let world = tx.world();
+    let change = world.changes.get(id).filter(|change| change.action().update().is_some());
+    let visit = change.and_then(|change| change.visit(name)).filter(|visit| visit.retries > 0);
+    let (Some(visit), Some(cell)) = (visit.cloned(), world.fleet.get(name)) else { return Ok(()) };
+    let lens = Lens::new(world, cell);
+    let is_last = |wrote: &FileWrite| {
+        lens.entries()
+            .iter()
+            .any(|entry| entry.change == *id && entry.wrote.field() == wrote.field())
+    };
+    let is_back = |wrote: &FileWrite| is_last(wrote) && lens.still_has(&wrote.reversed());
+    if !visit.writes.iter().any(|wrote| wrote.write.changes()) || !visit.writes.iter().all(is_back)
+    {
+        return Ok(());
+    }
+    let entries = &mut tx.ledger_mut().account(name).entries;
+    entries.retain(|entry| entry.change != *id);
+    entries.extend(visit.displaced);
+    entries.sort_by(Entry::order);
+    let progress = &mut tx.change_mut(id)?.progress;
+    progress.visits.remove(name);
+    progress.edited_by_hand.insert(name.clone());
+    Ok(())
+}
+
+/// Ends another change's open visit. Only a cell that has been mended frees it from its failure.
+pub fn close_visit(
+    tx: &mut Transaction,
+    id: &ChangeId,
+    cell: &TargetId,
+    state: VisitState,
+) -> Result<()> {
+    let visit = tx.world().changes.get(id).and_then(|change| change.visit(cell));
+    if visit.is_some_and(|visit| visit.state.is_open()) {
+        let progress = &mut tx.change_mut(id)?.progress;
+        if let Some(visit) = progress.visits.edit(cell) {
+            visit.state = state;
+        }
+        if state == VisitState::Had {
+            progress.failures.remove(cell);
+        }
+    }
+    Ok(())
+}
+
+/// Opens the account of a cell that is new. It has none of the past of an earlier cell of its name.
+pub fn begin(tx: &mut Transaction, cell: &TargetId) -> Result<()> {
+    // Later than every change's age, so that one which names an earlier cell is told by that.
+    let joined = tx.world().age_for(None, tx.now);
+    tx.ledger_mut().accounts.remove(cell);
+    tx.ledger_mut().account(cell).joined = Some(joined);
+    if tx.world().known_files.gone.contains(cell) {
+        tx.known_files_mut().gone.remove(cell);
+    }
+    hand_edits::forget_values(tx, cell);
+    let knows = tx.world().changes.values().filter(|change| {
+        change.action().cell() != Some(&cell.cell)
+            && (change.visit(cell).is_some() || change.progress.edited_by_hand.contains(cell))
+    });
+    for id in knows.map(|change| change.id.clone()).collect::<Vec<_>>() {
+        let progress = &mut tx.change_mut(&id)?.progress;
+        progress.visits.remove(cell);
+        progress.edited_by_hand.remove(cell);
+    }
+    Ok(())
+}
+
+/// Gives a copied or renamed cell the other's ledger, and its place in the changes under way.
+pub fn inherit(tx: &mut Transaction, from: &TargetId, to: &TargetId) -> Result<()> {
+    begin(tx, to)?;
+    let world = tx.world().clone();
+    let mut account =
+        world.ledger.accounts.get(from).map(|own| (**own).clone()).unwrap_or_default();
+    account.formerly.insert(0, Ancestor::new(from, account.joined));
+    account.joined = world.ledger.joined(to);
+    account.attempt = None;
+    let joined = account.joined;
+    *tx.ledger_mut().account(to) = account;
+    for change in world.changes.values().filter(|change| change.action().update().is_some()) {
+        if change.progress.edited_by_hand.contains(from) {
+            tx.change_mut(&change.id)?.progress.edited_by_hand.insert(to.clone());
+        }
+        let Some(mut visit) = change.visit(from).cloned() else { continue };
+        visit.joined = joined;
+        if !matches!(visit.state, VisitState::Reverted | VisitState::Superseded) {
+            visit.state = VisitState::Had;
+        }
+        tx.change_mut(&change.id)?.progress.visits.insert(to.clone(), Arc::new(visit));
+    }
+    Ok(())
+}
+
+/// Closes the account of a cell that is gone.
+pub fn forget(tx: &mut Transaction, cell: &TargetId) -> Result<()> {
+    tx.ledger_mut().accounts.remove(cell);
+    tx.fleet_mut().remove(cell);
+    if let Some(mut record) = tx.world().stored_quarantine(&cell.cell)? {
+        record.apps.remove(&cell.app);
+        let is_needed = tx.world().fleet.on(&cell.cell).next().is_some();
+        tx.set_quarantine(&cell.cell, is_needed.then_some(record));
+    }
+    hand_edits::forget_values(tx, cell);
+    let known = tx.known_files_mut();
+    known.cells.remove(cell);
+    known.unreconciled.remove(cell);
+    let knows =
+        tx.world().changes.values().filter(|change| {
+            change.visit(cell).is_some_and(|visit| visit.state != VisitState::Passed)
+        });
+    for id in knows.map(|change| change.id.clone()).collect::<Vec<_>>() {
+        let progress = &mut tx.change_mut(&id)?.progress;
+        progress.visits.remove(cell);
+        progress.failures.remove(cell);
+    }
+    Ok(())
+}

@@ -1,0 +1,6 @@
+//! Keeps the ledger and the other records true as cells are edited, added, renamed and removed.
+//!
+//! Both a person's request and the engine's events come through here.
+
+pub mod ledger;
+pub mod roster;

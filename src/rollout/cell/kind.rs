@@ -1,0 +1,217 @@
+//! Tells a deployment from a config change, and refuses what would be both.
+
+use super::parts;
+use super::view::Lens;
+use crate::config::AppName;
+use crate::document::{Applied, Document, Edit, Edits, Extent, File, Path, Place, Source, Write};
+use crate::error::{Error, Hint, Result};
+use crate::fleet::FileRef;
+use crate::request::update_command;
+use crate::rollout::summary;
+use crate::state::{Action, Change, Field, Intent, Kind, Part, Update, World};
+
+pub fn of(world: &World, change: &Change) -> Kind {
+    match change.action() {
+        Action::Update(update) => update.kind.unwrap_or_else(|| {
+            if sorted(world, update).iter().any(|(kind, ..)| *kind == Kind::Deployment) {
+                Kind::Deployment
+            } else {
+                Kind::Config
+            }
+        }),
+        Action::Merge(merge) => merge.kind,
+        Action::Revert(revert) => match world.find(&revert.of) {
+            Ok(Some(target)) if !matches!(target.action(), Action::Revert(_)) => of(world, &target),
+            _ => Kind::Config,
+        },
+        _ => Kind::Config,
+    }
+}
+
+/// Whether, in any cell, the field is a deployment field, is part of one or holds one.
+fn deploys(world: &World, update: &Update, part: &Part, field: &Field) -> bool {
+    let as_written = |path: &Path| field.place.relate(&Place::at(path.clone()));
+    let apps = world.fleet.apps();
+    let is_for_all = update.apps.is_empty() && !apps.iter().any(AppName::is_default);
+    let apps = apps.iter().filter(|app| part.app.as_ref().is_none_or(|own| own == *app));
+    apps.filter(|app| is_for_all || update.is_for(app)).any(|app| {
+        let plain =
+            world.config.deployment_fields(app).iter().all(|path| as_written(path).is_some());
+        let targets = parts::targets(world, part).filter(|target| target.app() == app);
+        let targets = targets.take(if plain { 1 } else { usize::MAX });
+        // A commit names each field that it edits, so one that lies above has come or gone whole.
+        targets.map(|target| Lens::new(world, target)).any(|lens| match part.is_from_a_commit() {
+            true => lens.deploys(field),
+            false => lens.deployment(field).overlaps(),
+        })
+    })
+}
+
+/// The kinds of a write that names no field, by what it would do to the cells as they are.
+fn of_a_text(world: &World, update: &Update, part: &Part) -> Vec<Kind> {
+    let mut kinds = Vec::new();
+    for target in parts::targets(world, part).filter(|own| update.is_for(own.app())) {
+        let lens = Lens::new(world, target);
+        if lens.deployment_fields().is_empty() {
+            kinds.push(Kind::Config);
+            continue;
+        }
+        let Ok(old) = lens.file(&part.file) else { continue };
+        let Ok(Some(Applied { file: new, .. })) = old.apply(&part.edits, &|_| true) else {
+            continue;
+        };
+        match (&old.document, &new.document) {
+            (Ok(old), Ok(new)) => kinds.extend(between(&lens, &part.file, old, new)),
+            _ => kinds.extend((old.contents != new.contents).then_some(Kind::Config)),
+        }
+    }
+    kinds.extend(part.adds().then_some(Kind::Config));
+    kinds.dedup();
+    kinds
+}
+
+/// Each field that the update writes, with its kind and its edit. Comments have no kind.
+fn sorted<'a>(world: &World, update: &'a Update) -> Vec<(Kind, Field, &'a Edit)> {
+    let mut found = Vec::new();
+    for part in update.parts.iter() {
+        for edit in &part.edits.list {
+            for field in part.fields_of(edit) {
+                let kinds = match field.place.extent {
+                    Extent::Value if deploys(world, update, part, &field) => vec![Kind::Deployment],
+                    Extent::Value => vec![Kind::Config],
+                    Extent::Layout => Vec::new(),
+                    Extent::Lines | Extent::File => of_a_text(world, update, part),
+                };
+                found.extend(kinds.into_iter().map(|kind| (kind, field.clone(), edit)));
+            }
+        }
+    }
+    found
+}
+
+/// The kind of a new update. One that is both is refused, with the command for each part.
+pub fn classify(world: &World, intent: &Intent, update: &Update) -> Result<Kind> {
+    let all = sorted(world, update);
+    let first = |kind: Kind| {
+        let (_, field, _) = all.iter().find(|own| own.0 == kind)?;
+        Some(match field.place.is_value() {
+            true => in_file(&field.place, &field.file),
+            false => format!("`{}`", field.file.name().unwrap_or("the model")),
+        })
+    };
+    let (deployed, configured) = match [Kind::Deployment, Kind::Config].map(first) {
+        [Some(deployed), Some(configured)] => (deployed, configured),
+        [Some(_), None] => return Ok(Kind::Deployment),
+        [None, _] => return Ok(Kind::Config),
+    };
+    let error = Error::refused(format!(
+        "one change cannot mix a deployment ({deployed}) with a config change ({configured})"
+    ));
+    if update.parts.iter().any(|part| part.is_from_a_commit()) {
+        return Err(error.hint("split the commit in two; --after makes one follow the other"));
+    }
+    let commands = [Kind::Deployment, Kind::Config].map(|kind| {
+        let is_of_it =
+            |edit: &Edit| all.iter().any(|own| own.0 == kind && std::ptr::eq(own.2, edit));
+        let parts = Part::narrow(&update.parts, |_, edit| is_of_it(edit)).into_iter().map(|part| {
+            let list =
+                part.edits.list.iter().map(|own| summary::masked(&world.config, &part.edits, own));
+            Part {
+                edits: Edits { list: list.collect(), ..part.edits.clone() },
+                ..Part::clone(&part)
+            }
+        });
+        let parts: Vec<_> = parts.collect();
+        let rings: Option<Vec<_>> = parts.iter().map(|part| parts::ring_of(world, part)).collect();
+        let innermost =
+            rings.and_then(|all| all.into_iter().min()).map(|own| world.config.ring_name(own));
+        let own = Update {
+            ring: innermost.unwrap_or(&update.ring).clone(),
+            parts: parts.into_iter().collect(),
+            ..update.clone()
+        };
+        // One key would make the second command return the first one's change.
+        let key = intent.key.as_ref().map(|key| format!("{key}-{kind}"));
+        update_command(&Intent { key, ..intent.clone() }, &own)
+    });
+    Err(match commands {
+        [Some(one), Some(other)] => {
+            error.hints([one, other].map(|line| Hint::Command { purpose: String::new(), line }))
+        }
+        _ => error
+            .hint("copy the deployment fields in one change with --copy, and the rest in another"),
+    })
+}
+
+fn in_file(what: &dyn std::fmt::Display, file: &FileRef) -> String {
+    file.name().map_or(format!("`{what}`"), |name| format!("`{what}` in {name}"))
+}
+
+/// Whether it adds or removes a whole document. As with a file, that is a config change.
+fn comes_or_goes(write: &Write) -> bool {
+    let is_empty = |own: &Option<Source>| own.as_ref().is_none_or(|own| own.value().is_null());
+    write.place.is_value()
+        && write.place.path == Path::root()
+        && write.place.item.is_none()
+        && (is_empty(&write.before) || is_empty(&write.after))
+}
+
+/// The kinds of change that lie between two versions of a cell's file: none, one or both.
+pub fn between(lens: &Lens<'_>, file: &FileRef, old: &Document, new: &Document) -> Vec<Kind> {
+    let fields = lens.deployment_fields();
+    let deployed = fields.iter().any(|field| old.show_in_each(field) != new.show_in_each(field));
+    let mut kinds = Vec::from_iter(deployed.then_some(Kind::Deployment));
+    for write in old.diff(new) {
+        let field = Field::new(file, write.place);
+        let kind = if lens.deploys(&field) { Kind::Deployment } else { Kind::Config };
+        if !kinds.contains(&kind) {
+            kinds.push(kind);
+        }
+    }
+    kinds
+}
+
+/// Holds an edit to its kind. A parent, a selector or an anchor can reach more than was typed.
+pub fn hold_to(
+    lens: &Lens<'_>,
+    kind: Kind,
+    file: &FileRef,
+    versions: [&File; 2],
+    writes: &[Write],
+) -> Result<()> {
+    let refused = |what: String, does: &str| {
+        Err(Error::refused(format!("this {does} {what}, which would mix a deployment with config"))
+            .hint(
+                "set the deployment field by its own path in one change, and the rest in another",
+            ))
+    };
+    let mixed = |what: &dyn std::fmt::Display, does: &str| refused(in_file(what, file), does);
+    let within = |place: &Place| place.is_value() && lens.deploys(&Field::new(file, place.clone()));
+    let [Ok(old), Ok(new)] = versions.map(|own| &own.document) else {
+        let is_changed = kind == Kind::Deployment && versions[0].contents != versions[1].contents;
+        return if is_changed {
+            refused(format!("`{}`", file.name().unwrap_or("the model")), "deployment also changes")
+        } else {
+            Ok(())
+        };
+    };
+    if kind == Kind::Config {
+        let documents: Vec<_> = writes.iter().filter(|own| comes_or_goes(own)).cloned().collect();
+        let without = new.undo(&documents);
+        let (new, mut fields) = (without.as_ref().unwrap_or(new), lens.deployment_fields().iter());
+        let touched = fields.find(|field| old.show_in_each(field) != new.show_in_each(field));
+        let written = writes.iter().find(|write| write.changes() && within(&write.place));
+        return match (touched, written) {
+            (Some(field), _) => mixed(field, "config change also changes"),
+            (None, Some(write)) => mixed(&write.place, "config change also changes"),
+            (None, None) => Ok(()),
+        };
+    }
+    if writes.iter().all(|write| within(&write.place)) {
+        return Ok(());
+    }
+    match old.diff(new).iter().find(|write| !within(&write.place)) {
+        Some(write) => mixed(&write.place, "deployment also changes"),
+        None => Ok(()),
+    }
+}

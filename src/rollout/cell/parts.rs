@@ -1,0 +1,181 @@
+//! Which of an update's parts are for a target, and which targets a part is for.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::view::Lens;
+use crate::document::Edit;
+use crate::error::{Error, Result};
+use crate::fleet::{CellName, Target, TargetId, on_cell};
+use crate::rollout::expand::undo;
+use crate::state::{Action, Change, Field, FileWrite, Part, Update, VisitState, World};
+
+/// What the parts write, as it was typed.
+pub fn fields_of(parts: &[Arc<Part>]) -> Vec<Field> {
+    parts.iter().flat_map(|part| part.fields()).collect()
+}
+
+/// The fields that they write whole, whatever those held.
+pub fn fields_rewritten(parts: &[Arc<Part>]) -> Vec<Field> {
+    fields_of(&Part::narrow(parts, |_, edit| !edit.is_substitution()))
+}
+
+fn in_scope<'a>(
+    lens: &Lens<'a>,
+    update: &'a Update,
+    ring: usize,
+) -> impl Iterator<Item = &'a Arc<Part>> {
+    let (name, ring) = (&lens.cell.name, lens.world.config.ring_name(ring));
+    update.parts.on(&name.cell).filter(move |part| part.takes_in(ring, name))
+}
+
+/// Those for the files that the target owns or reads.
+pub fn all(lens: &Lens<'_>, update: &Update) -> Vec<Arc<Part>> {
+    let is_read_by_every_app = |part: &Part| {
+        let shared = lens.world.fleet.shared_file(lens.cell, &part.file);
+        shared.is_some_and(|(_, readers)| readers.app.is_none())
+    };
+    let parts = in_scope(lens, update, lens.cell.ring);
+    parts
+        .filter(|part| update.is_for(lens.cell.app()) || is_read_by_every_app(part))
+        .cloned()
+        .collect()
+}
+
+/// The same, or if its ring has none, those that it would get in another ring.
+pub fn within_reach(lens: &Lens<'_>, update: &Update) -> Vec<Arc<Part>> {
+    let parts = all(lens, update);
+    if !parts.is_empty() || update.parts.on(&lens.cell.name.cell).all(|part| part.ring.is_none()) {
+        return parts;
+    }
+    (0..lens.world.config.rings.len()).flat_map(|ring| own(lens, update, ring)).collect()
+}
+
+/// Those for the target's own files, were it in `ring`.
+pub fn own(lens: &Lens<'_>, update: &Update, ring: usize) -> Vec<Arc<Part>> {
+    if !update.is_for(lens.cell.app()) || lens.cell.is_stand_in {
+        return Vec::new();
+    }
+    let parts = in_scope(lens, update, ring).filter(|part| !lens.is_shared(&part.file));
+    let parts: Vec<_> = parts.cloned().collect();
+    if lens.is_vacant() && !parts.iter().any(|part| part.adds()) { Vec::new() } else { parts }
+}
+
+/// Those of its own parts that the target has yet to get.
+///
+/// After `replicas 2 --for prod replicas 8`, a cell that moves to prod is owed the 8, and one that
+/// leaves prod is owed the 2.
+pub fn owed(lens: &Lens<'_>, change: &Change, update: &Update, ring: usize) -> Vec<Arc<Part>> {
+    let parts = own(lens, update, ring);
+    if parts.is_empty() || !has(lens, change, ring) {
+        return parts;
+    }
+    let visit =
+        lens.visit(change).filter(|own| matches!(own.state, VisitState::Passed | VisitState::Had));
+    let earlier = visit.and_then(|own| lens.world.config.ring(own.parts_of.as_ref()?).ok());
+    // While it moves, it gets the edits of the ring that it is going to, and keeps them.
+    let is_moving = |other: &Arc<Change>| matches!(other.action(), Action::MoveCell { cell, .. } if *cell == lens.cell.name.cell);
+    let is_leaving = || ring == lens.cell.ring && lens.world.changes.values().any(is_moving);
+    let Some(earlier) = earlier.filter(|earlier| *earlier != ring && !is_leaving()) else {
+        return Vec::new();
+    };
+    let by_ring = [earlier, ring].map(|ring| own(lens, update, ring)).concat();
+    let by_ring = fields_of(&Part::narrow(&by_ring, |part, _| part.ring.is_some()));
+    let sets_one = |part: &Part, edit: &Edit| {
+        let meets = |field: Field| by_ring.iter().any(|it| lens.relate(it, &field).overlaps());
+        edit.overwrites() && part.fields_of(edit).any(meets)
+    };
+    Part::narrow(&parts, |part, edit| part.ring.is_some() || sets_one(part, edit))
+}
+
+/// Whether the update names a cell that this one has been renamed or copied from since, and had
+/// not reached that by then.
+pub fn names_its_ancestor(lens: &Lens<'_>, change: &Change, update: &Update) -> bool {
+    let is_younger = |joined| joined > Some(change.age());
+    let account = lens.world.ledger.accounts.get(&lens.cell.name);
+    let all =
+        account.filter(|own| is_younger(own.joined)).into_iter().flat_map(|own| &own.formerly);
+    let ancestor = all.map(|own| own.identity()).find(|(_, joined)| !is_younger(*joined));
+    let ring = lens.world.config.ring_name(lens.cell.ring);
+    ancestor.is_some_and(|(name, _)| {
+        change.visit(&lens.cell.name).is_none()
+            && update
+                .parts
+                .on(&name.cell)
+                .any(|part| part.cell.is_some() && part.takes_in(ring, name))
+    })
+}
+
+/// Whether the change has been to the cell, or to the one that it was copied from. What was
+/// reverted in one ring is due again once the cell is in another `ring`.
+fn has(lens: &Lens<'_>, change: &Change, ring: usize) -> bool {
+    let (world, cell) = (lens.world, lens.cell);
+    let wrote = lens.entries().iter().any(|entry| entry.change == change.id);
+    // A visit that has left no trace in the ledger was to another cell of this name.
+    let traced = |wrote: &FileWrite| {
+        lens.entries()
+            .iter()
+            .any(|entry| lens.relate(&entry.wrote.field(), &wrote.field()).overlaps())
+    };
+    wrote
+        || lens.visit(change).is_some_and(|visit| match visit.state {
+            VisitState::Passed | VisitState::Had => visit.writes.iter().all(traced),
+            VisitState::Reverted => {
+                undo::reverted_by(world, change, cell, ring).is_some()
+                    || undo::is_reverted_on_an_ancestor(world, change, cell, ring)
+            }
+            _ => true,
+        })
+}
+
+/// The fleet's targets within the part's scope, whatever their app if it names none.
+pub fn targets<'a>(world: &'a World, part: &'a Part) -> impl Iterator<Item = &'a Arc<Target>> {
+    let named = part.cell.iter().flat_map(|cell| world.fleet.on(cell));
+    let all = part.cell.is_none().then(|| world.fleet.targets()).into_iter().flatten();
+    named.chain(all).filter(|own| part.takes_in(world.config.ring_name(own.ring), &own.name))
+}
+
+/// The apps that the update would put on cells that do not run them yet.
+pub fn vacant(world: &World, update: &Update) -> Vec<Arc<Target>> {
+    let names: BTreeSet<_> = update.parts.iter().filter_map(|part| added_to(part)).collect();
+    names.iter().filter_map(|name| world.fleet.vacant(name)).collect()
+}
+
+fn added_to(part: &Part) -> Option<TargetId> {
+    part.adds().then_some(TargetId::new(part.app.as_ref()?, part.cell.as_ref()?))
+}
+
+/// The apps on a cell, and those that a change which it may have missed would put there, or back.
+pub fn present_or_due(world: &World, cell: &CellName) -> Vec<Arc<Target>> {
+    let mut names: BTreeSet<_> =
+        on_cell(&world.ledger.accounts, cell).map(|own| own.0.clone()).collect();
+    let set_aside = world.quarantines.get(cell).into_iter().flat_map(|own| own.apps.keys());
+    names.extend(set_aside.map(|app| TargetId::new(app, cell)));
+    let updates = world.changes.values().filter_map(|change| change.action().update());
+    names.extend(updates.flat_map(|own| own.parts.on(cell)).filter_map(|part| added_to(part)));
+    let vacant = names.iter().filter_map(|name| world.fleet.vacant(name));
+    world.fleet.on(cell).cloned().chain(vacant).collect()
+}
+
+/// A part without edits that is for the ring of this name, or else for the cell.
+pub fn scope(world: &World, name: &str) -> Result<Part> {
+    match (world.config.ring(name), world.fleet.cell(name)) {
+        (Ok(ring), _) => {
+            Ok(Part { ring: Some(world.config.ring_name(ring).clone()), ..Part::default() })
+        }
+        (_, Ok(cell)) => Ok(Part { cell: Some(cell.name.cell.clone()), ..Part::default() }),
+        _ => {
+            let rings = world.config.rings.iter().map(|ring| &*ring.name);
+            let known = rings.chain(world.fleet.cells().map(|cell| &*cell.name.cell));
+            Err(Error::usage(format!("no ring or cell `{name}`"))
+                .suggest(name, known)
+                .hint("`ringctl cells` lists them"))
+        }
+    }
+}
+
+/// The position of the only ring that the part is for, if it is for one.
+pub fn ring_of(world: &World, part: &Part) -> Option<usize> {
+    let named = part.ring.as_ref().and_then(|ring| world.config.ring(ring).ok());
+    named.or_else(|| Some(world.fleet.cell(part.cell.as_ref()?).ok()?.ring))
+}

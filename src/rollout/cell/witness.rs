@@ -1,0 +1,118 @@
+//! A change leaves a wave only if some cell there has really passed it, and holds it still.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::view::Lens;
+use crate::error::Result;
+use crate::fleet::{Target, TargetId};
+use crate::rollout::task::{Expansion, Skip, Wave};
+use crate::state::{Change, Entry, Visit, VisitState, World};
+
+/// A wave without a witness.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Unwitnessed {
+    pub wave: Wave,
+    /// Cells there have passed it, and have lost its value since.
+    pub lost: bool,
+}
+
+/// For each wave in which a cell has passed the change, whether one of them is a witness still.
+fn passed_waves(world: &World, change: &Change) -> BTreeMap<Wave, bool> {
+    let mut waves = BTreeMap::<Wave, bool>::new();
+    for (name, visit) in change.visits_in(VisitState::Passed) {
+        let Some(wave) = Wave::of_visit(world, visit) else { continue };
+        let witnessed = waves.entry(wave).or_default();
+        *witnessed = *witnessed
+            || (!visit.cut_short
+                && visited(world, name, visit)
+                    .is_some_and(|cell| holds(&Lens::new(world, &cell), change, visit)));
+    }
+    waves
+}
+
+/// The target of a visit, even if that has taken the app off its cell.
+pub fn visited(world: &World, name: &TargetId, visit: &Visit) -> Option<Arc<Target>> {
+    let vacant = || visit.writes_a_whole_file().then(|| world.fleet.vacant(name))?;
+    world.fleet.get(name).cloned().or_else(vacant)
+}
+
+/// Whether the cell holds all that the change wrote, or what a younger change has put in its place.
+pub fn holds(lens: &Lens<'_>, change: &Change, visit: &Visit) -> bool {
+    visit.writes.iter().all(|wrote| {
+        let stands_for_it = |entry: &Entry| {
+            entry.age >= change.age()
+                && lens.relate(&entry.wrote.field(), &wrote.field()).overlaps()
+                && lens.still_has(&entry.wrote)
+        };
+        lens.still_has(wrote) || lens.entries().iter().any(stands_for_it)
+    })
+}
+
+/// Whether people have taken the change back in this ring by hand: every cell there that passed it
+/// has its earlier values again.
+pub fn is_rolled_back(world: &World, change: &Change, ring: usize) -> bool {
+    let passed = change.visits_in(VisitState::Passed).filter_map(|(name, visit)| {
+        let changed = visit.writes.iter().any(|wrote| wrote.write.changes());
+        Some((world.fleet.get(name).filter(|cell| changed && cell.ring == ring)?, visit))
+    });
+    let mut passed = passed.peekable();
+    passed.peek().is_some()
+        && passed.all(|(cell, visit)| {
+            let lens = Lens::new(world, cell);
+            lens.entries().iter().any(|entry| entry.change == change.id)
+                && !holds(&lens, change, visit)
+                && visit.writes.iter().all(|wrote| lens.still_has(&wrote.reversed()))
+        })
+}
+
+/// The waves in which cells have passed the change, and none is a witness any more.
+pub fn lost(world: &World, change: &Change) -> BTreeSet<Wave> {
+    let lost = passed_waves(world, change).into_iter().filter(|(_, witnessed)| !witnessed);
+    lost.map(|(wave, _)| wave).collect()
+}
+
+/// The rings that have a witness.
+pub fn rings(world: &World, change: &Change) -> BTreeSet<usize> {
+    let witnessed = passed_waves(world, change).into_iter().filter(|(_, witnessed)| *witnessed);
+    witnessed.map(|(wave, _)| wave.ring).collect()
+}
+
+/// The waves that the change would leave behind on its way to `next`, though they have no witness.
+/// `next` is among them if its own earlier steps have been undone.
+pub fn lacking(
+    world: &World,
+    change: &Change,
+    expansion: &Expansion,
+    next: Option<Wave>,
+) -> Result<Vec<Unwitnessed>> {
+    let config = &world.config;
+    let reach = change.reach(config)?;
+    let passed = passed_waves(world, change);
+    let skipped = expansion
+        .skipped
+        .iter()
+        .filter(|skipped| !matches!(skipped.why, Skip::Filtered | Skip::Unnamed));
+    let visited = change.progress.visits.values().filter_map(|visit| Wave::of_visit(world, visit));
+    let mut waves: BTreeSet<Wave> = skipped.map(|skipped| skipped.wave).chain(visited).collect();
+    // A first ring with no cell for it has shown nothing either.
+    if let (Some(update), Some(next)) = (change.action().update(), next) {
+        let first = config.ring(&update.ring)?;
+        let shown = waves.iter().any(|wave| wave.ring == first && wave.within(&reach));
+        if passed.is_empty() && !shown && first < next.ring {
+            waves.insert(Wave { ring: first, tier: update.max_tier() });
+        }
+    }
+    let waived = |wave: Wave| {
+        change.progress.waived.contains(&(config.ring_name(wave.ring).clone(), wave.tier))
+    };
+    // Ending leaves every wave, as it hands the change to quarantined cells beyond its reach too.
+    let ends = expansion.tasks.is_empty() && next.is_none();
+    let is_left = |&Unwitnessed { wave, lost }: &Unwitnessed| {
+        ends || (wave.within(&reach)
+            && next.is_none_or(|next| wave < next || (lost && wave == next)))
+    };
+    let waves = waves.into_iter().filter(|wave| passed.get(wave) != Some(&true) && !waived(*wave));
+    let waves = waves.map(|wave| Unwitnessed { wave, lost: passed.contains_key(&wave) });
+    Ok(waves.filter(is_left).collect())
+}

@@ -1,0 +1,190 @@
+//! Steering one change: what is allowed, and pause, resume, cancel and retry.
+
+use jiff::Timestamp;
+
+use super::promote::{promote, spell_out};
+use crate::error::{Error, Hint, Result};
+use crate::fleet::TargetId;
+use crate::request::{Actor, Steer, Via, quote};
+use crate::rollout::cell::repairs;
+use crate::rollout::plan::{ending, jobs};
+use crate::rollout::summary;
+use crate::state::{
+    Change, ChangeId, EndState, EventKind, RevertInReview, Transaction, VisitState, World,
+};
+use crate::words::names;
+
+pub fn steer(
+    world: &World,
+    id: &ChangeId,
+    steer: &Steer,
+    via: &Via,
+    message: Option<&str>,
+    actor: &Actor,
+    now: Timestamp,
+) -> Result<Transaction> {
+    let mut tx = Transaction::new(world, id, now);
+    let before = world.change(id)?;
+    if matches!(via, Via::Comment(comment) if before.progress.comments.contains(comment)) {
+        return Ok(tx);
+    }
+    allows(world, &before, steer)?;
+    if matches!(steer, Steer::Promote(own) if !own.pass.is_empty())
+        && message.is_none_or(|own| own.trim().is_empty())
+    {
+        return Err(Error::usage("passing a gate takes a reason")
+            .hint("give it with -m TEXT, or in a comment below the command"));
+    }
+    let short = id.short();
+    tx.subject =
+        format!("{short} {}: {}", summary::of(&world.config, before.action()), steer.verb());
+    let unchanged = tx.clone();
+    let change = tx.change_mut(id)?;
+    let settled = change.progress.clone();
+    let reason = match steer {
+        Steer::Promote(promotion) => {
+            Some(promote(world, change, &spell_out(world, &before, promotion)?, actor, now)?)
+        }
+        Steer::Pause => {
+            change.progress.pause();
+            change
+                .progress
+                .timers
+                .values_mut()
+                .for_each(|timers| timers.wait = timers.wait.min(now));
+            None
+        }
+        Steer::Resume => {
+            change.progress.resume();
+            None
+        }
+        Steer::Retry => Some(retry(world, change)),
+        Steer::Cancel => None,
+    };
+    let reason: Vec<_> =
+        reason.as_deref().into_iter().chain(message).filter(|part| !part.is_empty()).collect();
+    let reason = (!reason.is_empty()).then(|| reason.join("; "));
+    let moved = change.progress != settled || *steer == Steer::Cancel;
+    match via {
+        Via::Command if !moved => return Ok(unchanged),
+        Via::Command => {}
+        Via::Comment(comment) => drop(change.progress.comments.insert(*comment)),
+        Via::BreakGlass(why) => {
+            change.note(now, &actor.name, EventKind::BreakGlass, Some(why.clone()));
+        }
+    }
+    if *steer == Steer::Cancel {
+        ending::end(&mut tx, id, EndState::Cancelled, &actor.name, reason)?;
+    } else if moved {
+        change.note(now, &actor.name, steer.verb(), reason);
+    } else if matches!(via, Via::Comment(_)) {
+        change.note(now, &actor.name, steer.verb(), Some("that changes nothing".into()));
+    }
+    if *steer == Steer::Retry {
+        for cell in jobs::started(tx.world(), &*tx.world().change(id)?) {
+            repairs::ride_along(&mut tx, id, &cell)?;
+        }
+    }
+    Ok(tx)
+}
+
+/// Whether the request makes sense for the change as it stands.
+fn allows(world: &World, change: &Change, steer: &Steer) -> Result<()> {
+    change.require_under_way()?;
+    let short = change.id.short();
+    if let Some(revert) = world.reverting(change).filter(|_| *steer != Steer::Pause) {
+        let by = revert.id.short();
+        let error = Error::refused(format!("{short} is being reverted by {by}"));
+        return Err(match revert.progress.failures.keys().next() {
+            Some(cell) => error
+                .hint(format!("that has failed on {cell}"))
+                .hints(ways_out(world, revert, cell)),
+            None => error.hint(format!(
+                "let that finish with `ringctl run`, or stop it with `ringctl cancel {by}`"
+            )),
+        });
+    }
+    if let Some(RevertInReview { id, url }) = world.reverts_in_review.get(&change.id)
+        && !steer.stops()
+    {
+        let by = id.short();
+        return Err(Error::refused(format!("{short} has its revert {by} in review at {url}"))
+            .offer("have that approved, or give it up", "cancel", &by));
+    }
+    if change.is_unmerged() {
+        allowed_before_the_merge(&change.id, steer)?;
+    }
+    match steer {
+        Steer::Retry if change.progress.failures.is_empty() => Err(Error::refused(format!(
+            "{short} has not failed"
+        ))
+        .offer("see what it waits for", "show", &short)),
+        Steer::Cancel => refuse_while_pending(world, change),
+        _ => Ok(()),
+    }
+}
+
+/// An override that was kept for the merge would pass freezes that its author never saw.
+pub fn allowed_before_the_merge(id: &ChangeId, steer: &Steer) -> Result<()> {
+    match steer {
+        Steer::Promote(promotion) if promotion.override_freeze.is_some() => Err(Error::refused(
+            "a promotion cannot override a freeze for an MR that is not merged yet",
+        )
+        .hint(format!(
+            "to get it past a freeze: `ringctl cancel {}`, and ask again with --override-freeze",
+            id.short()
+        ))),
+        _ => Ok(()),
+    }
+}
+
+fn refuse_while_pending(world: &World, change: &Change) -> Result<()> {
+    let pending = change.progress.visits.iter().filter(|(cell, visit)| {
+        world.fleet.get(cell).is_some_and(|cell| !cell.quarantined)
+            && world
+                .ledger
+                .pending(cell)
+                .is_some_and(|pending| visit.answers_for(&change.id, pending))
+    });
+    let pending: Vec<_> = pending.map(|(cell, _)| cell).collect();
+    let Some(first) = pending.first() else { return Ok(()) };
+    let culprit = change.progress.failures.keys().next().unwrap_or(first);
+    let message = format!(
+        "{} is pending on {}: the edit is in, and has not passed",
+        change.id.short(),
+        names(&pending)
+    );
+    Err(Error::refused(message).hints(ways_out(world, change, culprit)))
+}
+
+/// What a person can do about a change that has stopped on this cell. Each would be accepted.
+pub fn ways_out(world: &World, change: &Change, cell: &TargetId) -> Vec<Hint> {
+    let short = change.id.short();
+    if let Some(revert) = world.reverts_in_review.get(&change.id) {
+        return vec![Hint::command("its revert is in review", "show", revert.id.short())];
+    }
+    let go_on = match (change.progress.failures.is_empty(), change.progress.paused) {
+        (false, _) => Hint::command("once the cause is mended", "retry", short),
+        (true, Some(_)) => Hint::command("finish it there", "resume", short),
+        (true, None) => Hint::command("finish it there", "run", ""),
+    };
+    let take_back =
+        change.action().is_revertible().then(|| Hint::command("to take it back", "revert", short));
+    let set_aside = match world.quarantines.contains_key(&cell.cell) {
+        true => Hint::command("to give it up", "cancel", short),
+        false => {
+            let rest = format!("{} --reason TEXT", quote(&cell.cell));
+            Hint::command("to go on without the cell", "quarantine", rest)
+        }
+    };
+    [go_on].into_iter().chain(take_back).chain([set_aside]).collect()
+}
+
+fn retry(world: &World, change: &mut Change) -> String {
+    let failed = change
+        .visits_in(VisitState::Failed)
+        .filter(|(cell, visit)| jobs::is_live(world, cell, visit));
+    let failed: Vec<_> = failed.map(|(cell, _)| cell.clone()).collect();
+    change.progress.retry(&failed);
+    names(&failed)
+}

@@ -1,0 +1,308 @@
+//! Carries out one task in memory: the files that result, checked against their schemas.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::{membership, ring_choice};
+use crate::config::Config;
+use crate::document::{Document, Edited, Edits, Path, Place};
+use crate::error::{Error, Hint, Result};
+use crate::fleet::files::Bytes;
+use crate::fleet::{FileRef, Target};
+use crate::parallel::in_parallel;
+use crate::rollout::cell::repairs::UndecidedRepair;
+use crate::rollout::cell::view::Lens;
+use crate::rollout::cell::{hand_edits, kind, repairs};
+use crate::rollout::stops::bans;
+use crate::rollout::task::{Operation, Task};
+use crate::state::{Ban, Change, Entry, FileChange, FileWrite, Kind, Stages, World};
+
+#[derive(Clone, Debug)]
+pub struct FileEdit {
+    pub path: String,
+    pub before: Option<Bytes>,
+    pub after: Option<Bytes>,
+    /// The file that it is a copy of.
+    pub origin: Option<String>,
+    /// Set if its mode changes, or it is new.
+    pub executable: Option<bool>,
+    /// Its content is new, so validators must see it.
+    pub edited: bool,
+}
+
+impl FileEdit {
+    /// `None` is absent.
+    pub fn new(path: &str, before: Option<Bytes>, after: Option<Bytes>) -> Self {
+        Self { path: path.into(), before, after, origin: None, executable: None, edited: true }
+    }
+
+    pub fn edit(path: &str, before: Bytes, after: Bytes) -> Self {
+        Self::new(path, Some(before), Some(after))
+    }
+
+    pub fn change(&self) -> FileChange {
+        FileChange {
+            bytes: self.after.clone(),
+            origin: self.origin.clone(),
+            executable: self.executable,
+        }
+    }
+
+    /// Whether the file comes or goes, and with it perhaps an app on a cell.
+    pub fn comes_or_goes(&self) -> bool {
+        self.before.is_some() != self.after.is_some()
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Performed {
+    pub task: Task,
+    /// The cell afterwards. `None` when it is gone.
+    pub cell: Option<Target>,
+    pub files: Vec<FileEdit>,
+    pub writes: Vec<FileWrite>,
+    /// The ledger entries that the writes replace.
+    pub displaced: Vec<Entry>,
+    /// Other paths that change through an anchor.
+    pub aliased: Vec<Path>,
+    /// Repairs that a replay went round.
+    pub kept: Vec<Place>,
+    pub kind: Kind,
+    pub stages: Stages,
+    /// In quarantine, by path: each edited file as it would now be without repairs.
+    pub unrepaired: BTreeMap<String, String>,
+    pub warnings: Vec<String>,
+    /// A banned value that it writes.
+    pub banned: Option<Ban>,
+    /// The config afterwards, if a move edits it.
+    pub config: Option<Arc<Config>>,
+}
+
+/// Performs the tasks side by side, each on the same world.
+pub fn perform_all(world: &World, change: &Change, tasks: &[Task]) -> Vec<Result<Performed>> {
+    in_parallel(tasks, |task| perform(&Lens::new(world, &task.cell), change, task))
+}
+
+/// `lens` is on the task's cell.
+pub fn perform(lens: &Lens<'_>, change: &Change, task: &Task) -> Result<Performed> {
+    let (world, cell) = (lens.world, lens.cell);
+    let mut done = Performed {
+        task: task.clone(),
+        cell: Some(cell.clone()),
+        files: Vec::new(),
+        writes: Vec::new(),
+        displaced: Vec::new(),
+        aliased: Vec::new(),
+        kept: Vec::new(),
+        kind: Kind::Config,
+        stages: Stages::None,
+        unrepaired: BTreeMap::new(),
+        warnings: Vec::new(),
+        banned: None,
+        config: None,
+    };
+    match &task.operation {
+        Operation::Refuse(error) => return Err(Error::clone(error)),
+        Operation::Edit { kind, parts } => done.edit(lens, change, *kind, parts, None)?,
+        Operation::Replay(replay) => {
+            let edited = done.edit(
+                lens,
+                &replay.change,
+                kind::of(world, &replay.change),
+                &replay.parts,
+                Some(replay),
+            );
+            edited.map_err(|error| match error.source_as::<UndecidedRepair>() {
+                Some(_) => error,
+                None if error
+                    .hints
+                    .iter()
+                    .any(|hint| matches!(hint, Hint::Flag { flag: "--keep .", .. })) =>
+                {
+                    error.context(format!("replaying {}", replay.change.id))
+                }
+                None => error.context(format!("replaying {}", replay.change.id)).hint(
+                    "to get past it: --skip-superseded, or set the value by hand and --keep it",
+                ),
+            })?;
+        }
+        Operation::Undo(undo) => done.undo(lens, undo)?,
+        Operation::Reconcile(stages) => {
+            world.fleet.model(cell)?;
+            let pending = world.ledger.pending(&cell.name).map(|pending| pending.kind);
+            done.kind = pending.or(repairs::unstaged(lens)).unwrap_or(Kind::Config);
+            done.stages = stages.clone();
+        }
+        Operation::Create { from, edits } => done.create(world, from, edits)?,
+        Operation::Relocate { ring } => done.relocate(lens, *ring)?,
+        Operation::Remove => (done.files, done.cell) = (membership::removals(world, cell)?, None),
+        Operation::Return => {
+            let mut back = cell.unread();
+            back.quarantined = false;
+            if let Some(file) = &mut back.file {
+                let parked = world.set_aside(&cell.name).and_then(|own| own.path.as_ref());
+                if let Some(parked) = parked
+                    .filter(|own| **own != file.path && world.fleet.files.require(own).is_ok())
+                {
+                    return Err(Error::refused(format!(
+                        "{parked} and {} are both its model",
+                        file.path
+                    ))
+                    .hint("remove the one that is not wanted"));
+                }
+                done.files = membership::rename(world, &file.path, &file.home)?;
+                file.path.clone_from(&file.home);
+                membership::require_in_ring(world, &back, &*lens.document(&FileRef::Model)?)?;
+            }
+            done.cell = Some(back);
+        }
+    }
+    // In quarantine a repair rides along with whatever runs stages next, and so does an edit of
+    // the other kind that is pending there. None of them may be skipped then.
+    let is_config_due = || {
+        let pending = world.ledger.pending(&cell.name).map(|pending| pending.kind);
+        [pending, repairs::unstaged(lens)].contains(&Some(Kind::Config))
+    };
+    if cell.quarantined && done.stages.reconcile() && is_config_due() {
+        done.kind = Kind::Config;
+    }
+    let is_edit = task.operation.is_an_edit() && done.cell.is_some();
+    if (is_edit || done.stages.reconcile()) && hand_edits::is_unreconciled(world, cell) {
+        done.stages = Stages::All;
+    }
+    Ok(done)
+}
+
+fn apply(document: &Document, edits: &Edits) -> Result<Edited> {
+    Ok(document.apply(edits)?.unwrap_or_else(|| Edited::untouched(document)))
+}
+
+impl Performed {
+    pub fn changes_files(&self) -> bool {
+        !self.files.is_empty()
+    }
+
+    /// Whether stages and checks follow. Moving a file is not worth a check, nor is a cell that is gone.
+    pub fn is_checked(&self) -> bool {
+        match self.task.operation {
+            Operation::Remove | Operation::Return => false,
+            Operation::Relocate { .. } => self.stages != Stages::None,
+            _ => !self.task.cell.is_stand_in && self.cell.is_some(),
+        }
+    }
+
+    /// Whether the model that its checks will get is known before the step is on main.
+    pub fn has_a_model_to_check(&self) -> bool {
+        match self.task.operation {
+            Operation::Relocate { .. } => false,
+            Operation::Create { .. } => self.task.cell.file.is_some(),
+            _ => self.cell.as_ref().is_some_and(|own| own.file == self.task.cell.file),
+        }
+    }
+
+    fn create(&mut self, world: &World, from: &Target, edits: &Edits) -> Result<()> {
+        let cell = self.task.cell.clone();
+        membership::refuse_twin(world, &cell)?;
+        self.files = membership::copies(world, from, &cell)?;
+        self.stages = Stages::All;
+        // A copy writes all that its original holds. The model comes first, and is edited below.
+        let others =
+            self.files.iter().skip(cell.file.iter().len()).filter(|_| !world.bans.is_empty());
+        let mut others =
+            others.filter_map(|own| world.config.parse_file(&own.path, own.after.as_ref()?).ok());
+        self.banned = others.find_map(|own| bans::written(world, Some(cell.app()), None, &own));
+        let Some(path) = cell.path() else { return Ok(()) };
+        let old = world.fleet.document(from)?;
+        let Edited { document, writes, aliased, warnings } = apply(&old, edits)?;
+        self.warnings.extend(warnings);
+        if ring_choice::decides(world, from) {
+            membership::require_in_ring(world, &cell, &document)?;
+        }
+        self.validate(world, path, Some(&old), &document, true)?;
+        self.banned =
+            self.banned.take().or_else(|| bans::written(world, Some(cell.app()), None, &document));
+        let model = world.fleet.read_model(&cell, &document)?;
+        self.files[0].after = Some(model.bytes.clone());
+        self.files[0].edited = true;
+        self.writes =
+            writes.into_iter().map(|write| FileWrite::new(&FileRef::Model, write)).collect();
+        self.displaced = Lens::new(world, from).displaced(&FileWrite::fields(&self.writes));
+        self.cell = Some(cell.with_model(model));
+        self.aliased = aliased;
+        Ok(())
+    }
+
+    /// Moves the cell's files, and edits whatever else chooses its ring.
+    fn relocate(&mut self, lens: &Lens<'_>, ring: usize) -> Result<()> {
+        let (world, cell) = (lens.world, lens.cell);
+        let moved = membership::in_ring(world, cell, ring);
+        if moved.name != cell.name {
+            membership::refuse_twin(world, &moved)?;
+        }
+        self.files = membership::moves(world, cell, &moved)?;
+        if let Some(path) = moved.path().filter(|_| ring_choice::decides(world, cell)) {
+            let old = lens.document(&FileRef::Model)?;
+            let new = apply(&old, &ring_choice::fields(&world.config.rings[ring], &old))?;
+            if new.document.text() != old.text() {
+                self.validate(world, path, Some(&old), &new.document, true)?;
+                let (before, after) =
+                    (old.text().as_bytes().into(), new.document.text().as_bytes().into());
+                match self.files.iter_mut().find(|file| file.path == path) {
+                    Some(file) => (file.after, file.edited) = (Some(after), true),
+                    None => self.files.push(FileEdit::edit(path, before, after)),
+                }
+                self.writes = new
+                    .writes
+                    .into_iter()
+                    .map(|write| FileWrite::new(&FileRef::Model, write))
+                    .collect();
+                self.stages = Stages::ForKind;
+            }
+            if let Some((config, file)) = ring_choice::config(world, &moved, &new.document)? {
+                self.files.push(file);
+                self.config = Some(Arc::new(config));
+            }
+        }
+        if world.config.has_shared_files_by_ring() {
+            self.stages = Stages::ForKind;
+        }
+        self.cell = Some(moved);
+        Ok(())
+    }
+
+    /// A violation that the edit causes is an error. An older one is a warning. A banned value is noted.
+    pub fn validate(
+        &mut self,
+        world: &World,
+        path: &str,
+        old: Option<&Document>,
+        new: &Document,
+        is_model: bool,
+    ) -> Result<()> {
+        self.banned = self
+            .banned
+            .take()
+            .or_else(|| bans::written(world, Some(self.task.cell.app()), old, new));
+        let findings = world.schemas.check(path, new, is_model)?;
+        self.warnings.extend(findings.warnings);
+        if findings.violations.is_empty() {
+            return Ok(());
+        }
+        let earlier = old
+            .map(|old| world.schemas.check(path, old, is_model))
+            .transpose()?
+            .unwrap_or_default();
+        let (older, caused): (Vec<_>, Vec<_>) =
+            findings.violations.iter().partition(|v| earlier.has(v));
+        self.warnings
+            .extend(older.iter().map(|v| format!("already breaks the schema: {}", v.message)));
+        match &caused[..] {
+            [] => Ok(()),
+            _ => {
+                let messages: Vec<_> = caused.iter().take(3).map(|v| v.message.as_str()).collect();
+                Err(Error::refused(format!("the schema refuses {}", messages.join("; ")))
+                    .hint("choose a value that the schema allows, or change the schema first"))
+            }
+        }
+    }
+}

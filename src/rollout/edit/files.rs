@@ -1,0 +1,307 @@
+//! Carries out an update's edits, or takes them back, in one target's files.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::cell_edit::{FileEdit, Performed};
+use super::problems::OwnFault;
+use super::ring_choice;
+use crate::config::pattern::inside_repository;
+use crate::document::{Applied, Document, Extent, File, Path, Place, Rewrite, Write};
+use crate::error::{Error, Hint, Result};
+use crate::fleet::files::{Files, folder_of, is_under};
+use crate::fleet::owners::Owner;
+use crate::fleet::{FileRef, ModelFile, Target, layout, secrets};
+use crate::rollout::cell::repairs::UndecidedRepair;
+use crate::rollout::cell::view::Lens;
+use crate::rollout::cell::{kind, repairs, substrings};
+use crate::rollout::task::{Replay, Undo};
+use crate::state::{Change, Entry, Field, FileWrite, Kind, Part, Stages};
+
+/// One file, before and after.
+struct Changed {
+    path: String,
+    old: File,
+    new: File,
+}
+
+impl Performed {
+    pub fn edit(
+        &mut self,
+        lens: &Lens<'_>,
+        change: &Change,
+        kind: Kind,
+        parts: &[Arc<Part>],
+        replay: Option<&Replay>,
+    ) -> Result<()> {
+        self.kind = kind;
+        let mut files = Vec::new();
+        for (path, parts) in lens.by_file(parts)? {
+            let (name, first) = (&parts[0].file, self.writes.len());
+            let old = lens.file(name)?;
+            let mut new = old.clone();
+            // What comes before a copy of the file would leave nothing but a false record.
+            let copy =
+                parts.iter().rposition(|own| own.edits.rewrite().is_some_and(Rewrite::is_copy));
+            for part in &parts[copy.unwrap_or(0)..] {
+                new = self.edit_part(lens, change, part, &new, replay)?;
+            }
+            let writes = &self.writes[first..];
+            let stays = |entry: &Entry| {
+                (entry.age > change.age() && new.still_has(&entry.wrote.write))
+                    || substrings::outlasts(&entry.wrote, writes)
+            };
+            let displaced = lens.displaced(&FileWrite::fields(writes));
+            self.displaced.extend(displaced.into_iter().filter(|entry| !stays(entry)));
+            if let Ok(document) = &new.document
+                && replay.is_some()
+                && lens.cell.quarantined
+            {
+                let text = repairs::unrepaired(lens, name, document, writes, &self.kept);
+                self.unrepaired.insert(path.clone(), text);
+            }
+            files.push(Changed { path, old, new });
+        }
+        self.write_all(lens, &files)?;
+        let is_whole = |part: &&Arc<Part>| part.edits.rewrite().is_some();
+        let model = self.cell.as_ref().and_then(|own| own.file.as_ref());
+        parts.iter().filter(is_whole).try_for_each(|part| require_its_own(lens, model, part))
+    }
+
+    fn edit_part(
+        &mut self,
+        lens: &Lens<'_>,
+        change: &Change,
+        part: &Part,
+        old: &File,
+        replay: Option<&Replay>,
+    ) -> Result<File> {
+        let file = &part.file;
+        let adapted = replay.map(|replay| repairs::adapt(lens, part, &replay.options, old));
+        let edits = adapted.as_ref().unwrap_or(&part.edits);
+        let may_replace =
+            |place: &Place| may_replace(lens, change, &Field::new(file, place.clone()));
+        let settled = || repairs::settle_conflict(&replay?.options, file, edits, old);
+        let applied = match edits.list.is_empty() && part.edits.rewrite().is_some() {
+            true => return Ok(self.keep_whole(lens, file, old)),
+            false => old.apply(edits, &may_replace),
+        };
+        let applied = match applied.as_ref().err().and_then(|_| settled()) {
+            Some(edits) if edits.list.is_empty() => return Ok(self.keep_whole(lens, file, old)),
+            Some(edits) => old.apply(&edits, &may_replace),
+            None => applied,
+        };
+        let applied = applied.map_err(|error| match file.name() {
+            _ if part.edits.rewrite().is_some() => {
+                let error = secrets::without_source(&lens.world.config, error)
+                    .context(file.name().unwrap_or("the model"));
+                match replay {
+                    None => error,
+                    Some(_) => error
+                        .without_hints()
+                        .caused_by(UndecidedRepair(Path::root()))
+                        .hint("to leave the cell's file as it is: --keep .")
+                        .hint("to let the commit win where they conflict: --overwrite ."),
+                }
+            }
+            Some(name) if old.contents.is_none() => Error::refused(format!("no file `{name}`"))
+                .hint(match replay {
+                    Some(_) => Hint::Flag {
+                        purpose: "put the file back, or to go on without it",
+                        flag: "--keep .",
+                    },
+                    None => Hint::Flag { purpose: "to skip such cells", flag: "--if-present" },
+                }),
+            Some(_) if old.document.is_err() && replay.is_some() => error.hint(Hint::Flag {
+                purpose: "mend the file, or to leave it as it is",
+                flag: "--keep .",
+            }),
+            Some(name) if old.document.is_ok() => error.context(name),
+            _ => error,
+        })?;
+        let Some(Applied { file: mut new, writes, aliased, warnings }) = applied else {
+            return Ok(old.clone());
+        };
+        kind::hold_to(lens, self.kind, file, [old, &new], &writes)?;
+        let record = |write: Write| match (&old.document, &new.document) {
+            (Ok(old), Ok(new)) if write.place.is_value() => {
+                substrings::record(lens, file, edits, [old, new], write)
+            }
+            _ => FileWrite::new(file, write),
+        };
+        self.writes.extend(writes.iter().cloned().map(record));
+        if let Some(replay) = replay {
+            let mended =
+                repairs::protect(lens, change, file, &replay.options, [old, &new], &writes)?;
+            self.kept.extend(mended.kept);
+            new = mended.file;
+        }
+        self.warnings.extend(warnings);
+        self.aliased.extend(aliased);
+        Ok(new)
+    }
+
+    /// Notes that a replay leaves the whole file alone.
+    fn keep_whole(&mut self, lens: &Lens<'_>, name: &FileRef, file: &File) -> File {
+        self.kept.push(Place {
+            item: lens.path(name).ok(),
+            extent: Extent::Lines,
+            ..Place::file()
+        });
+        file.clone()
+    }
+
+    pub fn undo(&mut self, lens: &Lens<'_>, undo: &Undo) -> Result<()> {
+        self.kind = undo.kind;
+        let mut files = Vec::new();
+        let paths = undo.writes.iter().map(|wrote| lens.path(&wrote.file));
+        for path in paths.collect::<Result<BTreeSet<_>>>()? {
+            let own =
+                undo.writes.iter().filter(|wrote| lens.path(&wrote.file).as_ref() == Ok(&path));
+            let own: Vec<_> = own.cloned().collect();
+            let writes: Vec<_> = own.iter().map(|wrote| wrote.write.clone()).collect();
+            let (name, old) = (&own[0].file, lens.file(&own[0].file)?);
+            let new = old.undo(&writes)?;
+            if let (Ok(old), Ok(new)) = (&old.document, &new.document) {
+                self.writes.extend(substrings::record_undo(name, old, new, &own));
+            }
+            let texts = own.iter().filter(|wrote| !wrote.write.place.is_value());
+            self.writes.extend(texts.map(FileWrite::reversed));
+            if lens.cell.quarantined {
+                let text = repairs::unrepaired_after_undo(lens, name, &writes);
+                self.unrepaired.extend(text.map(|text| (path.clone(), text)));
+            }
+            files.push(Changed { path, old, new });
+        }
+        self.write_all(lens, &files)
+    }
+
+    fn write_all(&mut self, lens: &Lens<'_>, files: &[Changed]) -> Result<()> {
+        // A model that gets another ending goes first, and then comes.
+        let changed = files.iter().filter(|file| file.old.contents != file.new.contents);
+        let (kept, removed): (Vec<_>, Vec<_>) =
+            changed.partition(|file| file.new.contents.is_some());
+        let gone = removed.iter().map(|file| file.path.as_str()).collect();
+        for file in kept.iter().filter(|file| file.old.contents.is_none()) {
+            require_room(lens, &file.path, &gone)?;
+        }
+        removed.into_iter().chain(kept).try_for_each(|file| self.write(lens, file))?;
+        let pending = lens.world.ledger.pending(&lens.cell.name).is_some();
+        self.stages = match &self.cell {
+            None => Stages::None,
+            Some(cell) if lens.is_vacant() || cell.file != lens.cell.file => Stages::All,
+            // A cell that already holds the value runs no stage, unless they never passed for it.
+            Some(_) if self.changes_files() || pending => Stages::ForKind,
+            Some(_) => Stages::None,
+        };
+        Ok(())
+    }
+
+    fn write(&mut self, lens: &Lens<'_>, Changed { path, old, new }: &Changed) -> Result<()> {
+        let (world, cell) = (lens.world, lens.cell);
+        let model = match &old.contents {
+            Some(_) => cell.file.clone().filter(|own| own.path == *path),
+            None => model_at(lens, path),
+        };
+        let [before, after] = [old, new].map(|own| own.contents.as_ref());
+        // What had fields must not end up unreadable. A new file may be a template.
+        if after.is_some() && (model.is_some() || old.document.is_ok()) {
+            new.require_document()
+                .map_err(|error| secrets::without_source(&world.config, error))?;
+        }
+        if let Ok(document) = &new.document {
+            self.validate(world, path, old.document.as_ref().ok(), document, model.is_some())?;
+        }
+        if let Some(model) = model {
+            let edited = new.document.as_ref().ok().map(|own| with_model(lens, model, own));
+            self.cell = edited.transpose()?;
+        }
+        let was_executable = before.map(|own| own.executable);
+        self.files.push(FileEdit {
+            executable: after.map(|own| own.executable).filter(|own| Some(*own) != was_executable),
+            ..FileEdit::new(
+                path,
+                before.map(|own| own.bytes.clone()),
+                after.map(|own| own.bytes.clone()),
+            )
+        });
+        Ok(())
+    }
+}
+
+/// A file and a folder cannot share a name, so a new file would delete whichever is there.
+fn require_room(lens: &Lens<'_>, path: &str, gone: &BTreeSet<&str>) -> Result<()> {
+    let files = &lens.world.fleet.files;
+    let mut others = files.list(path, None)?;
+    others.extend(files.links(path, None)?.into_keys());
+    let above = path.match_indices('/').map(|(end, _)| &path[..end]);
+    others.extend(above.filter(|own| !matches!(files.read(own), Ok(None))).map(str::to_owned));
+    match others.iter().find(|other| !gone.contains(other.as_str())) {
+        None => Ok(()),
+        Some(other) => Err(Error::refused(format!(
+            "{other} is in the way of {path}: a file and a folder cannot share a name"
+        ))
+        .hint(format!("move or remove {other} first"))),
+    }
+}
+
+/// What a new file at this path would be, if that is the target's model.
+fn model_at(lens: &Lens<'_>, path: &str) -> Option<ModelFile> {
+    let found = layout::candidate(&lens.world.config, path)?.ok()?;
+    (found.name == lens.cell.name).then_some(found.file)
+}
+
+fn with_model(lens: &Lens<'_>, file: ModelFile, document: &Document) -> Result<Target> {
+    let (world, cell) = (lens.world, lens.cell);
+    let mut edited = cell.with_model(world.fleet.read_model(cell, document)?);
+    if !cell.quarantined
+        && world.config.rings.iter().any(|ring| !ring.having.is_empty())
+        && ring_choice::decides(world, cell)
+    {
+        let ring = layout::ring_at(&world.config, &file.path, || Ok(document.clone()));
+        edited.ring = ring.ok_or_else(|| {
+            Error::refused("the model would be in no ring")
+                .hint("give it values that the `where` of some ring takes in")
+        })?;
+    }
+    edited.file = Some(file);
+    Ok(edited)
+}
+
+/// Whether a commit may write over a value that differs from the one that it started from.
+///
+/// Say that 1.1 is rolling out, and a commit is made that sets 1.2 where main still has 1.0. It
+/// follows 1.1 through the rings, as any younger change would. But it knows nothing of a part
+/// that a `--replace` has put in the string, nor of a hand edit made while its MR was open.
+fn may_replace(lens: &Lens<'_>, change: &Change, field: &Field) -> bool {
+    let last =
+        lens.entries().iter().rfind(|entry| lens.relate(&entry.wrote.field(), field).overlaps());
+    match last.filter(|entry| field.place.is_value() && lens.still_has(&entry.wrote)) {
+        Some(entry) => entry.wrote.replaced.is_none(),
+        None => !change.is_unmerged(),
+    }
+}
+
+/// An intent can be written by hand, and must not put a file just anywhere. `model` is the target's
+/// after the edit.
+fn require_its_own(lens: &Lens<'_>, model: Option<&ModelFile>, part: &Part) -> Result<()> {
+    let (world, path) = (lens.world, lens.path(&part.file)?);
+    inside_repository(&path)?;
+    let is_by_the_model = model.is_some_and(|own| {
+        own.path == path || (own.owns_folder && is_under(&path, folder_of(&own.home)))
+    });
+    let is_named_for_it = matches!(&part.file, FileRef::Named(name) if name.contains("{cell}"));
+    let is_its_own = match world.fleet.owner(&path)? {
+        Owner::Model(owner) | Owner::File(owner, _) if owner == lens.cell.name => true,
+        Owner::Model(_) | Owner::File(..) => is_by_the_model,
+        Owner::Shared(readers) => readers.has(lens.cell),
+        Owner::Nobody if layout::is_ours(&world.config, &path) => false,
+        Owner::Nobody => is_by_the_model || is_named_for_it,
+    };
+    if is_its_own {
+        return Ok(());
+    }
+    Err(Error::refused(format!("{path} is no file of {}", lens.cell.name))
+        .caused_by(OwnFault)
+        .hint("change it in an ordinary MR, or give it to the cell with `files` under [fleet]"))
+}

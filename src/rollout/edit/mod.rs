@@ -1,0 +1,8 @@
+//! Carries out a task on one cell's files, in memory, and checks the result.
+
+pub mod cell_edit;
+pub mod files;
+pub mod membership;
+pub mod problems;
+pub mod ring_choice;
+pub mod whole_step;

@@ -1,0 +1,55 @@
+//! Folds the same error in many cells into one.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::cell_edit::Performed;
+use crate::config::Config;
+use crate::error::{Error, Result};
+use crate::fleet::{Target, TargetId};
+use crate::rollout::task::Task;
+use crate::words::{count, names};
+
+#[derive(Clone, Debug, Default)]
+pub struct Problems(BTreeMap<(usize, String), (Error, Vec<TargetId>)>);
+
+/// The source of an error whose message names its target already, so that folding need not.
+#[derive(Debug, thiserror::Error)]
+#[error("the message names its target")]
+pub struct OwnFault;
+
+impl Problems {
+    pub fn add(&mut self, cell: &Target, error: Error) {
+        self.0
+            .entry((cell.ring, error.to_string()))
+            .or_insert((error, Vec::new()))
+            .1
+            .push(cell.name.clone());
+    }
+
+    /// Keeps the errors, and returns the rest.
+    pub fn sift(&mut self, tasks: &[Task], results: Vec<Result<Performed>>) -> Vec<Performed> {
+        let each = tasks.iter().zip(results);
+        each.filter_map(|(task, result)| result.map_err(|error| self.add(&task.cell, error)).ok())
+            .collect()
+    }
+
+    /// Innermost ring first.
+    pub fn folded(&self, config: &Config) -> Vec<Error> {
+        let each = self.0.iter().map(|((ring, _), (error, cells))| {
+            let mut error = error.clone();
+            let ring = config.ring_name(*ring);
+            error.message = match &cells[..] {
+                [cell] if error.source_as::<OwnFault>().is_some() => error.message,
+                [cell] => format!("{} in {cell} of ring {ring}", error.message),
+                _ => format!(
+                    "{} in {} of ring {ring} ({})",
+                    error.message,
+                    count(BTreeSet::from_iter(cells.iter().map(|own| &own.cell)).len(), "cell"),
+                    names(cells)
+                ),
+            };
+            error
+        });
+        each.collect()
+    }
+}

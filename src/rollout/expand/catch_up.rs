@@ -1,0 +1,394 @@
+//! What a cell has missed, and the next thing that a restore, an unpin or a move does about it.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::left_out::selects;
+use super::{expand, undo};
+use crate::document::{Edits, Path, Place};
+use crate::error::{Error, Result};
+use crate::fleet::{CellName, FileRef, Target};
+use crate::parallel::in_parallel;
+use crate::rollout::cell::overtaking::{Overtaken, overtaken};
+use crate::rollout::cell::parts::{fields_of, fields_rewritten};
+use crate::rollout::cell::view::Lens;
+use crate::rollout::cell::{hand_edits, kind, parts, repairs, witness};
+use crate::rollout::plan::ending;
+use crate::rollout::stops::{bans, pins};
+use crate::rollout::task::{Expansion, Operation, Replay, Task, Undo, Wave};
+use crate::state::{
+    Ban, CatchUp, Change, ChangeId, Field, FileWrite, Part, Stages, Transaction, Unpin, VisitState,
+    World,
+};
+
+/// How many cells that passed a change are compared with one that has no record of it.
+const PEERS: usize = 20;
+
+/// The apps catch up one step at a time, in the order in which their changes were asked for.
+pub fn restore(
+    world: &World,
+    change: &Change,
+    name: &CellName,
+    options: &CatchUp,
+) -> Result<Expansion> {
+    let all = parts::present_or_due(world, name);
+    let all: Vec<_> = all.iter().filter(|target| target.quarantined).collect();
+    let targets: Vec<_> = world.fleet.on(name).filter(|target| target.quarantined).collect();
+    if let Some(task) = earliest(world, &all, |target| next(world, change, target, options))? {
+        return Ok(Expansion::step([task]));
+    }
+    let unchecked: Vec<_> =
+        targets.iter().copied().filter(|own| change.visit(&own.name).is_none()).collect();
+    let (targets, operation) = match unchecked.is_empty() {
+        true => (targets, Operation::Return),
+        false => (unchecked, Operation::Reconcile(Stages::None)),
+    };
+    Ok(Expansion::step(
+        targets.into_iter().map(|target| Task::new(world, target, operation.clone())),
+    ))
+}
+
+/// The same steps, in the cell's ring. If it is in quarantine too, they are left to its restore.
+pub fn unpin(world: &World, change: &Change, unpin: &Unpin) -> Result<Expansion> {
+    let all = parts::present_or_due(world, &unpin.cell);
+    let all: Vec<_> = all.iter().filter(|target| !target.quarantined).collect();
+    Ok(Expansion::step(earliest(world, &all, |target| {
+        next(world, change, target, &unpin.catch_up)
+    })?))
+}
+
+/// The cell has caught up. What it has missed is forgotten, unless a pin still keeps some of it away.
+pub fn close(tx: &mut Transaction, cell: &Target) -> Result<()> {
+    let missed = tx.world().ledger.missed(&cell.name).to_vec();
+    note_overtakers(tx, cell, cell.ring, &missed)?;
+    if !missed.is_empty() && !pins::is_pinned(tx.world(), &cell.name) {
+        tx.ledger_mut().account(&cell.name).missed.clear();
+    }
+    Ok(())
+}
+
+/// Of what each target would do next, the replay of the oldest change. Anything else comes first.
+fn earliest(
+    world: &World,
+    targets: &[&Arc<Target>],
+    next: impl Fn(&Target) -> Result<Option<Operation>> + Sync,
+) -> Result<Option<Task>> {
+    let each =
+        in_parallel(targets, |target| Ok(next(target)?.map(|own| Task::new(world, target, own))));
+    let tasks = each.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten();
+    Ok(tasks.min_by_key(|task| match &task.operation {
+        Operation::Replay(replay) => Some(replay.change.age()),
+        _ => None,
+    }))
+}
+
+fn next(
+    world: &World,
+    change: &Change,
+    cell: &Target,
+    options: &CatchUp,
+) -> Result<Option<Operation>> {
+    let (lens, name) = (Lens::new(world, cell), &cell.name);
+    world.fleet.model(cell)?;
+    // In its ring, what is pending there is another change's to finish.
+    let pending = world.ledger.pending(name).filter(|_| cell.quarantined);
+    let repaired = cell.quarantined
+        && (repairs::unstaged(&lens).is_some() || hand_edits::is_unreconciled(world, cell));
+    // An undo that would bring back a banned value goes last, as a replay may make it needless.
+    let is_allowed = |undo: &Undo| {
+        bans::against(&lens, change, Operation::Undo(Arc::new(undo.clone()))).is_none()
+    };
+    let (mut undos, banned): (Vec<_>, Vec<_>) =
+        undos(&lens, cell.ring)?.into_iter().partition(is_allowed);
+    let mut replays = replays(&lens, cell.ring, world.ledger.missed(name), options)?;
+    // Stages never run again for a change that was reverted, or that the operator chose to skip.
+    let undoing = undos.iter().position(|undo| {
+        pending.is_some_and(|pending| {
+            pending.change == undo.target
+                || undo.writes.iter().any(|wrote| pending.fields.contains(&wrote.field()))
+        })
+    });
+    let superseding = replays.iter().position(|replay| {
+        pending.filter(|_| options.skip_superseded && !repaired).is_some_and(|pending| {
+            replay.change.action().update().is_some_and(|own| !own.depends_on_model())
+                && pending.kind == kind::of(world, &replay.change)
+                && lens.covers(&fields_rewritten(&replay.parts), &pending.fields)
+        })
+    });
+    let operation = if let Some(position) = undoing {
+        Operation::Undo(Arc::new(undos.remove(position)))
+    } else if let Some(position) = superseding {
+        Operation::Replay(Arc::new(Replay { filtered: Vec::new(), ..replays.remove(position) }))
+    } else if pending.is_some() || repaired {
+        Operation::Reconcile(Stages::ForKind)
+    } else if !undos.is_empty() {
+        Operation::Undo(Arc::new(undos.remove(0)))
+    } else if !replays.is_empty() {
+        Operation::Replay(Arc::new(replays.remove(0)))
+    } else {
+        return Ok(banned.into_iter().next().map(|undo| Operation::Undo(Arc::new(undo))));
+    };
+    Ok(Some(operation))
+}
+
+/// The cell catches up where it is, and then changes rings.
+pub fn relocate(
+    world: &World,
+    change: &Change,
+    name: &CellName,
+    ring: usize,
+    options: &CatchUp,
+) -> Result<Expansion> {
+    let Ok(cell) = world.fleet.cell(name) else { return Ok(Expansion::default()) };
+    if cell.quarantined {
+        return Err(Error::refused(format!("{name} is in quarantine")).offer(
+            "bring it back first",
+            "restore",
+            &name,
+        ));
+    }
+    pins::refusal(name, pins::on_cell(world, name)).map_or(Ok(()), Err)?;
+    let targets: Vec<_> = world.fleet.on(name).collect();
+    let replay = earliest(world, &targets, |target| {
+        world.fleet.model(target)?;
+        let replays = behind(&Lens::new(world, target), ring, &change.progress.backlog, options)?;
+        Ok(replays.into_iter().next().map(|replay| Operation::Replay(Arc::new(replay))))
+    })?;
+    let moves = targets.iter().filter(|_| cell.ring != ring && replay.is_none());
+    let moves: Vec<_> =
+        moves.map(|target| Task::new(world, target, Operation::Relocate { ring })).collect();
+    Ok(Expansion::step(replay.into_iter().chain(moves)))
+}
+
+/// What a cell lacks of a ring's whole past. A cell that came from elsewhere has no ledger, so
+/// its values count as well: it is never taken back through the changes before one that it holds.
+pub fn behind(
+    lens: &Lens<'_>,
+    ring: usize,
+    ended: &[ChangeId],
+    options: &CatchUp,
+) -> Result<Vec<Replay>> {
+    let mut replays = replays(lens, ring, ended, options)?;
+    let holds = |replay: &Replay| lens.holds_already(&replay.parts);
+    // Doing `--replace` or removing an item twice would show, so what the change left on other
+    // cells tells whether this one has had it.
+    let like_a_peer = |replay: &Replay| {
+        let left = |wrote: &FileWrite| lens.still_has(wrote);
+        let is_alike = replay
+            .change
+            .action()
+            .update()
+            .is_some_and(|own| own.parts.iter().all(|it| it.is_for_all()));
+        let mut peers =
+            replay.change.visits_in(VisitState::Passed).take(if is_alike { PEERS } else { 0 });
+        peers.any(|(_, peer)| {
+            peer.writes.iter().any(|wrote| wrote.write.changes()) && peer.writes.iter().all(left)
+        })
+    };
+    drop_rewritten(lens, &mut replays, |replay| holds(replay) || like_a_peer(replay));
+    replays.retain(|replay| holds(replay) || !like_a_peer(replay));
+    judge_first(lens, replays)
+}
+
+/// The first of these ended changes that the cell's ring has passed and the cell lacks.
+pub fn first_owed(lens: &Lens<'_>, ended: &[ChangeId]) -> Result<Option<Replay>> {
+    let replays = replays(lens, lens.cell.ring, ended, &CatchUp::default())?;
+    // A cell that was added by hand after a change had ended was never passed over by it.
+    let account = lens.world.ledger.accounts.get(&lens.cell.name);
+    let added = account.filter(|own| own.formerly.is_empty()).and_then(|own| own.joined);
+    Ok(replays.into_iter().find(|replay| {
+        ended.contains(&replay.change.id)
+            && added <= replay.change.progress.events.last().map(|end| end.at)
+    }))
+}
+
+/// Notes which of these ended changes the cell has not had, because a younger write stood in the
+/// way. Should that be reverted, the cell is owed them after all.
+pub fn note_overtakers(
+    tx: &mut Transaction,
+    cell: &Target,
+    ring: usize,
+    ended: &[ChangeId],
+) -> Result<()> {
+    let world = tx.world().clone();
+    let lens = Lens::new(&world, cell);
+    for id in ended {
+        let change = world.change(id)?;
+        let Some(update) = change.action().update().filter(|_| lens.visit(&change).is_none())
+        else {
+            continue;
+        };
+        let Overtaken::Wholly(by) = overtaken(&lens, &change, &parts::own(&lens, update, ring))
+        else {
+            continue;
+        };
+        for younger in by.into_iter().map(|entry| &entry.change) {
+            if world.find(younger)?.is_some_and(|own| !own.progress.overtook.contains(id)) {
+                tx.change_mut(younger)?.progress.overtook.insert(id.clone());
+            }
+        }
+    }
+    Ok(())
+}
+
+/// How many changes a quarantined cell is behind its ring, reverts included.
+pub fn how_far_behind(world: &World, cell: &CellName) -> Result<usize> {
+    let mut changes = BTreeSet::new();
+    for target in &parts::present_or_due(world, cell) {
+        let lens = Lens::new(world, target);
+        changes.extend(undos(&lens, target.ring)?.into_iter().map(|undo| undo.target));
+        let replays =
+            replays(&lens, target.ring, world.ledger.missed(&target.name), &CatchUp::default())?;
+        changes.extend(replays.into_iter().map(|replay| replay.change.id.clone()));
+    }
+    Ok(changes.len())
+}
+
+/// What the cell has and its ring has given back, youngest first.
+fn undos(lens: &Lens<'_>, ring: usize) -> Result<Vec<Undo>> {
+    let mut writers: Vec<_> = lens.entries().iter().map(|e| (Reverse(e.age), &e.change)).collect();
+    writers.sort();
+    writers.dedup();
+    let mut undos = Vec::new();
+    for (_, id) in writers {
+        if let Some(target) = lens.world.find(id)?
+            && let Some(revert) = undo::reverted_by(lens.world, &target, lens.cell, ring)
+        {
+            undos.extend(
+                undo::on(lens, &target, revert)?.filter(|undo| !pins::hold_back(lens, undo)),
+            );
+        }
+    }
+    Ok(undos)
+}
+
+/// The changes that the ring has passed and the cell has not had, oldest first.
+fn replays(
+    lens: &Lens<'_>,
+    ring: usize,
+    ended: &[ChangeId],
+    options: &CatchUp,
+) -> Result<Vec<Replay>> {
+    let (world, cell) = (lens.world, lens.cell);
+    let mut changes = ended.iter().map(|id| world.change(id)).collect::<Result<Vec<_>>>()?;
+    changes.extend(world.changes.values().filter(|change| !change.is_unmerged()).cloned());
+    changes.sort_by_key(|change| change.age());
+    let repaired: Vec<Field> = repairs::of(lens).iter().map(|repair| repair.field()).collect();
+    let (mut replays, mut filtered) = (Vec::new(), Vec::new());
+    for change in changes {
+        let Some(update) = change.action().update() else { continue };
+        // A shared file is as its ring has it, whoever reads it.
+        let mut parts = parts::owed(lens, &change, update, ring);
+        if parts.is_empty()
+            || undo::reverted_by(world, &change, cell, ring).is_some()
+            || undo::is_reverted_on_an_ancestor(world, &change, cell, ring)
+        {
+            continue;
+        }
+        // It named an earlier cell of this name.
+        if change.end_state().is_some() && world.ledger.joined(&cell.name) > Some(change.age()) {
+            parts.retain(|part| update.cells.is_empty() && part.cell.is_none());
+            if parts.is_empty() {
+                continue;
+            }
+        }
+        let is_given_up = |field: &Field| {
+            let named = |path: &Path| Field { place: Place::at(path.clone()), ..field.clone() };
+            options
+                .overwrite
+                .iter()
+                .any(|path| *path == Path::root() || lens.relate(&named(path), field).overlaps())
+        };
+        if hand_edits::overtook(lens, &change, update, &parts)
+            && !fields_of(&parts).iter().all(is_given_up)
+        {
+            continue;
+        }
+        let passed = match &change.progress.ended {
+            Some(ended) => ended.passed.clone(),
+            None => expand(&change, world)
+                .and_then(|e| ending::passed(world, &change, &e, None))
+                .unwrap_or_default(),
+        };
+        let tier = Wave::of(world, cell).tier;
+        if passed.get(world.config.ring_name(ring)).is_none_or(|max_tier| tier > *max_tier) {
+            continue;
+        }
+        if witness::is_rolled_back(world, &change, ring) {
+            continue;
+        }
+        // Behind another replay, a filter on the model cannot be judged yet.
+        if (replays.is_empty() || !update.depends_on_model()) && !selects(lens, update, &parts)? {
+            filtered.push(change.id.clone());
+            continue;
+        }
+        let parts = Part::narrow(&parts, |part, edit| {
+            let alone = Part::narrow(&[Arc::new(part.clone())], |_, own| own == edit);
+            part.fields_of(edit)
+                .any(|own| repaired.iter().any(|it| lens.relate(&own, it).overlaps()))
+                || !matches!(overtaken(lens, &change, &alone), Overtaken::Wholly(_))
+        });
+        if !parts.is_empty() && !pins::hold(lens, &change, &parts) && banned(lens, &parts).is_none()
+        {
+            let options = options.clone();
+            let filtered = std::mem::take(&mut filtered);
+            replays.push(Replay { change: change.clone(), parts, ring, options, filtered });
+        }
+    }
+    if options.skip_superseded {
+        drop_rewritten(lens, &mut replays, |_| true);
+    }
+    judge_first(lens, replays)
+}
+
+/// A cell that catches up skips a change whose value has been banned since, and goes on with the next.
+pub fn banned(lens: &Lens<'_>, parts: &[Arc<Part>]) -> Option<Ban> {
+    parts.iter().filter(|_| !lens.world.bans.is_empty()).find_map(|part| {
+        let old = lens.file(&part.file).ok()?;
+        let edits = Edits { create: !part.edits.if_present, ..part.edits.clone() };
+        let new = old.apply(&edits, &|_| true).ok()??.file.document.ok()?;
+        bans::written(lens.world, Some(lens.cell.app()), old.document.as_ref().ok(), &new)
+    })
+}
+
+/// Drops leading replays whose filters exclude the cell.
+fn judge_first(lens: &Lens<'_>, mut replays: Vec<Replay>) -> Result<Vec<Replay>> {
+    while let Some(first) = replays.first()
+        && let Some(update) = first.change.action().update()
+        && !selects(lens, update, &first.parts)?
+    {
+        let Replay { change, filtered, .. } = replays.remove(0);
+        if let Some(next) = replays.first_mut() {
+            next.filtered.extend(filtered.into_iter().chain([change.id.clone()]));
+        }
+    }
+    Ok(replays)
+}
+
+/// Drops each edit whose whole place a later replay, one that `counts`, sets or removes.
+fn drop_rewritten(lens: &Lens<'_>, replays: &mut Vec<Replay>, counts: impl Fn(&Replay) -> bool) {
+    let mut rewritten: Vec<Field> = Vec::new();
+    for replay in replays.iter_mut().rev() {
+        let change = replay.change.clone();
+        let Some(update) = change.action().update() else { continue };
+        let whole = replay.parts.clone();
+        let counted = !update.depends_on_model() && counts(replay);
+        replay.parts = Part::narrow(&whole, |part, edit| {
+            !lens.covers(&rewritten, &Vec::from_iter(part.fields_of(edit)))
+        });
+        if update.depends_on_model() {
+            // Its filters must see what they would have seen, so what they read is not skipped.
+            let having = update
+                .having
+                .keys()
+                .map(|path| Field { file: FileRef::Model, place: Place::at(path.clone()) });
+            let read: Vec<_> = having.chain(fields_of(&replay.parts)).collect();
+            rewritten.retain(|field| !read.iter().any(|own| lens.relate(own, field).overlaps()));
+        }
+        if counted {
+            rewritten.extend(fields_of(&Part::narrow(&whole, |_, edit| edit.overwrites())));
+        }
+    }
+    replays.retain(|replay| !replay.parts.is_empty());
+}

@@ -1,0 +1,334 @@
+//! Who goes: gives one ring to one of the changes that want it, and says why the others wait.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::event::Event;
+use super::gates::{Gate, Prospect};
+use super::health::Watch;
+use super::next_move::Stance;
+use super::observed::Observed;
+use super::waiting::Waiting;
+use super::{Act, Plan, gates, jobs};
+use crate::config::AppName;
+use crate::error::Result;
+use crate::fleet::TargetId;
+use crate::rollout::cell::parts::{fields_of, fields_rewritten};
+use crate::rollout::cell::view::Lens;
+use crate::rollout::edit::cell_edit::{Performed, perform_all};
+use crate::rollout::edit::problems::Problems;
+use crate::rollout::edit::whole_step::judge_step;
+use crate::rollout::expand::apps;
+use crate::rollout::expand::apps::Apps;
+use crate::rollout::policy::{Policy, Precedence};
+use crate::rollout::stops::bans;
+use crate::rollout::task::{Lane, Operation, Task};
+use crate::state::{Change, ChangeId, Kind, Priority, World};
+
+pub struct Contender<'a> {
+    pub change: &'a Arc<Change>,
+    pub stance: Stance,
+    /// It wants the lane for all of these at once, or not at all.
+    pub apps: Apps,
+}
+
+impl<'a> Contender<'a> {
+    pub fn new(world: &World, lane: &Lane, change: &'a Arc<Change>, stance: Stance) -> Self {
+        let mut apps = apps::of(world, change);
+        if let Stance::Ready { tasks, .. } = &stance {
+            apps.extend(tasks.iter().map(|task| task.cell.app().clone()));
+        }
+        Self { change, stance, apps: apps.iter().map(|app| lane.part(app)).collect() }
+    }
+}
+
+impl Lane {
+    /// The part of the lane that the app claims. In quarantine, all apps take turns.
+    pub fn part(&self, app: &AppName) -> AppName {
+        if matches!(self, Self::Ring(_)) { app.clone() } else { AppName::default() }
+    }
+}
+
+/// Who has each app's part of a lane.
+pub type Claims = BTreeMap<AppName, Busy>;
+
+/// The change that has a lane.
+#[derive(Clone)]
+pub struct Busy {
+    pub with: ChangeId,
+    /// No stage of it runs or is left, so a revert or a critical change need not wait.
+    pub only_checks: bool,
+}
+
+/// One lane, offered to its contenders in order of rank.
+pub struct Contest<'a> {
+    world: &'a World,
+    seen: &'a Observed,
+    now: Timestamp,
+    lane: &'a Lane,
+    /// The changes whose jobs run there. Nothing interrupts a stage.
+    working: Claims,
+    taken: Claims,
+}
+
+#[derive(PartialEq, Eq)]
+enum Offered {
+    /// It is an ordinary MR's turn to be merged.
+    Ordinary,
+    Answered,
+}
+
+impl<'a> Contest<'a> {
+    pub fn new(
+        world: &'a World,
+        seen: &'a Observed,
+        now: Timestamp,
+        lane: &'a Lane,
+        working: Claims,
+    ) -> Self {
+        Self { world, seen, now, lane, working, taken: Claims::new() }
+    }
+
+    /// Returns the ordinary MRs whose turn it is to be merged.
+    pub fn settle<'c>(
+        mut self,
+        mut contenders: Vec<Contender<'c>>,
+        plan: &mut Plan,
+    ) -> Vec<&'c Arc<Change>> {
+        contenders.sort_by_key(|own| (self.rank(own), own.change.intent.priority));
+        for apps in contenders.iter().map(|own| own.apps.clone()).collect::<BTreeSet<_>>() {
+            skip_superseded(self.world, self.lane, &apps, &mut contenders);
+        }
+        let ordinary = contenders.into_iter().filter_map(|contender| {
+            let change = contender.change;
+            (self.offer(contender, plan) == Offered::Ordinary).then_some(change)
+        });
+        ordinary.collect()
+    }
+
+    fn only_checks(&self, Contender { change, stance, .. }: &Contender<'_>) -> bool {
+        matches!(stance, Stance::Open { cells, .. }
+            if !self.seen.assume_success && jobs::only_checks_are_left(self.world, change, cells, self.seen, self.now))
+    }
+
+    /// The sort is stable, and the queue is oldest first.
+    fn rank(&self, Contender { change, stance, .. }: &Contender<'_>) -> Rank {
+        let runs_a_stage =
+            self.working.values().any(|own| own.with == change.id && !own.only_checks);
+        let critical = change.intent.priority == Priority::Critical;
+        let precedence = Policy::of(change).precedence;
+        match (stance, self.lane) {
+            (Stance::Open { .. }, _) if runs_a_stage => Rank::Running,
+            _ if precedence == Precedence::First => Rank::Revert,
+            (Stance::Open { .. }, _) => Rank::InAStep,
+            (_, Lane::Cell(_))
+                if precedence == Precedence::Unbroken && change.progress.steps > 0 =>
+            {
+                Rank::Restoring
+            }
+            _ => match (critical, holds(self.world, self.lane, change)) {
+                (true, true) => Rank::CriticalHolder,
+                (true, false) => Rank::Critical,
+                (false, true) => Rank::Holder,
+                (false, false) => Rank::Other,
+            },
+        }
+    }
+
+    fn offer(&mut self, contender: Contender<'_>, plan: &mut Plan) -> Offered {
+        let only_checks = self.only_checks(&contender);
+        let Contender { change, stance, apps } = contender;
+        let is_holding = matches!(stance, Stance::Holding { .. });
+        let id = change.id.clone();
+        let open = matches!(stance, Stance::Open { .. });
+        let urgent = Policy::of(change).borrows;
+        let is_in_the_way = |busy: &&Busy| !(urgent && busy.only_checks && busy.with != id);
+        let taken = apps.iter().filter_map(|app| self.taken.get(app));
+        let working = apps.iter().filter_map(|app| self.working.get(app));
+        let working = working.filter(|working| !open || working.with != id);
+        let other = taken.chain(working).find(is_in_the_way).map(|busy| busy.with.clone());
+        let goes = other.is_none();
+        // A release that waits for one of its apps does not hold up the others.
+        let claims = goes || is_holding || other.as_ref() == Some(&id);
+        let waiting = match (stance, other) {
+            (Stance::Holding { waiting, probe, .. }, _) => {
+                plan.acts.extend(probe.map(Act::Probe));
+                Some(waiting)
+            }
+            (_, Some(with)) => Some(match self.lane {
+                Lane::Ring(ring) => {
+                    Waiting::RingBusy { ring: self.world.config.ring_name(*ring).clone(), with }
+                }
+                Lane::Cell(cell) => Waiting::CellBusy { cell: cell.clone(), with },
+            }),
+            (Stance::Open { cells, .. }, None) => {
+                let is_taken = |cell: &TargetId| {
+                    plan.acts.iter().any(|act| matches!(act, Act::Launch(job) if job.cell == *cell))
+                };
+                let mut cells = cells;
+                if !self.taken.is_empty() {
+                    cells.retain(|cell| !is_taken(cell));
+                }
+                let launches = jobs::launches(
+                    self.world, change, self.lane, &cells, self.seen, &plan.acts, self.now,
+                );
+                plan.acts.extend(launches);
+                None
+            }
+            (Stance::Ready { .. }, None)
+                if change.is_unmerged() && Policy::of(change).is_ordinary() =>
+            {
+                match Prospect::of_merge(self.world, change) {
+                    Ok(prospect) => {
+                        if !matches!(
+                            gates::judge(self.world, change, prospect, self.seen, self.now, plan),
+                            Gate::Open
+                        ) {
+                            return Offered::Answered;
+                        }
+                    }
+                    Err(error) => {
+                        plan.waiting.insert(id, Waiting::Blocked(error));
+                        return Offered::Answered;
+                    }
+                }
+                let busy = Busy { with: id, only_checks: false };
+                self.taken.extend(apps.into_iter().map(|app| (app, busy.clone())));
+                return Offered::Ordinary;
+            }
+            (Stance::Ready { tasks, watch, .. }, None) => {
+                if self.start(change, &tasks, watch, plan).is_break() {
+                    return Offered::Answered;
+                }
+                None
+            }
+            (Stance::Act(_) | Stance::Idle(_) | Stance::Troubled { .. } | Stance::Quiet, None) => {
+                None
+            }
+        };
+        for app in apps.into_iter().filter(|_| claims) {
+            let may_take = goes || self.working.get(&app).is_none_or(|working| working.with == id);
+            if may_take && self.taken.get(&app).is_none_or(|taken| goes && taken.only_checks) {
+                self.taken.insert(app, Busy { with: id.clone(), only_checks });
+            }
+        }
+        plan.waiting.extend(waiting.map(|waiting| (id, waiting)));
+        Offered::Answered
+    }
+
+    /// It is the change's turn. On a break it cannot use that, and leaves the lane to the next.
+    fn start(
+        &self,
+        change: &Change,
+        tasks: &[Task],
+        watch: Watch,
+        plan: &mut Plan,
+    ) -> ControlFlow<()> {
+        let id = change.id.clone();
+        let work = self.work(change, tasks).map_err(Waiting::Blocked);
+        let work = match work.and_then(|work| bans::in_work(&work).map_or(Ok(work), Err)) {
+            Ok(work) => work,
+            Err(waiting) => {
+                // It claims nothing while a ban holds it, which may be for good.
+                if matches!(waiting, Waiting::Banned { .. }) && change.progress.holding().is_some()
+                {
+                    plan.acts.push(Act::Record(Event::Released { change: id.clone() }));
+                }
+                plan.waiting.insert(id, waiting);
+                return ControlFlow::Break(());
+            }
+        };
+        // Merging an intent writes no cell, so its gates come after that.
+        if !change.is_unmerged() {
+            let prospect = Prospect::of_step(self.world, change, &work);
+            match gates::judge(self.world, change, prospect, self.seen, self.now, plan) {
+                Gate::Open => {}
+                Gate::Asking => return ControlFlow::Continue(()),
+                Gate::Closed => return ControlFlow::Break(()),
+            }
+        }
+        match watch {
+            Watch::Wanted(probe) => {
+                plan.acts.extend(probe.map(Act::Probe));
+                plan.waiting.insert(id, Waiting::Checking);
+            }
+            _ if change.is_unmerged() => plan.acts.push(Act::Merge(id)),
+            _ => plan.acts.push(Act::Record(Event::Start { change: id, work })),
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn work(&self, change: &Change, tasks: &[Task]) -> Result<Vec<Performed>> {
+        if let Some(error) = self.seen.rejected.get(&change.id) {
+            return Err(error.clone());
+        }
+        let prepared = self.seen.prepared.get(&change.id);
+        let recall = |task: &Task| {
+            prepared?
+                .get(&task.cell.name)
+                .filter(|done| Arc::ptr_eq(&done.task.cell, &task.cell))
+                .cloned()
+        };
+        if let Some(work) = tasks.iter().map(recall).collect() {
+            return Ok(work);
+        }
+        let mut problems = Problems::default();
+        let work = problems.sift(tasks, perform_all(self.world, change, tasks));
+        match problems.folded(&self.world.config).into_iter().next() {
+            Some(error) => Err(error),
+            None => judge_step(self.world, &work).map(|()| work),
+        }
+    }
+}
+
+fn holds(world: &World, lane: &Lane, change: &Change) -> bool {
+    matches!(lane, Lane::Ring(ring) if change.progress.holding() == Some(world.config.ring_name(*ring)))
+}
+
+/// The first goes first. Within a rank, priority decides.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Rank {
+    /// One of its stages runs.
+    Running,
+    Revert,
+    InAStep,
+    /// A restore that has begun is not interrupted, so that it does what its preview showed.
+    Restoring,
+    CriticalHolder,
+    Critical,
+    /// It claims the ring through a wait or a soak.
+    Holder,
+    Other,
+}
+
+/// Gives the turn of a deployment to the newest one that is ready to rewrite all of it.
+fn skip_superseded(world: &World, lane: &Lane, apps: &Apps, contenders: &mut [Contender<'_>]) {
+    let start = contenders.iter().position(|own| own.apps == *apps).unwrap_or_default();
+    let contenders = &mut contenders[start..];
+    let deployment = |contender: &Contender<'_>| {
+        let Stance::Ready { tasks, .. } = &contender.stance else { return None };
+        let task = tasks.first()?;
+        let Operation::Edit { kind: Kind::Deployment, parts } = &task.operation else {
+            return None;
+        };
+        Some((task.clone(), fields_of(parts), fields_rewritten(parts)))
+    };
+    let on = matches!(lane, Lane::Ring(ring) if world.config.skip_superseded(*ring));
+    let Some(first) = contenders.first().filter(|first| on && !holds(world, lane, first.change))
+    else {
+        return;
+    };
+    let Some((task, fields, _)) = deployment(first) else { return };
+    let lens = Lens::new(world, &task.cell);
+    let newest = contenders.iter().enumerate().filter(|(_, other)| {
+        other.apps == *apps
+            && other.change.age() > first.change.age()
+            && deployment(other).is_some_and(|(.., own)| lens.covers(&own, &fields))
+    });
+    if let Some((position, _)) = newest.max_by_key(|(_, other)| other.change.age()) {
+        contenders[..=position].rotate_right(1);
+    }
+}

@@ -1,0 +1,157 @@
+//! Checks on the cells that a change has passed: during waits and soak, and before each step.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::event::Event;
+use super::gates::Prospect;
+use super::observed::Observed;
+use super::waiting::Waiting;
+use crate::config::check::When;
+use crate::config::duration::Duration;
+use crate::fleet::{Target, TargetId};
+use crate::state::{Change, ChangeId, Sickness, VisitState, World};
+
+/// In a larger ring, each probe looks at this many cells, and the next probe at others.
+const SAMPLE: usize = 20;
+/// How long a good result may stand for "just before the next step".
+pub const FRESH: Duration = Duration::from_secs(60);
+
+/// Run every check on these cells.
+#[derive(Clone, Debug)]
+pub struct Probe {
+    pub change: ChangeId,
+    pub cells: Vec<TargetId>,
+    /// Differs once something has happened that would make the answer count no more.
+    pub moment: u64,
+    /// Set if it is the gates that are asked, about this step.
+    pub before: Option<Arc<Prospect>>,
+    /// The same question has been answered before, and is only asked again for the time passed.
+    pub repeat: bool,
+}
+
+impl Probe {
+    pub fn when(&self) -> When {
+        if self.before.is_some() { When::Before } else { When::After }
+    }
+}
+
+pub enum Watch {
+    Healthy,
+    /// There is no good result yet. `None`: a probe runs, or the next is not due.
+    Wanted(Option<Probe>),
+    /// A sick cell in a ring that the change has left.
+    Trouble(Waiting, Option<Probe>),
+    /// News to record first: a sick cell, or one that has recovered.
+    News(Event),
+}
+
+impl Watch {
+    pub fn probe(self) -> Option<Probe> {
+        match self {
+            Self::Wanted(probe) | Self::Trouble(_, probe) => probe,
+            Self::Healthy | Self::News(_) => None,
+        }
+    }
+}
+
+/// How often probes are repeated.
+pub fn interval(world: &World) -> Option<Duration> {
+    world.config.checks.iter().filter(|check| !check.is_gate()).map(|check| check.interval).min()
+}
+
+/// A result counts for the next step only if its probe began at `from` or later.
+pub fn health(
+    world: &World,
+    change: &Change,
+    holding: Option<usize>,
+    seen: &Observed,
+    from: Option<Timestamp>,
+    now: Timestamp,
+) -> Watch {
+    let Some(interval) = interval(world).filter(|_| !seen.assume_success) else {
+        return Watch::Healthy;
+    };
+    let settled = settled(world, change, seen);
+    if settled.iter().all(Vec::is_empty) {
+        return Watch::Healthy;
+    }
+    let id = change.id.clone();
+    let moment = change.progress.events.len() as u64;
+    let ring_of = |cell: &TargetId| settled.iter().position(|cells| cells.contains(&cell));
+    let known = change.progress.unhealthy.as_ref();
+    let still_behind = known.filter(|sick| ring_of(&sick.cell).is_some());
+    let probe = |repeat: bool| {
+        let round = now.as_second().unsigned_abs() / interval.std().as_secs().max(1);
+        let sample = |cells: &Vec<&TargetId>| {
+            let skip = usize::try_from(round).unwrap_or_default().wrapping_mul(SAMPLE)
+                % cells.len().max(1);
+            cells
+                .iter()
+                .cycle()
+                .skip(skip)
+                .take(SAMPLE.min(cells.len()))
+                .map(|cell| (*cell).clone())
+                .collect::<Vec<_>>()
+        };
+        let mut cells: Vec<_> = settled.iter().rev().flat_map(sample).collect();
+        // A sample that left the sick cell out would take it for recovered.
+        if let Some(sick) = still_behind
+            && !cells.contains(&sick.cell)
+        {
+            cells.push(sick.cell.clone());
+        }
+        Some(Probe { change: id.clone(), cells, moment, repeat, before: None })
+    };
+    let trouble = |sick: &Sickness, probe| Watch::Trouble(Waiting::Unhealthy(sick.clone()), probe);
+    // Until there is a result, what the last engine found stands.
+    let unanswered = |probe| match still_behind {
+        Some(sick) => trouble(sick, probe),
+        None => Watch::Wanted(probe),
+    };
+
+    let Some(last) = seen.health.get(&change.id) else { return unanswered(probe(false)) };
+    let Some((ended, sick)) = &last.ended else { return unanswered(None) };
+    if last.moment != moment {
+        return unanswered(probe(false));
+    }
+    let again = || probe(true).filter(|_| now >= interval.after(*ended));
+    let news = |sick: Option<Sickness>| Watch::News(Event::Checked { change: id.clone(), sick });
+    match sick.clone() {
+        Some(sick) => match ring_of(&sick.cell) {
+            None => Watch::Wanted(probe(false)),
+            ring if ring == holding => Watch::News(Event::Failed {
+                change: id.clone(),
+                cell: sick.cell,
+                failure: sick.failure,
+                passed: Vec::new(),
+            }),
+            Some(_) if known.is_none_or(|known| known.cell != sick.cell) => news(Some(sick)),
+            Some(_) => trouble(&sick, again()),
+        },
+        None if known.is_some() => news(None),
+        None if from.is_some_and(|from| now < from) => Watch::Wanted(again()),
+        None if from.is_some_and(|from| last.started < from) || now > FRESH.after(*ended) => {
+            Watch::Wanted(probe(false))
+        }
+        None => Watch::Healthy,
+    }
+}
+
+/// By ring, the cells that have passed the change and in which nothing else is going on.
+fn settled<'a>(world: &World, change: &'a Change, seen: &Observed) -> Vec<Vec<&'a TargetId>> {
+    let mut rings = vec![Vec::new(); world.config.rings.len()];
+    for (name, _) in change.visits_in(VisitState::Passed) {
+        let quiet = world.ledger.pending(name).is_none() && !seen.is_running(name);
+        let is_checked = |cell: &Target| {
+            world.config.checks_of(&name.app, cell.ring, When::After).next().is_some()
+        };
+        if let Some(cell) =
+            world.fleet.get(name).filter(|cell| quiet && !cell.quarantined && is_checked(cell))
+        {
+            rings[cell.ring].push(name);
+        }
+    }
+    rings
+}

@@ -1,0 +1,245 @@
+//! What must hold before a change may take its next step, apart from its turn in the ring.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::ending;
+use super::waiting::Waiting;
+use crate::error::{CommandLine, Error, Hint, Result};
+use crate::fleet::{Target, TargetId};
+use crate::rollout::cell::overtaking::{Overtaken, overtaken};
+use crate::rollout::cell::parts::{fields_of, fields_rewritten};
+use crate::rollout::cell::view::Lens;
+use crate::rollout::cell::{kind, parts, substrings};
+use crate::rollout::expand::apps::Apps;
+use crate::rollout::expand::{expand, undo};
+use crate::rollout::task::{Expansion, Lane, Operation, Skip, Task, Wave};
+use crate::state::{
+    Action, Change, EndState, Entry, Field, FileWrite, Kind, Part, Pending, VisitState, World,
+};
+
+/// `--start`, and `--after`: it follows the other change through the rings, and never passes it.
+/// `tasks` are those of the wave that it would enter.
+pub fn order(
+    world: &World,
+    change: &Change,
+    tasks: &[&Task],
+    now: Timestamp,
+) -> Result<Option<Waiting>> {
+    if let Some(until) = change.intent.start.filter(|start| now < *start) {
+        return Ok(Some(Waiting::Start { until }));
+    }
+    let Some(id) = &change.intent.after else { return Ok(None) };
+    let waiting = Some(Waiting::After { change: id.clone() });
+    let Some(other) = world.find(id)?.filter(|other| !other.is_unmerged()) else {
+        return Ok(waiting);
+    };
+    let never = |why: String| {
+        Err(Error::refused(format!("it was to come after {id}, which {why}")).hint(
+            Hint::CommandThen {
+                line: CommandLine::new("cancel", change.id.short()),
+                then: "and ask again without --after",
+            },
+        ))
+    };
+    let ended = other.end_state();
+    if let Some(state @ (EndState::Cancelled | EndState::Reverted)) = ended {
+        return never(format!("was {state}"));
+    }
+    let (Some(update), Some(next)) = (other.action().update(), tasks.first().map(|task| task.wave))
+    else {
+        return Ok(waiting.filter(|_| ended.is_none()));
+    };
+    let ring = world.config.ring_name(next.ring);
+    if tasks.iter().any(|task| undo::reverted_by(world, &other, &task.cell, next.ring).is_some()) {
+        return if world.reverting(&other).is_some() {
+            Ok(waiting)
+        } else {
+            never(format!("was reverted in ring {ring}"))
+        };
+    }
+    let passed = match &other.progress.ended {
+        Some(ended) => ended.passed.clone(),
+        None if !other.progress.failures.is_empty() => return Ok(waiting),
+        None => expand(&other, world)
+            .and_then(|all| ending::passed(world, &other, &all, None))
+            .unwrap_or_default(),
+    };
+    let is_superseded = |task: &&Task| {
+        let lens = Lens::new(world, &task.cell);
+        matches!(overtaken(&lens, &other, &parts::all(&lens, update)), Overtaken::Wholly(_))
+    };
+    if passed.get(ring).is_some_and(|tier| next.tier <= *tier) || tasks.iter().all(is_superseded) {
+        Ok(None)
+    } else if world.config.ring(&update.ring)? > next.ring {
+        never(format!("starts in ring {}, and so never passes ring {ring}", update.ring))
+    } else if ended.is_some() {
+        never(format!("has ended without passing ring {ring}, tier {}", next.tier))
+    } else {
+        Ok(waiting)
+    }
+}
+
+/// A cell up to `next` where a younger change stands in this one's place, and has yet to pass.
+pub fn overtaking(
+    world: &World,
+    change: &Change,
+    expansion: &Expansion,
+    next: Option<Wave>,
+) -> Option<Waiting> {
+    let is_ahead = |wave: Wave| next.is_none_or(|next| wave < next);
+    let skipped = expansion.skipped.iter().find_map(|skipped| match &skipped.why {
+        Skip::Overtaking(by) if is_ahead(skipped.wave) => Some((&skipped.cell, by)),
+        _ => None,
+    });
+    let taken_over = || {
+        change.visits_in(VisitState::Superseded).find_map(|(name, visit)| {
+            let cell = world
+                .fleet
+                .get(name)
+                .filter(|cell| !cell.quarantined && is_ahead(Wave::of(world, cell)))?;
+            let pending = world.ledger.pending(name)?;
+            let is_there =
+                Lens::new(world, cell).covers(&pending.fields, &FileWrite::fields(&visit.writes));
+            (is_there && change.action().is_revertible()).then_some((name, &pending.change))
+        })
+    };
+    let (cell, by) = skipped.or_else(taken_over)?;
+    Some(Waiting::Overtaking { cell: cell.clone(), by: by.clone() })
+}
+
+/// The wait in this ring, or the soak of an inner one, whichever ends last.
+pub fn timer(world: &World, change: &Change, ring: usize) -> Option<Waiting> {
+    let timers = change.progress.timers.iter().filter_map(|(name, timers)| {
+        let (own, name) = (world.config.ring(name).ok()?, name.clone());
+        if own < ring {
+            Some(Waiting::Soak { ring: name, until: timers.soak })
+        } else {
+            let counts = own == ring && change.progress.paused.is_none();
+            counts.then_some(Waiting::Timer { ring: name, until: timers.wait })
+        }
+    });
+    timers.max_by_key(Waiting::until)
+}
+
+/// The other change that has given the cell this one's edit, and has yet to pass there: a move
+/// that replays it, the adding of the cell, or a revert that has uncovered it.
+pub fn proving<'a>(world: &'a World, change: &Change, name: &TargetId) -> Option<&'a Change> {
+    let pending = world.ledger.pending(name)?;
+    let has_brought_it = |other: &&Change| {
+        other.visit(name).is_some_and(|visit| {
+            visit.state.is_open()
+                && visit.answers_for(&other.id, pending)
+                && match other.action() {
+                    Action::AddCell { .. } => true,
+                    Action::Revert(_) => change.visit(name).is_some_and(|own| {
+                        own.writes.iter().any(|wrote| pending.fields.contains(&wrote.field()))
+                    }),
+                    _ => visit.of.as_ref() == Some(&change.id),
+                }
+        })
+    };
+    world.changes.values().map(|other| &**other).find(has_brought_it)
+}
+
+/// A cell in this ring or an inner one that is being proven by another change. The other runs its
+/// stages, so the change's own step would not wait for them.
+pub fn unproven(world: &World, change: &Change, ring: usize) -> Option<Waiting> {
+    change.visits_in(VisitState::Had).find_map(|(name, _)| {
+        world.fleet.get(name).filter(|cell| !cell.quarantined && cell.ring <= ring)?;
+        let other = proving(world, change, name)?;
+        Some(Waiting::PendingCell { cell: name.clone(), of: other.id.clone() })
+    })
+}
+
+/// Why the task's cell cannot take it now, for what is pending there.
+pub fn pending(world: &World, change: &Change, task: &Task) -> Option<Waiting> {
+    let cell = task.existing_cell();
+    let lens = Lens::new(world, cell);
+    let pending = world.ledger.pending(&cell.name)?;
+    let accepted = match (&task.operation, change.action()) {
+        _ if pending.change == change.id => true,
+        (Operation::Refuse(_), _) => true,
+        // A cell whose setting up has failed has nothing that its removal could mix with.
+        (Operation::Remove, _)
+            if world
+                .changes
+                .get(&pending.change)
+                .is_some_and(|of| matches!(of.action(), Action::AddCell { .. })) =>
+        {
+            true
+        }
+        (Operation::Undo(undo), _) if undo.target == pending.change => true,
+        // In quarantine an edit is a repair, and reaches the cell with whatever is pending there.
+        _ if cell.quarantined => true,
+        (Operation::Edit { kind, parts }, _) => {
+            supersedes(&lens, change, *kind, &fields_taken(&lens, parts, pending), pending)
+        }
+        (_, Action::Merge(merge)) => merge.cells.get(&cell.name).is_some_and(|writes| {
+            let fields = FileWrite::fields(writes);
+            supersedes(&lens, change, kind::of(world, change), &fields, pending)
+        }),
+        _ => false,
+    };
+    (!accepted).then(|| held_by(cell, pending))
+}
+
+/// The fields in which the update leaves nothing of what is pending. Over a pending `--replace`,
+/// another one does that only if it replaces what the first put there.
+fn fields_taken(lens: &Lens<'_>, parts: &[Arc<Part>], pending: &Pending) -> Vec<Field> {
+    let mut own = lens.entries().iter().filter(|entry| entry.change == pending.change);
+    let is_taken =
+        |entry: &Entry| parts.iter().any(|part| substrings::is_taken(&entry.wrote, &part.edits));
+    if own.all(is_taken) { fields_of(parts) } else { fields_rewritten(parts) }
+}
+
+fn supersedes(
+    lens: &Lens<'_>,
+    change: &Change,
+    kind: Kind,
+    fields: &[Field],
+    pending: &Pending,
+) -> bool {
+    let younger = || {
+        lens.world.find(&pending.change).is_ok_and(|of| of.is_none_or(|of| of.age() < change.age()))
+    };
+    kind == pending.kind && lens.covers(fields, &pending.fields) && younger()
+}
+
+fn held_by(cell: &Target, pending: &Pending) -> Waiting {
+    Waiting::PendingCell { cell: cell.name.clone(), of: pending.change.clone() }
+}
+
+/// A pending cell keeps its app's other changes out of its whole ring. The exception is a change that
+/// mends such a cell, which needs only its own cells to take it.
+pub fn ring_pending(
+    world: &World,
+    change: &Change,
+    ring: usize,
+    apps: &Apps,
+    tasks: &[&Task],
+) -> Option<Waiting> {
+    let others =
+        world.ledger.accounts.iter().filter(|(name, _)| apps.contains(&name.app)).filter_map(
+            |(name, account)| {
+                let pending =
+                    account.pending.as_ref().filter(|pending| pending.change != change.id)?;
+                Some((
+                    world.fleet.get(name).filter(|cell| Lane::of(cell) == Lane::Ring(ring))?,
+                    pending,
+                ))
+            },
+        );
+    let others: Vec<_> = others.collect();
+    let (cell, first) = others.first()?;
+    let names: BTreeSet<_> = others.iter().map(|(cell, _)| &cell.name).collect();
+    let met: Vec<_> = tasks.iter().filter(|task| names.contains(&task.cell.name)).collect();
+    if met.is_empty() {
+        // An ordinary MR's edits are in already, and two of them must not shut each other out.
+        let merged = matches!(change.action(), Action::Merge(_)) && !change.is_unmerged();
+        return (!merged).then(|| held_by(cell, first));
+    }
+    met.into_iter().find_map(|task| pending(world, change, task))
+}

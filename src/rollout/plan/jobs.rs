@@ -1,0 +1,312 @@
+//! The stages and checks of a step that has started: which to launch, and what their results mean.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+
+use super::Act;
+use super::event::Event;
+use super::observed::{Observed, Run};
+use super::waiting::Waiting;
+use crate::config::check::When;
+use crate::config::duration::Duration;
+use crate::config::stage::Runner;
+use crate::config::{AppName, Config};
+use crate::digest::digest;
+use crate::fleet::{CellName, TargetId};
+use crate::rollout::task::Lane;
+use crate::state::{Attempt, Change, Failure, Kind, Stages, Turn, Visit, VisitState, World};
+
+/// How long a passed cell may go unrecorded, so that one commit can record many.
+pub const BATCH: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Job {
+    pub cell: TargetId,
+    pub turn: Turn,
+    pub work: Work,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Work {
+    Stage(String),
+    Checks,
+}
+
+impl Job {
+    /// The same after a crash, and new on `retry`.
+    pub fn attempt_key(&self) -> String {
+        let Turn { change, step, retries, .. } = &self.turn;
+        let stage = if let Work::Stage(name) = &self.work { name.as_str() } else { "" };
+        digest(&format!("{change}\0{step}\0{retries}\0{}\0{stage}", self.cell))[..24].to_owned()
+    }
+
+    fn of(cell: &TargetId, attempt: &Attempt) -> Self {
+        Self {
+            cell: cell.clone(),
+            turn: attempt.turn.clone(),
+            work: Work::Stage(attempt.stage.clone()),
+        }
+    }
+}
+
+pub fn turn(change: &Change, visit: &Visit) -> Turn {
+    let of = visit.of.clone().unwrap_or(change.id.clone());
+    Turn {
+        change: change.id.clone(),
+        step: visit.step,
+        retries: visit.retries,
+        of,
+        kind: visit.kind,
+    }
+}
+
+/// All that a visit must pass, in order.
+pub fn works(
+    config: &Config,
+    app: &AppName,
+    Visit { stages, kind, ring, .. }: &Visit,
+) -> Vec<Work> {
+    let chosen = config.stages_of(app).filter(|stage| match stages {
+        Stages::ForKind => stage.deployments || *kind == Kind::Config,
+        Stages::All => true,
+        Stages::Only(name) => stage.name == *name,
+        Stages::None => false,
+    });
+    let checks = config
+        .checks_of(app, config.ring(ring).unwrap_or_default(), When::After)
+        .next()
+        .map(|_| Work::Checks);
+    chosen.map(|stage| Work::Stage(stage.name.clone())).chain(checks).collect()
+}
+
+/// Whether the visit can still go on: its cell exists, and quarantine has not taken it away.
+pub fn is_live(world: &World, cell: &TargetId, visit: &Visit) -> bool {
+    world.fleet.get(cell).is_some_and(|cell| !cell.quarantined || visit.in_quarantine)
+}
+
+/// The visits that have neither passed nor been set aside.
+pub fn open_visits<'a>(world: &'a World, change: &'a Change) -> impl Iterator<Item = &'a Visit> {
+    let visits = change.progress.visits.iter().filter(|(_, visit)| visit.state.is_open());
+    visits.filter(|(cell, visit)| is_live(world, cell, visit)).map(|(_, visit)| &**visit)
+}
+
+pub fn started(world: &World, change: &Change) -> Vec<TargetId> {
+    let live =
+        change.visits_in(VisitState::Started).filter(|(cell, visit)| is_live(world, cell, visit));
+    live.map(|(cell, _)| cell.clone()).collect()
+}
+
+/// Whether a stage of the visit has been launched. When another cell fails, such a cell still goes
+/// to the end, since half of its stages may leave it worse off than none or all.
+pub fn has_begun(change: &Change, cell: &TargetId, seen: &Observed) -> bool {
+    let own = change.visit(cell).map(|visit| turn(change, visit));
+    seen.runs.get(cell).is_some_and(|run| Some(&run.job.turn) == own.as_ref())
+}
+
+/// Whether these open cells have no stage running, and none left to run.
+pub fn only_checks_are_left(
+    world: &World,
+    change: &Change,
+    cells: &[TargetId],
+    seen: &Observed,
+    now: Timestamp,
+) -> bool {
+    cells.iter().all(|cell| match standing(world, change, cell, seen, now) {
+        Standing::Busy => {
+            seen.runs.get(cell).is_some_and(|run| run.job.work == Work::Checks)
+                && (has_begun(change, cell, seen)
+                    || change.visit(cell).is_some_and(|own| own.stages == Stages::None))
+        }
+        Standing::Next(work) => work == Work::Checks,
+        Standing::Passed(_) | Standing::Failed(_) => true,
+    })
+}
+
+/// Checks that are still polling, though their answer would no longer count.
+pub fn pointless_checks(world: &World, seen: &Observed) -> Vec<TargetId> {
+    let is_wanted = |job: &Job| {
+        world.changes.get(&job.turn.change).is_some_and(|change| {
+            change.visit(&job.cell).is_some_and(|visit| {
+                visit.state == VisitState::Started
+                    && is_live(world, &job.cell, visit)
+                    && turn(change, visit) == job.turn
+            })
+        })
+    };
+    let pointless = seen.running().filter(|job| job.work == Work::Checks && !is_wanted(job));
+    pointless.map(|job| job.cell.clone()).collect()
+}
+
+/// A visit that was not pending may find, on a retry, that another change has edited its cell.
+pub fn taken_over(world: &World, change: &Change, cells: &[TargetId]) -> Option<Waiting> {
+    cells.iter().find_map(|cell| {
+        let pending = world.ledger.pending(cell)?;
+        let own = change.visit(cell)?.answers_for(&change.id, pending);
+        (!own).then(|| Waiting::PendingCell { cell: cell.clone(), of: pending.change.clone() })
+    })
+}
+
+enum Standing<'a> {
+    Busy,
+    Next(Work),
+    Passed(Timestamp),
+    Failed(&'a Failure),
+}
+
+fn standing<'a>(
+    world: &World,
+    change: &Change,
+    cell: &TargetId,
+    seen: &'a Observed,
+    now: Timestamp,
+) -> Standing<'a> {
+    let Some(visit) = change.visit(cell) else { return Standing::Busy };
+    let works = works(&world.config, &cell.app, visit);
+    let (done, at) = match seen.runs.get(cell) {
+        Some(Run { ended: None, .. }) => return Standing::Busy,
+        _ if world.ledger.attempt(cell).is_some() => return Standing::Busy,
+        Some(Run { job, ended: Some((at, result)) }) if job.turn == turn(change, visit) => {
+            match result {
+                Err(failure) => return Standing::Failed(failure),
+                Ok(()) => {
+                    (works.iter().position(|work| *work == job.work).map_or(0, |n| n + 1), *at)
+                }
+            }
+        }
+        _ => (0, now),
+    };
+    works.into_iter().nth(done).map_or(Standing::Passed(at), Standing::Next)
+}
+
+/// What there is to record about the change's started cells, if it is time to.
+pub fn results(
+    world: &World,
+    change: &Change,
+    started: &[TargetId],
+    seen: &Observed,
+    now: Timestamp,
+) -> Option<Event> {
+    let mut passed = Vec::new();
+    let mut failed = None;
+    let mut overdue = seen.stopping;
+    let mut busy = false;
+    let mut left = false;
+    let has_failed = !change.progress.failures.is_empty();
+    for cell in started {
+        match standing(world, change, cell, seen, now) {
+            Standing::Passed(at) => {
+                overdue |= now >= BATCH.after(at);
+                passed.push(cell.clone());
+            }
+            Standing::Failed(failure) => failed = failed.or(Some((cell.clone(), failure.clone()))),
+            Standing::Busy => busy = true,
+            Standing::Next(_) => left |= !has_failed || has_begun(change, cell, seen),
+        }
+    }
+    let id = change.id.clone();
+    if let Some((cell, failure)) = failed {
+        return Some(Event::Failed { change: id, cell, failure, passed });
+    }
+    let stopped = change.holds_back(change.progress.steps) || world.reverting(change).is_some();
+    let more_to_come = busy || (left && !stopped);
+    (!passed.is_empty() && (overdue || !more_to_come))
+        .then_some(Event::Passed { change: id, cells: passed })
+}
+
+/// The cells on which a stage runs, or is about to.
+fn staging<'a>(world: &'a World, seen: &'a Observed, planned: &'a [Act]) -> BTreeSet<&'a CellName> {
+    let planned = planned.iter().flat_map(|act| match act {
+        Act::Launch(job) => std::slice::from_ref(job),
+        Act::Record(Event::Launching { jobs, .. }) => jobs,
+        _ => &[],
+    });
+    let jobs = seen.running().chain(planned).filter(|job| job.work != Work::Checks);
+    let recorded = world.ledger.accounts.iter().filter(|(_, account)| account.attempt.is_some());
+    jobs.map(|job| &job.cell.cell).chain(recorded.map(|(target, _)| &target.cell)).collect()
+}
+
+/// The next jobs for the open cells of the change that has the lane. `planned` is what others launch.
+pub fn launches(
+    world: &World,
+    change: &Change,
+    lane: &Lane,
+    cells: &[TargetId],
+    seen: &Observed,
+    planned: &[Act],
+    now: Timestamp,
+) -> Vec<Act> {
+    if seen.assume_success {
+        return vec![Act::Record(Event::Passed {
+            change: change.id.clone(),
+            cells: cells.to_vec(),
+        })];
+    }
+    let (mut busy, mut next) = (0, Vec::new());
+    for (cell, visit) in cells.iter().filter_map(|cell| Some((cell, change.visit(cell)?))) {
+        match standing(world, change, cell, seen, now) {
+            Standing::Busy => busy += 1,
+            Standing::Next(work) => {
+                next.push(Job { cell: cell.clone(), turn: turn(change, visit), work })
+            }
+            Standing::Passed(_) | Standing::Failed(_) => {}
+        }
+    }
+    // A cell that has begun goes to the end before another begins.
+    next.sort_by_key(|job| seen.runs.get(&job.cell).is_none_or(|run| run.job.turn != job.turn));
+    // Two stages never overlap on a cell, whatever their apps. Checks may.
+    let mut staging: BTreeSet<_> = staging(world, seen, planned).into_iter().cloned().collect();
+    next.retain(|job| job.work == Work::Checks || staging.insert(job.cell.cell.clone()));
+    let parallel = if let Lane::Ring(ring) = lane { world.config.parallel(*ring) } else { 1 };
+    next.truncate(parallel.saturating_sub(busy));
+    let (remote, local): (Vec<_>, Vec<_>) =
+        next.into_iter().partition(|job| runs_elsewhere(&world.config, job));
+    let recorded = (!remote.is_empty())
+        .then(|| Act::Record(Event::Launching { change: change.id.clone(), jobs: remote }));
+    recorded.into_iter().chain(local.into_iter().map(Act::Launch)).collect()
+}
+
+fn runs_elsewhere(config: &Config, job: &Job) -> bool {
+    let stage = config
+        .stages
+        .iter()
+        .find(|stage| matches!(&job.work, Work::Stage(name) if *name == stage.name));
+    stage.is_some_and(|stage| !matches!(stage.runner, Runner::Command(_)))
+}
+
+/// Launches, or attaches to, each recorded attempt, and strikes off those that are over.
+pub fn attempts(world: &World, seen: &Observed) -> Vec<Act> {
+    let (mut acts, mut over) = (Vec::new(), Vec::new());
+    for (cell, account) in world.ledger.accounts.iter().filter(|_| !seen.assume_success) {
+        let Some(attempt) = account.attempt.as_ref().filter(|_| !seen.is_running(cell)) else {
+            continue;
+        };
+        let job = Job::of(cell, attempt);
+        let wanted = world.changes.get(&attempt.turn.change).is_some_and(|change| {
+            let may_run = (change.progress.failures.is_empty() || has_begun(change, cell, seen))
+                && !change.holds_back(change.progress.steps);
+            may_run
+                && change
+                    .visit(cell)
+                    .is_some_and(|v| v.state == VisitState::Started && is_live(world, cell, v))
+        });
+        let ran = seen.runs.get(cell).is_some_and(|run| run.job == job);
+        let possible = world.fleet.get(cell).is_some() && runs_elsewhere(&world.config, &job);
+        if ran || !possible || !(wanted || attempt.handle.is_some()) {
+            over.push(job);
+        } else {
+            acts.push(Act::Launch(job));
+        }
+    }
+    if let Some(first) = over.first() {
+        let change = first.turn.change.clone();
+        acts.insert(
+            0,
+            Act::Record(Event::Landed {
+                change,
+                cells: over.into_iter().map(|job| job.cell).collect(),
+            }),
+        );
+    }
+    acts
+}

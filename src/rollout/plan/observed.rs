@@ -1,0 +1,64 @@
+//! What the engine has seen that is not on main.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::jobs::Job;
+use crate::config::check::When;
+use crate::error::Error;
+use crate::fleet::TargetId;
+use crate::rollout::edit::cell_edit::Performed;
+use crate::state::{ChangeId, Failure, Sickness};
+
+#[derive(Clone, Debug, Default)]
+pub struct Observed {
+    /// The latest job on each cell.
+    pub runs: BTreeMap<TargetId, Run>,
+    /// The latest probe for each change.
+    pub health: BTreeMap<ChangeId, Health>,
+    /// The latest look at each change's gates.
+    pub gates: BTreeMap<ChangeId, Health>,
+    /// Changes whose next step a validator has refused.
+    pub rejected: BTreeMap<ChangeId, Error>,
+    /// The engine is about to stop, so results should wait for no others.
+    pub stopping: bool,
+    /// For a forecast: every stage and check passes at once.
+    pub assume_success: bool,
+    /// Edits that a preview has worked out already. Each holds while its cell is the same one.
+    pub prepared: BTreeMap<ChangeId, Arc<BTreeMap<TargetId, Performed>>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Run {
+    pub job: Job,
+    /// `None` while it runs.
+    pub ended: Option<(Timestamp, Result<(), Failure>)>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Health {
+    /// As in the probe.
+    pub moment: u64,
+    pub started: Timestamp,
+    /// `None` while it runs. Else when it ended, and the first sick cell that it found.
+    pub ended: Option<(Timestamp, Option<Sickness>)>,
+}
+
+impl Observed {
+    pub fn probes(&mut self, when: When) -> &mut BTreeMap<ChangeId, Health> {
+        match when {
+            When::Before => &mut self.gates,
+            When::After => &mut self.health,
+        }
+    }
+
+    pub fn running(&self) -> impl Iterator<Item = &Job> {
+        self.runs.values().filter(|run| run.ended.is_none()).map(|run| &run.job)
+    }
+
+    pub fn is_running(&self, cell: &TargetId) -> bool {
+        self.runs.get(cell).is_some_and(|run| run.ended.is_none())
+    }
+}

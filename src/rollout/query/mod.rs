@@ -1,0 +1,8 @@
+//! Answers that write nothing: the preview, the forecast, drift, and whether a wait is over.
+
+pub mod drift;
+pub mod forecast;
+pub mod preview;
+pub mod preview_warnings;
+pub mod rendered;
+pub mod wait;

@@ -1,0 +1,251 @@
+//! What a change does to today's main, in every ring, opened or not.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::forecast::{Forecast, forecast};
+use super::preview_warnings;
+use super::rendered::Rendered;
+use crate::error::{Error, Result};
+use crate::fleet::{CellName, TargetId};
+use crate::rollout::cell::view::Lens;
+use crate::rollout::cell::{kind, repairs};
+use crate::rollout::edit::cell_edit::{FileEdit, Performed, perform};
+use crate::rollout::edit::problems::Problems;
+use crate::rollout::edit::whole_step::judge_step;
+use crate::rollout::expand::expand_and;
+use crate::rollout::plan::event::Event;
+use crate::rollout::plan::jobs;
+use crate::rollout::plan::observed::Observed;
+use crate::rollout::record::record;
+use crate::rollout::stops::{bans, pins};
+use crate::rollout::task::{Operation, Pace, Skipped};
+use crate::state::{Action, Change, ChangeId, FileWrite, Kind, Stages, Transaction, World};
+use crate::words::names;
+
+pub struct Preview {
+    pub change: Arc<Change>,
+    pub kind: Kind,
+    pub pace: Pace,
+    /// Each cell's part, in the order of the rollout.
+    pub work: Vec<Performed>,
+    pub skipped: Vec<Skipped>,
+    /// For a restore: what was mended in quarantine.
+    pub repairs: Vec<(TargetId, FileWrite)>,
+    /// What a reviewer should read first.
+    pub notices: Vec<String>,
+    /// The older changes that it will supersede.
+    pub supersedes: Vec<ChangeId>,
+    /// What `render` makes of it, once that has been run.
+    pub rendered: Vec<Rendered>,
+    /// Faults that it does not cause.
+    pub warnings: Vec<Error>,
+    /// Any one of these makes it invalid.
+    pub errors: Vec<Error>,
+}
+
+impl Preview {
+    /// Whether it would leave every file, the ledger and every other change as they are.
+    pub fn is_idle(&self) -> bool {
+        let Some(update) = self.change.action().update() else { return false };
+        let misses = self.skipped.iter().any(|skipped| skipped.why.is_caught_up_on());
+        // It makes a value that was set by hand the recorded one, which ends that drift.
+        let records = |done: &Performed| {
+            done.writes.iter().any(|wrote| {
+                let last =
+                    done.displaced.iter().rfind(|entry| entry.wrote.field() == wrote.field());
+                last.map_or(!update.cells.is_empty(), |entry| {
+                    !entry.wrote.leaves_the_same_as(wrote)
+                })
+            })
+        };
+        let reconciles = |done: &Performed| done.stages == Stages::All;
+        !misses
+            && self.supersedes.is_empty()
+            && self.errors.is_empty()
+            && !self.work.iter().any(|done| {
+                done.changes_files()
+                    || records(done)
+                    || (reconciles(done) && !update.cells.is_empty())
+            })
+    }
+
+    /// Each file once: as it is on main, and as it will be at the end.
+    pub fn files(&self) -> Vec<FileEdit> {
+        let mut files = BTreeMap::<&str, FileEdit>::new();
+        for file in self.work.iter().flat_map(|done| &done.files) {
+            let whole = files.entry(&file.path).or_insert_with(|| file.clone());
+            (whole.after, whole.edited) = (file.after.clone(), whole.edited || file.edited);
+            whole.executable = file.executable.or(whole.executable);
+        }
+        files
+            .into_values()
+            .filter(|file| file.before != file.after || file.executable.is_some())
+            .collect()
+    }
+
+    pub fn forecast(&self, world: &World, now: Timestamp) -> Result<Forecast> {
+        let mut seen = Observed::default();
+        if self.pace == Pace::Rings && self.errors.is_empty() {
+            let work = self.work.iter().map(|done| (done.task.cell.name.clone(), done.clone()));
+            seen.prepared.insert(self.change.id.clone(), Arc::new(work.collect()));
+        }
+        forecast(world, &self.change.id, seen, now)
+    }
+}
+
+pub fn preview(world: &World, id: &ChangeId, now: Timestamp) -> Result<Preview> {
+    let change = world.change(id)?;
+    let (mut preview, _) = effect(world, &change, now)?;
+    let before = change.intent.after.as_ref().and_then(|id| world.changes.get(id));
+    if let Some(before) = before.filter(|_| !preview.errors.is_empty() || preview.is_idle()) {
+        let (earlier, mut later) = effect(world, before, now)?;
+        if earlier.pace != Pace::OneByOne && !earlier.work.is_empty() {
+            later = record(
+                &later,
+                Event::Start { change: before.id.clone(), work: earlier.work },
+                now,
+            )?
+            .into_world();
+        }
+        (preview, _) = effect(&later, &change, now)?;
+        preview
+            .notices
+            .push(format!("it is shown on top of {}, which it comes after", before.id.short()));
+    }
+    if let Action::Restore { cell, .. } = change.action()
+        && change.progress.steps == 0
+    {
+        preview = after_repairs(world, &change, cell, now)?.unwrap_or(preview);
+    }
+    preview_warnings::add_to(&mut preview, world)?;
+    Ok(preview)
+}
+
+/// A restore, on top of the repairs that were asked for before it and have yet to reach the cell.
+fn after_repairs(
+    world: &World,
+    restore: &Arc<Change>,
+    cell: &CellName,
+    now: Timestamp,
+) -> Result<Option<Preview>> {
+    let (mut later, mut repairs) = (world.clone(), Vec::new());
+    for other in world.queue().into_iter().filter(|other| other.age() < restore.age()) {
+        let names_it = other.action().update().is_some() && other.action().names(cell);
+        if !names_it || other.progress.paused.is_some() {
+            continue;
+        }
+        let (mut own, _) = effect(&later, other, now)?;
+        own.work.retain(|done| done.task.cell.name.cell == *cell);
+        let cells: Vec<_> = own.work.iter().map(|done| done.task.cell.name.clone()).collect();
+        if !own.work.is_empty() {
+            let change = other.id.clone();
+            later = record(&later, Event::Start { change: change.clone(), work: own.work }, now)?
+                .into_world();
+            if later.changes.contains_key(&change) {
+                later = record(&later, Event::Passed { change, cells }, now)?.into_world();
+            }
+            repairs.push(other.id.short());
+        }
+    }
+    if repairs.is_empty() {
+        return Ok(None);
+    }
+    let (mut preview, _) = effect(&later, restore, now)?;
+    preview
+        .notices
+        .push(format!("it is shown on top of {}, which will repair {cell} first", names(&repairs)));
+    Ok(Some(preview))
+}
+
+/// Also returns the world in which its last tasks were performed.
+fn effect(world: &World, change: &Arc<Change>, now: Timestamp) -> Result<(Preview, World)> {
+    let restored = change
+        .action()
+        .cell()
+        .into_iter()
+        .flat_map(|cell| world.fleet.on(cell))
+        .filter(|cell| cell.quarantined);
+    let mut preview = Preview {
+        change: change.clone(),
+        kind: kind::of(world, change),
+        pace: Pace::OneByOne,
+        work: Vec::new(),
+        skipped: Vec::new(),
+        repairs: restored
+            .flat_map(|cell| {
+                let lens = Lens::new(world, cell);
+                let all = [repairs::of(&lens), repairs::of_whole_files(&lens)].concat();
+                std::iter::repeat(cell.name.clone()).zip(all)
+            })
+            .collect(),
+        notices: Vec::new(),
+        supersedes: Vec::new(),
+        rendered: Vec::new(),
+        warnings: world.fleet.strays.clone(),
+        errors: Vec::new(),
+    };
+    let mut errors = Problems::default();
+    let mut warnings = Problems::default();
+    let mut world = world.clone();
+    if let (Action::Unpin(unpin), true) = (change.action(), change.is_unmerged()) {
+        let mut lifted = Transaction::new(&world, &change.id, now);
+        preview.errors.extend(pins::lift(&mut lifted, unpin).err());
+        world = lifted.into_world();
+    }
+    while let Some(change) = world.changes.get(&change.id).cloned() {
+        let (expansion, results) = expand_and(&change, &world, |lens, task| {
+            // The forecast needs these, and would otherwise parse each model again.
+            lens.settings();
+            perform(lens, &change, task)
+        })?;
+        let first = expansion.tasks.first().map(|task| task.wave.ring);
+        let mut work = Vec::new();
+        for (task, result) in expansion.tasks.iter().zip(results) {
+            match result {
+                Ok(done) => {
+                    done.warnings
+                        .iter()
+                        .for_each(|warning| warnings.add(&task.cell, Error::refused(warning)));
+                    work.push(done);
+                }
+                // A broken file further out stops the change there, and not before.
+                Err(error)
+                    if Some(task.wave.ring) != first
+                        && matches!(task.operation, Operation::Refuse(_)) =>
+                {
+                    warnings.add(
+                        &task.cell,
+                        error.hint("the change will stop at that ring until this is mended"),
+                    );
+                }
+                Err(error) => errors.add(&task.cell, error),
+            }
+        }
+        preview.errors.extend(judge_step(&world, &work).err());
+        // A revert goes to the cells that it can, and waits for the rest.
+        let goes_on =
+            expansion.pace == Pace::AtOnce && work.iter().any(|done| done.banned.is_none());
+        for (done, ban) in work.iter().filter_map(|done| Some((done, done.banned.as_ref()?))) {
+            if goes_on { &mut warnings } else { &mut errors }
+                .add(&done.task.cell, bans::refusal(&world, ban));
+        }
+        preview.pace = expansion.pace;
+        preview.skipped = expansion.skipped;
+        if expansion.pace != Pace::OneByOne || work.is_empty() {
+            preview.work.extend(work);
+            break;
+        }
+        preview.work.extend(work.iter().cloned());
+        let id = change.id.clone();
+        world = record(&world, Event::Start { change: id.clone(), work }, now)?.into_world();
+        if let Some(cells) = world.changes.get(&id).map(|change| jobs::started(&world, change)) {
+            world = record(&world, Event::Passed { change: id, cells }, now)?.into_world();
+        }
+    }
+    preview.errors.extend(errors.folded(&world.config));
+    preview.warnings.extend(warnings.folded(&world.config));
+    Ok((preview, world))
+}

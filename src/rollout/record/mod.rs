@@ -1,0 +1,210 @@
+//! What the engine has done or seen, turned into a transaction.
+
+pub mod failure;
+pub mod merge;
+pub mod start;
+pub mod taken_back;
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use self::failure::fail;
+use super::bookkeeping::{ledger, roster};
+use super::cell::hand_edits;
+use super::decide::admit;
+use super::expand::expand;
+use super::plan::event::Event;
+use super::plan::jobs::{Job, Work};
+use super::plan::{ending, jobs};
+use super::stops::pins;
+use super::task::{Pace, Wave};
+use super::{ENGINE, summary};
+use crate::error::Result;
+use crate::fleet::{Target, TargetId};
+use crate::state::{Attempt, ChangeId, EventKind, Timers, Transaction, VisitState, World};
+use crate::words::{count, names};
+
+pub fn record(world: &World, event: Event, now: Timestamp) -> Result<Transaction> {
+    let id = event.change().clone();
+    let mut tx = Transaction::new(world, &id, now);
+    let what = match event {
+        Event::CellsChanged => {
+            tx.subject = roster::update(&mut tx)?;
+            return Ok(tx);
+        }
+        Event::Admitted { .. } => {
+            admit::admit_or_cancel(&mut tx, &id)?;
+            "queue".to_owned()
+        }
+        Event::Start { work, .. } => {
+            let what = start::start(&mut tx, &id, work)?;
+            let change = tx.world().change(&id)?;
+            let idle = change.visits_in(VisitState::Started).filter(|(cell, visit)| {
+                visit.step == change.progress.steps
+                    && jobs::works(&world.config, &cell.app, visit).is_empty()
+            });
+            let idle: Vec<_> = idle.map(|(cell, _)| cell.clone()).collect();
+            drop(change);
+            pass(&mut tx, &id, &idle)?;
+            end_step(&mut tx, &id)?;
+            what
+        }
+        Event::Launching { jobs, .. } => {
+            for Job { cell, turn, work } in &jobs {
+                if let Work::Stage(stage) = work {
+                    let attempt =
+                        Attempt { turn: turn.clone(), stage: stage.clone(), handle: None };
+                    tx.ledger_mut().account(cell).attempt = Some(attempt);
+                }
+            }
+            format!("launch {}", count(jobs.len(), "stage"))
+        }
+        Event::Attached { job, handle } => {
+            if world.ledger.attempt(&job.cell).is_some_and(|attempt| attempt.turn == job.turn)
+                && let Some(attempt) = &mut tx.ledger_mut().account(&job.cell).attempt
+            {
+                attempt.handle = Some(handle);
+            }
+            format!("follow a stage of {}", job.cell)
+        }
+        Event::Landed { cells, .. } => {
+            cells.iter().for_each(|cell| tx.ledger_mut().account(cell).attempt = None);
+            format!("{} over", count(cells.len(), "stage"))
+        }
+        Event::Passed { cells, .. } => {
+            pass(&mut tx, &id, &cells)?;
+            end_step(&mut tx, &id)?;
+            if cells.is_empty() {
+                "end the step".into()
+            } else {
+                format!("{} passed", names(&cells))
+            }
+        }
+        Event::Failed { cell, failure, passed, .. } => {
+            pass(&mut tx, &id, &passed)?;
+            let what = format!("{cell} failed {}", failure.what);
+            fail(&mut tx, &id, &cell, failure)?;
+            what
+        }
+        Event::Checked { sick, .. } => {
+            let what = sick
+                .as_ref()
+                .map_or("healthy again".into(), |sick| format!("{} is sick", sick.cell));
+            tx.change_mut(&id)?.progress.unhealthy = sick;
+            what
+        }
+        Event::Gated { awaited, .. } => {
+            let (what, progress) =
+                (format!("wait for the gate {}", awaited.gate), &mut tx.change_mut(&id)?.progress);
+            progress.awaited = Some(awaited);
+            progress.let_go();
+            what
+        }
+        Event::PinExpired { .. } => {
+            pins::expire(&mut tx, &id)?;
+            "its time is up".into()
+        }
+        Event::Released { .. } => {
+            let ring = tx.change_mut(&id)?.progress.let_go();
+            format!("leave ring {}", ring.as_deref().unwrap_or_default())
+        }
+        Event::Ended { state, .. } => {
+            ending::end(&mut tx, &id, state, ENGINE, None)?;
+            state.to_string()
+        }
+        Event::Merging { .. } => merge::merging(&mut tx, &id)?,
+        Event::Merged { merged, .. } => merge::merged(&mut tx, &id, merged)?,
+        Event::Unreviewed { .. } => {
+            merge::admit(&mut tx, &id, Some("it reached main without an MR".into()))?;
+            "queue".into()
+        }
+        Event::MergeAbandoned { .. } => {
+            tx.forget(&id);
+            "not merged".into()
+        }
+        Event::Declined { comment, actor, why, .. } => {
+            let change = tx.change_mut(&id)?;
+            change.progress.comments.insert(comment);
+            change.note(now, &actor.name, EventKind::Declined, Some(why));
+            "decline a comment".into()
+        }
+    };
+    let about = world.find(&id)?.map(|change| summary::of(&world.config, change.action()));
+    tx.subject = format!("{} {}: {what}", id.short(), about.unwrap_or_default());
+    Ok(tx)
+}
+
+/// The cells have passed their stages and checks.
+fn pass(tx: &mut Transaction, id: &ChangeId, cells: &[TargetId]) -> Result<()> {
+    for cell in cells {
+        let pending = tx.world().ledger.pending(cell).cloned();
+        let Some(visit) = tx.change_mut(id)?.progress.visits.edit(cell) else { continue };
+        visit.state = VisitState::Passed;
+        let reconciles = visit.runs_every_stage();
+        if let Some(pending) = pending
+            && visit.stages.reconcile()
+            && visit.answers_for(id, &pending)
+        {
+            tx.ledger_mut().account(cell).pending = None;
+            if pending.change != *id {
+                ledger::close_visit(tx, &pending.change, cell, VisitState::Had)?;
+            }
+        }
+        if reconciles {
+            hand_edits::reconciled(tx, cell);
+        }
+        ledger::withdraw_if_rolled_back(tx, id, cell)?;
+    }
+    Ok(())
+}
+
+/// Once no cell of the step is left: starts the timers, and keeps the ring, lets it go, or ends.
+fn end_step(tx: &mut Transaction, id: &ChangeId) -> Result<()> {
+    let (world, now) = (tx.world(), tx.now);
+    let change = world.change(id)?;
+    let failed = !change.progress.failures.is_empty();
+    let Some(name) = change
+        .progress
+        .stepping()
+        .cloned()
+        .filter(|_| !failed && jobs::started(world, &change).is_empty())
+    else {
+        return Ok(());
+    };
+    let expansion = expand(&change, world);
+    let due = expansion
+        .as_ref()
+        .ok()
+        .map(|e| ending::due(world, &change, e, true))
+        .transpose()?
+        .flatten();
+    let (mut timers, mut keeps) = (None, false);
+    if let (Ok(expansion), Ok(position)) = (&expansion, world.config.ring(&name))
+        && expansion.pace == Pace::Rings
+        && change.progress.holding().is_some()
+    {
+        let ring = &world.config.rings[position];
+        let reach = change.reach(&world.config)?;
+        let waves = || expansion.waves();
+        // Under `--only`, a higher tier is no task yet, and a promotion may still make it one.
+        let beyond = |cell: &Arc<Target>| {
+            let is_its_own = change.action().update().is_some_and(|own| own.is_for(cell.app()));
+            is_its_own
+                && cell.ring == position
+                && !cell.quarantined
+                && !Wave::of(world, cell).within(&reach)
+        };
+        let only = change.action().update().is_some_and(|update| update.only);
+        let more_here = waves().any(|wave| wave.ring == position)
+            || (only && world.fleet.targets().any(beyond));
+        let soak = ring.soak.after(now);
+        timers = Some(Timers { wait: if more_here { ring.wait.after(now) } else { now }, soak });
+        let soaks = soak > now && waves().any(|wave| wave.ring > position);
+        keeps = soaks
+            || waves().find(|wave| wave.within(&reach)).is_some_and(|next| next.ring == position);
+    }
+    drop(change);
+    tx.change_mut(id)?.progress.end_step(timers, keeps);
+    due.map_or(Ok(()), |state| ending::end(tx, id, state, ENGINE, None))
+}

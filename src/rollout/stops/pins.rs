@@ -1,0 +1,207 @@
+//! Pins: changes that write a pinned path pass the cell by, and it catches up once it is unpinned.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use crate::config::AppName;
+use crate::document::{Document, File, Path, Place};
+use crate::error::{Error, Result};
+use crate::fleet::{CellName, TargetId};
+use crate::request::{Actor, quote};
+use crate::rollout::cell::parts;
+use crate::rollout::cell::view::Lens;
+use crate::rollout::expand::catch_up;
+use crate::rollout::task::Undo;
+use crate::rollout::{ENGINE, decide};
+use crate::state::{
+    Action, Change, ChangeId, Field, FileWrite, Intent, Part, Pin, Stop, Transaction, Unpin, World,
+};
+use crate::words::names;
+
+/// Changes that were written by hand could each come after the other.
+const LONGEST_CHAIN: usize = 50;
+
+/// One for each of the apps and each of the paths.
+pub fn each(cell: &CellName, apps: &[AppName], paths: &[Path]) -> Vec<Pin> {
+    fn or_all<T: Clone>(named: &[T]) -> Vec<Option<T>> {
+        if named.is_empty() { vec![None] } else { named.iter().cloned().map(Some).collect() }
+    }
+    let pin = |app: Option<AppName>| {
+        or_all(paths).into_iter().map(move |path| Pin {
+            cell: cell.clone(),
+            app: app.clone(),
+            path,
+        })
+    };
+    or_all(apps).into_iter().flat_map(pin).collect()
+}
+
+pub fn on_cell<'a>(world: &'a World, cell: &'a CellName) -> impl Iterator<Item = &'a Pin> + Clone {
+    world.pins.values().flat_map(|own| &own.each).filter(move |pin| pin.cell == *cell)
+}
+
+pub fn on<'a>(world: &'a World, target: &'a TargetId) -> impl Iterator<Item = &'a Pin> + Clone {
+    on_cell(world, &target.cell).filter(|pin| pin.app.as_ref().is_none_or(|app| *app == target.app))
+}
+
+pub fn is_pinned(world: &World, target: &TargetId) -> bool {
+    on(world, target).next().is_some()
+}
+
+/// Whether it is pinned, or has yet to catch up after that.
+pub fn may_miss(world: &World, target: &TargetId) -> bool {
+    let unpins = |change: &Arc<Change>| matches!(change.action(), Action::Unpin(own) if own.cell == target.cell);
+    is_pinned(world, target) || world.changes.values().any(unpins)
+}
+
+impl Pin {
+    /// Such as `` `image` of web ``.
+    pub fn what(&self) -> String {
+        let path = self.path.as_ref().map_or("everything".into(), |path| format!("`{path}`"));
+        self.app.as_ref().map_or(path.clone(), |app| format!("{path} of {app}"))
+    }
+
+    /// Whether it is at one value in `old`, and at another in `new`. `None` has no fields.
+    pub fn differs(&self, [old, new]: [Option<&Document>; 2]) -> bool {
+        let values = |own: Option<&Document>, path| {
+            own.map(|own| own.show_in_each(path)).unwrap_or_default()
+        };
+        self.path.as_ref().is_none_or(|path| values(old, path) != values(new, path))
+    }
+
+    fn meets(&self, lens: &Lens<'_>, field: &Field) -> bool {
+        self.path.as_ref().is_none_or(|path| {
+            let place = Place { doc: field.place.doc.clone(), ..Place::at(path.clone()) };
+            field.place.is_value() && lens.relate(field, &Field::new(&field.file, place)).overlaps()
+        })
+    }
+}
+
+/// Whether the fields are pinned, or `edit` would move what is: through an anchor, or in a whole file.
+fn stand_in_the_way(
+    lens: &Lens<'_>,
+    fields: &[Field],
+    edit: impl Fn(&Field, &File) -> Option<File>,
+) -> bool {
+    let mut pins = on(lens.world, &lens.cell.name);
+    pins.clone().any(|pin| fields.iter().any(|field| pin.meets(lens, field)))
+        || pins.any(|pin| {
+            fields.chunk_by(|a, b| a.file == b.file).any(|own| {
+                let versions =
+                    lens.file(&own[0].file).ok().and_then(|old| Some([edit(&own[0], &old)?, old]));
+                versions.is_some_and(|both| {
+                    pin.differs([0, 1].map(|at| both[at].document.as_ref().ok()))
+                })
+            })
+        })
+}
+
+/// Whether a pin keeps these parts of the change from the cell. So it does where it keeps away a
+/// change that this one is to come after.
+pub fn hold(lens: &Lens<'_>, change: &Change, parts: &[Arc<Part>]) -> bool {
+    let holds = |parts: &[Arc<Part>]| {
+        stand_in_the_way(lens, &parts::fields_of(parts), |field, old| {
+            let mut own = parts.iter().filter(|part| part.file == field.file);
+            own.try_fold(old.clone(), |file, part| {
+                Some(file.apply(&part.edits, &|_| true).ok()?.map_or(file, |it| it.file))
+            })
+        })
+    };
+    let before = |change: &Change| lens.world.find(change.intent.after.as_ref()?).ok()?;
+    let owed = |other: Arc<Change>| {
+        Some(parts::owed(lens, &other, other.action().update()?, lens.cell.ring))
+    };
+    let earlier = || std::iter::successors(before(change), |own| before(own)).take(LONGEST_CHAIN);
+    is_pinned(lens.world, &lens.cell.name)
+        && (holds(parts) || earlier().filter_map(owed).any(|own| holds(&own)))
+}
+
+/// The same for a revert. A pin keeps what has passed: an edit that is still pending can go back,
+/// or it would hold up the cell's ring for as long as the pin lasts.
+pub fn hold_back(lens: &Lens<'_>, undo: &Undo) -> bool {
+    let pending = lens.world.ledger.pending(&lens.cell.name);
+    let fields = FileWrite::fields(&undo.writes);
+    is_pinned(lens.world, &lens.cell.name)
+        && pending.is_none_or(|own| own.change != undo.target)
+        && stand_in_the_way(lens, &fields, |field, old| {
+            let own = undo.writes.iter().filter(|wrote| wrote.file == field.file);
+            old.undo(&Vec::from_iter(own.map(|wrote| wrote.write.clone()))).ok()
+        })
+}
+
+/// For what would move a pinned path, and cannot pass the cell by.
+pub fn refusal<'a>(cell: &CellName, pins: impl Iterator<Item = &'a Pin>) -> Option<Error> {
+    let pinned: Vec<_> = pins.map(Pin::what).collect();
+    (!pinned.is_empty()).then(|| {
+        Error::refused(format!("{cell} has {} pinned", names(&pinned))).offer(
+            "to let it go first",
+            "unpin",
+            quote(cell),
+        )
+    })
+}
+
+pub fn lift(tx: &mut Transaction, Unpin { cell, apps, paths, of, .. }: &Unpin) -> Result<()> {
+    fn is_named<T: PartialEq>(named: &[T], own: &Option<T>) -> bool {
+        named.is_empty() || own.as_ref().is_some_and(|own| named.contains(own))
+    }
+    let world = tx.world().clone();
+    let is_meant =
+        |pin: &Pin| pin.cell == *cell && is_named(apps, &pin.app) && is_named(paths, &pin.path);
+    let held: Vec<_> = on_cell(&world, cell).collect();
+    let is_idle =
+        |path: &Path| !held.iter().any(|pin| is_meant(pin) && pin.path.as_ref() == Some(path));
+    // An unpin that was cancelled, or has failed, leaves a cell with no pin that is still behind.
+    let is_behind = || catch_up::how_far_behind(&world, cell).is_ok_and(|changes| changes > 0);
+    if held.is_empty() && !world.quarantines.contains_key(cell) && is_behind() {
+        return Ok(());
+    }
+    if !held.iter().any(|pin| is_meant(pin)) || paths.iter().any(is_idle) {
+        return Err(match held.is_empty() {
+            true => Error::refused(format!("{cell} is not pinned"))
+                .hint("`ringctl status` lists the pins"),
+            false => Error::refused(format!("{cell} has no such pin"))
+                .hint(format!(
+                    "it has {} pinned",
+                    names(&Vec::from_iter(held.iter().map(|pin| pin.what())))
+                ))
+                .offer("to lift all of that", "unpin", quote(cell)),
+        });
+    }
+    edit(tx, |id, pin| (!is_meant(&pin) || of.as_ref().is_some_and(|of| of != id)).then_some(pin));
+    Ok(())
+}
+
+/// Gives a cell's pins its new name, or with `None` drops them.
+pub fn follow(tx: &mut Transaction, cell: &CellName, to: Option<&CellName>) {
+    edit(
+        tx,
+        |_, pin| if pin.cell == *cell { Some(Pin { cell: to?.clone(), ..pin }) } else { Some(pin) },
+    );
+}
+
+fn edit(tx: &mut Transaction, becomes: impl Fn(&ChangeId, Pin) -> Option<Pin>) {
+    for (id, stop) in tx.world().pins.clone() {
+        let each: Vec<_> = stop.each.iter().filter_map(|pin| becomes(&id, pin.clone())).collect();
+        if each != stop.each {
+            tx.set_pin(&id, Stop { each, ..stop });
+        }
+    }
+}
+
+/// A pin whose time is up. It holds until the engine has lifted it, so that no change falls in between.
+pub fn expired(world: &World, now: Timestamp) -> Option<&ChangeId> {
+    world.pins.iter().find(|(_, own)| own.until.is_some_and(|until| until <= now)).map(|(id, _)| id)
+}
+
+pub fn expire(tx: &mut Transaction, id: &ChangeId) -> Result<()> {
+    let Some(pin) = tx.world().pins.get(id).and_then(|own| own.each.first()) else { return Ok(()) };
+    let (apps, paths, catch_up) = Default::default();
+    let unpin = Unpin { cell: pin.cell.clone(), apps, paths, of: Some(id.clone()), catch_up };
+    let intent = Intent {
+        message: Some(format!("the time of {} is up", id.short())),
+        ..Intent::new(Action::Unpin(unpin))
+    };
+    decide::enter(tx, intent, &Actor::named(ENGINE), true).map(drop)
+}

@@ -1,0 +1,120 @@
+//! All that a thread needs to run one cell's stage or checks.
+
+use std::sync::Arc;
+
+use super::job_runner::Verdict;
+use crate::config::Config;
+use crate::config::check::{Check, When};
+use crate::config::stage::Runner;
+use crate::document::Document;
+use crate::error::Result;
+use crate::fleet::{Target, deployment_hash};
+use crate::rollout::plan::jobs;
+use crate::rollout::plan::jobs::{Job, Work};
+use crate::service::Session;
+use crate::stage;
+use crate::stage::{Launch, Outcome, Site, Subject};
+use crate::state::{Failure, World};
+
+pub struct JobContext {
+    config: Arc<Config>,
+    pub subject: Subject,
+    /// The names of those that it runs.
+    checks: Vec<String>,
+    model: Document,
+}
+
+impl JobContext {
+    pub fn new(session: &Session, cell: &Target, job: &Job) -> Result<Self> {
+        let world = session.world();
+        let config = world.config.clone();
+        let facts = world.fleet.model(cell)?;
+        let hash = deployment_hash(&config, cell.app(), &world.fleet.document(cell)?, &facts.tag);
+        let modelled = world.fleet.nearest_model(cell);
+        let model = world.fleet.document(modelled)?;
+        let subject = Subject {
+            cell: cell.name.cell.to_string(),
+            app: world.fleet.shown(cell.app()).map(|app| app.to_string()),
+            ring: config.ring_name(cell.ring).to_string(),
+            tier: facts.tier.get(),
+            tag: facts.tag.clone(),
+            hash,
+            model: modelled.path().unwrap_or_default().to_owned(),
+            change: job.turn.of.to_string(),
+            kind: job.turn.kind.to_string(),
+            commit: session.tip().to_string(),
+            attempt_key: job.attempt_key(),
+            next_key: successor(world, job).map(|next| next.attempt_key()),
+        };
+        let checks = config
+            .checks_of(cell.app(), cell.ring, When::After)
+            .map(|own| own.name.clone())
+            .collect();
+        Ok(Self { config, subject, checks, model })
+    }
+
+    /// The same, with these gates for its checks.
+    pub fn at_gates(self, checks: Vec<String>) -> Self {
+        Self { checks, ..self }
+    }
+
+    fn own_checks(&self) -> impl Iterator<Item = &Check> {
+        self.config.checks.iter().filter(|check| self.checks.contains(&check.name))
+    }
+
+    pub fn stage(&self, name: &str, site: &Site, launch: &Launch<'_>) -> Verdict {
+        let own = self.config.stages.iter().find(|stage| stage.name == name)?;
+        let outcome = stage::run(own, &self.subject, &self.model, site, launch);
+        verdict(outcome, format!("stage {name}"))
+    }
+
+    /// Every check in turn, up to the first that does not pass.
+    pub fn checks(&self, site: &Site) -> Verdict {
+        for check in self.own_checks() {
+            let outcome = crate::check::run(check, &self.subject, &self.model, site);
+            if outcome != Outcome::Passed {
+                return verdict(outcome, check.label());
+            }
+        }
+        Some(Ok(()))
+    }
+
+    pub fn preflight(&self, site: &Site) -> Result<()> {
+        let mut checks = self.own_checks();
+        checks
+            .try_for_each(|check| crate::check::preflight(check, &self.subject, &self.model, site))
+    }
+}
+
+/// The cell's next job that runs in the same place as this one, and so takes over its checkout.
+fn successor(world: &World, job: &Job) -> Option<Job> {
+    let visit = world.changes.get(&job.turn.change)?.visit(&job.cell)?;
+    let place = |work: &Work| {
+        let is_it = |name: &String| matches!(work, Work::Stage(own) if own == name);
+        match world.config.stages.iter().find(|stage| is_it(&stage.name)).map(|own| &own.runner) {
+            None | Some(Runner::Command(_)) => Place::Engine,
+            Some(Runner::Pipeline(_)) => Place::Forge,
+            Some(Runner::Worker(worker)) => Place::Workers(&worker.url),
+        }
+    };
+    let works = jobs::works(&world.config, &job.cell.app, visit);
+    let mut later = works.into_iter().skip_while(|work| *work != job.work).skip(1);
+    later.find(|work| place(work) == place(&job.work)).map(|work| Job { work, ..job.clone() })
+}
+
+#[derive(PartialEq)]
+enum Place<'a> {
+    Engine,
+    Forge,
+    Workers(&'a url::Url),
+}
+
+fn verdict(outcome: Outcome, what: String) -> Verdict {
+    match outcome {
+        Outcome::Passed => Some(Ok(())),
+        Outcome::Failed { message, tail, url } => {
+            Some(Err(Failure { what, message, tail, log: url }))
+        }
+        Outcome::Interrupted => None,
+    }
+}

@@ -1,0 +1,161 @@
+//! One engine at a time: a file lock in the clone, and with a remote a lease there.
+
+use std::fs::File;
+use std::io::{Read, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+
+use super::lease_renewal;
+use super::lease_renewal::LeaseKeeper;
+use crate::digest::digest;
+use crate::disk::cannot_write;
+use crate::error::{Error, Result};
+use crate::git::checkout::Checkout;
+use crate::git::lease::{Lease, LeaseRef};
+use crate::process::Cancel;
+use crate::report::terminal;
+use crate::service::Session;
+
+static DEPOSED: AtomicBool = AtomicBool::new(false);
+
+/// Whether this process has taken the lease from an engine that did not give it up. That engine
+/// may only be suspended, with its connections still open.
+pub fn has_deposed_another() -> bool {
+    DEPOSED.load(Ordering::Relaxed)
+}
+
+/// The right to be the engine. Dropping it releases the lease.
+pub struct Seat {
+    name: String,
+    keeper: Option<LeaseKeeper>,
+    _lock: File,
+}
+
+fn lock_name(session: &Session) -> String {
+    format!("engine-{}.lock", &digest(session.world().config.state_dir())[..8])
+}
+
+fn lease_ref(session: &Session) -> Option<LeaseRef> {
+    let main = &session.main;
+    let state_dir = session.world().config.state_dir();
+    Some(LeaseRef::new(&session.repo, main.remote.as_ref()?, &main.branch, state_dir))
+}
+
+/// When an engine last gave a sign of life.
+pub fn last_run(session: &Session) -> Result<Option<Timestamp>> {
+    match lease_ref(session) {
+        Some(place) => Ok(place.look()?.map(|standing| standing.at)),
+        None => {
+            let lock = session.repo.private(&lock_name(session))?.metadata();
+            Ok(lock.and_then(|lock| lock.modified()).ok().and_then(|at| at.try_into().ok()))
+        }
+    }
+}
+
+impl Seat {
+    /// `None` when another engine is at work and this one is not `patient`, or is told to stop.
+    pub fn take(session: &Session, patient: bool, stop: &Cancel) -> Result<Option<Self>> {
+        let mut lock = session.repo.lock_file(&lock_name(session))?;
+        let mut told = false;
+        while lock.try_lock().is_err() {
+            if patient && !std::mem::replace(&mut told, true) {
+                terminal::note("another engine is at work in this clone; standing by");
+            }
+            if !patient || !stop.sleep(Duration::from_millis(100)) {
+                return Ok(None);
+            }
+        }
+        let name = own_name(session, &mut lock)
+            .map_err(|cause| cannot_write(&session.repo.root, &cause))?;
+        Checkout::sweep(&name);
+        let mut seat = Self { name, keeper: None, _lock: lock };
+        if let Some(place) = lease_ref(session) {
+            let length = session.world().config.engine.lease.std();
+            let Some(lease) = win(&place, &seat.name, length, patient, stop)? else {
+                return Ok(None);
+            };
+            seat.keeper = Some(LeaseKeeper::begin(lease, length)?);
+        }
+        Ok(Some(seat))
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn lease(&self) -> Option<&Lease> {
+        self.keeper.as_ref().map(LeaseKeeper::lease)
+    }
+
+    pub fn is_held(&self) -> bool {
+        self.keeper.as_ref().is_none_or(LeaseKeeper::is_held)
+    }
+
+    pub fn confirm(&self) -> Result<()> {
+        self.is_held().then_some(()).ok_or_else(|| {
+            Error::external("the engine's lease ran out, so its stages were stopped")
+                .hint("nothing is lost: the next engine runs them again")
+        })
+    }
+
+    /// For stages: cancelled when the lease runs out.
+    pub fn cancel(&self) -> Cancel {
+        self.keeper.as_ref().map_or_else(Cancel::default, LeaseKeeper::cancel)
+    }
+}
+
+/// The same for every engine of this clone, so that one can succeed a dead one at once.
+fn own_name(session: &Session, lock: &mut File) -> std::io::Result<String> {
+    let mut token = String::new();
+    lock.read_to_string(&mut token)?;
+    if token.is_empty() {
+        token = format!("{:016x}", fastrand::u64(..));
+        lock.write_all(token.as_bytes())?;
+    }
+    lock.set_modified(std::time::SystemTime::now())?;
+    // A copy of the clone has the token too, but not the same file.
+    let file = std::os::unix::fs::MetadataExt::ino(&lock.metadata()?);
+    Ok(digest(&format!("{token} {file} {}", session.repo.root.display()))[..12].to_owned())
+}
+
+/// Takes the lease once it is free, or has stood still for its whole length by our own clock.
+fn win(
+    place: &LeaseRef,
+    name: &str,
+    length: Duration,
+    patient: bool,
+    stop: &Cancel,
+) -> Result<Option<Lease>> {
+    let mut watched = None;
+    loop {
+        let standing = place.look()?;
+        let commit = standing.as_ref().map(|standing| standing.commit);
+        let held =
+            standing.and_then(|standing| standing.holder).is_some_and(|holder| holder != name);
+        let still = match watched {
+            Some((seen, since)) if seen == commit => since,
+            Some(_) if held && !patient => return Ok(None),
+            first => {
+                if held && first.is_none() {
+                    terminal::note(&format!(
+                        "another engine holds the lease; taking over if it stands still for {} s",
+                        length.as_secs()
+                    ));
+                }
+                Instant::now()
+            }
+        };
+        watched = Some((commit, still));
+        if (!held || still.elapsed() >= lease_renewal::stages_last(length))
+            && let Some(lease) = place.take(commit, name, length)?
+        {
+            DEPOSED.fetch_or(held, Ordering::Relaxed);
+            return Ok(Some(lease));
+        }
+        if !stop.sleep((length / 10).min(Duration::from_secs(2))) {
+            return Ok(None);
+        }
+    }
+}

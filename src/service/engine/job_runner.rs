@@ -1,0 +1,416 @@
+//! Runs jobs and probes, each on a thread of its own, and reports what they came to.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::context::JobContext;
+use super::engine_lock;
+use crate::config::check::When;
+use crate::config::stage::Runner;
+use crate::digest::shortened;
+use crate::disk::cannot_write;
+use crate::error::{Error, Result};
+use crate::fleet::TargetId;
+use crate::forge::Forge;
+use crate::process::Cancel;
+use crate::report::terminal;
+use crate::report::ticker::Ticker;
+use crate::rollout::edit::cell_edit::Performed;
+use crate::rollout::plan::event::Event;
+use crate::rollout::plan::gates::Gated;
+use crate::rollout::plan::health::Probe;
+use crate::rollout::plan::jobs;
+use crate::rollout::plan::jobs::{Job, Work};
+use crate::rollout::plan::observed::{Health, Observed, Run};
+use crate::service::Session;
+use crate::service::job_setup::Workbench;
+use crate::stage::worker::{Recall, recall};
+use crate::stage::{Launch, Site};
+use crate::state::{ChangeId, Failure, Sickness, Turn, World};
+
+/// `None`: it was interrupted, and has neither passed nor failed.
+pub type Verdict<T = Failure> = Option<Result<(), T>>;
+
+enum Message {
+    Ran(Job, Verdict),
+    Handle(Job, String),
+    /// It was interrupted while no worker had it.
+    Withdrawn(Job),
+    /// A checkout could not be made, which is no fault of a cell's.
+    Trouble(Error),
+    /// What an earlier engine left on this cell has ended, or this engine stops.
+    Recalled(TargetId),
+    Probed((ChangeId, When), Verdict<Sickness>),
+}
+
+/// What a commit will mean to the pool, once it has landed.
+#[derive(Default)]
+pub struct News {
+    edited: BTreeSet<TargetId>,
+    keys: Vec<String>,
+}
+
+pub struct JobPool {
+    sender: Sender<Message>,
+    receiver: Receiver<Message>,
+    inbox: Vec<Message>,
+    bench: Workbench,
+    /// For the next launch or probe to fail with.
+    trouble: Option<Error>,
+    /// Cancels every job.
+    cancel: Cancel,
+    /// What cancels the job that runs on each cell.
+    jobs: BTreeMap<TargetId, Cancel>,
+    probes: BTreeMap<(ChangeId, When), (Vec<TargetId>, Cancel)>,
+    /// The attempts that this engine recorded itself. Any other may be running already.
+    own_keys: BTreeSet<String>,
+    /// The cells on which an earlier engine left an attempt.
+    inherited: Option<BTreeSet<TargetId>>,
+    /// The stages that an earlier engine left on workers, until they are known to have ended.
+    recalling: BTreeMap<TargetId, Job>,
+    withdrawn: Vec<Job>,
+    handles: Vec<(Job, String)>,
+}
+
+impl JobPool {
+    pub fn new(owner: &str, cancel: Cancel, stop: Cancel) -> Self {
+        // Jobs must hear of a stop even while the engine waits for git or the forge.
+        let jobs = cancel.clone();
+        std::thread::spawn(move || {
+            while !jobs.is_cancelled() && stop.sleep(Duration::from_secs(1)) {}
+            jobs.cancel();
+        });
+        let (sender, receiver) = channel();
+        Self {
+            sender,
+            receiver,
+            inbox: Vec::new(),
+            bench: Workbench::new(owner, None),
+            trouble: None,
+            cancel,
+            inherited: None,
+            recalling: BTreeMap::new(),
+            withdrawn: Vec::new(),
+            jobs: BTreeMap::new(),
+            probes: BTreeMap::new(),
+            own_keys: BTreeSet::new(),
+            handles: Vec::new(),
+        }
+    }
+
+    /// Recalls the stages that earlier engines left on workers, by the first world that this one
+    /// sees. Each counts as running until it has ended, so nothing else starts on its cell.
+    pub fn inherit(&mut self, world: &World) {
+        if self.inherited.is_some() {
+            return;
+        }
+        let inherited = self.inherited.insert(BTreeSet::new());
+        for (cell, account) in world.ledger.accounts.iter() {
+            let Some(attempt) = &account.attempt else { continue };
+            inherited.insert(cell.clone());
+            let stage = world.config.stages.iter().find(|stage| stage.name == attempt.stage);
+            let Some(stage) = stage else { continue };
+            let Runner::Worker(worker) = stage.runner.clone() else { continue };
+            let work = Work::Stage(stage.name.clone());
+            let job = Job { cell: cell.clone(), turn: attempt.turn.clone(), work };
+            let longest = if engine_lock::has_deposed_another() {
+                stage.timeout.std() + recall::wind_down(stage)
+            } else {
+                recall::outlasts(stage, &worker, stage.timeout.std())
+            };
+            terminal::note_once(&format!(
+                "{cell}: an earlier engine left {} on a worker; waiting until it has stopped, for {} s at most",
+                stage.name,
+                longest.as_secs()
+            ));
+            let attempt = Recall { attempt_key: job.attempt_key() };
+            let (cell, sender, cancel) = (cell.clone(), self.sender.clone(), self.cancel.clone());
+            self.recalling.insert(cell.clone(), job);
+            std::thread::spawn(move || {
+                recall::await_end(&worker, &attempt, longest, &cancel);
+                sender.send(Message::Recalled(cell)).ok();
+            });
+        }
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.jobs.is_empty() && self.probes.is_empty() && self.recalling.is_empty()
+    }
+
+    pub fn launch(
+        &mut self,
+        session: &Session,
+        job: Job,
+        forge: Option<Arc<dyn Forge>>,
+        seen: &mut Observed,
+        ticker: &Ticker,
+    ) -> Result<()> {
+        self.trouble.take().map_or(Ok(()), Err)?;
+        if self.recalling.contains_key(&job.cell) {
+            return Ok(());
+        }
+        let world = session.world();
+        let context = JobContext::new(session, world.fleet.target(&job.cell)?, &job);
+        let handle = world.ledger.attempt(&job.cell).and_then(|attempt| attempt.handle.clone());
+        let logs = session.logs(&job.turn.change)?;
+        let lock = session.cell_lock(&job.cell.cell)?;
+        if job.work != Work::Checks {
+            // Here a full disk is the engine's trouble. On the thread it would fail the cell.
+            std::fs::create_dir_all(&logs).map_err(|cause| cannot_write(&logs, &cause))?;
+        }
+        let site = self.bench.site(session, Some(&job.attempt_key()), self.cancel.child())?;
+        let inherited = self.inherited.as_mut().is_some_and(|cells| cells.remove(&job.cell));
+        let resumed = !self.own_keys.remove(&job.attempt_key()) || inherited;
+        let main = session.main.branch.clone();
+        let (sender, engine) = (self.sender.clone(), self.cancel.clone());
+        ticker.launched(&job);
+        seen.runs.insert(job.cell.clone(), Run { job: job.clone(), ended: None });
+        self.jobs.insert(job.cell.clone(), site.cancel.clone());
+        std::thread::spawn(move || {
+            let tell = |message| drop(sender.send(message));
+            let mut verdict = match (&context, &job.work) {
+                (Ok(context), Work::Checks) => context.checks(&site),
+                (Ok(context), Work::Stage(stage)) => {
+                    let launch = Launch {
+                        log: &log_file(logs, &job, stage),
+                        lock: &lock,
+                        handle: handle.as_deref(),
+                        resumed,
+                        on_withdrawn: &|| tell(Message::Withdrawn(job.clone())),
+                        engine: &engine,
+                        on_handle: &|handle| tell(Message::Handle(job.clone(), handle.to_owned())),
+                        forge: forge.as_deref().map(|forge| (forge, main.as_str())),
+                    };
+                    context.stage(stage, &site, &launch)
+                }
+                (Err(error), _) => Some(Err(unready(error))),
+            };
+            if let Some(error) = site.checkout.failure() {
+                tell(Message::Trouble(error.clone()));
+                verdict = None;
+            }
+            match (&context, &verdict) {
+                (Ok(context), Some(Ok(()))) => site.hand_on(&context.subject),
+                _ => drop(site),
+            }
+            tell(Message::Ran(job, verdict));
+        });
+        Ok(())
+    }
+
+    /// Cancels the cell's job, if one runs. It is then collected as interrupted.
+    pub fn interrupt(&mut self, cell: &TargetId) {
+        if let Some(cancel) = self.jobs.get(cell) {
+            cancel.cancel();
+        }
+    }
+
+    /// `world` is main with the MRs that may merge, since an ordinary one meets its gates first.
+    pub fn probe(
+        &mut self,
+        session: &Session,
+        world: &World,
+        probe: Probe,
+        seen: &mut Observed,
+    ) -> Result<()> {
+        self.trouble.take().map_or(Ok(()), Err)?;
+        let cancel = Cancel::default();
+        let change = world.change(&probe.change)?;
+        let mut looks = Vec::new();
+        if let Some(prospect) = &probe.before {
+            let tree = self.bench.tree_after(session, &prospect.files)?;
+            for Gated { cell, of, kind, gates } in &prospect.cells {
+                let (step, change) = (change.progress.steps + 1, change.id.clone());
+                let turn = Turn { change, step, retries: 0, of: of.clone(), kind: *kind };
+                let job = Job { cell: cell.name.clone(), turn, work: Work::Checks };
+                let context =
+                    JobContext::new(session, cell, &job).map(|own| own.at_gates(gates.clone()));
+                looks.push((
+                    cell.name.clone(),
+                    context,
+                    self.bench.site_on(session, Some(tree), None, cancel.clone())?,
+                ));
+            }
+        }
+        for name in probe.cells.iter().filter(|_| probe.before.is_none()) {
+            let Some((cell, visit)) = world.fleet.get(name).zip(change.visit(name)) else {
+                continue;
+            };
+            let job =
+                Job { cell: name.clone(), turn: jobs::turn(&change, visit), work: Work::Checks };
+            let site = self.bench.site(session, None, cancel.clone())?;
+            looks.push((name.clone(), JobContext::new(session, cell, &job), site));
+        }
+        let width = world.config.engine.parallel.get();
+        let (sender, id) = (self.sender.clone(), (probe.change.clone(), probe.when()));
+        seen.probes(id.1).insert(
+            id.0.clone(),
+            Health { moment: probe.moment, started: Timestamp::now(), ended: None },
+        );
+        self.probes.insert(id.clone(), (probe.cells, cancel.clone()));
+        std::thread::spawn(move || {
+            let check = |(cell, context, site): (TargetId, Result<JobContext>, Site)| {
+                let verdict = context
+                    .map_or_else(|error| Some(Err(unready(&error))), |own| own.checks(&site));
+                if let Some(error) = site.checkout.failure() {
+                    sender.send(Message::Trouble(error.clone())).ok();
+                    cancel.cancel();
+                }
+                let failure = verdict?.err()?;
+                // One sick cell settles it, so the others need not wait out their timeouts.
+                cancel.cancel();
+                Some(Sickness { cell, failure })
+            };
+            let (mut looks, mut sick) = (looks.into_iter(), None);
+            while looks.len() > 0 && !cancel.is_cancelled() {
+                sick = std::thread::scope(|scope| {
+                    let part = looks.by_ref().take(width);
+                    let threads: Vec<_> = part.map(|look| scope.spawn(|| check(look))).collect();
+                    threads.into_iter().find_map(|thread| thread.join().ok().flatten())
+                });
+            }
+            drop(looks);
+            let verdict = sick.map(Err).or((!cancel.is_cancelled()).then_some(Ok(())));
+            sender.send(Message::Probed(id, verdict)).ok();
+        });
+        Ok(())
+    }
+
+    /// Fails if a check could not even be evaluated for a cell of the step.
+    pub fn preflight(&mut self, session: &Session, work: &[Performed]) -> Result<()> {
+        if session.world().config.checks.is_empty() {
+            return Ok(());
+        }
+        let site = self.bench.site(session, None, self.cancel.clone())?;
+        let checked: Vec<_> = work
+            .iter()
+            .filter(|done| done.is_checked() && done.has_a_model_to_check())
+            .filter_map(|done| Some((done.cell.as_ref()?, done.kind)))
+            .collect();
+        for (cell, kind) in checked {
+            let turn = Turn { change: "".into(), step: 0, retries: 0, of: "".into(), kind };
+            let job = Job { cell: cell.name.clone(), turn, work: Work::Checks };
+            JobContext::new(session, cell, &job)?.preflight(&site)?;
+        }
+        site.checkout.failure().cloned().map_or(Ok(()), Err)
+    }
+
+    /// Waits for a message, and tells whether one came.
+    pub fn wait(&mut self, longest: Duration) -> bool {
+        self.inbox.extend(self.receiver.recv_timeout(longest));
+        !self.inbox.is_empty()
+    }
+
+    /// Takes in what has ended, and tells whether anything has.
+    pub fn collect(&mut self, seen: &mut Observed, ticker: &Ticker) -> bool {
+        self.inbox.extend(self.receiver.try_iter());
+        let (any, now) = (!self.inbox.is_empty(), Timestamp::now());
+        for (cell, job) in &self.recalling {
+            seen.runs.insert(cell.clone(), Run { job: job.clone(), ended: None });
+        }
+        for message in std::mem::take(&mut self.inbox) {
+            match message {
+                Message::Handle(job, handle) => self.handles.push((job, handle)),
+                Message::Withdrawn(job) => self.withdrawn.push(job),
+                Message::Trouble(error) => self.trouble = Some(error),
+                Message::Recalled(cell) => {
+                    self.recalling.remove(&cell);
+                    // An engine that stops first has not seen it end, and must not strike it off.
+                    if !self.cancel.is_cancelled() {
+                        seen.runs.remove(&cell);
+                    }
+                }
+                Message::Ran(job, verdict) => {
+                    self.jobs.remove(&job.cell);
+                    ticker.ended(&job, verdict.as_ref());
+                    match verdict {
+                        Some(result) => seen
+                            .runs
+                            .insert(job.cell.clone(), Run { job, ended: Some((now, result)) }),
+                        None => seen.runs.remove(&job.cell),
+                    };
+                }
+                Message::Probed(id, verdict) => {
+                    let stale = self.probes.remove(&id).is_some_and(|(cells, _)| cells.is_empty());
+                    match (verdict.filter(|_| !stale), seen.probes(id.1).get_mut(&id.0)) {
+                        (Some(result), Some(health)) => health.ended = Some((now, result.err())),
+                        _ => drop(seen.probes(id.1).remove(&id.0)),
+                    }
+                }
+            }
+        }
+        any
+    }
+
+    /// What main does not say yet about an attempt: that it was withdrawn, or its handle.
+    pub fn handle_to_record(&mut self, world: &World) -> Option<Event> {
+        self.withdrawn.retain(|job| world.ledger.attempt(&job.cell).is_some());
+        if let Some(first) = self.withdrawn.first() {
+            let cells = self.withdrawn.iter().map(|job| job.cell.clone()).collect();
+            return Some(Event::Landed { change: first.turn.change.clone(), cells });
+        }
+        self.handles.retain(|(job, handle)| {
+            let attempt =
+                world.ledger.attempt(&job.cell).filter(|attempt| attempt.turn == job.turn);
+            attempt.is_some_and(|own| {
+                job.work == Work::Stage(own.stage.clone()) && own.handle.as_ref() != Some(handle)
+            })
+        });
+        self.handles.dedup_by(|later, earlier| later.0 == earlier.0);
+        self.handles.first().cloned().map(|(job, handle)| Event::Attached { job, handle })
+    }
+
+    pub fn expect(&self, event: &Event) -> News {
+        match event {
+            Event::Start { work, .. } => News {
+                edited: work.iter().map(|done| done.task.cell.name.clone()).collect(),
+                keys: Vec::new(),
+            },
+            Event::Launching { jobs, .. } => {
+                News { keys: jobs.iter().map(Job::attempt_key).collect(), ..News::default() }
+            }
+            _ => News::default(),
+        }
+    }
+
+    /// A probe of a cell whose model has just changed would judge it by the old one.
+    pub fn committed(&mut self, news: News, seen: &mut Observed) {
+        self.own_keys.extend(news.keys);
+        for (cells, cancel) in self.probes.values_mut() {
+            if cells.iter().any(|cell| news.edited.contains(cell)) {
+                cells.clear();
+                cancel.cancel();
+            }
+        }
+        if !news.edited.is_empty() {
+            seen.rejected.clear();
+        }
+    }
+
+    /// Cancels everything, and waits until it has stopped.
+    pub fn stop(&mut self, seen: &mut Observed, ticker: &Ticker) {
+        self.cancel.cancel();
+        self.probes.values().for_each(|(_, cancel)| cancel.cancel());
+        self.collect(seen, ticker);
+        while !self.is_idle() {
+            self.wait(Duration::from_secs(1));
+            self.collect(seen, ticker);
+        }
+    }
+}
+
+fn unready(error: &Error) -> Failure {
+    Failure { what: "to start".into(), message: error.with_hints(), tail: String::new(), log: None }
+}
+
+/// The key keeps names apart that are cut short, or differ only in what a file's name cannot hold.
+fn log_file(folder: PathBuf, job: &Job, stage: &str) -> PathBuf {
+    let (cell, stage) = (shortened(&job.cell, 120), shortened(stage, 80));
+    let name = format!("{cell}.{stage}.{}.log", &job.attempt_key()[..8]);
+    folder.join(name.replace(['/', '\0'], "_"))
+}

@@ -1,0 +1,321 @@
+//! The engine's loop: look at main, plan, do what the plan says, and wait. It decides nothing.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+
+use super::engine_lock::Seat;
+use super::job_runner::JobPool;
+use super::{Mode, Outcome, Trouble};
+use crate::error::{Error, Result};
+use crate::fleet::files::Bytes;
+use crate::git::Advance;
+use crate::process::Cancel;
+use crate::report::terminal;
+use crate::report::ticker::Ticker;
+use crate::rollout::edit::cell_edit::Performed;
+use crate::rollout::plan::event::Event;
+use crate::rollout::plan::observed::Observed;
+use crate::rollout::plan::{Act, health, jobs, plan};
+use crate::rollout::record::record;
+use crate::rollout::stops::faults;
+use crate::service::review::Desk;
+use crate::service::{Session, validation};
+use crate::state::{ChangeId, Transaction, World};
+
+/// How soon a signal, a lost lease or a local commit is noticed.
+const TICK: Duration = Duration::from_millis(200);
+
+/// A validator that refused a step is asked again after this long, even if main stands still.
+const ASK_AGAIN: Duration = Duration::from_secs(300);
+
+pub(super) struct Engine<'a> {
+    pub(super) session: &'a mut Session,
+    pub(super) seat: &'a Seat,
+    pub(super) mode: Mode,
+    pub(super) stop: &'a Cancel,
+    outcome: &'a mut Outcome,
+    seen: Observed,
+    pub(super) pool: JobPool,
+    /// With a forge.
+    pub(super) desk: Option<Desk>,
+    ticker: Ticker,
+    /// When main was last known to be what the session holds. `None`: look before acting.
+    pub(super) looked: Option<Instant>,
+    rejected_at: Instant,
+    validated: Option<Validated>,
+}
+
+/// The step that has just been validated.
+#[derive(PartialEq)]
+struct Validated {
+    change: ChangeId,
+    files: Vec<(String, Option<Bytes>)>,
+}
+
+pub(super) enum Next {
+    /// Something was committed or launched: plan again.
+    Plan,
+    /// Nothing to do before this time, or before a job ends.
+    Sleep(Option<Timestamp>),
+}
+
+impl<'a> Engine<'a> {
+    pub(super) fn new(
+        session: &'a mut Session,
+        seat: &'a Seat,
+        mode: Mode,
+        stop: &'a Cancel,
+        outcome: &'a mut Outcome,
+    ) -> Self {
+        let seen = Observed::default();
+        let pool = JobPool::new(seat.name(), seat.cancel(), stop.clone());
+        let ticker = Ticker::new();
+        Self {
+            session,
+            seat,
+            mode,
+            stop,
+            outcome,
+            seen,
+            pool,
+            desk: None,
+            ticker,
+            looked: None,
+            rejected_at: Instant::now(),
+            validated: None,
+        }
+    }
+
+    pub(super) fn work(mut self) -> Result<()> {
+        let mut trouble = Trouble::default();
+        let result = loop {
+            if self.stop.is_cancelled() {
+                break Ok(());
+            }
+            match self.turn() {
+                Ok(Next::Plan) => trouble = Trouble::default(),
+                Ok(Next::Sleep(wake)) => {
+                    let timed = self.mode == Mode::Wait && wake.is_some();
+                    if self.mode != Mode::Watch && !timed && self.pool.is_idle() {
+                        break Ok(());
+                    }
+                    self.sleep(wake);
+                }
+                // Running stages are left to finish for as long as the lease lasts.
+                Err(error)
+                    if self.seat.is_held()
+                        && (self.mode == Mode::Watch || !self.pool.is_idle()) =>
+                {
+                    trouble.tell(&error);
+                    self.sleep(None);
+                }
+                Err(error) => break Err(error),
+            }
+        };
+        self.wind_down();
+        self.outcome.seen = self.seen;
+        self.outcome.trouble = self.desk.and_then(|desk| desk.trouble);
+        result
+    }
+
+    fn turn(&mut self) -> Result<Next> {
+        self.seat.confirm()?;
+        if self.pool.collect(&mut self.seen, &self.ticker) {
+            // Stops are read before every stage.
+            self.looked = None;
+        }
+        self.look()?;
+        self.pool.inherit(self.session.world());
+        self.pool.collect(&mut self.seen, &self.ticker);
+        if let Some(event) = self.pool.handle_to_record(self.session.world()) {
+            return self.commit(&self.session.world().clone(), event);
+        }
+        if self.mode == Mode::Watch
+            && let Err(fault) = faults::require_none(self.session.world(), Timestamp::now())
+        {
+            terminal::warn_once(&fault.hint("until it is mended, the engine obeys only stops"));
+        }
+        let world = self.offered()?;
+        let mut plan = plan(&world, &self.seen, Timestamp::now())?;
+        if let Some(next) = self.consult(&world, &mut plan)? {
+            return Ok(next);
+        }
+        if let Some(event) = plan.take_event() {
+            return self.commit(&world, event);
+        }
+        self.ticker.show(self.session.world(), &plan, &self.seen, self.mode != Mode::Once);
+        self.outcome.blocked = plan.blocked();
+        self.outcome.blocked.retain(|(id, _)| self.session.world().changes.contains_key(id));
+        let wake = plan.wake();
+        plan.interrupts.iter().for_each(|cell| self.pool.interrupt(cell));
+        for act in std::mem::take(&mut plan.acts) {
+            match act {
+                Act::Launch(job) => {
+                    let forge = self.desk.as_ref().map(Desk::forge);
+                    self.pool.launch(self.session, job, forge, &mut self.seen, &self.ticker)?
+                }
+                Act::Probe(probe) if probe.repeat && self.mode == Mode::Once => {}
+                Act::Probe(probe) => {
+                    self.pool.probe(self.session, &world, probe, &mut self.seen)?
+                }
+                Act::Merge(id) | Act::Adopt(id) => {
+                    return Err(Error::usage(format!("{id} needs the forge"))
+                        .hint("check [forge] in ringctl.toml"));
+                }
+                Act::Record(_) => {}
+            }
+        }
+        Ok(if self.publish(&world, &plan) { Next::Plan } else { Next::Sleep(wake) })
+    }
+
+    fn look(&mut self) -> Result<()> {
+        if self.looked.is_none() {
+            let moved = self.session.refresh()?;
+            self.validated.take_if(|_| moved);
+            if moved || self.rejected_at.elapsed() > ASK_AGAIN {
+                self.seen.rejected.clear();
+            }
+            self.looked = Some(Instant::now());
+        }
+        Ok(())
+    }
+
+    fn commit(&mut self, world: &World, event: Event) -> Result<Next> {
+        let id = event.change().clone();
+        if let Event::Start { work, .. } = &event {
+            let files = work.iter().flat_map(|done| &done.files);
+            let files = files.map(|file| (file.path.clone(), file.after.clone())).collect();
+            let step = Validated { change: id.clone(), files };
+            let start = Instant::now();
+            if self.validated.take().as_ref() != Some(&step)
+                && let Err(error) = self.validate(work)
+            {
+                self.seen.rejected.insert(id, error);
+                self.rejected_at = Instant::now();
+                return Ok(Next::Plan);
+            }
+            // Meanwhile a window may have closed, or a stop have been asked for.
+            if start.elapsed() > TICK {
+                (self.validated, self.looked) = (Some(step), None);
+                return Ok(Next::Plan);
+            }
+        }
+        if matches!(event, Event::Merging { .. }) {
+            // Its validators have run since the plan was made.
+            let mut again = plan(world, &self.seen, Timestamp::now())?;
+            if !matches!(again.take_event(), Some(Event::Merging { change }) if change == id) {
+                return Ok(Next::Plan);
+            }
+        }
+        let news = self.pool.expect(&event);
+        let failed = matches!(event, Event::Failed { .. });
+        if self.land(record(world, event, Timestamp::now())?)? == Advance::Done {
+            self.pool.committed(news, &mut self.seen);
+            self.outcome.failed.extend(failed.then_some(id));
+        }
+        Ok(Next::Plan)
+    }
+
+    pub(super) fn land(&mut self, tx: Transaction) -> Result<Advance> {
+        let before = self.session.world().clone();
+        let touched = Vec::from_iter(tx.touched().cloned());
+        self.desk.iter_mut().for_each(|desk| desk.follow(&tx.change));
+        self.looked = None;
+        self.seat.confirm()?;
+        let advance = self.session.commit(tx, self.seat.lease())?;
+        match advance {
+            Advance::Lost => {
+                self.seen.rejected.clear();
+                self.validated = None;
+            }
+            Advance::Done => self.outcome.moved.extend(self.ticker.committed(
+                &before,
+                self.session.world(),
+                &touched,
+            )),
+        }
+        self.looked = Some(Instant::now());
+        Ok(advance)
+    }
+
+    /// What must hold of a step's edits, beyond the schema, before they are committed.
+    fn validate(&mut self, work: &[Performed]) -> Result<()> {
+        let world = self.session.world();
+        let mut warnings =
+            BTreeSet::from_iter(work.iter().flat_map(|done| done.warnings.iter().cloned()));
+        if !world.config.validate.commands.is_empty() {
+            let files: Vec<_> = work.iter().flat_map(|done| done.files.iter().cloned()).collect();
+            let findings = validation::edits(self.session, &files, self.stop)?;
+            findings.errors.into_iter().next().map_or(Ok(()), Err)?;
+            warnings.extend(findings.warnings.iter().map(ToString::to_string));
+        }
+        if world.config.checks.iter().all(|check| check.is_gate()) {
+            warnings.insert("no [[check]] is configured, so the health of cells is unknown".into());
+        }
+        warnings.extend(world.fleet.strays.iter().map(ToString::to_string));
+        warnings.into_iter().for_each(|warning| terminal::warn_once(&Error::refused(warning)));
+        self.pool.preflight(self.session, work)
+    }
+
+    /// Until a job ends, `wake` comes, or it is time to poll main or to probe again.
+    fn sleep(&mut self, wake: Option<Timestamp>) {
+        let (world, start) = (self.session.world(), Instant::now());
+        let poll = world.config.engine.interval.std();
+        let probe = health::interval(world)
+            .filter(|_| !self.seen.health.is_empty())
+            .map(|every| every.std());
+        let batch = (!self.pool.is_idle()).then_some(jobs::BATCH.std());
+        let longest = probe.into_iter().chain(batch).fold(poll, Ord::min);
+        let local = self.session.main.remote.is_none();
+        loop {
+            let until_wake = wake.map(|wake| {
+                crate::config::duration::Duration::between(Timestamp::now(), wake).std()
+            });
+            let left =
+                until_wake.into_iter().fold(longest.saturating_sub(start.elapsed()), Ord::min);
+            let moved = local
+                && self
+                    .session
+                    .main
+                    .tip(&self.session.repo, false)
+                    .is_ok_and(|tip| tip != self.session.tip());
+            let moved = moved && start.elapsed() >= TICK;
+            if left.is_zero()
+                || moved
+                || self.stop.is_cancelled()
+                || !self.seat.is_held()
+                || self.pool.wait(left.min(TICK))
+            {
+                self.looked = None;
+                return;
+            }
+        }
+    }
+
+    /// Stops what runs, and records what had passed, so that it need not run again.
+    fn wind_down(&mut self) {
+        self.ticker.clear();
+        if !self.pool.is_idle() {
+            terminal::note("stopping the stages that run");
+        }
+        self.pool.stop(&mut self.seen, &self.ticker);
+        self.seen.stopping = true;
+
+        while self.stop.is_cancelled() && self.seat.is_held() {
+            let Ok(mut plan) = plan(self.session.world(), &self.seen, Timestamp::now()) else {
+                break;
+            };
+            plan.acts.retain(Act::is_result);
+            if self
+                .pool
+                .handle_to_record(self.session.world())
+                .or_else(|| plan.take_event())
+                .is_none_or(|event| self.commit(&self.session.world().clone(), event).is_err())
+            {
+                break;
+            }
+        }
+    }
+}

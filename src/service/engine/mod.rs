@@ -1,0 +1,80 @@
+//! `ringctl run`: becomes the one engine, works, and under `--watch` starts over after trouble.
+
+mod context;
+mod engine_lock;
+mod job_runner;
+mod lease_renewal;
+mod main_loop;
+mod outcome;
+mod review;
+
+use std::time::Duration;
+
+use self::engine_lock::Seat;
+pub use self::engine_lock::last_run;
+use self::main_loop::Engine;
+pub use self::outcome::Outcome;
+use super::Session;
+use crate::error::{Error, ErrorKind, Result};
+use crate::process::Cancel;
+use crate::report::terminal;
+
+/// How often a main that cannot be read yet is tried again.
+const REOPEN: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// Do what is due.
+    Once,
+    /// Also sleep through timers.
+    Wait,
+    /// Never stop.
+    Watch,
+}
+
+pub fn run(session: &mut Session, mode: Mode, stop: &Cancel) -> Result<Outcome> {
+    let mut outcome = Outcome::default();
+    let mut trouble = Trouble::default();
+    while !stop.is_cancelled() {
+        let worked = Seat::take(session, mode != Mode::Once, stop).and_then(|seat| {
+            outcome.stood_down = seat.is_none() && !stop.is_cancelled();
+            let Some(seat) = seat else { return Ok(()) };
+            Engine::new(session, &seat, mode, stop, &mut outcome).work()
+        });
+        match worked {
+            Err(error) if mode == Mode::Watch => {
+                trouble.tell(&error);
+                stop.sleep(session.world().config.engine.interval.std());
+            }
+            other => {
+                return other.map(|()| Outcome { interrupted: stop.is_cancelled(), ..outcome });
+            }
+        }
+    }
+    Ok(Outcome { interrupted: true, ..outcome })
+}
+
+/// For `--watch`: waits out an outage at the start too. Wrong usage will not pass by itself.
+pub fn await_session(options: &crate::service::Options) -> Result<Session> {
+    let mut trouble = Trouble::default();
+    loop {
+        match Session::open(options) {
+            Err(error) if error.kind != ErrorKind::Usage => trouble.tell(&error),
+            opened => return opened,
+        }
+        std::thread::sleep(REOPEN);
+    }
+}
+
+/// An error that lasts is told once.
+#[derive(Default)]
+struct Trouble(Option<Error>);
+
+impl Trouble {
+    fn tell(&mut self, error: &Error) {
+        if self.0.as_ref() != Some(error) {
+            terminal::warn(&error.clone().hint("the engine keeps trying"));
+            self.0 = Some(error.clone());
+        }
+    }
+}

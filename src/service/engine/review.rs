@@ -1,0 +1,81 @@
+//! Where the engine's loop meets the forge. With no forge, none of this does anything.
+
+use std::time::Instant;
+
+use super::Mode;
+use super::main_loop::{Engine, Next};
+use crate::error::Result;
+use crate::rollout::plan::event::Event;
+use crate::rollout::plan::{Act, Plan};
+use crate::service::review::{Desk, Sequel};
+use crate::state::{ChangeId, World};
+
+impl Engine<'_> {
+    /// Main, with the MRs that may merge in its queue.
+    pub(super) fn offered(&mut self) -> Result<World> {
+        Desk::keep(&mut self.desk, self.session)?;
+        let offered = self.desk.as_mut().map(|desk| desk.offered(self.session));
+        Ok(offered.unwrap_or_else(|| self.session.world().clone()))
+    }
+
+    /// Reads the forge before anything starts, and merges what is due. `None`: go on with the plan.
+    pub(super) fn consult(&mut self, world: &World, plan: &mut Plan) -> Result<Option<Next>> {
+        let Some(desk) = &mut self.desk else { return Ok(None) };
+        // What has happened is recorded even while the forge is away.
+        if let Some(position) = plan.acts.iter().position(Act::is_result) {
+            plan.acts[..=position].rotate_right(1);
+            return Ok(None);
+        }
+        let acting: Vec<ChangeId> = plan.acts.iter().filter_map(starts).cloned().collect();
+        let mut sequel =
+            desk.attend(self.session, &acting, self.looked.unwrap_or_else(Instant::now))?;
+        let is_stop =
+            |id: &ChangeId| world.changes.get(id).is_some_and(|change| change.action().is_stop());
+        let urgency = |act: &&Act| match act {
+            Act::Adopt(_) => 0,
+            Act::Merge(id) if is_stop(id) => 1,
+            Act::Merge(_) => 2,
+            Act::Record(_) => 3,
+            Act::Launch(_) | Act::Probe(_) => 4,
+        };
+        if sequel.is_none() {
+            sequel = match plan.acts.iter().min_by_key(urgency) {
+                Some(Act::Adopt(id)) => Some(desk.adopt(self.session, id)?),
+                Some(Act::Merge(id)) => {
+                    self.seat.confirm()?;
+                    Some(desk.merge(self.session, world, id, self.stop)?)
+                }
+                Some(Act::Record(Event::Merging { change })) => {
+                    (!desk.clears(self.session, &*world.change(change)?, self.stop)?)
+                        .then_some(Sequel::Plan)
+                }
+                _ => None,
+            };
+        }
+        match sequel {
+            Some(Sequel::Commit(tx)) => self.land(*tx).map(|_| Some(Next::Plan)),
+            Some(Sequel::Plan) => Ok(Some(Next::Plan)),
+            None => Ok(None),
+        }
+    }
+
+    /// Before a sleep or the exit: tells the MRs where they stand. True: plan again first.
+    pub(super) fn publish(&mut self, world: &World, plan: &Plan) -> bool {
+        let Some(desk) = &mut self.desk else { return false };
+        let busy = !self.pool.is_idle();
+        let stays = self.mode == Mode::Watch || self.mode == Mode::Wait && plan.wake().is_some();
+        desk.publish(self.session, world, plan, busy, !busy && !stays)
+    }
+}
+
+/// The change for which the act would start something.
+fn starts(act: &Act) -> Option<&ChangeId> {
+    match act {
+        Act::Record(
+            event @ (Event::Start { .. } | Event::Launching { .. } | Event::Merging { .. }),
+        ) => Some(event.change()),
+        Act::Launch(job) => Some(&job.turn.change),
+        Act::Merge(id) => Some(id),
+        Act::Record(_) | Act::Probe(_) | Act::Adopt(_) => None,
+    }
+}

@@ -1,0 +1,16 @@
+//! Joins the pure decisions to the adapters: loads a `World`, submits a `Request`, runs the engine.
+
+pub mod branch;
+pub mod engine;
+mod job_setup;
+mod notifications;
+pub mod review;
+pub mod secrecy;
+mod session;
+pub mod setup;
+pub mod submit;
+pub mod validation;
+pub mod wait;
+pub mod worker;
+
+pub use self::session::{Options, Session};

@@ -1,0 +1,307 @@
+//! The engine's side of the forge: it reads stops and commands, and offers approved MRs to the
+//! planner.
+
+mod answers;
+mod merge;
+mod publish;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+
+use super::poll::Finding;
+use super::poll_cache::Board;
+use super::reverts::Reverts;
+use super::{Link, fetch, poll, reverts};
+use crate::error::{Error, Result};
+use crate::forge::Forge;
+use crate::git::Oid;
+use crate::report::{comment, terminal};
+use crate::rollout::review;
+use crate::rollout::review::candidate::{Offer, Reading};
+use crate::rollout::review::{Content, Hold, MergeRequest};
+use crate::service::Session;
+use crate::state::{ChangeId, Transaction, World};
+
+/// An MR that could not be merged is left alone for this long, unless it is pushed to.
+const REST: Duration = Duration::from_secs(300);
+
+/// What the engine is to do after a visit to the forge.
+pub enum Sequel {
+    Commit(Box<Transaction>),
+    /// Something has changed: plan again.
+    Plan,
+}
+
+pub struct Desk {
+    link: Link,
+    board: Board,
+    open: Vec<MergeRequest>,
+    ready: BTreeMap<u64, Candidate>,
+    reverts: Reverts,
+    /// The heads that were turned away, and when.
+    resting: BTreeMap<u64, (String, Instant)>,
+    /// The MRs that looked like stops and have been examined, at their heads.
+    stops_seen: BTreeSet<(u64, String)>,
+    polled: Option<Instant>,
+    /// When the open MRs were last listed, and whose comments have been read since.
+    listed: Option<Instant>,
+    heard: BTreeSet<ChangeId>,
+    unheard: BTreeSet<ChangeId>,
+    /// The forge has just been read, and the engine has yet to act on it.
+    fresh: bool,
+    published: Option<Instant>,
+    previewed: Option<Instant>,
+    /// The last thing that went wrong with a single MR.
+    pub trouble: Option<Error>,
+}
+
+/// An MR that may merge at its turn.
+struct Candidate {
+    request: MergeRequest,
+    /// What it offers to main at that commit; nothing, if it is invalid there.
+    read: Option<(Oid, Option<Offer>)>,
+}
+
+fn older_than(time: Option<Instant>, age: Duration) -> bool {
+    time.is_none_or(|time| time.elapsed() >= age)
+}
+
+impl Desk {
+    /// Opens, replaces or closes the desk, to fit the config on main.
+    pub fn keep(desk: &mut Option<Self>, session: &Session) -> Result<()> {
+        if desk.as_ref().map(|desk| &desk.link.config) != session.world().config.forge.as_ref() {
+            *desk = Link::open(session)?.map(|link| Self::new(session, link)).transpose()?;
+        }
+        Ok(())
+    }
+
+    fn new(session: &Session, link: Link) -> Result<Self> {
+        Ok(Self {
+            link,
+            board: Board::load(session, "engine")?,
+            open: Vec::new(),
+            ready: BTreeMap::new(),
+            reverts: Vec::new(),
+            resting: BTreeMap::new(),
+            stops_seen: BTreeSet::new(),
+            polled: None,
+            listed: None,
+            heard: BTreeSet::new(),
+            unheard: BTreeSet::new(),
+            fresh: false,
+            published: None,
+            previewed: None,
+            trouble: None,
+        })
+    }
+
+    /// Where pipeline stages run.
+    pub fn forge(&self) -> Arc<dyn Forge> {
+        self.link.forge.clone()
+    }
+
+    /// Main, with the MRs that may merge in its queue.
+    pub fn offered(&mut self, session: &Session) -> World {
+        let (mut world, tip) = (reverts::added_to(session.world(), &self.reverts), session.tip());
+        for number in Vec::from_iter(self.ready.keys().copied()) {
+            let stale = self
+                .ready
+                .get(&number)
+                .filter(|own| own.read.as_ref().is_none_or(|(at, _)| *at != tip));
+            if let Some(request) = stale.map(|own| own.request.clone()) {
+                let offer = self.read(session, &request);
+                self.ready.insert(number, Candidate { request, read: Some((tip, offer)) });
+            }
+            if let Some((_, Some(offer))) =
+                self.ready.get(&number).and_then(|own| own.read.as_ref())
+            {
+                world = offer.added_to(&world);
+            }
+        }
+        world
+    }
+
+    fn read(&mut self, session: &Session, request: &MergeRequest) -> Option<Offer> {
+        match fetch::read(session, &self.link, request) {
+            // A stop that can do nothing is merged all the same, so that its author is told why.
+            Ok(Reading::Offer(offer)) => {
+                match offer.found.errors.first().filter(|_| offer.content != Content::Stop) {
+                    None => return Some(*offer),
+                    Some(error) => self.say(request, &Hold::Invalid(error.to_string())),
+                }
+            }
+            Ok(Reading::Landed | Reading::Nothing) => {}
+            Err(error) => self.note_trouble(error.context(&request.url)),
+        }
+        None
+    }
+
+    /// Reads what must be known before the changes in `acting` move, and the rest of the forge
+    /// at each interval. `None`: the plan holds. `looked` is when main was last read.
+    pub fn attend(
+        &mut self,
+        session: &Session,
+        acting: &[ChangeId],
+        looked: Instant,
+    ) -> Result<Option<Sequel>> {
+        let sequel = self.read_news(session, acting, looked);
+        self.fresh = matches!(sequel, Ok(Some(_)));
+        sequel
+    }
+
+    fn read_news(
+        &mut self,
+        session: &Session,
+        acting: &[ChangeId],
+        looked: Instant,
+    ) -> Result<Option<Sequel>> {
+        let world = session.world();
+        if !self.fresh && older_than(self.polled, world.config.engine.interval.std()) {
+            self.poll(session)?;
+            return Ok(Some(Sequel::Plan));
+        }
+        let behind = self.listed.is_none_or(|listed| listed < looked);
+        if !self.fresh && !acting.is_empty() && behind && self.read_stops(session)? {
+            return Ok(Some(Sequel::Plan));
+        }
+        self.unheard.extend(acting.iter().filter(|id| !self.heard.contains(*id)).cloned());
+        while let Some(id) = self.unheard.first().cloned() {
+            if let Some(change) = world.find(&id)?.filter(|change| !change.is_unmerged())
+                && let Some(review) = &change.progress.review
+            {
+                let (comments, people) =
+                    self.link.commands(review.number, &change.progress.comments)?;
+                let world = reverts::added_to(world, &self.reverts);
+                if let Some(tx) = review::answer(&world, &id, &comments, &people, Timestamp::now())?
+                {
+                    return Ok(Some(Sequel::Commit(Box::new(tx))));
+                }
+                self.heard.insert(id.clone());
+            }
+            self.unheard.remove(&id);
+        }
+        Ok(None)
+    }
+
+    /// Lists the open MRs, and tells whether a new stop or revert is among them. A stop that cannot
+    /// be examined is an error, as nothing may start past it.
+    fn read_stops(&mut self, session: &Session) -> Result<bool> {
+        let asked = Instant::now();
+        self.open = self.link.forge.open_requests(&self.link.main)?;
+        let reverts = reverts::among(session, &self.link, &self.open);
+        let mut found = reverts != self.reverts;
+        self.reverts = reverts;
+        for request in self.open.clone().iter().filter(|request| poll::looks_like_a_stop(request)) {
+            let key = (request.number, request.head.clone());
+            if !self.stops_seen.contains(&key) {
+                match poll::examine(session, &self.link, request.number) {
+                    // Anyone can open an MR from a fork, and must not halt the engine that way.
+                    Err(error) if request.from_fork => {
+                        self.note_trouble(error.context(&request.url))
+                    }
+                    finding => found |= self.take(request.number, finding?),
+                }
+                self.stops_seen.insert(key);
+            }
+        }
+        self.listed = Some(asked);
+        self.heard.clear();
+        Ok(found)
+    }
+
+    fn poll(&mut self, session: &Session) -> Result<()> {
+        let world = session.world();
+        self.link.forget_people();
+        self.read_stops(session)?;
+        let mut open = self.open.clone();
+        if let Some(base) =
+            world.config.planner.base.as_ref().filter(|base| **base != self.link.main)
+        {
+            open.extend(self.link.forge.open_requests(base)?);
+        }
+        let is_open = |number: &u64| open.iter().any(|request| request.number == *number);
+        self.ready.retain(|number, _| is_open(number));
+        self.stops_seen.retain(|(number, _)| is_open(number));
+        self.resting.retain(|_, (_, since)| since.elapsed() < REST);
+        self.board.keep_only(&open);
+        let at_hand =
+            |number| self.ready.contains_key(&number) || self.resting.contains_key(&number);
+        for (number, finding) in
+            poll::survey(session, &self.link, &mut self.board, &open, &at_hand)?
+        {
+            match finding {
+                Ok(finding) => drop(self.take(number, finding)),
+                Err(error) => self.note_trouble(error),
+            }
+        }
+        self.unheard.extend(world.changes.keys().cloned());
+        self.answer_open(session)?;
+        self.describe_open(session);
+        self.hear_ended(world).unwrap_or_else(|error| self.note_trouble(error));
+        (self.open, self.polled) = (open, Some(Instant::now()));
+        Ok(())
+    }
+
+    /// Tells whether the MR has joined those that may merge.
+    fn take(&mut self, number: u64, finding: Finding) -> bool {
+        poll::note(&mut self.board, number, &finding);
+        let known = self.ready.remove(&number);
+        match finding {
+            Finding::Ready(request)
+                if self.resting.get(&number).is_none_or(|(head, _)| *head != request.head) =>
+            {
+                let read = known
+                    .filter(|known| known.request.head == request.head)
+                    .and_then(|known| known.read);
+                self.ready.insert(number, Candidate { request: *request, read });
+                return true;
+            }
+            Finding::Held { hold: Some(hold), .. } if !hold.goes_without_saying() => {
+                let url = self
+                    .open
+                    .iter()
+                    .find(|request| request.number == number)
+                    .map(|request| &request.url);
+                url.inspect(|url| terminal::note_once(&format!("{url} {hold}")));
+            }
+            Finding::Landed => {
+                self.link.forge.close(number).unwrap_or_else(|error| self.note_trouble(error))
+            }
+            Finding::Ready(_) | Finding::Held { .. } => {}
+        }
+        false
+    }
+
+    /// Takes an MR out of the queue for a while, so that it holds up no other.
+    fn rest(&mut self, request: &MergeRequest, why: &Hold) {
+        self.ready.remove(&request.number);
+        self.resting.insert(request.number, (request.head.clone(), Instant::now()));
+        self.say(request, why);
+    }
+
+    /// It is not what it was taken for, so the open MRs are polled again at once.
+    fn reconsider(&mut self, number: u64) {
+        self.ready.remove(&number);
+        self.board.forget(number);
+        self.polled = None;
+    }
+
+    /// It is merged.
+    fn drop_request(&mut self, number: u64) {
+        self.ready.remove(&number);
+        self.open.retain(|request| request.number != number);
+    }
+
+    fn say(&mut self, request: &MergeRequest, why: &Hold) {
+        terminal::note_once(&format!("{} {why}", request.url));
+        self.board.card(request.number).status = comment::hold(&why.to_string());
+    }
+
+    fn note_trouble(&mut self, error: Error) {
+        terminal::warn_once(&error);
+        self.trouble = Some(error);
+    }
+}

@@ -1,0 +1,258 @@
+//! Opens the one MR of a change, or finds the one that an earlier try opened.
+
+use std::collections::BTreeMap;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::{Link, description, fetch, steer};
+use crate::error::{Error, Result};
+use crate::forge::{Proposal, markdown};
+use crate::git::Oid;
+use crate::report::terminal;
+use crate::request::{Actor, Request, Steer};
+use crate::rollout::decide::decide;
+use crate::rollout::expand::apps;
+use crate::rollout::review::candidate::{Merging, Reading};
+use crate::rollout::review::{Content, MergeRequest, MergeState, candidate};
+use crate::rollout::{review, summary};
+use crate::service::submit::Submitted;
+use crate::service::{Session, session};
+use crate::state::stored::{decode, encode};
+use crate::state::{Action, Change, ChangeId, FileChange, Intent, Stored, Transaction, World};
+
+/// Another ringctl that asks for the same thing at the same moment wins once, and is then found.
+const TRIES: usize = 3;
+/// Two starts are the same request if they lie this close, counted from when each was asked for.
+const SAME_DELAY: SignedDuration = SignedDuration::from_mins(1);
+
+pub fn propose(
+    session: &mut Session,
+    link: &Link,
+    request: &Request,
+    actor: &Actor,
+    reviewer: Option<&str>,
+) -> Result<Submitted> {
+    let tx = decide(session.world(), request, actor, Timestamp::now())?;
+    let change = tx.world().change(&tx.change)?;
+    let known =
+        if tx.is_empty() { Some(&*change) } else { just_merged(session.world(), &change.intent) };
+    if let Some(known) = known {
+        if let Request::Author { intent, .. } = request {
+            let asked = Intent { created: Some(tx.now), ..Intent::clone(intent) };
+            if !has_the_same_terms(&known.intent, &asked) {
+                terminal::warn(&other_terms(known.id.short(), &known.intent));
+            }
+        }
+        let url = known.progress.review.as_ref().map(|review| review.url.clone());
+        return Ok(Submitted { id: known.id.clone(), url, changed: false });
+    }
+    let reviewer = reviewer.map(|login| login.trim_start_matches('@'));
+    if reviewer.is_some_and(|login| actor.is(login)) {
+        return Err(Error::usage("an author cannot review their own change")
+            .hint("name someone else with --reviewer"));
+    }
+    let mut tries = 1;
+    let (held, opened, changed) = loop {
+        match find_or_open(session, link, &tx, &change) {
+            Err(_) if tries < TRIES => tries += 1,
+            outcome => {
+                break outcome.map_err(|error| {
+                    error.hint("run the same command again: it opens no second MR")
+                })?;
+            }
+        }
+    };
+    let id = held.id.clone();
+    if !has_the_same_terms(&held.intent, &change.intent) {
+        let differs = other_terms(&opened.url, &held.intent)
+            .hint(format!("to replace it: `ringctl cancel {}`, and run this again", id.short()));
+        // A key means that change, whatever else is said.
+        if change.intent.key.is_none() {
+            return Err(differs);
+        }
+        terminal::warn(&differs);
+    } else if !changed
+        && change.intent.key.is_none()
+        && !asks_the_same(&held.intent, &change.intent)
+    {
+        let differs = Error::refused(format!(
+            "{} asks for this in other words, and is left as it is",
+            opened.url
+        ));
+        terminal::warn(&differs.hint("to replace it, close it and run this again"));
+    }
+    let content = candidate::content(session.world(), &change.intent);
+    let exempt = content == Content::Stop
+        || content == Content::Deployment && opened.author.is_among(&link.config.auto_approve);
+    if reviewer.is_some() || !exempt {
+        // The MR is there, and a rerun asks again.
+        let candidates = apps::reviewers(tx.world(), &change, &link.config.reviewers);
+        ask_for_review(link, &opened, reviewer, &candidates, changed)
+            .unwrap_or_else(|error| terminal::warn(&error));
+    }
+    if let Action::Revert(revert) = change.action() {
+        pause_target(session, link, &revert.of, actor);
+    }
+    if content == Content::Stop {
+        steer::confirm_stop(session, link, &id, &opened.url)?;
+    }
+    Ok(Submitted { id, url: Some(opened.url), changed })
+}
+
+/// The same update, if it is under way and nothing has been asked for since.
+fn just_merged<'a>(world: &'a World, intent: &Intent) -> Option<&'a Change> {
+    let last = *world.queue().last()?;
+    let same = last.intent.branch == intent.branch
+        && intent.action.update().is_some()
+        && has_the_same_terms(&last.intent, intent);
+    (same && last.progress.reverts.is_empty() && world.ledger.youngest < Some(last.age()))
+        .then_some(&**last)
+}
+
+/// The change as its MR holds it, the MR, and whether that is new.
+fn find_or_open(
+    session: &Session,
+    link: &Link,
+    tx: &Transaction,
+    change: &Change,
+) -> Result<(Change, MergeRequest, bool)> {
+    let branch = change.intent.branch.as_deref().unwrap_or_default();
+    // The branch is read first: one that is pushed after this makes the push below fail.
+    let left = session.main.branch_head(&session.repo, branch)?;
+    let mut earlier = Vec::new();
+    for listed in link.forge.requests_from(branch, &link.main)? {
+        let fresh = if listed.state == MergeState::Open {
+            link.forge.request(listed.number)?
+        } else {
+            None
+        };
+        match fresh.filter(|fresh| fresh.state == MergeState::Open) {
+            Some(open) => return Ok((change_in(session, link, &open)?, open, false)),
+            None => earlier.push(listed.head),
+        }
+    }
+    let unused = left.filter(|head| !earlier.contains(&head.to_string()));
+    let id =
+        match unused.map(|head| same_request(session, head, &change.intent)).transpose()?.flatten()
+        {
+            Some(id) => id,
+            None => {
+                let path = Stored::Intent(change.id.clone()).path(&session.world().config);
+                let file = FileChange::to(Some(encode(&path, &change.intent)?));
+                let commit = session.repo.commit(
+                    session.tip(),
+                    &BTreeMap::from([(path, file)]),
+                    &session::message(tx),
+                )?;
+                session.main.push_branch(&session.repo, branch, left, commit)?;
+                change.id.clone()
+            }
+        };
+    let what = summary::of(&session.world().config, change.action());
+    // Starting with a word of ringctl's own, a title never marks a draft.
+    let title =
+        markdown::inert(&format!("ringctl: {}", what.chars().take(120).collect::<String>()));
+    let description = description::of(&session.world().config, &id, &change.intent);
+    let opened = link.forge.open(&Proposal {
+        branch,
+        base: &link.main,
+        title: &title,
+        description: &description,
+    })?;
+    Ok((Change::new(id, Intent::clone(&change.intent)), opened, true))
+}
+
+fn change_in(session: &Session, link: &Link, open: &MergeRequest) -> Result<Change> {
+    match fetch::read(session, link, open)? {
+        Reading::Offer(offer) if !offer.is_ordinary() => Ok(offer.change),
+        _ => Err(Error::refused(format!(
+            "{} is open on this change's branch, and holds no new intent",
+            open.url
+        ))
+        .hint("close it")),
+    }
+}
+
+/// The id of the intent on a branch that has no MR yet, if it is this very request.
+fn same_request(session: &Session, head: Oid, asked: &Intent) -> Result<Option<ChangeId>> {
+    let Merging::Clean { files, .. } = fetch::trial_merge(session, head, Some(&head.to_string()))?
+    else {
+        return Ok(None);
+    };
+    let [file] = &files[..] else { return Ok(None) };
+    let held = file.after.as_ref().and_then(|bytes| decode::<Intent>(&file.path, bytes).ok());
+    let same = held.is_some_and(|held| held.author == asked.author && asks_the_same(&held, asked));
+    let id = candidate::intent_id(session.world(), file).filter(|_| same);
+    Ok(id.filter(|id| matches!(session.world().find(id), Ok(None))))
+}
+
+fn asks_the_same(held: &Intent, asked: &Intent) -> bool {
+    *asked == Intent { author: asked.author.clone(), created: asked.created, ..held.clone() }
+}
+
+/// A branch is named for neither a freeze override nor a start, so the same branch can hold a
+/// request on other terms. `--start 2h` means the same when it is typed again a little later.
+fn has_the_same_terms(held: &Intent, asked: &Intent) -> bool {
+    let delay = |intent: &Intent| Some(intent.start?.duration_since(intent.created?));
+    let delays = delay(held).zip(delay(asked));
+    held.override_freeze.is_some() == asked.override_freeze.is_some()
+        && (held.start == asked.start
+            || delays.is_some_and(|(held, asked)| (held - asked).abs() < SAME_DELAY))
+}
+
+fn other_terms(what: &str, held: &Intent) -> Error {
+    let overrides = if held.override_freeze.is_some() { "a" } else { "no" };
+    let start = held.start.map_or("no start time".into(), |start| format!("a start at {start:.0}"));
+    Error::refused(format!(
+        "{what} asks for this on other terms, with {overrides} freeze override and {start}"
+    ))
+}
+
+fn ask_for_review(
+    link: &Link,
+    request: &MergeRequest,
+    named: Option<&str>,
+    candidates: &[String],
+    is_new: bool,
+) -> Result<()> {
+    let (forge, number) = (&link.forge, request.number);
+    if let Some(login) = named {
+        let refused = || {
+            Error::refused(format!("the forge does not take {login} as a reviewer"))
+                .hint("check the name, and their access")
+        };
+        return forge.ask_review(number, login)?.then_some(()).ok_or_else(refused);
+    }
+    // Someone who has reviewed is no longer listed as asked, and must not be asked again.
+    if !is_new && (forge.has_reviewers(number)? || !forge.reviews(number)?.is_empty()) {
+        return Ok(());
+    }
+    let mut asked = 0;
+    for login in review::reviewer_order(candidates, &request.author, number) {
+        if asked < link.config.approvals.get() && forge.ask_review(number, login)? {
+            asked += 1;
+        }
+    }
+    let nobody = || {
+        Error::refused("nobody was asked for a review").hint(
+            "pass --reviewer, or list people other than the author in `reviewers` under [forge]",
+        )
+    };
+    if asked == 0 { Err(nobody()) } else { Ok(()) }
+}
+
+/// The revert waits for approval, and what it takes back must not spread meanwhile.
+fn pause_target(session: &mut Session, link: &Link, target: &ChangeId, actor: &Actor) {
+    let moving =
+        session.world().changes.get(target).filter(|change| change.progress.paused.is_none());
+    if moving.is_some() {
+        match steer::steer(session, link, target, &Steer::Pause, None, actor, false) {
+            Ok(_) => {
+                terminal::note(&format!("asked the engine to pause {} meanwhile", target.short()))
+            }
+            Err(error) => terminal::warn(
+                &error.context(format!("{} is not paused meanwhile", target.short())),
+            ),
+        }
+    }
+}

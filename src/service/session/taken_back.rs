@@ -1,0 +1,63 @@
+//! Notices that commits by hand have taken ringctl's own records back.
+//!
+//! Main's history is the evidence, so a fresh clone notices too. What makes up for it is in memory
+//! at first, and the next commit stores it.
+
+use jiff::Timestamp;
+
+use super::{Session, TRAILER};
+use crate::error::{Error, Result};
+use crate::git::{Look, Oid, Snapshot};
+use crate::report::terminal;
+use crate::rollout::record::taken_back::{REASON, make_up};
+use crate::state::{ChangeId, Fault, Stored, Transaction};
+
+impl Session {
+    /// For a world that has just been read. If main cannot be checked, only stops take effect.
+    pub(super) fn notice_taken_back(&mut self) {
+        self.unstored.clear();
+        if let Err(error) = self.compare_with_last_record() {
+            let error = error.context("cannot tell whether ringctl's commits were reverted");
+            self.world.add_fault(Fault::History(error));
+        }
+    }
+
+    fn compare_with_last_record(&mut self) -> Result<()> {
+        let look = |commit, message: &str| self.look_for_record(commit, message);
+        let last = self.main.latest(&self.repo, self.commit, self.offline, look)?;
+        let Some(last) = last.filter(|last| *last != self.commit) else { return Ok(()) };
+        let mut tx = Transaction::new(&self.world, &"".into(), Timestamp::now());
+        make_up(&mut tx, &Snapshot::of(&self.repo, last)?)?;
+        self.unstored = tx.touched().cloned().collect();
+        self.world = tx.into_world();
+        for stored in &self.unstored {
+            if let Stored::Progress(id) = stored {
+                terminal::warn_once(&Error::refused(format!("{} is paused: {REASON}", id.short())));
+            }
+        }
+        Ok(())
+    }
+
+    /// Finds a commit in which ringctl recorded progress in this `state_dir`. A trailer alone may
+    /// be another config's, or that of an intent which was merged by hand.
+    fn look_for_record(&self, commit: Oid, message: &str) -> Look {
+        let config = &self.world.config;
+        let Ok(files) = Snapshot::of(&self.repo, commit) else { return Look::NoFurther };
+        let has = |path: &str| matches!(files.entry(path), Ok(Some(_)));
+        let id = message.lines().find_map(|line| line.strip_prefix(TRAILER)).map(ChangeId::from);
+        let mut records =
+            id.into_iter().flat_map(|id| [Stored::Progress(id.clone()), Stored::History(id)]);
+        if records.any(|record| has(&record.path(config))) {
+            Look::Found
+        } else if has(&config.file) || has(config.state_dir()) {
+            Look::AtParents
+        } else {
+            Look::NoFurther
+        }
+    }
+
+    /// Adds to a commit what so far only the world has.
+    pub(super) fn store_made_up(&self, tx: &mut Transaction) {
+        self.unstored.iter().cloned().for_each(|stored| tx.touch(stored));
+    }
+}

@@ -1,0 +1,199 @@
+//! Looks for what would keep the engine from working, or let a change past it.
+
+use std::os::unix::fs::PermissionsExt;
+
+use jiff::Timestamp;
+
+use crate::config::check::Source;
+use crate::config::stage::Runner;
+use crate::error::{Error, Result};
+use crate::fleet::files::Files;
+use crate::http::Secret;
+use crate::report::doctor::Finding;
+use crate::report::words::age;
+use crate::rollout::review::Access;
+use crate::service::review::Link;
+use crate::service::{Session, engine};
+use crate::words::{count, names};
+
+/// GitLab.com's Free tier runs a schedule once an hour at most.
+const LONG_SILENCE: jiff::SignedDuration = jiff::SignedDuration::from_hours(2);
+
+pub fn examine(session: &Session) -> Vec<Finding> {
+    let world = session.world();
+    let cells = count(world.fleet.cells().count(), "cell");
+    let apps = match world.fleet.has_apps() {
+        true => format!("{} on ", count(world.fleet.apps().len(), "app")),
+        false => String::new(),
+    };
+    let size = format!("{} on {} has {apps}{cells}", world.config.file, session.main.name());
+    let mut findings = vec![Finding::of("config", world.fleet.require_a_cell().map(|()| size))];
+    let doubts = world.fleet.strays.iter().cloned().chain(world.fleet.idle_settings());
+    findings.extend(doubts.map(|doubt| Finding::warning("config", doubt)));
+    findings.push(Finding::of(
+        "git",
+        session.repo.identity().map(|who| format!("commits are made as {}", who.name)),
+    ));
+    findings.extend(tools(session));
+    match Link::open(session) {
+        Ok(None) => {
+            findings.push(Finding::fine("forge", "none: commands commit straight to main".into()))
+        }
+        Ok(Some(link)) => {
+            findings.push(Finding::of("token", token(&link)));
+            findings.extend(
+                protection(&link)
+                    .unwrap_or_else(|error| vec![Finding::of("protection", Err(error))]),
+            );
+        }
+        Err(error) => findings.push(Finding::of("token", Err(error))),
+    }
+    findings.push(last_run(session).unwrap_or_else(|error| Finding::of("engine", Err(error))));
+    findings
+}
+
+/// The programs and the variables that the config names. Only the engine's machine needs them.
+fn tools(session: &Session) -> Vec<Finding> {
+    let world = session.world();
+    let config = &session.world().config;
+    let mut programs: Vec<String> =
+        config.validate.commands.iter().filter_map(|argv| argv.first().cloned()).collect();
+    let mut variables = Vec::new();
+    for stage in &config.stages {
+        variables.extend(stage.secret_envs());
+        if let Runner::Command(argv) = &stage.runner {
+            programs.extend(argv.first().cloned());
+        }
+    }
+    for check in &config.checks {
+        variables.extend(check.secret_envs());
+        match &check.source {
+            Source::Command(argv) => programs
+                .extend(argv.first().map(ToString::to_string).filter(|name| !name.contains("{{"))),
+            Source::Kubernetes(_) => programs.push("kubectl".into()),
+            Source::Url(_) | Source::Prometheus(_) => {}
+        }
+    }
+    variables.extend(config.notify.iter().map(|hook| hook.url_env.clone()));
+    for names in [&mut programs, &mut variables] {
+        names.sort();
+        names.dedup();
+    }
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let runs = |file: std::path::PathBuf| {
+        file.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+    };
+    let program = |name: &String| {
+        let (found, place) = if name.contains('/') && !name.starts_with('/') {
+            (!matches!(world.fleet.files.read(name.trim_start_matches("./")), Ok(None)), "on main")
+        } else {
+            (std::env::split_paths(&path).any(|folder| runs(folder.join(name))), "installed")
+        };
+        let missing = || {
+            Error::refused(format!("{name} is not {place}"))
+                .hint("the engine needs it where it runs")
+        };
+        Finding::of("tools", found.then(|| format!("{name} is {place}")).ok_or_else(missing))
+    };
+    let unset = variables.iter().filter(|name| Secret::from_env(name).is_none());
+    let unset = unset.map(|name| {
+        Finding::warning(
+            "tools",
+            Error::refused(format!("{name} is not set")).hint("the engine needs it where it runs"),
+        )
+    });
+    programs.iter().map(program).chain(unset).collect()
+}
+
+fn token(link: &Link) -> Result<String> {
+    link.forge.open_requests(&link.main)?;
+    let Some(me) = &link.me else {
+        return Ok(format!("{} takes it, as an app's", link.config.kind));
+    };
+    if link.forge.access(me)? == Access::NoWrite {
+        return Err(Error::refused(format!("{} has no write access", me.login))
+            .hint("that is enough for previews, and for nothing else"));
+    }
+    Ok(format!("{} takes it as {}, who has write access", link.config.kind, me.login))
+}
+
+fn protection(link: &Link) -> Result<Vec<Finding>> {
+    let found = link.forge.protection(&link.main)?;
+    let main = &link.main;
+    let advice = "let only the engine's account and a break-glass group push and merge there";
+    let mut findings = vec![match found.open_to_writers {
+        Some(false) => Finding::fine(
+            "protection",
+            format!("write access is not enough to push or merge to {main}"),
+        ),
+        Some(true) => Finding::of(
+            "protection",
+            Err(Error::refused(format!("anyone with write access can push or merge to {main}"))
+                .hint(advice)),
+        ),
+        None => Finding::warning(
+            "protection",
+            Error::refused(format!("this token cannot see who may merge to {main}"))
+                .hint("run this with an administrator's token"),
+        ),
+    }];
+    if found.needs_rebase {
+        let error = Error::refused(format!(
+            "an MR must be up to date with {main}, which moves at every step"
+        ));
+        findings.push(Finding::of(
+            "protection",
+            Err(error.hint("allow merge commits of branches that are behind")),
+        ));
+    }
+    if found.token_can_push == Some(false) {
+        let error = Error::refused(format!("this token cannot push to {main}"));
+        findings.push(Finding::warning(
+            "protection",
+            error.hint("that is right for a person's, and wrong for the engine's"),
+        ));
+    }
+    if found.approvals > link.config.approvals.get() {
+        let error = Error::refused(format!(
+            "the rules of {main} ask for {}, and the engine waits for as many",
+            count(found.approvals, "approval")
+        ));
+        let hint = "raise `approvals` under [forge] to match, so that enough reviewers are asked";
+        findings.push(Finding::warning("protection", error.hint(hint)));
+    }
+    if !found.unchecked_rules.is_empty() {
+        let error = Error::refused(format!(
+            "ringctl does not check these rules of {main}: {}",
+            names(&found.unchecked_rules)
+        ));
+        let hint = "the engine gets past every rule of a ruleset that it may bypass";
+        findings.push(Finding::warning("protection", error.hint(hint)));
+    }
+    for team in &found.hidden_teams {
+        let error = Error::refused(format!(
+            "this token cannot see who is in the team {team}, which has write access"
+        ));
+        let hint = "add the engine's account to that team, and give its token `read:organization`; \
+                    until then, a member of any team can stop a change, and none can steer it on";
+        findings.push(Finding::warning("protection", error.hint(hint)));
+    }
+    Ok(findings)
+}
+
+fn last_run(session: &Session) -> Result<Finding> {
+    let now = Timestamp::now();
+    let scheduled = session.world().config.forge.is_some();
+    let start = "schedule `ringctl run`, or keep `ringctl run --watch` running";
+    Ok(match engine::last_run(session)? {
+        None => Finding::warning("engine", Error::refused("it has never run").hint(start)),
+        Some(at) if scheduled && now.duration_since(at) > LONG_SILENCE => Finding::of(
+            "engine",
+            Err(Error::refused(format!(
+                "it last ran {} ago, so a stop may go unheard",
+                age(at, now)
+            ))
+            .hint(start)),
+        ),
+        Some(at) => Finding::fine("engine", format!("it last ran {} ago", age(at, now))),
+    })
+}

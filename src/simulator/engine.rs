@@ -1,0 +1,339 @@
+//! An engine that obeys the planner, with stages that end in any order, and that can be killed.
+
+use std::sync::Arc;
+
+use super::promises::ensure;
+use super::watched::Watched;
+use super::{Story, Verdict, setting};
+use crate::fleet::{Target, TargetId};
+use crate::rollout::plan::event::Event;
+use crate::rollout::plan::jobs::{Job, Work};
+use crate::rollout::plan::observed::{Health, Observed, Run};
+use crate::rollout::plan::waiting::Waiting;
+use crate::rollout::plan::{Act, Plan, plan};
+use crate::rollout::record::merge::Merged;
+use crate::rollout::record::record;
+use crate::state::{
+    Action, Change, ChangeId, Failure, FileChange, Sickness, Transaction, VisitState, World,
+};
+
+/// The failure of the one check, which all apps share.
+pub const CHECK: &str = "check ready";
+
+impl Story {
+    fn failure(&self, work: &Work) -> Failure {
+        let what = if *work == Work::Checks && !self.apps.is_empty() { CHECK } else { "x" };
+        Failure { what: what.into(), message: "sick".into(), tail: String::new(), log: None }
+    }
+    /// Main, with the approved MRs in its queue.
+    pub fn queue(&self) -> World {
+        let offer = |world: World, change: &Change| {
+            world.with_offer(change.clone(), change.progress.review.clone().unwrap())
+        };
+        self.offers.iter().fold(self.world.clone(), offer)
+    }
+
+    pub fn plan(&self) -> Verdict<Plan> {
+        plan(&self.queue(), &self.seen, self.now).map_err(|error| format!("plan: {error}"))
+    }
+
+    pub fn commit(&mut self, tx: Transaction) -> Verdict {
+        self.tell(&tx.subject);
+        if let Some(disk) = &mut self.disk {
+            for (path, file) in tx.files().unwrap() {
+                match file.bytes {
+                    Some(bytes) => disk.insert(path, bytes),
+                    None => disk.remove(&path),
+                };
+            }
+        }
+        let id = tx.change.clone();
+        let before = std::mem::replace(&mut self.world, tx.into_world().without_offers());
+        let gone = before.fleet.cells().filter(|cell| self.world.fleet.get(&cell.name).is_none());
+        self.removed.extend(gone.map(|cell| TargetId::own(&cell.name.cell)));
+        self.witness.committed(&before, &self.world, &id, &self.jobs, self.now)
+    }
+
+    /// A person commits a model. The witness must have been told.
+    pub fn commit_by_hand(&mut self, cell: Target, model: &serde_json::Value) -> Verdict {
+        let mut tx = Transaction::new(&self.world, &"hand".into(), self.now);
+        tx.subject = format!("by hand, {} becomes {model}", cell.name);
+        tx.write(cell.path().unwrap(), FileChange::to(Some(setting::print(model))));
+        tx.fleet_mut().put(cell);
+        self.commit(tx)
+    }
+
+    /// Its successor knows only what is in the files.
+    pub fn engine_is_killed(&mut self) -> Verdict {
+        let Some(disk) = self.disk.clone() else { return Ok(()) };
+        self.tell("the engine is killed");
+        let read = World::load(self.world.config.clone(), Arc::new(disk))
+            .map_err(|error| format!("promise 8: {error}"))?;
+        let cells = |world: &World| {
+            world
+                .fleet
+                .targets()
+                .map(|cell| {
+                    let fingerprint = world.fleet.fingerprint(cell).clone();
+                    (cell.name.clone(), cell.file.clone(), cell.ring, cell.quarantined, fingerprint)
+                })
+                .collect::<Vec<_>>()
+        };
+        let held = &self.world;
+        if (&read.pins, &read.bans) != (&held.pins, &held.bans)
+            || (&read.known_files, &read.known_values) != (&held.known_files, &held.known_values)
+            || (&read.changes, &read.ledger, &read.quarantines, &read.freezes, cells(&read))
+                != (&held.changes, &held.ledger, &held.quarantines, &held.freezes, cells(held))
+        {
+            return Err("promise 8: the files do not hold all that the engine knew".into());
+        }
+        self.world = read;
+        self.seen = Observed::default();
+        self.jobs = Vec::new();
+        self.probes = Vec::new();
+        self.witness.saw.insert("a killed engine");
+        Ok(())
+    }
+
+    /// One commit, or launches and the end of one job, or a sleep. False when it is at rest.
+    pub fn engine_moves(&mut self) -> Verdict<bool> {
+        let mut plan = self.plan()?;
+        if let Some(event) = plan.take_event() {
+            if let Event::Start { change, work } = &event {
+                let is_interrupted = |(id, waiting): (&ChangeId, &Waiting)| {
+                    matches!(waiting, Waiting::CellBusy { with, .. } if with == change)
+                        && self.world.changes.get(id).is_some_and(|own| {
+                            matches!(own.action(), Action::Restore { .. }) && own.progress.steps > 0
+                        })
+                };
+                let is_an_update = self.witness.asked.contains_key(change);
+                ensure(!is_an_update || !plan.waiting.iter().any(is_interrupted), || {
+                    "restore: a repair cuts in".into()
+                })?;
+                let edited = |cell: &TargetId| work.iter().any(|done| done.task.cell.name == *cell);
+                for stale in self.probes.extract_if(.., |probe| probe.cells.iter().any(edited)) {
+                    self.seen.probes(stale.when()).remove(&stale.change);
+                }
+            }
+            self.note_what_goes_on_beside(&event, &plan);
+            let suspects = self.suspects(&event, &plan);
+            let tx = record(&self.queue(), event, self.now)
+                .map_err(|error| format!("record: {error}"))?;
+            self.all_stop_and_none_is_reverted(suspects, tx.world())?;
+            return self.commit(tx).map(|()| true);
+        }
+        let wake = plan.wake();
+        self.nobody_waits_in_vain(&plan)?;
+        self.nobody_waits_for_another_app(&plan)?;
+        if !plan.interrupts.is_empty() {
+            self.jobs.retain(|job| !plan.interrupts.contains(&job.cell));
+            self.seen.runs.retain(|cell, _| !plan.interrupts.contains(cell));
+            self.witness.saw.insert("an interrupted check");
+            return Ok(true);
+        }
+        for act in plan.acts {
+            match act {
+                Act::Launch(job) => {
+                    self.tell(format!(
+                        "  {} starts {:?} for {}",
+                        job.cell,
+                        job.work,
+                        job.turn.of.short()
+                    ));
+                    self.witness.launched(&self.world, &job, &self.jobs)?;
+                    if self
+                        .world
+                        .changes
+                        .get(&job.turn.change)
+                        .is_some_and(|own| !own.progress.failures.is_empty())
+                    {
+                        ensure(
+                            self.seen
+                                .runs
+                                .get(&job.cell)
+                                .is_some_and(|run| run.job.turn == job.turn),
+                            || format!("failure: {} begins after its change has failed", job.cell),
+                        )?;
+                        self.witness.saw.insert("a cell that finished beside a failed one");
+                    }
+                    self.seen.runs.insert(job.cell.clone(), Run { job: job.clone(), ended: None });
+                    self.jobs.push(job);
+                }
+                Act::Probe(probe) => {
+                    let health = Health { moment: probe.moment, started: self.now, ended: None };
+                    self.seen.probes(probe.when()).insert(probe.change.clone(), health);
+                    self.probes.push(probe);
+                }
+                Act::Merge(id) => return self.merge(&id).map(|()| true),
+                Act::Adopt(_) | Act::Record(_) => unreachable!(),
+            }
+        }
+        if self.jobs.is_empty() && self.probes.is_empty() {
+            let again = self.seen.health.values().any(|health| matches!(health.ended, Some((at, Some(_))) if at.as_second() + 240 > self.now.as_second()));
+            let Some(wake) = wake.or(again.then(|| self.now + jiff::SignedDuration::from_mins(4)))
+            else {
+                return Ok(false);
+            };
+            self.now = wake.max(self.now);
+            return Ok(true);
+        }
+        self.now += jiff::SignedDuration::from_secs(1);
+        let polls = |job: &Job| job.work == Work::Checks && self.is_sick(&job.cell);
+        if self.jobs.iter().all(polls) && !self.jobs.is_empty() && !self.one_in(4) {
+            return Ok(true);
+        }
+        while !self.jobs.is_empty() {
+            let job = self.jobs.swap_remove(self.dice.usize(..self.jobs.len()));
+            let fails = self.is_sick(&job.cell) && (job.work == Work::Checks || self.one_in(2));
+            self.tell(format!(
+                "  {} {} {:?}",
+                job.cell,
+                if fails { "fails" } else { "passes" },
+                job.work
+            ));
+            self.witness.ended(&job, !fails, self.now)?;
+            let ended = Some((self.now, if fails { Err(self.failure(&job.work)) } else { Ok(()) }));
+            self.seen.runs.insert(job.cell.clone(), Run { job, ended });
+            if self.one_in(4) {
+                return Ok(true);
+            }
+        }
+        for probe in std::mem::take(&mut self.probes) {
+            let sick = match &probe.before {
+                Some(prospect) => self.gate_answers(&probe.change, prospect),
+                None => {
+                    let sick = probe.cells.iter().find(|cell| self.is_sick(cell)).cloned();
+                    sick.map(|cell| Sickness { cell, failure: self.failure(&Work::Checks) })
+                }
+            };
+            self.seen.probes(probe.when()).get_mut(&probe.change).unwrap().ended =
+                Some((self.now, sick));
+        }
+        Ok(true)
+    }
+
+    fn is_sick(&self, name: &TargetId) -> bool {
+        let is_poisoned = |cell: &Watched| {
+            let holds = |number: u64| {
+                [setting::VERSION, "a"].iter().any(|field| cell.writer(field) == Some(number))
+            };
+            self.poisoned.iter().any(|(number, from)| cell.ring >= *from && holds(*number))
+        };
+        self.sick.contains(name) || self.witness.cells.get(name).is_some_and(is_poisoned)
+    }
+
+    /// Judges the waits of a plan that has nothing to commit.
+    fn nobody_waits_in_vain(&mut self, plan: &Plan) -> Verdict {
+        for (id, waiting) in &plan.waiting {
+            let Some(change) = self.world.changes.get(id) else { continue };
+            match waiting {
+                Waiting::RingBusy { with, .. } if matches!(change.action(), Action::Revert(_)) => {
+                    let launches = plan.acts.iter().filter_map(|act| {
+                        if let Act::Launch(job) = act { Some(job) } else { None }
+                    });
+                    let mut theirs = self
+                        .jobs
+                        .iter()
+                        .chain(launches)
+                        .filter(|job| job.turn.change == *with)
+                        .peekable();
+                    let only_polls =
+                        theirs.peek().is_some() && theirs.all(|job| job.work == Work::Checks);
+                    let is_a_revert = self
+                        .world
+                        .changes
+                        .get(with)
+                        .is_some_and(|own| matches!(own.action(), Action::Revert(_)));
+                    ensure(!only_polls || is_a_revert, || {
+                        format!("stops: {} waits for a check", id.short())
+                    })?;
+                }
+                Waiting::Failed { .. } if change.progress.paused.is_none() => {
+                    let is_half_done = |run: &&Run| {
+                        run.job.turn.change == *id
+                            && matches!(
+                                (&run.job.work, &run.ended),
+                                (Work::Stage(_), Some((_, Ok(()))))
+                            )
+                            && self
+                                .world
+                                .fleet
+                                .get(&run.job.cell)
+                                .is_some_and(|cell| !cell.quarantined)
+                            && change.visit(&run.job.cell).is_some_and(|visit| {
+                                visit.state == VisitState::Started
+                                    && visit.retries == run.job.turn.retries
+                            })
+                    };
+                    let left = self.seen.runs.values().find(is_half_done);
+                    ensure(left.is_none(), || format!("failure: {left:?} is left half done"))?;
+                }
+                Waiting::Witness(own) if own.lost => {
+                    self.witness.saw.insert("a lost witness");
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// The forge merges an ordinary MR, which sets its fields on its cells at once.
+    fn merge(&mut self, id: &ChangeId) -> Verdict {
+        let change =
+            self.world.change(id).map_err(|_| "promise 8: a merge comes before its record")?;
+        let Action::Merge(merge) = change.action() else { unreachable!() };
+        if self.jobs.iter().any(|job| self.world.fleet.get(&job.cell).is_some()) {
+            return Err("promise 1: an ordinary MR is merged while a stage runs".into());
+        }
+        self.offers.retain(|offer| offer.id != *id);
+        // As in git, an MR whose lines have changed on main does not merge.
+        let documents: Vec<_> = merge
+            .cells
+            .iter()
+            .map(|(name, writes)| Some((self.world.fleet.get(name)?.clone(), writes)))
+            .collect();
+        let clean = documents.iter().all(|found| {
+            found.as_ref().is_some_and(|(cell, writes)| {
+                let document = self.world.fleet.document(cell).unwrap();
+                writes.iter().all(|wrote| {
+                    document.show(&wrote.write.place.path)
+                        == wrote.write.before.as_ref().map(|before| before.show())
+                })
+            })
+        });
+        let mut models = Vec::new();
+        for (cell, writes) in documents.into_iter().flatten() {
+            let mut model = self.world.fleet.document(&cell).unwrap().roots()[0].clone();
+            for wrote in writes.iter() {
+                model[wrote.write.place.path.to_string()] =
+                    wrote.write.after.as_ref().unwrap().value();
+            }
+            models.push((cell, model));
+        }
+        if !clean || self.is_refused_by_a_hold(&models) {
+            return self.commit(
+                record(&self.world, Event::MergeAbandoned { change: id.clone() }, self.now)
+                    .unwrap(),
+            );
+        }
+        for (cell, model) in models {
+            self.witness.holds_allow(&cell.name, &setting::as_seen(&model), self.now)?;
+            if !cell.quarantined {
+                self.witness.gate_has_passed(&self.world, id, &cell.name, None)?;
+            }
+            self.witness.merged(id, &cell.name, &model)?;
+            self.commit_by_hand(cell.unread(), &model)?;
+        }
+        let review = change.progress.review.clone().unwrap();
+        let merged = Merged {
+            review,
+            opened: self.now,
+            author: "a".into(),
+            approvers: Vec::new(),
+            doubt: None,
+        };
+        self.commit(
+            record(&self.world, Event::Merged { change: id.clone(), merged }, self.now).unwrap(),
+        )
+    }
+}

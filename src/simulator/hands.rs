@@ -1,0 +1,205 @@
+//! People who go past ringctl: they edit, roll back, add, rename and remove with git, and damage
+//! what ringctl has stored.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::promises::ensure;
+use super::setting::{RINGS, VERSION};
+use super::{Story, Verdict, setting};
+use crate::error::Error;
+use crate::fleet::{Target, TargetId};
+use crate::rollout::plan::Act;
+use crate::rollout::plan::event::Event;
+use crate::state::{Action, Fault, FileChange, Transaction, VisitState};
+
+impl Story {
+    pub fn someone_uses_git(&mut self) -> Verdict {
+        // The fleet counts as reconciled when the first change is queued.
+        let is_known = self.world.known_files.is_kept;
+        let Some(cell) = self.cell(false).filter(|_| is_known) else { return Ok(()) };
+        match self.dice.u8(..10) {
+            0..=1 => self.edit_by_hand(&cell, None),
+            2..=4 => self.roll_back(cell.ring),
+            5..=6 => self.rename(&cell),
+            7 => self.remove(&cell),
+            8 => self.join(),
+            _ => self.damage(),
+        }
+    }
+
+    /// A name of its own, or that of a cell which is gone.
+    pub fn new_name(&mut self) -> TargetId {
+        let is_free = |name: &TargetId| {
+            self.world.fleet.get(name).is_none()
+                && self.jobs.iter().all(|job| job.cell.cell != name.cell)
+        };
+        let name = match self.removed.iter().position(is_free) {
+            Some(position) => {
+                self.witness.saw.insert("a name used again");
+                self.removed.remove(position)
+            }
+            None => crate::simulator::setting::own(&format!("n{}", self.witness.next_number())),
+        };
+        if self.one_in(3) {
+            self.sick.insert(name.clone());
+        }
+        name
+    }
+
+    /// A cell comes in from a stale branch.
+    pub fn join(&mut self) -> Verdict {
+        self.engine_looks()?;
+        let (ring, name) = (self.dice.usize(..RINGS), self.new_name());
+        let mut tx = Transaction::new(&self.world, &"hand".into(), self.now);
+        tx.subject = format!("by hand, {name} joins ring {ring}");
+        let (runs_all, id) = (self.witness.shared.has_files(), self.witness.next_number());
+        for (name, mut model) in setting::models(&mut self.dice, &name, &self.apps, runs_all) {
+            model["id"] = id.into();
+            tx.subject += &format!("; {name} is {model}");
+            setting::put(&mut tx, &name, ring, setting::print(&model));
+        }
+        self.commit(tx)
+    }
+
+    /// What is done twice between two looks of the engine is done once, as far as it can tell.
+    fn engine_looks(&mut self) -> Verdict {
+        match self.plan()?.acts.first() {
+            Some(Act::Record(Event::CellsChanged)) => self.engine_moves().map(drop),
+            _ => Ok(()),
+        }
+    }
+
+    /// Gives a field a value of the person's own, or else the `earlier` one.
+    fn edit_by_hand(&mut self, cell: &Target, earlier: Option<(&'static str, Value)>) -> Verdict {
+        self.engine_looks()?;
+        let is_started = |change: &Arc<crate::state::Change>| {
+            change.visit(&cell.name).is_some_and(|own| own.state == VisitState::Started)
+        };
+        let (sight, field, value) = match earlier {
+            Some((field, value)) => ("a rollback by hand", field, value),
+            None => (
+                "a hotfix by hand",
+                self.pick(&[VERSION, "a"]).unwrap(),
+                format!("hand{}", self.witness.next_number()).into(),
+            ),
+        };
+        let watched = self.witness.cells.get_mut(&cell.name).unwrap();
+        let is_edited = watched.editors.get(field) == Some(&None);
+        if is_edited || watched.model[field] == value || self.world.changes.values().any(is_started)
+        {
+            return Ok(());
+        }
+        let under_way =
+            self.witness.asked.iter().filter(|(id, _)| self.world.changes.contains_key(*id));
+        let met = under_way.filter(|(_, asked)| !asked.ordinary && asked.fields.contains(&field));
+        for (_, asked) in met {
+            watched.spared.insert(asked.number);
+            watched.own.extend(asked.fields.iter().map(|field| field.to_string()));
+        }
+        let mut model = self.world.fleet.document(cell).unwrap().roots()[0].clone();
+        model[field] = value;
+        watched.set_model(setting::as_seen(&model));
+        watched.editors.insert(field.into(), None);
+        watched.staged.clear();
+        watched.own.insert(field.into());
+        watched.touched = true;
+        self.witness.saw.insert(sight);
+        self.commit_by_hand(cell.unread(), &model)
+    }
+
+    /// Takes the deployment that a ring has back to where the story began.
+    fn roll_back(&mut self, ring: usize) -> Verdict {
+        let ring = if self.one_in(3) { ring } else { 0 };
+        let cells =
+            self.world.fleet.targets().filter(|cell| cell.ring == ring && !cell.quarantined);
+        for cell in cells.cloned().collect::<Vec<_>>() {
+            let watched = &self.witness.cells[&cell.name];
+            let first = watched
+                .held
+                .iter()
+                .find(|(field, value)| field == VERSION && value.starts_with("\"0"));
+            if let Some((_, value)) = first {
+                self.edit_by_hand(&cell, Some((VERSION, serde_json::from_str(value).unwrap())))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn rename(&mut self, cell: &Target) -> Verdict {
+        self.engine_looks()?;
+        // Edited as well, it would be a cell that goes and another that comes.
+        let (fleet, known) = (self.world.fleet.clone(), &self.world.known_files.cells);
+        if fleet
+            .on(&cell.name.cell)
+            .any(|own| known.get(&own.name) != Some(&fleet.fingerprint(own)))
+        {
+            return Ok(());
+        }
+        let new = setting::own(&format!("m{}", self.witness.next_number())).cell;
+        let mut tx = self.removal(cell);
+        tx.subject = format!("by hand, {} is renamed {new}", cell.name.cell);
+        for target in fleet.on(&cell.name.cell) {
+            let mut watched = self.witness.cells.remove(&target.name).unwrap();
+            watched.staged.clear();
+            watched.passed.clear();
+            (watched.is_new, watched.touched, watched.since) = (true, true, self.now);
+            self.witness.cells.insert(target.name.on(&new), watched);
+            let bytes = fleet.files.require(target.path().unwrap()).unwrap();
+            setting::put(&mut tx, &target.name.on(&new), cell.ring, bytes);
+            for own in fleet.other_files(target).unwrap() {
+                let path = own.name.replace("{cell}", &new);
+                tx.write(&path, FileChange::to(fleet.files.require(&own.path).ok()));
+            }
+        }
+        self.witness.whole.renamed(&cell.name.cell, &new);
+        self.witness.holds.renamed(&cell.name.cell, &new);
+        self.witness.saw.insert("a renamed cell");
+        self.commit(tx)
+    }
+
+    fn remove(&mut self, cell: &Target) -> Verdict {
+        self.engine_looks()?;
+        let is_there = |failed: &TargetId| failed.cell == cell.name.cell;
+        for change in
+            self.world.changes.values().filter(|own| own.progress.failures.keys().any(is_there))
+        {
+            if let Some(asked) = self.witness.asked.get_mut(&change.id) {
+                asked.halted.insert(cell.name.cell.clone());
+            }
+        }
+        let tx = self.removal(cell);
+        self.commit(tx)
+    }
+
+    fn removal(&self, cell: &Target) -> Transaction {
+        let mut tx = Transaction::new(&self.world, &"hand".into(), self.now);
+        tx.subject = format!("by hand, {} is removed", cell.name.cell);
+        for target in self.world.fleet.on(&cell.name.cell) {
+            tx.write(target.path().unwrap(), FileChange::to(None));
+            for own in self.world.fleet.other_files(target).unwrap() {
+                tx.write(&own.path, FileChange::to(None));
+            }
+            tx.fleet_mut().remove(&target.name);
+        }
+        tx
+    }
+
+    /// For a moment an intent is damaged. Nothing may start, and a stop must still be taken.
+    fn damage(&mut self) -> Verdict {
+        let fault = Fault::Damaged {
+            path: ".ringctl/changes/x.yaml".into(),
+            error: Error::refused("damaged"),
+        };
+        self.world.faults = [fault].into();
+        let acts = self.plan()?.acts;
+        ensure(acts.is_empty(), || format!("faults: {acts:?} on a damaged main"))?;
+        let until = Some(self.now + jiff::SignedDuration::from_mins(2));
+        let frozen =
+            self.ask(Action::Freeze { ring: None, apps: Vec::new(), until, reason: "x".into() })?;
+        self.world.faults = [].into();
+        self.witness.saw.insert("a stop on a damaged main");
+        ensure(frozen, || "faults: a stop is refused".into())
+    }
+}

@@ -1,0 +1,194 @@
+//! Drives the real planner through random stories, and holds it to the promises.
+//!
+//! `RINGCTL_SIM_RUNS` sets how many stories are tried, and `RINGCTL_SIM_SEED` picks one, or several
+//! with commas between them.
+
+mod apps;
+mod asked;
+mod canaries;
+mod commits;
+mod engine;
+mod files;
+mod gates;
+mod hands;
+mod holds;
+mod openings;
+mod people;
+mod promises;
+mod setting;
+mod shared;
+mod watched;
+mod whole_files;
+mod witness;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use rayon::prelude::*;
+
+use self::witness::Witness;
+use crate::config::AppName;
+use crate::fleet::TargetId;
+use crate::fleet::files::Bytes;
+use crate::rollout::plan::health::Probe;
+use crate::rollout::plan::jobs::Job;
+use crate::rollout::plan::observed::Observed;
+use crate::state::{Change, World};
+
+const RUNS: u64 = 100;
+/// The stories of this seed and of all later ones have several apps.
+const WITH_APPS: u64 = 1_000_000_000;
+/// From this seed on, people also roll out commits, copies and edits for some rings. Half of these
+/// stories have apps.
+const WITH_COMMITS: u64 = 2 * WITH_APPS;
+/// From this seed on, there are pins, bans, gates and varied canaries too. A quarter of these
+/// stories have commits.
+const WITH_HOLDS: u64 = 3 * WITH_APPS;
+/// From this many stories on, each of `SIGHTS` must have come up several times.
+const MANY: usize = 3000;
+/// Later seeds that have found a fault. They are played in every run.
+const KNOWN: &[u64] = &[
+    339, 388, 781, 784, 1012, 1177, 1292, 1960, 2818, 2980, 13309, 15086, 19892, 20591, 30546,
+    32937, 36469,
+];
+/// The same for stories with apps, counted from `WITH_APPS`.
+const KNOWN_WITH_APPS: &[u64] = &[
+    54, 138, 164, 172, 190, 215, 294, 321, 361, 390, 1249, 2426, 2829, 4763, 5277, 5459, 5549,
+    9074, 10374, 11332, 13958, 14693, 16674, 18647, 20660, 20868, 27779, 27909, 29032, 31498,
+    32360, 32818, 33016, 33778, 34092, 37279,
+];
+
+/// And for those with commits, counted from `WITH_COMMITS`.
+const KNOWN_WITH_COMMITS: &[u64] = &[199, 603, 3644, 6501];
+/// And for those with holds, counted from `WITH_HOLDS`.
+const KNOWN_WITH_HOLDS: &[u64] = &[2260];
+
+/// What went wrong, starting with the promise that it breaks.
+type Verdict<T = ()> = Result<T, String>;
+
+struct Story {
+    dice: fastrand::Rng,
+    now: Timestamp,
+    world: World,
+    /// The apps beside the default one.
+    apps: Vec<AppName>,
+    /// Main's files, in the stories in which the engine can be killed.
+    disk: Option<BTreeMap<String, Bytes>>,
+    seen: Observed,
+    jobs: Vec<Job>,
+    probes: Vec<Probe>,
+    /// Approved MRs.
+    offers: Vec<Change>,
+    sick: BTreeSet<TargetId>,
+    /// Values that fail on every cell that holds them, from a ring on.
+    poisoned: Vec<(u64, usize)>,
+    /// The names of cells that are gone, which new ones may take.
+    removed: Vec<TargetId>,
+    witness: Witness,
+    lines: Vec<String>,
+}
+
+impl Story {
+    fn tell(&mut self, line: impl std::fmt::Display) {
+        self.lines.push(format!("{:>6}s {line}", self.now.as_second()));
+    }
+
+    fn pick<T: Clone>(&mut self, items: &[T]) -> Option<T> {
+        self.dice.choice(items).cloned()
+    }
+
+    fn one_in(&mut self, odds: u32) -> bool {
+        self.dice.u32(..odds) == 0
+    }
+
+    fn engine_moves_up_to(&mut self, moves: usize) -> Verdict {
+        for _ in 0..moves {
+            if !self.engine_moves()? {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn play(&mut self) -> Verdict {
+        self.update()?;
+        for _ in 0..self.dice.usize(4..22) {
+            self.something_happens()?;
+            let moves = self.dice.usize(0..9);
+            self.engine_moves_up_to(moves)?;
+        }
+        self.tell("faults stop");
+        self.sick.clear();
+        self.poisoned.clear();
+        self.witness.gates.open();
+        for _ in 0..25 {
+            let mut moves = 0..5000;
+            while self.engine_moves()? {
+                if moves.next().is_none() {
+                    return Err(format!(
+                        "drains: the engine never comes to rest, with {:?}",
+                        self.plan()?
+                    ));
+                }
+            }
+            if !self.operator_tidies_up()? {
+                self.witness.nothing_is_lost(&self.world)?;
+                return self.witness.all_is_settled(&self.world);
+            }
+        }
+        Err("drains: the queue is never empty".into())
+    }
+}
+
+fn run(seed: u64) -> Verdict<Witness> {
+    let mut story = setting::story(seed);
+    let play = std::panic::AssertUnwindSafe(|| story.open(seed).and_then(|()| story.play()));
+    match std::panic::catch_unwind(play).unwrap_or_else(|_| Err("panic: see above".into())) {
+        Ok(()) => Ok(story.witness),
+        Err(broken) => Err(format!(
+            "{}\n\n{broken}\nrepeat it with RINGCTL_SIM_SEED={seed}",
+            story.lines.join("\n")
+        )),
+    }
+}
+
+#[test]
+fn the_promises_hold_and_the_queue_drains() {
+    let number = |text: &str| text.parse::<u64>().unwrap();
+    let seeds: Vec<u64> = match std::env::var("RINGCTL_SIM_SEED") {
+        Ok(seeds) => seeds.split(',').map(number).collect(),
+        Err(_) => {
+            let runs = 0..std::env::var("RINGCTL_SIM_RUNS").map_or(RUNS, |runs| number(&runs));
+            let known =
+                KNOWN.iter().copied().chain(KNOWN_WITH_APPS.iter().map(|seed| WITH_APPS + seed));
+            let known = known.chain(KNOWN_WITH_COMMITS.iter().map(|seed| WITH_COMMITS + seed));
+            let known = known.chain(KNOWN_WITH_HOLDS.iter().map(|seed| WITH_HOLDS + seed));
+            runs.map(|run| run / 4 + run % 4 * WITH_APPS).chain(known).collect()
+        }
+    };
+    let many = seeds.len() >= MANY;
+    let results: Vec<_> =
+        seeds.par_iter().map(|seed| run(*seed).map(|witness| witness.saw)).collect();
+    let mut broken: Vec<&str> =
+        results.iter().filter_map(|result| result.as_ref().err()).map(String::as_str).collect();
+    let verdict = |story: &str| story.lines().nth_back(1).unwrap().to_owned();
+    let failed =
+        seeds.iter().zip(&results).filter_map(|(seed, own)| Some((seed, own.as_ref().err()?)));
+    let first: String =
+        failed.take(40).map(|(seed, story)| format!("seed {seed}: {}\n", verdict(story))).collect();
+    let count = broken.len();
+    let promise = |story: &str| verdict(story).split(':').next().unwrap().to_owned();
+    broken.sort_by_key(|story| (promise(story), story.len()));
+    broken.dedup_by_key(|story| promise(story));
+    let times = |sight| results.iter().flatten().filter(|saw| saw.contains(sight)).count();
+    witness::SIGHTS.iter().for_each(|sight| println!("{:>6} stories have {sight}", times(sight)));
+    assert!(
+        count == 0,
+        "{count} stories break a promise:\n{first}\nThe shortest for each:\n\n{}",
+        broken.join("\n\n")
+    );
+    // Stories in which nothing much happened would prove nothing.
+    for sight in witness::SIGHTS.iter().filter(|_| many) {
+        assert!(times(sight) >= 10, "only {} stories have {sight}", times(sight));
+    }
+}

@@ -1,0 +1,375 @@
+//! Follows what happens to cells: their models, and the stages that run on them.
+//! Of ringctl's own state it reads only what was asked and how it ended, never ledger or progress.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::Verdict;
+use super::apps::Frozen;
+use super::asked::Asked;
+use super::gates::Gates;
+use super::holds::Holds;
+use super::promises::{ensure, is_urgent, read};
+use super::setting::{RINGS, VERSION, as_seen};
+use super::shared::Shared;
+use super::watched::Watched;
+use super::whole_files::WholeFiles;
+use crate::config::AppName;
+use crate::fleet::{Target, TargetId};
+use crate::request::Steer;
+use crate::rollout::plan::jobs::{Job, Work};
+use crate::state::{Action, ChangeId, World};
+
+/// What the stories as a whole must contain.
+pub const SIGHTS: &[&str] = &[
+    "a hotfix by hand",
+    "a rollback by hand",
+    "a lost witness",
+    "a renamed cell",
+    "a name used again",
+    "an interrupted check",
+    "a cell that finished beside a failed one",
+    "a stop on a damaged main",
+    "a change that followed another",
+    "a killed engine",
+    "a failure",
+    "a superseded change",
+    "a revert",
+    "a replay",
+    "a repair",
+    "a moved cell",
+    "an added cell",
+    "an ordinary MR",
+    "a cell that caught up with its ring",
+    "two apps at work on one cell",
+    "a step beside another app's soak",
+    "a step beside another app's failure",
+    "a step beside a frozen app",
+    "a change that waits for its own app's freeze",
+    "a release in one step",
+    "a replay for each of two apps",
+    "a shared check that stops two changes",
+    "a shared check that reverts nothing",
+    "a shared file of one app",
+    "a shared file of all apps",
+    "a shared file in a ring without a cell",
+    "a reader in quarantine that holds a write",
+    "a filtered reader that holds a write",
+    "an included reader",
+    "a shared write taken back",
+    "a reader that a revert passed by",
+    "edits for some rings",
+    "a commit to a model that has moved on",
+    "lines that merge",
+    "an added file",
+    "a removed file",
+    "a copied file",
+    "a file that is caught up on",
+    "a file that is taken back",
+    "an app put on a cell",
+    "an app taken off a cell",
+    "a change that passed a pinned cell by",
+    "a change that reached a pinned cell",
+    "a replay after an unpin",
+    "a pin whose time was up",
+    "a pinned reader that holds a write",
+    "a change that waits for a ban",
+    "an ordinary MR that a pin or a ban refuses",
+    "a closed gate",
+    "a step after its gate",
+    "a gate that was passed by hand",
+    "a canary that is not first by name",
+];
+
+pub struct Witness {
+    pub asked: BTreeMap<ChangeId, Asked>,
+    pub saw: BTreeSet<&'static str>,
+    pub cells: BTreeMap<TargetId, Watched>,
+    pub number: u64,
+    /// When a change last passed in each ring.
+    pub last_pass: BTreeMap<(u64, usize), Timestamp>,
+    /// Fields of changes that were not meant for whole rings, or did not get to cross them.
+    pub uneven: BTreeSet<(AppName, &'static str)>,
+    /// Fields of changes that were meant for some rings only.
+    pub by_ring: BTreeSet<(AppName, &'static str)>,
+    /// Fields of changes that ended superseded. A revert uncovers them only where they had been.
+    pub overtaken: BTreeSet<(AppName, &'static str)>,
+    pub reverted: BTreeSet<ChangeId>,
+    pub frozen: Frozen,
+    pub holds: Holds,
+    pub gates: Gates,
+    pub shared: Shared,
+    pub whole: WholeFiles,
+    /// The targets on which each restore has replayed something.
+    pub replayed: BTreeMap<ChangeId, BTreeSet<TargetId>>,
+}
+
+impl Witness {
+    pub fn new(world: &World) -> Self {
+        let watch = |cell: &Arc<Target>| {
+            (cell.name.clone(), Watched::new(cell.ring, read(world, cell).unwrap(), Timestamp::MIN))
+        };
+        let (asked, saw, last_pass, uneven, by_ring, overtaken, reverted) = Default::default();
+        Self {
+            cells: world.fleet.targets().map(watch).collect(),
+            asked,
+            saw,
+            number: 0,
+            last_pass,
+            uneven,
+            by_ring,
+            overtaken,
+            reverted,
+            frozen: Frozen::default(),
+            holds: Holds::default(),
+            gates: Gates::default(),
+            shared: Shared::new(world),
+            whole: WholeFiles::new(world),
+            replayed: BTreeMap::new(),
+        }
+    }
+
+    pub fn describe(&self) -> String {
+        self.cells
+            .iter()
+            .map(|(name, cell)| format!("{name} tier {} tag {}; ", cell.tier(), cell.model["tag"]))
+            .collect()
+    }
+
+    pub fn next_number(&mut self) -> u64 {
+        self.number += 1;
+        self.number
+    }
+
+    pub fn steered(&mut self, id: &ChangeId, steer: &Steer) {
+        if let Steer::Promote(promotion) = steer {
+            self.gates.waived.extend(promotion.pass.iter().map(|_| id.clone()));
+            let included = promotion.include.iter().map(|cell| (id.clone(), cell.as_str().into()));
+            self.holds.included.extend(included);
+        }
+        let lost = self.asked.get(id).map(|asked| self.rings_that_lost(asked));
+        let Some(asked) = self.asked.get_mut(id) else { return };
+        asked.halted.retain(|_| *steer != Steer::Retry);
+        if asked.ordinary {
+            return;
+        }
+        asked.hurried |= *steer == Steer::Pause;
+        if let Steer::Promote(promotion) = steer {
+            let first = *asked.reach.keys().next().unwrap();
+            asked.included.extend(promotion.include.iter().map(|cell| cell.as_str().into()));
+            asked.waived.extend(lost.into_iter().flatten());
+            for ring in
+                first..=promotion.ring.as_ref().map_or(0, |ring| ring.parse().unwrap_or(RINGS - 1))
+            {
+                asked.reach.entry(ring).or_insert(asked.max_tier);
+            }
+            asked
+                .reach
+                .values_mut()
+                .for_each(|own| *own = promotion.tier.map_or(*own, |tier| tier.get().max(*own)));
+            (asked.promoted, asked.hurried) = (true, asked.hurried || promotion.now);
+        }
+    }
+
+    pub fn repaired(&mut self, name: &TargetId, field: &str, model: &Value) {
+        let cell = self.cells.get_mut(name).unwrap();
+        cell.set_model(as_seen(model));
+        cell.touched = true;
+        cell.editors.insert(field.into(), None);
+        cell.staged.retain(|stage| field == VERSION && stage == "provision");
+        cell.repairs.insert(field.into());
+        cell.own.insert(field.into());
+        self.saw.insert("a repair");
+    }
+
+    /// An ordinary MR lands over whatever is there, so it counts as younger than all before.
+    pub fn merged(&mut self, id: &ChangeId, name: &TargetId, model: &Value) -> Verdict {
+        let field = self.asked[id].fields[0];
+        let cell = self.cells.get_mut(name).unwrap();
+        cell.set_model(as_seen(model));
+        cell.merged.insert(model[field].to_string(), self.number);
+        cell.touched |= cell.quarantined;
+        cell.editors.insert(field.into(), (!cell.quarantined).then(|| id.clone()));
+        cell.staged.clear();
+        self.uneven.insert((name.app.clone(), field));
+        self.saw.insert("an ordinary MR");
+        Ok(())
+    }
+
+    pub fn ended(&mut self, job: &Job, passed: bool, now: Timestamp) -> Verdict {
+        self.shared.ended(job, passed);
+        self.whole.ended(job, passed);
+        if passed && job.work == Work::Checks {
+            self.reader_passed(&job.cell);
+        }
+        let Some(cell) = self.cells.get_mut(&job.cell) else { return Ok(()) };
+        match &job.work {
+            _ if !passed => drop(self.saw.insert("a failure")),
+            Work::Stage(stage) => drop(cell.staged.insert(stage.clone())),
+            Work::Checks => {
+                let configured = cell
+                    .editors
+                    .keys()
+                    .any(|field| field != VERSION && cell.model[field] != cell.live[field]);
+                if cell.staged.contains("configure")
+                    && (!(configured || cell.is_new) || cell.staged.contains("provision"))
+                {
+                    cell.is_new = false;
+                    cell.live = cell.model.clone();
+                }
+                // A cell that passed it before it moved here starts no wait in this ring.
+                let brought = |asked: &Asked| {
+                    cell.own.contains("moved") && cell.passed.contains(&asked.number)
+                };
+                if let Some(asked) = self.asked.get(&job.turn.change)
+                    && !cell.quarantined
+                    && !brought(asked)
+                {
+                    self.last_pass.insert((asked.number, cell.ring), now);
+                }
+                if cell.live == cell.model && !cell.is_new {
+                    cell.passed.extend(&cell.got);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub fn committed(
+        &mut self,
+        before: &World,
+        after: &World,
+        id: &ChangeId,
+        running: &[Job],
+        now: Timestamp,
+    ) -> Verdict {
+        let change = after.find(id).unwrap();
+        let action = change.as_ref().map(|change| change.action());
+        if let Some(Action::Quarantine { cell, .. } | Action::RemoveCell { cell }) = action {
+            self.asked.values_mut().for_each(|asked| asked.halted.retain(|own| own != cell));
+        }
+        self.follow_pins(before, after, action);
+        if !Arc::ptr_eq(&before.fleet, &after.fleet) {
+            self.whole_files_committed([before, after], id, running, now)?;
+            self.cells.retain(|name, _| after.fleet.get(name).is_some());
+            let mut edits = Vec::new();
+            for cell in after.fleet.targets().filter(|cell| {
+                before.fleet.get(&cell.name).is_none_or(|old| !Arc::ptr_eq(old, cell))
+            }) {
+                let model = read(after, cell)?;
+                let is_added = !self.cells.contains_key(&cell.name) && action.is_some();
+                self.placed(cell, &model, action, now);
+                if is_added
+                    && !matches!(
+                        action,
+                        Some(Action::Revert(_) | Action::Restore { .. } | Action::Unpin(_))
+                    )
+                {
+                    self.holds.nothing_banned_comes(Some(cell.app()), &Value::Null, &model)?;
+                    self.gate_has_passed(before, id, &cell.name, Some(&model))?;
+                }
+                if model != self.cells[&cell.name].model {
+                    let may_go_on = |job: &Job| job.work == Work::Checks && is_urgent(after, id);
+                    ensure(
+                        running.iter().all(|job| job.cell != cell.name || may_go_on(job)),
+                        || format!("promise 1: {} is edited while a job runs there", cell.name),
+                    )?;
+                    self.may_edit(
+                        before,
+                        id,
+                        action.ok_or("promise 6: an edit belongs to no change")?,
+                        &cell.name,
+                        &model,
+                        now,
+                    )?;
+                    self.files_allow(id, &cell.name)?;
+                    if !self.holds.included.contains(&(id.clone(), cell.name.cell.clone())) {
+                        self.holds_allow(&cell.name, &model, now)?;
+                    }
+                    if self.is_gated(action.unwrap(), &cell.name, &model) {
+                        self.gate_has_passed(before, id, &cell.name, Some(&model))?;
+                    }
+                    let is_pinned =
+                        self.holds.has_a_pin_on(&cell.name.cell) && self.asked.contains_key(id);
+                    self.saw.extend(is_pinned.then_some("a change that reached a pinned cell"));
+                    edits.push((cell.name.clone(), model));
+                }
+            }
+            self.canary_is_right(before, id, &Vec::from_iter(edits.iter().map(|own| &own.0)))?;
+            self.release_is_whole(id, edits.iter().map(|(name, _)| name).collect())?;
+            edits.into_iter().try_for_each(|(name, model)| {
+                self.edited(id, action.unwrap(), &name, model, now)
+            })?;
+            self.shared_files_committed(after, id, running, now)?;
+        }
+        for (_, change) in after.changes.iter().filter(|(id, _)| !before.changes.contains_key(*id))
+        {
+            if matches!(change.action(), Action::Unpin(own) if own.of.is_some()) {
+                self.saw.insert("a pin whose time was up");
+            }
+            if let Action::Unpin(unpin) = change.action() {
+                let own = self.cells.iter_mut().filter(|(name, _)| name.cell == unpin.cell);
+                own.for_each(|(_, cell)| (cell.since, cell.caught_up) = (now, true));
+            }
+            if let Action::Revert(revert) = change.action() {
+                self.reverted.insert(revert.of.clone());
+                let asked = self.asked.get_mut(&revert.of).unwrap();
+                asked.hurried = true;
+                let uneven = |place: &_| !revert.is_whole() || self.overtaken.contains(place);
+                self.uneven.extend(asked.places().filter(uneven));
+            }
+        }
+        let ended = before.changes.keys().filter(|id| !after.changes.contains_key(*id));
+        ended.filter_map(|id| after.find(id).unwrap()).try_for_each(|change| {
+            self.has_ended(
+                &change.id,
+                change.action(),
+                change.progress.ended.as_ref().unwrap().state,
+            )
+        })
+    }
+
+    /// Follows a cell that joins, moves, or goes into or out of quarantine.
+    fn placed(&mut self, cell: &Target, model: &Value, action: Option<&Action>, now: Timestamp) {
+        if !self.cells.contains_key(&cell.name) {
+            let mut new = Watched::new(cell.ring, model.clone(), now);
+            if let Some(Action::AddCell { from, .. }) = action {
+                new = Watched {
+                    since: now,
+                    caught_up: true,
+                    staged: BTreeSet::new(),
+                    passed: BTreeSet::new(),
+                    is_new: true,
+                    ..self.cells[&cell.name.on(from)].clone()
+                };
+                self.saw.insert("an added cell");
+            } else {
+                (new.touched, new.is_new) = (true, true);
+                new.spared
+                    .extend(self.older_than_its_model(&cell.name).filter(|_| action.is_some()));
+                // It comes from a stale branch, and lacks what has ended. `drift` is for that.
+                new.own.extend(
+                    self.asked
+                        .values()
+                        .flat_map(|asked| &asked.fields)
+                        .map(|field| field.to_string()),
+                );
+            }
+            self.cells.insert(cell.name.clone(), new);
+        }
+        let watched = self.cells.get_mut(&cell.name).unwrap();
+        if watched.ring != cell.ring {
+            self.saw.insert("a moved cell");
+            watched.own.insert("moved".into());
+        }
+        if watched.ring != cell.ring || (watched.quarantined && !cell.quarantined) {
+            (watched.since, watched.caught_up) = (now, true);
+            watched.own.append(&mut watched.repairs);
+        }
+        watched.ring = cell.ring;
+        watched.quarantined = cell.quarantined;
+    }
+}
