@@ -13,7 +13,7 @@ use crate::request::when::When;
 use crate::rollout::decide::decide;
 use crate::rollout::{review, summary};
 use crate::service::review::lookup;
-use crate::service::submit::Submitted;
+use crate::service::submitted::Submitted;
 use crate::service::{Session, submit, validation};
 use crate::state::{Action, Intent, Priority, World};
 

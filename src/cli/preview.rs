@@ -8,7 +8,7 @@ use crate::error::{ErrorKind, Result};
 use crate::forge::markdown::fence;
 use crate::report::preview::PreviewReport;
 use crate::report::{comment, diff, markdown, terminal};
-use crate::rollout::query::preview::Preview;
+use crate::rollout::query::previewed::Preview;
 use crate::rollout::review::candidate::Offer;
 use crate::service::review::mr_preview;
 use crate::service::review::mr_preview::OfferPreview;

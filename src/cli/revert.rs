@@ -5,7 +5,7 @@ use super::author::Asking;
 use super::{Global, ask, ban};
 use crate::error::Result;
 use crate::request::Request;
-use crate::rollout::stops::bans;
+use crate::rollout::decide::revert_ban;
 use crate::service::submit;
 use crate::state::{Action, Intent, Priority, Revert};
 
@@ -48,7 +48,8 @@ pub fn run(global: &Global, args: &Args) -> Result<()> {
     let of =
         ask::change(global, world, args.id.as_deref(), candidates, Guess::OnATerminal)?.id.clone();
     let cells = args.cells.iter().map(|cell| cell.as_str().into()).collect();
-    let values = args.ban.then(|| bans::of_change(world, &*world.change(&of)?)).transpose()?;
+    let values =
+        args.ban.then(|| revert_ban::of_change(world, &*world.change(&of)?)).transpose()?;
     let reason = args.asking.message.clone().filter(|own| !own.trim().is_empty());
     let reason = reason.unwrap_or_else(|| format!("{} was reverted", of.short()));
     let action = Action::Revert(Revert { of, ring: args.ring.as_deref().map(Into::into), cells });

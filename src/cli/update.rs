@@ -15,8 +15,7 @@ use crate::report::terminal;
 use crate::report::words::clean;
 use crate::rollout::cell::parts;
 use crate::rollout::decide::copy::Typed;
-use crate::rollout::decide::{copy, from_commit};
-use crate::rollout::expand::apps;
+use crate::rollout::decide::{app_choice, copy, from_commit};
 use crate::state::{Action, Field, Part, Update, World};
 
 #[derive(clap::Args)]
@@ -95,7 +94,7 @@ pub fn run(global: &Global, mut args: Args) -> Result<()> {
                 apps.clear();
             }
             let mut update = Update { apps, ..with_filters(&args, Update::new(ring, parts))? };
-            apps::settle(world, &mut update)?;
+            app_choice::settle(world, &mut update)?;
             update
         }
         None => typed(global, world, &mut args)?,
@@ -120,9 +119,9 @@ fn typed(global: &Global, world: &World, args: &mut Args) -> Result<Update> {
     }
     let typed = args.scoped.typed(world)?;
     let mut update = with_filters(args, Update::new(ring, typed.iter().map(Typed::outline)))?;
-    if let Err(error) = apps::settle(world, &mut update) {
+    if let Err(error) = app_choice::settle(world, &mut update) {
         let may_ask = global.asks() && update.apps.is_empty();
-        let fitting = if may_ask { apps::fitting(world, &update) } else { Vec::new() };
+        let fitting = if may_ask { app_choice::fitting(world, &update) } else { Vec::new() };
         if fitting.len() < 2 {
             return Err(error);
         }
@@ -130,7 +129,7 @@ fn typed(global: &Global, world: &World, args: &mut Args) -> Result<Update> {
     }
     update.parts =
         copy::resolve(world, &update, &typed, args.copy_from.as_deref())?.into_iter().collect();
-    apps::settle(world, &mut update)?;
+    app_choice::settle(world, &mut update)?;
     Ok(update)
 }
 

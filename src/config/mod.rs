@@ -24,12 +24,15 @@ use std::num::NonZeroUsize;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use self::app::App;
 pub use self::app::AppName;
+use self::check::{Check, When};
 use self::duration::Duration;
 pub use self::fleet::Tier;
 use self::pattern::RepoPath;
+use self::preview::RenderArgument;
 pub use self::ring::RingName;
-use crate::document::{Document, Format};
+use crate::document::{Document, Format, Path};
 use crate::error::{Error, Result};
 
 /// The version of ringctl.toml that this program reads.
@@ -187,4 +190,54 @@ pub fn newer_format(file: &str, format: u64, newest: u32) -> Error {
         "{file} has format {format}, and this ringctl reads up to format {newest}"
     ))
     .hint("upgrade ringctl")
+}
+
+impl Config {
+    /// The key of the first `[app.…]` that fits the app and sets it.
+    fn for_app<T>(&self, app: &AppName, key: fn(&App) -> &Option<Vec<T>>) -> Option<&[T]> {
+        let fitting = self.apps.iter().filter(|(names, _)| names.matches(app));
+        fitting.filter_map(|(_, own)| key(own).as_deref()).next()
+    }
+
+    pub fn deployment_fields(&self, app: &AppName) -> &[Path] {
+        self.for_app(app, |own| &own.deployment_fields).unwrap_or(&self.fleet.deployment_fields)
+    }
+
+    pub fn reviewers(&self, app: &AppName) -> Option<&[String]> {
+        self.for_app(app, |own| &own.reviewers)
+    }
+
+    /// Empty if the app is not rendered.
+    pub fn render(&self, app: &AppName) -> &[RenderArgument] {
+        self.for_app(app, |own| &own.render).unwrap_or(&self.preview.render)
+    }
+
+    /// Every `render` command that the config has.
+    pub fn renders(&self) -> impl Iterator<Item = &Vec<RenderArgument>> {
+        let own = self.apps.iter().filter_map(|(_, app)| app.render.as_ref());
+        own.chain([&self.preview.render]).filter(|command| !command.is_empty())
+    }
+
+    /// Whether the cell runs the app, if `cells` says.
+    pub fn runs(&self, app: &AppName, cell: &str) -> Option<bool> {
+        let globs = self.for_app(app, |own| &own.cells)?;
+        Some(globs.iter().any(|glob| glob.matches(cell)))
+    }
+
+    pub fn stages_of(&self, app: &AppName) -> impl Iterator<Item = &crate::config::stage::Stage> {
+        self.stages.iter().filter(move |stage| stage.apps.has(app))
+    }
+
+    pub fn checks_of(
+        &self,
+        app: &AppName,
+        ring: usize,
+        when: When,
+    ) -> impl Iterator<Item = &Check> {
+        let is_here =
+            move |rings: &Vec<RingName>| rings.iter().any(|own| self.ring(own) == Ok(ring));
+        let checks =
+            self.checks.iter().filter(move |check| check.when == when && check.apps.has(app));
+        checks.filter(move |check| check.rings.as_ref().is_none_or(is_here))
+    }
 }

@@ -2,9 +2,7 @@
 
 use serde_json::Value;
 
-use super::tree::Kind;
-use super::{Document, Format};
-use crate::error::Result;
+use super::value_kind::Kind;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Data {
@@ -18,10 +16,6 @@ pub enum Data {
 }
 
 impl Data {
-    pub fn from_json(text: &str) -> Result<Self> {
-        Ok(Document::read("value".into(), Format::Json, text)?.root(0).data())
-    }
-
     pub fn kind(&self) -> Kind {
         match self {
             Self::Null => Kind::Null,

@@ -5,7 +5,8 @@ use std::collections::{BTreeSet, HashMap};
 use super::lookup::{find, names, stable_path};
 use super::mutation::{Mutation, Site};
 use super::path::Segment;
-use super::tree::{Kind, Style, View};
+use super::tree::{Style, View};
+use super::value_kind::Kind;
 use super::write::Hunk;
 use super::{DocSelector, Document, Path, Place, Source, Write};
 

@@ -3,29 +3,18 @@
 //! Where a path goes on into such a string, the string's view is opened: it becomes the root of
 //! the document inside. An edit is made and proved there, and then the string is set like any other.
 
-use std::ops::Range;
-
-use serde_json::Value;
-
+use super::block_lines::{by_lines, differing};
 use super::data::{Data, quote};
 use super::formats::hcl;
 use super::mutation::{Mutated, Mutation, Site, through_alias};
-use super::splice::{Lines, Splice};
-use super::tree::{Kind, Node, Style, View};
+use super::splice::Splice;
+use super::tree::{Host, Style, View};
+use super::value_kind::Kind;
 use super::{Document, Format};
 use crate::error::{Error, Result};
 
 /// How many places in a string's source are tried for a change, since each try reads the file.
 const TRIES: usize = 8;
-
-/// What an opened view has left behind.
-#[derive(Clone, Copy, Debug)]
-pub struct Host<'a> {
-    text: &'a str,
-    node: &'a Node,
-    value: &'a Value,
-    format: Format,
-}
 
 impl<'a> View<'a> {
     /// The one map or list that this string holds.
@@ -105,42 +94,11 @@ impl<'a> Crossing<'a> {
 
 /// Splices that may give the string at `view` the content `new`, and leave the rest of its source.
 pub fn in_place(view: View, new: &str) -> Vec<Splice> {
-    by_lines(view, new).into_iter().chain(by_text(view, new)).collect()
-}
-
-/// The parts of two sequences that lie between their common start and their common end.
-fn differing<T: PartialEq>(old: &[T], new: &[T]) -> (Range<usize>, Range<usize>) {
-    let start = old.iter().zip(new).take_while(|(a, b)| a == b).count();
-    let ends = old[start..].iter().rev().zip(new[start..].iter().rev());
-    let end = ends.take_while(|(a, b)| a == b).count();
-    (start..old.len() - end, start..new.len() - end)
-}
-
-/// In a `|` block or a heredoc, each line of the content is a line of the source.
-pub fn by_lines(view: View, new: &str) -> Option<Splice> {
-    let (text, start) = (view.text, view.node.span.start);
-    if view.node.style != Style::Block || view.source().starts_with('>') {
-        return None;
-    }
-    let (olds, news): (Vec<_>, Vec<_>) =
-        (view.value.as_str()?.lines().collect(), new.lines().collect());
-    // The header's end comes first.
-    let next_end = |end: &usize| Some(text.line_end(text.next_line(*end)));
-    let ends: Vec<_> =
-        std::iter::successors(Some(text.line_end(start)), next_end).take(olds.len() + 1).collect();
-    let filled = olds.iter().position(|line| !line.trim().is_empty())?;
-    let indent = text.indentation(ends[filled + 1]);
-    let indent = indent.strip_suffix(olds[filled].indentation(0))?;
-
-    let (gone, added) = differing(&olds, &news);
-    let line = |line: &&str| match (*line, view.format) {
-        ("", _) => String::new(),
-        (_, Format::Hcl) if line.trim().is_empty() => (*line).to_owned(),
-        (_, Format::Hcl) => [indent, &hcl::escape_templates(line)].concat(),
-        _ => [indent, line].concat(),
+    let escape = |line: &str| match view.format {
+        Format::Hcl => hcl::escape_templates(line),
+        _ => line.to_owned(),
     };
-    let lines = news[added].iter().map(|it| [text.newline(start), &line(it)].concat());
-    Some(Splice::new(ends[gone.start]..ends[gone.end], lines.collect::<String>()))
+    by_lines(view, new, escape).into_iter().chain(by_text(view, new)).collect()
 }
 
 /// Looks for what changes in the source, with the rest of its word to tell it by.

@@ -78,3 +78,7 @@ pub fn too_many_copies() -> Error {
     let size = MAX_BYTES >> 20;
     Error::refused(format!("aliases expand past the limit of {MAX_COPIES} values or {size} MiB"))
 }
+
+pub(super) fn duplicate_key(key: &str) -> Error {
+    Error::refused(format!("duplicate key `{key}`")).hint("keep one of the two")
+}

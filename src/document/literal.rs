@@ -3,8 +3,9 @@
 use super::data::{Data, is_json_number};
 use super::formats::{toml, yaml};
 use super::lookup::{expand, expression, stable_path, walk};
-use super::tree::{Kind, View};
+use super::tree::View;
 use super::typing::is_bare;
+use super::value_kind::Kind;
 use super::{Document, Edit, Format, Path, Place, marks};
 use crate::error::{Error, Result};
 

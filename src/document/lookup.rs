@@ -1,7 +1,8 @@
 //! Follows a path through a document, and says why it stops where it does.
 
 use super::path::{Conditions, Segment};
-use super::tree::{Kind, View};
+use super::tree::View;
+use super::value_kind::Kind;
 use super::{DocSelector, Document, Path};
 use crate::error::{Error, Hint, Result, nearest};
 

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::formats::yaml;
-use super::tree::{Kind, View};
+use super::tree::View;
 use super::typing::is_bare;
+use super::value_kind::Kind;
 use super::{Document, Format};
 
 /// The tags whose whole meaning is in the data.

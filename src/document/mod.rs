@@ -4,6 +4,7 @@
 //! text, and counts only if the result parses to the old data plus exactly that edit.
 
 mod apply;
+pub mod block_lines;
 mod comments;
 mod contents;
 mod data;
@@ -19,12 +20,14 @@ mod literal;
 mod lookup;
 mod marks;
 mod moved_on;
+pub mod mutate;
 mod mutation;
 mod patch;
 mod path;
 mod place;
 mod reading;
 mod rewrite;
+pub mod rewriting;
 mod settings;
 mod splice;
 mod stored;
@@ -34,6 +37,7 @@ mod tests;
 mod tree;
 mod typing;
 mod undo;
+pub mod value_kind;
 mod write;
 
 pub use self::apply::Edited;
@@ -45,9 +49,9 @@ pub use self::limits::MAX_BYTES;
 pub use self::patch::Patch;
 pub use self::path::{DocSelector, Path};
 pub use self::place::{Extent, Place, Relation};
-pub use self::reading::Document;
 pub use self::rewrite::Rewrite;
 pub use self::stored::{from_yaml, is_default, single_key, to_yaml};
 pub use self::substitution::{Substitution, occurrences};
+pub use self::tree::Document;
 pub use self::typing::Typing;
 pub use self::write::{Source, Write};

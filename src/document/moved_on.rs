@@ -3,7 +3,6 @@
 use super::data::Data;
 use super::lookup::find;
 use super::path::Segment;
-use super::rewrite::conflict;
 use super::{Document, File, Place, Source, Write, marks};
 use crate::error::{Error, Result};
 
@@ -128,4 +127,9 @@ fn has_the_same_shape(own: &Document, base: &Document, place: &Place) -> bool {
         lists.chain(documents.map(|_| Some(document.roots().len()))).collect::<Vec<_>>()
     };
     lengths(own) == lengths(base)
+}
+
+pub(super) fn conflict(what: &str) -> Error {
+    Error::refused(format!("{what} since the commit was made"))
+        .hint("rebase the commit on main, and ask again")
 }

@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::data::Data;
 use super::reading::decode;
-use super::tree::{Kind, View};
+use super::tree::View;
+use super::value_kind::Kind;
 use super::{Document, Format, Path, Place};
 use crate::error::{Error, ErrorKind, Result};
 

@@ -5,23 +5,15 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::data::Data;
 use super::formats::{hcl, json, toml, yaml};
-use super::limits::MAX_BYTES;
+use super::limits::{MAX_BYTES, duplicate_key};
 use super::path::Segment;
-use super::tree::{Tree, View};
-use super::{Format, Path, limits, lookup};
+use super::tree::View;
+use super::{Document, Format, Path, limits, lookup};
 use crate::error::{Error, Result};
 
 pub(super) const BOM: &str = "\u{feff}";
-
-/// A file's text and data. It never changes, and is cheap to clone.
-#[derive(Clone, Debug)]
-pub struct Document {
-    file: Arc<str>,
-    text: Arc<str>,
-    pub(super) format: Format,
-    pub(super) tree: Arc<Tree>,
-}
 
 impl Document {
     /// Reads `bytes` in the format that the name `file` ends in.
@@ -186,6 +178,8 @@ fn explain(error: Error, file: &str, text: &str) -> Error {
     }
 }
 
-pub(super) fn duplicate_key(key: &str) -> Error {
-    Error::refused(format!("duplicate key `{key}`")).hint("keep one of the two")
+impl Data {
+    pub fn from_json(text: &str) -> Result<Self> {
+        Ok(Document::read("value".into(), Format::Json, text)?.root(0).data())
+    }
 }

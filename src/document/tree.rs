@@ -1,50 +1,14 @@
 //! Where each value stands in the text: a tree of byte spans that runs parallel to the data.
 
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::Format;
 use super::data::Data;
-use super::embedded::Host;
-use super::{Document, Format};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
-    Null,
-    Bool,
-    Number,
-    String,
-    /// A TOML date or time. Its data is a string.
-    Date,
-    List,
-    Map,
-    /// A YAML alias. Its one child is a copy of the node that it stands for.
-    Alias,
-    /// What HCL computes. Its data is a string, as HCL's JSON form has it: `${local.size}`.
-    Expression,
-}
-
-impl Kind {
-    pub fn is_container(self) -> bool {
-        matches!(self, Self::List | Self::Map)
-    }
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Null => "null",
-            Self::Bool => "a boolean",
-            Self::Number => "a number",
-            Self::String => "a string",
-            Self::Date => "a date or time",
-            Self::List => "a list",
-            Self::Map => "a map",
-            Self::Alias => "an alias",
-            Self::Expression => "an expression",
-        }
-    }
-}
+use super::value_kind::Kind;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Style {
@@ -292,4 +256,22 @@ impl<'a> View<'a> {
             Kind::List | Kind::Map => Data::from_json(typed).is_ok_and(|it| it.same(&self.data())),
         }
     }
+}
+
+/// A file's text and data. It never changes, and is cheap to clone.
+#[derive(Clone, Debug)]
+pub struct Document {
+    pub(super) file: Arc<str>,
+    pub(super) text: Arc<str>,
+    pub(super) format: Format,
+    pub(super) tree: Arc<Tree>,
+}
+
+/// What an opened view has left behind.
+#[derive(Clone, Copy, Debug)]
+pub struct Host<'a> {
+    pub(super) text: &'a str,
+    pub(super) node: &'a Node,
+    pub(super) value: &'a Value,
+    pub(super) format: Format,
 }

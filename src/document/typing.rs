@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use super::data::{Data, is_json_number, quote};
 use super::formats::{toml, yaml};
 use super::splice::Splice;
-use super::tree::{Kind, View};
+use super::tree::View;
+use super::value_kind::Kind;
 use super::{Format, Path};
 use crate::error::{Error, Result};
 

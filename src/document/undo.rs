@@ -3,10 +3,12 @@
 use super::apply::count;
 use super::data::Data;
 use super::lookup::{Trail, find, walk};
-use super::mutation::{Mutation, Site, inexact, same};
+use super::mutate::same;
+use super::mutation::{Mutation, Site, inexact};
 use super::path::Segment;
 use super::splice::{Lines, Splice};
-use super::tree::{Kind, Slot, Style, View};
+use super::tree::{Slot, Style, View};
+use super::value_kind::Kind;
 use super::{Document, Format, Place, Source, Write};
 use crate::error::{Error, Result};
 

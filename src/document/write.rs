@@ -7,7 +7,8 @@ use super::data::{Data, is_octal, is_unprintable, quote};
 use super::formats::hcl;
 use super::mutation::Site;
 use super::splice::Splice;
-use super::tree::{Kind, Slot, Style, View};
+use super::tree::{Slot, Style, View};
+use super::value_kind::Kind;
 use super::{Contents, Format, Place, is_default};
 
 /// A value as its source text.

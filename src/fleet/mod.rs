@@ -3,6 +3,7 @@
 mod audit;
 mod file_ref;
 pub mod files;
+pub mod fingerprint;
 mod id;
 pub mod kubernetes_secrets;
 pub mod layout;
@@ -38,7 +39,7 @@ pub struct Fleet {
     apps: BTreeSet<AppName>,
     index: OnceLock<Arc<owners::Index>>,
     /// Of the shared files, by the ring and the app that read them.
-    shared_prints: OnceLock<Arc<target::SharedPrints>>,
+    shared_prints: OnceLock<Arc<fingerprint::SharedPrints>>,
     /// `fleet.files`, and the folders that a cell's apps share.
     file_patterns: Arc<[Pattern]>,
     /// Files that look like models and are not in the fleet, each with the reason.

@@ -10,7 +10,7 @@ use super::program::{FETCH, PUSH};
 use super::{Main, Repo, name_of};
 use crate::error::{Error, Result};
 use crate::fleet::files::Bytes;
-use crate::rollout::edit::cell_edit::FileEdit;
+use crate::rollout::edit::file_edit::FileEdit;
 use crate::rollout::review::candidate::Merging;
 
 /// How much more history a shallow clone asks for, each time that it has too little.

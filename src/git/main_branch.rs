@@ -2,9 +2,9 @@
 
 use git2::Oid;
 
+use super::Repo;
 use super::locks::updating;
 use super::program::{FETCH, GitFailure};
-use super::{Repo, memo};
 use crate::config::GitConfig;
 use crate::error::{Error, Result};
 
@@ -110,7 +110,7 @@ impl Main {
         };
         if let Some(remote) = self.remote.as_ref().filter(|_| fetch) {
             let refspecs =
-                [format!("+{}:{}", self.head(), self.known()), format!("+{0}:{0}", memo::REFS)];
+                [format!("+{}:{}", self.head(), self.known()), format!("+{0}:{0}", REFS)];
             self.fetch(repo, &refspecs).map_err(|error| {
                 if error.source_as() == Some(&GitFailure::NoSuchRef) {
                     return missing();
@@ -139,7 +139,7 @@ struct Listing(String);
 
 impl Listing {
     fn of(repo: &Repo, remote: &str) -> Result<Self> {
-        let git = repo.git().args(["ls-remote", "--symref", "--", remote, "HEAD", memo::REFS]);
+        let git = repo.git().args(["ls-remote", "--symref", "--", remote, "HEAD", REFS]);
         let listed = git.args(USUAL.map(|name| format!("refs/heads/{name}"))).may_prompt().run();
         listed.map(Self).map_err(|error| {
             error.context(format!("cannot fetch from {remote}")).hint(unreachable_hint(remote))
@@ -159,7 +159,7 @@ impl Listing {
     /// The tip of main, if a fetch would bring nothing.
     fn tip_if_fetched(&self, repo: &Repo, main: &Main) -> Option<Oid> {
         let refs = self.0.lines().filter_map(|line| line.split_once('\t'));
-        let mut memos = refs.filter(|(_, name)| name.starts_with(memo::REFS.trim_end_matches('*')));
+        let mut memos = refs.filter(|(_, name)| name.starts_with(REFS.trim_end_matches('*')));
         let tip = self.commit("HEAD")?;
         let is_fetched = self.head() == Some(&main.branch)
             && repo.resolve(&main.known()) == Some(tip)
@@ -207,3 +207,6 @@ fn default_branch(repo: &Repo, remote: Option<&str>, listed: Option<&Listing>) -
 fn unreachable_hint(remote: &str) -> String {
     format!("check that `git fetch {remote}` works; --offline reads what was last fetched")
 }
+
+/// These ride along with each fetch of main. A pattern may match nothing, where a name would fail.
+pub(super) const REFS: &str = "refs/ringctl/stops-*";

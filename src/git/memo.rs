@@ -8,9 +8,6 @@ use crate::digest::digest;
 use crate::disk::cannot_write;
 use crate::error::Result;
 
-/// These ride along with each fetch of main. A pattern may match nothing, where a name would fail.
-pub(super) const REFS: &str = "refs/ringctl/stops-*";
-
 pub struct Memo<'a> {
     repo: &'a Repo,
     main: &'a Main,

@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use console::measure_text_width;
 use serde::Serialize;
 
 use super::terminal;
-use super::words::{cells, clean};
+use super::words::clean;
 use crate::config::AppName;
 use crate::fleet::{CellName, Fleet, TargetId};
 use crate::request::quote;
@@ -125,4 +126,17 @@ pub fn usual<T: Ord>(values: impl IntoIterator<Item = T>) -> Option<T> {
     let mut leaders = counts.into_iter().filter(|(_, count)| *count == most);
     let (value, _) = leaders.next()?;
     leaders.next().is_none().then_some(value)
+}
+
+/// All the names with `-v` or when they are few, else the first ones and a count.
+pub fn cells<S: AsRef<str>>(names: &[S]) -> String {
+    const FEW: usize = 6;
+    const LONG: usize = 16;
+    let shown = match names {
+        _ if names.len() <= FEW || crate::report::terminal::is_verbose() => names.len(),
+        [first, ..] if measure_text_width(first.as_ref()) > LONG => 1,
+        _ => 3,
+    };
+    let list = clean(&names[..shown].iter().map(AsRef::as_ref).collect::<Vec<_>>().join(", "));
+    if shown == names.len() { list } else { format!("{list} and {} more", names.len() - shown) }
 }

@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use console::style;
 use serde::Serialize;
 
-use super::apps::{Selection, targets, usual};
+use super::apps::{Selection, cells, targets, usual};
 use super::table::Table;
 use super::terminal;
-use super::words::{cells, clean};
+use super::words::clean;
 use crate::config::AppName;
 use crate::error::Error;
 use crate::fleet::{Target, TargetId, deployment_hash};

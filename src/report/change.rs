@@ -10,12 +10,13 @@ use super::forecast::ForecastReport;
 use super::waiting::WaitingReport;
 use super::words::clean;
 use crate::error::Result;
-use crate::rollout::cell::kind;
-use crate::rollout::expand::{apps, counts};
+use crate::rollout::cell::{kind, visits};
+use crate::rollout::expand::{apps, counts, expand};
+use crate::rollout::plan::act::Plan;
 use crate::rollout::plan::observed::Observed;
+use crate::rollout::plan::plan;
 use crate::rollout::plan::waiting::Waiting;
-use crate::rollout::plan::{Plan, jobs, plan};
-use crate::rollout::{expand, summary};
+use crate::rollout::summary;
 use crate::state::{
     Change, ChangeId, EndState, EventKind, Failure, Kind, LogEvent, Priority, VisitState, World,
 };
@@ -196,7 +197,7 @@ fn state(world: &World, change: &Change, waiting: Option<&Waiting>) -> State {
         _ if change.is_unmerged() => State::InReview,
         (_, Some(Waiting::Failed { .. })) => State::Failed,
         _ if progress.paused.is_some() => State::Paused,
-        (_, None) if !jobs::started(world, change).is_empty() => State::Running,
+        (_, None) if !visits::started(world, change).is_empty() => State::Running,
         (_, Some(Waiting::RingBusy { .. } | Waiting::CellBusy { .. })) if !begun => State::Queued,
         (_, Some(_)) => State::Waiting,
         (_, None) => State::Queued,

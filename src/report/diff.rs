@@ -7,7 +7,7 @@ use crate::fleet::files::Bytes;
 use crate::fleet::secrets;
 use crate::mask::{MASK, Mask};
 use crate::parallel::in_parallel;
-use crate::rollout::edit::cell_edit::FileEdit;
+use crate::rollout::edit::file_edit::FileEdit;
 use crate::rollout::query::rendered::{has_a_secret, without_secrets};
 use crate::state::World;
 

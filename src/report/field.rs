@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use console::style;
 use serde::Serialize;
 
-use super::apps::{Selection, app_names, at_most, targets, usual};
+use super::apps::{Selection, app_names, at_most, cells, targets, usual};
 use super::cells::in_order;
 use super::table::Table;
 use super::terminal;
-use super::words::{cells, clean};
+use super::words::clean;
 use crate::config::AppName;
 use crate::error::{Error, Hint, Result};
 use crate::fleet::owners::Owner;

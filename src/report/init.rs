@@ -3,8 +3,8 @@
 use console::style;
 use serde::Serialize;
 
-use super::apps::at_most;
-use super::words::{cells, clean};
+use super::apps::{at_most, cells};
+use super::words::clean;
 use crate::config::AppName;
 use crate::fleet::CellName;
 use crate::state::World;

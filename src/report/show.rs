@@ -3,11 +3,11 @@
 use console::style;
 use jiff::Timestamp;
 
-use super::apps::{at_most, targets};
+use super::apps::{at_most, cells, targets};
 use super::change::{ChangeReport, FailureReport, State};
 use super::status::{bar, coloured};
 use super::table::Table;
-use super::words::{cells, clean};
+use super::words::clean;
 
 /// Of a change to several apps, how many failures are shown with their output.
 const MOST_FAILURES: usize = 3;

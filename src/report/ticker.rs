@@ -14,10 +14,10 @@ use super::waiting::{Reason, WaitingReport};
 use super::words::clean;
 use crate::config::Config;
 use crate::fleet::TargetId;
-use crate::rollout::plan::jobs::{Job, Work, works};
+use crate::rollout::plan::act::{Act, Plan};
+use crate::rollout::plan::job::{Job, Work, works};
 use crate::rollout::plan::observed::Observed;
 use crate::rollout::plan::waiting::Waiting;
-use crate::rollout::plan::{Act, Plan};
 use crate::rollout::summary;
 use crate::state::{Change, ChangeId, EventKind, Failure, Stored, Visit, VisitState, World};
 

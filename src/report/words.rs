@@ -58,16 +58,3 @@ pub fn age(since: Timestamp, now: Timestamp) -> String {
 fn whole_seconds(length: Duration) -> Duration {
     Duration::from_secs(length.std().as_secs() + u64::from(length.std().subsec_nanos() > 0))
 }
-
-/// All the names with `-v` or when they are few, else the first ones and a count.
-pub fn cells<S: AsRef<str>>(names: &[S]) -> String {
-    const FEW: usize = 6;
-    const LONG: usize = 16;
-    let shown = match names {
-        _ if names.len() <= FEW || super::terminal::is_verbose() => names.len(),
-        [first, ..] if measure_text_width(first.as_ref()) > LONG => 1,
-        _ => 3,
-    };
-    let list = clean(&names[..shown].iter().map(AsRef::as_ref).collect::<Vec<_>>().join(", "));
-    if shown == names.len() { list } else { format!("{list} and {} more", names.len() - shown) }
-}

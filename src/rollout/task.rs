@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::config::Tier;
 use crate::document::{Edits, Place};
 use crate::error::Error;
-use crate::fleet::{CellName, Target, TargetId};
+use crate::fleet::{CellName, FileRef, Target, TargetId};
 use crate::state::{
     CatchUp, Change, ChangeId, Entry, FileWrite, Kind, Part, Reach, Stages, Visit, World,
 };
@@ -229,5 +229,14 @@ impl Expansion {
     /// Whether it passes by a cell that will catch up on it.
     pub fn leaves_one_behind(&self) -> bool {
         self.skipped.iter().any(|skipped| skipped.why.is_caught_up_on())
+    }
+}
+
+impl Undo {
+    /// The same for some of its files.
+    pub fn only(mut self, is_wanted: impl Fn(&FileRef) -> bool) -> Self {
+        self.writes.retain(|wrote| is_wanted(&wrote.file));
+        self.entries.retain(|entry| is_wanted(&entry.wrote.file));
+        self
     }
 }

@@ -9,7 +9,7 @@ use crate::fleet::secrets;
 use crate::git::Oid;
 use crate::git::checkout::{Checkout, Checkouts};
 use crate::process::Cancel;
-use crate::rollout::edit::cell_edit::FileEdit;
+use crate::rollout::edit::file_edit::FileEdit;
 use crate::stage::Site;
 
 /// A worker can be between the stages of more cells than its own config lets run at once.

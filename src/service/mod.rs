@@ -9,6 +9,7 @@ pub mod secrecy;
 mod session;
 pub mod setup;
 pub mod submit;
+pub mod submitted;
 pub mod validation;
 pub mod wait;
 pub mod worker;

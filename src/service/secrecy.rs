@@ -13,7 +13,6 @@ use crate::fleet::secrets;
 use crate::git::Oid;
 use crate::mask::Mask;
 use crate::parallel::in_parallel;
-use crate::report::terminal;
 use crate::state::World;
 
 /// How far back earlier values are looked for: in so many commits that edit the fleet's files.
@@ -24,13 +23,6 @@ const EDITS: usize = 10;
 /// The values of the variables that `config` names as secret.
 pub fn tokens(config: &Config) -> Vec<String> {
     config.secret_envs().iter().filter_map(|name| std::env::var(name).ok()).collect()
-}
-
-/// From now on, errors quote no file that may hold one of this fleet's secrets.
-pub fn guard_errors(config: &Config) {
-    if !config.fleet.secret_fields.is_empty() {
-        terminal::quote_only(&config.file);
-    }
 }
 
 /// The secrets of a whole fleet. A stage can read every model, and a cell can still have a value

@@ -6,22 +6,14 @@ use jiff::Timestamp;
 
 use super::Session;
 use super::review::{Link, propose, steer};
+use super::submitted::Submitted;
 use crate::error::{Error, Result};
 use crate::git::Advance;
 use crate::request::{Actor, Request, Via};
 use crate::rollout::decide::decide;
-use crate::state::ChangeId;
 
 /// Enough for a few dozen authors who all push at the same moment.
 const MOST_RACES: u64 = 100;
-
-pub struct Submitted {
-    pub id: ChangeId,
-    /// With a forge, its MR.
-    pub url: Option<String>,
-    /// False when what was asked for was so already.
-    pub changed: bool,
-}
 
 /// Who is asking: the token's user on the forge, else git's identity. Breaking the glass has to
 /// work while the forge's API is down.

@@ -12,9 +12,9 @@ use super::{Story, Verdict};
 use crate::config::ring::OnFailure;
 use crate::config::{AppName, RingName};
 use crate::fleet::TargetId;
-use crate::rollout::plan::Plan;
+use crate::rollout::plan::act::Plan;
 use crate::rollout::plan::event::Event;
-use crate::rollout::plan::jobs::{Job, Work};
+use crate::rollout::plan::job::{Job, Work};
 use crate::rollout::plan::waiting::Waiting;
 use crate::state::{Action, ChangeId, World};
 

@@ -6,12 +6,12 @@ use super::promises::ensure;
 use super::watched::Watched;
 use super::{Story, Verdict, setting};
 use crate::fleet::{Target, TargetId};
-use crate::rollout::plan::event::Event;
-use crate::rollout::plan::jobs::{Job, Work};
+use crate::rollout::plan::act::{Act, Plan};
+use crate::rollout::plan::event::{Event, Merged};
+use crate::rollout::plan::job::{Job, Work};
 use crate::rollout::plan::observed::{Health, Observed, Run};
+use crate::rollout::plan::plan;
 use crate::rollout::plan::waiting::Waiting;
-use crate::rollout::plan::{Act, Plan, plan};
-use crate::rollout::record::merge::Merged;
 use crate::rollout::record::record;
 use crate::state::{
     Action, Change, ChangeId, Failure, FileChange, Sickness, Transaction, VisitState, World,

@@ -12,7 +12,7 @@ use super::witness::Witness;
 use super::{Story, Verdict};
 use crate::fleet::TargetId;
 use crate::request::{Promotion, Steer};
-use crate::rollout::plan::gates::Prospect;
+use crate::rollout::plan::prospect::Prospect;
 use crate::state::{Action, ChangeId, Failure, Sickness, World};
 
 pub const GATE: &str = "open";

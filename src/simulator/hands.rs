@@ -10,7 +10,7 @@ use super::setting::{RINGS, VERSION};
 use super::{Story, Verdict, setting};
 use crate::error::Error;
 use crate::fleet::{Target, TargetId};
-use crate::rollout::plan::Act;
+use crate::rollout::plan::act::Act;
 use crate::rollout::plan::event::Event;
 use crate::state::{Action, Fault, FileChange, Transaction, VisitState};
 

@@ -14,10 +14,10 @@ use super::{Story, Verdict, setting};
 use crate::config::AppName;
 use crate::document::Path;
 use crate::fleet::{CellName, Target, TargetId};
-use crate::rollout::edit::cell_edit::FileEdit;
+use crate::rollout::decide::revert_ban;
+use crate::rollout::edit::file_edit::FileEdit;
 use crate::rollout::expand::catch_up;
 use crate::rollout::review::ordinary;
-use crate::rollout::stops::bans;
 use crate::state::{Action, Ban, CatchUp, ChangeId, Revert, Unpin, World};
 
 /// A pin as a person asked for it. An empty list means all.
@@ -184,7 +184,8 @@ impl Story {
             }
             (6..=7, _, Some(of)) => {
                 let change = self.world.change(&of);
-                let Ok(values) = change.and_then(|change| bans::of_change(&self.world, &change))
+                let Ok(values) =
+                    change.and_then(|change| revert_ban::of_change(&self.world, &change))
                 else {
                     return Ok(());
                 };

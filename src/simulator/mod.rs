@@ -30,9 +30,9 @@ use self::witness::Witness;
 use crate::config::AppName;
 use crate::fleet::TargetId;
 use crate::fleet::files::Bytes;
-use crate::rollout::plan::health::Probe;
-use crate::rollout::plan::jobs::Job;
+use crate::rollout::plan::job::Job;
 use crate::rollout::plan::observed::Observed;
+use crate::rollout::plan::probe::Probe;
 use crate::state::{Change, World};
 
 const RUNS: u64 = 100;

@@ -6,7 +6,7 @@ use super::{Story, Verdict};
 use crate::config::AppName;
 use crate::document::{Edit, Edits, Path, Typing};
 use crate::fleet::FileRef;
-use crate::rollout::plan::jobs::Work;
+use crate::rollout::plan::job::Work;
 use crate::state::{Action, ChangeId, Intent, Part, Revert, Update};
 
 impl Story {

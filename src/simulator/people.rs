@@ -12,10 +12,9 @@ use crate::config::{AppName, RingName, Tier};
 use crate::document::{Document, Edit, Edits, Path, Typing};
 use crate::fleet::{FileRef, Target, TargetId};
 use crate::request::{Actor, Promotion, Request, Steer, Via};
-use crate::rollout::cell::hand_edits;
+use crate::rollout::cell::{hand_edits, visits};
 use crate::rollout::decide::decide;
 use crate::rollout::decide::promote::spell_out;
-use crate::rollout::plan::jobs;
 use crate::rollout::plan::waiting::Waiting;
 use crate::state::{
     Action, CatchUp, Change, ChangeId, FileWrite, Intent, Kind, Merge, Part, Priority, Revert,
@@ -405,7 +404,7 @@ impl Story {
             (36 | 40..=43, ..) => self.someone_uses_git()?,
             (44..=45, ..) => {
                 let failed = self.world.changes.values().find(|own| {
-                    own.action().is_revertible() && !jobs::started(&self.world, own).is_empty()
+                    own.action().is_revertible() && !visits::started(&self.world, own).is_empty()
                         || !own.progress.failures.is_empty()
                 });
                 if let Some(of) = failed.map(|change| change.id.clone()) {

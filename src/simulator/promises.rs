@@ -12,7 +12,7 @@ use super::watched::Watched;
 use super::witness::Witness;
 use crate::config::AppName;
 use crate::fleet::{Target, TargetId};
-use crate::rollout::plan::jobs::{Job, Work};
+use crate::rollout::plan::job::{Job, Work};
 use crate::rollout::plan::windows::opens;
 use crate::state::{Action, ChangeId, EndState, Priority, World};
 

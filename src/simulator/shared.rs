@@ -15,7 +15,7 @@ use super::witness::Witness;
 use crate::config::AppName;
 use crate::fleet::files::Bytes;
 use crate::fleet::{CellName, TargetId};
-use crate::rollout::plan::jobs::{Job, Work};
+use crate::rollout::plan::job::{Job, Work};
 use crate::state::{Action, ChangeId, EndState, Revert, World};
 
 pub const OF_AN_APP: &str = "base/{app}/{ring}.json";

@@ -10,7 +10,7 @@ use super::promises::{ensure, is_urgent};
 use super::witness::Witness;
 use crate::fleet::files::{Bytes, Files};
 use crate::fleet::{CellName, TargetId};
-use crate::rollout::plan::jobs::{Job, Work};
+use crate::rollout::plan::job::{Job, Work};
 use crate::state::{Action, ChangeId, EndState, World};
 
 pub const COPIED: &str = "f/{cell}/copied.txt";

@@ -20,7 +20,7 @@ use super::whole_files::WholeFiles;
 use crate::config::AppName;
 use crate::fleet::{Target, TargetId};
 use crate::request::Steer;
-use crate::rollout::plan::jobs::{Job, Work};
+use crate::rollout::plan::job::{Job, Work};
 use crate::state::{Action, ChangeId, World};
 
 /// What the stories as a whole must contain.

@@ -1,10 +1,9 @@
 //! What an intent asks for: one variant for each kind of change.
 
-use std::fmt;
-
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::kind::Kind;
 use super::ledger::FileWrite;
 use super::stored::is_default;
 use super::{Ban, ByTarget, ChangeId, EventKind, Update};
@@ -235,17 +234,4 @@ pub struct Merge {
     pub kind: Kind,
     /// Every cell that it touches, with what it writes there: nothing, for a shared file.
     pub cells: ByTarget<Vec<FileWrite>>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Kind {
-    Deployment,
-    Config,
-}
-
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if *self == Self::Deployment { "deployment" } else { "config" })
-    }
 }

@@ -6,6 +6,7 @@ mod change;
 mod event;
 mod id;
 mod intent;
+pub mod kind;
 mod known;
 mod ledger;
 mod load;
@@ -20,21 +21,24 @@ mod update;
 mod world;
 mod writes;
 
-pub use action::{Action, CatchUp, Kind, Merge, Revert, Unpin};
-pub use by_target::ByTarget;
-pub use change::{Change, Reach};
-pub use event::{EventKind, LogEvent};
-pub use id::ChangeId;
-pub use intent::{Intent, IntentFormat, Priority};
-pub use known::{KnownFiles, KnownValues, Reconciling};
-pub use ledger::{Ancestor, Attempt, Entry, Field, FileWrite, Ledger, Pending, Replacement, Turn};
-pub use part::{Part, Parts};
-pub use progress::{
-    Awaited, EndState, Ending, Failure, Pause, Progress, Review, ReviewState, Sickness, Stages,
-    Timers, Visit, VisitState,
+pub use self::action::{Action, CatchUp, Merge, Revert, Unpin};
+pub use self::by_target::ByTarget;
+pub use self::change::{Change, Reach};
+pub use self::event::{EndState, EventKind, LogEvent};
+pub use self::id::ChangeId;
+pub use self::intent::{Intent, IntentFormat, Priority};
+pub use self::kind::Kind;
+pub use self::known::{KnownFiles, KnownValues, Reconciling};
+pub use self::ledger::{
+    Ancestor, Attempt, Entry, Field, FileWrite, Ledger, Pending, Replacement, Turn,
 };
-pub use ring_names::unknown_ring;
-pub use stops::{Ban, Baseline, Freeze, Pin, Quarantine, SetAside, Stop};
-pub use transaction::{FileChange, Transaction};
-pub use update::Update;
-pub use world::{Fault, RevertInReview, Stored, World, merge_request_number};
+pub use self::part::{Part, Parts};
+pub use self::progress::{
+    Awaited, Ending, Failure, Pause, Progress, Review, ReviewState, Sickness, Stages, Timers,
+    Visit, VisitState,
+};
+pub use self::ring_names::unknown_ring;
+pub use self::stops::{Ban, Baseline, Freeze, Pin, Quarantine, SetAside, Stop};
+pub use self::transaction::{FileChange, Transaction};
+pub use self::update::Update;
+pub use self::world::{Fault, RevertInReview, Stored, World, merge_request_number};

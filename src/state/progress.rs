@@ -1,11 +1,11 @@
 //! How far a change has come: cells reached, their earlier values, timers and events.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::event::EndState;
 use super::ledger::{Entry, FileWrite, Pending};
 use super::stand::Stand;
 use super::stored::{Version, is_default};
@@ -259,17 +259,80 @@ pub struct Ending {
     pub totals: BTreeMap<RingName, usize>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum EndState {
-    Done,
-    Superseded,
-    Cancelled,
-    Reverted,
-}
+impl Progress {
+    /// The ring of the step that has started and not yet ended.
+    pub fn stepping(&self) -> Option<&RingName> {
+        self.stand.stepping()
+    }
 
-impl fmt::Display for EndState {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
+    /// The ring that it claims.
+    pub fn holding(&self) -> Option<&RingName> {
+        self.stand.holding()
+    }
+
+    /// Returns the step's number.
+    pub fn start_step(&mut self, ring: &RingName, claims: bool) -> u32 {
+        self.stand = Stand::Stepping { ring: ring.clone(), claims };
+        (self.unhealthy, self.awaited) = (None, None);
+        self.steps += 1;
+        self.steps
+    }
+
+    /// With `keeps`, its claim lasts through the timers.
+    pub fn end_step(&mut self, timers: Option<Timers>, keeps: bool) {
+        if let Stand::Stepping { ring, claims } = std::mem::take(&mut self.stand) {
+            self.timers.extend(timers.map(|timers| (ring.clone(), timers)));
+            if claims && keeps {
+                self.stand = Stand::Holding(ring);
+            }
+        }
+    }
+
+    /// Gives up its claim, and returns the ring. A step that has started stays open.
+    pub fn let_go(&mut self) -> Option<RingName> {
+        let held = self.holding().cloned();
+        self.stand = self
+            .stepping()
+            .map_or(Stand::Free, |ring| Stand::Stepping { ring: ring.clone(), claims: false });
+        held
+    }
+
+    pub fn pause(&mut self) {
+        self.paused = Some(Pause::default());
+        if self.stepping().is_none() {
+            self.let_go();
+        }
+    }
+
+    pub fn resume(&mut self) {
+        self.paused = None;
+    }
+
+    /// Starts the failed visits again, even if it is paused.
+    pub fn retry(&mut self, failed: &[TargetId]) {
+        self.failures.clear();
+        let mut stepping = self.stepping().cloned();
+        for target in failed {
+            if let Some(visit) = self.visits.edit(target) {
+                visit.state = VisitState::Started;
+                visit.retries += 1;
+                stepping.get_or_insert(visit.ring.clone());
+            }
+        }
+        if let Some(ring) = stepping {
+            self.stand = Stand::Stepping { ring, claims: true };
+        }
+        if let Some(pause) = &mut self.paused {
+            pause.through_step = pause.through_step.max(self.steps);
+        }
+    }
+
+    pub fn end(&mut self, ending: Ending) {
+        (self.stand, self.paused, self.unhealthy) = (Stand::Free, None, None);
+        self.timers.clear();
+        self.backlog.clear();
+        self.canaries.clear();
+        self.awaited = None;
+        self.ended = Some(ending);
     }
 }

@@ -3,9 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::stored::is_default;
-use super::{Ending, Pause, Progress, Timers, VisitState};
 use crate::config::RingName;
-use crate::fleet::TargetId;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(from = "Stored", into = "Stored")]
@@ -43,11 +41,11 @@ impl From<Stand> for Stored {
 }
 
 impl Stand {
-    fn stepping(&self) -> Option<&RingName> {
+    pub(super) fn stepping(&self) -> Option<&RingName> {
         if let Self::Stepping { ring, .. } = self { Some(ring) } else { None }
     }
 
-    fn holding(&self) -> Option<&RingName> {
+    pub(super) fn holding(&self) -> Option<&RingName> {
         match self {
             Self::Stepping { ring, claims: true } | Self::Holding(ring) => Some(ring),
             Self::Stepping { .. } | Self::Free => None,
@@ -59,83 +57,5 @@ impl Stand {
             Self::Stepping { ring, .. } | Self::Holding(ring) => Some(ring),
             Self::Free => None,
         }
-    }
-}
-
-impl Progress {
-    /// The ring of the step that has started and not yet ended.
-    pub fn stepping(&self) -> Option<&RingName> {
-        self.stand.stepping()
-    }
-
-    /// The ring that it claims.
-    pub fn holding(&self) -> Option<&RingName> {
-        self.stand.holding()
-    }
-
-    /// Returns the step's number.
-    pub fn start_step(&mut self, ring: &RingName, claims: bool) -> u32 {
-        self.stand = Stand::Stepping { ring: ring.clone(), claims };
-        (self.unhealthy, self.awaited) = (None, None);
-        self.steps += 1;
-        self.steps
-    }
-
-    /// With `keeps`, its claim lasts through the timers.
-    pub fn end_step(&mut self, timers: Option<Timers>, keeps: bool) {
-        if let Stand::Stepping { ring, claims } = std::mem::take(&mut self.stand) {
-            self.timers.extend(timers.map(|timers| (ring.clone(), timers)));
-            if claims && keeps {
-                self.stand = Stand::Holding(ring);
-            }
-        }
-    }
-
-    /// Gives up its claim, and returns the ring. A step that has started stays open.
-    pub fn let_go(&mut self) -> Option<RingName> {
-        let held = self.holding().cloned();
-        self.stand = self
-            .stepping()
-            .map_or(Stand::Free, |ring| Stand::Stepping { ring: ring.clone(), claims: false });
-        held
-    }
-
-    pub fn pause(&mut self) {
-        self.paused = Some(Pause::default());
-        if self.stepping().is_none() {
-            self.let_go();
-        }
-    }
-
-    pub fn resume(&mut self) {
-        self.paused = None;
-    }
-
-    /// Starts the failed visits again, even if it is paused.
-    pub fn retry(&mut self, failed: &[TargetId]) {
-        self.failures.clear();
-        let mut stepping = self.stepping().cloned();
-        for target in failed {
-            if let Some(visit) = self.visits.edit(target) {
-                visit.state = VisitState::Started;
-                visit.retries += 1;
-                stepping.get_or_insert(visit.ring.clone());
-            }
-        }
-        if let Some(ring) = stepping {
-            self.stand = Stand::Stepping { ring, claims: true };
-        }
-        if let Some(pause) = &mut self.paused {
-            pause.through_step = pause.through_step.max(self.steps);
-        }
-    }
-
-    pub fn end(&mut self, ending: Ending) {
-        (self.stand, self.paused, self.unhealthy) = (Stand::Free, None, None);
-        self.timers.clear();
-        self.backlog.clear();
-        self.canaries.clear();
-        self.awaited = None;
-        self.ended = Some(ending);
     }
 }

@@ -16,7 +16,7 @@ use crate::fleet::files::Bytes;
 use crate::health::fill::Invocation;
 use crate::mask::Mask;
 use crate::process::{CAPTURE_LIMIT, Cancel, capture};
-use crate::rollout::edit::cell_edit::FileEdit;
+use crate::rollout::edit::file_edit::FileEdit;
 use crate::rollout::query::rendered::Output;
 use crate::words::names;
 

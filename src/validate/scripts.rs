@@ -3,7 +3,7 @@
 
 use crate::config::Config;
 use crate::fleet::files::Files;
-use crate::rollout::edit::cell_edit::FileEdit;
+use crate::rollout::edit::file_edit::FileEdit;
 
 /// Endings of files that hold settings or text, beside those that ringctl can edit.
 const SETTINGS: [&str; 14] = [

@@ -4,7 +4,8 @@ use super::{Editor, Known, Stop, warnings, wrong_kind};
 use crate::document::data::Data;
 use crate::document::lookup::{Trail, walk};
 use crate::document::path::Segment;
-use crate::document::tree::{Kind, Slot, View};
+use crate::document::tree::{Slot, View};
+use crate::document::value_kind::Kind;
 use crate::document::{Path, Place, Typing, Write};
 use crate::error::Result;
 

@@ -6,14 +6,15 @@ mod strings;
 mod warnings;
 
 use super::data::Data;
-use super::limits::{self, MAX_ELEMENTS, MAX_RECORDED};
+use super::limits::{MAX_ELEMENTS, MAX_RECORDED};
 use super::lookup::{Trail, expand, expression, stable_path, walk};
 use super::mutation::{Mutated, Mutation, Site, through_alias};
 use super::path::Segment;
 use super::splice::Splice;
-use super::tree::{Kind, Slot, Style, View};
+use super::tree::{Slot, Style, View};
+use super::value_kind::Kind;
 use super::write::Hunk;
-use super::{Document, Edit, Edits, Path, Place, Write};
+use super::{Document, Edit, Edits, Path, Place, Write, limits};
 use crate::error::{Error, Hint, Result};
 
 #[derive(Clone, Debug)]

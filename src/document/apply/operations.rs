@@ -6,7 +6,8 @@ use crate::document::data::Data;
 use crate::document::lookup::walk;
 use crate::document::patch::{Action, Operation};
 use crate::document::path::Segment;
-use crate::document::tree::{Kind, Slot};
+use crate::document::tree::Slot;
+use crate::document::value_kind::Kind;
 use crate::error::{Error, Result};
 
 impl Editor<'_> {

@@ -5,7 +5,8 @@ use crate::document::data::{Data, is_unprintable};
 use crate::document::lookup::{Trail, child};
 use crate::document::path::Segment;
 use crate::document::splice::{Lines, Splice};
-use crate::document::tree::{Kind, Style, View};
+use crate::document::tree::{Style, View};
+use crate::document::value_kind::Kind;
 use crate::document::{Path, Substitution, embedded};
 use crate::error::{Error, Result};
 

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use super::{EditReport, EntryReport, MOST_ENTRIES, RingPreview, a_change_of};
 use crate::config::AppName;
-use crate::rollout::edit::cell_edit::Performed;
-use crate::rollout::query::preview::Preview;
+use crate::rollout::edit::outcome::Performed;
+use crate::rollout::query::previewed::Preview;
 use crate::rollout::task::{Operation, Pace, Skip};
 use crate::state::{EndState, FileWrite, Stages, World};
 use crate::words::names;

@@ -22,7 +22,7 @@ use crate::fleet::secrets::{MASK, in_fleet, is_secret, without_source};
 use crate::fleet::{CellName, FileRef, TargetId};
 use crate::mask::Mask;
 use crate::rollout::expand::apps;
-use crate::rollout::query::preview::Preview;
+use crate::rollout::query::previewed::Preview;
 use crate::rollout::query::rendered::{has_a_secret, is_its_data};
 use crate::rollout::summary;
 use crate::rollout::task::{Operation, Pace};

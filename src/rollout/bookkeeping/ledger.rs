@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use super::known_files;
 use crate::error::Result;
 use crate::fleet::TargetId;
-use crate::rollout::cell::hand_edits;
 use crate::rollout::cell::view::Lens;
 use crate::state::{Ancestor, ChangeId, Entry, FileWrite, Transaction, Visit, VisitState};
 
@@ -165,7 +165,7 @@ pub fn begin(tx: &mut Transaction, cell: &TargetId) -> Result<()> {
     if tx.world().known_files.gone.contains(cell) {
         tx.known_files_mut().gone.remove(cell);
     }
-    hand_edits::forget_values(tx, cell);
+    known_files::forget_values(tx, cell);
     let knows = tx.world().changes.values().filter(|change| {
         change.action().cell() != Some(&cell.cell)
             && (change.visit(cell).is_some() || change.progress.edited_by_hand.contains(cell))
@@ -212,7 +212,7 @@ pub fn forget(tx: &mut Transaction, cell: &TargetId) -> Result<()> {
         let is_needed = tx.world().fleet.on(&cell.cell).next().is_some();
         tx.set_quarantine(&cell.cell, is_needed.then_some(record));
     }
-    hand_edits::forget_values(tx, cell);
+    known_files::forget_values(tx, cell);
     let known = tx.known_files_mut();
     known.cells.remove(cell);
     known.unreconciled.remove(cell);

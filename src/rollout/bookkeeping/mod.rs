@@ -2,5 +2,10 @@
 //!
 //! Both a person's request and the engine's events come through here.
 
+pub mod baselines;
+pub mod end;
+pub mod known_files;
 pub mod ledger;
+pub mod missed;
+pub mod pin_records;
 pub mod roster;

@@ -2,30 +2,15 @@
 
 use std::sync::Arc;
 
-use super::ledger;
+use super::{known_files, ledger, pin_records};
 use crate::error::Result;
 use crate::fleet::{Fleet, Target, TargetId};
-use crate::rollout::cell::hand_edits;
+use crate::rollout::cell::hand_edits::differences;
 use crate::rollout::cell::view::Lens;
 use crate::rollout::stops::pins;
 use crate::rollout::task::Wave;
 use crate::state::{ChangeId, Quarantine, Stages, Transaction, VisitState, World};
 use crate::words::names;
-
-/// The cells that ringctl knew and that are gone, and those that it does not know or took for gone.
-fn differences(world: &World) -> (Vec<TargetId>, Vec<Arc<Target>>) {
-    let known = &world.known_files;
-    let is_there = |name: &TargetId| known.cells.contains_key(name) && !known.gone.contains(name);
-    let vanished =
-        known.cells.keys().filter(|&name| world.fleet.get(name).is_none() && is_there(name));
-    let appeared = world.fleet.targets().filter(|cell| known.is_kept && !is_there(&cell.name));
-    (vanished.cloned().collect(), appeared.cloned().collect())
-}
-
-pub fn is_out_of_date(world: &World) -> bool {
-    let (vanished, appeared) = differences(world);
-    !vanished.is_empty() || !appeared.is_empty()
-}
 
 /// Brings the records in line with the cells that there are, and says what it found.
 ///
@@ -64,7 +49,7 @@ pub fn update(tx: &mut Transaction) -> Result<String> {
     let strangers = renamed.iter().map(|(_, cell)| *cell).chain(new.iter().copied());
     let strangers: Vec<_> =
         strangers.filter_map(|cell| tx.world().fleet.get(&cell.name)).cloned().collect();
-    hand_edits::take_in(tx, &strangers, &[])?;
+    known_files::take_in(tx, &strangers, &[])?;
     if !vanished.is_empty() {
         tx.known_files_mut().gone.extend(vanished.iter().cloned());
     }
@@ -99,7 +84,7 @@ pub fn follow_step(tx: &mut Transaction, by: &ChangeId, before: &Fleet) -> Resul
         let known = tx.known_files_mut();
         known.cells.remove(name);
         known.unreconciled.remove(name);
-        hand_edits::forget_values(tx, name);
+        known_files::forget_values(tx, name);
         if world.ledger.pending(name).is_some() {
             tx.ledger_mut().account(name).pending = None;
         }
@@ -114,7 +99,7 @@ pub fn follow_step(tx: &mut Transaction, by: &ChangeId, before: &Fleet) -> Resul
     for name in came.iter().filter(|name| world.known_files.gone.contains(*name)) {
         ledger::begin(tx, name)?;
     }
-    hand_edits::written(tx, by, &came, None);
+    known_files::written(tx, by, &came, None);
     Ok(())
 }
 
@@ -162,9 +147,9 @@ fn rename(
     let world = tx.world().clone();
     let quarantine = quarantine.filter(|_| !to.quarantined);
     ledger::inherit(tx, from, &to.name)?;
-    hand_edits::copy_values(tx, from, &to.name);
+    known_files::copy_values(tx, from, &to.name);
     if world.fleet.on(&from.cell).next().is_none() {
-        pins::follow(tx, &from.cell, Some(&to.name.cell));
+        pin_records::follow(tx, &from.cell, Some(&to.name.cell));
     }
     let joined = tx.world().ledger.joined(&to.name);
     for change in world.changes.values() {

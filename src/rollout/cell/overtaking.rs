@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::substrings::Bearing;
 use super::view::Lens;
 use super::{parts, substrings};
 use crate::document::{Edit, Relation};
@@ -14,14 +15,6 @@ pub enum Overtaken<'a> {
     Partly(&'a Entry),
     /// With the entries that make it pointless. There is at least one.
     Wholly(Vec<&'a Entry>),
-}
-
-/// How one younger write bears on one edit.
-#[derive(PartialEq, Eq)]
-pub enum Bearing {
-    Apart,
-    Collides,
-    Covers,
 }
 
 /// `parts` are some or all of the change's.

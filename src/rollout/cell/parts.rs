@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use super::reverted;
 use super::view::Lens;
 use crate::document::Edit;
 use crate::error::{Error, Result};
 use crate::fleet::{CellName, Target, TargetId, on_cell};
-use crate::rollout::expand::undo;
 use crate::state::{Action, Change, Field, FileWrite, Part, Update, VisitState, World};
 
 /// What the parts write, as it was typed.
@@ -121,8 +121,8 @@ fn has(lens: &Lens<'_>, change: &Change, ring: usize) -> bool {
         || lens.visit(change).is_some_and(|visit| match visit.state {
             VisitState::Passed | VisitState::Had => visit.writes.iter().all(traced),
             VisitState::Reverted => {
-                undo::reverted_by(world, change, cell, ring).is_some()
-                    || undo::is_reverted_on_an_ancestor(world, change, cell, ring)
+                reverted::reverted_by(world, change, cell, ring).is_some()
+                    || reverted::is_reverted_on_an_ancestor(world, change, cell, ring)
             }
             _ => true,
         })

@@ -2,7 +2,6 @@
 //!
 //! A `--replace-regex` is recorded as the `--replace` that it came to on that cell.
 
-use super::overtaking::Bearing;
 use super::view::Lens;
 use crate::document::{
     Document, Edit, Edits, Place, Relation, Source, Substitution, Typing, Write, occurrences,
@@ -152,4 +151,12 @@ pub fn is_taken(wrote: &FileWrite, edits: &Edits) -> bool {
     let now = text(wrote.write.after.as_ref()).unwrap_or_default();
     let mut olds = edits.list.iter().filter_map(|edit| Some(substitution(edit)?.as_text(&now)?.0));
     olds.any(|old| has(&old, &part.new) || has(&part.new, &old))
+}
+
+/// How one younger write bears on one edit.
+#[derive(PartialEq, Eq)]
+pub enum Bearing {
+    Apart,
+    Collides,
+    Covers,
 }

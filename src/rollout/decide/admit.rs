@@ -2,16 +2,16 @@
 
 use std::collections::BTreeMap;
 
+use super::{freezing, unban, unpin};
 use crate::error::{Error, Result};
 use crate::fleet::{CellName, layout, on_cell};
 use crate::request::quote;
 use crate::rollout::ENGINE;
 use crate::rollout::bookkeeping::ledger::close_visit;
-use crate::rollout::cell::hand_edits;
+use crate::rollout::bookkeeping::{end, known_files};
+use crate::rollout::edit::file_edit::write_files;
 use crate::rollout::edit::membership;
-use crate::rollout::plan::ending;
-use crate::rollout::record::start::write_files;
-use crate::rollout::stops::{bans, faults, freezes, pins};
+use crate::rollout::stops::{faults, pins};
 use crate::state::stored::Version;
 use crate::state::{
     Action, Baseline, ChangeId, EndState, Entry, EventKind, FileWrite, Freeze, Quarantine, Revert,
@@ -26,7 +26,7 @@ pub fn admit_or_cancel(tx: &mut Transaction, id: &ChangeId) -> Result<()> {
     let mut admitted = tx.clone();
     match admit(&mut admitted, id) {
         Ok(()) => *tx = admitted,
-        Err(error) => ending::end(tx, id, EndState::Cancelled, ENGINE, Some(error.to_string()))?,
+        Err(error) => end::end(tx, id, EndState::Cancelled, ENGINE, Some(error.to_string()))?,
     }
     Ok(())
 }
@@ -37,7 +37,7 @@ pub fn admit(tx: &mut Transaction, id: &ChangeId) -> Result<()> {
     let (by, since) =
         (intent.author.clone(), intent.created.map_or(age, |created| created.max(age)));
     if !intent.action.is_instant() {
-        hand_edits::watch(tx, id)?;
+        known_files::watch(tx, id)?;
     }
     match &intent.action {
         Action::Quarantine { cell, reason } => quarantine(tx, cell, &by, reason)?,
@@ -52,9 +52,9 @@ pub fn admit(tx: &mut Transaction, id: &ChangeId) -> Result<()> {
                 by,
                 reason: reason.clone(),
             };
-            freezes::freeze(tx, id, freeze)?;
+            freezing::freeze(tx, id, freeze)?;
         }
-        Action::Unfreeze { ring, apps } => freezes::unfreeze(tx, ring.as_ref(), apps)?,
+        Action::Unfreeze { ring, apps } => freezing::unfreeze(tx, ring.as_ref(), apps)?,
         Action::Pin { cell, apps, paths, until, reason } => {
             let (each, reason) = (pins::each(cell, apps, paths), reason.clone());
             tx.set_pin(id, Stop { format: Version, each, since, until: *until, by, reason });
@@ -63,8 +63,8 @@ pub fn admit(tx: &mut Transaction, id: &ChangeId) -> Result<()> {
             let (each, reason) = (values.clone(), reason.clone());
             tx.set_ban(id, Stop { format: Version, each, since, until: None, by, reason });
         }
-        Action::Unban { apps, path, value } => bans::lift(tx, apps, path, value)?,
-        Action::Unpin(unpin) => return pins::lift(tx, unpin),
+        Action::Unban { apps, path, value } => unban::lift(tx, apps, path, value)?,
+        Action::Unpin(unpin) => return unpin::lift(tx, unpin),
         Action::Revert(revert) => return pause_target(tx, id, revert, &by),
         Action::Restore { cell, .. } => return replace_restore(tx, id, cell, &by),
         Action::MoveCell { ring, .. } => {
@@ -77,7 +77,7 @@ pub fn admit(tx: &mut Transaction, id: &ChangeId) -> Result<()> {
         }
         _ => return Ok(()),
     }
-    ending::end(tx, id, EndState::Done, ENGINE, None)
+    end::end(tx, id, EndState::Done, ENGINE, None)
 }
 
 fn quarantine(tx: &mut Transaction, name: &CellName, by: &str, reason: &str) -> Result<()> {
@@ -93,7 +93,7 @@ fn quarantine(tx: &mut Transaction, name: &CellName, by: &str, reason: &str) -> 
     if faults::require_none(tx.world(), tx.now).is_ok() && tx.world().known_files.is_kept {
         // A hand edit from before the quarantine is no repair, and catching up must leave it too.
         let watched: Vec<_> = tx.world().known_values.keys().cloned().collect();
-        hand_edits::take_in(tx, &targets, &watched)?;
+        known_files::take_in(tx, &targets, &watched)?;
     }
     let world = tx.world().clone();
     let mut record = Quarantine {
@@ -219,7 +219,7 @@ fn replace_restore(tx: &mut Transaction, id: &ChangeId, cell: &CellName, by: &st
         for target in tx.world().change(&other)?.progress.visits.keys() {
             close_visit(tx, &other, target, VisitState::Superseded)?;
         }
-        ending::end(tx, &other, EndState::Superseded, by, Some(format!("by {id}")))?;
+        end::end(tx, &other, EndState::Superseded, by, Some(format!("by {id}")))?;
     }
     Ok(())
 }

@@ -7,12 +7,11 @@ use crate::config::AppName;
 use crate::config::pattern::inside_repository;
 use crate::document::{Contents, Edit, Edits, Path, Place, Rewrite, Typing};
 use crate::error::{Error, Result};
-use crate::fleet::files::{Files, folder_of, symlink};
 use crate::fleet::{CellName, FileRef, Target};
 use crate::request::quote;
-use crate::rollout::cell::parts;
+use crate::rollout::cell::folders::{in_folder, require_no_symlink};
 use crate::rollout::cell::view::Lens;
-use crate::rollout::expand::apps;
+use crate::rollout::cell::{folders, parts};
 use crate::state::{Field, Part, Update, World};
 use crate::words::names;
 
@@ -84,27 +83,6 @@ fn goes_with(one: &Part, other: &Part) -> bool {
         ..part.clone()
     };
     one.edits.rewrite().is_none() && other.edits.rewrite().is_none() && bare(one) == bare(other)
-}
-
-/// The names, for `--file`, of the files in the folder that `name` means for the cell.
-pub fn in_folder(lens: &Lens<'_>, name: &FileRef) -> Result<Vec<String>> {
-    let name = name.name().unwrap_or_default().trim_end_matches('/');
-    // Patterns own files, so it is a file in the folder that tells where the folder is.
-    let inside = lens.path(&FileRef::Named(format!("{name}/_")))?;
-    let folder = folder_of(&inside);
-    let mut paths = lens.world.fleet.files_under(lens.cell, folder)?;
-    paths.sort();
-    Ok(paths.iter().map(|path| format!("{name}{}", &path[folder.len()..])).collect())
-}
-
-fn require_no_symlink(lens: &Lens<'_>, name: &str) -> Result<()> {
-    let path = lens.path(&FileRef::Named(name.into()))?;
-    match lens.world.fleet.files.read(&path) {
-        Err(error) if error == symlink(&path) => Err(error
-            .without_hints()
-            .hint("name the other files one by one, and change the link in an ordinary MR")),
-        _ => Ok(()),
-    }
 }
 
 enum Source {
@@ -230,7 +208,7 @@ impl Source {
                 && own.ring >= first
                 && own.app() == app
                 && typed.part.takes_in(world.config.ring_name(own.ring), &own.name)
-                && apps::may_have(world, own, &within)
+                && folders::may_have(world, own, &within)
         });
         for target in targets {
             let lens = Lens::new(world, target);

@@ -2,15 +2,15 @@
 
 use jiff::Timestamp;
 
-use super::may_open;
-use super::steer::ways_out;
+use super::rights;
+use super::rights::may_open;
+use super::ways_out::ways_out;
 use crate::config::{Config, Tier};
 use crate::error::{Error, Result};
 use crate::request::{Actor, Promotion};
-use crate::rollout::cell::witness;
 use crate::rollout::cell::witness::Unwitnessed;
-use crate::rollout::expand;
-use crate::rollout::plan::{gates, jobs};
+use crate::rollout::cell::{visits, witness};
+use crate::rollout::expand::expand;
 use crate::rollout::task::{Expansion, Pace, Wave};
 use crate::state::{Change, EventKind, Update, World};
 
@@ -26,7 +26,7 @@ pub fn spell_out(world: &World, change: &Change, asked: &Promotion) -> Result<Pr
     let expansion = expand(change, world)?;
     let outermost = reach.keys().last().map(|ring| config.ring_name(*ring).to_string());
     let next = expansion.next_within(&reach);
-    let unfinished = !jobs::started(world, change).is_empty();
+    let unfinished = !visits::started(world, change).is_empty();
     let paused = change.progress.paused.is_some();
     if paused {
         let goes_on = unfinished && change.holds_back(change.progress.steps);
@@ -73,7 +73,7 @@ fn lacking_witness(
         return Ok(Vec::new());
     }
     let reach = change.reach(&world.config)?;
-    let open = jobs::open_visits(world, change).filter_map(|visit| Wave::of_visit(world, visit));
+    let open = visits::open_visits(world, change).filter_map(|visit| Wave::of_visit(world, visit));
     let next = expansion.next_within(&reach).into_iter().chain(open).min();
     witness::lacking(world, change, expansion, next)
 }
@@ -94,7 +94,7 @@ pub fn promote(
         }
     }
     for gate in &promotion.pass {
-        did.extend(gates::pass(config, change, gate, actor)?);
+        did.extend(rights::pass(config, change, gate, actor)?);
     }
     let reach = change.reach(config)?;
     let short = change.id.short().to_owned();
@@ -110,7 +110,7 @@ pub fn promote(
         did.push(format!("let past ring {ring}, tier {}, where no cell {why}", wave.tier));
         change.progress.waived.insert((ring.clone(), wave.tier));
     }
-    let unfinished = !jobs::started(world, change).is_empty();
+    let unfinished = !visits::started(world, change).is_empty();
     let progress = &mut change.progress;
     if let (Some(step), Some(pause)) = (promotion.step, &mut progress.paused)
         && step > pause.through_step

@@ -3,11 +3,11 @@
 use jiff::Timestamp;
 
 use super::promote::{promote, spell_out};
-use crate::error::{Error, Hint, Result};
-use crate::fleet::TargetId;
-use crate::request::{Actor, Steer, Via, quote};
-use crate::rollout::cell::repairs;
-use crate::rollout::plan::{ending, jobs};
+use super::ways_out::ways_out;
+use crate::error::{Error, Result};
+use crate::request::{Actor, Steer, Via};
+use crate::rollout::bookkeeping::{baselines, end};
+use crate::rollout::cell::visits;
 use crate::rollout::summary;
 use crate::state::{
     Change, ChangeId, EndState, EventKind, RevertInReview, Transaction, VisitState, World,
@@ -74,15 +74,15 @@ pub fn steer(
         }
     }
     if *steer == Steer::Cancel {
-        ending::end(&mut tx, id, EndState::Cancelled, &actor.name, reason)?;
+        end::end(&mut tx, id, EndState::Cancelled, &actor.name, reason)?;
     } else if moved {
         change.note(now, &actor.name, steer.verb(), reason);
     } else if matches!(via, Via::Comment(_)) {
         change.note(now, &actor.name, steer.verb(), Some("that changes nothing".into()));
     }
     if *steer == Steer::Retry {
-        for cell in jobs::started(tx.world(), &*tx.world().change(id)?) {
-            repairs::ride_along(&mut tx, id, &cell)?;
+        for cell in visits::started(tx.world(), &*tx.world().change(id)?) {
+            baselines::ride_along(&mut tx, id, &cell)?;
         }
     }
     Ok(tx)
@@ -157,33 +157,10 @@ fn refuse_while_pending(world: &World, change: &Change) -> Result<()> {
     Err(Error::refused(message).hints(ways_out(world, change, culprit)))
 }
 
-/// What a person can do about a change that has stopped on this cell. Each would be accepted.
-pub fn ways_out(world: &World, change: &Change, cell: &TargetId) -> Vec<Hint> {
-    let short = change.id.short();
-    if let Some(revert) = world.reverts_in_review.get(&change.id) {
-        return vec![Hint::command("its revert is in review", "show", revert.id.short())];
-    }
-    let go_on = match (change.progress.failures.is_empty(), change.progress.paused) {
-        (false, _) => Hint::command("once the cause is mended", "retry", short),
-        (true, Some(_)) => Hint::command("finish it there", "resume", short),
-        (true, None) => Hint::command("finish it there", "run", ""),
-    };
-    let take_back =
-        change.action().is_revertible().then(|| Hint::command("to take it back", "revert", short));
-    let set_aside = match world.quarantines.contains_key(&cell.cell) {
-        true => Hint::command("to give it up", "cancel", short),
-        false => {
-            let rest = format!("{} --reason TEXT", quote(&cell.cell));
-            Hint::command("to go on without the cell", "quarantine", rest)
-        }
-    };
-    [go_on].into_iter().chain(take_back).chain([set_aside]).collect()
-}
-
 fn retry(world: &World, change: &mut Change) -> String {
     let failed = change
         .visits_in(VisitState::Failed)
-        .filter(|(cell, visit)| jobs::is_live(world, cell, visit));
+        .filter(|(cell, visit)| visits::is_live(world, cell, visit));
     let failed: Vec<_> = failed.map(|(cell, _)| cell.clone()).collect();
     change.progress.retry(&failed);
     names(&failed)

@@ -3,80 +3,19 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::file_edit::FileEdit;
+use super::outcome::Performed;
+use super::replay::UndecidedRepair;
 use super::{membership, ring_choice};
-use crate::config::Config;
-use crate::document::{Document, Edited, Edits, Path, Place};
+use crate::document::{Document, Edited, Edits};
 use crate::error::{Error, Hint, Result};
-use crate::fleet::files::Bytes;
 use crate::fleet::{FileRef, Target};
 use crate::parallel::in_parallel;
-use crate::rollout::cell::repairs::UndecidedRepair;
 use crate::rollout::cell::view::Lens;
 use crate::rollout::cell::{hand_edits, kind, repairs};
 use crate::rollout::stops::bans;
 use crate::rollout::task::{Operation, Task};
-use crate::state::{Ban, Change, Entry, FileChange, FileWrite, Kind, Stages, World};
-
-#[derive(Clone, Debug)]
-pub struct FileEdit {
-    pub path: String,
-    pub before: Option<Bytes>,
-    pub after: Option<Bytes>,
-    /// The file that it is a copy of.
-    pub origin: Option<String>,
-    /// Set if its mode changes, or it is new.
-    pub executable: Option<bool>,
-    /// Its content is new, so validators must see it.
-    pub edited: bool,
-}
-
-impl FileEdit {
-    /// `None` is absent.
-    pub fn new(path: &str, before: Option<Bytes>, after: Option<Bytes>) -> Self {
-        Self { path: path.into(), before, after, origin: None, executable: None, edited: true }
-    }
-
-    pub fn edit(path: &str, before: Bytes, after: Bytes) -> Self {
-        Self::new(path, Some(before), Some(after))
-    }
-
-    pub fn change(&self) -> FileChange {
-        FileChange {
-            bytes: self.after.clone(),
-            origin: self.origin.clone(),
-            executable: self.executable,
-        }
-    }
-
-    /// Whether the file comes or goes, and with it perhaps an app on a cell.
-    pub fn comes_or_goes(&self) -> bool {
-        self.before.is_some() != self.after.is_some()
-    }
-}
-
-#[derive(Clone, Debug)]
-pub struct Performed {
-    pub task: Task,
-    /// The cell afterwards. `None` when it is gone.
-    pub cell: Option<Target>,
-    pub files: Vec<FileEdit>,
-    pub writes: Vec<FileWrite>,
-    /// The ledger entries that the writes replace.
-    pub displaced: Vec<Entry>,
-    /// Other paths that change through an anchor.
-    pub aliased: Vec<Path>,
-    /// Repairs that a replay went round.
-    pub kept: Vec<Place>,
-    pub kind: Kind,
-    pub stages: Stages,
-    /// In quarantine, by path: each edited file as it would now be without repairs.
-    pub unrepaired: BTreeMap<String, String>,
-    pub warnings: Vec<String>,
-    /// A banned value that it writes.
-    pub banned: Option<Ban>,
-    /// The config afterwards, if a move edits it.
-    pub config: Option<Arc<Config>>,
-}
+use crate::state::{Change, FileWrite, Kind, Stages, World};
 
 /// Performs the tasks side by side, each on the same world.
 pub fn perform_all(world: &World, change: &Change, tasks: &[Task]) -> Vec<Result<Performed>> {
@@ -178,28 +117,6 @@ fn apply(document: &Document, edits: &Edits) -> Result<Edited> {
 }
 
 impl Performed {
-    pub fn changes_files(&self) -> bool {
-        !self.files.is_empty()
-    }
-
-    /// Whether stages and checks follow. Moving a file is not worth a check, nor is a cell that is gone.
-    pub fn is_checked(&self) -> bool {
-        match self.task.operation {
-            Operation::Remove | Operation::Return => false,
-            Operation::Relocate { .. } => self.stages != Stages::None,
-            _ => !self.task.cell.is_stand_in && self.cell.is_some(),
-        }
-    }
-
-    /// Whether the model that its checks will get is known before the step is on main.
-    pub fn has_a_model_to_check(&self) -> bool {
-        match self.task.operation {
-            Operation::Relocate { .. } => false,
-            Operation::Create { .. } => self.task.cell.file.is_some(),
-            _ => self.cell.as_ref().is_some_and(|own| own.file == self.task.cell.file),
-        }
-    }
-
     fn create(&mut self, world: &World, from: &Target, edits: &Edits) -> Result<()> {
         let cell = self.task.cell.clone();
         membership::refuse_twin(world, &cell)?;

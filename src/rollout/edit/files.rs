@@ -3,16 +3,16 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::cell_edit::{FileEdit, Performed};
-use super::problems::OwnFault;
-use super::ring_choice;
+use super::file_edit::FileEdit;
+use super::outcome::{OwnFault, Performed};
+use super::replay::UndecidedRepair;
+use super::{replay, ring_choice};
 use crate::config::pattern::inside_repository;
 use crate::document::{Applied, Document, Extent, File, Path, Place, Rewrite, Write};
 use crate::error::{Error, Hint, Result};
 use crate::fleet::files::{Files, folder_of, is_under};
 use crate::fleet::owners::Owner;
 use crate::fleet::{FileRef, ModelFile, Target, layout, secrets};
-use crate::rollout::cell::repairs::UndecidedRepair;
 use crate::rollout::cell::view::Lens;
 use crate::rollout::cell::{kind, repairs, substrings};
 use crate::rollout::task::{Replay, Undo};
@@ -77,11 +77,11 @@ impl Performed {
         replay: Option<&Replay>,
     ) -> Result<File> {
         let file = &part.file;
-        let adapted = replay.map(|replay| repairs::adapt(lens, part, &replay.options, old));
+        let adapted = replay.map(|replay| replay::adapt(lens, part, &replay.options, old));
         let edits = adapted.as_ref().unwrap_or(&part.edits);
         let may_replace =
             |place: &Place| may_replace(lens, change, &Field::new(file, place.clone()));
-        let settled = || repairs::settle_conflict(&replay?.options, file, edits, old);
+        let settled = || replay::settle_conflict(&replay?.options, file, edits, old);
         let applied = match edits.list.is_empty() && part.edits.rewrite().is_some() {
             true => return Ok(self.keep_whole(lens, file, old)),
             false => old.apply(edits, &may_replace),
@@ -132,7 +132,7 @@ impl Performed {
         self.writes.extend(writes.iter().cloned().map(record));
         if let Some(replay) = replay {
             let mended =
-                repairs::protect(lens, change, file, &replay.options, [old, &new], &writes)?;
+                replay::protect(lens, change, file, &replay.options, [old, &new], &writes)?;
             self.kept.extend(mended.kept);
             new = mended.file;
         }

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::cell_edit::FileEdit;
-use super::problems::OwnFault;
+use super::file_edit::FileEdit;
+use super::outcome::OwnFault;
 use super::ring_choice;
 use crate::config::pattern::{Match, Search};
 use crate::document::{Document, Edit, Edits};

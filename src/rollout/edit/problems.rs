@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::cell_edit::Performed;
+use super::outcome::{OwnFault, Performed};
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::fleet::{Target, TargetId};
@@ -11,11 +11,6 @@ use crate::words::{count, names};
 
 #[derive(Clone, Debug, Default)]
 pub struct Problems(BTreeMap<(usize, String), (Error, Vec<TargetId>)>);
-
-/// The source of an error whose message names its target already, so that folding need not.
-#[derive(Debug, thiserror::Error)]
-#[error("the message names its target")]
-pub struct OwnFault;
 
 impl Problems {
     pub fn add(&mut self, cell: &Target, error: Error) {

@@ -2,8 +2,8 @@
 
 use toml_edit::{Array, DocumentMut, Item};
 
-use super::cell_edit::FileEdit;
-use super::problems::OwnFault;
+use super::file_edit::FileEdit;
+use super::outcome::OwnFault;
 use crate::config::Config;
 use crate::config::ring::Ring;
 use crate::document::{Document, Edit, Edits, Typing};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::cell_edit::Performed;
+use super::outcome::Performed;
 use crate::document::Place;
 use crate::error::{Error, Result};
 use crate::fleet::{Duplicate, Fleet, Target, on_cell};

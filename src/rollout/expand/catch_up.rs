@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::left_out::selects;
-use super::{expand, undo};
+use super::{expand, passed, undo};
 use crate::document::{Edits, Path, Place};
 use crate::error::{Error, Result};
 use crate::fleet::{CellName, FileRef, Target};
@@ -13,13 +13,12 @@ use crate::parallel::in_parallel;
 use crate::rollout::cell::overtaking::{Overtaken, overtaken};
 use crate::rollout::cell::parts::{fields_of, fields_rewritten};
 use crate::rollout::cell::view::Lens;
-use crate::rollout::cell::{hand_edits, kind, parts, repairs, witness};
-use crate::rollout::plan::ending;
+use crate::rollout::cell::{hand_edits, kind, parts, repairs, reverted, witness};
+use crate::rollout::edit::banned;
 use crate::rollout::stops::{bans, pins};
 use crate::rollout::task::{Expansion, Operation, Replay, Task, Undo, Wave};
 use crate::state::{
-    Ban, CatchUp, Change, ChangeId, Field, FileWrite, Part, Stages, Transaction, Unpin, VisitState,
-    World,
+    Ban, CatchUp, Change, ChangeId, Field, FileWrite, Part, Stages, Unpin, VisitState, World,
 };
 
 /// How many cells that passed a change are compared with one that has no record of it.
@@ -58,16 +57,6 @@ pub fn unpin(world: &World, change: &Change, unpin: &Unpin) -> Result<Expansion>
     })?))
 }
 
-/// The cell has caught up. What it has missed is forgotten, unless a pin still keeps some of it away.
-pub fn close(tx: &mut Transaction, cell: &Target) -> Result<()> {
-    let missed = tx.world().ledger.missed(&cell.name).to_vec();
-    note_overtakers(tx, cell, cell.ring, &missed)?;
-    if !missed.is_empty() && !pins::is_pinned(tx.world(), &cell.name) {
-        tx.ledger_mut().account(&cell.name).missed.clear();
-    }
-    Ok(())
-}
-
 /// Of what each target would do next, the replay of the oldest change. Anything else comes first.
 fn earliest(
     world: &World,
@@ -97,7 +86,7 @@ fn next(
         && (repairs::unstaged(&lens).is_some() || hand_edits::is_unreconciled(world, cell));
     // An undo that would bring back a banned value goes last, as a replay may make it needless.
     let is_allowed = |undo: &Undo| {
-        bans::against(&lens, change, Operation::Undo(Arc::new(undo.clone()))).is_none()
+        banned::against(&lens, change, Operation::Undo(Arc::new(undo.clone()))).is_none()
     };
     let (mut undos, banned): (Vec<_>, Vec<_>) =
         undos(&lens, cell.ring)?.into_iter().partition(is_allowed);
@@ -203,35 +192,6 @@ pub fn first_owed(lens: &Lens<'_>, ended: &[ChangeId]) -> Result<Option<Replay>>
     }))
 }
 
-/// Notes which of these ended changes the cell has not had, because a younger write stood in the
-/// way. Should that be reverted, the cell is owed them after all.
-pub fn note_overtakers(
-    tx: &mut Transaction,
-    cell: &Target,
-    ring: usize,
-    ended: &[ChangeId],
-) -> Result<()> {
-    let world = tx.world().clone();
-    let lens = Lens::new(&world, cell);
-    for id in ended {
-        let change = world.change(id)?;
-        let Some(update) = change.action().update().filter(|_| lens.visit(&change).is_none())
-        else {
-            continue;
-        };
-        let Overtaken::Wholly(by) = overtaken(&lens, &change, &parts::own(&lens, update, ring))
-        else {
-            continue;
-        };
-        for younger in by.into_iter().map(|entry| &entry.change) {
-            if world.find(younger)?.is_some_and(|own| !own.progress.overtook.contains(id)) {
-                tx.change_mut(younger)?.progress.overtook.insert(id.clone());
-            }
-        }
-    }
-    Ok(())
-}
-
 /// How many changes a quarantined cell is behind its ring, reverts included.
 pub fn how_far_behind(world: &World, cell: &CellName) -> Result<usize> {
     let mut changes = BTreeSet::new();
@@ -253,7 +213,7 @@ fn undos(lens: &Lens<'_>, ring: usize) -> Result<Vec<Undo>> {
     let mut undos = Vec::new();
     for (_, id) in writers {
         if let Some(target) = lens.world.find(id)?
-            && let Some(revert) = undo::reverted_by(lens.world, &target, lens.cell, ring)
+            && let Some(revert) = reverted::reverted_by(lens.world, &target, lens.cell, ring)
         {
             undos.extend(
                 undo::on(lens, &target, revert)?.filter(|undo| !pins::hold_back(lens, undo)),
@@ -281,8 +241,8 @@ fn replays(
         // A shared file is as its ring has it, whoever reads it.
         let mut parts = parts::owed(lens, &change, update, ring);
         if parts.is_empty()
-            || undo::reverted_by(world, &change, cell, ring).is_some()
-            || undo::is_reverted_on_an_ancestor(world, &change, cell, ring)
+            || reverted::reverted_by(world, &change, cell, ring).is_some()
+            || reverted::is_reverted_on_an_ancestor(world, &change, cell, ring)
         {
             continue;
         }
@@ -308,7 +268,7 @@ fn replays(
         let passed = match &change.progress.ended {
             Some(ended) => ended.passed.clone(),
             None => expand(&change, world)
-                .and_then(|e| ending::passed(world, &change, &e, None))
+                .and_then(|e| passed::passed(world, &change, &e, None))
                 .unwrap_or_default(),
         };
         let tier = Wave::of(world, cell).tier;

@@ -4,8 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::fleet::{CellName, TargetId};
 use crate::rollout::cell::view::Lens;
-use crate::rollout::cell::{hand_edits, witness};
-use crate::rollout::plan::{holdups, jobs};
+use crate::rollout::cell::{hand_edits, visits, witness};
 use crate::rollout::task::{Expansion, Pace, Skip, Wave};
 use crate::state::{Change, Stored, Visit, VisitState, World};
 use crate::words::{count, names};
@@ -46,12 +45,12 @@ pub fn tally(world: &World, change: &Change, expansion: &Expansion) -> Vec<(usiz
             VisitState::Passed if is_rolled_back() => due.push(&cell.cell),
             VisitState::Had if is_unproven(world, cell, visit) => {}
             VisitState::Had
-                if found.is_some() && holdups::proving(world, change, cell).is_some() =>
+                if found.is_some() && visits::proving(world, change, cell).is_some() =>
             {
                 due.push(&cell.cell)
             }
             VisitState::Passed | VisitState::Had => applied.push(&cell.cell),
-            VisitState::Started | VisitState::Failed if jobs::is_live(world, cell, visit) => {
+            VisitState::Started | VisitState::Failed if visits::is_live(world, cell, visit) => {
                 due.push(&cell.cell)
             }
             VisitState::Reverted => due.push(&cell.cell),

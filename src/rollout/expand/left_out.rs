@@ -8,9 +8,10 @@ use crate::fleet::{FileRef, Target};
 use crate::rollout::cell::hand_edits;
 use crate::rollout::cell::overtaking::{Overtaken, collision, has_passed, overtaken};
 use crate::rollout::cell::view::Lens;
+use crate::rollout::cell::visits::is_out_of_reach;
 use crate::rollout::stops::pins;
-use crate::rollout::task::{Operation, Skip};
-use crate::state::{Action, Change, Kind, Part, Update};
+use crate::rollout::task::{Operation, Reader, Skip, Wave};
+use crate::state::{Change, Kind, Part, Update};
 
 /// Why the update passes the target by, or else what it does there. `parts` are for its own files.
 pub fn or_edit(
@@ -30,11 +31,6 @@ pub fn or_edit(
             other => other.unwrap_or(Ok(Operation::Edit { kind, parts })),
         },
     }
-}
-
-/// Only a change that names a quarantined cell reaches it.
-pub fn is_out_of_reach(target: &Target, action: &Action) -> bool {
-    target.quarantined && !action.names(&target.name.cell)
 }
 
 /// What happens in place of these edits, if something younger has written there.
@@ -125,4 +121,12 @@ fn meets_conditions(lens: &Lens<'_>, update: &Update, edited: Option<&Place>) ->
         }
     }
     Ok(true)
+}
+
+/// What an update does about one target.
+pub struct Verdict {
+    pub target: Arc<Target>,
+    pub wave: Wave,
+    pub operation: Result<Operation, Skip>,
+    pub reader: Option<Reader>,
 }

@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::Verdict;
-use super::left_out::{chosen, is_absent, is_out_of_reach, objection, selects};
+use super::left_out::{Verdict, chosen, is_absent, objection, selects};
 use crate::config::Tier;
 use crate::error::{CommandLine, Error, Hint, Result};
 use crate::fleet::files::Files;
@@ -13,13 +12,12 @@ use crate::fleet::{CellName, Target, TargetId};
 use crate::request::quote;
 use crate::rollout::cell::overtaking::{Overtaken, overtaken};
 use crate::rollout::cell::view::Lens;
+use crate::rollout::cell::visits::is_out_of_reach;
 use crate::rollout::cell::{hand_edits, parts};
-use crate::rollout::edit::problems::OwnFault;
-use crate::rollout::plan::observed::Observed;
-use crate::rollout::plan::waiting::Waiting;
+use crate::rollout::edit::outcome::OwnFault;
 use crate::rollout::stops::pins;
 use crate::rollout::task::{Operation, Reader, Skip, Task, Wave};
-use crate::state::{Change, Kind, Part, Update, VisitState, World};
+use crate::state::{Change, Kind, Part, Update, World};
 use crate::words::names;
 
 /// A shared file, and the update's parts for it.
@@ -292,38 +290,4 @@ impl Group<'_> {
 pub fn unwilling<'a>(tasks: impl Iterator<Item = &'a Task>) -> BTreeMap<CellName, Reader> {
     let each = tasks.filter_map(|task| Some((task.cell.name.cell.clone(), task.reader?)));
     each.filter(|(_, reader)| *reader != Reader::Willing).collect()
-}
-
-/// Why the file cannot be written yet.
-pub fn gate(world: &World, change: &Change, tasks: &[Task], seen: &Observed) -> Option<Waiting> {
-    let readers = unwilling(tasks.iter());
-    if !readers.is_empty() {
-        return Some(Waiting::Readers(readers));
-    }
-    // The ring's turn says nothing of what goes on in quarantine.
-    let mut aside = tasks.iter().filter(|task| task.reader.is_some() && task.cell.quarantined);
-    aside.find_map(|task| {
-        let is_there = |other: &&Arc<Change>| {
-            let visit = other.visit(&task.cell.name).filter(|visit| visit.in_quarantine);
-            other.id != change.id && visit.is_some_and(|visit| visit.state == VisitState::Started)
-        };
-        // A job from before the quarantine may still run.
-        let running = seen.running().find(|job| job.cell == task.cell.name).map(|job| &job.turn);
-        let running = running.or(world.ledger.attempt(&task.cell.name).map(|own| &own.turn));
-        let with = world.changes.values().find(is_there).map(|other| &other.id);
-        let with =
-            with.or(running.filter(|_| !seen.assume_success).map(|turn| &turn.change))?.clone();
-        Some(Waiting::CellBusy { cell: task.cell.name.cell.clone(), with })
-    })
-}
-
-/// A cell that catches up leaves a shared file to the revert, which takes it back for all readers.
-pub fn left_to_its_revert(world: &World, change: &Change, task: &Task) -> Option<Waiting> {
-    let Operation::Undo(undo) = &task.operation else { return None };
-    let lens = Lens::new(world, &task.cell);
-    let waits = undo.revert != change.id
-        && world.changes.contains_key(&undo.revert)
-        && undo.writes.iter().any(|wrote| lens.is_shared(&wrote.file));
-    waits
-        .then(|| Waiting::CellBusy { cell: task.cell.name.cell.clone(), with: undo.revert.clone() })
 }

@@ -1,131 +1,21 @@
 //! What a revert can take back on each cell.
 
-use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::collections::BTreeMap;
 
-use super::left_out::is_out_of_reach;
-use super::{catch_up, shared};
 use crate::document::Extent;
 use crate::error::Result;
-use crate::fleet::owners::Owner;
-use crate::fleet::{FileRef, Target};
-use crate::parallel::in_parallel;
+use crate::fleet::Target;
+use crate::rollout::cell::reverted::reverted_by;
+use crate::rollout::cell::substrings;
 use crate::rollout::cell::view::Lens;
-use crate::rollout::cell::{substrings, witness};
-use crate::rollout::stops::pins;
-use crate::rollout::task::{Expansion, Operation, Reader, Skip, Skipped, Task, Undo, Wave};
-use crate::state::{
-    Ancestor, Change, ChangeId, EndState, Entry, FileWrite, Revert, Visit, VisitState, World,
-};
+use crate::rollout::task::Undo;
+use crate::state::{Ancestor, Change, ChangeId, Entry, FileWrite, Visit, VisitState, World};
 
 /// Files that were edited by hand could make the ledger go in a circle.
 const DEEPEST: usize = 100;
 
-pub fn expand(world: &World, change: &Change, revert: &Revert) -> Result<Expansion> {
-    let target = world.change(&revert.of)?;
-    let concerns = |cell: &&Arc<Target>| {
-        revert.takes_in(world.config.ring_name(cell.ring), &cell.name.cell)
-            && change.visit(&cell.name).is_none()
-            && visit(world, &target, cell).is_some()
-    };
-    // The apps that it has taken off cells.
-    let gone = target.progress.visits.iter().filter(|(name, _)| world.fleet.get(name).is_none());
-    let gone: Vec<_> =
-        gone.filter_map(|(name, visit)| witness::visited(world, name, visit)).collect();
-    // A shared file goes back with the readers that it has today, whoever read it at the time.
-    let (mut keepers, mut shared) = (BTreeSet::new(), BTreeMap::new());
-    for path in &target.progress.shared {
-        let Ok(Owner::Shared(readers)) = world.fleet.owner(path) else { continue };
-        let keeper = world.fleet.stand_in(&readers);
-        let Some(keeper) = keeper.filter(|own| concerns(&own) && keepers.insert(own.name.clone()))
-        else {
-            continue;
-        };
-        let Some(undo) = on(&Lens::new(world, &keeper), &target, &change.id)? else { continue };
-        let present = shared::readers_of(world, &readers, &gone);
-        let is_alone = present.iter().all(|own| is_out_of_reach(own, change.action()));
-        for reader in present.into_iter().chain(is_alone.then_some(keeper)) {
-            shared.entry(reader.name.clone()).or_insert((reader, Vec::new())).1.push(undo.clone());
-        }
-    }
-    let others = world.fleet.targets().chain(&gone).filter(|own| !shared.contains_key(&own.name));
-    let mut cells: Vec<_> =
-        others.filter(concerns).chain(shared.values().map(|own| &own.0)).collect();
-    cells.sort_by_key(|cell| (cell.is_stand_in, &cell.name));
-    let verdicts = in_parallel(&cells, |cell| {
-        let lens = Lens::new(world, cell);
-        let own =
-            concerns(cell).then(|| on(&lens, &target, &change.id)).transpose().map(Option::flatten);
-        let undo = match shared.get(&cell.name) {
-            Some((_, of_files)) => own.map(|own| with_shared(&lens, own, of_files)),
-            None => own,
-        };
-        let is_pinned = matches!(&undo, Ok(Some(undo)) if pins::hold_back(&lens, undo));
-        let reader = shared.get(&cell.name).map(|_| {
-            match change.progress.included.contains(&cell.name.cell) {
-                false if is_pinned => Reader::Pinned,
-                _ => Reader::Willing,
-            }
-        });
-        let operation = match undo.map(|undo| undo.map(Arc::new)) {
-            // A shared file cannot pass a reader by, so a pin holds it even in quarantine.
-            Ok(Some(undo)) if reader == Some(Reader::Pinned) => Ok(Operation::Undo(undo)),
-            _ if is_out_of_reach(cell, change.action()) => Err(Skip::Quarantined),
-            _ if is_pinned && reader.is_none() => Err(Skip::Pinned),
-            Ok(Some(undo)) => Ok(Operation::Undo(undo)),
-            Ok(None) => Err(Skip::Rewritten),
-            Err(error) => Ok(Operation::refuse(error)),
-        };
-        (Wave::of(world, cell), operation, reader)
-    });
-    let mut expansion = Expansion::default();
-    for (cell, (wave, operation, reader)) in cells.into_iter().zip(verdicts) {
-        match operation {
-            Ok(operation) => {
-                expansion.tasks.push(Task { cell: cell.clone(), wave, operation, reader })
-            }
-            Err(why) => expansion.skipped.push(Skipped { cell: cell.name.clone(), wave, why }),
-        }
-    }
-    expansion.tasks.sort_by_key(|task| Reverse(task.wave));
-    if !change.progress.backlog.is_empty() {
-        let undone =
-            change.visits_in(VisitState::Passed).filter_map(|(name, _)| world.fleet.get(name));
-        for cell in undone.filter(|cell| !cell.quarantined) {
-            let replay = catch_up::first_owed(&Lens::new(world, cell), &change.progress.backlog)?;
-            expansion.tasks.extend(
-                replay.map(|replay| Task::new(world, cell, Operation::Replay(Arc::new(replay)))),
-            );
-        }
-    }
-    Ok(expansion)
-}
-
-/// What a reader takes back: the shared files as their stand-ins have them, and its own.
-fn with_shared(lens: &Lens<'_>, own: Option<Undo>, shared: &[Undo]) -> Option<Undo> {
-    let own =
-        own.map(|own| own.only(|file| !lens.is_shared(file))).filter(|own| !own.writes.is_empty());
-    shared.iter().cloned().chain(own).reduce(|mut all, one| {
-        all.writes.extend(one.writes);
-        all.entries.extend(one.entries);
-        all.earlier.extend(one.earlier);
-        all.left.extend(one.left);
-        all
-    })
-}
-
-impl Undo {
-    /// The same for some of its files.
-    pub fn only(mut self, is_wanted: impl Fn(&FileRef) -> bool) -> Self {
-        self.writes.retain(|wrote| is_wanted(&wrote.file));
-        self.entries.retain(|entry| is_wanted(&entry.wrote.file));
-        self
-    }
-}
-
 /// What the target did to this cell, or to the one that this was copied from.
-fn visit<'a>(world: &World, target: &'a Change, cell: &Target) -> Option<&'a Visit> {
+pub fn visit<'a>(world: &World, target: &'a Change, cell: &Target) -> Option<&'a Visit> {
     let writes_there =
         world.ledger.entries(&cell.name).iter().any(|entry| entry.change == target.id);
     let own = target.visit_to(&cell.name, world.ledger.joined(&cell.name));
@@ -239,35 +129,5 @@ fn beneath(lens: &Lens<'_>, undo: &Undo, wrote: &FileWrite) -> Result<Option<Fil
         Some(wrote.clone())
     } else {
         substrings::made_last(&document, wrote)
-    })
-}
-
-/// The revert that takes this change back on a cell of this ring, if there is one.
-pub fn reverted_by<'a>(
-    world: &World,
-    change: &'a Change,
-    cell: &Target,
-    ring: usize,
-) -> Option<&'a ChangeId> {
-    let whole = change.end_state() == Some(EndState::Reverted);
-    let mut reverts = change.progress.reverts.iter();
-    let found = reverts.find(|(_, revert)| {
-        whole || revert.takes_in(world.config.ring_name(ring), &cell.name.cell)
-    });
-    found.map(|(id, _)| id)
-}
-
-/// Whether a revert named a cell that this one was copied or renamed from.
-pub fn is_reverted_on_an_ancestor(
-    world: &World,
-    change: &Change,
-    cell: &Target,
-    ring: usize,
-) -> bool {
-    let mut formerly =
-        world.ledger.accounts.get(&cell.name).into_iter().flat_map(|own| &own.formerly);
-    formerly.any(|ancestor| {
-        let (name, ring) = (ancestor.identity().0, world.config.ring_name(ring));
-        change.progress.reverts.values().any(|revert| revert.takes_in(ring, &name.cell))
     })
 }

@@ -6,25 +6,27 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use super::act::{Act, Plan};
 use super::event::Event;
-use super::gates::{Gate, Prospect};
+use super::gates::Gate;
 use super::health::Watch;
 use super::next_move::Stance;
 use super::observed::Observed;
+use super::prospect::Prospect;
 use super::waiting::Waiting;
-use super::{Act, Plan, gates, jobs};
+use super::{gates, jobs};
 use crate::config::AppName;
 use crate::error::Result;
 use crate::fleet::TargetId;
 use crate::rollout::cell::parts::{fields_of, fields_rewritten};
 use crate::rollout::cell::view::Lens;
-use crate::rollout::edit::cell_edit::{Performed, perform_all};
+use crate::rollout::edit::cell_edit::perform_all;
+use crate::rollout::edit::outcome::Performed;
 use crate::rollout::edit::problems::Problems;
 use crate::rollout::edit::whole_step::judge_step;
 use crate::rollout::expand::apps;
 use crate::rollout::expand::apps::Apps;
 use crate::rollout::policy::{Policy, Precedence};
-use crate::rollout::stops::bans;
 use crate::rollout::task::{Lane, Operation, Task};
 use crate::state::{Change, ChangeId, Kind, Priority, World};
 
@@ -229,7 +231,7 @@ impl<'a> Contest<'a> {
     ) -> ControlFlow<()> {
         let id = change.id.clone();
         let work = self.work(change, tasks).map_err(Waiting::Blocked);
-        let work = match work.and_then(|work| bans::in_work(&work).map_or(Ok(work), Err)) {
+        let work = match work.and_then(|work| in_work(&work).map_or(Ok(work), Err)) {
             Ok(work) => work,
             Err(waiting) => {
                 // It claims nothing while a ban holds it, which may be for good.
@@ -331,4 +333,10 @@ fn skip_superseded(world: &World, lane: &Lane, apps: &Apps, contenders: &mut [Co
     if let Some((position, _)) = newest.max_by_key(|(_, other)| other.change.age()) {
         contenders[..=position].rotate_right(1);
     }
+}
+
+pub fn in_work(work: &[Performed]) -> Option<Waiting> {
+    work.iter().find_map(|done| {
+        Some(Waiting::Banned { cell: done.task.cell.name.clone(), ban: done.banned.clone()? })
+    })
 }

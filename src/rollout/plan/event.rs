@@ -2,12 +2,13 @@
 
 use std::sync::LazyLock;
 
-use super::jobs::Job;
+use jiff::Timestamp;
+
+use super::job::Job;
 use crate::fleet::TargetId;
 use crate::request::Actor;
-use crate::rollout::edit::cell_edit::Performed;
-use crate::rollout::record::merge;
-use crate::state::{Awaited, ChangeId, EndState, Failure, Sickness};
+use crate::rollout::edit::outcome::Performed;
+use crate::state::{Awaited, ChangeId, EndState, Failure, Review, Sickness};
 
 #[derive(Clone, Debug)]
 pub enum Event {
@@ -76,7 +77,7 @@ pub enum Event {
     /// The world must be main after the merge.
     Merged {
         change: ChangeId,
-        merged: merge::Merged,
+        merged: Merged,
     },
     /// With a forge, an intent is on main that no MR has brought there.
     Unreviewed {
@@ -120,4 +121,16 @@ impl Event {
             | Self::Declined { change, .. } => change,
         }
     }
+}
+
+/// What the forge says about a merged MR.
+#[derive(Clone, Debug)]
+pub struct Merged {
+    pub review: Review,
+    /// When it was opened, by the forge's clock.
+    pub opened: Timestamp,
+    pub author: String,
+    pub approvers: Vec<String>,
+    /// Why the change must wait for a person, such as a merge that nobody had approved.
+    pub doubt: Option<String>,
 }

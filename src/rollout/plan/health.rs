@@ -1,41 +1,18 @@
 //! Checks on the cells that a change has passed: during waits and soak, and before each step.
 
-use std::sync::Arc;
-
 use jiff::Timestamp;
 
 use super::event::Event;
-use super::gates::Prospect;
 use super::observed::Observed;
+use super::probe::{FRESH, Probe};
 use super::waiting::Waiting;
 use crate::config::check::When;
 use crate::config::duration::Duration;
 use crate::fleet::{Target, TargetId};
-use crate::state::{Change, ChangeId, Sickness, VisitState, World};
+use crate::state::{Change, Sickness, VisitState, World};
 
 /// In a larger ring, each probe looks at this many cells, and the next probe at others.
 const SAMPLE: usize = 20;
-/// How long a good result may stand for "just before the next step".
-pub const FRESH: Duration = Duration::from_secs(60);
-
-/// Run every check on these cells.
-#[derive(Clone, Debug)]
-pub struct Probe {
-    pub change: ChangeId,
-    pub cells: Vec<TargetId>,
-    /// Differs once something has happened that would make the answer count no more.
-    pub moment: u64,
-    /// Set if it is the gates that are asked, about this step.
-    pub before: Option<Arc<Prospect>>,
-    /// The same question has been answered before, and is only asked again for the time passed.
-    pub repeat: bool,
-}
-
-impl Probe {
-    pub fn when(&self) -> When {
-        if self.before.is_some() { When::Before } else { When::After }
-    }
-}
 
 pub enum Watch {
     Healthy,

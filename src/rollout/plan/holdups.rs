@@ -5,16 +5,16 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::ending;
 use super::waiting::Waiting;
 use crate::error::{CommandLine, Error, Hint, Result};
-use crate::fleet::{Target, TargetId};
+use crate::fleet::Target;
 use crate::rollout::cell::overtaking::{Overtaken, overtaken};
 use crate::rollout::cell::parts::{fields_of, fields_rewritten};
 use crate::rollout::cell::view::Lens;
-use crate::rollout::cell::{kind, parts, substrings};
+use crate::rollout::cell::visits::proving;
+use crate::rollout::cell::{kind, parts, reverted, substrings};
 use crate::rollout::expand::apps::Apps;
-use crate::rollout::expand::{expand, undo};
+use crate::rollout::expand::{expand, passed};
 use crate::rollout::task::{Expansion, Lane, Operation, Skip, Task, Wave};
 use crate::state::{
     Action, Change, EndState, Entry, Field, FileWrite, Kind, Part, Pending, VisitState, World,
@@ -53,7 +53,10 @@ pub fn order(
         return Ok(waiting.filter(|_| ended.is_none()));
     };
     let ring = world.config.ring_name(next.ring);
-    if tasks.iter().any(|task| undo::reverted_by(world, &other, &task.cell, next.ring).is_some()) {
+    if tasks
+        .iter()
+        .any(|task| reverted::reverted_by(world, &other, &task.cell, next.ring).is_some())
+    {
         return if world.reverting(&other).is_some() {
             Ok(waiting)
         } else {
@@ -64,7 +67,7 @@ pub fn order(
         Some(ended) => ended.passed.clone(),
         None if !other.progress.failures.is_empty() => return Ok(waiting),
         None => expand(&other, world)
-            .and_then(|all| ending::passed(world, &other, &all, None))
+            .and_then(|all| passed::passed(world, &other, &all, None))
             .unwrap_or_default(),
     };
     let is_superseded = |task: &&Task| {
@@ -122,26 +125,6 @@ pub fn timer(world: &World, change: &Change, ring: usize) -> Option<Waiting> {
         }
     });
     timers.max_by_key(Waiting::until)
-}
-
-/// The other change that has given the cell this one's edit, and has yet to pass there: a move
-/// that replays it, the adding of the cell, or a revert that has uncovered it.
-pub fn proving<'a>(world: &'a World, change: &Change, name: &TargetId) -> Option<&'a Change> {
-    let pending = world.ledger.pending(name)?;
-    let has_brought_it = |other: &&Change| {
-        other.visit(name).is_some_and(|visit| {
-            visit.state.is_open()
-                && visit.answers_for(&other.id, pending)
-                && match other.action() {
-                    Action::AddCell { .. } => true,
-                    Action::Revert(_) => change.visit(name).is_some_and(|own| {
-                        own.writes.iter().any(|wrote| pending.fields.contains(&wrote.field()))
-                    }),
-                    _ => visit.of.as_ref() == Some(&change.id),
-                }
-        })
-    };
-    world.changes.values().map(|other| &**other).find(has_brought_it)
 }
 
 /// A cell in this ring or an inner one that is being proven by another change. The other runs its

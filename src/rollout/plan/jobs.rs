@@ -4,98 +4,21 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use super::Act;
+use super::act::Act;
 use super::event::Event;
+use super::job::{Job, Work, turn, works};
 use super::observed::{Observed, Run};
 use super::waiting::Waiting;
-use crate::config::check::When;
+use crate::config::Config;
 use crate::config::duration::Duration;
 use crate::config::stage::Runner;
-use crate::config::{AppName, Config};
-use crate::digest::digest;
 use crate::fleet::{CellName, TargetId};
+use crate::rollout::cell::visits::is_live;
 use crate::rollout::task::Lane;
-use crate::state::{Attempt, Change, Failure, Kind, Stages, Turn, Visit, VisitState, World};
+use crate::state::{Change, Failure, Stages, VisitState, World};
 
 /// How long a passed cell may go unrecorded, so that one commit can record many.
 pub const BATCH: Duration = Duration::from_secs(30);
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Job {
-    pub cell: TargetId,
-    pub turn: Turn,
-    pub work: Work,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Work {
-    Stage(String),
-    Checks,
-}
-
-impl Job {
-    /// The same after a crash, and new on `retry`.
-    pub fn attempt_key(&self) -> String {
-        let Turn { change, step, retries, .. } = &self.turn;
-        let stage = if let Work::Stage(name) = &self.work { name.as_str() } else { "" };
-        digest(&format!("{change}\0{step}\0{retries}\0{}\0{stage}", self.cell))[..24].to_owned()
-    }
-
-    fn of(cell: &TargetId, attempt: &Attempt) -> Self {
-        Self {
-            cell: cell.clone(),
-            turn: attempt.turn.clone(),
-            work: Work::Stage(attempt.stage.clone()),
-        }
-    }
-}
-
-pub fn turn(change: &Change, visit: &Visit) -> Turn {
-    let of = visit.of.clone().unwrap_or(change.id.clone());
-    Turn {
-        change: change.id.clone(),
-        step: visit.step,
-        retries: visit.retries,
-        of,
-        kind: visit.kind,
-    }
-}
-
-/// All that a visit must pass, in order.
-pub fn works(
-    config: &Config,
-    app: &AppName,
-    Visit { stages, kind, ring, .. }: &Visit,
-) -> Vec<Work> {
-    let chosen = config.stages_of(app).filter(|stage| match stages {
-        Stages::ForKind => stage.deployments || *kind == Kind::Config,
-        Stages::All => true,
-        Stages::Only(name) => stage.name == *name,
-        Stages::None => false,
-    });
-    let checks = config
-        .checks_of(app, config.ring(ring).unwrap_or_default(), When::After)
-        .next()
-        .map(|_| Work::Checks);
-    chosen.map(|stage| Work::Stage(stage.name.clone())).chain(checks).collect()
-}
-
-/// Whether the visit can still go on: its cell exists, and quarantine has not taken it away.
-pub fn is_live(world: &World, cell: &TargetId, visit: &Visit) -> bool {
-    world.fleet.get(cell).is_some_and(|cell| !cell.quarantined || visit.in_quarantine)
-}
-
-/// The visits that have neither passed nor been set aside.
-pub fn open_visits<'a>(world: &'a World, change: &'a Change) -> impl Iterator<Item = &'a Visit> {
-    let visits = change.progress.visits.iter().filter(|(_, visit)| visit.state.is_open());
-    visits.filter(|(cell, visit)| is_live(world, cell, visit)).map(|(_, visit)| &**visit)
-}
-
-pub fn started(world: &World, change: &Change) -> Vec<TargetId> {
-    let live =
-        change.visits_in(VisitState::Started).filter(|(cell, visit)| is_live(world, cell, visit));
-    live.map(|(cell, _)| cell.clone()).collect()
-}
 
 /// Whether a stage of the visit has been launched. When another cell fails, such a cell still goes
 /// to the end, since half of its stages may leave it worse off than none or all.

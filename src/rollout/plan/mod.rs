@@ -1,14 +1,19 @@
 //! What is due now, and why each idle change waits.
 
+pub mod act;
 pub mod arbitration;
 pub mod ending;
 pub mod event;
 pub mod gates;
 pub mod health;
 pub mod holdups;
+pub mod job;
 pub mod jobs;
 pub mod next_move;
 pub mod observed;
+pub mod probe;
+pub mod prospect;
+pub mod shared_files;
 pub mod waiting;
 pub mod windows;
 
@@ -17,80 +22,25 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use self::act::{Act, Plan};
 use self::arbitration::{Busy, Claims, Contender, Contest};
 use self::event::Event;
-use self::health::Probe;
-use self::jobs::{Job, Work};
+use self::job::Work;
 use self::next_move::{Stance, assess};
 use self::observed::Observed;
 use self::waiting::Waiting;
-use super::bookkeeping::roster;
+use super::cell::hand_edits;
 use super::policy::Policy;
 use super::stops::{faults, pins};
 use super::task::Lane;
-use crate::error::{Error, Result};
-use crate::fleet::TargetId;
+use crate::error::Result;
 use crate::state::{Change, ChangeId, ReviewState, World};
-
-#[derive(Clone, Debug)]
-pub enum Act {
-    /// Commit what `record` makes of it, then plan again: the rest of the plan is out of date.
-    Record(Event),
-    Launch(Job),
-    Probe(Probe),
-    /// Merge this change's MR.
-    Merge(ChangeId),
-    /// This intent is on main with no progress. Find the MR that brought it.
-    Adopt(ChangeId),
-}
-
-impl Act {
-    /// Whether it records what a stage or check came to, which holds whatever has happened since.
-    pub fn is_result(&self) -> bool {
-        matches!(
-            self,
-            Self::Record(Event::Passed { .. } | Event::Failed { .. } | Event::Landed { .. })
-        )
-    }
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Plan {
-    pub acts: Vec<Act>,
-    /// The cells whose running checks are to be stopped.
-    pub interrupts: Vec<TargetId>,
-    /// Every change that is not here is moving, or is about to.
-    pub waiting: BTreeMap<ChangeId, Waiting>,
-    /// When the first closed gate is to be asked again.
-    pub ask_again: Option<Timestamp>,
-}
-
-impl Plan {
-    /// When the first timer, freeze or window ends, or a gate is due.
-    pub fn wake(&self) -> Option<Timestamp> {
-        self.waiting.values().filter_map(Waiting::until).chain(self.ask_again).min()
-    }
-
-    /// The changes that an error in planning stops.
-    pub fn blocked(&self) -> Vec<(ChangeId, Error)> {
-        let blocked = self.waiting.iter().filter_map(|(id, waiting)| match waiting {
-            Waiting::Blocked(error) => Some((id.clone(), error.clone())),
-            _ => None,
-        });
-        blocked.collect()
-    }
-
-    /// Takes out the first event to record.
-    pub fn take_event(&mut self) -> Option<Event> {
-        let position = self.acts.iter().position(|act| matches!(act, Act::Record(_)))?;
-        if let Act::Record(event) = self.acts.remove(position) { Some(event) } else { None }
-    }
-}
 
 pub fn plan(world: &World, seen: &Observed, now: Timestamp) -> Result<Plan> {
     let mut plan = Plan::default();
     if faults::require_none(world, now).is_ok() {
-        plan.acts.extend(roster::is_out_of_date(world).then_some(Act::Record(Event::CellsChanged)));
+        plan.acts
+            .extend(hand_edits::is_out_of_date(world).then_some(Act::Record(Event::CellsChanged)));
         let expired = pins::expired(world, now).cloned();
         plan.acts.extend(expired.map(|change| Act::Record(Event::PinExpired { change })));
         plan.acts.extend(jobs::attempts(world, seen));

@@ -4,18 +4,21 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
+use super::act::Act;
 use super::event::Event;
-use super::health::{Probe, Watch};
+use super::health::Watch;
 use super::observed::Observed;
+use super::probe::Probe;
 use super::waiting::Waiting;
-use super::{Act, ending, health, holdups, jobs, windows};
+use super::{ending, health, holdups, jobs, shared_files, windows};
 use crate::error::Result;
 use crate::fleet::{Target, TargetId};
 use crate::rollout::cell::view::Lens;
-use crate::rollout::cell::{hand_edits, witness};
+use crate::rollout::cell::{hand_edits, visits, witness};
+use crate::rollout::edit::banned;
 use crate::rollout::expand::{apps, canaries, expand_next, shared};
 use crate::rollout::policy::{Merge, Policy};
-use crate::rollout::stops::{bans, faults};
+use crate::rollout::stops::faults;
 use crate::rollout::task::{Expansion, Lane, Pace, Task, Wave};
 use crate::state::{Change, ReviewState, VisitState, World};
 
@@ -74,7 +77,7 @@ fn stance(world: &World, change: &Change, seen: &Observed, now: Timestamp) -> Re
     if let Some(act) = arrival(world, change, now) {
         return Ok(Stance::Act(act));
     }
-    let started = jobs::started(world, change);
+    let started = visits::started(world, change);
     if let Some(event) = jobs::results(world, change, &started, seen, now) {
         return Ok(Stance::Act(Act::Record(event)));
     }
@@ -220,7 +223,7 @@ fn by_rings(
     let stopped = rings
         .iter()
         .find_map(|ring| windows::closed(world, change, *ring, &apps, now))
-        .or_else(|| shared::gate(world, change, &tasks, seen))
+        .or_else(|| shared_files::gate(world, change, &tasks, seen))
         .or_else(|| holdups::unproven(world, change, wave.ring))
         .or_else(|| match lane {
             Lane::Ring(_) => rings
@@ -277,7 +280,7 @@ fn unpaced(
 ) -> Result<Stance> {
     let banned = |task: &Task| {
         let own = (expansion.pace == Pace::AtOnce).then(|| Lens::new(world, &task.cell))?;
-        let ban = bans::against(&own, change, task.operation.clone())?;
+        let ban = banned::against(&own, change, task.operation.clone())?;
         Some(Waiting::Banned { cell: task.cell.name.clone(), ban })
     };
     // A shared file goes back for all of a ring's readers, or for none.
@@ -305,7 +308,7 @@ fn unpaced(
         && let Some(waiting) =
             (expansion.tasks.iter().find_map(|task| holdups::pending(world, change, task)))
                 .or(holdups::order(world, change, &[first], now)?)
-                .or_else(|| shared::left_to_its_revert(world, change, first))
+                .or_else(|| shared_files::left_to_its_revert(world, change, first))
                 .or_else(|| windows::closed(world, change, first.wave.ring, &apps, now))
     {
         return Ok(Stance::Idle(waiting));

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::jobs::Job;
+use super::job::Job;
 use crate::config::check::When;
 use crate::error::Error;
 use crate::fleet::TargetId;
-use crate::rollout::edit::cell_edit::Performed;
+use crate::rollout::edit::outcome::Performed;
 use crate::state::{ChangeId, Failure, Sickness};
 
 #[derive(Clone, Debug, Default)]

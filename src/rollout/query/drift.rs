@@ -9,9 +9,10 @@ use crate::error::Result;
 use crate::fleet::{FileRef, Target, TargetId};
 use crate::parallel::in_parallel;
 use crate::rollout::cell::view::Lens;
-use crate::rollout::cell::{repairs, witness};
+use crate::rollout::cell::{reverted, witness};
+use crate::rollout::edit::replay;
+use crate::rollout::expand::catch_up;
 use crate::rollout::expand::left_out::selects;
-use crate::rollout::expand::{catch_up, undo};
 use crate::state::{CatchUp, ChangeId, Entry, Field, FileWrite, World};
 
 #[derive(Clone, Debug)]
@@ -77,7 +78,7 @@ fn of(world: &World, cell: &Target, ended: &[ChangeId]) -> Result<Vec<Drift>> {
     for entry in lens.entries() {
         let change = world.find(&entry.change)?;
         let reverted =
-            change.is_some_and(|own| undo::reverted_by(world, &own, cell, cell.ring).is_some());
+            change.is_some_and(|own| reverted::reverted_by(world, &own, cell, cell.ring).is_some());
         let extent = entry.wrote.write.place.extent;
         if matches!(extent, Extent::File | Extent::Lines) && !reverted && !lens.stands(entry) {
             drifts.extend(whole(entry.wrote.clone(), &entry.change, Cause::Edited));
@@ -104,7 +105,7 @@ fn of(world: &World, cell: &Target, ended: &[ChangeId]) -> Result<Vec<Drift>> {
             let Ok(file) = lens.file(&part.file) else { continue };
             if part.fields().all(|field| field.place.is_value()) {
                 let Some(due) = Due::of(&mut due, &lens, &part.file) else { continue };
-                let edits = repairs::adapt(
+                let edits = replay::adapt(
                     &lens,
                     part,
                     &replay.options,

@@ -4,5 +4,6 @@ pub mod drift;
 pub mod forecast;
 pub mod preview;
 pub mod preview_warnings;
+pub mod previewed;
 pub mod rendered;
 pub mod wait;

@@ -1,100 +1,26 @@
 //! What a change does to today's main, in every ring, opened or not.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::forecast::{Forecast, forecast};
 use super::preview_warnings;
-use super::rendered::Rendered;
+use super::previewed::Preview;
 use crate::error::{Error, Result};
-use crate::fleet::{CellName, TargetId};
+use crate::fleet::CellName;
 use crate::rollout::cell::view::Lens;
-use crate::rollout::cell::{kind, repairs};
-use crate::rollout::edit::cell_edit::{FileEdit, Performed, perform};
+use crate::rollout::cell::{kind, repairs, visits};
+use crate::rollout::decide::unpin;
+use crate::rollout::edit::cell_edit::perform;
 use crate::rollout::edit::problems::Problems;
 use crate::rollout::edit::whole_step::judge_step;
 use crate::rollout::expand::expand_and;
 use crate::rollout::plan::event::Event;
-use crate::rollout::plan::jobs;
-use crate::rollout::plan::observed::Observed;
 use crate::rollout::record::record;
-use crate::rollout::stops::{bans, pins};
-use crate::rollout::task::{Operation, Pace, Skipped};
-use crate::state::{Action, Change, ChangeId, FileWrite, Kind, Stages, Transaction, World};
+use crate::rollout::stops::bans;
+use crate::rollout::task::{Operation, Pace};
+use crate::state::{Action, Change, ChangeId, Transaction, World};
 use crate::words::names;
-
-pub struct Preview {
-    pub change: Arc<Change>,
-    pub kind: Kind,
-    pub pace: Pace,
-    /// Each cell's part, in the order of the rollout.
-    pub work: Vec<Performed>,
-    pub skipped: Vec<Skipped>,
-    /// For a restore: what was mended in quarantine.
-    pub repairs: Vec<(TargetId, FileWrite)>,
-    /// What a reviewer should read first.
-    pub notices: Vec<String>,
-    /// The older changes that it will supersede.
-    pub supersedes: Vec<ChangeId>,
-    /// What `render` makes of it, once that has been run.
-    pub rendered: Vec<Rendered>,
-    /// Faults that it does not cause.
-    pub warnings: Vec<Error>,
-    /// Any one of these makes it invalid.
-    pub errors: Vec<Error>,
-}
-
-impl Preview {
-    /// Whether it would leave every file, the ledger and every other change as they are.
-    pub fn is_idle(&self) -> bool {
-        let Some(update) = self.change.action().update() else { return false };
-        let misses = self.skipped.iter().any(|skipped| skipped.why.is_caught_up_on());
-        // It makes a value that was set by hand the recorded one, which ends that drift.
-        let records = |done: &Performed| {
-            done.writes.iter().any(|wrote| {
-                let last =
-                    done.displaced.iter().rfind(|entry| entry.wrote.field() == wrote.field());
-                last.map_or(!update.cells.is_empty(), |entry| {
-                    !entry.wrote.leaves_the_same_as(wrote)
-                })
-            })
-        };
-        let reconciles = |done: &Performed| done.stages == Stages::All;
-        !misses
-            && self.supersedes.is_empty()
-            && self.errors.is_empty()
-            && !self.work.iter().any(|done| {
-                done.changes_files()
-                    || records(done)
-                    || (reconciles(done) && !update.cells.is_empty())
-            })
-    }
-
-    /// Each file once: as it is on main, and as it will be at the end.
-    pub fn files(&self) -> Vec<FileEdit> {
-        let mut files = BTreeMap::<&str, FileEdit>::new();
-        for file in self.work.iter().flat_map(|done| &done.files) {
-            let whole = files.entry(&file.path).or_insert_with(|| file.clone());
-            (whole.after, whole.edited) = (file.after.clone(), whole.edited || file.edited);
-            whole.executable = file.executable.or(whole.executable);
-        }
-        files
-            .into_values()
-            .filter(|file| file.before != file.after || file.executable.is_some())
-            .collect()
-    }
-
-    pub fn forecast(&self, world: &World, now: Timestamp) -> Result<Forecast> {
-        let mut seen = Observed::default();
-        if self.pace == Pace::Rings && self.errors.is_empty() {
-            let work = self.work.iter().map(|done| (done.task.cell.name.clone(), done.clone()));
-            seen.prepared.insert(self.change.id.clone(), Arc::new(work.collect()));
-        }
-        forecast(world, &self.change.id, seen, now)
-    }
-}
 
 pub fn preview(world: &World, id: &ChangeId, now: Timestamp) -> Result<Preview> {
     let change = world.change(id)?;
@@ -192,7 +118,7 @@ fn effect(world: &World, change: &Arc<Change>, now: Timestamp) -> Result<(Previe
     let mut world = world.clone();
     if let (Action::Unpin(unpin), true) = (change.action(), change.is_unmerged()) {
         let mut lifted = Transaction::new(&world, &change.id, now);
-        preview.errors.extend(pins::lift(&mut lifted, unpin).err());
+        preview.errors.extend(unpin::lift(&mut lifted, unpin).err());
         world = lifted.into_world();
     }
     while let Some(change) = world.changes.get(&change.id).cloned() {
@@ -241,7 +167,7 @@ fn effect(world: &World, change: &Arc<Change>, now: Timestamp) -> Result<(Previe
         preview.work.extend(work.iter().cloned());
         let id = change.id.clone();
         world = record(&world, Event::Start { change: id.clone(), work }, now)?.into_world();
-        if let Some(cells) = world.changes.get(&id).map(|change| jobs::started(&world, change)) {
+        if let Some(cells) = world.changes.get(&id).map(|change| visits::started(&world, change)) {
             world = record(&world, Event::Passed { change: id, cells }, now)?.into_world();
         }
     }

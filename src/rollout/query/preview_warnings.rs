@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use versions::Versioning;
 
-use super::preview::Preview;
+use super::previewed::Preview;
 use crate::document::{Path, Place, Write};
 use crate::error::{Error, Result};
 use crate::fleet::secrets::is_secret;
@@ -14,11 +14,12 @@ use crate::request::quote;
 use crate::rollout::cell::parts::{fields_of, fields_rewritten};
 use crate::rollout::cell::view::Lens;
 use crate::rollout::cell::{parts, repairs};
-use crate::rollout::edit::cell_edit::Performed;
-use crate::rollout::expand::{apps, catch_up, shared};
+use crate::rollout::decide::app_choice;
+use crate::rollout::edit::outcome::Performed;
+use crate::rollout::expand::{catch_up, expand, shared};
 use crate::rollout::review::{privileges, terms};
+use crate::rollout::summary;
 use crate::rollout::task::Operation;
-use crate::rollout::{expand, summary};
 use crate::state::{
     Action, CatchUp, Change, EndState, Field, FileWrite, Kind, Part, Unpin, Update, World,
 };
@@ -40,7 +41,7 @@ pub fn add_to(preview: &mut Preview, world: &World) -> Result<()> {
             preview.notices.extend(doubtful_values(world, preview));
             supersessions(world, &change, update, preview);
             preview.notices.extend(unwilling_readers(preview));
-            match apps::check_files(world, update) {
+            match app_choice::check_files(world, update) {
                 Ok(warning) => preview.warnings.extend(warning),
                 Err(error) => preview.errors.push(error),
             }

@@ -3,9 +3,8 @@
 use jiff::Timestamp;
 
 use crate::error::Result;
-use crate::rollout::cell::witness;
-use crate::rollout::expand;
-use crate::rollout::plan::jobs;
+use crate::rollout::cell::{visits, witness};
+use crate::rollout::expand::expand;
 use crate::rollout::plan::waiting::Waiting;
 use crate::rollout::task::Skip;
 use crate::state::{Change, EndState, World};
@@ -47,7 +46,7 @@ pub fn arrival(
         Some(Waiting::Failed { .. } | Waiting::Blocked(_) | Waiting::Reverting { .. })
     );
     let behind = |name: &str| config.ring(name).is_ok_and(|own| own <= last);
-    let open = jobs::open_visits(world, change).any(|visit| behind(&visit.ring));
+    let open = visits::open_visits(world, change).any(|visit| behind(&visit.ring));
     let left = expand(change, world).map_or(true, |all| {
         let overtaking = all.skipped.iter().filter(|own| matches!(own.why, Skip::Overtaking(_)));
         let mut waves = all.waves().chain(overtaking.map(|own| own.wave));

@@ -6,9 +6,10 @@ use crate::config::ring::OnFailure;
 use crate::error::Result;
 use crate::fleet::{TargetId, on_cell};
 use crate::request::Actor;
-use crate::rollout::plan::jobs;
+use crate::rollout::ENGINE;
+use crate::rollout::cell::visits;
+use crate::rollout::decide::enqueue;
 use crate::rollout::policy::Policy;
-use crate::rollout::{ENGINE, decide};
 use crate::state::{
     Action, ChangeId, EventKind, Failure, Intent, Priority, Revert, Stages, Transaction, Visit,
     VisitState, World,
@@ -34,7 +35,7 @@ fn suspects(
             is_under_way
                 && other.action().is_revertible()
                 && name.app != cell.app
-                && jobs::is_live(world, name, visit)
+                && visits::is_live(world, name, visit)
                 && check.is_some_and(|check| check.apps.has(&name.app))
         };
         on_cell(&other.progress.visits, &cell.cell)
@@ -119,7 +120,7 @@ fn follow_policy(
     };
     // The failure must be recorded even where the policy cannot be carried out.
     let mut with_policy = tx.clone();
-    match decide::enter(&mut with_policy, intent, &Actor::named(ENGINE), true) {
+    match enqueue::enter(&mut with_policy, intent, &Actor::named(ENGINE), true) {
         Ok(_) => *tx = with_policy,
         Err(error) => {
             tx.change_mut(id)?.note(

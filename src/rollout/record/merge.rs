@@ -6,29 +6,17 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::error::Result;
 use crate::request::Actor;
+use crate::rollout::ENGINE;
 use crate::rollout::bookkeeping::ledger::{begin, close_visit, enter};
-use crate::rollout::cell::hand_edits;
+use crate::rollout::bookkeeping::{end, known_files};
 use crate::rollout::cell::view::Lens;
-use crate::rollout::decide::admit;
-use crate::rollout::plan::ending;
+use crate::rollout::decide::{admit, enqueue, rights};
+use crate::rollout::plan::event::Merged;
 use crate::rollout::task::Wave;
-use crate::rollout::{ENGINE, decide};
 use crate::state::{
     Action, Change, ChangeId, EndState, EventKind, FileWrite, Merge, Pending, Review, ReviewState,
     Stages, Transaction, Visit, VisitState,
 };
-
-/// What the forge says about a merged MR.
-#[derive(Clone, Debug)]
-pub struct Merged {
-    pub review: Review,
-    /// When it was opened, by the forge's clock.
-    pub opened: Timestamp,
-    pub author: String,
-    pub approvers: Vec<String>,
-    /// Why the change must wait for a person, such as a merge that nobody had approved.
-    pub doubt: Option<String>,
-}
 
 /// The age of an MR. Its number orders those that were opened in the same second.
 pub fn age(opened: Timestamp, number: u64) -> Timestamp {
@@ -44,13 +32,13 @@ pub fn merging(tx: &mut Transaction, id: &ChangeId) -> Result<String> {
         review.state = ReviewState::Merging;
     }
     tx.add_change(change);
-    hand_edits::watch(tx, id)?;
+    known_files::watch(tx, id)?;
     Ok("about to merge".into())
 }
 
 pub fn merged(tx: &mut Transaction, id: &ChangeId, merged: Merged) -> Result<String> {
     let now = tx.now;
-    let youngest = decide::youngest_age(tx.world(), tx.now);
+    let youngest = enqueue::youngest_age(tx.world(), tx.now);
     let opened = tx.world().age_for(Some(age(merged.opened, merged.review.number)), now);
     let config = tx.world().config.clone();
     let change = tx.change_mut(id)?;
@@ -72,12 +60,12 @@ pub fn merged(tx: &mut Transaction, id: &ChangeId, merged: Merged) -> Result<Str
     let reach = change.reach(&config).unwrap_or_default();
     let unopened = reach.keys().filter(|_| intent.action.update().is_some()).find_map(|ring| {
         people()
-            .map(|person| decide::may_open(&config, *ring, &person).err())
+            .map(|person| rights::may_open(&config, *ring, &person).err())
             .collect::<Option<Vec<_>>>()?
             .pop()
     });
     match unopened {
-        Some(error) => ending::end(tx, id, EndState::Cancelled, ENGINE, Some(error.to_string()))?,
+        Some(error) => end::end(tx, id, EndState::Cancelled, ENGINE, Some(error.to_string()))?,
         None => admit(tx, id, merged.doubt)?,
     }
     Ok("merged".into())
@@ -89,7 +77,7 @@ pub fn admit(tx: &mut Transaction, id: &ChangeId, doubt: Option<String>) -> Resu
     let change = tx.change_mut(id)?;
     if let Some(doubt) = doubt.filter(|_| !change.action().is_stop()) {
         if change.action().lifts_a_stop() {
-            return ending::end(tx, id, EndState::Cancelled, ENGINE, Some(doubt));
+            return end::end(tx, id, EndState::Cancelled, ENGINE, Some(doubt));
         }
         change.progress.pause();
         change.note(now, ENGINE, EventKind::Pause, Some(doubt));
@@ -143,6 +131,6 @@ fn make_pending(tx: &mut Transaction, id: &ChangeId, age: Timestamp, merge: &Mer
         }
         tx.change_mut(id)?.progress.visits.insert(name.clone(), Arc::new(visit));
     }
-    hand_edits::written(tx, id, &Vec::from_iter(merge.cells.keys().cloned()), None);
+    known_files::written(tx, id, &Vec::from_iter(merge.cells.keys().cloned()), None);
     Ok(())
 }

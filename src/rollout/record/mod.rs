@@ -1,23 +1,25 @@
 //! What the engine has done or seen, turned into a transaction.
 
+pub mod expiry;
 pub mod failure;
 pub mod merge;
+pub mod stand_ins;
 pub mod start;
 pub mod taken_back;
+pub mod visit;
 
 use std::sync::Arc;
 
 use jiff::Timestamp;
 
 use self::failure::fail;
-use super::bookkeeping::{ledger, roster};
-use super::cell::hand_edits;
+use super::bookkeeping::{end, known_files, ledger, roster};
+use super::cell::visits;
 use super::decide::admit;
 use super::expand::expand;
 use super::plan::event::Event;
-use super::plan::jobs::{Job, Work};
-use super::plan::{ending, jobs};
-use super::stops::pins;
+use super::plan::job::{Job, Work};
+use super::plan::{ending, job};
 use super::task::{Pace, Wave};
 use super::{ENGINE, summary};
 use crate::error::Result;
@@ -42,7 +44,7 @@ pub fn record(world: &World, event: Event, now: Timestamp) -> Result<Transaction
             let change = tx.world().change(&id)?;
             let idle = change.visits_in(VisitState::Started).filter(|(cell, visit)| {
                 visit.step == change.progress.steps
-                    && jobs::works(&world.config, &cell.app, visit).is_empty()
+                    && job::works(&world.config, &cell.app, visit).is_empty()
             });
             let idle: Vec<_> = idle.map(|(cell, _)| cell.clone()).collect();
             drop(change);
@@ -102,7 +104,7 @@ pub fn record(world: &World, event: Event, now: Timestamp) -> Result<Transaction
             what
         }
         Event::PinExpired { .. } => {
-            pins::expire(&mut tx, &id)?;
+            expiry::expire(&mut tx, &id)?;
             "its time is up".into()
         }
         Event::Released { .. } => {
@@ -110,7 +112,7 @@ pub fn record(world: &World, event: Event, now: Timestamp) -> Result<Transaction
             format!("leave ring {}", ring.as_deref().unwrap_or_default())
         }
         Event::Ended { state, .. } => {
-            ending::end(&mut tx, &id, state, ENGINE, None)?;
+            end::end(&mut tx, &id, state, ENGINE, None)?;
             state.to_string()
         }
         Event::Merging { .. } => merge::merging(&mut tx, &id)?,
@@ -152,7 +154,7 @@ fn pass(tx: &mut Transaction, id: &ChangeId, cells: &[TargetId]) -> Result<()> {
             }
         }
         if reconciles {
-            hand_edits::reconciled(tx, cell);
+            known_files::reconciled(tx, cell);
         }
         ledger::withdraw_if_rolled_back(tx, id, cell)?;
     }
@@ -168,7 +170,7 @@ fn end_step(tx: &mut Transaction, id: &ChangeId) -> Result<()> {
         .progress
         .stepping()
         .cloned()
-        .filter(|_| !failed && jobs::started(world, &change).is_empty())
+        .filter(|_| !failed && visits::started(world, &change).is_empty())
     else {
         return Ok(());
     };
@@ -206,5 +208,5 @@ fn end_step(tx: &mut Transaction, id: &ChangeId) -> Result<()> {
     }
     drop(change);
     tx.change_mut(id)?.progress.end_step(timers, keeps);
-    due.map_or(Ok(()), |state| ending::end(tx, id, state, ENGINE, None))
+    due.map_or(Ok(()), |state| end::end(tx, id, state, ENGINE, None))
 }

@@ -2,17 +2,16 @@
 
 use jiff::Timestamp;
 
+use super::found::Found;
 use super::{Content, ordinary};
 use crate::config::pattern::inside_repository;
 use crate::document::Rewrite;
 use crate::error::{Error, Result};
 use crate::fleet::files::{folder_of, is_under};
-use crate::fleet::{TargetId, secrets};
-use crate::rollout::cell::kind;
-use crate::rollout::decide::{admit, naming};
-use crate::rollout::edit::cell_edit::FileEdit;
-use crate::rollout::expand;
-use crate::rollout::query::preview::Preview;
+use crate::fleet::secrets;
+use crate::rollout::decide::{admit, classify, naming};
+use crate::rollout::edit::file_edit::FileEdit;
+use crate::rollout::expand::expand;
 use crate::rollout::record::merge;
 use crate::state::stored::decode;
 use crate::state::{
@@ -62,18 +61,6 @@ pub struct Offer {
     pub found: Found,
 }
 
-/// What reading an MR has shown, beyond what its change's own preview will.
-#[derive(Clone, Default)]
-pub struct Found {
-    /// The cells' files that it edits, each with its cell.
-    pub files: Vec<(TargetId, FileEdit)>,
-    /// All its files that a cell owns or reads.
-    pub owned: std::collections::BTreeSet<String>,
-    pub notices: Vec<String>,
-    pub warnings: Vec<Error>,
-    pub errors: Vec<Error>,
-}
-
 impl Offer {
     pub fn is_ordinary(&self) -> bool {
         matches!(self.change.action(), Action::Merge(_))
@@ -82,26 +69,6 @@ impl Offer {
     /// `world` with this in its queue.
     pub fn added_to(&self, world: &World) -> World {
         world.with_offer(self.change.clone(), self.review.clone())
-    }
-
-    /// Adds to the preview of its change what only the MR's files show.
-    pub fn complete(&self, preview: &mut Preview) {
-        if let Action::Merge(merge) = self.change.action() {
-            for done in &mut preview.work {
-                let name = &done.task.cell.name;
-                done.writes =
-                    merge.cells.get(name).map(|writes| writes.to_vec()).unwrap_or_default();
-                let files = &self.found.files;
-                let own = files[files.partition_point(|(cell, _)| cell < name)..].iter();
-                done.files = own
-                    .take_while(|(cell, _)| cell == name)
-                    .map(|(_, file)| file.clone())
-                    .collect();
-            }
-        }
-        preview.notices.extend(self.found.notices.iter().cloned());
-        preview.warnings.extend(self.found.warnings.iter().cloned());
-        preview.errors.splice(0..0, self.found.errors.iter().cloned());
     }
 }
 
@@ -158,7 +125,7 @@ pub fn read(
 /// The kind that an update claims for itself earns it nothing.
 pub fn content(world: &World, intent: &Intent) -> Content {
     let action = &intent.action;
-    match action.update().map(|update| kind::classify(world, intent, update)) {
+    match action.update().map(|update| classify::classify(world, intent, update)) {
         // Only typed fields are spared a review: a file's contents can hold anything in a comment.
         Some(Ok(Kind::Deployment)) if action.update().is_some_and(writes_only_fields) => {
             Content::Deployment
@@ -209,7 +176,7 @@ fn intent_offer(
         Action::Merge(_) => {
             return Err(Error::refused("only the engine writes an intent to merge"));
         }
-        Action::Update(update) => drop(kind::classify(world, &intent, update)?),
+        Action::Update(update) => drop(classify::classify(world, &intent, update)?),
         _ => {}
     }
     if !facts.author.is_empty() && !intent.author.eq_ignore_ascii_case(&facts.author) {

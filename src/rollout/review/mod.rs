@@ -5,6 +5,7 @@ pub mod answers;
 pub mod candidate;
 pub mod commands;
 pub mod facts;
+pub mod found;
 pub mod hold;
 pub mod ordinary;
 pub mod terms;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::candidate::Found;
+use super::found::Found;
 use crate::config::Config;
 use crate::document::Document;
 use crate::error::{Error, Result};
@@ -15,7 +15,7 @@ use crate::fleet::owners::Owner;
 use crate::fleet::{FileRef, Target, TargetId};
 use crate::rollout::cell::kind;
 use crate::rollout::cell::view::Lens;
-use crate::rollout::edit::cell_edit::FileEdit;
+use crate::rollout::edit::file_edit::FileEdit;
 use crate::rollout::stops::{bans, faults, pins};
 use crate::rollout::task::Wave;
 use crate::state::{ByTarget, FileWrite, Kind, Merge, World};

@@ -6,17 +6,13 @@ use jiff::Timestamp;
 
 use crate::config::AppName;
 use crate::document::{Document, File, Path, Place};
-use crate::error::{Error, Result};
+use crate::error::Error;
 use crate::fleet::{CellName, TargetId};
-use crate::request::{Actor, quote};
+use crate::request::quote;
 use crate::rollout::cell::parts;
 use crate::rollout::cell::view::Lens;
-use crate::rollout::expand::catch_up;
 use crate::rollout::task::Undo;
-use crate::rollout::{ENGINE, decide};
-use crate::state::{
-    Action, Change, ChangeId, Field, FileWrite, Intent, Part, Pin, Stop, Transaction, Unpin, World,
-};
+use crate::state::{Action, Change, ChangeId, Field, FileWrite, Part, Pin, World};
 use crate::words::names;
 
 /// Changes that were written by hand could each come after the other.
@@ -142,66 +138,7 @@ pub fn refusal<'a>(cell: &CellName, pins: impl Iterator<Item = &'a Pin>) -> Opti
     })
 }
 
-pub fn lift(tx: &mut Transaction, Unpin { cell, apps, paths, of, .. }: &Unpin) -> Result<()> {
-    fn is_named<T: PartialEq>(named: &[T], own: &Option<T>) -> bool {
-        named.is_empty() || own.as_ref().is_some_and(|own| named.contains(own))
-    }
-    let world = tx.world().clone();
-    let is_meant =
-        |pin: &Pin| pin.cell == *cell && is_named(apps, &pin.app) && is_named(paths, &pin.path);
-    let held: Vec<_> = on_cell(&world, cell).collect();
-    let is_idle =
-        |path: &Path| !held.iter().any(|pin| is_meant(pin) && pin.path.as_ref() == Some(path));
-    // An unpin that was cancelled, or has failed, leaves a cell with no pin that is still behind.
-    let is_behind = || catch_up::how_far_behind(&world, cell).is_ok_and(|changes| changes > 0);
-    if held.is_empty() && !world.quarantines.contains_key(cell) && is_behind() {
-        return Ok(());
-    }
-    if !held.iter().any(|pin| is_meant(pin)) || paths.iter().any(is_idle) {
-        return Err(match held.is_empty() {
-            true => Error::refused(format!("{cell} is not pinned"))
-                .hint("`ringctl status` lists the pins"),
-            false => Error::refused(format!("{cell} has no such pin"))
-                .hint(format!(
-                    "it has {} pinned",
-                    names(&Vec::from_iter(held.iter().map(|pin| pin.what())))
-                ))
-                .offer("to lift all of that", "unpin", quote(cell)),
-        });
-    }
-    edit(tx, |id, pin| (!is_meant(&pin) || of.as_ref().is_some_and(|of| of != id)).then_some(pin));
-    Ok(())
-}
-
-/// Gives a cell's pins its new name, or with `None` drops them.
-pub fn follow(tx: &mut Transaction, cell: &CellName, to: Option<&CellName>) {
-    edit(
-        tx,
-        |_, pin| if pin.cell == *cell { Some(Pin { cell: to?.clone(), ..pin }) } else { Some(pin) },
-    );
-}
-
-fn edit(tx: &mut Transaction, becomes: impl Fn(&ChangeId, Pin) -> Option<Pin>) {
-    for (id, stop) in tx.world().pins.clone() {
-        let each: Vec<_> = stop.each.iter().filter_map(|pin| becomes(&id, pin.clone())).collect();
-        if each != stop.each {
-            tx.set_pin(&id, Stop { each, ..stop });
-        }
-    }
-}
-
 /// A pin whose time is up. It holds until the engine has lifted it, so that no change falls in between.
 pub fn expired(world: &World, now: Timestamp) -> Option<&ChangeId> {
     world.pins.iter().find(|(_, own)| own.until.is_some_and(|until| until <= now)).map(|(id, _)| id)
-}
-
-pub fn expire(tx: &mut Transaction, id: &ChangeId) -> Result<()> {
-    let Some(pin) = tx.world().pins.get(id).and_then(|own| own.each.first()) else { return Ok(()) };
-    let (apps, paths, catch_up) = Default::default();
-    let unpin = Unpin { cell: pin.cell.clone(), apps, paths, of: Some(id.clone()), catch_up };
-    let intent = Intent {
-        message: Some(format!("the time of {} is up", id.short())),
-        ..Intent::new(Action::Unpin(unpin))
-    };
-    decide::enter(tx, intent, &Actor::named(ENGINE), true).map(drop)
 }

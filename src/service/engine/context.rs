@@ -2,15 +2,14 @@
 
 use std::sync::Arc;
 
-use super::job_runner::Verdict;
 use crate::config::Config;
 use crate::config::check::{Check, When};
 use crate::config::stage::Runner;
 use crate::document::Document;
 use crate::error::Result;
 use crate::fleet::{Target, deployment_hash};
-use crate::rollout::plan::jobs;
-use crate::rollout::plan::jobs::{Job, Work};
+use crate::rollout::plan::job;
+use crate::rollout::plan::job::{Job, Work};
 use crate::service::Session;
 use crate::stage;
 use crate::stage::{Launch, Outcome, Site, Subject};
@@ -97,7 +96,7 @@ fn successor(world: &World, job: &Job) -> Option<Job> {
             Some(Runner::Worker(worker)) => Place::Workers(&worker.url),
         }
     };
-    let works = jobs::works(&world.config, &job.cell.app, visit);
+    let works = job::works(&world.config, &job.cell.app, visit);
     let mut later = works.into_iter().skip_while(|work| *work != job.work).skip(1);
     later.find(|work| place(work) == place(&job.work)).map(|work| Job { work, ..job.clone() })
 }
@@ -118,3 +117,6 @@ fn verdict(outcome: Outcome, what: String) -> Verdict {
         Outcome::Interrupted => None,
     }
 }
+
+/// `None`: it was interrupted, and has neither passed nor failed.
+pub type Verdict<T = Failure> = Option<Result<(), T>>;

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::context::JobContext;
+use super::context::{JobContext, Verdict};
 use super::engine_lock;
 use crate::config::check::When;
 use crate::config::stage::Runner;
@@ -20,21 +20,18 @@ use crate::forge::Forge;
 use crate::process::Cancel;
 use crate::report::terminal;
 use crate::report::ticker::Ticker;
-use crate::rollout::edit::cell_edit::Performed;
+use crate::rollout::edit::outcome::Performed;
 use crate::rollout::plan::event::Event;
-use crate::rollout::plan::gates::Gated;
-use crate::rollout::plan::health::Probe;
-use crate::rollout::plan::jobs;
-use crate::rollout::plan::jobs::{Job, Work};
+use crate::rollout::plan::job;
+use crate::rollout::plan::job::{Job, Work};
 use crate::rollout::plan::observed::{Health, Observed, Run};
+use crate::rollout::plan::probe::Probe;
+use crate::rollout::plan::prospect::Gated;
 use crate::service::Session;
 use crate::service::job_setup::Workbench;
 use crate::stage::worker::{Recall, recall};
 use crate::stage::{Launch, Site};
 use crate::state::{ChangeId, Failure, Sickness, Turn, World};
-
-/// `None`: it was interrupted, and has neither passed nor failed.
-pub type Verdict<T = Failure> = Option<Result<(), T>>;
 
 enum Message {
     Ran(Job, Verdict),
@@ -242,7 +239,7 @@ impl JobPool {
                 continue;
             };
             let job =
-                Job { cell: name.clone(), turn: jobs::turn(&change, visit), work: Work::Checks };
+                Job { cell: name.clone(), turn: job::turn(&change, visit), work: Work::Checks };
             let site = self.bench.site(session, None, cancel.clone())?;
             looks.push((name.clone(), JobContext::new(session, cell, &job), site));
         }

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use crate::error::{Error, Result};
 use crate::report::change::ChangeReport;
 use crate::report::status::StatusReport;
-use crate::rollout::decide::steer::ways_out;
+use crate::rollout::decide::ways_out::ways_out;
 use crate::rollout::plan::observed::Observed;
 use crate::rollout::plan::plan;
 use crate::rollout::stops::faults;

@@ -5,8 +5,8 @@ use std::time::Instant;
 use super::Mode;
 use super::main_loop::{Engine, Next};
 use crate::error::Result;
+use crate::rollout::plan::act::{Act, Plan};
 use crate::rollout::plan::event::Event;
-use crate::rollout::plan::{Act, Plan};
 use crate::service::review::{Desk, Sequel};
 use crate::state::{ChangeId, World};
 

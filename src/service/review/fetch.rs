@@ -11,7 +11,7 @@ use crate::report::comment::Body;
 use crate::report::diff;
 use crate::report::preview::PreviewReport;
 use crate::rollout::query::preview;
-use crate::rollout::query::preview::Preview;
+use crate::rollout::query::previewed::Preview;
 use crate::rollout::review::candidate::{Merging, Offer, Reading, RequestFacts};
 use crate::rollout::review::{MergeRequest, candidate};
 use crate::service::{Session, validation};

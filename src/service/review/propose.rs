@@ -15,7 +15,7 @@ use crate::rollout::expand::apps;
 use crate::rollout::review::candidate::{Merging, Reading};
 use crate::rollout::review::{Content, MergeRequest, MergeState, candidate};
 use crate::rollout::{review, summary};
-use crate::service::submit::Submitted;
+use crate::service::submitted::Submitted;
 use crate::service::{Session, session};
 use crate::state::stored::{decode, encode};
 use crate::state::{Action, Change, ChangeId, FileChange, Intent, Stored, Transaction, World};

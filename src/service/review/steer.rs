@@ -12,7 +12,7 @@ use crate::report::terminal;
 use crate::request::{Actor, Request, Steer};
 use crate::rollout::decide::decide;
 use crate::service::Session;
-use crate::service::submit::Submitted;
+use crate::service::submitted::Submitted;
 use crate::state::{ChangeId, EndState, World};
 
 /// How long a CI job may take to get a runner and reach the engine's first poll.

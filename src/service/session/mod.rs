@@ -10,7 +10,6 @@ use std::sync::Arc;
 
 pub(super) use self::state_owner::require_own_state;
 use super::notifications::Notices;
-use super::secrecy;
 use crate::config::pattern::inside_repository;
 use crate::config::{Config, GitConfig};
 use crate::digest::digest;
@@ -258,7 +257,7 @@ fn load(
             (config, Some(fault))
         }
     };
-    secrecy::guard_errors(&config);
+    guard_errors(&config);
     if !options.only_reads {
         require_own_state(&files, &config, |git| {
             Main::find(repo, git, offline).is_ok_and(|other| other.name() == main.name())
@@ -267,4 +266,11 @@ fn load(
     let mut world = World::load(Arc::new(config), Arc::new(files))?;
     fault.into_iter().for_each(|fault| world.add_fault(fault));
     Ok(world)
+}
+
+/// From now on, errors quote no file that may hold one of this fleet's secrets.
+pub fn guard_errors(config: &Config) {
+    if !config.fleet.secret_fields.is_empty() {
+        terminal::quote_only(&config.file);
+    }
 }

@@ -13,11 +13,11 @@ use crate::git::{Repo, WorkTree};
 use crate::mask::Mask;
 use crate::parallel::in_parallel;
 use crate::process::Cancel;
-use crate::rollout::cell::kind;
-use crate::rollout::expand;
+use crate::rollout::decide::classify;
+use crate::rollout::expand::expand;
 use crate::rollout::stops::faults;
 use crate::service::session::{in_repository, require_own_state};
-use crate::service::{Options, secrecy};
+use crate::service::{Options, secrecy, session};
 use crate::state::{ChangeId, Stored, World};
 use crate::validate::{FILES_A_CALL, Findings, Validator};
 
@@ -34,7 +34,7 @@ pub fn work_tree(options: &Options, typed: &[PathBuf]) -> Result<Validated> {
     let files = WorkTree::of(&repo)?;
     let missing = || Error::usage(format!("there is no {file}")).hint("`ringctl init` writes one");
     let config = Arc::new(Config::parse(&file, &files.read(&file)?.ok_or_else(missing)?)?);
-    secrecy::guard_errors(&config);
+    session::guard_errors(&config);
     require_own_state(&files, &config, |_| false)?;
     let world = World::load(config.clone(), Arc::new(files))?;
     faults::require_none(&world, Timestamp::now())?;
@@ -88,7 +88,7 @@ pub fn work_tree(options: &Options, typed: &[PathBuf]) -> Result<Validated> {
         let mixed = change
             .action()
             .update()
-            .map(|update| kind::classify(&world, &change.intent, update))
+            .map(|update| classify::classify(&world, &change.intent, update))
             .transpose();
         let error =
             change.reach(&config).err().or(mixed.err()).or_else(|| expand(change, &world).err());

@@ -13,10 +13,10 @@ use hcl_edit::template::Element;
 use serde_json::{Map, Value};
 
 use crate::document::data::decimal_value;
-use crate::document::limits::MAX_DEPTH;
-use crate::document::reading::duplicate_key;
+use crate::document::limits::{MAX_DEPTH, duplicate_key};
 use crate::document::splice::Lines;
-use crate::document::tree::{Kind, Node, Style, Tree};
+use crate::document::tree::{Node, Style, Tree};
+use crate::document::value_kind::Kind;
 use crate::document::{Format, limits};
 use crate::error::{Error, Result};
 

@@ -5,7 +5,7 @@ use crate::document::formats::flow::Brackets;
 use crate::document::mutation::{Mutation, Site, inexact, sorted_position};
 use crate::document::splice::{Lines, Splice};
 use crate::document::tree::{Node, Slot, Style, View};
-use crate::document::{Format, embedded};
+use crate::document::{Format, block_lines};
 use crate::error::{Error, Result};
 
 /// `text`, with nothing left that starts an interpolation or a directive.
@@ -143,7 +143,9 @@ impl<'a> Writer<'a> {
             _ => self.render(data, None),
         };
         let heredoc = match data {
-            Data::String(text) if node.style == Style::Block => embedded::by_lines(view, text),
+            Data::String(text) if node.style == Style::Block => {
+                block_lines::by_lines(view, text, escape_templates)
+            }
             _ => None,
         };
         heredoc.into_iter().chain([Splice::new(node.span.clone(), written)]).collect()

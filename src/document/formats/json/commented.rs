@@ -1,12 +1,6 @@
 //! JSON with comments and trailing commas is JSON once those are blanked, and no span has moved.
 
 use crate::document::Format;
-use crate::document::tree::Tree;
-use crate::error::Result;
-
-pub fn read(file: &str, text: &str) -> Result<Tree> {
-    crate::document::formats::json::read(file, &blanked(text))
-}
 
 pub(super) fn blanked(text: &str) -> String {
     let (mut plain, mut at) = (String::with_capacity(text.len()), 0);

@@ -4,6 +4,11 @@ mod commented;
 mod read;
 mod write;
 
-pub use self::commented::read as read_commented;
 pub use self::read::read;
 pub use self::write::splice;
+use crate::document::tree::Tree;
+use crate::error::Result;
+
+pub fn read_commented(file: &str, text: &str) -> Result<Tree> {
+    read(file, &commented::blanked(text))
+}

@@ -10,9 +10,9 @@ use serde_json::{Map, Value};
 
 use crate::document::data::number_value;
 use crate::document::limits;
-use crate::document::limits::{MAX_DEPTH, MAX_VALUES, Values};
-use crate::document::reading::duplicate_key;
-use crate::document::tree::{Kind, Node, Tree};
+use crate::document::limits::{MAX_DEPTH, MAX_VALUES, Values, duplicate_key};
+use crate::document::tree::{Node, Tree};
+use crate::document::value_kind::Kind;
 use crate::error::{Error, Result};
 
 const STRICT: ParseOptions = ParseOptions {

@@ -4,7 +4,8 @@ use crate::document::data::{Data, quote};
 use crate::document::formats::flow::Brackets;
 use crate::document::mutation::{Mutation, Site};
 use crate::document::splice::{Lines, Splice};
-use crate::document::tree::{Kind, Slot};
+use crate::document::tree::Slot;
+use crate::document::value_kind::Kind;
 
 /// How the file lays out its containers.
 struct Layout<'a> {

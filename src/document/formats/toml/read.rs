@@ -7,10 +7,10 @@ use toml_edit::{Item, Table, TableLike};
 
 use crate::document::data::number_value;
 use crate::document::limits;
-use crate::document::limits::MAX_DEPTH;
-use crate::document::reading::duplicate_key;
+use crate::document::limits::{MAX_DEPTH, duplicate_key};
 use crate::document::splice::Lines;
-use crate::document::tree::{Kind, Node, Style, Tree};
+use crate::document::tree::{Node, Style, Tree};
+use crate::document::value_kind::Kind;
 use crate::error::{Error, Result};
 
 /// toml_edit holds every token and a large record for each value at once, and knows no limit.

@@ -8,7 +8,8 @@ use crate::document::data::Data;
 use crate::document::formats::flow::Brackets;
 use crate::document::mutation::{Mutation, Site, sorted_position};
 use crate::document::splice::{Lines, Splice};
-use crate::document::tree::{Kind, Node, Slot, Style, View};
+use crate::document::tree::{Node, Slot, Style, View};
+use crate::document::value_kind::Kind;
 use crate::error::{Error, Result};
 
 pub fn splice(site: &Site, mutation: &Mutation) -> Result<Splice> {

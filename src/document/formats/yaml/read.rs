@@ -14,7 +14,8 @@ use crate::document::data::number_value;
 use crate::document::limits;
 use crate::document::limits::{MAX_BYTES, MAX_COPIES, MAX_DEPTH, Values};
 use crate::document::splice::Lines;
-use crate::document::tree::{Alias, Duplicate, Kind, Node, Rival, Style, Tree};
+use crate::document::tree::{Alias, Duplicate, Node, Rival, Style, Tree};
+use crate::document::value_kind::Kind;
 use crate::error::{Error, Result};
 
 pub fn read(file: &str, text: &str) -> Result<Tree> {

@@ -1,7 +1,7 @@
 //! What a YAML scalar without quotes means, and when a string needs them.
 
 use crate::document::data::{is_unprintable, quote};
-use crate::document::tree::Kind;
+use crate::document::value_kind::Kind;
 
 /// The type that the YAML 1.2 core schema gives to `text`.
 pub fn plain_kind(text: &str) -> Kind {

@@ -6,7 +6,8 @@ use crate::document::data::Data;
 use crate::document::formats::flow::Brackets;
 use crate::document::mutation::{Mutation, Site};
 use crate::document::splice::{Lines, Splice};
-use crate::document::tree::{Kind, Node, Slot, Style, View};
+use crate::document::tree::{Node, Slot, Style, View};
+use crate::document::value_kind::Kind;
 
 pub fn splices(site: &Site, mutation: &Mutation) -> Vec<Splice> {
     let writer = |blocks| Writer { site: *site, text: site.view.text, blocks };

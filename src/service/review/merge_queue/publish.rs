@@ -9,7 +9,7 @@ use crate::digest::digest;
 use crate::report::change::ChangeReport;
 use crate::report::waiting::WaitingReport;
 use crate::report::{comment, terminal};
-use crate::rollout::plan::Plan;
+use crate::rollout::plan::act::Plan;
 use crate::service::Session;
 use crate::service::review::poll_cache::Standing;
 use crate::service::review::{mr_comment, planner};

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::candidates::{Candidate, Evidence};
+use super::evidence::{Candidate, Evidence};
 use super::names::{Holds, Lead};
 use super::siblings::{Members, Siblings, Step, ending_of, follows_apps};
 use super::tree::Tree;

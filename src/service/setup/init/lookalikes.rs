@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use super::candidates::{Candidate, Evidence};
+use super::evidence::{Candidate, Evidence};
 use super::names::Holds;
 use super::siblings::ending_of;
 use super::tree::Tree;

@@ -8,6 +8,7 @@ mod candidates;
 mod columns;
 mod contents;
 mod draft;
+pub mod evidence;
 mod fields;
 mod guess;
 mod lookalikes;

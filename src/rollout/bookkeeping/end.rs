@@ -1,0 +1,148 @@
+//! Ends a change, and notes it for the cells that have missed it.
+
+use std::collections::BTreeSet;
+
+use super::{known_files, missed};
+use crate::config::RingName;
+use crate::error::Result;
+use crate::fleet::TargetId;
+use crate::rollout::cell::{hand_edits, parts};
+use crate::rollout::expand::counts::{passed_by, tally};
+use crate::rollout::expand::expand;
+use crate::rollout::expand::passed::passed;
+use crate::rollout::stops::pins;
+use crate::rollout::task::Skip;
+use crate::state::{
+    Action, Change, ChangeId, EndState, Ending, EventKind, Revert, Transaction, VisitState, World,
+};
+
+/// The cells that are no longer in the ring where the change met them, each with its present one.
+fn moved(world: &World, change: &Change) -> Vec<(TargetId, RingName)> {
+    let each = change.progress.visits.iter().filter_map(|(cell, visit)| {
+        let ring = world.config.ring_name(world.fleet.get(cell)?.ring);
+        (*ring != visit.ring).then(|| (cell.clone(), ring.clone()))
+    });
+    each.collect()
+}
+
+pub fn end(
+    tx: &mut Transaction,
+    id: &ChangeId,
+    state: EndState,
+    actor: &str,
+    reason: Option<String>,
+) -> Result<()> {
+    let (world, now) = (tx.world(), tx.now);
+    let change = world.change(id)?;
+    let expansion = expand(&change, world);
+    let passed = expansion
+        .as_ref()
+        .ok()
+        .and_then(|e| passed(world, &change, e, Some(state)).ok())
+        .unwrap_or_default();
+    let expansion = expansion.unwrap_or_default();
+    let totals = tally(world, &change, &expansion).into_iter().zip(&world.config.rings);
+    let totals = totals
+        .filter(|((_, total), _)| *total > 0)
+        .map(|((_, total), ring)| (ring.name.clone(), total))
+        .collect();
+    let pinned = world.pins.values().flat_map(|own| &own.each).map(|pin| &pin.cell);
+    let unpinning = world.changes.values().filter(|own| matches!(own.action(), Action::Unpin(_)));
+    let away: BTreeSet<_> = world
+        .quarantines
+        .keys()
+        .chain(pinned)
+        .chain(unpinning.filter_map(|own| own.action().cell()))
+        .collect();
+    let missing =
+        away.into_iter().flat_map(|cell| parts::present_or_due(world, cell)).filter(|target| {
+            passed.contains_key(world.config.ring_name(target.ring))
+                && (target.quarantined || pins::may_miss(world, &target.name))
+                && change.visit(&target.name).is_none()
+                && change.action().update().is_some_and(|update| update.is_for(target.app()))
+        });
+    let missing: Vec<_> = missing.map(|target| target.name.clone()).collect();
+    let moving = world.changes.values().filter(|other| {
+        !other.is_unmerged()
+            && matches!(other.action(), Action::MoveCell { ring, .. } if passed.contains_key(ring))
+    });
+    let moving: Vec<_> = moving.map(|other| other.id.clone()).collect();
+    let (moved, by_hand) = (moved(world, &change), hand_edits::in_its_way(world, &change));
+    let has_passed_a_ring = !passed.is_empty();
+    let intent = change.intent.clone();
+    drop(change);
+
+    let change = tx.change_mut(id)?;
+    let reason = reason.or_else(|| {
+        passed_by(&expansion).filter(|_| matches!(state, EndState::Done | EndState::Superseded))
+    });
+    change.note(now, actor, state.into(), reason);
+    let progress = &mut change.progress;
+    progress.edited_by_hand.extend(by_hand);
+    for (cell, ring) in moved {
+        if let Some(visit) = progress.visits.edit(&cell) {
+            visit.ring = ring;
+        }
+    }
+    progress.end(Ending { state, passed, totals });
+    tx.archive(id);
+    for cell in missing {
+        tx.ledger_mut().account(&cell).missed.push(id.clone());
+    }
+    if let (Action::Unpin(unpin), EndState::Done) = (&intent.action, state) {
+        let targets = parts::present_or_due(tx.world(), &unpin.cell);
+        targets.iter().filter(|own| !own.quarantined).try_for_each(|own| missed::close(tx, own))?;
+    }
+    known_files::unwatch(tx);
+    let overtakers = expansion.skipped.iter().filter_map(|skipped| match &skipped.why {
+        Skip::Superseded(by) if has_passed_a_ring => Some(by),
+        _ => None,
+    });
+    for by in BTreeSet::from_iter(overtakers) {
+        if tx.world().find(by)?.is_some() {
+            tx.change_mut(by)?.progress.overtook.insert(id.clone());
+        }
+    }
+    for other in moving {
+        tx.change_mut(&other)?.progress.backlog.push(id.clone());
+    }
+    match &intent.action {
+        Action::Revert(revert) => end_revert(tx, id, revert, state),
+        _ => Ok(()),
+    }
+}
+
+fn end_revert(tx: &mut Transaction, id: &ChangeId, revert: &Revert, state: EndState) -> Result<()> {
+    let now = tx.now;
+    let Some(target) =
+        tx.world().find(&revert.of)?.filter(|target| target.progress.reverts.contains_key(id))
+    else {
+        return Ok(());
+    };
+    let everywhere =
+        target.progress.visits.values().all(|visit| visit.state == VisitState::Reverted);
+    let reason = Some(format!("by {id}"));
+    if state == EndState::Cancelled {
+        // What it has taken back stays taken back, as after a revert of just those cells.
+        let mut cells: Vec<_> =
+            tx.world().change(id)?.progress.visits.keys().map(|own| own.cell.clone()).collect();
+        cells.dedup();
+        let reverts = &mut tx.change_mut(&revert.of)?.progress.reverts;
+        match cells.is_empty() {
+            true => reverts.remove(id),
+            false => {
+                reverts.insert(id.clone(), Revert { of: revert.of.clone(), ring: None, cells })
+            }
+        };
+    } else if revert.is_whole() || (everywhere && !target.progress.visits.is_empty()) {
+        if target.progress.ended.is_none() {
+            return end(tx, &revert.of, EndState::Reverted, crate::rollout::ENGINE, reason);
+        }
+        let target = tx.change_mut(&revert.of)?;
+        target.note(now, crate::rollout::ENGINE, EventKind::Reverted, reason);
+        if let Some(ended) = &mut target.progress.ended {
+            ended.state = EndState::Reverted;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,220 @@
+//! Keeps the fingerprints by which hand edits are told from what ringctl has written.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use crate::error::Result;
+use crate::fleet::{Target, TargetId};
+use crate::parallel::in_parallel;
+use crate::rollout::cell::hand_edits::{
+    guarded, has_changed, has_stages, is_in_the_fleet, overtook, value,
+};
+use crate::rollout::cell::parts;
+use crate::rollout::cell::view::Lens;
+use crate::rollout::expand::shared;
+use crate::rollout::stops::pins;
+use crate::state::{ChangeId, Field, Reconciling, Transaction, World};
+
+/// Something that the cell reads has changed, and its stages have not run for that.
+pub fn left_behind(tx: &mut Transaction, cell: &Target) {
+    if has_stages(tx.world(), cell) {
+        tx.known_files_mut().unreconciled.insert(cell.name.clone(), Reconciling::NotStarted);
+    }
+}
+
+/// From now on, a hand edit of the change's fields is younger than the change.
+pub fn watch(tx: &mut Transaction, id: &ChangeId) -> Result<()> {
+    let world = tx.world().clone();
+    let change = world.change(id)?;
+    let update = change.action().update();
+    let fields = Vec::from_iter(update.map(|own| guarded(&own.parts)).unwrap_or_default());
+    let mut cells: Vec<_> = world.fleet.targets().cloned().collect();
+    // In a ring that has no cell, the shared files are watched through its stand-ins.
+    if update.is_some_and(|own| !shared::files(&world, own).is_empty()) {
+        cells = world.fleet.targets_and_stand_ins().cloned().collect();
+    }
+    take_in(tx, &cells, &fields)?;
+
+    // What is known already may be out of date: a change does not note what it writes for itself.
+    note_values(tx, &cells, |cell| {
+        let parts = update.map(|own| parts::within_reach(&Lens::new(&world, cell), own));
+        Vec::from_iter(guarded(&parts.unwrap_or_default()))
+    });
+    for field in &fields {
+        tx.known_values_mut(field).changes.insert(id.clone());
+    }
+    Ok(())
+}
+
+/// Stops watching for the changes that have ended, but for those that a pinned cell has missed: a
+/// hand edit there is still younger than they are.
+pub fn unwatch(tx: &mut Transaction) {
+    let world = tx.world().clone();
+    let accounts = world
+        .ledger
+        .accounts
+        .iter()
+        .filter(|(name, own)| !own.missed.is_empty() && pins::may_miss(&world, name));
+    let missed: BTreeSet<_> = accounts.flat_map(|(_, own)| &own.missed).collect();
+    let damaged = world.damaged_changes();
+    let is_wanted = |id: &ChangeId| {
+        world.changes.contains_key(id) || missed.contains(id) || damaged.contains_key(id)
+    };
+    for known in world.known_values.values().filter(|known| !known.changes.iter().all(is_wanted)) {
+        if known.changes.iter().any(is_wanted) {
+            tx.known_values_mut(&known.field).changes.retain(is_wanted);
+        } else {
+            tx.forget_values(&known.field);
+        }
+    }
+}
+
+/// Records the hand edits that these cells have, before a write of `fields` makes them hard to
+/// tell: which changes must pass a cell by, and that it is unreconciled.
+pub fn take_in(tx: &mut Transaction, cells: &[Arc<Target>], fields: &[Field]) -> Result<()> {
+    let world = tx.world().clone();
+    // A `--file` may lie outside the files that the fingerprint is of.
+    let elsewhere: Vec<_> =
+        watched(&world, fields).filter(|field| !field.file.is_model()).collect();
+    let all: Vec<_> = world.known_values.keys().collect();
+    let doubtful = |cell: &Target| if has_changed(&world, cell) { &all } else { &elsewhere };
+    let overtaken = in_parallel(cells, |cell| {
+        world.fleet.fingerprint(cell);
+        let lens = Lens::new(&world, cell);
+        let ids = doubtful(cell).iter().flat_map(|field| &world.known_values[*field].changes);
+        let changes = BTreeSet::from_iter(ids)
+            .into_iter()
+            .filter(|id| {
+                world.changes.contains_key(*id) || world.ledger.missed(&cell.name).contains(id)
+            })
+            .filter_map(|id| world.find(id).ok()?)
+            .filter(|change| {
+                change.visit(&cell.name).is_none()
+                    && change.action().update().is_some_and(|update| {
+                        overtook(&lens, change, update, &parts::within_reach(&lens, update))
+                    })
+            });
+        changes.map(|change| change.id.clone()).collect::<Vec<_>>()
+    });
+    for (cell, changes) in cells.iter().zip(overtaken) {
+        for id in changes {
+            tx.change_mut(&id)?.progress.edited_by_hand.insert(cell.name.clone());
+        }
+        if has_changed(&world, cell) {
+            left_behind(tx, cell);
+        }
+        note_files(tx, cell);
+    }
+    note_values(tx, cells, |cell| doubtful(cell).iter().copied().cloned().collect());
+    Ok(())
+}
+
+/// Notes what the change `by` has written on these cells, so that it is not taken for a hand edit.
+/// With no `fields`, it may have written anything.
+pub fn written(tx: &mut Transaction, by: &ChangeId, cells: &[TargetId], fields: Option<&[Field]>) {
+    let world = tx.world().clone();
+    let cells: Vec<_> = cells.iter().filter_map(|name| world.fleet.get(name)).cloned().collect();
+    if world.known_files.is_kept {
+        in_parallel(&cells, |cell| {
+            world.fleet.fingerprint(cell);
+        });
+        cells.iter().for_each(|cell| note_files(tx, cell));
+    }
+    let met: Vec<_> = match fields {
+        Some(fields) => watched(&world, fields).collect(),
+        None => world.known_values.keys().collect(),
+    };
+    let is_for_others =
+        |field: &&Field| world.known_values[*field].changes.iter().any(|id| id != by);
+    let met: Vec<_> = met.into_iter().filter(is_for_others).cloned().collect();
+    // No change records what an ordinary MR writes in a shared file, so that counts as by hand.
+    note_values(tx, &cells, |cell| {
+        let is_known =
+            |field: &&Field| fields.is_some() || !Lens::new(&world, cell).is_shared(&field.file);
+        met.iter().filter(is_known).cloned().collect()
+    });
+}
+
+/// The watched fields that a write of these may change.
+fn watched<'a>(world: &'a World, fields: &'a [Field]) -> impl Iterator<Item = &'a Field> {
+    let meet = |a: &Field, b: &Field| a.place.relate(&b.place).is_none_or(|how| how.overlaps());
+    world.known_values.keys().filter(move |known| fields.iter().any(|field| meet(known, field)))
+}
+
+fn note_files(tx: &mut Transaction, cell: &Target) {
+    let fingerprint = tx.world().fleet.fingerprint(cell);
+    if is_in_the_fleet(tx.world(), cell)
+        && tx.world().known_files.cells.get(&cell.name) != Some(&fingerprint)
+    {
+        let known = tx.known_files_mut();
+        known.is_kept = true;
+        known.cells.insert(cell.name.clone(), fingerprint);
+    }
+}
+
+fn note_values(
+    tx: &mut Transaction,
+    cells: &[Arc<Target>],
+    fields: impl Fn(&Target) -> Vec<Field> + Sync,
+) {
+    let world = tx.world();
+    let found = in_parallel(cells, |cell| {
+        let lens = Lens::new(world, cell);
+        let each = fields(cell).into_iter().map(|field| (value(&lens, &field), field));
+        let is_news = |(now, field): &(Option<_>, Field)| {
+            let known =
+                world.known_values.get(field).and_then(|known| known.values.get(&cell.name));
+            known.map(|known| &**known) != now.as_ref()
+        };
+        each.filter(is_news).collect::<Vec<_>>()
+    });
+    for (cell, values) in cells.iter().zip(found) {
+        for (now, field) in values {
+            let values = &mut tx.known_values_mut(&field).values;
+            match now {
+                Some(now) => values.insert(cell.name.clone(), Arc::new(now)),
+                None => values.remove(&cell.name),
+            };
+        }
+    }
+}
+
+/// For a cell that was renamed, so that a hand edit from before that still shows.
+pub fn copy_values(tx: &mut Transaction, from: &TargetId, to: &TargetId) {
+    for known in tx.world().known_values.clone().values() {
+        if let Some(value) = known.values.get(from) {
+            tx.known_values_mut(&known.field).values.insert(to.clone(), value.clone());
+        }
+    }
+}
+
+/// For a cell that goes to another ring, whose shared files hold other values.
+pub fn forget_shared_values(tx: &mut Transaction, cell: &Target) {
+    let lens = Lens::new(tx.world(), cell);
+    let shared = tx.world().known_values.keys().filter(|field| lens.is_shared(&field.file));
+    for field in shared.cloned().collect::<Vec<_>>() {
+        tx.known_values_mut(&field).values.remove(&cell.name);
+    }
+}
+
+/// For a cell that is gone, or is another than the one that had its name.
+pub fn forget_values(tx: &mut Transaction, cell: &TargetId) {
+    let knows = tx.world().known_values.values().filter(|known| known.values.contains_key(cell));
+    for field in knows.map(|known| known.field.clone()).collect::<Vec<_>>() {
+        tx.known_values_mut(&field).values.remove(cell);
+    }
+}
+
+/// Every stage is being started on the cell's files as they are.
+pub fn reconciling(tx: &mut Transaction, cell: &TargetId) {
+    if tx.world().known_files.unreconciled.contains_key(cell) {
+        tx.known_files_mut().unreconciled.insert(cell.clone(), Reconciling::Started);
+    }
+}
+
+/// Every stage has passed on the cell. A hand edit that came while they ran is still to reconcile.
+pub fn reconciled(tx: &mut Transaction, cell: &TargetId) {
+    if tx.world().known_files.unreconciled.get(cell) == Some(&Reconciling::Started) {
+        tx.known_files_mut().unreconciled.remove(cell);
+    }
+}

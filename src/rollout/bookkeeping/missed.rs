@@ -1,0 +1,48 @@
+//! Closes the list of what a cell has missed, once it has caught up.
+
+use crate::error::Result;
+use crate::fleet::Target;
+use crate::rollout::cell::overtaking::{Overtaken, overtaken};
+use crate::rollout::cell::parts;
+use crate::rollout::cell::view::Lens;
+use crate::rollout::stops::pins;
+use crate::state::{ChangeId, Transaction};
+
+/// The cell has caught up. What it has missed is forgotten, unless a pin still keeps some of it away.
+pub fn close(tx: &mut Transaction, cell: &Target) -> Result<()> {
+    let missed = tx.world().ledger.missed(&cell.name).to_vec();
+    note_overtakers(tx, cell, cell.ring, &missed)?;
+    if !missed.is_empty() && !pins::is_pinned(tx.world(), &cell.name) {
+        tx.ledger_mut().account(&cell.name).missed.clear();
+    }
+    Ok(())
+}
+
+/// Notes which of these ended changes the cell has not had, because a younger write stood in the
+/// way. Should that be reverted, the cell is owed them after all.
+pub fn note_overtakers(
+    tx: &mut Transaction,
+    cell: &Target,
+    ring: usize,
+    ended: &[ChangeId],
+) -> Result<()> {
+    let world = tx.world().clone();
+    let lens = Lens::new(&world, cell);
+    for id in ended {
+        let change = world.change(id)?;
+        let Some(update) = change.action().update().filter(|_| lens.visit(&change).is_none())
+        else {
+            continue;
+        };
+        let Overtaken::Wholly(by) = overtaken(&lens, &change, &parts::own(&lens, update, ring))
+        else {
+            continue;
+        };
+        for younger in by.into_iter().map(|entry| &entry.change) {
+            if world.find(younger)?.is_some_and(|own| !own.progress.overtook.contains(id)) {
+                tx.change_mut(younger)?.progress.overtook.insert(id.clone());
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,111 @@
+//! Turns a revert into a task for each cell that still holds what it takes back.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::undo::{on, visit};
+use super::{catch_up, shared};
+use crate::error::Result;
+use crate::fleet::Target;
+use crate::fleet::owners::Owner;
+use crate::parallel::in_parallel;
+use crate::rollout::cell::view::Lens;
+use crate::rollout::cell::visits::is_out_of_reach;
+use crate::rollout::cell::witness;
+use crate::rollout::stops::pins;
+use crate::rollout::task::{Expansion, Operation, Reader, Skip, Skipped, Task, Undo, Wave};
+use crate::state::{Change, Revert, VisitState, World};
+
+pub fn expand(world: &World, change: &Change, revert: &Revert) -> Result<Expansion> {
+    let target = world.change(&revert.of)?;
+    let concerns = |cell: &&Arc<Target>| {
+        revert.takes_in(world.config.ring_name(cell.ring), &cell.name.cell)
+            && change.visit(&cell.name).is_none()
+            && visit(world, &target, cell).is_some()
+    };
+    // The apps that it has taken off cells.
+    let gone = target.progress.visits.iter().filter(|(name, _)| world.fleet.get(name).is_none());
+    let gone: Vec<_> =
+        gone.filter_map(|(name, visit)| witness::visited(world, name, visit)).collect();
+    // A shared file goes back with the readers that it has today, whoever read it at the time.
+    let (mut keepers, mut shared) = (BTreeSet::new(), BTreeMap::new());
+    for path in &target.progress.shared {
+        let Ok(Owner::Shared(readers)) = world.fleet.owner(path) else { continue };
+        let keeper = world.fleet.stand_in(&readers);
+        let Some(keeper) = keeper.filter(|own| concerns(&own) && keepers.insert(own.name.clone()))
+        else {
+            continue;
+        };
+        let Some(undo) = on(&Lens::new(world, &keeper), &target, &change.id)? else { continue };
+        let present = shared::readers_of(world, &readers, &gone);
+        let is_alone = present.iter().all(|own| is_out_of_reach(own, change.action()));
+        for reader in present.into_iter().chain(is_alone.then_some(keeper)) {
+            shared.entry(reader.name.clone()).or_insert((reader, Vec::new())).1.push(undo.clone());
+        }
+    }
+    let others = world.fleet.targets().chain(&gone).filter(|own| !shared.contains_key(&own.name));
+    let mut cells: Vec<_> =
+        others.filter(concerns).chain(shared.values().map(|own| &own.0)).collect();
+    cells.sort_by_key(|cell| (cell.is_stand_in, &cell.name));
+    let verdicts = in_parallel(&cells, |cell| {
+        let lens = Lens::new(world, cell);
+        let own =
+            concerns(cell).then(|| on(&lens, &target, &change.id)).transpose().map(Option::flatten);
+        let undo = match shared.get(&cell.name) {
+            Some((_, of_files)) => own.map(|own| with_shared(&lens, own, of_files)),
+            None => own,
+        };
+        let is_pinned = matches!(&undo, Ok(Some(undo)) if pins::hold_back(&lens, undo));
+        let reader = shared.get(&cell.name).map(|_| {
+            match change.progress.included.contains(&cell.name.cell) {
+                false if is_pinned => Reader::Pinned,
+                _ => Reader::Willing,
+            }
+        });
+        let operation = match undo.map(|undo| undo.map(Arc::new)) {
+            // A shared file cannot pass a reader by, so a pin holds it even in quarantine.
+            Ok(Some(undo)) if reader == Some(Reader::Pinned) => Ok(Operation::Undo(undo)),
+            _ if is_out_of_reach(cell, change.action()) => Err(Skip::Quarantined),
+            _ if is_pinned && reader.is_none() => Err(Skip::Pinned),
+            Ok(Some(undo)) => Ok(Operation::Undo(undo)),
+            Ok(None) => Err(Skip::Rewritten),
+            Err(error) => Ok(Operation::refuse(error)),
+        };
+        (Wave::of(world, cell), operation, reader)
+    });
+    let mut expansion = Expansion::default();
+    for (cell, (wave, operation, reader)) in cells.into_iter().zip(verdicts) {
+        match operation {
+            Ok(operation) => {
+                expansion.tasks.push(Task { cell: cell.clone(), wave, operation, reader })
+            }
+            Err(why) => expansion.skipped.push(Skipped { cell: cell.name.clone(), wave, why }),
+        }
+    }
+    expansion.tasks.sort_by_key(|task| Reverse(task.wave));
+    if !change.progress.backlog.is_empty() {
+        let undone =
+            change.visits_in(VisitState::Passed).filter_map(|(name, _)| world.fleet.get(name));
+        for cell in undone.filter(|cell| !cell.quarantined) {
+            let replay = catch_up::first_owed(&Lens::new(world, cell), &change.progress.backlog)?;
+            expansion.tasks.extend(
+                replay.map(|replay| Task::new(world, cell, Operation::Replay(Arc::new(replay)))),
+            );
+        }
+    }
+    Ok(expansion)
+}
+
+/// What a reader takes back: the shared files as their stand-ins have them, and its own.
+fn with_shared(lens: &Lens<'_>, own: Option<Undo>, shared: &[Undo]) -> Option<Undo> {
+    let own =
+        own.map(|own| own.only(|file| !lens.is_shared(file))).filter(|own| !own.writes.is_empty());
+    shared.iter().cloned().chain(own).reduce(|mut all, one| {
+        all.writes.extend(one.writes);
+        all.entries.extend(one.entries);
+        all.earlier.extend(one.earlier);
+        all.left.extend(one.left);
+        all
+    })
+}

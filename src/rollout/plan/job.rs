@@ -1,0 +1,67 @@
+//! A stage, or the checks, on one cell.
+
+use crate::config::check::When;
+use crate::config::{AppName, Config};
+use crate::digest::digest;
+use crate::fleet::TargetId;
+use crate::state::{Attempt, Change, Kind, Stages, Turn, Visit};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Job {
+    pub cell: TargetId,
+    pub turn: Turn,
+    pub work: Work,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Work {
+    Stage(String),
+    Checks,
+}
+
+impl Job {
+    /// The same after a crash, and new on `retry`.
+    pub fn attempt_key(&self) -> String {
+        let Turn { change, step, retries, .. } = &self.turn;
+        let stage = if let Work::Stage(name) = &self.work { name.as_str() } else { "" };
+        digest(&format!("{change}\0{step}\0{retries}\0{}\0{stage}", self.cell))[..24].to_owned()
+    }
+
+    pub(super) fn of(cell: &TargetId, attempt: &Attempt) -> Self {
+        Self {
+            cell: cell.clone(),
+            turn: attempt.turn.clone(),
+            work: Work::Stage(attempt.stage.clone()),
+        }
+    }
+}
+
+pub fn turn(change: &Change, visit: &Visit) -> Turn {
+    let of = visit.of.clone().unwrap_or(change.id.clone());
+    Turn {
+        change: change.id.clone(),
+        step: visit.step,
+        retries: visit.retries,
+        of,
+        kind: visit.kind,
+    }
+}
+
+/// All that a visit must pass, in order.
+pub fn works(
+    config: &Config,
+    app: &AppName,
+    Visit { stages, kind, ring, .. }: &Visit,
+) -> Vec<Work> {
+    let chosen = config.stages_of(app).filter(|stage| match stages {
+        Stages::ForKind => stage.deployments || *kind == Kind::Config,
+        Stages::All => true,
+        Stages::Only(name) => stage.name == *name,
+        Stages::None => false,
+    });
+    let checks = config
+        .checks_of(app, config.ring(ring).unwrap_or_default(), When::After)
+        .next()
+        .map(|_| Work::Checks);
+    chosen.map(|stage| Work::Stage(stage.name.clone())).chain(checks).collect()
+}

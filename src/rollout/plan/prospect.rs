@@ -1,0 +1,112 @@
+//! A step as it would be, for its gates to judge.
+
+use std::collections::BTreeMap;
+use std::hash::BuildHasher;
+
+use crate::config::check::{Check, When};
+use crate::error::Result;
+use crate::fleet::{FileRef, Target};
+use crate::rollout::cell::view::Lens;
+use crate::rollout::edit::file_edit::FileEdit;
+use crate::rollout::edit::outcome::Performed;
+use crate::rollout::expand::expand;
+use crate::rollout::policy::Policy;
+use crate::rollout::task::Operation;
+use crate::state::{Change, ChangeId, Kind, Stages, World};
+
+/// A step as it would be, for its gates to judge.
+#[derive(Debug, Default)]
+pub struct Prospect {
+    pub cells: Vec<Gated>,
+    pub files: Vec<FileEdit>,
+}
+
+#[derive(Debug)]
+pub struct Gated {
+    pub cell: Target,
+    /// The change that the gates are told about.
+    pub of: ChangeId,
+    pub kind: Kind,
+    pub gates: Vec<String>,
+}
+
+impl Prospect {
+    fn add(&mut self, world: &World, change: &Change, cell: Target, of: &ChangeId, kind: Kind) {
+        let gates =
+            world.config.checks_of(cell.app(), cell.ring, When::Before).map(|own| &own.name);
+        let gates: Vec<_> =
+            gates.filter(|name| !change.progress.passed_gates.contains(*name)).cloned().collect();
+        if !gates.is_empty() && !cell.is_stand_in {
+            self.cells.push(Gated { cell, of: of.clone(), kind, gates });
+        }
+    }
+
+    /// Taking a change back skips the gates, and so does a step that runs nothing and writes no model.
+    pub fn of_step(world: &World, change: &Change, work: &[Performed]) -> Self {
+        let mut prospect = Self::default();
+        for done in work.iter().filter(|_| apply_to(world, change)) {
+            let mut cell = done.cell.clone().unwrap_or_else(|| done.task.cell.unread());
+            let of = match &done.task.operation {
+                Operation::Undo(_)
+                | Operation::Remove
+                | Operation::Return
+                | Operation::Reconcile(Stages::None) => continue,
+                Operation::Replay(replay) => &replay.change.id,
+                // Its model has yet to move, but the gates are those of the ring that it enters.
+                Operation::Relocate { ring } => {
+                    cell = done.task.cell.unread();
+                    cell.ring = *ring;
+                    &change.id
+                }
+                _ => &change.id,
+            };
+            prospect.add(world, change, cell, of, done.kind);
+            prospect.files.extend(done.files.iter().filter(|own| own.edited).cloned());
+        }
+        prospect
+    }
+
+    /// An ordinary MR's merge writes all its cells at once, so the gates of all come before it.
+    pub fn of_merge(world: &World, change: &Change) -> Result<Self> {
+        let (mut prospect, crate::state::Action::Merge(merge)) = (Self::default(), change.action())
+        else {
+            return Ok(Self::default());
+        };
+        for task in expand(change, world)?.tasks.iter().filter(|_| apply_to(world, change)) {
+            let (lens, mut cell) = (Lens::new(world, &task.cell), task.cell.unread());
+            let mut files = BTreeMap::<&FileRef, Vec<_>>::new();
+            for wrote in merge.cells.get(&cell.name).into_iter().flat_map(|own| own.iter()) {
+                files.entry(&wrote.file).or_default().push(wrote.write.reversed());
+            }
+            for (file, back) in files {
+                let (old, path) = (lens.document(file)?, lens.path(file)?);
+                let new = old.undo(&back)?;
+                if file.is_model() {
+                    cell = cell.with_model(world.fleet.read_model(&cell, &new)?);
+                }
+                prospect.files.push(FileEdit::edit(
+                    &path,
+                    old.text().as_bytes().into(),
+                    new.text().as_bytes().into(),
+                ));
+            }
+            prospect.add(world, change, cell, &change.id, merge.kind);
+        }
+        Ok(prospect)
+    }
+
+    /// An answer counts only for the same step, cells, gates and contents.
+    pub(super) fn identity(&self, change: &Change) -> u64 {
+        let cells = self.cells.iter().map(|own| (&own.cell.name, &own.of, &own.gates));
+        let files = self.files.iter().map(|own| (&own.path, &own.after));
+        foldhash::quality::FixedState::default().hash_one((
+            change.progress.steps,
+            Vec::from_iter(cells),
+            Vec::from_iter(files),
+        ))
+    }
+}
+
+fn apply_to(world: &World, change: &Change) -> bool {
+    Policy::of(change).meets_gates && world.config.checks.iter().any(Check::is_gate)
+}

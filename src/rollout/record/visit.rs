@@ -1,0 +1,340 @@
+//! What a step does to the records of one cell.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use crate::error::Result;
+use crate::fleet::{Target, TargetId};
+use crate::rollout::bookkeeping::ledger::{
+    begin, close_visit, enter, forget, inherit, restate, uncover,
+};
+use crate::rollout::bookkeeping::{baselines, known_files, missed, pin_records};
+use crate::rollout::cell::view::Lens;
+use crate::rollout::cell::{repairs, visits};
+use crate::rollout::edit::file_edit::write_files;
+use crate::rollout::edit::outcome::Performed;
+use crate::rollout::stops::pins;
+use crate::rollout::task::{Operation, Replay, Undo};
+use crate::state::{
+    Change, ChangeId, Entry, FileWrite, Pending, Stages, Transaction, Visit, VisitState, World,
+};
+
+/// The changes whose edit `by` has brought to the cell, and which pass there only once it does.
+fn proven_by(world: &World, by: &ChangeId, cell: &TargetId) -> Vec<ChangeId> {
+    let waiting = world.changes.values().filter(|change| {
+        change.visit(cell).is_some_and(|visit| visit.state == VisitState::Had)
+            && visits::proving(world, change, cell).is_some_and(|other| other.id == *by)
+    });
+    waiting.map(|change| change.id.clone()).collect()
+}
+
+pub struct Step<'a> {
+    pub(super) id: &'a ChangeId,
+    pub(super) number: u32,
+    pub(super) age: Timestamp,
+}
+
+impl Step<'_> {
+    /// Closes what other changes had left open on the cell, where this makes it pointless.
+    pub(super) fn take_over(
+        &self,
+        tx: &mut Transaction,
+        open: &[ChangeId],
+        done: &Performed,
+    ) -> Result<()> {
+        let cell = &done.task.cell;
+        for other in open {
+            let world = tx.world();
+            let Some(visit) = world.changes.get(other).and_then(|other| other.visit(&cell.name))
+            else {
+                continue;
+            };
+
+            let pending =
+                world.ledger.pending(&cell.name).is_some_and(|pending| pending.change == *other);
+            let lens = Lens::new(world, cell);
+            let keeps_a_part = lens.entries().iter().any(|entry| {
+                entry.change == *other
+                    && entry.wrote.replaced.is_some()
+                    && !done.displaced.contains(entry)
+            });
+            let covers =
+                lens.covers(&FileWrite::fields(&done.writes), &FileWrite::fields(&visit.writes));
+            let state = match done.task.operation {
+                Operation::Edit { .. } | Operation::Replay(_) if covers && !keeps_a_part => {
+                    VisitState::Superseded
+                }
+                Operation::Edit { .. } | Operation::Replay(_) if pending => VisitState::Had,
+                Operation::Return | Operation::Remove | Operation::Relocate { .. } => {
+                    VisitState::Had
+                }
+                _ => continue,
+            };
+            let proven = proven_by(world, other, &cell.name);
+            close_visit(tx, other, &cell.name, state)?;
+            for id in proven.iter().filter(|_| state == VisitState::Superseded) {
+                if let Some(visit) = tx.change_mut(id)?.progress.visits.edit(&cell.name) {
+                    visit.state = state;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn visit(&self, tx: &mut Transaction, done: Performed) -> Result<()> {
+        // An app that people had taken off the cell comes back without its past.
+        if tx.world().known_files.gone.contains(&done.task.cell.name)
+            && done.task.operation.is_an_edit()
+        {
+            begin(tx, &done.task.cell.name)?;
+        }
+        let (cell, world) = (done.task.cell.clone(), tx.world());
+        let name = done.cell.as_ref().map_or(&cell.name, |after| &after.name).clone();
+        let was_pending = world.ledger.pending(&cell.name).cloned();
+        let earlier: Vec<_> =
+            world.ledger.entries(&cell.name).iter().map(|own| own.change.clone()).collect();
+        let repaired = cell.quarantined && repairs::unstaged(&Lens::new(world, &cell)).is_some();
+        let unreconciled =
+            world.known_files.unreconciled.contains_key(&cell.name) && done.stages == Stages::All;
+        let ring = if let Operation::Relocate { ring } = done.task.operation {
+            ring
+        } else {
+            done.task.wave.ring
+        };
+        let mut visit = Visit {
+            ring: world.config.ring_name(ring).clone(),
+            tier: done.task.wave.tier,
+            parts_of: None,
+            joined: world.ledger.joined(&name),
+            cut_short: false,
+            step: self.number,
+            retries: 0,
+            in_quarantine: cell.quarantined,
+            state: match done.is_checked() {
+                true => VisitState::Started,
+                false if cell.is_stand_in => VisitState::Had,
+                false => VisitState::Passed,
+            },
+            kind: done.kind,
+            stages: done.stages.clone(),
+            of: None,
+            writes: done.writes,
+            displaced: done.displaced,
+        };
+        let unproven = visit.writes.iter().filter(|wrote| unreconciled || wrote.write.changes());
+        let mut fields: Vec<_> = unproven.map(FileWrite::field).collect();
+        let mut edits = !done.files.is_empty();
+        match done.task.operation {
+            Operation::Relocate { .. } => {
+                let backlog = world.change(self.id)?.progress.backlog.clone();
+                missed::note_overtakers(tx, &cell, ring, &backlog)?;
+            }
+            Operation::Return => missed::close(tx, &cell)?,
+            Operation::Remove => pin_records::follow(tx, &name.cell, None),
+            _ => {}
+        }
+        let world = tx.world();
+        if matches!(done.task.operation, Operation::Relocate { .. }) {
+            // What was written in its old ring's shared files is no longer its own.
+            let lens = Lens::new(world, &cell);
+            let own = lens.entries().iter().filter(|entry| !lens.is_shared(&entry.wrote.file));
+            tx.ledger_mut().account(&cell.name).entries = own.cloned().collect();
+            known_files::forget_shared_values(tx, &cell);
+            // It has yet to run in its new ring, even if none of its own files moves.
+            edits = true;
+        }
+        done.config.into_iter().for_each(|config| tx.reconfigure(config));
+        match &done.task.operation {
+            Operation::Edit { .. } => {
+                enter(tx, &name, self.id, self.age, &visit)?;
+                visit = continued(
+                    tx.world(),
+                    &earlier,
+                    &*tx.world().change(self.id)?,
+                    &cell,
+                    ring,
+                    visit,
+                );
+            }
+            Operation::Replay(replay) => {
+                self.replayed(tx, &earlier, &cell, replay, &visit)?;
+                visit.of = Some(replay.change.id.clone());
+            }
+            Operation::Undo(undo) => {
+                fields = FileWrite::fields(&undo.writes);
+                undone(tx, &name, undo, &visit)?;
+                self.owe_what_was_overtaken(tx, &name, undo)?;
+                visit.of = Some(undo.revert.clone()).filter(|revert| revert != self.id);
+            }
+            Operation::Reconcile(_) => {
+                let settles = was_pending.as_ref().map(|pending| pending.change.clone());
+                visit.of = settles.filter(|of| of != self.id);
+                let own = tx.world().changes.get(self.id).and_then(|own| own.visit(&name));
+                if let Some(due) = own.filter(|own| own.state == VisitState::Due) {
+                    visit.writes = due.writes.clone();
+                    visit.displaced = due.displaced.clone();
+                    visit.parts_of.clone_from(&due.parts_of);
+                    visit.kind = if was_pending.is_some() { visit.kind } else { due.kind };
+                    fields = FileWrite::fields(&due.writes);
+                }
+                edits = repaired;
+            }
+            Operation::Create { from, .. } => {
+                inherit(tx, &from.name, &name)?;
+                visit.joined = tx.world().ledger.joined(&name);
+                enter(tx, &name, self.id, self.age, &visit)?;
+                // Nothing but its own stages can settle a cell that has never been set up.
+                fields.clear();
+            }
+            Operation::Relocate { .. } if name != cell.name => {
+                inherit(tx, &cell.name, &name)?;
+                if let Some(state) = tx.world().known_files.unreconciled.get(&cell.name).copied() {
+                    tx.known_files_mut().unreconciled.insert(name.clone(), state);
+                }
+                forget(tx, &cell.name)?;
+            }
+            Operation::Remove => forget(tx, &name)?,
+            Operation::Return => tx.set_quarantine(&name.cell, None),
+            Operation::Relocate { .. } | Operation::Refuse(_) => {}
+        }
+        if visit.stages.reconcile()
+            && !cell.is_stand_in
+            && (edits || unreconciled || was_pending.is_some())
+        {
+            for field in was_pending.into_iter().flat_map(|pending| pending.fields) {
+                if !fields.contains(&field) {
+                    fields.push(field);
+                }
+            }
+            let change = visit.of.clone().unwrap_or(self.id.clone());
+            tx.ledger_mut().account(&name).pending =
+                Some(Pending { change, kind: visit.kind, fields });
+        }
+        // Nothing is left to pass where the app has been taken off the cell.
+        if done.cell.is_none() && done.task.operation.is_an_edit() {
+            tx.ledger_mut().account(&name).pending = None;
+        }
+        let rewritten = !done.files.is_empty();
+        write_files(tx, done.files);
+        if let Some(after) = done.cell {
+            tx.fleet_mut().put(if rewritten { after.rewritten() } else { after });
+        }
+        if visit.runs_every_stage() {
+            known_files::reconciling(tx, &name);
+        }
+        baselines::note(tx, &name, &done.unrepaired, visit.stages.reconcile());
+        tx.change_mut(self.id)?.progress.visits.insert(name, Arc::new(visit));
+        Ok(())
+    }
+
+    /// Say 1.1 skipped this cell because 1.2 was there first, and the rest of the ring has had both.
+    /// Once 1.2 is taken back, the cell must catch up on 1.1.
+    fn owe_what_was_overtaken(
+        &self,
+        tx: &mut Transaction,
+        cell: &TargetId,
+        undo: &Undo,
+    ) -> Result<()> {
+        let mut owed = BTreeSet::new();
+        for id in undo.earlier.iter().chain([&undo.target]) {
+            owed.extend(tx.world().change(id)?.progress.overtook.iter().cloned());
+        }
+        if owed.is_empty() {
+            return Ok(());
+        }
+        let add_to = |list: &mut Vec<ChangeId>| {
+            list.extend(Vec::from_iter(owed.iter().filter(|id| !list.contains(id)).cloned()));
+        };
+        let is_quarantined = tx.world().quarantines.contains_key(&cell.cell);
+        if is_quarantined || pins::may_miss(tx.world(), cell) {
+            add_to(&mut tx.ledger_mut().account(cell).missed);
+        }
+        if !is_quarantined {
+            add_to(&mut tx.change_mut(self.id)?.progress.backlog);
+        }
+        Ok(())
+    }
+
+    /// The replayed change has now been to the cell, and what came before it is no longer missed.
+    fn replayed(
+        &self,
+        tx: &mut Transaction,
+        writers: &[ChangeId],
+        target: &Target,
+        replay: &Replay,
+        visit: &Visit,
+    ) -> Result<()> {
+        let (of, cell) = (&replay.change.id, &target.name);
+        enter(tx, cell, of, replay.change.age(), visit)?;
+        let had = Visit { state: VisitState::Had, step: 0, ..visit.clone() };
+        let had = continued(tx.world(), writers, &replay.change, target, replay.ring, had);
+        tx.change_mut(of)?.progress.visits.insert(cell.clone(), Arc::new(had));
+        let is_alone = tx.world().fleet.on(&cell.cell).count() == 1;
+        let own = tx.change_mut(self.id)?;
+        // A backlog that is for many targets stays, as a filter may leave out only this one.
+        if own.action().cell().is_some() && is_alone {
+            own.progress.backlog.retain(|id| !replay.filtered.contains(id));
+        }
+        tx.ledger_mut().account(cell).missed.retain(|id| !replay.filtered.contains(id));
+        Ok(())
+    }
+}
+
+/// A visit by an update, with what that wrote on the cell before it moved to `ring`, so that a
+/// revert goes all the way back. `writers` are the changes that the cell's ledger had.
+fn continued(
+    world: &World,
+    writers: &[ChangeId],
+    change: &Change,
+    cell: &Target,
+    ring: usize,
+    mut visit: Visit,
+) -> Visit {
+    let by_ring =
+        change.action().update().is_some_and(|own| own.parts.iter().any(|it| it.ring.is_some()));
+    visit.parts_of = by_ring.then(|| world.config.ring_name(ring).clone());
+    let lens = Lens::new(world, cell);
+    if let Some(earlier) = lens.visit(change).filter(|_| writers.contains(&change.id)) {
+        let writes = earlier.writes.iter().filter(|wrote| !lens.is_shared(&wrote.file));
+        visit.writes.splice(0..0, writes.cloned());
+        visit.displaced.retain(|entry| entry.change != change.id);
+        let displaced = earlier.displaced.iter().filter(|entry| !lens.is_shared(&entry.wrote.file));
+        visit.displaced.splice(0..0, displaced.cloned());
+    }
+    visit
+}
+
+pub fn give_entries_back(tx: &mut Transaction, cell: &TargetId, undo: &Undo) {
+    let fields = FileWrite::fields(&undo.writes);
+    let entries = &mut tx.ledger_mut().account(cell).entries;
+    entries.retain(|entry| entry.change != undo.target || !fields.contains(&entry.wrote.field()));
+    entries.extend(undo.entries.iter().cloned());
+    entries.sort_by(Entry::order);
+    entries.dedup();
+}
+
+/// Gives the cell its earlier ledger entries back, and marks the visits that are taken back.
+fn undone(tx: &mut Transaction, cell: &TargetId, undo: &Undo, visit: &Visit) -> Result<()> {
+    give_entries_back(tx, cell, undo);
+    restate(&mut tx.ledger_mut().account(cell).entries, &visit.writes);
+    for entry in &undo.entries {
+        uncover(tx, &entry.change, cell)?;
+    }
+    let is_own = |own: &&mut Visit| own.joined == visit.joined;
+    for earlier in &undo.earlier {
+        if let Some(visit) = tx.change_mut(earlier)?.progress.visits.edit(cell).filter(is_own) {
+            visit.state = VisitState::Reverted;
+        }
+    }
+
+    let target = &mut tx.change_mut(&undo.target)?.progress;
+    target.failures.remove(cell);
+    let blank = || Arc::new(Visit { step: 0, writes: Vec::new(), ..visit.clone() });
+    let own = Arc::make_mut(target.visits.entry(cell.clone()).or_insert_with(blank));
+    if is_own(&own) {
+        own.state = VisitState::Reverted;
+    }
+    Ok(())
+}
