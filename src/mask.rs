@@ -22,7 +22,7 @@ struct Node {
 }
 
 /// What stands at the start of some text.
-struct Found {
+struct SecretMatch {
     /// The length of the longest secret.
     secret: Option<usize>,
     /// More text could make it a secret, or a longer one.
@@ -109,8 +109,8 @@ impl Mask {
     }
 
     /// Follows every way to read the text at once: `\\` may be one backslash of a secret, or two.
-    fn find(&self, text: &[u8]) -> Found {
-        let mut found = Found { secret: None, open: false };
+    fn find(&self, text: &[u8]) -> SecretMatch {
+        let mut found = SecretMatch { secret: None, open: false };
         let mut ways = vec![(0, 0)];
         while let Some((at, node)) = ways.pop() {
             if self.nodes[node].ends_a_secret {

@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::health::conditions::Conditions;
 use crate::health::fill::{Invocation, Scope};
 use crate::process;
-use crate::stage::{Site, Subject};
+use crate::stage::{JobSite, Subject};
 
 pub struct Program<'a> {
     name: &'a str,
@@ -32,7 +32,7 @@ impl<'a> Program<'a> {
 }
 
 impl Sensor for Program<'_> {
-    fn look(&self, limit: Duration, site: &Site) -> Result<Look> {
+    fn look(&self, limit: Duration, site: &JobSite) -> Result<Look> {
         let mut command = site.command(&self.call.argv, self.subject, self.name)?;
         command.envs(self.call.env.iter().cloned());
         let program = command.get_program().display().to_string();

@@ -13,7 +13,7 @@ use crate::health::fill::Scope;
 use crate::health::{Verdict, kubernetes};
 use crate::process;
 use crate::process::Captured;
-use crate::stage::{Site, Subject};
+use crate::stage::{JobSite, Subject};
 
 const PREFLIGHT_LIMIT: Duration = Duration::from_secs(10);
 
@@ -64,14 +64,14 @@ impl<'a> Object<'a> {
         })
     }
 
-    fn run(&self, arguments: &[&str], limit: Duration, site: &Site) -> Result<Captured> {
+    fn run(&self, arguments: &[&str], limit: Duration, site: &JobSite) -> Result<Captured> {
         let mut command = site.command(&self.kubectl, self.subject, &self.check.name)?;
         command.args(arguments);
         process::capture(command, limit.min(LONGEST_REQUEST), &site.cancel)
     }
 
     /// An object as JSON, or null if there is none of that name.
-    fn get(&self, resource: &str, name: &str, limit: Duration, site: &Site) -> Result<Value> {
+    fn get(&self, resource: &str, name: &str, limit: Duration, site: &JobSite) -> Result<Value> {
         let namespace = self.namespace.as_ref().map(|namespace| format!("--namespace={namespace}"));
         let mut arguments = vec!["get", "--output=json", "--ignore-not-found"];
         arguments.extend(namespace.as_deref().into_iter().chain(["--", resource, name]));
@@ -84,7 +84,7 @@ impl<'a> Object<'a> {
     }
 
     /// The metadata of the kind's CRD, or null for a kind that is built in.
-    fn definition(&self, limit: Duration, site: &Site) -> Result<Value> {
+    fn definition(&self, limit: Duration, site: &JobSite) -> Result<Value> {
         recently(format!("{:?} {}", self.kubectl, self.resource), || {
             // This exits 1 when any API group is down, and still lists the others.
             let table = self.run(&["api-resources", "--no-headers"], limit, site)?;
@@ -103,7 +103,7 @@ impl<'a> Object<'a> {
     }
 
     /// The conditions and the timeout: the check's own, and those of the kind where it leaves them.
-    fn terms(&self, limit: Duration, site: &Site) -> Result<Terms> {
+    fn terms(&self, limit: Duration, site: &JobSite) -> Result<Terms> {
         let mut terms = Terms { conditions: self.configured.clone(), timeout: self.check.timeout };
         if terms.conditions.success.is_empty() {
             let definition = self.definition(limit, site)?;
@@ -131,7 +131,7 @@ impl<'a> Object<'a> {
         .hint(r#"or add to the check: success_conditions = [{ path = "$.status.phase", value = "Running" }]"#)
     }
 
-    fn judge(&self, limit: Duration, site: &Site) -> Result<Look> {
+    fn judge(&self, limit: Duration, site: &JobSite) -> Result<Look> {
         let Terms { conditions, timeout } = self.terms(limit, site)?;
         let object = self.get(&self.resource, &self.name, limit, site)?;
         let what = format!("{}/{}", self.resource, self.name);
@@ -153,14 +153,14 @@ struct Terms {
 }
 
 impl Sensor for Object<'_> {
-    fn look(&self, limit: Duration, site: &Site) -> Result<Look> {
+    fn look(&self, limit: Duration, site: &JobSite) -> Result<Look> {
         self.judge(limit, site).or_else(|error| match error.kind {
             ErrorKind::Usage => Ok(Look::new(Verdict::Failed(on_one_line(&error)), "")),
             _ => Err(error),
         })
     }
 
-    fn preflight(&self, site: &Site) -> Result<()> {
+    fn preflight(&self, site: &JobSite) -> Result<()> {
         match self.terms(PREFLIGHT_LIMIT, site) {
             Err(error) if error.kind == ErrorKind::Usage => Err(error),
             _ => Ok(()),

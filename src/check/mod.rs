@@ -10,13 +10,13 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use crate::config::check::{Check, DEFAULT_TIMEOUT, Source};
+use crate::config::check::{Check, CheckSource, DEFAULT_TIMEOUT};
 use crate::config::duration;
 use crate::document::Document;
 use crate::error::{Error, Result};
 use crate::health::Verdict;
 use crate::health::fill::Scope;
-use crate::stage::{Outcome, Site, Subject, log};
+use crate::stage::{JobOutcome, JobSite, Subject, log};
 
 /// Even the look at the deadline gets this long to answer.
 const SHORTEST_LOOK: Duration = Duration::from_secs(2);
@@ -28,10 +28,10 @@ const LONGEST_MESSAGE: usize = 1000;
 /// A source of health data, with one cell's values filled in.
 trait Sensor {
     /// An error means that there was no answer, which is polled like any missing data.
-    fn look(&self, limit: Duration, site: &Site) -> Result<Look>;
+    fn look(&self, limit: Duration, site: &JobSite) -> Result<Look>;
 
     /// Fails only on what no stage could repair: a cell's cluster may not exist before its stages.
-    fn preflight(&self, _: &Site) -> Result<()> {
+    fn preflight(&self, _: &JobSite) -> Result<()> {
         Ok(())
     }
 }
@@ -50,19 +50,19 @@ impl Look {
 }
 
 /// Fails if the check could not be evaluated for this cell, whatever the cell's health.
-pub fn preflight(check: &Check, subject: &Subject, model: &Document, site: &Site) -> Result<()> {
+pub fn preflight(check: &Check, subject: &Subject, model: &Document, site: &JobSite) -> Result<()> {
     sensor(check, subject, model).and_then(|sensor| sensor.preflight(site)).map_err(|mut error| {
         error.message = site.mask.text(&error.message);
         error.context(format!("check `{}` on {}", check.name, subject.cell))
     })
 }
 
-pub fn run(check: &Check, subject: &Subject, model: &Document, site: &Site) -> Outcome {
+pub fn run(check: &Check, subject: &Subject, model: &Document, site: &JobSite) -> JobOutcome {
     let failed = |message: &str, output: &str| {
         let mask = &site.mask;
         let message = mask.text(message).replace(char::is_control, " ");
         let message = console::truncate_str(&message, LONGEST_MESSAGE, "…").into_owned();
-        Outcome::Failed { message, tail: log::tail(&mask.text(output)), url: None }
+        JobOutcome::Failed { message, tail: log::tail(&mask.text(output)), url: None }
     };
     let sensor = match sensor(check, subject, model) {
         Ok(sensor) => sensor,
@@ -82,12 +82,12 @@ pub fn run(check: &Check, subject: &Subject, model: &Document, site: &Site) -> O
             (Err(error), _) => Look::new(Verdict::Undecided(on_one_line(&error)), ""),
         };
         if site.cancel.is_cancelled() || site.checkout.failure().is_some() {
-            return Outcome::Interrupted;
+            return JobOutcome::Interrupted;
         }
         timeout = look.timeout.unwrap_or(timeout);
         let left = timeout.std().saturating_sub(start.elapsed());
         match &look.verdict {
-            Verdict::Healthy => return Outcome::Passed,
+            Verdict::Healthy => return JobOutcome::Passed,
             Verdict::Failed(why) => return failed(why, &look.output),
             // A gate gets one look at a time, so that nothing waits for it.
             Verdict::Undecided(why) if check.is_gate() => {
@@ -97,7 +97,7 @@ pub fn run(check: &Check, subject: &Subject, model: &Document, site: &Site) -> O
                 return failed(&format!("timed out after {timeout}: {why}"), &look.output);
             }
             Verdict::Undecided(_) if site.cancel.sleep(left.min(check.interval.std())) => {}
-            Verdict::Undecided(_) => return Outcome::Interrupted,
+            Verdict::Undecided(_) => return JobOutcome::Interrupted,
         }
         earlier = Some(look);
     }
@@ -105,7 +105,7 @@ pub fn run(check: &Check, subject: &Subject, model: &Document, site: &Site) -> O
 
 /// A plain command's last line says more than its exit status.
 fn what_is_awaited(gate: &Check, why: &str, output: &str) -> String {
-    let is_plain = matches!(gate.source, Source::Command(_)) && !gate.has_conditions();
+    let is_plain = matches!(gate.source, CheckSource::Command(_)) && !gate.has_conditions();
     match output.lines().rfind(|line| !line.trim().is_empty()) {
         Some(line) if is_plain => format!("{why}: {}", line.trim()),
         _ => why.to_owned(),
@@ -123,10 +123,12 @@ fn sensor<'a>(
 ) -> Result<Box<dyn Sensor + 'a>> {
     let scope = Scope { facts: serde_json::json!(subject), model };
     Ok(match &check.source {
-        Source::Command(argv) => Box::new(command::Program::new(check, argv, subject, &scope)?),
-        Source::Url(url) => Box::new(web::Page::new(check, url, &scope)?),
-        Source::Prometheus(source) => Box::new(web::Query::new(check, source, &scope)?),
-        Source::Kubernetes(source) => {
+        CheckSource::Command(argv) => {
+            Box::new(command::Program::new(check, argv, subject, &scope)?)
+        }
+        CheckSource::Url(url) => Box::new(web::Page::new(check, url, &scope)?),
+        CheckSource::Prometheus(source) => Box::new(web::Query::new(check, source, &scope)?),
+        CheckSource::Kubernetes(source) => {
             Box::new(kubernetes::Object::new(check, source, subject, &scope)?)
         }
     })

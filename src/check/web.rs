@@ -14,7 +14,7 @@ use crate::health::conditions::Conditions;
 use crate::health::fill::Scope;
 use crate::health::{Verdict, prometheus};
 use crate::http::{Client, Method, Reply, Secret, StatusCode};
-use crate::stage::Site;
+use crate::stage::JobSite;
 
 struct Endpoint {
     client: Arc<Client>,
@@ -34,7 +34,7 @@ impl Endpoint {
         Ok(Self { client, url, headers: headers.collect::<Result<_>>()? })
     }
 
-    fn get(&self, limit: Duration, site: &Site) -> Result<Reply> {
+    fn get(&self, limit: Duration, site: &JobSite) -> Result<Reply> {
         let request = self.client.request(Method::GET, self.url.clone());
         let request = (self.headers.iter())
             .fold(request, |request, (name, value)| request.header(name, value))
@@ -58,7 +58,7 @@ impl Page {
 }
 
 impl Sensor for Page {
-    fn look(&self, limit: Duration, site: &Site) -> Result<Look> {
+    fn look(&self, limit: Duration, site: &JobSite) -> Result<Look> {
         let reply = self.endpoint.get(limit, site)?;
         let trouble = if !reply.status.is_success() {
             Some(format!("it answers {}", reply.status))
@@ -97,7 +97,7 @@ impl<'a> Query<'a> {
 }
 
 impl Sensor for Query<'_> {
-    fn look(&self, limit: Duration, site: &Site) -> Result<Look> {
+    fn look(&self, limit: Duration, site: &JobSite) -> Result<Look> {
         let reply = self.endpoint.get(limit, site)?;
         let verdict = match self.rejection(&reply) {
             Some(why) => Verdict::Failed(why),
@@ -107,7 +107,7 @@ impl Sensor for Query<'_> {
     }
 
     /// Escaped values cannot change the syntax, so one cell's query stands for all.
-    fn preflight(&self, site: &Site) -> Result<()> {
+    fn preflight(&self, site: &JobSite) -> Result<()> {
         let answer = recently(format!("{} {}", self.source.url, self.source.query), || {
             let reply = self.endpoint.get(SHORTEST_LOOK, site).ok();
             let rejection = reply.and_then(|reply| self.rejection(&reply));

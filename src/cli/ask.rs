@@ -102,7 +102,7 @@ pub fn required(
 
 /// Whether a command may take the only change that fits without its being named.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Guess {
+pub enum WhenToGuess {
     Freely,
     OnATerminal,
 }
@@ -113,7 +113,7 @@ pub fn change(
     world: &World,
     typed: Option<&str>,
     candidates: Vec<Arc<Change>>,
-    guess: Guess,
+    guess: WhenToGuess,
 ) -> Result<Arc<Change>> {
     let line = |change: &Arc<Change>| {
         format!("{}  {}", change.id.short(), summary::of(&world.config, change.action()))
@@ -128,7 +128,7 @@ pub fn change(
         (Some(typed), _) => world.resolve(typed),
         (None, []) => Err(Error::usage("no change is named, and none under way fits")
             .hint("`ringctl status` lists them")),
-        (None, [only]) if guess == Guess::Freely || global.asks() => Ok(only.clone()),
+        (None, [only]) if guess == WhenToGuess::Freely || global.asks() => Ok(only.clone()),
         (None, _) if global.asks() => {
             let chosen = choose("Which change", &candidates.iter().map(line).collect::<Vec<_>>())?;
             Ok(candidates[chosen].clone())

@@ -9,7 +9,7 @@ use crate::report::preview::PreviewReport;
 use crate::report::terminal;
 use crate::report::words::clean;
 use crate::request::Request;
-use crate::request::when::When;
+use crate::request::when::TypedTime;
 use crate::rollout::decide::decide;
 use crate::rollout::{review, summary};
 use crate::service::review::lookup;
@@ -49,7 +49,7 @@ pub struct Queueing {
     after: Option<String>,
     /// Not before this time, such as 2h or "2027-01-04 09:00"
     #[arg(long, value_name = "WHEN")]
-    start: Option<When>,
+    start: Option<TypedTime>,
     /// The same key returns the same change
     #[arg(long, value_name = "K", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     key: Option<String>,

@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::state::{Action, CatchUp};
 
 #[derive(clap::Subcommand)]
-pub enum Command {
+pub enum CellCommand {
     /// Copy a cell of the same ring, with all that the ring has had
     #[command(
         after_help = "Example:\n  ringctl cell add cell-13 --ring 1 --from cell-03 tenant_id tenant-0013"
@@ -53,25 +53,25 @@ pub enum Command {
     },
 }
 
-pub fn run(global: &Global, command: Command) -> Result<()> {
+pub fn run(global: &Global, command: CellCommand) -> Result<()> {
     let mut session = global.session()?;
     let existing =
         |typed: Option<String>| ask::cell(global, session.world(), typed.as_deref(), |_| true);
     let (action, queueing) = match command {
-        Command::Add { name, ring, from, queueing, edits } => {
+        CellCommand::Add { name, ring, from, queueing, edits } => {
             let cell = name.as_str().into();
             let ring = ring.as_str().into();
             let from = existing(Some(from))?;
             (Action::AddCell { cell, ring, from, edits: edits.edits()? }, queueing)
         }
-        Command::Move { cell, ring, skip_superseded, queueing } => {
+        CellCommand::Move { cell, ring, skip_superseded, queueing } => {
             let catch_up = CatchUp { skip_superseded, ..CatchUp::default() };
             let (cell, world) = (existing(cell)?, session.world());
             let ring = ask::ring(global, world, ring.as_deref(), "To which ring")?;
             let ring = world.config.ring_name(ring).clone();
             (Action::MoveCell { cell, ring, catch_up }, queueing)
         }
-        Command::Remove { cell, queueing } => {
+        CellCommand::Remove { cell, queueing } => {
             (Action::RemoveCell { cell: existing(cell)? }, queueing)
         }
     };

@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 
 use console::{StyledObject, style};
 
-use super::{Format, Global};
+use super::{Global, OutputFormat};
 use crate::error::{Error, Result};
 use crate::report::terminal;
 use crate::request::quote;
@@ -74,13 +74,13 @@ impl Tour<'_> {
     /// when stdout is kept for JSON.
     fn stream(&self) -> Stdio {
         match self.global.format {
-            Format::Json => std::io::stderr().into(),
+            OutputFormat::Json => std::io::stderr().into(),
             _ => std::io::stdout().into(),
         }
     }
 
     fn tell(&self, line: StyledObject<String>) -> Result<()> {
-        if self.global.format != Format::Json {
+        if self.global.format != OutputFormat::Json {
             return terminal::out(&format!("\n{line}\n"));
         }
         terminal::note(&format!("\n{line}"));

@@ -15,7 +15,7 @@ pub fn run(global: &Global, apps: &OnlyApps) -> Result<()> {
     let world = session.world();
     let apps = apps.selection(world)?;
     let mut drifts = drift(world)?;
-    drifts.retain(|drift| apps.has(&drift.cell.app));
+    drifts.retain(|drift| apps.has(&drift.target.app));
     let (unreadable, broken): (Vec<_>, Vec<_>) = world
         .fleet
         .targets()
@@ -29,7 +29,7 @@ pub fn run(global: &Global, apps: &OnlyApps) -> Result<()> {
     })?;
     match drifts
         .iter()
-        .map(|drift| &drift.cell.cell)
+        .map(|drift| &drift.target.cell)
         .chain(unreadable)
         .collect::<BTreeSet<_>>()
         .len()

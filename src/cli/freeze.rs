@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::report::status::FreezeReport;
 use crate::report::terminal;
 use crate::report::words::instant;
-use crate::request::when::When;
+use crate::request::when::TypedTime;
 use crate::rollout::stops::freezes;
 use crate::state::{Action, Freeze, Intent};
 use crate::words::names;
@@ -24,7 +24,7 @@ pub struct Args {
     apps: Vec<String>,
     /// Until this time, such as 12h or "2027-01-04 09:00"; left out, until `unfreeze`
     #[arg(long, value_name = "WHEN")]
-    until: Option<When>,
+    until: Option<TypedTime>,
     /// Why; `status` shows it for as long as it lasts
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,

@@ -25,7 +25,7 @@ pub struct Global {
     config: Option<PathBuf>,
     /// How results are printed
     #[arg(long, global = true, default_value = "text")]
-    pub format: Format,
+    pub format: OutputFormat,
     /// Never ask
     #[arg(long, short, global = true)]
     pub yes: bool,
@@ -44,7 +44,7 @@ pub struct Global {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum Format {
+pub enum OutputFormat {
     Text,
     Json,
     Markdown,
@@ -95,9 +95,11 @@ impl Global {
         text: impl FnOnce() -> String,
     ) -> Result<()> {
         match self.format {
-            Format::Json => terminal::json(report),
-            Format::Text => terminal::out(&text()),
-            Format::Markdown => terminal::out(&fence("text", &console::strip_ansi_codes(&text()))),
+            OutputFormat::Json => terminal::json(report),
+            OutputFormat::Text => terminal::out(&text()),
+            OutputFormat::Markdown => {
+                terminal::out(&fence("text", &console::strip_ansi_codes(&text())))
+            }
         }
     }
 }

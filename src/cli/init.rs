@@ -15,7 +15,7 @@ use crate::report::init::{GuessReport, InitReport, LeftOutReport};
 use crate::report::terminal;
 use crate::report::words::clean;
 use crate::request::quote;
-use crate::service::setup::init::{Answers, COMMITS, Guess, Proposal, Repository, propose};
+use crate::service::setup::init::{Answers, COMMITS, FoundLayout, Guess, RepositoryFiles, propose};
 
 /// `validate` lists them all.
 const MOST_WARNINGS: usize = 10;
@@ -56,7 +56,7 @@ pub fn run(global: &Global, args: &Args) -> Result<()> {
     let branch = branch.filter(|branch| !matches!(branch.as_str(), "main" | "master"));
     let files = Arc::new(WorkTree::of(&repo)?);
     let commits = if args.models.is_empty() { repo.touched_lately(COMMITS) } else { Vec::new() };
-    let repository = Repository { files, file: file.clone(), branch, commits };
+    let repository = RepositoryFiles { files, file: file.clone(), branch, commits };
     let answers =
         Answers { models: args.models.clone(), rings: args.ring.clone(), accepts_models: false };
     let mut proposal = propose(&repository, &answers)?;
@@ -94,7 +94,7 @@ pub fn run(global: &Global, args: &Args) -> Result<()> {
     Ok(())
 }
 
-fn report(proposal: &Proposal) -> InitReport {
+fn report(proposal: &FoundLayout) -> InitReport {
     let mut report = InitReport::new(&proposal.world, proposal.text.clone());
     let left_out = proposal.left_out.iter().cloned();
     report.left_out.extend(left_out.map(|(files, reason)| LeftOutReport { files, reason }));
@@ -108,10 +108,10 @@ fn report(proposal: &Proposal) -> InitReport {
 
 /// Asks about the models and then about the rings, where they are a guess.
 fn settle(
-    repository: &Repository,
+    repository: &RepositoryFiles,
     mut answers: Answers,
-    mut proposal: Proposal,
-) -> Result<Proposal> {
+    mut proposal: FoundLayout,
+) -> Result<FoundLayout> {
     if let Some(guess @ Guess::Models { taken, others, .. }) = proposal.guesses.first()
         && !others.is_empty()
     {

@@ -7,7 +7,7 @@ use super::only_apps::OnlyApps;
 use crate::error::Result;
 use crate::fleet::{CellName, on_cell};
 use crate::report::log::LogReport;
-use crate::request::when::When;
+use crate::request::when::TypedTime;
 use crate::rollout::expand::apps;
 
 #[derive(clap::Args)]
@@ -19,7 +19,7 @@ pub struct Args {
     apps: OnlyApps,
     /// Only from this time on, such as 2d or 2027-01-04
     #[arg(long, value_name = "WHEN")]
-    since: Option<When>,
+    since: Option<TypedTime>,
 }
 
 pub fn run(global: &Global, args: &Args) -> Result<()> {

@@ -39,7 +39,7 @@ mod worker;
 
 use clap::{Parser, Subcommand};
 
-pub use self::global::{Format, Global};
+pub use self::global::{Global, OutputFormat};
 use crate::error::Result;
 use crate::request::Steer;
 
@@ -139,7 +139,7 @@ enum Command {
     Unfreeze(freeze::LiftArgs),
     /// Add, move or remove a cell
     #[command(subcommand, after_help = "Example:\n  ringctl cell move cell-07 --ring 0")]
-    Cell(Box<cell::Command>),
+    Cell(Box<cell::CellCommand>),
     /// Show the queue: how far each change is, and why it waits
     #[command(after_help = "Example:\n  ringctl status --format json")]
     Status(only_apps::OnlyApps),

@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::report::terminal;
 use crate::report::words::{clean, instant};
 use crate::request::quote;
-use crate::request::when::When;
+use crate::request::when::TypedTime;
 use crate::rollout::stops::pins;
 use crate::state::{Action, CatchUp, Intent, Pin, Unpin};
 use crate::words::names;
@@ -27,7 +27,7 @@ pub struct Args {
     apps: Vec<String>,
     /// Until this time, such as 14d or "2027-01-04 09:00"; left out, until `unpin`
     #[arg(long, value_name = "WHEN")]
-    until: Option<When>,
+    until: Option<TypedTime>,
     /// Why; `status` shows it for as long as it lasts
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,

@@ -2,14 +2,14 @@
 
 use jiff::Timestamp;
 
-use super::ask::Guess;
-use super::{Format, Global, ask};
+use super::ask::WhenToGuess;
+use super::{Global, OutputFormat, ask};
 use crate::error::{ErrorKind, Result};
 use crate::forge::markdown::fence;
 use crate::report::preview::PreviewReport;
 use crate::report::{comment, diff, markdown, terminal};
 use crate::rollout::query::previewed::Preview;
-use crate::rollout::review::candidate::Offer;
+use crate::rollout::review::candidate::Candidate;
 use crate::service::review::mr_preview;
 use crate::service::review::mr_preview::OfferPreview;
 use crate::service::{Session, branch, validation};
@@ -66,7 +66,7 @@ pub fn run(global: &Global, args: &Args) -> Result<()> {
         }
     }
     let candidates = if added.is_empty() { ask::fitting(&world, |_| true) } else { added };
-    let change = ask::change(global, &world, args.id.as_deref(), candidates, Guess::Freely)?;
+    let change = ask::change(global, &world, args.id.as_deref(), candidates, WhenToGuess::Freely)?;
     change.require_under_way()?;
     let mut preview = validation::preview(&session, &world, &change.id)?;
     if let Some((_, beside)) = edits {
@@ -88,13 +88,13 @@ fn in_review(
     global: &Global,
     args: &Args,
     session: &Session,
-    offer: &Offer,
+    offer: &Candidate,
     previewed: &OfferPreview,
 ) -> Result<()> {
     previewed.preview.warnings.iter().for_each(terminal::warn);
     if args.diff {
         print_diff(global, &offer.change.id, &previewed.diff)?;
-    } else if args.comment && global.format != Format::Json {
+    } else if args.comment && global.format != OutputFormat::Json {
         let marker = comment::marker(&session.world().config);
         terminal::out(&format!("{}\n", previewed.body().text(&marker)))?;
     } else {
@@ -106,7 +106,7 @@ fn in_review(
 
 fn print_diff(global: &Global, id: &ChangeId, diff: &str) -> Result<()> {
     match global.format {
-        Format::Markdown => terminal::out(&fence("diff", diff)),
+        OutputFormat::Markdown => terminal::out(&fence("diff", diff)),
         _ => global
             .print_verbatim(&serde_json::json!({ "id": id, "diff": diff }), || diff.to_owned()),
     }
@@ -114,7 +114,7 @@ fn print_diff(global: &Global, id: &ChangeId, diff: &str) -> Result<()> {
 
 pub fn print(global: &Global, report: &PreviewReport, now: Timestamp) -> Result<()> {
     match global.format {
-        Format::Markdown => terminal::out(&markdown::preview(report, now)),
+        OutputFormat::Markdown => terminal::out(&markdown::preview(report, now)),
         _ => global.print(report, || report.text(now)),
     }
 }

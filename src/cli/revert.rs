@@ -1,6 +1,6 @@
 //! `ringctl revert`
 
-use super::ask::Guess;
+use super::ask::WhenToGuess;
 use super::author::Asking;
 use super::{Global, ask, ban};
 use crate::error::Result;
@@ -45,8 +45,9 @@ pub fn run(global: &Global, args: &Args) -> Result<()> {
                 .take(RECENT),
         );
     }
-    let of =
-        ask::change(global, world, args.id.as_deref(), candidates, Guess::OnATerminal)?.id.clone();
+    let of = ask::change(global, world, args.id.as_deref(), candidates, WhenToGuess::OnATerminal)?
+        .id
+        .clone();
     let cells = args.cells.iter().map(|cell| cell.as_str().into()).collect();
     let values =
         args.ban.then(|| revert_ban::of_change(world, &*world.change(&of)?)).transpose()?;

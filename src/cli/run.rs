@@ -12,7 +12,7 @@ use crate::report::words::from_now;
 use crate::rollout::plan::observed::Observed;
 use crate::rollout::plan::plan;
 use crate::rollout::query::forecast;
-use crate::service::engine::{Mode, Outcome};
+use crate::service::engine::{Mode, RunOutcome};
 use crate::service::review::lookup;
 use crate::service::{Session, engine};
 
@@ -79,5 +79,5 @@ fn dry_run(global: &Global, session: &Session, patient: bool) -> Result<()> {
         if steps.is_empty() { "no step is due\n".into() } else { lines.collect() }
     })?;
     let plan = plan(world, &Observed::default(), now)?;
-    Outcome { blocked: plan.blocked(), ..Outcome::default() }.verdict(world)
+    RunOutcome { blocked: plan.blocked(), ..RunOutcome::default() }.verdict(world)
 }

@@ -7,7 +7,7 @@ use crate::document::DocSelector;
 use crate::error::{Error, Result};
 use crate::fleet::FileRef;
 use crate::rollout::cell::parts;
-use crate::rollout::decide::copy::{Typed, What};
+use crate::rollout::decide::copy::{TypedEdit, Wanted};
 use crate::state::{Part, World};
 
 #[derive(Clone, Debug, clap::Args)]
@@ -45,7 +45,7 @@ enum Word {
     For(Part),
     File(FileRef),
     Doc(DocSelector),
-    Edit(What),
+    Edit(Wanted),
     CopyFile(String),
 }
 
@@ -63,7 +63,7 @@ impl ScopedEdits {
         let ScopeWords { copy, copy_file, file, model, scope } = &self.words;
         type Build<'a> = &'a dyn Fn(&str) -> Result<Word>;
         let flags: [(_, Build); FLAGS.len()] = [
-            (copy, &|path| Ok(Word::Edit(What::Value(path.parse()?)))),
+            (copy, &|path| Ok(Word::Edit(Wanted::Value(path.parse()?)))),
             (copy_file, &|name| Ok(Word::CopyFile(name.into()))),
             (file, &|name| Ok(Word::File(FileRef::Named(name.into())))),
             (model, &|_| Ok(Word::File(FileRef::Model))),
@@ -76,7 +76,7 @@ impl ScopedEdits {
             }
         }
         words.extend(
-            self.edits.each()?.into_iter().map(|(at, edit)| (at, Word::Edit(What::Edit(edit)))),
+            self.edits.each()?.into_iter().map(|(at, edit)| (at, Word::Edit(Wanted::Edit(edit)))),
         );
         words.extend(self.edits.docs()?.into_iter().map(|(at, doc)| (at, Word::Doc(doc))));
         words.sort_by_key(|(position, _)| *position);
@@ -84,7 +84,7 @@ impl ScopedEdits {
     }
 
     /// Each edit with its file, document and scope.
-    pub fn typed(&self, world: &World) -> Result<Vec<Typed>> {
+    pub fn typed(&self, world: &World) -> Result<Vec<TypedEdit>> {
         let mut words = self.in_order(world)?;
         // Given once, a file or a document covers every edit, wherever it stands.
         let only = |words: &mut Vec<Word>, is_it: fn(&Word) -> bool| {
@@ -110,7 +110,7 @@ impl ScopedEdits {
         for word in words {
             let (what, file) = match word {
                 Word::Edit(what) => (what, current.file.clone()),
-                Word::CopyFile(name) => (What::File, FileRef::Named(name)),
+                Word::CopyFile(name) => (Wanted::File, FileRef::Named(name)),
                 Word::For(scope) => {
                     // `--for a --for b` is for both.
                     scopes.retain(|_| idle.contains(&"--for"));
@@ -133,7 +133,7 @@ impl ScopedEdits {
                 }
             };
             idle.clear();
-            typed.extend(scopes.iter().map(|scope| Typed {
+            typed.extend(scopes.iter().map(|scope| TypedEdit {
                 part: Part { file: file.clone(), edits: current.edits.clone(), ..scope.clone() },
                 what: what.clone(),
             }));

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::ask::Guess;
+use super::ask::WhenToGuess;
 use super::{Global, ask};
 use crate::error::Result;
 use crate::report::change::ChangeReport;
@@ -30,7 +30,7 @@ pub fn run(global: &Global, args: &Args) -> Result<()> {
         world,
         args.id.as_deref(),
         ask::fitting(world, |_| true),
-        Guess::Freely,
+        WhenToGuess::Freely,
     )?;
     let mut report = ChangeReport::of(world, &change.id, now)?;
     if let Some(hold) = lookup::hold(&session, &change) {

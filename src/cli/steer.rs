@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::ask::Guess;
+use super::ask::WhenToGuess;
 use super::author::Writing;
 use super::{Global, ask};
 use crate::error::{Error, Result};
@@ -56,7 +56,7 @@ pub fn run(global: &Global, args: &Args, steer: Steer) -> Result<()> {
             && decide(world, &Request::steer(&change.id, &steer), &actor, now)
                 .is_ok_and(|tx| !tx.is_empty())
     };
-    let guess = if steer == Steer::Cancel { Guess::OnATerminal } else { Guess::Freely };
+    let guess = if steer == Steer::Cancel { WhenToGuess::OnATerminal } else { WhenToGuess::Freely };
     let change = ask::change(global, world, args.id.as_deref(), ask::fitting(world, fits), guess)?;
     let id = &change.id;
     if change.is_unmerged() && args.writing.break_glass.is_some() {

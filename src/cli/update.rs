@@ -14,7 +14,7 @@ use crate::report::field::FieldReport;
 use crate::report::terminal;
 use crate::report::words::clean;
 use crate::rollout::cell::parts;
-use crate::rollout::decide::copy::Typed;
+use crate::rollout::decide::copy::TypedEdit;
 use crate::rollout::decide::{app_choice, copy, from_commit};
 use crate::state::{Action, Field, Part, Update, World};
 
@@ -118,7 +118,7 @@ fn typed(global: &Global, world: &World, args: &mut Args) -> Result<Update> {
         ask_for_the_edit(world, args)?;
     }
     let typed = args.scoped.typed(world)?;
-    let mut update = with_filters(args, Update::new(ring, typed.iter().map(Typed::outline)))?;
+    let mut update = with_filters(args, Update::new(ring, typed.iter().map(TypedEdit::outline)))?;
     if let Err(error) = app_choice::settle(world, &mut update) {
         let may_ask = global.asks() && update.apps.is_empty();
         let fitting = if may_ask { app_choice::fitting(world, &update) } else { Vec::new() };

@@ -1,10 +1,10 @@
 //! `ringctl wait`
 
-use super::ask::Guess;
+use super::ask::WhenToGuess;
 use super::{Global, ask};
 use crate::config::duration::Duration;
 use crate::error::{Error, Result};
-use crate::rollout::query::wait::Arrival;
+use crate::rollout::query::wait::WaitState;
 use crate::service::review::lookup;
 use crate::service::wait::wait;
 
@@ -25,21 +25,21 @@ pub fn run(global: &Global, args: &Args) -> Result<()> {
     let mut session = global.session()?;
     let world = lookup::with_meant(&mut session, args.id.as_deref())?;
     let all = ask::fitting(&world, |_| true);
-    let change = ask::change(global, &world, args.id.as_deref(), all, Guess::Freely)?;
+    let change = ask::change(global, &world, args.id.as_deref(), all, WhenToGuess::Freely)?;
     let (arrival, report) =
         wait(&mut session, &change.id, args.ring.as_deref(), args.timeout.map(Duration::std))?;
 
     let short = change.id.short();
     let message = match arrival {
-        Arrival::Passed => {
+        WaitState::Passed => {
             let ring = args.ring.as_ref().map(|ring| world.config.ring_or_all(ring)).transpose()?;
             let place = ring.map_or("its reach".into(), |ring| {
                 format!("ring {}", world.config.ring_name(ring))
             });
             return global.print(&report, || format!("{short} has passed {place}\n"));
         }
-        Arrival::Never => format!("{short} did not get there: {}", report.doing()),
-        Arrival::NotYet => format!("timed out; {short}: {}", report.doing()),
+        WaitState::Never => format!("{short} did not get there: {}", report.doing()),
+        WaitState::NotYet => format!("timed out; {short}: {}", report.doing()),
     };
     global.print(&report, String::new)?;
     Err(Error::refused(message).hint(format!("ringctl show {short}")))

@@ -10,7 +10,7 @@ use crate::http::Secret;
 use crate::process::Cancel;
 use crate::report::terminal;
 use crate::service::Options;
-use crate::service::worker::Worker;
+use crate::service::worker::WorkerService;
 use crate::stage::worker::server::Server;
 
 #[derive(clap::Args)]
@@ -33,7 +33,7 @@ pub fn run(global: &Global, args: Args) -> Result<()> {
         )
     })?;
     let session = global.open(&Options { only_reads: true, ..global.options() })?;
-    let worker = Worker::new(session, args.token_env);
+    let worker = WorkerService::new(session, args.token_env);
     let port = std::env::var("PORT").ok().filter(|port| !port.is_empty());
     let address = address(args.listen.as_deref(), port.as_deref());
     let failed = |cause| {

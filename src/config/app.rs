@@ -45,9 +45,9 @@ pub struct App {
 /// Globs over the apps that a section is for. Default: all.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(transparent)]
-pub struct Apps(Option<Vec<Glob>>);
+pub struct AppFilter(Option<Vec<Glob>>);
 
-impl Apps {
+impl AppFilter {
     pub fn has(&self, app: &AppName) -> bool {
         self.0.as_ref().is_none_or(|globs| globs.iter().any(|glob| glob.matches(app)))
     }

@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 
-use super::app::Apps;
+use super::app::AppFilter;
 use super::condition::Condition;
 use super::duration::Duration;
 use super::ring::RingName;
 use super::table;
-use super::template::{Part, Template};
+use super::template::{Template, TemplatePart};
 use crate::error::{Error, Result};
 
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
@@ -19,13 +19,13 @@ pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 #[schemars(with = "CheckTable")]
 pub struct Check {
     pub name: String,
-    pub apps: Apps,
-    pub when: When,
+    pub apps: AppFilter,
+    pub when: CheckTime,
     pub rings: Option<Vec<RingName>>,
     pub interval: Duration,
     /// Left out, a custom resource's definition may set it.
     pub timeout: Option<Duration>,
-    pub source: Source,
+    pub source: CheckSource,
     pub success_conditions: Vec<Condition>,
     pub failure_conditions: Vec<Condition>,
     pub token_env: Option<String>,
@@ -35,7 +35,7 @@ pub struct Check {
 /// When a check is asked.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum When {
+pub enum CheckTime {
     /// A gate: the step does not start until it passes.
     Before,
     /// After the cell's stages, and through waits and soak.
@@ -44,7 +44,7 @@ pub enum When {
 }
 
 #[derive(Clone, Debug)]
-pub enum Source {
+pub enum CheckSource {
     Command(Vec<Template>),
     Url(Template),
     Prometheus(Prometheus),
@@ -97,9 +97,9 @@ struct CheckTable {
     /// Shown in progress and failures.
     name: String,
     #[serde(default)]
-    apps: Apps,
+    apps: AppFilter,
     #[serde(default)]
-    when: When,
+    when: CheckTime,
     /// The rings that it is for. Default: all.
     rings: Option<Vec<RingName>>,
     /// The time between two looks. Default: 10s.
@@ -132,7 +132,7 @@ impl Check {
     }
 
     pub fn is_gate(&self) -> bool {
-        self.when == When::Before
+        self.when == CheckTime::Before
     }
 
     /// What a failure calls it.
@@ -146,10 +146,10 @@ impl Check {
 
     fn from_table(table: CheckTable) -> Result<Self> {
         let source = match (table.command, table.url, table.prometheus, table.kubernetes) {
-            (Some(command), None, None, None) => Source::Command(command),
-            (None, Some(url), None, None) => Source::Url(url),
-            (None, None, Some(prometheus), None) => Source::Prometheus(prometheus),
-            (None, None, None, Some(kubernetes)) => Source::Kubernetes(kubernetes),
+            (Some(command), None, None, None) => CheckSource::Command(command),
+            (None, Some(url), None, None) => CheckSource::Url(url),
+            (None, None, Some(prometheus), None) => CheckSource::Prometheus(prometheus),
+            (None, None, None, Some(kubernetes)) => CheckSource::Kubernetes(kubernetes),
             _ => {
                 return Err(Error::usage(format!(
                     "check `{}` needs exactly one of `command`, `url`, `prometheus` and `kubernetes`",
@@ -186,22 +186,26 @@ impl Check {
             _ if self.name.trim().is_empty() => "needs a name",
             _ if self.interval.std().is_zero() => "needs an interval above zero",
             _ if !self.headers.keys().all(is_token) => "has a header with an invalid name",
-            Source::Command(argv) if argv.first().is_none_or(|first| first.parts().is_empty()) => {
+            CheckSource::Command(argv)
+                if argv.first().is_none_or(|first| first.parts().is_empty()) =>
+            {
                 "has an empty command"
             }
-            Source::Command(_) | Source::Kubernetes(_) if sends_headers => {
+            CheckSource::Command(_) | CheckSource::Kubernetes(_) if sends_headers => {
                 "sends no request, so `token_env` and `headers` do not apply"
             }
-            Source::Url(url) | Source::Prometheus(Prometheus { url, .. }) if !is_http(url) => {
+            CheckSource::Url(url) | CheckSource::Prometheus(Prometheus { url, .. })
+                if !is_http(url) =>
+            {
                 "needs a URL that starts with http:// or https://"
             }
-            Source::Prometheus(_) if self.has_conditions() => {
+            CheckSource::Prometheus(_) if self.has_conditions() => {
                 "is judged by `min` and `max`, not by conditions"
             }
-            Source::Prometheus(Prometheus { min: None, max: None, .. }) => {
+            CheckSource::Prometheus(Prometheus { min: None, max: None, .. }) => {
                 "needs a bound: `min`, `max` or both"
             }
-            Source::Prometheus(Prometheus { min, max, .. })
+            CheckSource::Prometheus(Prometheus { min, max, .. })
                 if !(f64::NEG_INFINITY..=max.unwrap_or(f64::INFINITY))
                     .contains(&min.unwrap_or(f64::NEG_INFINITY)) =>
             {
@@ -214,7 +218,7 @@ impl Check {
 
 /// A URL that starts with a variable is checked once that is filled in.
 fn is_http(url: &Template) -> bool {
-    matches!(url.parts().first(), Some(Part::Variable(_)))
+    matches!(url.parts().first(), Some(TemplatePart::Variable(_)))
         || ["1", "name"].into_iter().any(|filler| {
             url::Url::parse(&url.sample(filler))
                 .is_ok_and(|url| matches!(url.scheme(), "http" | "https"))

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::name::Word;
-use super::pattern::{Glob, Pattern, RepoPath, Shared, Slot};
+use super::pattern::{Glob, Pattern, Placeholder, RepoPath, Shared};
 use crate::document::{Format, Path};
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -63,7 +63,7 @@ pub struct FleetConfig {
 impl FleetConfig {
     /// Whether folders decide rings.
     pub fn has_ring_folders(&self) -> bool {
-        self.models.iter().any(|pattern| pattern.has(Slot::Ring))
+        self.models.iter().any(|pattern| pattern.has(Placeholder::Ring))
     }
 
     /// The patterns of `models`, in words.

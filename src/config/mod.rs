@@ -26,7 +26,7 @@ use serde::Deserialize;
 
 use self::app::App;
 pub use self::app::AppName;
-use self::check::{Check, When};
+use self::check::{Check, CheckTime};
 use self::duration::Duration;
 pub use self::fleet::Tier;
 use self::pattern::RepoPath;
@@ -165,7 +165,7 @@ impl Config {
     /// Whether a cell reads other shared files in another ring.
     pub fn has_shared_files_by_ring(&self) -> bool {
         self.rings.iter().any(|ring| !ring.shared.is_empty())
-            || self.fleet.shared.iter().any(|own| own.0.has(pattern::Slot::Ring))
+            || self.fleet.shared.iter().any(|own| own.0.has(pattern::Placeholder::Ring))
     }
 
     pub fn state_dir(&self) -> &str {
@@ -232,7 +232,7 @@ impl Config {
         &self,
         app: &AppName,
         ring: usize,
-        when: When,
+        when: CheckTime,
     ) -> impl Iterator<Item = &Check> {
         let is_here =
             move |rings: &Vec<RingName>| rings.iter().any(|own| self.ring(own) == Ok(ring));

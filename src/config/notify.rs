@@ -10,7 +10,7 @@ pub struct Notify {
     /// The environment variable that holds the webhook's URL, which is a secret.
     pub url_env: String,
     #[serde(default)]
-    pub apps: super::app::Apps,
+    pub apps: super::app::AppFilter,
     /// What to post. Default: everything.
     #[serde(default = "every_notice")]
     pub events: Vec<Notice>,

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use toml_edit::{Document, DocumentMut, Item};
 
-use super::pattern::{Pattern, Slot};
+use super::pattern::{Pattern, Placeholder};
 use super::{Config, FORMAT, RingName, newer_format};
 use crate::error::{Error, ErrorKind, Result};
 
@@ -80,7 +80,7 @@ impl Config {
             let hint = "it must hold {cell}, and may hold {ring}";
             return wrong("fleet.name", format!("`{name}` cannot name a cell"), hint);
         }
-        let lacks_a_ring = |pattern: &Pattern| !pattern.has(Slot::Ring);
+        let lacks_a_ring = |pattern: &Pattern| !pattern.has(Placeholder::Ring);
         if let Some(pattern) = self.fleet.files.iter().find(|it| lacks_a_ring(it))
             && name.contains("{ring}")
         {

@@ -21,17 +21,17 @@ pub struct Pattern {
     regex: Regex,
     /// The same for only the apps that the config names, which is tried first.
     named: Option<Regex>,
-    slots: Vec<Slot>,
+    slots: Vec<Placeholder>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Slot {
+pub enum Placeholder {
     Ring,
     Cell,
     App,
 }
 
-impl Slot {
+impl Placeholder {
     const ALL: [Self; 3] = [Self::Ring, Self::Cell, Self::App];
 
     fn text(self) -> &'static str {
@@ -52,11 +52,11 @@ pub struct Match<'a> {
 }
 
 impl<'a> Match<'a> {
-    fn slot(&mut self, slot: Slot) -> &mut Option<&'a str> {
+    fn slot(&mut self, slot: Placeholder) -> &mut Option<&'a str> {
         match slot {
-            Slot::Ring => &mut self.ring,
-            Slot::Cell => &mut self.cell,
-            Slot::App => &mut self.app,
+            Placeholder::Ring => &mut self.ring,
+            Placeholder::Cell => &mut self.cell,
+            Placeholder::App => &mut self.app,
         }
     }
 
@@ -65,7 +65,7 @@ impl<'a> Match<'a> {
         let mut pieces = text.split('{');
         let mut filled = pieces.next().unwrap_or_default().to_owned();
         for piece in pieces {
-            let known = Slot::ALL.into_iter().find_map(|slot| {
+            let known = Placeholder::ALL.into_iter().find_map(|slot| {
                 Some(((*self.slot(slot))?, piece.strip_prefix(&slot.text()[1..])?))
             });
             let (value, rest) = known.unwrap_or(("{", piece));
@@ -88,7 +88,9 @@ impl Pattern {
         while let Some(next) = rest.chars().next() {
             let is_the_tail = rest == "**" && text.ends_with("/**");
             let wildcards = [("**/", "(?:[^/]+/)*"), ("*", "[^/]*")];
-            if let Some(slot) = Slot::ALL.into_iter().find(|slot| rest.starts_with(slot.text())) {
+            if let Some(slot) =
+                Placeholder::ALL.into_iter().find(|slot| rest.starts_with(slot.text()))
+            {
                 source.push_str(slot.regex());
                 slots.push(slot);
                 rest = &rest[slot.text().len()..];
@@ -106,7 +108,7 @@ impl Pattern {
                 rest = &rest[next.len_utf8()..];
             }
         }
-        if !slots.contains(&Slot::Cell) {
+        if !slots.contains(&Placeholder::Cell) {
             return Err(wrong("has no {cell}".into()));
         }
         let regex = Regex::new(&(source + "$")).map_err(|e| wrong(format!("is unusable: {e}")))?;
@@ -117,7 +119,7 @@ impl Pattern {
         &self.text
     }
 
-    pub fn has(&self, slot: Slot) -> bool {
+    pub fn has(&self, slot: Placeholder) -> bool {
         self.slots.contains(&slot)
     }
 
@@ -130,7 +132,7 @@ impl Pattern {
     /// The flag is set if none is, so that this is the one match itself.
     fn folder_for(&self, mut values: Match<'_>) -> (&str, bool) {
         let mut open = self.text.clone();
-        for slot in Slot::ALL.into_iter().filter(|slot| values.slot(*slot).is_some()) {
+        for slot in Placeholder::ALL.into_iter().filter(|slot| values.slot(*slot).is_some()) {
             open = open.replace(slot.text(), &"x".repeat(slot.text().len()));
         }
         match open.find(['{', '*', '?', '[']) {
@@ -150,7 +152,7 @@ impl Pattern {
     /// Whether each match has a folder to itself.
     pub fn has_own_folder(&self) -> bool {
         let folder = self.text.rsplit_once('/').map_or("", |(folder, _)| folder);
-        folder.contains("{cell}") && folder.contains("{app}") == self.has(Slot::App)
+        folder.contains("{cell}") && folder.contains("{app}") == self.has(Placeholder::App)
     }
 
     /// All that lies in the folder which the apps of one cell share, if they share one.
@@ -165,10 +167,13 @@ impl Pattern {
     pub fn prefer(&mut self, apps: &[&str]) {
         let mut apps: Vec<_> = apps.iter().map(|app| regex::escape(app)).collect();
         apps.sort_by_key(|app| std::cmp::Reverse(app.len()));
-        let source = self.regex.as_str().replace(Slot::Cell.regex(), Slot::Ring.regex());
-        let source = source.replace(Slot::App.regex(), &format!("((?u:{}))", apps.join("|")));
-        self.named =
-            (self.has(Slot::App) && !apps.is_empty()).then(|| Regex::new(&source).ok()).flatten();
+        let source =
+            self.regex.as_str().replace(Placeholder::Cell.regex(), Placeholder::Ring.regex());
+        let source =
+            source.replace(Placeholder::App.regex(), &format!("((?u:{}))", apps.join("|")));
+        self.named = (self.has(Placeholder::App) && !apps.is_empty())
+            .then(|| Regex::new(&source).ok())
+            .flatten();
     }
 
     /// Each other app and cell that the path can be read as, where the two are parts of one name.
@@ -179,8 +184,8 @@ impl Pattern {
             let (joint, both) = (path.get(a.end..b.start)?, path.get(a.start..b.end)?);
             let is_app_first = match (first, second) {
                 _ if joint.is_empty() || joint.contains('/') => return None,
-                (Slot::App, Slot::Cell) => true,
-                (Slot::Cell, Slot::App) => false,
+                (Placeholder::App, Placeholder::Cell) => true,
+                (Placeholder::Cell, Placeholder::App) => false,
                 _ => return None,
             };
             let splits = both.match_indices(joint).filter(move |(at, _)| *at != a.len());
@@ -190,7 +195,7 @@ impl Pattern {
         readings.flatten().collect()
     }
 
-    fn spans(&self, path: &str) -> Option<Vec<(Slot, Range<usize>)>> {
+    fn spans(&self, path: &str) -> Option<Vec<(Placeholder, Range<usize>)>> {
         let mut regexes = self.named.iter().chain([&self.regex]);
         let captures = regexes.find_map(|regex| regex.captures(path.as_bytes()))?;
         let each = self.slots.iter().zip(captures.iter().skip(1));
@@ -253,12 +258,14 @@ impl TryFrom<Word> for Shared {
         // No path has this control character, so it marks the placeholders through the translation.
         let marked = text.replace("{ring}", "\u{1}r").replace("{app}", "\u{1}a");
         let slots = marked.split('\u{1}').skip(1);
-        let slots = slots.map(|rest| if rest.starts_with('r') { Slot::Ring } else { Slot::App });
+        let slots = slots
+            .map(|rest| if rest.starts_with('r') { Placeholder::Ring } else { Placeholder::App });
         let glob = GlobBuilder::new(&marked).literal_separator(true).build();
         let glob = glob.map_err(|cause| cause.kind().to_string())?;
         let source = glob.regex().strip_suffix('$').unwrap_or_default();
-        let source =
-            source.replace("\u{1}r", Slot::Ring.regex()).replace("\u{1}a", Slot::App.regex());
+        let source = source
+            .replace("\u{1}r", Placeholder::Ring.regex())
+            .replace("\u{1}a", Placeholder::App.regex());
         let regex = Regex::new(&format!("(?s){source}(?:/.*)?$")).map_err(|it| it.to_string())?;
         Ok(Self(Pattern { slots: slots.collect(), text, regex, named: None }))
     }
@@ -383,7 +390,7 @@ mod tests {
             assert_eq!(
                 pattern.matches(&path),
                 Some(Match {
-                    ring: pattern.has(Slot::Ring).then_some("R"),
+                    ring: pattern.has(Placeholder::Ring).then_some("R"),
                     cell: Some("C"),
                     app: None
                 }),

@@ -40,7 +40,7 @@ pub struct Ring {
     #[serde(default = "at_once", deserialize_with = "steps")]
     pub steps: Vec<u8>,
     #[serde(default)]
-    pub order: Order,
+    pub order: CellOrder,
     /// Larger steps are split.
     pub max_step: Option<NonZeroUsize>,
     /// Between this ring's steps and tiers.
@@ -65,7 +65,7 @@ pub struct Ring {
 /// Which cells of a tier get a change first.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum Order {
+pub enum CellOrder {
     #[default]
     Name,
     /// Those that together hold the most of the ring's settings.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 
-use super::app::Apps;
+use super::app::AppFilter;
 use super::duration::Duration;
 use super::table;
 use super::template::Template;
@@ -17,7 +17,7 @@ pub const WORKER_TOKEN_ENV: &str = "RINGCTL_WORKER_TOKEN";
 #[schemars(with = "StageTable")]
 pub struct Stage {
     pub name: String,
-    pub apps: Apps,
+    pub apps: AppFilter,
     pub deployments: bool,
     pub timeout: Duration,
     pub grace: Duration,
@@ -77,7 +77,7 @@ struct StageTable {
     /// Shown in progress and logs, and passed as RINGCTL_STAGE.
     name: String,
     #[serde(default)]
-    apps: Apps,
+    apps: AppFilter,
     /// False skips the stage for deployments. Default: true.
     deployments: Option<bool>,
     /// How long the stage may take on one cell. Default: 1h.

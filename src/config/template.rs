@@ -18,11 +18,11 @@ const FACTS: [&str; 10] =
 #[schemars(with = "String")]
 pub struct Template {
     source: String,
-    parts: Vec<Part>,
+    parts: Vec<TemplatePart>,
 }
 
 #[derive(Clone, Debug)]
-pub enum Part {
+pub enum TemplatePart {
     Text(String),
     Variable(Variable),
 }
@@ -35,15 +35,15 @@ pub struct Variable {
 }
 
 impl Template {
-    pub fn parts(&self) -> &[Part] {
+    pub fn parts(&self) -> &[TemplatePart] {
         &self.parts
     }
 
     /// The text with `filler` for every variable, to check its syntax before there is a cell.
     pub fn sample(&self, filler: &str) -> String {
         let parts = self.parts.iter().map(|part| match part {
-            Part::Text(text) => text,
-            Part::Variable(_) => filler,
+            TemplatePart::Text(text) => text,
+            TemplatePart::Variable(_) => filler,
         });
         parts.collect()
     }
@@ -69,18 +69,18 @@ impl Template {
                 Error::usage(format!("`{source}` opens {{{{ and does not close it"))
                     .hint(r#"for the braces themselves, write {{ "{{" }}"#)
             })?;
-            parts.push(Part::Text(rest[..open].to_owned()));
+            parts.push(TemplatePart::Text(rest[..open].to_owned()));
             parts.push(match inside.trim() {
-                r#""{{""# => Part::Text("{{".to_owned()),
+                r#""{{""# => TemplatePart::Text("{{".to_owned()),
                 name => match variable(facts, name)? {
-                    Some(variable) => Part::Variable(variable),
-                    None => Part::Text(format!("{{{{{inside}}}}}")),
+                    Some(variable) => TemplatePart::Variable(variable),
+                    None => TemplatePart::Text(format!("{{{{{inside}}}}}")),
                 },
             });
             rest = after;
         }
-        parts.push(Part::Text(rest.to_owned()));
-        parts.retain(|part| !matches!(part, Part::Text(text) if text.is_empty()));
+        parts.push(TemplatePart::Text(rest.to_owned()));
+        parts.retain(|part| !matches!(part, TemplatePart::Text(text) if text.is_empty()));
         Ok(Self { source: source.to_owned(), parts })
     }
 }

@@ -17,7 +17,7 @@ pub struct Window {
     /// Left out, every ring.
     pub rings: Option<Vec<RingName>>,
     #[serde(default)]
-    pub apps: super::app::Apps,
+    pub apps: super::app::AppFilter,
     /// When the window opens, as a cron expression.
     #[serde(deserialize_with = "cron")]
     #[schemars(with = "String")]

@@ -13,7 +13,7 @@ use super::is_default;
 use crate::digest::Fingerprint;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(try_from = "Stored", into = "Stored")]
+#[serde(try_from = "StoredContents", into = "StoredContents")]
 pub struct Contents {
     pub bytes: Arc<[u8]>,
     pub executable: bool,
@@ -102,7 +102,7 @@ fn hunks<'a>(old: &'a str, new: &'a str) -> Vec<(Range<usize>, Vec<&'a str>)> {
 /// Text is stored as it is, so that a reviewer can read it.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Stored {
+struct StoredContents {
     #[serde(default, skip_serializing_if = "is_default")]
     text: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -111,7 +111,7 @@ struct Stored {
     executable: bool,
 }
 
-impl From<Contents> for Stored {
+impl From<Contents> for StoredContents {
     fn from(contents: Contents) -> Self {
         let is_odd = |c: char| is_unprintable(c) && !"\n\r\t\u{feff}".contains(c);
         let text = contents.text().filter(|text| !text.contains(is_odd)).map(str::to_owned);
@@ -120,10 +120,12 @@ impl From<Contents> for Stored {
     }
 }
 
-impl TryFrom<Stored> for Contents {
+impl TryFrom<StoredContents> for Contents {
     type Error = String;
 
-    fn try_from(Stored { text, base64, executable }: Stored) -> Result<Self, String> {
+    fn try_from(
+        StoredContents { text, base64, executable }: StoredContents,
+    ) -> Result<Self, String> {
         let bytes = match (text, base64) {
             (Some(text), None) => text.into_bytes(),
             (None, Some(coded)) => BASE64_STANDARD.decode(coded).map_err(|why| why.to_string())?,

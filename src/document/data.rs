@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::value_kind::Kind;
+use super::value_kind::ValueKind;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Data {
@@ -16,21 +16,21 @@ pub enum Data {
 }
 
 impl Data {
-    pub fn kind(&self) -> Kind {
+    pub fn kind(&self) -> ValueKind {
         match self {
-            Self::Null => Kind::Null,
-            Self::Bool(_) => Kind::Bool,
-            Self::Number(_) => Kind::Number,
-            Self::String(_) => Kind::String,
-            Self::Date(_) => Kind::Date,
-            Self::List(_) => Kind::List,
-            Self::Map(_) => Kind::Map,
+            Self::Null => ValueKind::Null,
+            Self::Bool(_) => ValueKind::Bool,
+            Self::Number(_) => ValueKind::Number,
+            Self::String(_) => ValueKind::String,
+            Self::Date(_) => ValueKind::Date,
+            Self::List(_) => ValueKind::List,
+            Self::Map(_) => ValueKind::Map,
         }
     }
 
     /// An empty container of this kind.
-    pub fn empty(kind: Kind) -> Self {
-        if kind == Kind::List { Self::List(Vec::new()) } else { Self::Map(Vec::new()) }
+    pub fn empty(kind: ValueKind) -> Self {
+        if kind == ValueKind::List { Self::List(Vec::new()) } else { Self::Map(Vec::new()) }
     }
 
     pub fn has_children(&self) -> bool {

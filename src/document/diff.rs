@@ -3,12 +3,12 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::lookup::{find, names, stable_path};
-use super::mutation::{Mutation, Site};
+use super::mutation::{Mutation, MutationSite};
 use super::path::Segment;
 use super::tree::{Style, View};
-use super::value_kind::Kind;
+use super::value_kind::ValueKind;
 use super::write::Hunk;
-use super::{DocSelector, Document, Path, Place, Source, Write};
+use super::{DocSelector, Document, Path, Place, SourceText, Write};
 
 const EMBEDDED_LEVELS: usize = 3;
 /// Past this many differences, a document in a string counts as replaced.
@@ -52,7 +52,7 @@ impl Document {
                     differ.doc = several.then(|| newer.selector(twin, self, Some(old.index)));
                     differ.compare(&mut vec![old], &mut vec![newer.root(twin)]);
                 }
-                None if old.kind() == Kind::Null => {}
+                None if old.kind() == ValueKind::Null => {}
                 None => {
                     let (place, source) = self.whole(old, newer);
                     let mut write = Write { before: Some(source), ..Write::new(place, None, None) };
@@ -70,9 +70,9 @@ impl Document {
         gone.into_iter().rev().chain(added).chain(differ.shared).chain(differ.writes).collect()
     }
 
-    fn whole(&self, root: View, other: &Self) -> (Place, Source) {
+    fn whole(&self, root: View, other: &Self) -> (Place, SourceText) {
         let doc = Some(self.selector(root.index, other, None));
-        let source = Source::written(&self.body()[self.extent(root.index)], root);
+        let source = SourceText::written(&self.body()[self.extent(root.index)], root);
         (Place { doc, ..Place::at(Path::root()) }, source)
     }
 
@@ -124,11 +124,11 @@ impl<'a> Differ<'a> {
     /// Compares the ends of two trails that took the same steps.
     fn compare(&mut self, olds: &mut Vec<View<'a>>, news: &mut Vec<View<'a>>) {
         let (old, new) = (olds[olds.len() - 1], news[news.len() - 1]);
-        let alias = |view: View<'a>| (view.node.kind == Kind::Alias).then(|| view.source());
+        let alias = |view: View<'a>| (view.node.kind == ValueKind::Alias).then(|| view.source());
         let alike = old.kind() == new.kind() && alias(old) == alias(new);
-        if alike && old.kind() == Kind::Map {
+        if alike && old.kind() == ValueKind::Map {
             self.compare_maps(olds, news);
-        } else if alike && old.kind() == Kind::List && in_step(old, new) {
+        } else if alike && old.kind() == ValueKind::List && in_step(old, new) {
             for (old, new) in old.children().zip(new.children()) {
                 self.descend(olds, old, news, new);
             }
@@ -149,7 +149,7 @@ impl<'a> Differ<'a> {
     fn inside(&self, olds: &[View], news: &[View]) -> Option<Vec<Write>> {
         let (old, new) = (*olds.last()?, *news.last()?);
         let is_own = |trail: &[View]| {
-            !is_shared(trail) && trail.iter().all(|it| it.node.kind != Kind::Alias)
+            !is_shared(trail) && trail.iter().all(|it| it.node.kind != ValueKind::Alias)
         };
         if old.value == new.value || !is_own(olds) || !is_own(news) {
             return None;
@@ -172,7 +172,7 @@ impl<'a> Differ<'a> {
     /// the rest have kept their order.
     fn items(&self, olds: &[View], news: &[View]) -> Option<Vec<Write>> {
         let is_a_list = |trail: &[View]| {
-            !is_shared(trail) && trail.last().is_some_and(|it| it.node.kind == Kind::List)
+            !is_shared(trail) && trail.last().is_some_and(|it| it.node.kind == ValueKind::List)
         };
         if self.lists == Lists::Whole || !is_a_list(olds) || !is_a_list(news) {
             return None;
@@ -222,7 +222,7 @@ impl<'a> Differ<'a> {
                 continue;
             }
             let trail = [olds, &[field][..]].concat();
-            let site = Site::new(&trail);
+            let site = MutationSite::new(&trail);
             let own = !is_shared(&trail);
             let splices = own.then(|| self.older.splices(&site, &Mutation::Remove).ok()).flatten();
             let splice = splices.as_ref().and_then(|splices| splices.first());
@@ -252,7 +252,7 @@ impl<'a> Differ<'a> {
 /// Whether the text of the value at the end of `trail` is at an anchor somewhere else.
 fn is_shared(trail: &[View]) -> bool {
     trail.split_last().is_some_and(|(last, above)| {
-        last.node.inherited || above.iter().any(|view| view.node.kind == Kind::Alias)
+        last.node.inherited || above.iter().any(|view| view.node.kind == ValueKind::Alias)
     })
 }
 

@@ -27,7 +27,7 @@ pub struct Edits {
 
 /// Values are text as typed, since only the file that they go into gives them a type.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(try_from = "Stored", into = "Stored")]
+#[serde(try_from = "StoredEdit", into = "StoredEdit")]
 pub enum Edit {
     Set {
         path: Path,
@@ -181,7 +181,7 @@ impl Edit {
 /// its fields, which turns a bare 1.30 into 1.3.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct Stored {
+struct StoredEdit {
     #[serde(skip_serializing_if = "Option::is_none")]
     set: Option<Path>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -211,7 +211,7 @@ fn as_typed<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>
     String::deserialize(deserializer).map(Some)
 }
 
-impl From<Edit> for Stored {
+impl From<Edit> for StoredEdit {
     fn from(edit: Edit) -> Self {
         let none = Self::default();
         match edit {
@@ -231,11 +231,11 @@ impl From<Edit> for Stored {
     }
 }
 
-impl TryFrom<Stored> for Edit {
+impl TryFrom<StoredEdit> for Edit {
     type Error = &'static str;
 
-    fn try_from(stored: Stored) -> Result<Self, Self::Error> {
-        let Stored {
+    fn try_from(stored: StoredEdit) -> Result<Self, Self::Error> {
+        let StoredEdit {
             set,
             unset,
             append,

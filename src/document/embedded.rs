@@ -6,10 +6,10 @@
 use super::block_lines::{by_lines, differing};
 use super::data::{Data, quote};
 use super::formats::hcl;
-use super::mutation::{Mutated, Mutation, Site, through_alias};
+use super::mutation::{Mutated, Mutation, MutationSite, through_alias};
 use super::splice::Splice;
 use super::tree::{Host, Style, View};
-use super::value_kind::Kind;
+use super::value_kind::ValueKind;
 use super::{Document, Format};
 use crate::error::{Error, Result};
 
@@ -19,7 +19,7 @@ const TRIES: usize = 8;
 impl<'a> View<'a> {
     /// The one map or list that this string holds.
     pub fn embedded(self) -> Option<&'a Document> {
-        let content = self.value.as_str().filter(|_| self.kind() == Kind::String)?;
+        let content = self.value.as_str().filter(|_| self.kind() == ValueKind::String)?;
         let read = || {
             let document = Document::read_embedded(content)?;
             let is_one = document.roots().len() == 1 && document.root(0).kind().is_container();
@@ -59,12 +59,12 @@ pub struct Crossing<'a> {
 }
 
 impl<'a> Crossing<'a> {
-    pub fn of(site: &Site<'a>) -> Result<Option<Self>> {
+    pub fn of(site: &MutationSite<'a>) -> Result<Option<Self>> {
         let Some(at) = site.trail.iter().position(|view| view.host.is_some()) else {
             return Ok(None);
         };
         let string = site.trail[at].close();
-        if string.node.kind == Kind::Alias {
+        if string.node.kind == ValueKind::Alias {
             return Err(through_alias(string));
         }
         let document = string.editable_embedded().ok_or_else(|| {
@@ -84,8 +84,9 @@ impl<'a> Crossing<'a> {
         preferred: Vec<Splice>,
     ) -> Result<Mutated> {
         let Mutated { document, splice } =
-            self.document.mutate(&Site::new(&self.inner), mutation, preferred)?;
-        let (site, content) = (Site::new(&self.outer), Data::String(document.text().to_owned()));
+            self.document.mutate(&MutationSite::new(&self.inner), mutation, preferred)?;
+        let (site, content) =
+            (MutationSite::new(&self.outer), Data::String(document.text().to_owned()));
         let outer =
             file.mutate(&site, &Mutation::Replace(&content), in_place(site.view, document.text()))?;
         Ok(Mutated { document: outer.document, splice })

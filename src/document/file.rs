@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use super::{Contents, Document, Edit, Edited, Edits, Extent, Format, Path, Place, Source, Write};
+use super::{
+    Contents, Document, Edit, Edited, Edits, Extent, Format, Path, Place, SourceText, Write,
+};
 use crate::error::{Error, Result};
 
 /// It never changes, and is cheap to clone.
@@ -81,8 +83,8 @@ impl File {
     /// Whether the file still holds what `write` left there.
     pub fn still_has(&self, write: &Write) -> bool {
         let own = self.contents.as_ref();
-        let is = |source: &Option<Source>| {
-            source.as_ref().map(Source::show) == own.map(Contents::digest)
+        let is = |source: &Option<SourceText>| {
+            source.as_ref().map(SourceText::show) == own.map(Contents::digest)
         };
         match (write.place.extent, own) {
             (Extent::Value, _) => self.document.as_ref().is_ok_and(|own| own.still_has(write)),

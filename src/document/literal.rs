@@ -5,7 +5,7 @@ use super::formats::{toml, yaml};
 use super::lookup::{expand, expression, stable_path, walk};
 use super::tree::View;
 use super::typing::is_bare;
-use super::value_kind::Kind;
+use super::value_kind::ValueKind;
 use super::{Document, Edit, Format, Path, Place, marks};
 use crate::error::{Error, Result};
 
@@ -68,9 +68,9 @@ pub(super) fn copied(value: &str, old: Option<View>, format: Format, path: &Path
         Format::Json | Format::Jsonc | Format::Hcl => None,
     };
     match kind {
-        Some(Kind::Number) => Ok(Data::Number(text.into())),
+        Some(ValueKind::Number) => Ok(Data::Number(text.into())),
         // A date is the one kind of text that is written without quotes.
-        Some(Kind::Date | Kind::String) => Ok(Data::Date(text.into())),
+        Some(ValueKind::Date | ValueKind::String) => Ok(Data::Date(text.into())),
         _ => Err(Error::refused(format!(
             "{} cannot spell `{path}` as its source does",
             format.name()

@@ -2,7 +2,7 @@
 
 use super::path::{Conditions, Segment};
 use super::tree::View;
-use super::value_kind::Kind;
+use super::value_kind::ValueKind;
 use super::{DocSelector, Document, Path};
 use crate::error::{Error, Hint, Result, nearest};
 
@@ -16,7 +16,7 @@ impl Conditions {
         let condition = |keys: &&[&str]| {
             let field = Path(keys.iter().map(|&key| Segment::Key(key.to_owned())).collect());
             let value = find(view, &field)?;
-            matches!(value.kind(), Kind::String | Kind::Number)
+            matches!(value.kind(), ValueKind::String | ValueKind::Number)
                 .then(|| (field, value.data().show()))
         };
         fields.iter().map(condition).collect::<Option<_>>().map(Self)
@@ -115,13 +115,13 @@ impl<'a> Trail<'a> {
 
     /// Whether it stops at a selector that several elements match.
     pub fn is_ambiguous(&self) -> bool {
-        self.end.kind() == Kind::List
+        self.end.kind() == ValueKind::List
             && self.rest().first().is_some_and(|segment| !segment.matching(self.end).is_empty())
     }
 
     /// Whether it is sure that there is no such value. An expression may well compute one.
     pub fn is_absent(&self) -> bool {
-        self.found().is_none() && !self.is_ambiguous() && self.end.kind() != Kind::Expression
+        self.found().is_none() && !self.is_ambiguous() && self.end.kind() != ValueKind::Expression
     }
 
     pub fn missing(&self) -> Error {
@@ -138,22 +138,26 @@ impl<'a> Trail<'a> {
                 Segment::Contains(_) => "give more of the text",
                 _ => "add a field to the selector, as in [group=ops,level=admin]",
             }),
-            (_, Kind::Expression) => expression(&parent, "is"),
-            (Some(Segment::Every), Kind::List) => error.hint(format!("{subject} is empty")),
-            (Some(Segment::Contains(text)), Kind::List) => {
+            (_, ValueKind::Expression) => expression(&parent, "is"),
+            (Some(Segment::Every), ValueKind::List) => error.hint(format!("{subject} is empty")),
+            (Some(Segment::Contains(text)), ValueKind::List) => {
                 error.hint(format!("no string in {subject} contains `{text}`"))
             }
-            (Some(Segment::Key(key) | Segment::Token(key)), Kind::Map) => match self.nearest(key) {
-                Some(near) => error.hint(Hint::DidYouMean(near.to_string())),
-                None => error,
-            },
-            (Some(segment @ Segment::Select(_)), Kind::List) => {
+            (Some(Segment::Key(key) | Segment::Token(key)), ValueKind::Map) => {
+                match self.nearest(key) {
+                    Some(near) => error.hint(Hint::DidYouMean(near.to_string())),
+                    None => error,
+                }
+            }
+            (Some(segment @ Segment::Select(_)), ValueKind::List) => {
                 error.hint(format!("no element of {subject} has {segment}"))
             }
-            (Some(Segment::Key(_)), Kind::List) => {
+            (Some(Segment::Key(_)), ValueKind::List) => {
                 error.hint(format!("{subject} is a list: pick an element with [0] or [name=…]"))
             }
-            (_, Kind::List) => error.hint(format!("{subject} is shorter; indices count from 0")),
+            (_, ValueKind::List) => {
+                error.hint(format!("{subject} is shorter; indices count from 0"))
+            }
             (_, kind) => error.hint(format!("{subject} is {}", kind.name())),
         }
     }
@@ -194,7 +198,7 @@ pub fn expression(path: &Path, verb: &str) -> Error {
 impl Document {
     /// The documents with content. A stray `---` at the end makes an empty one.
     pub(super) fn filled(&self) -> impl Iterator<Item = View<'_>> {
-        self.views().filter(|root| root.kind() != Kind::Null)
+        self.views().filter(|root| root.kind() != ValueKind::Null)
     }
 
     pub(super) fn selected(&self, selector: &DocSelector) -> Vec<usize> {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::formats::yaml;
 use super::tree::View;
 use super::typing::is_bare;
-use super::value_kind::Kind;
+use super::value_kind::ValueKind;
 use super::{Document, Format};
 
 /// The tags whose whole meaning is in the data.
@@ -28,7 +28,7 @@ pub fn has_a_typed_key(view: View) -> bool {
     let key = &view.text[view.node.key.clone()];
     view.format == Format::Yaml
         && !key.is_empty()
-        && (yaml::plain_kind(key) != Kind::String || yaml::has_an_old_type(key))
+        && (yaml::plain_kind(key) != ValueKind::String || yaml::has_an_old_type(key))
 }
 
 /// How often each mark stands at each path. Items of a list share a path, as their indices shift.
@@ -47,7 +47,7 @@ fn gather(view: View, path: &str, marks: &mut Marks) {
     if has_a_typed_key(view) {
         note("key".into());
     }
-    if view.node.kind == Kind::Alias {
+    if view.node.kind == ValueKind::Alias {
         return note(view.source().into());
     }
     let value = if view.kind().is_container() { String::new() } else { view.data().json() };

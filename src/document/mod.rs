@@ -54,4 +54,4 @@ pub use self::stored::{from_yaml, is_default, single_key, to_yaml};
 pub use self::substitution::{Substitution, occurrences};
 pub use self::tree::Document;
 pub use self::typing::Typing;
-pub use self::write::{Source, Write};
+pub use self::write::{SourceText, Write};

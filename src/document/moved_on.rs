@@ -3,7 +3,7 @@
 use super::data::Data;
 use super::lookup::find;
 use super::path::Segment;
-use super::{Document, File, Place, Source, Write, marks};
+use super::{Document, File, Place, SourceText, Write, marks};
 use crate::error::{Error, Result};
 
 /// `merged` is the merge by lines, if that is clean. It is preferred, as it keeps the commit's comments.
@@ -76,7 +76,7 @@ fn carry_data_over(
     back.retain(|write| !own.still_has(&write.reversed()));
     let is_free = |write: &&Write| {
         let found = own.json_at(&write.place).and_then(|json| Data::from_json(&json).ok());
-        let mut values = write.before.iter().chain(&write.after).map(Source::data).chain(found);
+        let mut values = write.before.iter().chain(&write.after).map(SourceText::data).chain(found);
         // A list or a map would take along whatever else has been put in it.
         own.still_has(write) || (values.all(|it| !it.has_children()) && may_replace(&write.place))
     };

@@ -3,18 +3,18 @@
 use super::embedded::Crossing;
 use super::formats::{hcl, json, toml, yaml};
 use super::limits::MAX_BYTES;
-use super::mutation::{Mutated, Mutation, Site, inexact, through_alias};
+use super::mutation::{Mutated, Mutation, MutationSite, inexact, through_alias};
 use super::splice::{Lines, Splice};
 use super::tree::View;
-use super::value_kind::Kind;
+use super::value_kind::ValueKind;
 use super::{Document, Format, limits};
 use crate::error::{Error, Result};
 
 impl Document {
     /// Ways to write `mutation`, the one that best fits the file first.
-    pub(super) fn splices(&self, site: &Site, mutation: &Mutation) -> Result<Vec<Splice>> {
+    pub(super) fn splices(&self, site: &MutationSite, mutation: &Mutation) -> Result<Vec<Splice>> {
         if let Some(crossing) = Crossing::of(site)? {
-            return crossing.document.splices(&Site::new(&crossing.inner), mutation);
+            return crossing.document.splices(&MutationSite::new(&crossing.inner), mutation);
         }
         if matches!(mutation, Mutation::Remove) && site.parent().is_none() {
             return Err(Error::refused("a whole document cannot be removed"));
@@ -40,7 +40,7 @@ impl Document {
     /// Makes `mutation`, by one of the `preferred` splices if that proves right.
     pub(super) fn mutate(
         &self,
-        site: &Site,
+        site: &MutationSite,
         mutation: &Mutation,
         preferred: impl IntoIterator<Item = Splice>,
     ) -> Result<Mutated> {
@@ -49,7 +49,9 @@ impl Document {
             return crossing.mutate(self, mutation, preferred.into_iter().collect());
         }
         let entered = site.trail.len() - usize::from(!matches!(mutation, Mutation::Insert(..)));
-        if let Some(&alias) = site.trail[..entered].iter().find(|it| it.node.kind == Kind::Alias) {
+        if let Some(&alias) =
+            site.trail[..entered].iter().find(|it| it.node.kind == ValueKind::Alias)
+        {
             return Err(through_alias(alias));
         }
         if let Some(mutated) =
@@ -70,7 +72,7 @@ impl Document {
         Err(failure)
     }
 
-    fn attempt(&self, site: &Site, mutation: &Mutation, splice: Splice) -> Result<Mutated> {
+    fn attempt(&self, site: &MutationSite, mutation: &Mutation, splice: Splice) -> Result<Mutated> {
         if self.text().len() - splice.range.len() + splice.text.len() > MAX_BYTES {
             return Err(limits::too_large());
         }
@@ -121,8 +123,10 @@ fn follows(trail: &[View], new: View, mutation: &Mutation) -> bool {
 pub fn same(old: View, new: View) -> bool {
     old.node.kind == new.node.kind
         && match old.node.kind {
-            Kind::List | Kind::Map => same_children(old, None, new, None),
-            Kind::Alias | Kind::Number | Kind::Expression => old.source() == new.source(),
+            ValueKind::List | ValueKind::Map => same_children(old, None, new, None),
+            ValueKind::Alias | ValueKind::Number | ValueKind::Expression => {
+                old.source() == new.source()
+            }
             _ => old.value == new.value,
         }
 }

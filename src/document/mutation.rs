@@ -16,13 +16,13 @@ pub enum Mutation<'a> {
 
 /// The value to change, and the way to it.
 #[derive(Clone, Copy)]
-pub struct Site<'a> {
+pub struct MutationSite<'a> {
     /// From the root to `view`, both included.
     pub trail: &'a [View<'a>],
     pub view: View<'a>,
 }
 
-impl<'a> Site<'a> {
+impl<'a> MutationSite<'a> {
     /// `trail` holds at least the root.
     pub fn new(trail: &'a [View<'a>]) -> Self {
         Self { trail, view: trail[trail.len() - 1] }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::data::Data;
 use super::reading::decode;
 use super::tree::View;
-use super::value_kind::Kind;
+use super::value_kind::ValueKind;
 use super::{Document, Format, Path, Place};
 use crate::error::{Error, ErrorKind, Result};
 
@@ -45,7 +45,7 @@ impl Patch {
             Document::read(file.into(), format, decode(file, bytes)?)?.without_duplicates()?;
         let root = document.filled().next().unwrap_or(document.root(0));
         let locate = |error: Error, view: View| error.at(file, view.text, view.node.span.clone());
-        if root.kind() != Kind::List || document.filled().count() > 1 {
+        if root.kind() != ValueKind::List || document.filled().count() > 1 {
             let error = Error::usage("a patch is one list of operations")
                 .hint(r#"for example: [{"op": "replace", "path": "/replicas", "value": 3}]"#);
             return Err(locate(error, root));

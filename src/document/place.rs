@@ -10,7 +10,7 @@ use super::tree::View;
 use super::{DocSelector, Document, Format, Path, lookup};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(from = "Stored", into = "Stored")]
+#[serde(from = "StoredPlace", into = "StoredPlace")]
 pub struct Place {
     pub path: Path,
     pub doc: Option<DocSelector>,
@@ -36,7 +36,7 @@ pub enum Extent {
 
 #[derive(Serialize, Deserialize)]
 #[serde(untagged)]
-enum Stored {
+enum StoredPlace {
     Path(Path),
     Parts {
         path: Path,
@@ -49,16 +49,16 @@ enum Stored {
     },
 }
 
-impl From<Stored> for Place {
-    fn from(stored: Stored) -> Self {
+impl From<StoredPlace> for Place {
+    fn from(stored: StoredPlace) -> Self {
         match stored {
-            Stored::Path(path) => Self::at(path),
-            Stored::Parts { path, doc, item, extent } => Self { path, doc, item, extent },
+            StoredPlace::Path(path) => Self::at(path),
+            StoredPlace::Parts { path, doc, item, extent } => Self { path, doc, item, extent },
         }
     }
 }
 
-impl From<Place> for Stored {
+impl From<Place> for StoredPlace {
     fn from(place: Place) -> Self {
         match place {
             Place { path, doc: None, item: None, extent: Extent::Value } => Self::Path(path),

@@ -6,9 +6,9 @@ use super::{Contents, Extent, Format, Place, is_default};
 use crate::digest::Fingerprint;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(from = "Stored", into = "Stored")]
+#[serde(from = "StoredRewrite", into = "StoredRewrite")]
 pub struct Rewrite {
-    pub(super) asked: Stored,
+    pub(super) asked: StoredRewrite,
     /// Kept, since finding them takes parsing both versions.
     pub(super) places: Vec<Place>,
     pub(super) values: Vec<Option<String>>,
@@ -17,7 +17,7 @@ pub struct Rewrite {
 /// `None` is absent.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Stored {
+pub struct StoredRewrite {
     /// It is a copy, which does not ask what the file held.
     #[serde(skip_serializing_if = "is_default")]
     pub(super) overwrite: bool,
@@ -29,7 +29,7 @@ pub struct Stored {
     pub(super) after: Option<Contents>,
 }
 
-impl Stored {
+impl StoredRewrite {
     /// Comments or lines. Each change has its own, so that none counts as writing over another's.
     pub(super) fn text_place(&self, extent: Extent) -> Place {
         let both = self.before.iter().chain(&self.after).map(Contents::digest).collect::<String>();
@@ -37,7 +37,7 @@ impl Stored {
     }
 }
 
-impl From<Rewrite> for Stored {
+impl From<Rewrite> for StoredRewrite {
     fn from(rewrite: Rewrite) -> Self {
         rewrite.asked
     }
@@ -49,12 +49,12 @@ impl Rewrite {
         before: Option<Contents>,
         after: Option<Contents>,
     ) -> Self {
-        Stored { overwrite: false, format, before, after }.into()
+        StoredRewrite { overwrite: false, format, before, after }.into()
     }
 
     /// With `None`, it removes the file.
     pub fn copy(after: Option<Contents>) -> Self {
-        Stored { overwrite: true, after, ..Stored::default() }.into()
+        StoredRewrite { overwrite: true, after, ..StoredRewrite::default() }.into()
     }
 
     pub fn is_copy(&self) -> bool {

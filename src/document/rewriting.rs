@@ -1,12 +1,12 @@
 //! Works out which fields a commit or a copy writes, and applies it to a file.
 
 use super::moved_on::conflict;
-use super::rewrite::{Rewrite, Stored};
+use super::rewrite::{Rewrite, StoredRewrite};
 use super::{Applied, Extent, File, Place, Write, moved_on};
 use crate::error::Result;
 
-impl From<Stored> for Rewrite {
-    fn from(asked: Stored) -> Self {
+impl From<StoredRewrite> for Rewrite {
+    fn from(asked: StoredRewrite) -> Self {
         let [before, after] = [&asked.before, &asked.after]
             .map(|own| move || File::new("", asked.format, own.clone()));
         let (places, values) = if asked.overwrite || asked.before.is_none() || asked.after.is_none()
@@ -38,7 +38,7 @@ fn by_fields(old: &File, new: &File) -> Option<(Vec<Write>, File)> {
 impl Rewrite {
     /// Whether it leaves every comment, and the file's mode, as they are.
     pub fn changes_only_fields(&self) -> bool {
-        let Stored { overwrite, format, before, after } = &self.asked;
+        let StoredRewrite { overwrite, format, before, after } = &self.asked;
         let [old, new] = [before, after].map(|own| File::new("", *format, own.clone()));
         !overwrite
             && by_fields(&old, &new).is_some_and(|(_, undone)| undone.contents == old.contents)
@@ -46,7 +46,7 @@ impl Rewrite {
 
     /// The commit, for a file that conflicts with it. The file keeps what the commit does not touch.
     pub fn forced_onto(&self, old: &File) -> Self {
-        let Stored { before, after, .. } = &self.asked;
+        let StoredRewrite { before, after, .. } = &self.asked;
         let [base, wanted] = [before, after].map(|own| old.with_contents(own.clone()));
         let by_lines = || {
             let merged = old.merge_over([before.as_ref(), after.as_ref()])?;
@@ -59,7 +59,7 @@ impl Rewrite {
     }
 
     pub(super) fn onto(&self, old: &File, may_replace: &dyn Fn(&Place) -> bool) -> Result<Applied> {
-        let Stored { overwrite, before, after, .. } = &self.asked;
+        let StoredRewrite { overwrite, before, after, .. } = &self.asked;
         let whole = |place: Place, new: File| {
             let write = Write::of_contents(place, [&old.contents, &new.contents]);
             Ok(Applied::new(new, vec![write]))

@@ -75,7 +75,7 @@ impl<'a> Substitution<'a> {
     }
 
     /// The stretches of `text` that it replaces, each with what goes there.
-    fn changes<'t>(&'t self, text: &'t str) -> Box<dyn Iterator<Item = Change<'t>> + 't> {
+    fn changes<'t>(&'t self, text: &'t str) -> Box<dyn Iterator<Item = PartChange<'t>> + 't> {
         // A match inside a NEW has been replaced already.
         let is_left = |done: &[Range<usize>], it: &Range<usize>| {
             let before = &done[..done.partition_point(|new| new.start <= it.start)];
@@ -85,12 +85,16 @@ impl<'a> Substitution<'a> {
             Old::Text(old) => {
                 let done = occurrences(text, self.new);
                 let due = occurrences(text, old).into_iter().filter(move |it| !is_left(&done, it));
-                Box::new(due.map(|range| Change { range, parts: vec![self.new], copies: false }))
+                Box::new(due.map(|range| PartChange {
+                    range,
+                    parts: vec![self.new],
+                    copies: false,
+                }))
             }
             Old::Pattern(pattern, pieces) => {
                 let done = occurrences(text, &own_text(pieces));
                 Box::new(pattern.captures_iter(text).map(move |found| {
-                    let mut change = Change::of(&found, pieces);
+                    let mut change = PartChange::of(&found, pieces);
                     if !change.copies && is_left(&done, &change.range) {
                         change.parts = vec![&text[change.range.clone()]];
                     }
@@ -112,7 +116,7 @@ impl<'a> Substitution<'a> {
 
     pub fn apply(&self, text: &str) -> Result<String> {
         let (mut result, mut done) = (String::new(), 0);
-        for Change { range, parts, .. } in self.changes(text) {
+        for PartChange { range, parts, .. } in self.changes(text) {
             for part in [&text[done..range.start]].into_iter().chain(parts) {
                 result += part;
                 if result.len() > MAX_BYTES {
@@ -146,14 +150,14 @@ fn own_text(pieces: &[Piece]) -> String {
 }
 
 /// One match, less the groups at its ends that NEW puts back where they were.
-struct Change<'a> {
+struct PartChange<'a> {
     range: Range<usize>,
     parts: Vec<&'a str>,
     /// Whether a group is among the parts all the same.
     copies: bool,
 }
 
-impl<'a> Change<'a> {
+impl<'a> PartChange<'a> {
     fn of(found: &Captures<'a>, mut pieces: &[Piece<'a>]) -> Self {
         let mut range = found.get_match().range();
         let group = |number: usize| found.get(number).map(|it| it.range());

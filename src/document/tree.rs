@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::Format;
 use super::data::Data;
-use super::value_kind::Kind;
+use super::value_kind::ValueKind;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Style {
@@ -40,7 +40,7 @@ pub enum Rival {
 
 #[derive(Clone, Debug)]
 pub struct Node {
-    pub kind: Kind,
+    pub kind: ValueKind,
     pub style: Style,
     /// Comes from a YAML merge key, and so has no text in its parent.
     pub inherited: bool,
@@ -59,7 +59,7 @@ pub struct Node {
 }
 
 impl Node {
-    pub fn new(kind: Kind, span: Range<usize>) -> Self {
+    pub fn new(kind: ValueKind, span: Range<usize>) -> Self {
         let at = span.start;
         let (style, children) = (Style::Inline, Vec::new());
         let (inherited, rival, embedded) = Default::default();
@@ -80,7 +80,7 @@ impl Node {
     /// The node itself, or what it is an alias of.
     pub fn target(&self) -> &Self {
         match (self.kind, self.children.first()) {
-            (Kind::Alias, Some(target)) => target.target(),
+            (ValueKind::Alias, Some(target)) => target.target(),
             _ => self,
         }
     }
@@ -101,12 +101,12 @@ pub struct Tree {
     /// Where the text of each YAML document after the first starts.
     pub breaks: Vec<usize>,
     pub aliases: Vec<Alias>,
-    pub duplicates: Vec<Duplicate>,
+    pub duplicates: Vec<DuplicateKey>,
 }
 
 /// A YAML key that its map has had before.
 #[derive(Debug)]
-pub struct Duplicate {
+pub struct DuplicateKey {
     pub name: String,
     pub key: Range<usize>,
     /// The value that it had.
@@ -154,7 +154,7 @@ pub struct View<'a> {
 
 impl<'a> View<'a> {
     /// The kind of the data, so never `Alias`.
-    pub fn kind(self) -> Kind {
+    pub fn kind(self) -> ValueKind {
         self.node.target().kind
     }
 
@@ -201,7 +201,7 @@ impl<'a> View<'a> {
 
     pub fn has_expression(self) -> bool {
         self.format == Format::Hcl
-            && (self.kind() == Kind::Expression || self.children().any(Self::has_expression))
+            && (self.kind() == ValueKind::Expression || self.children().any(Self::has_expression))
     }
 
     pub fn len(self) -> usize {
@@ -236,24 +236,28 @@ impl<'a> View<'a> {
         let content = || self.value.as_str().unwrap_or_default().to_owned();
         let field = |child: Self| (child.key.unwrap_or_default().to_owned(), child.data());
         match self.kind() {
-            Kind::Null | Kind::Alias => Data::Null,
-            Kind::Bool => Data::Bool(self.value == true),
-            Kind::Number => Data::Number(self.spelling().to_owned()),
-            Kind::String | Kind::Expression => Data::String(content()),
-            Kind::Date => Data::Date(content()),
-            Kind::List => Data::List(self.children().map(Self::data).collect()),
-            Kind::Map => Data::Map(self.children().map(field).collect()),
+            ValueKind::Null | ValueKind::Alias => Data::Null,
+            ValueKind::Bool => Data::Bool(self.value == true),
+            ValueKind::Number => Data::Number(self.spelling().to_owned()),
+            ValueKind::String | ValueKind::Expression => Data::String(content()),
+            ValueKind::Date => Data::Date(content()),
+            ValueKind::List => Data::List(self.children().map(Self::data).collect()),
+            ValueKind::Map => Data::Map(self.children().map(field).collect()),
         }
     }
 
     /// Whether this is the value that a person means by `typed`.
     pub fn holds(self, typed: &str) -> bool {
         match self.kind() {
-            Kind::String | Kind::Date | Kind::Expression => self.value == typed,
-            Kind::Number => self.spelling() == typed,
-            Kind::Bool => self.spelling() == typed || typed.parse().ok() == self.value.as_bool(),
-            Kind::Null | Kind::Alias => typed == "null" || self.spelling() == typed,
-            Kind::List | Kind::Map => Data::from_json(typed).is_ok_and(|it| it.same(&self.data())),
+            ValueKind::String | ValueKind::Date | ValueKind::Expression => self.value == typed,
+            ValueKind::Number => self.spelling() == typed,
+            ValueKind::Bool => {
+                self.spelling() == typed || typed.parse().ok() == self.value.as_bool()
+            }
+            ValueKind::Null | ValueKind::Alias => typed == "null" || self.spelling() == typed,
+            ValueKind::List | ValueKind::Map => {
+                Data::from_json(typed).is_ok_and(|it| it.same(&self.data()))
+            }
         }
     }
 }

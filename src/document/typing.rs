@@ -6,7 +6,7 @@ use super::data::{Data, is_json_number, quote};
 use super::formats::{toml, yaml};
 use super::splice::Splice;
 use super::tree::View;
-use super::value_kind::Kind;
+use super::value_kind::ValueKind;
 use super::{Format, Path};
 use crate::error::{Error, Result};
 
@@ -41,37 +41,37 @@ impl Typing {
     /// The value of `typed` in place of `old`, which is at `path`.
     pub(super) fn over(self, typed: &str, old: View, path: &Path) -> Result<Data> {
         let format = old.format;
-        let kind = if is_bare(old, yaml::is_old_integer) { Kind::Number } else { old.kind() };
-        if self != Self::Infer || kind == Kind::Null {
+        let kind = if is_bare(old, yaml::is_old_integer) { ValueKind::Number } else { old.kind() };
+        if self != Self::Infer || kind == ValueKind::Null {
             return self.fresh(typed);
         }
         let text = typed.to_owned();
         let native = match format {
             Format::Json | Format::Jsonc | Format::Hcl => {
-                is_json_number(typed).then_some(Kind::Number)
+                is_json_number(typed).then_some(ValueKind::Number)
             }
             Format::Yaml => Some(yaml::plain_kind(typed)),
             Format::Toml => toml::bare_kind(typed),
         };
         let data = match kind {
-            Kind::String if is_bare(old, yaml::is_old_bool) => {
+            ValueKind::String if is_bare(old, yaml::is_old_bool) => {
                 Some(typed.parse().map_or(Data::String(text), Data::Bool))
             }
-            Kind::String => Some(Data::String(text)),
-            Kind::Number if native == Some(kind) => Some(Data::Number(text)),
-            Kind::Number if format == Format::Yaml && yaml::is_old_integer(typed) => {
+            ValueKind::String => Some(Data::String(text)),
+            ValueKind::Number if native == Some(kind) => Some(Data::Number(text)),
+            ValueKind::Number if format == Format::Yaml && yaml::is_old_integer(typed) => {
                 Some(Data::String(text))
             }
-            Kind::Date if native == Some(kind) => Some(Data::Date(text)),
-            Kind::Bool => typed.to_ascii_lowercase().parse().ok().map(Data::Bool),
+            ValueKind::Date if native == Some(kind) => Some(Data::Date(text)),
+            ValueKind::Bool => typed.to_ascii_lowercase().parse().ok().map(Data::Bool),
             _ => literal(typed).filter(|data| data.kind() == kind),
         };
         data.ok_or_else(|| {
             let error =
                 Error::refused(format!("the new value is not {}, unlike `{path}`", kind.name()));
             match kind {
-                Kind::List => error.hint("to add one item, use --append"),
-                Kind::Bool => error.hint("write true or false"),
+                ValueKind::List => error.hint("to add one item, use --append"),
+                ValueKind::Bool => error.hint("write true or false"),
                 _ => error,
             }
             .hint("to change its type, pass --string or --json")
@@ -82,7 +82,7 @@ impl Typing {
     pub(super) fn spelling(self, data: &Data, old: View) -> Option<Splice> {
         let Data::String(text) = data else { return None };
         let was_number = old.format == Format::Yaml
-            && (old.kind() == Kind::Number || is_bare(old, yaml::is_old_integer));
+            && (old.kind() == ValueKind::Number || is_bare(old, yaml::is_old_integer));
         let spelt = match self {
             Self::Infer if was_number => text.clone(),
             Self::String if is_bare(old, yaml::is_old_bool) && yaml::is_old_bool(text) => {
@@ -103,7 +103,7 @@ pub(super) fn is_bare(view: View, so: fn(&str) -> bool) -> bool {
     let is_tagged =
         || view.text[..node.lead].rsplit([' ', '\n']).next().is_some_and(|it| it.starts_with('!'));
     view.format == Format::Yaml
-        && node.kind == Kind::String
+        && node.kind == ValueKind::String
         && so(&view.text[node.span.clone()])
         && !is_tagged()
 }

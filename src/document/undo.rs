@@ -4,12 +4,12 @@ use super::apply::count;
 use super::data::Data;
 use super::lookup::{Trail, find, walk};
 use super::mutate::same;
-use super::mutation::{Mutation, Site, inexact};
+use super::mutation::{Mutation, MutationSite, inexact};
 use super::path::Segment;
 use super::splice::{Lines, Splice};
 use super::tree::{Slot, Style, View};
-use super::value_kind::Kind;
-use super::{Document, Format, Place, Source, Write};
+use super::value_kind::ValueKind;
+use super::{Document, Format, Place, SourceText, Write};
 use crate::error::{Error, Result};
 
 impl Document {
@@ -21,7 +21,7 @@ impl Document {
         }
         let homes = self.homes(&write.place);
         let view = homes.first().and_then(|&home| find(self.root(home), &write.place.path));
-        let items = |item: &Source| view.map_or(0, |list| count(list, &item.data()));
+        let items = |item: &SourceText| view.map_or(0, |list| count(list, &item.data()));
         match (&write.place.item, &write.before, &write.after) {
             (Some(_), _, Some(added)) => items(added) > write.undo.twins,
             (Some(_), Some(removed), None) => items(removed) <= write.undo.twins,
@@ -41,7 +41,7 @@ impl Document {
             document.require_unsigned()?;
             let undone = document.undo_one(write)?;
             // Written afresh, a block would come back as an attribute, and an expression as text.
-            let is_lost = |before: &Source| {
+            let is_lost = |before: &SourceText| {
                 before.needs_its_text() && !undone.stands_as(&write.place, before)
             };
             if self.format == Format::Hcl && write.before.as_ref().is_some_and(is_lost) {
@@ -52,9 +52,9 @@ impl Document {
     }
 
     /// Whether `source` is the text at `place`, or else the place lies inside a string.
-    fn stands_as(&self, place: &Place, source: &Source) -> bool {
+    fn stands_as(&self, place: &Place, source: &SourceText) -> bool {
         let trail = walk(self.root(0), &place.path);
-        let is_it = |view: View| Source::of(view) == *source;
+        let is_it = |view: View| SourceText::of(view) == *source;
         trail.end.format != Format::Hcl || is_it(trail.end) || trail.end.children().any(is_it)
     }
 
@@ -80,7 +80,8 @@ impl Document {
         match (before, trail.found()) {
             (None, None) => Ok(self.clone()),
             (None, Some(view)) => {
-                if let (Some(_), Some(added)) = (&place.item, after.as_ref().map(Source::data)) {
+                if let (Some(_), Some(added)) = (&place.item, after.as_ref().map(SourceText::data))
+                {
                     let equal: Vec<_> =
                         view.children().filter(|it| it.data().same(&added)).collect();
                     let exact = equal.iter().find(|item| Some(item.index) == undo.index);
@@ -97,7 +98,7 @@ impl Document {
                 }
                 self.put_back(&trail, write, before)
             }
-            (Some(before), Some(_)) => self.reset(&Site::new(&trail.views), write, before),
+            (Some(before), Some(_)) => self.reset(&MutationSite::new(&trail.views), write, before),
             (Some(before), None) if trail.rest().len() == 1 && place.item.is_none() => {
                 self.put_back(&trail, write, before)
             }
@@ -107,7 +108,7 @@ impl Document {
 
     /// Removes an added value, and the parents made for it that hold nothing else.
     fn take_out(&self, trail: &[View], write: &Write) -> Result<Self> {
-        let mut site = Site::new(trail);
+        let mut site = MutationSite::new(trail);
         let mut parents = write.undo.parents;
         while let Some(parent) = site.up().filter(|parent| parents > 0 && parent.view.len() == 1) {
             (site, parents) = (parent, parents - 1);
@@ -120,13 +121,13 @@ impl Document {
     }
 
     /// Inserts a removed value into the container at the end of `trail`.
-    fn put_back(&self, trail: &Trail, write: &Write, before: &Source) -> Result<Self> {
-        let site = Site::new(&trail.views);
+    fn put_back(&self, trail: &Trail, write: &Write, before: &SourceText) -> Result<Self> {
+        let site = MutationSite::new(&trail.views);
         let parent = trail.end;
         let data = before.data();
         let slot = match (parent.kind(), trail.rest()) {
-            (Kind::Map, [Segment::Key(key)]) => Slot::Key(key.clone()),
-            (Kind::List, [] | [Segment::Index(_) | Segment::Select(_)]) => {
+            (ValueKind::Map, [Segment::Key(key)]) => Slot::Key(key.clone()),
+            (ValueKind::List, [] | [Segment::Index(_) | Segment::Select(_)]) => {
                 Slot::Index(write.undo.index.map_or(parent.len(), |it| it.min(parent.len())))
             }
             _ => return Err(trail.missing()),
@@ -139,7 +140,7 @@ impl Document {
         // It was written afresh, so give it its own quotes and spelling back.
         let mut trail = site.retrace(&mutated.document);
         trail.extend(trail.last().and_then(|parent| parent.child(&slot)));
-        let site = Site::new(&trail);
+        let site = MutationSite::new(&trail);
         let entry = site.view.node.head..site.view.node.span.end;
         // The text of an HCL block has its name in it.
         let block = (site.view.format == Format::Hcl).then(|| Splice::new(entry, before.text()));
@@ -148,10 +149,11 @@ impl Document {
         Ok(respelled.map_or_else(|_| mutated.document.clone(), |it| it.document))
     }
 
-    fn reset(&self, site: &Site, write: &Write, before: &Source) -> Result<Self> {
+    fn reset(&self, site: &MutationSite, write: &Write, before: &SourceText) -> Result<Self> {
         let (view, data) = (site.view, before.data());
-        let shared = site.trail.iter().any(|it| it.node.kind == Kind::Alias);
-        if Source::of(view) == *before && !write.undo.inherited || shared && view.data().same(&data)
+        let shared = site.trail.iter().any(|it| it.node.kind == ValueKind::Alias);
+        if SourceText::of(view) == *before && !write.undo.inherited
+            || shared && view.data().same(&data)
         {
             return Ok(self.clone());
         }
@@ -185,7 +187,7 @@ impl Document {
         if self.has_only_more(&smaller, index) { Ok(smaller) } else { Err(inexact()) }
     }
 
-    fn restore_document(&self, index: usize, source: &Source) -> Result<Self> {
+    fn restore_document(&self, index: usize, source: &SourceText) -> Result<Self> {
         let index = index.min(self.roots().len());
         let body = self.body();
         let (above, below) = body.split_at(self.extent(index).start);
@@ -220,7 +222,7 @@ fn reverse(write: &Write, view: View) -> Option<Splice> {
 }
 
 /// Writes `source` over the value at `view`, if that value is one stretch of text.
-fn respell(view: View, source: &Source) -> Option<Splice> {
+fn respell(view: View, source: &SourceText) -> Option<Splice> {
     let whole = matches!(view.node.style, Style::Inline | Style::Block);
     (whole && !source.text().is_empty()).then(|| Splice::new(view.node.span.clone(), source.text()))
 }

@@ -1,7 +1,7 @@
 //! What kind of value a node or some data is.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum ValueKind {
     Null,
     Bool,
     Number,
@@ -16,7 +16,7 @@ pub enum Kind {
     Expression,
 }
 
-impl Kind {
+impl ValueKind {
     pub fn is_container(self) -> bool {
         matches!(self, Self::List | Self::Map)
     }

@@ -5,16 +5,16 @@ use serde_json::Value;
 
 use super::data::{Data, is_octal, is_unprintable, quote};
 use super::formats::hcl;
-use super::mutation::Site;
+use super::mutation::MutationSite;
 use super::splice::Splice;
 use super::tree::{Slot, Style, View};
-use super::value_kind::Kind;
+use super::value_kind::ValueKind;
 use super::{Contents, Format, Place, is_default};
 
 /// A value as its source text.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(transparent)]
-pub struct Source(Text);
+pub struct SourceText(Text);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(untagged)]
@@ -27,7 +27,7 @@ enum Text {
     File(Contents),
 }
 
-impl Source {
+impl SourceText {
     pub(super) fn of(view: View) -> Self {
         match view.node.style {
             Style::Section | Style::Implied if view.format == Format::Hcl => {
@@ -105,23 +105,24 @@ fn evident(text: &str) -> Data {
 pub struct Write {
     pub place: Place,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub before: Option<Source>,
+    pub before: Option<SourceText>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub after: Option<Source>,
+    pub after: Option<SourceText>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) undo: Undo,
 }
 
 impl Write {
     pub(super) fn new(place: Place, before: Option<View>, after: Option<View>) -> Self {
-        let before = before.map(Source::of);
-        let after = after.map(Source::of);
+        let before = before.map(SourceText::of);
+        let after = after.map(SourceText::of);
         Self { place, before, after, undo: Undo::default() }
     }
 
     /// For a place that is no value, with the file before and after.
     pub fn of_contents(place: Place, versions: [&Option<Contents>; 2]) -> Self {
-        let [before, after] = versions.map(|own| own.clone().map(|own| Source(Text::File(own))));
+        let [before, after] =
+            versions.map(|own| own.clone().map(|own| SourceText(Text::File(own))));
         Self { place, before, after, undo: Undo::default() }
     }
 
@@ -155,7 +156,12 @@ impl Write {
     }
 
     /// The removal of the value at `site` by `splice`, which left its container's lead at `lead`.
-    pub(super) fn removal(place: Place, site: &Site, splice: Option<&Splice>, lead: usize) -> Self {
+    pub(super) fn removal(
+        place: Place,
+        site: &MutationSite,
+        splice: Option<&Splice>,
+        lead: usize,
+    ) -> Self {
         let mut write = Self::new(place, Some(site.view), None);
         write.undo.index = site.view.key.is_none().then_some(site.view.index);
         write.undo.hunk = splice.and_then(|splice| Hunk::of_removal(site, splice, lead));
@@ -231,7 +237,7 @@ impl Hunk {
         Self::new(old.text, &splice, Mark::Lead, old.node.lead)
     }
 
-    fn of_removal(site: &Site, splice: &Splice, lead: usize) -> Option<Box<Self>> {
+    fn of_removal(site: &MutationSite, splice: &Splice, lead: usize) -> Option<Box<Self>> {
         let parent = site.parent()?;
         let gone = site.view;
         let text = site.view.text;
@@ -243,7 +249,7 @@ impl Hunk {
         let adjacent = |next: &View| gone.format.skip_trivia(text, range.end) == next.node.head;
         let (from, mark) = match (next.filter(|it| adjacent(it) || previous.is_none()), previous) {
             (Some(next), _) => {
-                let slot = if parent.kind() == Kind::List { gone.slot() } else { next.slot() };
+                let slot = if parent.kind() == ValueKind::List { gone.slot() } else { next.slot() };
                 (Mark::StartOf(slot), next.node.head - range.len() + new.len())
             }
             (_, Some(previous)) => (Mark::EndOf(previous.slot()), previous.node.span.end),

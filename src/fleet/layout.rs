@@ -12,13 +12,13 @@ use crate::error::{Error, Result};
 
 /// A model, as far as its path tells.
 #[derive(Clone)]
-pub struct Candidate {
+pub struct PossibleModel {
     pub name: TargetId,
     pub spelling: Spelling,
     pub file: ModelFile,
 }
 
-impl Candidate {
+impl PossibleModel {
     pub fn in_ring(self, ring: usize) -> Target {
         Target::new(self.name, ring, self.spelling, Some(self.file))
     }
@@ -51,7 +51,7 @@ pub fn two_owners(path: &str, owners: [(&Pattern, &TargetId); 2]) -> Error {
 
 /// `None` when the file is no model. Of the patterns that fit, the first tells its app, and all
 /// must agree on its cell.
-pub fn candidate(config: &Config, path: &str) -> Option<Result<Candidate>> {
+pub fn candidate(config: &Config, path: &str) -> Option<Result<PossibleModel>> {
     let fleet = &config.fleet;
     let mut fitting = fleet.models.iter().filter_map(|pattern| {
         let any_extension = pattern.text().ends_with(['*', '}']);
@@ -70,13 +70,13 @@ pub fn candidate(config: &Config, path: &str) -> Option<Result<Candidate>> {
     let spelling = Spelling { ring: found.ring.map(Into::into), cell: found.cell?.into() };
     let file =
         ModelFile { path: path.into(), home: path.into(), owns_folder: pattern.has_own_folder() };
-    Some(Ok(Candidate { name, spelling, file }))
+    Some(Ok(PossibleModel { name, spelling, file }))
 }
 
 /// The ring that this model would put its cell in. Only rings by `where` need to `read` it.
 pub fn ring_of(
     config: &Config,
-    model: &Candidate,
+    model: &PossibleModel,
     read: impl Fn() -> Result<Document>,
 ) -> Option<usize> {
     let (name, mut document, mut unsure) = (&model.name.cell, None, None);
@@ -116,17 +116,17 @@ pub fn ring_at(config: &Config, path: &str, read: impl Fn() -> Result<Document>)
 /// The cell's own model decides. Without one, most of its apps do, and a tie goes outward.
 pub fn settle(
     config: &Config,
-    models: &[Candidate],
+    models: &[PossibleModel],
     read: impl Fn(&str) -> Result<Document>,
 ) -> (Vec<Target>, Vec<Error>) {
-    let ring = |model: &Candidate| ring_of(config, model, || read(&model.file.path));
-    let is_own = |model: &&Candidate| model.name.app.is_default() && model.decides(config);
+    let ring = |model: &PossibleModel| ring_of(config, model, || read(&model.file.path));
+    let is_own = |model: &&PossibleModel| model.name.app.is_default() && model.decides(config);
     let own = models.iter().filter(is_own).find_map(|model| Some((ring(model)?, model)));
     let decider = own.or_else(|| {
-        let mut votes = BTreeMap::<usize, Vec<&Candidate>>::new();
+        let mut votes = BTreeMap::<usize, Vec<&PossibleModel>>::new();
         // Where fields choose the ring, a model that has none of them has no say.
         let fields = || config.rings.iter().flat_map(|ring| ring.having.keys());
-        let is_silent = |model: &&Candidate| {
+        let is_silent = |model: &&PossibleModel| {
             fields().next().is_some()
                 && read(&model.file.path)
                     .is_ok_and(|own| fields().all(|field| own.get(field).is_none()))
@@ -144,7 +144,7 @@ pub fn settle(
     let (mut targets, mut strays) = (Vec::new(), Vec::new());
     for model in models {
         let path = &model.file.path;
-        let is_elsewhere = |decider: &Candidate| {
+        let is_elsewhere = |decider: &PossibleModel| {
             model
                 .spelling
                 .ring
@@ -170,7 +170,7 @@ pub fn settle(
             }
             Some((ring, decider)) => {
                 let spelling = decider.spelling.clone();
-                targets.push(Candidate { spelling, ..model.clone() }.in_ring(ring));
+                targets.push(PossibleModel { spelling, ..model.clone() }.in_ring(ring));
             }
             None => strays.push(in_no_ring(path)),
         }
@@ -180,7 +180,10 @@ pub fn settle(
 
 /// Takes out the models that were read for the wrong app. By `{app}-{cell}`, `web-api-eu` is the
 /// app web on a cell api-eu. But if no such cell has a model of its own, and eu has, it is not.
-pub fn take_misread(config: &Config, cells: &mut BTreeMap<CellName, Vec<Candidate>>) -> Vec<Error> {
+pub fn take_misread(
+    config: &Config,
+    cells: &mut BTreeMap<CellName, Vec<PossibleModel>>,
+) -> Vec<Error> {
     let own = cells.values().flatten().filter(|model| model.name.app.is_default());
     let known: BTreeSet<_> = own.map(|model| model.spelling.cell.clone()).collect();
     let mut strays = Vec::new();

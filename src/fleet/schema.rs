@@ -26,13 +26,13 @@ pub struct Violation {
 
 /// What a file's schemas say about it.
 #[derive(Default)]
-pub struct Findings {
+pub struct SchemaFindings {
     pub violations: Vec<Violation>,
     /// Why its own `$schema` could not be used, and which keys it has twice.
     pub warnings: Vec<String>,
 }
 
-impl Findings {
+impl SchemaFindings {
     pub fn has(&self, violation: &Violation) -> bool {
         self.violations.iter().any(|own| own.identity == violation.identity)
     }
@@ -51,8 +51,9 @@ impl Schemas {
     }
 
     /// Checks a file against its own `$schema`, and a model against `validate.schema` too.
-    pub fn check(&self, path: &str, document: &Document, is_model: bool) -> Result<Findings> {
-        let mut findings = Findings { warnings: document.warnings(), ..Findings::default() };
+    pub fn check(&self, path: &str, document: &Document, is_model: bool) -> Result<SchemaFindings> {
+        let mut findings =
+            SchemaFindings { warnings: document.warnings(), ..SchemaFindings::default() };
         let common = self.config.validate.schema.as_ref().filter(|_| is_model).map(|s| &s.0);
         for root in document.roots().iter().filter(|root| !root.is_null()) {
             let own = root.get("$schema").and_then(Value::as_str).and_then(|url| {

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::files::{Files, Overlay, is_under};
-use super::layout::{self, Candidate};
+use super::layout::{self, PossibleModel};
 use super::owners::{Owner, shared_patterns};
 use super::{CellName, Fleet, Target, TargetId};
-use crate::config::pattern::{Pattern, Slot};
+use crate::config::pattern::{Pattern, Placeholder};
 use crate::config::{AppName, Config};
 use crate::error::{Error, Result};
 use crate::parallel::in_parallel;
@@ -72,7 +72,7 @@ impl Fleet {
     fn find_models(&mut self, quarantined: &[Target]) -> Result<()> {
         let config = self.config.clone();
         let paths = self.listed(config.fleet.models.iter())?;
-        let mut cells = BTreeMap::<CellName, Vec<Candidate>>::new();
+        let mut cells = BTreeMap::<CellName, Vec<PossibleModel>>::new();
         for found in
             in_parallel(&paths, |path| layout::candidate(&config, path)).into_iter().flatten()
         {
@@ -144,7 +144,8 @@ impl Fleet {
     /// their shared ones, or is in their `cells`.
     fn find_other_targets(&mut self) -> Result<()> {
         let config = self.config.clone();
-        let by_app = shared_patterns(&config).map(|(_, own)| own).filter(|own| own.has(Slot::App));
+        let by_app =
+            shared_patterns(&config).map(|(_, own)| own).filter(|own| own.has(Placeholder::App));
         let (mut wanted, mut read) = (BTreeSet::new(), BTreeSet::new());
         for path in self.listed(self.file_patterns.iter().chain(by_app))? {
             match self.owner(&path) {

@@ -46,7 +46,7 @@ pub trait Forge: Send + Sync {
     /// The git ref that holds a merge request's head, also when it comes from a fork.
     fn head_ref(&self, number: u64) -> String;
 
-    fn open(&self, proposal: &Proposal) -> Result<MergeRequest>;
+    fn open(&self, proposal: &NewRequest) -> Result<MergeRequest>;
     /// Rewrites the description; false if this token may not.
     fn describe(&self, number: u64, description: &str) -> Result<bool>;
     /// Adds a reviewer, and tells whether the forge took them.
@@ -91,15 +91,15 @@ pub trait Forge: Send + Sync {
 
 pub trait Pipelines {
     /// Starts a run, and returns its id if the forge tells.
-    fn start(&self, order: &Order) -> Result<Started>;
+    fn start(&self, order: &PipelineOrder) -> Result<Started>;
     /// The run that was started for `order.key` no earlier than `since`.
-    fn find(&self, order: &Order, since: Timestamp) -> Result<Option<u64>>;
-    fn run(&self, id: u64) -> Result<Run>;
+    fn find(&self, order: &PipelineOrder, since: Timestamp) -> Result<Option<u64>>;
+    fn run(&self, id: u64) -> Result<PipelineRun>;
     /// Asks a run to stop. It has stopped only when [`Pipelines::run`] says so.
     fn cancel(&self, id: u64) -> Result<()>;
 }
 
-pub struct Proposal<'a> {
+pub struct NewRequest<'a> {
     pub branch: &'a str,
     pub base: &'a str,
     pub title: &'a str,
@@ -131,7 +131,7 @@ pub struct Protection {
 }
 
 /// What to run for one cell.
-pub struct Order<'a> {
+pub struct PipelineOrder<'a> {
     pub reference: &'a str,
     pub workflow: Option<&'a str>,
     pub variables: BTreeMap<String, String>,
@@ -146,7 +146,7 @@ pub enum Started {
     Unnamed(Option<Error>),
 }
 
-pub struct Run {
+pub struct PipelineRun {
     pub url: String,
     pub state: RunState,
     /// The state in the forge's words.

@@ -5,25 +5,25 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
-use super::Proposal;
+use super::NewRequest;
 use super::api::Api;
 use crate::error::Result;
 use crate::http::Method;
 use crate::rollout::review::{
-    Comment, MergeRequest, MergeState, Mergeability, Review, User, Verdict,
+    Comment, MergeRequest, MergeState, Mergeability, Review, ReviewChoice, User,
 };
 
 #[derive(Deserialize)]
-pub struct Account {
+pub struct PullUser {
     /// Gitea's deleted and built-in users have negative ids.
     id: i64,
     login: String,
 }
 
 /// A deleted account is nobody's: it matches no real user.
-pub fn user(account: Option<Account>) -> User {
+pub fn user(account: Option<PullUser>) -> User {
     match account {
-        Some(Account { id, login }) => User { id: id.try_into().unwrap_or(0), login },
+        Some(PullUser { id, login }) => User { id: id.try_into().unwrap_or(0), login },
         None => User { id: 0, login: "ghost".into() },
     }
 }
@@ -35,7 +35,7 @@ pub struct Pull {
     title: String,
     body: Option<String>,
     comments: Option<u64>,
-    user: Option<Account>,
+    user: Option<PullUser>,
     state: String,
     draft: Option<bool>,
     pub head: Side,
@@ -43,7 +43,7 @@ pub struct Pull {
     created_at: Timestamp,
     updated_at: Timestamp,
     merged_at: Option<Timestamp>,
-    merged_by: Option<Account>,
+    merged_by: Option<PullUser>,
     pub mergeable: Option<bool>,
     pub mergeable_state: Option<String>,
     requested_reviewers: Option<Vec<IgnoredAny>>,
@@ -55,11 +55,11 @@ pub struct Side {
     pub branch: String,
     pub label: Option<String>,
     sha: String,
-    pub repo: Option<Repository>,
+    pub repo: Option<PullRepository>,
 }
 
 #[derive(Deserialize, PartialEq)]
-pub struct Repository {
+pub struct PullRepository {
     id: u64,
     pub full_name: Option<String>,
 }
@@ -96,7 +96,7 @@ impl Pull {
 pub struct PullReview {
     pub id: u64,
     pub node_id: Option<String>,
-    pub user: Option<Account>,
+    pub user: Option<PullUser>,
     pub body: Option<String>,
     /// On Gitea, how many comments on lines it has.
     pub comments_count: Option<u64>,
@@ -118,7 +118,7 @@ impl PullReview {
 pub struct IssueComment {
     id: u64,
     node_id: Option<String>,
-    user: Option<Account>,
+    user: Option<PullUser>,
     body: Option<String>,
     created_at: Timestamp,
     updated_at: Timestamp,
@@ -147,7 +147,7 @@ impl Pulls {
         self.repo.at(format!("pulls/{number}")).find()
     }
 
-    pub fn open(&self, proposal: &Proposal) -> Result<Pull> {
+    pub fn open(&self, proposal: &NewRequest) -> Result<Pull> {
         let body = json!({
             "head": proposal.branch,
             "base": proposal.base,
@@ -188,14 +188,18 @@ impl Pulls {
         reviews.sort_by_key(|review| (review.submitted_at, review.id));
         let verdicts = reviews.into_iter().filter_map(|review| {
             let verdict = match review.state.as_str() {
-                "APPROVED" => Verdict::Approve,
-                "CHANGES_REQUESTED" | "REQUEST_CHANGES" => Verdict::RequestChanges,
-                "DISMISSED" => Verdict::Dismissed,
+                "APPROVED" => ReviewChoice::Approve,
+                "CHANGES_REQUESTED" | "REQUEST_CHANGES" => ReviewChoice::RequestChanges,
+                "DISMISSED" => ReviewChoice::Dismissed,
                 _ => return None,
             };
             Some(Review {
                 user: user(Some(review.user?)),
-                verdict: if review.dismissed == Some(true) { Verdict::Dismissed } else { verdict },
+                verdict: if review.dismissed == Some(true) {
+                    ReviewChoice::Dismissed
+                } else {
+                    verdict
+                },
                 commit: Some(review.commit_id.unwrap_or_default()),
                 at: review.submitted_at,
                 official: review.official == Some(true),
@@ -209,7 +213,7 @@ impl Pulls {
         #[derive(Deserialize)]
         struct Access {
             permission: String,
-            user: Option<Account>,
+            user: Option<PullUser>,
         }
         let access = self.repo.at("collaborators").name(&user.login).at("permission");
         Ok(access.find::<Access>()?.is_some_and(|access| {

@@ -11,7 +11,7 @@ use super::{Main, Repo, name_of};
 use crate::error::{Error, Result};
 use crate::fleet::files::Bytes;
 use crate::rollout::edit::file_edit::FileEdit;
-use crate::rollout::review::candidate::Merging;
+use crate::rollout::review::candidate::MergeResult;
 
 /// How much more history a shallow clone asks for, each time that it has too little.
 const DEEPER: [&str; 4] = ["--deepen=32", "--deepen=256", "--deepen=4096", "--unshallow"];
@@ -117,7 +117,7 @@ impl Main {
         head: Oid,
         source: Option<&str>,
         is_document: impl Fn(&str) -> bool,
-    ) -> Result<Merging> {
+    ) -> Result<MergeResult> {
         let found = Cell::new(None);
         let base = || {
             found.set(found.get().or_else(|| repo.merge_base(tip, head)));
@@ -126,11 +126,11 @@ impl Main {
         self.deepen(repo, source, || base().is_some()).map_err(|error| {
             error.context("cannot fetch the history that the branch shares with main")
         })?;
-        let Some(base) = base() else { return Ok(Merging::Unrelated) };
+        let Some(base) = base() else { return Ok(MergeResult::Unrelated) };
         let repository = repo.libgit2();
         match merge(&repository, base, tip, head)? {
             Merge::Clean(diff) => as_edits(&repository, &diff, is_document),
-            Merge::Conflict(paths) => Ok(Merging::Conflict(paths)),
+            Merge::Conflict(paths) => Ok(MergeResult::Conflict(paths)),
         }
     }
 
@@ -213,7 +213,7 @@ fn as_edits(
     repository: &Repository,
     diff: &Diff<'_>,
     is_document: impl Fn(&str) -> bool,
-) -> Result<Merging> {
+) -> Result<MergeResult> {
     let (mut files, mut links) = (Vec::new(), Vec::new());
     for delta in diff.deltas() {
         let path = name_of(delta.new_file().path_bytes().unwrap_or_default());
@@ -234,5 +234,5 @@ fn as_edits(
         let after = content(delta.new_file())?;
         files.push(FileEdit::new(&path, before, after));
     }
-    Ok(Merging::Clean { files, links })
+    Ok(MergeResult::Clean { files, links })
 }

@@ -24,7 +24,7 @@ pub struct LeaseRef {
 
 /// The lease as it stands on the remote.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Standing {
+pub struct LeaseStatus {
     pub commit: Oid,
     /// `None` once it has been released.
     pub holder: Option<String>,
@@ -40,7 +40,7 @@ impl LeaseRef {
     }
 
     /// `None` when no engine has ever run.
-    pub fn look(&self) -> Result<Option<Standing>> {
+    pub fn look(&self) -> Result<Option<LeaseStatus>> {
         let flags = ["--no-auto-gc", "--", &self.remote, &format!("+{0}:{0}", self.name)];
         let git = || self.repo.git().args(FETCH).args(flags);
         match updating(&self.repo, &self.name, || git().may_prompt().run()) {
@@ -52,12 +52,12 @@ impl LeaseRef {
         let message = String::from_utf8_lossy(commit.message_bytes());
         let holder = message.lines().next().filter(|holder| *holder != RELEASED).map(str::to_owned);
         let at = Timestamp::from_second(commit.time().seconds()).unwrap_or_default();
-        Ok(Some(Standing { commit: commit.id(), holder, at }))
+        Ok(Some(LeaseStatus { commit: commit.id(), holder, at }))
     }
 
     /// Takes the lease if it still stands at `seen`. `None` when another engine was quicker.
     pub fn take(&self, seen: Option<Oid>, holder: &str, length: Duration) -> Result<Option<Lease>> {
-        let state = Mutex::new(State { commit: seen, lost: false });
+        let state = Mutex::new(LeaseState { commit: seen, lost: false });
         let renewed = Mutex::new(Some(Instant::now()));
         let lease = Lease {
             place: self.clone(),
@@ -92,18 +92,18 @@ pub struct Lease {
     length: Duration,
     signs: bool,
     /// Locked for as long as a push takes.
-    state: Mutex<State>,
+    state: Mutex<LeaseState>,
     /// When the last push that landed was sent. `None` once another engine has the lease.
     renewed: Mutex<Option<Instant>>,
 }
 
-struct State {
+struct LeaseState {
     commit: Option<Oid>,
     lost: bool,
 }
 
 impl Lease {
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, LeaseState> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 

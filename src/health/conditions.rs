@@ -7,7 +7,7 @@ use super::Verdict;
 use super::fill::Scope;
 use crate::config::check::Check;
 use crate::config::condition::{Condition, Expected, json_path};
-use crate::config::template::Part;
+use crate::config::template::TemplatePart;
 use crate::error::Result;
 
 /// The conditions for one cell, with its values filled in.
@@ -41,7 +41,7 @@ pub enum Matches {
 
 /// One match of a path.
 #[derive(PartialEq)]
-enum Found<'a> {
+enum PathMatch<'a> {
     Current(&'a Value),
     Stale,
 }
@@ -78,8 +78,10 @@ impl Conditions {
             .filter_map(|test| test.shortfall(&test.find(seen, stale)))
             .collect();
         if self.success.is_empty() {
-            let doubtful =
-                self.failure.iter().filter(|test| test.find(seen, stale).contains(&Found::Stale));
+            let doubtful = self
+                .failure
+                .iter()
+                .filter(|test| test.find(seen, stale).contains(&PathMatch::Stale));
             unmet.extend(doubtful.map(Test::staleness));
         }
         match (&failures[..], &unmet[..]) {
@@ -129,7 +131,7 @@ impl Test {
         let (value, spelling) = match &condition.value {
             Expected::Other(value) => (value.clone(), None),
             Expected::Text(template) => match template.parts() {
-                [Part::Variable(variable)] => {
+                [TemplatePart::Variable(variable)] => {
                     scope.lookup(variable).map(|(value, text)| (value.into_owned(), Some(text)))?
                 }
                 _ => (scope.text(template)?.into(), None),
@@ -145,7 +147,7 @@ impl Test {
     }
 
     /// The matches that count.
-    fn find<'a>(&self, seen: &'a Value, stale: &[String]) -> Vec<Found<'a>> {
+    fn find<'a>(&self, seen: &'a Value, stale: &[String]) -> Vec<PathMatch<'a>> {
         let each = self.path.query_located(seen).into_iter().map(|found| {
             let pointer = found.location().to_json_pointer();
             let is_within = |part: &String| {
@@ -153,20 +155,24 @@ impl Test {
                     .strip_prefix(part)
                     .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
             };
-            if stale.iter().any(is_within) { Found::Stale } else { Found::Current(found.node()) }
+            if stale.iter().any(is_within) {
+                PathMatch::Stale
+            } else {
+                PathMatch::Current(found.node())
+            }
         });
         each.take(if self.matches == Matches::First { 1 } else { usize::MAX }).collect()
     }
 
-    fn has_the_value(&self, found: &Found) -> bool {
+    fn has_the_value(&self, found: &PathMatch) -> bool {
         match (found, &self.spelling) {
-            (Found::Stale, _) => false,
-            (Found::Current(Value::String(found)), Some(spelling)) => found == spelling,
-            (Found::Current(found), _) => equal(found, &self.value),
+            (PathMatch::Stale, _) => false,
+            (PathMatch::Current(Value::String(found)), Some(spelling)) => found == spelling,
+            (PathMatch::Current(found), _) => equal(found, &self.value),
         }
     }
 
-    fn holds(&self, found: &[Found]) -> bool {
+    fn holds(&self, found: &[PathMatch]) -> bool {
         match self.matches {
             _ if found.is_empty() => self.matches == Matches::First && self.value.is_null(),
             Matches::All => found.iter().all(|one| self.has_the_value(one)),
@@ -185,11 +191,13 @@ impl Test {
     }
 
     /// Why it does not hold, unless it does.
-    fn shortfall(&self, found: &[Found]) -> Option<String> {
+    fn shortfall(&self, found: &[PathMatch]) -> Option<String> {
         let Self { source, value, .. } = self;
         (!self.holds(found)).then(|| match found.iter().find(|one| !self.has_the_value(one)) {
-            Some(Found::Current(found)) => format!("{source} should be {value}, and is {found}"),
-            Some(Found::Stale) => self.staleness(),
+            Some(PathMatch::Current(found)) => {
+                format!("{source} should be {value}, and is {found}")
+            }
+            Some(PathMatch::Stale) => self.staleness(),
             None => format!("{source} should be {value}, and matches nothing"),
         })
     }

@@ -6,7 +6,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 use url::Url;
 
-use crate::config::template::{Part, Template, Variable};
+use crate::config::template::{Template, TemplatePart, Variable};
 use crate::document::Document;
 use crate::error::{Error, Result};
 
@@ -137,8 +137,8 @@ impl Scope<'_> {
         let mut filled = String::new();
         for part in template.parts() {
             match part {
-                Part::Text(text) => filled += text,
-                Part::Variable(variable) => {
+                TemplatePart::Text(text) => filled += text,
+                TemplatePart::Variable(variable) => {
                     let escaped = escape(&filled, self.lookup(variable)?.1).map_err(|why| {
                         let name = &variable.name;
                         Error::refused(format!("in `{template}`, the value of `{name}` {why}"))

@@ -25,12 +25,12 @@ pub struct Cancel {
 
 #[derive(Default)]
 struct Flag {
-    state: Mutex<State>,
+    state: Mutex<CancelState>,
     raised: Condvar,
 }
 
 #[derive(Default)]
-struct State {
+struct CancelState {
     cancelled: bool,
     children: Vec<Weak<Flag>>,
 }
@@ -44,7 +44,7 @@ pub(super) struct Line {
 }
 
 impl Flag {
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, CancelState> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 

@@ -21,17 +21,17 @@ pub enum Stream {
     Stderr,
 }
 
-pub enum Event {
+pub enum GroupEvent {
     Output(Stream, Vec<u8>),
     Exited(ExitStatus),
 }
 
 /// A process group, killed when dropped. Its leader is reaped last, so its id is never reused early.
-pub struct Group {
+pub struct ProcessGroup {
     watchdog: Child,
 }
 
-impl Group {
+impl ProcessGroup {
     pub fn new(lock: Option<File>, cancel: &Cancel) -> io::Result<Self> {
         let line = cancel.line.as_ref().map(|line| line.pipe.try_clone()).transpose()?;
         let watchdog = shell(WATCHDOG, "ringctl-watchdog")
@@ -50,7 +50,11 @@ impl Group {
     }
 
     /// The channel closes once the command has exited and nothing holds its output open.
-    pub fn spawn(&self, mut command: Command, errors_to: Stream) -> io::Result<Receiver<Event>> {
+    pub fn spawn(
+        &self,
+        mut command: Command,
+        errors_to: Stream,
+    ) -> io::Result<Receiver<GroupEvent>> {
         let (sender, events) = mpsc::sync_channel(16);
         let stdout = forward(Stream::Stdout, sender.clone())?;
         let stderr = match errors_to {
@@ -59,7 +63,7 @@ impl Group {
         };
         command.process_group(self.id().as_raw_pid());
         let mut child = command.stdin(Stdio::null()).stdout(stdout).stderr(stderr).spawn()?;
-        thread::spawn(move || child.wait().map(|status| sender.send(Event::Exited(status))));
+        thread::spawn(move || child.wait().map(|status| sender.send(GroupEvent::Exited(status))));
         Ok(events)
     }
 
@@ -81,7 +85,7 @@ impl Group {
     }
 }
 
-impl Drop for Group {
+impl Drop for ProcessGroup {
     fn drop(&mut self) {
         self.signal(Signal::KILL);
         let _ = self.watchdog.wait();
@@ -89,13 +93,15 @@ impl Drop for Group {
 }
 
 /// A pipe whose content arrives as events.
-fn forward(stream: Stream, sender: SyncSender<Event>) -> io::Result<io::PipeWriter> {
+fn forward(stream: Stream, sender: SyncSender<GroupEvent>) -> io::Result<io::PipeWriter> {
     let (mut reader, writer) = io::pipe()?;
     thread::spawn(move || {
         let mut buffer = vec![0; 64 << 10];
         loop {
             let sent = match reader.read(&mut buffer) {
-                Ok(count @ 1..) => sender.send(Event::Output(stream, buffer[..count].to_vec())),
+                Ok(count @ 1..) => {
+                    sender.send(GroupEvent::Output(stream, buffer[..count].to_vec()))
+                }
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => Ok(()),
                 _ => break,
             };

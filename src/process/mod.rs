@@ -14,7 +14,7 @@ use std::{io, thread};
 use rustix::process::Signal;
 
 pub use self::cancel::{Cancel, was_signalled};
-use self::group::{Event, Group, Stream};
+use self::group::{GroupEvent, ProcessGroup, Stream};
 pub use self::lifeline::Lifeline;
 use crate::error::{Error, Result};
 
@@ -37,7 +37,7 @@ pub struct Limits<'a> {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ending {
+pub enum ExitReason {
     Exited(ExitStatus),
     TimedOut,
     Cancelled,
@@ -64,22 +64,26 @@ pub fn capture(command: Command, timeout: Duration, cancel: &Cancel) -> Result<C
         kept.extend_from_slice(&bytes[..bytes.len().min(CAPTURE_LIMIT - kept.len())]);
     })?;
     match ending {
-        Ending::Exited(status) => Ok(Captured {
+        ExitReason::Exited(status) => Ok(Captured {
             success: status.success(),
             code: status.code(),
             ending: describe(status),
             stdout: String::from_utf8_lossy(&stdout).into_owned(),
             stderr: String::from_utf8_lossy(&stderr).into_owned(),
         }),
-        Ending::TimedOut => {
+        ExitReason::TimedOut => {
             Err(Error::refused(format!("`{program}` timed out after {timeout:.0?}")))
         }
-        Ending::Cancelled => Err(Error::refused(format!("`{program}` was interrupted"))),
+        ExitReason::Cancelled => Err(Error::refused(format!("`{program}` was interrupted"))),
     }
 }
 
 /// Runs a command, and hands on its stdout and stderr in the order that it wrote them.
-pub fn stream(command: Command, limits: Limits, output: &mut dyn FnMut(&[u8])) -> Result<Ending> {
+pub fn stream(
+    command: Command,
+    limits: Limits,
+    output: &mut dyn FnMut(&[u8]),
+) -> Result<ExitReason> {
     supervise(command, limits, Stream::Stdout, &mut |_, bytes| output(bytes))
 }
 
@@ -96,12 +100,12 @@ fn supervise(
     mut limits: Limits,
     errors_to: Stream,
     output: &mut dyn FnMut(Stream, &[u8]),
-) -> Result<Ending> {
+) -> Result<ExitReason> {
     if limits.cancel.is_cancelled() {
-        return Ok(Ending::Cancelled);
+        return Ok(ExitReason::Cancelled);
     }
     let program = command.get_program().display().to_string();
-    let group = Group::new(limits.lock.take(), limits.cancel)
+    let group = ProcessGroup::new(limits.lock.take(), limits.cancel)
         .map_err(|error| Error::external(format!("cannot start /bin/sh: {error}")))?;
     let events = group.spawn(command, errors_to).map_err(|error| cannot_start(&program, &error))?;
     let mut running = Running { events, output, status: None, finished: false };
@@ -110,10 +114,10 @@ fn supervise(
     let ending = match running.status {
         Some(status) => {
             running.follow(LINGER, |now| now.finished);
-            Ending::Exited(status)
+            ExitReason::Exited(status)
         }
-        None if limits.cancel.is_cancelled() => Ending::Cancelled,
-        None => Ending::TimedOut,
+        None if limits.cancel.is_cancelled() => ExitReason::Cancelled,
+        None => ExitReason::TimedOut,
     };
     if !running.finished {
         group.signal(Signal::TERM);
@@ -158,7 +162,7 @@ fn shell(script: &str, name: &str) -> Command {
 }
 
 struct Running<'a> {
-    events: Receiver<Event>,
+    events: Receiver<GroupEvent>,
     output: &'a mut dyn FnMut(Stream, &[u8]),
     status: Option<ExitStatus>,
     /// The command has exited, and all of its output has been read.
@@ -171,8 +175,8 @@ impl Running<'_> {
         let start = Instant::now();
         while !done(self) && start.elapsed() < limit {
             match self.events.recv_timeout(TICK) {
-                Ok(Event::Output(stream, bytes)) => (self.output)(stream, &bytes),
-                Ok(Event::Exited(status)) => self.status = Some(status),
+                Ok(GroupEvent::Output(stream, bytes)) => (self.output)(stream, &bytes),
+                Ok(GroupEvent::Exited(status)) => self.status = Some(status),
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) if self.finished => thread::sleep(TICK),
                 Err(RecvTimeoutError::Disconnected) => self.finished = true,
@@ -203,7 +207,7 @@ mod tests {
             printed.extend_from_slice(bytes);
             cancel.cancel();
         });
-        assert_eq!(ending, Ok(Ending::Cancelled));
+        assert_eq!(ending, Ok(ExitReason::Cancelled));
         String::from_utf8(printed).unwrap()
     }
 

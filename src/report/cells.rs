@@ -114,17 +114,17 @@ impl CellsReport {
             let tags = if tags.is_empty() { "-".into() } else { cells(&Vec::from_iter(tags)) };
             let state = apps.iter().filter_map(CellReport::state).min();
             let (name, ring) = (clean(&apps[0].name), clean(&apps[0].ring));
-            let state = state.map(State::label).unwrap_or_default();
+            let state = state.map(CellState::label).unwrap_or_default();
             table.row([name, ring, tiers, tags, apps.len().to_string(), state]);
         }
-        let mut odd = BTreeMap::<State, Vec<&TargetId>>::new();
+        let mut odd = BTreeMap::<CellState, Vec<&TargetId>>::new();
         for cell in &self.cells {
-            if let Some(state) = cell.state().filter(|state| *state != State::Quarantined) {
+            if let Some(state) = cell.state().filter(|state| *state != CellState::Quarantined) {
                 odd.entry(state).or_default().push(&cell.id);
             }
         }
         let lines = odd.into_iter().map(|(state, ids)| {
-            let how = if state == State::Differs { " in hash from its ring" } else { "" };
+            let how = if state == CellState::Differs { " in hash from its ring" } else { "" };
             format!("{}{how}: {}\n", state.label(), targets(ids))
         });
         let lines: String = lines.collect();
@@ -176,7 +176,7 @@ fn mark_the_odd(cells: &mut [CellReport]) {
 
 /// What is the matter with a target, the gravest first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum State {
+enum CellState {
     Quarantined,
     Unreadable,
     Pending,
@@ -184,7 +184,7 @@ enum State {
     Differs,
 }
 
-impl State {
+impl CellState {
     fn label(self) -> String {
         let label = match self {
             Self::Quarantined => style("quarantined").yellow(),
@@ -198,13 +198,13 @@ impl State {
 }
 
 impl CellReport {
-    fn state(&self) -> Option<State> {
+    fn state(&self) -> Option<CellState> {
         let states = [
-            (self.quarantined, State::Quarantined),
-            (self.tier.is_none(), State::Unreadable),
-            (self.pending.is_some(), State::Pending),
-            (self.unreconciled, State::Unreconciled),
-            (self.differs, State::Differs),
+            (self.quarantined, CellState::Quarantined),
+            (self.tier.is_none(), CellState::Unreadable),
+            (self.pending.is_some(), CellState::Pending),
+            (self.unreconciled, CellState::Unreconciled),
+            (self.differs, CellState::Differs),
         ];
         states.into_iter().find_map(|(holds, state)| holds.then_some(state))
     }
@@ -219,7 +219,7 @@ impl CellReport {
             or_dash(self.tag.as_deref()),
             or_dash(self.hash.as_deref()),
             clean(&self.path),
-            self.state().map(State::label).unwrap_or_default(),
+            self.state().map(CellState::label).unwrap_or_default(),
         ]
     }
 }

@@ -28,7 +28,7 @@ pub struct ChangeReport {
     pub apps: AppsReport,
     pub kind: Kind,
     pub priority: Priority,
-    pub state: State,
+    pub state: ChangeState,
     pub waiting: Option<WaitingReport>,
     pub rings: Vec<RingReport>,
     pub events: Vec<EventReport>,
@@ -46,7 +46,7 @@ pub struct ChangeReport {
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum State {
+pub enum ChangeState {
     InReview,
     Queued,
     Running,
@@ -57,7 +57,7 @@ pub enum State {
     Ended(EndState),
 }
 
-impl fmt::Display for State {
+impl fmt::Display for ChangeState {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
     }
@@ -118,7 +118,7 @@ impl ChangeReport {
         let expansion = if progress.ended.is_some() { None } else { expand(change, world).ok() }
             .unwrap_or_default();
         let reach = change.reach(config).unwrap_or_default();
-        let tally = counts::tally(world, change, &expansion).into_iter().enumerate();
+        let tally = counts::by_ring(world, change, &expansion).into_iter().enumerate();
         let rings = tally.map(|(ring, (applied, total))| {
             let name = config.ring_name(ring);
             let total = progress
@@ -177,7 +177,7 @@ impl ChangeReport {
     pub fn now(&self) -> String {
         match (&self.waiting, self.state) {
             (Some(waiting), _) => waiting.brief.clone(),
-            (None, State::Queued) => "ready to run".into(),
+            (None, ChangeState::Queued) => "ready to run".into(),
             (None, state) => state.to_string(),
         }
     }
@@ -189,17 +189,19 @@ impl From<LogEvent> for EventReport {
     }
 }
 
-fn state(world: &World, change: &Change, waiting: Option<&Waiting>) -> State {
+fn state(world: &World, change: &Change, waiting: Option<&Waiting>) -> ChangeState {
     let progress = &change.progress;
     let begun = progress.steps > 0 || change.visits_in(VisitState::Due).next().is_some();
     match (&progress.ended, waiting) {
-        (Some(ended), _) => State::Ended(ended.state),
-        _ if change.is_unmerged() => State::InReview,
-        (_, Some(Waiting::Failed { .. })) => State::Failed,
-        _ if progress.paused.is_some() => State::Paused,
-        (_, None) if !visits::started(world, change).is_empty() => State::Running,
-        (_, Some(Waiting::RingBusy { .. } | Waiting::CellBusy { .. })) if !begun => State::Queued,
-        (_, Some(_)) => State::Waiting,
-        (_, None) => State::Queued,
+        (Some(ended), _) => ChangeState::Ended(ended.state),
+        _ if change.is_unmerged() => ChangeState::InReview,
+        (_, Some(Waiting::Failed { .. })) => ChangeState::Failed,
+        _ if progress.paused.is_some() => ChangeState::Paused,
+        (_, None) if !visits::started(world, change).is_empty() => ChangeState::Running,
+        (_, Some(Waiting::RingBusy { .. } | Waiting::CellBusy { .. })) if !begun => {
+            ChangeState::Queued
+        }
+        (_, Some(_)) => ChangeState::Waiting,
+        (_, None) => ChangeState::Queued,
     }
 }

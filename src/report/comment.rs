@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::change::{ChangeReport, EventReport, RingReport, State};
+use super::change::{ChangeReport, ChangeState, EventReport, RingReport};
 use super::markdown;
 use super::preview::{PreviewReport, rendered};
 use super::words::instant;
@@ -179,8 +179,10 @@ fn diagram(change: &ChangeReport) -> String {
     let node = |(position, ring): (usize, &&RingReport)| {
         let class = match change.state {
             _ if ring.applied == ring.total => "passed",
-            State::Failed if current == Some(position) => "failed",
-            State::Running | State::Waiting | State::Paused if current == Some(position) => {
+            ChangeState::Failed if current == Some(position) => "failed",
+            ChangeState::Running | ChangeState::Waiting | ChangeState::Paused
+                if current == Some(position) =>
+            {
                 "current"
             }
             _ => "ahead",

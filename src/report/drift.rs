@@ -8,12 +8,12 @@ use serde::Serialize;
 
 use super::apps::{AppsReport, TargetReport, cells_of, targets};
 use super::words::clean;
-use crate::document::Source;
+use crate::document::SourceText;
 use crate::fleet::owners::Readers;
 use crate::fleet::secrets::{MASK, is_secret};
 use crate::fleet::{CellName, FileRef, Target, TargetId};
 use crate::request::quote;
-use crate::rollout::cell::view::Lens;
+use crate::rollout::cell::view::CellView;
 use crate::rollout::query::drift::{Cause, Drift, is_rollback};
 use crate::state::{ChangeId, World};
 
@@ -70,7 +70,7 @@ fn reach(world: &World, drift: &Drift, readers: Option<&Readers>) -> Vec<String>
     let ring = world.config.ring_name(drift.ring);
     let (app, place) = match readers {
         Some(readers) => (readers.app.as_ref(), vec!["--ring", ring, "--only"]),
-        None => (Some(&drift.cell.app), vec!["--cell", &drift.cell.cell]),
+        None => (Some(&drift.target.app), vec!["--cell", &drift.target.cell]),
     };
     let app = app.filter(|_| world.fleet.has_apps());
     app.into_iter().flat_map(|app| ["--app", &**app]).chain(place).map(Into::into).collect()
@@ -82,7 +82,7 @@ impl DriftReport {
         let (config, mut rollbacks) = (&world.config, BTreeMap::new());
         let mut listed = BTreeSet::new();
         let lines = drifts.iter().filter_map(|drift| {
-            let target = world.fleet.get(&drift.cell);
+            let target = world.fleet.get(&drift.target);
             let shared = target.and_then(|own| world.fleet.shared_file(own, &drift.field.file));
             let reach = reach(world, drift, shared.as_ref().map(|(_, readers)| readers));
             let command = |drift: &Drift, value, secret| match drift.field.place.is_value() {
@@ -108,14 +108,14 @@ impl DriftReport {
                 (mend, None)
             };
             Some(Line {
-                target: TargetReport::new(&world.fleet, &drift.cell),
+                target: TargetReport::new(&world.fleet, &drift.target),
                 shared: shared.map(|(path, readers)| SharedFile::new(world, path, &readers)),
                 ring: config.ring_name(drift.ring).to_string(),
                 is_a_file: !drift.field.place.is_value(),
                 file: drift.field.file.clone(),
                 path: drift.field.place.path.to_string(),
-                found: shown(drift.found.as_ref().map(Source::show)),
-                wanted: shown(drift.wanted.as_ref().map(Source::show)),
+                found: shown(drift.found.as_ref().map(SourceText::show)),
+                wanted: shown(drift.wanted.as_ref().map(SourceText::show)),
                 change: drift.change.to_string(),
                 cause: drift.cause,
                 command,
@@ -177,12 +177,17 @@ impl DriftReport {
 }
 
 /// Only a file's digest is on record. So it is copied from a cell that has it, if there is one.
-fn file_command(world: &World, reach: &[String], drift: &Drift, wanted: Option<&Source>) -> String {
-    let (file, wanted) = (&drift.field.file, wanted.map(Source::show));
+fn file_command(
+    world: &World,
+    reach: &[String],
+    drift: &Drift,
+    wanted: Option<&SourceText>,
+) -> String {
+    let (file, wanted) = (&drift.field.file, wanted.map(SourceText::show));
     let has_it = |own: &&Arc<Target>| {
-        let digest = || Some(Lens::new(world, own).file(file).ok()?.contents?.digest());
+        let digest = || Some(CellView::new(world, own).file(file).ok()?.contents?.digest());
         own.ring == drift.ring
-            && *own.app() == drift.cell.app
+            && *own.app() == drift.target.app
             && wanted.is_some()
             && digest() == wanted
     };
@@ -193,7 +198,7 @@ fn file_command(world: &World, reach: &[String], drift: &Drift, wanted: Option<&
         }
         _ => {
             let path =
-                world.fleet.get(&drift.cell).and_then(|own| world.fleet.path_of(own, file).ok());
+                world.fleet.get(&drift.target).and_then(|own| world.fleet.path_of(own, file).ok());
             ["git", "log", "-p", "--"].map(Into::into).into_iter().chain(path).collect()
         }
     };
@@ -201,7 +206,7 @@ fn file_command(world: &World, reach: &[String], drift: &Drift, wanted: Option<&
 }
 
 /// The update that leaves the cell with this value, and records it.
-fn command(reach: &[String], drift: &Drift, value: Option<&Source>, secret: bool) -> String {
+fn command(reach: &[String], drift: &Drift, value: Option<&SourceText>, secret: bool) -> String {
     let place = &drift.field.place;
     let mut words = vec!["ringctl".to_owned(), "update".into()];
     words.extend_from_slice(reach);

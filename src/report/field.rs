@@ -16,7 +16,7 @@ use crate::fleet::owners::Owner;
 use crate::fleet::secrets::{MASK, is_secret};
 use crate::fleet::{FileRef, Target, TargetId};
 use crate::parallel::in_parallel;
-use crate::rollout::cell::view::Lens;
+use crate::rollout::cell::view::CellView;
 use crate::rollout::query::drift::last_writer;
 use crate::state::{ChangeId, Field, World};
 use crate::words::count;
@@ -67,7 +67,7 @@ fn reads(world: &World, target: &Target, file: &FileRef) -> bool {
         Ok(Owner::Shared(readers)) => readers.has(target),
         Ok(Owner::Nobody) => {
             (target.app().is_default() || name.contains("{app}") || !name.contains('/'))
-                && !Lens::new(world, target).lacks(file)
+                && !CellView::new(world, target).lacks(file)
         }
         Err(_) => true,
     }
@@ -109,9 +109,9 @@ impl FieldReport {
         let path = &place.path;
         let secret = is_secret(&world.config, &place);
         let values = in_parallel(&all, |cell| {
-            let lens = Lens::new(world, cell);
-            let lacks = world.fleet.has_apps() && !file.is_model() && lens.lacks(file);
-            let document = if lacks { None } else { Some(lens.document(file)?) };
+            let view = CellView::new(world, cell);
+            let lacks = world.fleet.has_apps() && !file.is_model() && view.lacks(file);
+            let document = if lacks { None } else { Some(view.document(file)?) };
             let document = document.as_deref();
             let writer = last_writer(world, cell, file, &place);
             let value = document
@@ -141,7 +141,7 @@ impl FieldReport {
             cells.iter().filter(|cell| cell.present).map(|cell| cell.app.clone()).collect();
         if having.is_empty() {
             let mut documents =
-                all.iter().filter_map(|cell| Lens::new(world, cell).document(file).ok());
+                all.iter().filter_map(|cell| CellView::new(world, cell).document(file).ok());
             // Of several apps, one that has a field of a similar name makes the best hint.
             let first = documents.next().map(|document| document.missing(path));
             let suggests =

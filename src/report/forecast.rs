@@ -12,7 +12,7 @@ use super::words::{clean, from_now};
 use crate::config::Config;
 use crate::fleet::{CellName, TargetId};
 use crate::rollout::expand::canaries::Coverage;
-use crate::rollout::query::forecast::{Forecast, Step};
+use crate::rollout::query::forecast::{Forecast, ForecastStep};
 use crate::rollout::task::Operation;
 use crate::state::{Change, EndState, EventKind, Stages, World};
 
@@ -51,16 +51,16 @@ pub struct StepReport {
 }
 
 impl StepReport {
-    pub fn new(world: &World, step: &Step) -> Self {
+    pub fn new(world: &World, step: &ForecastStep) -> Self {
         let config = &world.config;
-        let apps = step.cells.iter().map(|target| target.app.clone()).collect();
+        let apps = step.targets.iter().map(|target| target.app.clone()).collect();
         Self {
             number: step.number,
             ring: config.ring_name(step.wave.ring).to_string(),
             tier: step.wave.tier.get(),
-            cells: cells_of(&step.cells),
+            cells: cells_of(&step.targets),
             apps: AppsReport::new(&world.fleet, apps),
-            targets: step.cells.clone(),
+            targets: step.targets.clone(),
             does: does(config, &step.operation),
             earliest: step.earliest,
             assumes: step.assumes.as_ref().map(|steer| steer.verb()),
@@ -88,7 +88,7 @@ impl StepReport {
 fn does(config: &Config, operation: &Operation) -> Option<String> {
     Some(match operation {
         Operation::Edit { .. } | Operation::Refuse(_) => return None,
-        Operation::Undo(undo) => format!("take back {}", undo.target.short()),
+        Operation::Undo(undo) => format!("take back {}", undo.reverted.short()),
         Operation::Replay(replay) => format!("replay {}", replay.change.id.short()),
         Operation::Reconcile(Stages::None) => "check".into(),
         Operation::Reconcile(Stages::Only(stage)) => format!("run {stage}"),
@@ -108,7 +108,7 @@ impl ForecastReport {
                 let ring = step.wave.ring;
                 let coverage =
                     rings.entry(ring).or_insert_with(|| Coverage::of(world, change, ring));
-                step.cells.iter().for_each(|cell| coverage.reach(cell));
+                step.targets.iter().for_each(|cell| coverage.reach(cell));
                 coverage.share()
             });
             StepReport { coverage, ..StepReport::new(world, step) }

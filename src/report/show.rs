@@ -4,7 +4,7 @@ use console::style;
 use jiff::Timestamp;
 
 use super::apps::{at_most, cells, targets};
-use super::change::{ChangeReport, FailureReport, State};
+use super::change::{ChangeReport, ChangeState, FailureReport};
 use super::status::{bar, coloured};
 use super::table::Table;
 use super::words::clean;
@@ -54,7 +54,7 @@ pub fn text(change: &ChangeReport, now: Timestamp) -> String {
     let forecast = change.forecast.as_ref().filter(|forecast| !forecast.is_empty());
     text.extend(forecast.map(|forecast| format!("\n{}", forecast.text(now))));
     text.extend(change.logs.as_ref().map(|logs| format!("\nstage logs: {}\n", logs.display())));
-    let ready = (change.state == State::Queued).then(|| "ringctl run".to_owned());
+    let ready = (change.state == ChangeState::Queued).then(|| "ringctl run".to_owned());
     let next = change.waiting.as_ref().map_or(ready, |waiting| waiting.next());
     text.extend(next.map(|next| format!("\nnext: {}\n", style(clean(&next)).bold())));
     text

@@ -7,11 +7,11 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::apps::{Selection, TargetReport, cells, cells_of, flags, targets};
-use super::change::{ChangeReport, RingReport, State};
+use super::change::{ChangeReport, ChangeState, RingReport};
 use super::holds::{BanReport, PinReport};
 use super::table::Table;
 use super::terminal;
-use super::waiting::{RUN, Reason};
+use super::waiting::{RUN, WaitReason};
 use super::words::{age, clean, instant};
 use crate::config::AppName;
 use crate::fleet::{CellName, Fleet};
@@ -245,7 +245,7 @@ impl StatusReport {
         let mut sizes = BTreeMap::<String, usize>::new();
         all.iter().for_each(|change| *sizes.entry(doing(change)).or_default() += 1);
         all.sort_by_cached_key(|change| {
-            (change.state != State::Failed, !is_in_trouble(change), sizes[&doing(change)])
+            (change.state != ChangeState::Failed, !is_in_trouble(change), sizes[&doing(change)])
         });
         let mut rest = all.split_off(SHOWN_OF_MANY);
         rest.sort_by_cached_key(|change| (!is_in_trouble(change), doing(change)));
@@ -307,23 +307,23 @@ impl StatusReport {
             return None;
         }
         let waits = || self.changes.iter().filter_map(|change| change.waiting.as_ref());
-        let asks = |reasons: &[Reason]| {
+        let asks = |reasons: &[WaitReason]| {
             waits().find(|waiting| waiting.is_advised && reasons.contains(&waiting.reason))?.next()
         };
         let is_ready =
-            |change: &ChangeReport| change.waiting.is_none() && change.state == State::Queued;
+            |change: &ChangeReport| change.waiting.is_none() && change.state == ChangeState::Queued;
         let due = self.changes.iter().any(is_ready) || waits().any(|waiting| waiting.is_due());
         let timed =
-            waits().any(|waiting| waiting.until.is_some() || waiting.reason == Reason::Gate);
-        let running = self.changes.iter().any(|change| change.state == State::Running);
+            waits().any(|waiting| waiting.until.is_some() || waiting.reason == WaitReason::Gate);
+        let running = self.changes.iter().any(|change| change.state == ChangeState::Running);
         due.then(|| RUN.to_string())
-            .or_else(|| asks(&[Reason::Failed, Reason::Error, Reason::Health]))
-            .or_else(|| asks(&[Reason::Reverting, Reason::Banned]))
-            .or_else(|| asks(&[Reason::Promotion, Reason::Witness]))
+            .or_else(|| asks(&[WaitReason::Failed, WaitReason::Error, WaitReason::Health]))
+            .or_else(|| asks(&[WaitReason::Reverting, WaitReason::Banned]))
+            .or_else(|| asks(&[WaitReason::Promotion, WaitReason::Witness]))
             .or_else(|| timed.then(|| format!("{RUN} --wait")))
             .or_else(|| running.then(|| format!("{RUN}, unless the engine is running")))
-            .or_else(|| asks(&[Reason::Paused, Reason::Freeze, Reason::PendingCell]))
-            .or_else(|| asks(&[Reason::Readers]))
+            .or_else(|| asks(&[WaitReason::Paused, WaitReason::Freeze, WaitReason::PendingCell]))
+            .or_else(|| asks(&[WaitReason::Readers]))
             .or_else(|| {
                 self.quarantined
                     .first()
@@ -344,7 +344,7 @@ impl StatusReport {
 /// Such as `waiting (soak)`: what changes must have in common to be folded together.
 fn doing(change: &ChangeReport) -> String {
     match (&change.waiting, change.state) {
-        (Some(waiting), State::Waiting | State::Queued) => {
+        (Some(waiting), ChangeState::Waiting | ChangeState::Queued) => {
             format!("{} ({})", change.state, waiting.reason)
         }
         (Some(_), state) => state.to_string(),
@@ -353,7 +353,7 @@ fn doing(change: &ChangeReport) -> String {
 }
 
 fn is_in_trouble(change: &ChangeReport) -> bool {
-    use Reason::{Banned, Error, Failed, Health, Paused, Readers, Reverting, Witness};
+    use WaitReason::{Banned, Error, Failed, Health, Paused, Readers, Reverting, Witness};
     change.waiting.as_ref().is_some_and(|waiting| {
         matches!(
             waiting.reason,
@@ -362,11 +362,11 @@ fn is_in_trouble(change: &ChangeReport) -> bool {
     })
 }
 
-pub(super) fn coloured(state: State, text: String) -> StyledObject<String> {
+pub(super) fn coloured(state: ChangeState, text: String) -> StyledObject<String> {
     match state {
-        State::Failed => style(text).red().bold(),
-        State::Ended(EndState::Done) | State::Running => style(text).green(),
-        State::Paused | State::Ended(EndState::Reverted) => style(text).yellow(),
+        ChangeState::Failed => style(text).red().bold(),
+        ChangeState::Ended(EndState::Done) | ChangeState::Running => style(text).green(),
+        ChangeState::Paused | ChangeState::Ended(EndState::Reverted) => style(text).yellow(),
         _ => style(text),
     }
 }

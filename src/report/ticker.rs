@@ -10,7 +10,7 @@ use super::apps::{TargetReport, targets};
 use super::change::FailureReport;
 use super::terminal;
 use super::terminal::BARS;
-use super::waiting::{Reason, WaitingReport};
+use super::waiting::{WaitReason, WaitingReport};
 use super::words::clean;
 use crate::config::Config;
 use crate::fleet::TargetId;
@@ -19,7 +19,7 @@ use crate::rollout::plan::job::{Job, Work, works};
 use crate::rollout::plan::observed::Observed;
 use crate::rollout::plan::waiting::Waiting;
 use crate::rollout::summary;
-use crate::state::{Change, ChangeId, EventKind, Failure, Stored, Visit, VisitState, World};
+use crate::state::{Change, ChangeId, EventKind, Failure, StateFile, Visit, VisitState, World};
 
 pub struct Ticker {
     bars: BTreeMap<ChangeId, ProgressBar>,
@@ -73,7 +73,7 @@ impl Ticker {
         terminal::detail(&format!(
             "{}   {}: {} started",
             job.turn.change.short(),
-            job.cell,
+            job.target,
             work(job)
         ));
     }
@@ -81,14 +81,16 @@ impl Ticker {
     /// `None`: it was interrupted.
     pub fn ended(&self, job: &Job, result: Option<&Result<(), Failure>>) {
         let said =
-            |how: &str| line(&job.turn.change, &format!("  {}: {} {how}", job.cell, work(job)));
+            |how: &str| line(&job.turn.change, &format!("  {}: {} {how}", job.target, work(job)));
         match result {
             Some(Ok(())) if terminal::is_verbose() => said("passed"),
             Some(Ok(())) => {}
             None => said("stopped"),
             Some(Err(failure)) => {
-                let target =
-                    TargetReport { cell: job.cell.cell.clone(), app: Some(job.cell.app.clone()) };
+                let target = TargetReport {
+                    cell: job.target.cell.clone(),
+                    app: Some(job.target.app.clone()),
+                };
                 let text = super::show::failure(&FailureReport::new(target, failure));
                 let change = style(job.turn.change.short()).for_stderr().bold();
                 terminal::note(&format!("{change}   {text}"));
@@ -101,11 +103,11 @@ impl Ticker {
         &mut self,
         before: &World,
         after: &World,
-        touched: &[Stored],
+        touched: &[StateFile],
     ) -> BTreeSet<ChangeId> {
-        let ids = touched
-            .iter()
-            .filter_map(|stored| if let Stored::Progress(id) = stored { Some(id) } else { None });
+        let ids = touched.iter().filter_map(|stored| {
+            if let StateFile::Progress(id) = stored { Some(id) } else { None }
+        });
         let mut moved = BTreeSet::new();
         for change in ids.filter_map(|id| after.find(id).ok().flatten()) {
             let old = before.changes.get(&change.id);
@@ -158,7 +160,7 @@ impl Ticker {
             if self.told.insert(id.clone(), key.clone()) != Some(key) {
                 line(
                     id,
-                    if report.until.is_some() && report.reason != Reason::Freeze {
+                    if report.until.is_some() && report.reason != WaitReason::Freeze {
                         &report.brief
                     } else {
                         &report.detail
@@ -207,7 +209,7 @@ impl Ticker {
                 .running()
                 .chain(starting)
                 .filter(|job| job.turn.change == change.id)
-                .map(|job| format!("{} {}", job.cell, work(job)));
+                .map(|job| format!("{} {}", job.target, work(job)));
             let bar = self.bars.entry(change.id.clone()).or_insert_with(new_bar);
             bar.set_prefix(format!(
                 "{} ring {}",

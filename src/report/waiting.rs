@@ -27,7 +27,7 @@ pub const RUN: CommandLine = CommandLine { verb: "run", rest: String::new() };
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct WaitingReport {
-    pub reason: Reason,
+    pub reason: WaitReason,
     pub detail: String,
     pub until: Option<Timestamp>,
     pub command: Option<CommandLine>,
@@ -48,7 +48,7 @@ pub struct WaitingReport {
 /// One word that scripts can rely on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Reason {
+pub enum WaitReason {
     Review,
     Promotion,
     Witness,
@@ -72,13 +72,13 @@ pub enum Reason {
     Error,
 }
 
-impl std::fmt::Display for Reason {
+impl std::fmt::Display for WaitReason {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.serialize(f)
     }
 }
 
-impl Reason {
+impl WaitReason {
     fn says(self, brief: impl AsRef<str>, detail: impl AsRef<str>) -> WaitingReport {
         WaitingReport {
             reason: self,
@@ -103,7 +103,7 @@ impl WaitingReport {
     pub fn in_review(change: &Change, hold: Option<&Hold>) -> Self {
         let url = change.progress.review.as_ref().map_or("", |review| &review.url);
         let detail = hold.map_or(format!("is in review at {url}"), |hold| format!("its MR {hold}"));
-        Reason::Review.says("in review", detail)
+        WaitReason::Review.says("in review", detail)
     }
 
     pub fn new(world: &World, change: &Change, waiting: &Waiting, now: Timestamp) -> Self {
@@ -120,27 +120,27 @@ impl WaitingReport {
             Waiting::Timer { ring, until } => {
                 let brief = format!("next step {}", from_now(*until, now));
                 let detail = format!("next step in ring {ring} at {}", instant(*until));
-                Reason::Timer.says(brief, detail).then(promote(" --now"))
+                WaitReason::Timer.says(brief, detail).then(promote(" --now"))
             }
             Waiting::Soak { ring, until } => {
                 let brief = format!("soak ends {}", from_now(*until, now));
                 let detail = format!("ring {ring} soaks until {}", instant(*until));
-                Reason::Soak.says(brief, detail).then(promote(" --now"))
+                WaitReason::Soak.says(brief, detail).then(promote(" --now"))
             }
             Waiting::Start { until } => {
                 let brief = format!("starts {}", from_now(*until, now));
-                Reason::Start.says(brief, format!("starts at {}", instant(*until)))
+                WaitReason::Start.says(brief, format!("starts at {}", instant(*until)))
             }
             Waiting::After { change: other } => after(world, change, other),
             Waiting::RingBusy { ring, with } => {
-                Reason::RingBusy.behind(with, format!("ring {ring} is busy with {with}"))
+                WaitReason::RingBusy.behind(with, format!("ring {ring} is busy with {with}"))
             }
             Waiting::CellBusy { cell, with } => {
-                Reason::CellBusy.behind(with, format!("{cell} is busy with {with}"))
+                WaitReason::CellBusy.behind(with, format!("{cell} is busy with {with}"))
             }
             Waiting::Readers(readers) => left_out(change, readers),
-            Waiting::PendingCell { cell, of } => pending(world, cell, of),
-            Waiting::Overtaking { cell, by } => {
+            Waiting::PendingCell { target: cell, of } => pending(world, cell, of),
+            Waiting::Overtaking { target: cell, by } => {
                 let detail = format!(
                     "the younger {by} has written its fields on {cell}, and has yet to pass"
                 );
@@ -152,32 +152,32 @@ impl WaitingReport {
             Waiting::Window { ring, until } => {
                 window(ring, *until, now).then(promote(" --override-freeze REASON"))
             }
-            Waiting::Gate(None) => Reason::Gate
+            Waiting::Gate(None) => WaitReason::Gate
                 .says("gates come first", "its gates are asked before its next step")
                 .then(RUN),
             Waiting::Gate(Some(awaited)) => gate(change, awaited),
-            Waiting::Banned { cell, ban } => banned(world, change, cell, ban),
+            Waiting::Banned { target: cell, ban } => banned(world, change, cell, ban),
             Waiting::Checking => {
                 let detail = "the cells that have it are checked before it goes on";
-                Reason::Health.says("checks come first", detail).then(RUN)
+                WaitReason::Health.says("checks come first", detail).then(RUN)
             }
             Waiting::Unhealthy(sickness) => unhealthy(sickness),
-            Waiting::Merge { change } => Reason::Merge
+            Waiting::Merge { change } => WaitReason::Merge
                 .behind(change, format!("new steps hold back for the merge of {change}")),
-            Waiting::Quiet { change } => Reason::Merge
+            Waiting::Quiet { change } => WaitReason::Merge
                 .behind(change, format!("is merged once the step of {change} has ended")),
             Waiting::Paused if change.progress.paused.is_some_and(|pause| pause.is_taken_back) => {
                 taken_back(id)
             }
             Waiting::Paused => {
                 let detail = "is paused; `promote` runs one step";
-                Reason::Paused.says("paused", detail).then(CommandLine::new("resume", &id))
+                WaitReason::Paused.says("paused", detail).then(CommandLine::new("resume", &id))
             }
             Waiting::Reverting { by } => {
                 let detail = format!("is being reverted by {by}");
-                Reason::Reverting.says("being reverted", detail).then_show(by)
+                WaitReason::Reverting.says("being reverted", detail).then_show(by)
             }
-            Waiting::Failed { cell, failure } => {
+            Waiting::Failed { target: cell, failure } => {
                 let again = match change.action() {
                     Action::Restore { .. } => CommandLine::new("restore", quote(&cell.cell)),
                     _ => CommandLine::new("retry", &id),
@@ -188,10 +188,10 @@ impl WaitingReport {
                     ", which has since vanished,"
                 };
                 let detail = format!("{cell}{gone} failed {}: {}", failure.what, failure.message);
-                Reason::Failed.says(format!("failed on {cell}"), detail).then(again)
+                WaitReason::Failed.says(format!("failed on {cell}"), detail).then(again)
             }
             Waiting::Blocked(error) if faults::require_none(world, now).is_err() => {
-                Reason::Error.says("blocked", format!("waits until main is mended: {error}"))
+                WaitReason::Error.says("blocked", format!("waits until main is mended: {error}"))
             }
             Waiting::Blocked(error) => blocked(change, error),
         };
@@ -205,7 +205,7 @@ impl WaitingReport {
     /// Whatever would move the change on would spread what someone wants to take back.
     fn while_in_review(self, RevertInReview { id, url }: &RevertInReview) -> Self {
         let detail = format!("{}; its revert {} is in review at {url}", self.detail, id.short());
-        Reason::Reverting.says("revert in review", detail).then_show(id)
+        WaitReason::Reverting.says("revert in review", detail).then_show(id)
     }
 
     /// Whether the engine is all that it waits for.
@@ -228,7 +228,7 @@ impl WaitingReport {
 }
 
 fn gate(change: &Change, Awaited { gate, cell, message, .. }: &Awaited) -> WaitingReport {
-    let report = Reason::Gate
+    let report = WaitReason::Gate
         .says(format!("awaits {gate}"), format!("the gate {gate} is closed for {cell}: {message}"));
     let report = WaitingReport { rather: Some(CommandLine::new("run", "--wait")), ..report };
     // Nothing can be recorded about an open MR, a pass included.
@@ -246,7 +246,7 @@ fn banned(world: &World, change: &Change, cell: &TargetId, ban: &Ban) -> Waiting
     let has_written = change.action().is_revertible() && change.progress.steps > 0;
     let command =
         CommandLine::new(if has_written { "revert" } else { "cancel" }, change.id.short());
-    let report = Reason::Banned.says("banned", format!("{refusal} on {cell}")).then(command);
+    let report = WaitReason::Banned.says("banned", format!("{refusal} on {cell}")).then(command);
     WaitingReport { hints: refusal.hint_texts().map(|hint| clean(&hint)).collect(), ..report }
 }
 
@@ -276,7 +276,7 @@ fn left_out(change: &Change, readers: &BTreeMap<CellName, Reader>) -> WaitingRep
             CommandLine::new("preview", &id),
         ),
     };
-    let report = Reason::Readers
+    let report = WaitReason::Readers
         .says(brief, detail)
         .then(CommandLine::new("promote", format!("{}{flags}", change.id.short())));
     WaitingReport { hints: vec![clean(&hint)], rather: Some(rather), ..report }
@@ -288,16 +288,17 @@ fn promotion(world: &World, change: &Change, next: Wave) -> WaitingReport {
     let detail = format!("waits for promotion to {tier}ring {}", world.config.ring_name(next.ring));
     let promote = CommandLine::new("promote", change.id.short());
     let Some(newer) = overtaking::replaced_by(world, change) else {
-        return Reason::Promotion.says("waits for promotion", detail).then(promote);
+        return WaitReason::Promotion.says("waits for promotion", detail).then(promote);
     };
     let detail =
         format!("{detail}, but {} has replaced it on the cells that it has passed", newer.short());
-    let report = Reason::Promotion.says(format!("replaced by {}", newer.short()), detail);
+    let report = WaitReason::Promotion.says(format!("replaced by {}", newer.short()), detail);
     WaitingReport { is_advised: false, ..report.then(promote) }
 }
 
 fn taken_back(id: &str) -> WaitingReport {
-    let report = Reason::Paused.says("taken back", format!("is paused: {}", taken_back::REASON));
+    let report =
+        WaitReason::Paused.says("taken back", format!("is paused: {}", taken_back::REASON));
     let hints = vec![format!("to roll it out again: ringctl resume {id}")];
     WaitingReport { hints, ..report.then(CommandLine::new("cancel", &id)) }
 }
@@ -319,7 +320,7 @@ fn lost_witness(world: &World, change: &Change, first: Wave) -> WaitingReport {
     ];
     WaitingReport {
         hints,
-        ..Reason::Witness.says("lost its witness", detail).then_show(&change.id)
+        ..WaitReason::Witness.says("lost its witness", detail).then_show(&change.id)
     }
 }
 
@@ -327,12 +328,12 @@ fn witness(world: &World, Wave { ring, tier }: Wave) -> WaitingReport {
     let ring = world.config.ring_name(ring);
     let detail =
         format!("waits for promotion, as no cell of ring {ring}, tier {tier} has really passed it");
-    Reason::Witness.says("has no witness", detail)
+    WaitReason::Witness.says("has no witness", detail)
 }
 
 fn pending(world: &World, cell: &TargetId, of: &ChangeId) -> WaitingReport {
     let detail = format!("{cell} has an edit of {of} that has not passed");
-    let report = Reason::PendingCell.says(format!("held by {cell}"), detail);
+    let report = WaitReason::PendingCell.says(format!("held by {cell}"), detail);
     match world.changes.get(of).filter(|_| !world.quarantines.contains_key(&cell.cell)) {
         Some(other) if other.progress.failures.is_empty() => report.then_show(of),
         Some(_) => report.then(CommandLine::new("retry", of.short())),
@@ -352,23 +353,23 @@ fn frozen(world: &World, change: &Change, ring: &str, freeze: &Freeze) -> Waitin
         true => flags(&freeze.apps),
         false => flags(own.iter().filter(|app| freeze.covers(app))),
     };
-    Reason::Freeze
+    WaitReason::Freeze
         .says("frozen", detail)
         .then(CommandLine::new("unfreeze", format!("--ring {}{apps}", quote(ring))))
 }
 
 fn window(ring: &str, until: Option<Timestamp>, now: Timestamp) -> WaitingReport {
     let Some(until) = until else {
-        return Reason::Window.says("no window", format!("the windows never open ring {ring}"));
+        return WaitReason::Window.says("no window", format!("the windows never open ring {ring}"));
     };
     let detail = format!("a window closes ring {ring} until {}", instant(until));
-    Reason::Window.says(format!("window opens {}", from_now(until, now)), detail)
+    WaitReason::Window.says(format!("window opens {}", from_now(until, now)), detail)
 }
 
 fn after(world: &World, change: &Change, other: &ChangeId) -> WaitingReport {
     let says = |which: &str| {
         let detail = format!("comes after {other}, which {which}");
-        Reason::After.says(format!("after {}", other.short()), detail).then_show(other)
+        WaitReason::After.says(format!("after {}", other.short()), detail).then_show(other)
     };
     if !matches!(world.find(other), Ok(None)) {
         return says("has not passed its next ring");
@@ -380,7 +381,7 @@ fn after(world: &World, change: &Change, other: &ChangeId) -> WaitingReport {
 fn unhealthy(Sickness { cell, failure }: &Sickness) -> WaitingReport {
     let detail =
         format!("{cell}, which it has passed, fails {}: {}", failure.what, failure.message);
-    let report = Reason::Health.says(format!("{cell} is sick"), detail);
+    let report = WaitReason::Health.says(format!("{cell} is sick"), detail);
     let hints = vec![format!("if it has recovered: {RUN}")];
     WaitingReport { hints, ..report }
         .then(CommandLine::new("quarantine", format!("{} --reason TEXT", quote(&cell.cell))))
@@ -390,7 +391,7 @@ fn unhealthy(Sickness { cell, failure }: &Sickness) -> WaitingReport {
 fn blocked(change: &Change, error: &Error) -> WaitingReport {
     let id = change.id.short();
     let cancel = CommandLine::new("cancel", &id);
-    let mut report = Reason::Error.says("blocked", error.to_string());
+    let mut report = WaitReason::Error.says("blocked", error.to_string());
     report.hints = error.hint_texts().map(|hint| clean(&hint)).collect();
     if change.action().update().is_none()
         || error.hints.iter().any(|hint| hint.line() == Some(&cancel))

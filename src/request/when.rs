@@ -9,7 +9,7 @@ use crate::config::duration::Duration;
 use crate::error::{Error, Result};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum When {
+pub enum TypedTime {
     Instant(Timestamp),
     /// A date and time without a zone: the user's own is meant.
     Local(civil::DateTime),
@@ -22,32 +22,32 @@ pub enum When {
 }
 
 /// Read on a made-up date, since the parser of times drops an offset or a zone without a word.
-fn clock(text: &str) -> Option<When> {
+fn clock(text: &str) -> Option<TypedTime> {
     let dated = format!("2000-01-01T{text}");
     if text.contains('[') {
         let zoned: ZonedDateTime = dated.parse().ok()?;
-        return Some(When::Clock(zoned.time(), Some(zoned.time_zone().clone())));
+        return Some(TypedTime::Clock(zoned.time(), Some(zoned.time_zone().clone())));
     }
     Some(match dated.parse::<Timestamp>() {
         Ok(instant) => {
-            When::Clock(instant.to_zoned_datetime(TimeZone::UTC).time(), Some(TimeZone::UTC))
+            TypedTime::Clock(instant.to_zoned_datetime(TimeZone::UTC).time(), Some(TimeZone::UTC))
         }
-        Err(_) => When::Clock(dated.parse::<civil::DateTime>().ok()?.time(), None),
+        Err(_) => TypedTime::Clock(dated.parse::<civil::DateTime>().ok()?.time(), None),
     })
 }
 
-fn relative(text: &str) -> Option<When> {
+fn relative(text: &str) -> Option<TypedTime> {
     let text = text.to_lowercase();
     match (text.starts_with("in "), text.strip_suffix(" ago")) {
-        _ if text == "now" => Some(When::Away(Duration::default())),
+        _ if text == "now" => Some(TypedTime::Away(Duration::default())),
         (true, Some(_)) => None,
-        (true, None) => text.parse().ok().map(When::In),
-        (false, Some(length)) => length.parse().ok().map(When::Ago),
-        (false, None) => text.parse().ok().map(When::Away),
+        (true, None) => text.parse().ok().map(TypedTime::In),
+        (false, Some(length)) => length.parse().ok().map(TypedTime::Ago),
+        (false, None) => text.parse().ok().map(TypedTime::Away),
     }
 }
 
-impl FromStr for When {
+impl FromStr for TypedTime {
     type Err = Error;
 
     fn from_str(typed: &str) -> Result<Self> {
@@ -67,7 +67,7 @@ impl FromStr for When {
     }
 }
 
-impl When {
+impl TypedTime {
     /// A duration or a time of day counts forward.
     pub fn ahead(&self, now: &ZonedDateTime) -> Result<Timestamp> {
         self.resolve(now, true)
@@ -134,13 +134,13 @@ mod tests {
             ("2027-02-01 09:00 UTC", "2027-02-01T09:00:00Z"),
             ("2027-02-01T09:00-05:00", "2027-02-01T14:00:00Z"),
         ] {
-            let when: When = typed.parse().unwrap();
+            let when: TypedTime = typed.parse().unwrap();
             assert_eq!(when.ahead(&now).unwrap().to_string(), instant, "{typed}");
         }
         for typed in ["09:00[No/Where]", "2027-02-01T09:00[No/Where]", "in 2h ago"] {
-            assert!(typed.parse::<When>().is_err(), "{typed}");
+            assert!(typed.parse::<TypedTime>().is_err(), "{typed}");
         }
-        let back = "2d".parse::<When>().unwrap().back(&now).unwrap();
+        let back = "2d".parse::<TypedTime>().unwrap().back(&now).unwrap();
         assert_eq!(back.to_string(), "2027-01-02T11:00:00Z");
     }
 }

@@ -7,7 +7,7 @@ use crate::state::{Action, Change, Priority};
 pub struct Policy {
     /// It also says whether freezes and windows count, which `AtOnce` passes.
     pub pace: Pace,
-    pub merge: Merge,
+    pub merge: MergeTime,
     pub precedence: Precedence,
     /// It may take a ring between another change's steps, and that one's claim outlasts it.
     pub borrows: bool,
@@ -19,7 +19,7 @@ pub struct Policy {
 
 /// When its MR is merged.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Merge {
+pub enum MergeTime {
     AtOnce,
     AtItsTurn,
     /// The merge itself edits cells, so it also waits until no step runs.
@@ -39,7 +39,7 @@ impl Policy {
     pub fn of(change: &Change) -> Self {
         let usual = Self {
             pace: Pace::OneByOne,
-            merge: Merge::AtItsTurn,
+            merge: MergeTime::AtItsTurn,
             precedence: Precedence::ByPriority,
             borrows: change.intent.priority == Priority::Critical,
             passes_ordinary_merges: false,
@@ -47,11 +47,11 @@ impl Policy {
             meets_gates: true,
         };
         let rollout = Self { pace: Pace::Rings, follows_on_failure: true, ..usual };
-        let unqueued = Self { merge: Merge::AtOnce, ..usual };
+        let unqueued = Self { merge: MergeTime::AtOnce, ..usual };
         let stop = Self { passes_ordinary_merges: true, ..unqueued };
         match change.action() {
             Action::Update(_) => rollout,
-            Action::Merge(_) => Self { merge: Merge::WhenQuiet, ..rollout },
+            Action::Merge(_) => Self { merge: MergeTime::WhenQuiet, ..rollout },
             Action::Revert(_) => Self {
                 pace: Pace::AtOnce,
                 precedence: Precedence::First,
@@ -73,6 +73,6 @@ impl Policy {
     }
 
     pub fn is_ordinary(self) -> bool {
-        self.merge == Merge::WhenQuiet
+        self.merge == MergeTime::WhenQuiet
     }
 }

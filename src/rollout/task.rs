@@ -35,7 +35,7 @@ impl Wave {
 
 #[derive(Clone, Debug)]
 pub struct Task {
-    pub cell: Arc<Target>,
+    pub target: Arc<Target>,
     pub wave: Wave,
     pub operation: Operation,
     /// Set if the file that it writes is shared with the ring's other readers.
@@ -64,16 +64,16 @@ impl std::fmt::Display for Reader {
 
 impl Task {
     pub fn new(world: &World, cell: &Arc<Target>, operation: Operation) -> Self {
-        Self { cell: cell.clone(), wave: Wave::of(world, cell), operation, reader: None }
+        Self { target: cell.clone(), wave: Wave::of(world, cell), operation, reader: None }
     }
 
     /// Its cell, or the one that it copies.
     pub fn existing_cell(&self) -> &Arc<Target> {
-        if let Operation::Create { from, .. } = &self.operation { from } else { &self.cell }
+        if let Operation::Create { from, .. } = &self.operation { from } else { &self.target }
     }
 
     pub fn lane(&self) -> Lane {
-        if self.reader.is_some() { Lane::Ring(self.wave.ring) } else { Lane::of(&self.cell) }
+        if self.reader.is_some() { Lane::Ring(self.wave.ring) } else { Lane::of(&self.target) }
     }
 }
 
@@ -130,7 +130,7 @@ impl Operation {
 /// Gives a cell its earlier values back.
 #[derive(Clone, Debug)]
 pub struct Undo {
-    pub target: ChangeId,
+    pub reverted: ChangeId,
     pub revert: ChangeId,
     pub kind: Kind,
     pub writes: Vec<FileWrite>,
@@ -186,7 +186,7 @@ impl Skip {
 
 #[derive(Clone, Debug)]
 pub struct Skipped {
-    pub cell: TargetId,
+    pub target: TargetId,
     pub wave: Wave,
     pub why: Skip,
 }

@@ -10,12 +10,12 @@ use crate::git::Oid;
 use crate::git::checkout::{Checkout, Checkouts};
 use crate::process::Cancel;
 use crate::rollout::edit::file_edit::FileEdit;
-use crate::stage::Site;
+use crate::stage::JobSite;
 
 /// A worker can be between the stages of more cells than its own config lets run at once.
 const FEWEST_KEPT: usize = 32;
 
-pub struct Workbench {
+pub struct JobSetup {
     checkouts: Arc<Checkouts>,
     secrets: Secrets,
     /// A secret variable that the config need not name.
@@ -24,7 +24,7 @@ pub struct Workbench {
     last: Option<(Oid, Oid)>,
 }
 
-impl Workbench {
+impl JobSetup {
     pub fn new(owner: &str, token_env: Option<String>) -> Self {
         let mut secrets = Secrets::default();
         token_env.iter().flat_map(std::env::var).for_each(|token| secrets.add(&token));
@@ -32,7 +32,12 @@ impl Workbench {
     }
 
     /// A site on the session's main. `key` is the attempt key of a job that is part of a step.
-    pub fn site(&mut self, session: &Session, key: Option<&str>, cancel: Cancel) -> Result<Site> {
+    pub fn site(
+        &mut self,
+        session: &Session,
+        key: Option<&str>,
+        cancel: Cancel,
+    ) -> Result<JobSite> {
         self.site_on(session, None, key, cancel)
     }
 
@@ -55,7 +60,7 @@ impl Workbench {
         files: Option<Oid>,
         key: Option<&str>,
         cancel: Cancel,
-    ) -> Result<Site> {
+    ) -> Result<JobSite> {
         let config = &session.world().config;
         let tree = match self.last {
             Some((commit, tree)) if commit == session.tip() => tree,
@@ -63,7 +68,7 @@ impl Workbench {
         };
         self.last = Some((session.tip(), tree));
         let at_once: usize = (0..config.rings.len()).map(|ring| config.parallel(ring)).sum();
-        Ok(Site {
+        Ok(JobSite {
             mask: self.secrets.mask(session, tree)?,
             checkout: self.checkouts.lend(&session.repo, files.unwrap_or(tree), key),
             most_kept: FEWEST_KEPT + at_once,

@@ -2,12 +2,12 @@
 
 use std::thread::JoinHandle;
 
-use crate::config::app::Apps;
+use crate::config::app::AppFilter;
 use crate::config::notify::Notice;
 use crate::report::terminal;
 use crate::rollout::expand::apps;
 use crate::rollout::summary;
-use crate::state::{Action, EndState, EventKind, Stored, Transaction, World};
+use crate::state::{Action, EndState, EventKind, StateFile, Transaction, World};
 
 /// The posts under way. They are waited for at exit.
 #[derive(Default)]
@@ -35,12 +35,12 @@ impl Drop for Notices {
     }
 }
 
-fn notices(before: &World, tx: &Transaction, wanted: &Apps) -> Vec<(Notice, String)> {
+fn notices(before: &World, tx: &Transaction, wanted: &AppFilter) -> Vec<(Notice, String)> {
     let (after, mut notices) = (tx.world(), Vec::new());
     for stored in tx.touched() {
-        let (Stored::Progress(id) | Stored::History(id)) = stored else { continue };
+        let (StateFile::Progress(id) | StateFile::History(id)) = stored else { continue };
         let Ok(Some(change)) = after.find(id) else { continue };
-        if matches!(stored, Stored::History(_)) == change.progress.ended.is_none() {
+        if matches!(stored, StateFile::History(_)) == change.progress.ended.is_none() {
             continue;
         }
         let apps = apps::of(after, &change);

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::Session;
-use super::review::{Link, propose, steer};
+use super::review::{ForgeClient, propose, steer};
 use super::submitted::Submitted;
 use crate::error::{Error, Result};
 use crate::git::Advance;
@@ -18,9 +18,9 @@ const MOST_RACES: u64 = 100;
 /// Who is asking: the token's user on the forge, else git's identity. Breaking the glass has to
 /// work while the forge's API is down.
 pub fn actor(session: &Session, breaks_glass: bool) -> Result<Actor> {
-    let me = match Link::if_possible(session) {
+    let me = match ForgeClient::if_possible(session) {
         Err(_) if breaks_glass => None,
-        link => link?.and_then(|link| link.me),
+        client => client?.and_then(|client| client.me),
     };
     me.map_or_else(|| session.repo.identity(), |me| Ok(Actor::named(&me.login)))
 }
@@ -37,13 +37,13 @@ pub fn submit(
         Request::Author { break_glass: Some(_), .. }
             | Request::Steer { via: Via::BreakGlass(_), .. }
     );
-    match (if direct { None } else { Link::open(session)? }, request) {
+    match (if direct { None } else { ForgeClient::open(session)? }, request) {
         (None, _) => commit(session, request, actor),
-        (Some(link), Request::Author { .. }) => {
-            propose::propose(session, &link, request, actor, reviewer)
+        (Some(client), Request::Author { .. }) => {
+            propose::propose(session, &client, request, actor, reviewer)
         }
-        (Some(link), Request::Steer { change, steer, message, .. }) => {
-            steer::steer(session, &link, change, steer, message.as_deref(), actor, true)
+        (Some(client), Request::Steer { change, steer, message, .. }) => {
+            steer::steer(session, &client, change, steer, message.as_deref(), actor, true)
         }
     }
 }

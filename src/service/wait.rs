@@ -11,7 +11,7 @@ use crate::report::change::ChangeReport;
 use crate::report::terminal;
 use crate::rollout::plan::observed::Observed;
 use crate::rollout::plan::plan;
-use crate::rollout::query::wait::{Arrival, arrival};
+use crate::rollout::query::wait::{WaitState, state};
 use crate::state::ChangeId;
 
 /// Without a remote, a look at main costs next to nothing.
@@ -23,7 +23,7 @@ pub fn wait(
     id: &ChangeId,
     ring: Option<&str>,
     timeout: Option<Duration>,
-) -> Result<(Arrival, ChangeReport)> {
+) -> Result<(WaitState, ChangeReport)> {
     let start = Instant::now();
     let mut told = String::new();
     let mut pause = LOCAL_POLL;
@@ -34,9 +34,9 @@ pub fn wait(
         let change = world.change(id)?;
         let plan = plan(&world, &Observed::default(), now)?;
         let report = ChangeReport::new(&world, &change, &plan, now);
-        let arrival = arrival(&world, &change, ring, plan.waiting.get(id), now)?;
+        let arrival = state(&world, &change, ring, plan.waiting.get(id), now)?;
         let left = timeout.map(|timeout| timeout.saturating_sub(start.elapsed()));
-        if arrival != Arrival::NotYet || left == Some(Duration::ZERO) {
+        if arrival != WaitState::NotYet || left == Some(Duration::ZERO) {
             return Ok((arrival, report));
         }
 

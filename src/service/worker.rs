@@ -4,7 +4,7 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Instant;
 
 use super::Session;
-use super::job_setup::Workbench;
+use super::job_setup::JobSetup;
 use crate::config::AppName;
 use crate::config::stage::Stage;
 use crate::error::{Error, ErrorKind, Result};
@@ -14,11 +14,11 @@ use crate::report::terminal;
 use crate::report::words::clean;
 use crate::rollout::stops::faults;
 use crate::stage::log::Log;
-use crate::stage::worker::{End, Order};
-use crate::stage::{Outcome, Site, Subject, command};
+use crate::stage::worker::{End, StageOrder};
+use crate::stage::{JobOutcome, JobSite, Subject, command};
 
-pub struct Worker {
-    main: Mutex<(Session, Workbench)>,
+pub struct WorkerService {
+    main: Mutex<(Session, JobSetup)>,
 }
 
 /// An order, as the worker's own main reads it.
@@ -26,16 +26,16 @@ struct Prepared {
     stage: Stage,
     argv: Vec<String>,
     subject: Subject,
-    site: Site,
+    site: JobSite,
     lock: std::path::PathBuf,
 }
 
-impl Worker {
+impl WorkerService {
     pub fn new(session: Session, token_env: String) -> Self {
-        Self { main: Mutex::new((session, Workbench::new("worker", Some(token_env)))) }
+        Self { main: Mutex::new((session, JobSetup::new("worker", Some(token_env)))) }
     }
 
-    pub fn work(&self, order: &Order, cancel: &Cancel, output: &dyn Fn(&[u8])) -> End {
+    pub fn work(&self, order: &StageOrder, cancel: &Cancel, output: &dyn Fn(&[u8])) -> End {
         let tell = |how: &str| {
             terminal::note(&clean(&format!("{}: {} {how}", order.subject.cell, order.stage)));
         };
@@ -53,7 +53,7 @@ impl Worker {
         end
     }
 
-    fn run(&self, order: &Order, cancel: &Cancel, output: &dyn Fn(&[u8])) -> Result<End> {
+    fn run(&self, order: &StageOrder, cancel: &Cancel, output: &dyn Fn(&[u8])) -> Result<End> {
         let received = Instant::now();
         let Prepared { mut stage, argv, subject, site, lock } = self.prepare(order, cancel)?;
         let stopped = || End::GaveUp("the worker was told to stop".into());
@@ -70,18 +70,18 @@ impl Worker {
         let outcome = command::run(&stage, &argv, &subject, &site, lock, &mut log);
         log.finish();
         Ok(match outcome? {
-            Outcome::Passed => {
+            JobOutcome::Passed => {
                 site.hand_on(&subject);
                 End::Passed
             }
-            Outcome::Failed { .. } if received.elapsed() >= order.timeout => End::TimedOut,
-            Outcome::Failed { message, .. } => End::Failed(site.mask.text(&message)),
-            Outcome::Interrupted => stopped(),
+            JobOutcome::Failed { .. } if received.elapsed() >= order.timeout => End::TimedOut,
+            JobOutcome::Failed { message, .. } => End::Failed(site.mask.text(&message)),
+            JobOutcome::Interrupted => stopped(),
         })
     }
 
-    fn prepare(&self, order: &Order, cancel: &Cancel) -> Result<Prepared> {
-        let (session, bench) = &mut *self.main.lock().unwrap_or_else(PoisonError::into_inner);
+    fn prepare(&self, order: &StageOrder, cancel: &Cancel) -> Result<Prepared> {
+        let (session, setup) = &mut *self.main.lock().unwrap_or_else(PoisonError::into_inner);
         session.refresh()?;
         faults::require_current_config(session.world())?;
         holds(session, &order.subject.commit)?;
@@ -105,7 +105,7 @@ impl Worker {
             stage: stage.clone(),
             argv: argv.to_vec(),
             subject: Subject { model, ..order.subject.clone() },
-            site: bench.site(session, Some(&order.subject.attempt_key), cancel.clone())?,
+            site: setup.site(session, Some(&order.subject.attempt_key), cancel.clone())?,
             lock: session.cell_lock(&cell.name.cell)?,
         })
     }

@@ -57,9 +57,9 @@ impl Frozen {
 
 impl Witness {
     pub fn stages_take_turns(&mut self, job: &Job, running: &[Job]) -> Verdict {
-        for other in running.iter().filter(|other| other.cell.cell == job.cell.cell) {
+        for other in running.iter().filter(|other| other.target.cell == job.target.cell) {
             ensure(job.work == Work::Checks || other.work == Work::Checks, || {
-                format!("apps: stages of {} and {} overlap", job.cell, other.cell)
+                format!("apps: stages of {} and {} overlap", job.target, other.target)
             })?;
             self.saw.insert("two apps at work on one cell");
         }
@@ -122,9 +122,9 @@ impl Story {
                     let is_at_work = self.jobs.iter().any(|job| job.turn.change == *with);
                     !self.are_apart(id, with) && (is_at_work || !is_passed_on)
                 }
-                Waiting::PendingCell { cell, .. }
-                | Waiting::Overtaking { cell, .. }
-                | Waiting::Failed { cell, .. } => apps.contains(&cell.app),
+                Waiting::PendingCell { target: cell, .. }
+                | Waiting::Overtaking { target: cell, .. }
+                | Waiting::Failed { target: cell, .. } => apps.contains(&cell.app),
                 Waiting::Unhealthy(sick) => apps.contains(&sick.cell.app),
                 Waiting::Frozen { ring, .. } => {
                     let has_apps = !self.apps.is_empty();
@@ -133,7 +133,7 @@ impl Story {
                     let mut frozen = self.witness.frozen.apps(ring.parse().unwrap(), self.now);
                     frozen.any(|app| apps.contains(app))
                 }
-                Waiting::Banned { cell, .. } => {
+                Waiting::Banned { target: cell, .. } => {
                     self.witness.saw.insert("a change that waits for a ban");
                     apps.contains(&cell.app)
                 }
@@ -148,14 +148,14 @@ impl Story {
     /// Notes a step that starts in a ring where another app is held up.
     pub fn note_what_goes_on_beside(&mut self, event: &Event, plan: &Plan) {
         let Event::Start { change, work } = event else { return };
-        let here = work[0].task.cell.ring;
+        let here = work[0].task.target.ring;
         for (other, waiting) in &plan.waiting {
             let is_here = |ring: &RingName| ring.parse() == Ok(here);
             let sight = match waiting {
                 _ if !self.are_apart(change, other) => continue,
                 Waiting::Soak { ring, .. } if is_here(ring) => "a step beside another app's soak",
                 Waiting::Frozen { ring, .. } if is_here(ring) => "a step beside a frozen app",
-                Waiting::Failed { cell, .. }
+                Waiting::Failed { target: cell, .. }
                     if self.witness.cells.get(cell).is_some_and(|own| own.ring == here) =>
                 {
                     "a step beside another app's failure"
@@ -169,7 +169,7 @@ impl Story {
     /// For a failure of the shared check: its ring, and the updates that are watching another app
     /// on that cell. Those have an edit there that is being staged or checked, or that soaks.
     pub fn suspects(&self, event: &Event, plan: &Plan) -> Option<(usize, Vec<ChangeId>)> {
-        let Event::Failed { change, cell: failed, failure, .. } = event else { return None };
+        let Event::Failed { change, target: failed, failure, .. } = event else { return None };
         let ring = self.witness.cells.get(failed).filter(|own| !own.quarantined)?.ring;
         let others = self.witness.asked.iter().filter(|(id, _)| {
             failure.what == CHECK

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::Verdict;
 use super::promises::ensure;
 use super::witness::Witness;
-use crate::config::ring::Order;
+use crate::config::ring::CellOrder;
 use crate::fleet::TargetId;
 use crate::state::{ChangeId, World};
 
@@ -58,8 +58,8 @@ impl Witness {
         let due = peers.filter(|(name, cell)| cell.tier() == tier && asked.is_for(name, cell));
         let due: Vec<_> = due.map(|(name, _)| name).collect();
         let best = match before.config.rings[ring].order {
-            Order::Name => due.first(),
-            Order::Varied => due.iter().rev().max_by_key(|name| settings(name)),
+            CellOrder::Name => due.first(),
+            CellOrder::Varied => due.iter().rev().max_by_key(|name| settings(name)),
         };
         ensure(best.is_none_or(|best| edited.contains(best)), || {
             format!("canaries: {edited:?} go before {best:?}")

@@ -9,7 +9,7 @@ use crate::fleet::{Target, TargetId};
 use crate::rollout::plan::act::{Act, Plan};
 use crate::rollout::plan::event::{Event, Merged};
 use crate::rollout::plan::job::{Job, Work};
-use crate::rollout::plan::observed::{Health, Observed, Run};
+use crate::rollout::plan::observed::{JobRun, Observed, ProbeRun};
 use crate::rollout::plan::plan;
 use crate::rollout::plan::waiting::Waiting;
 use crate::rollout::record::record;
@@ -110,8 +110,9 @@ impl Story {
                 ensure(!is_an_update || !plan.waiting.iter().any(is_interrupted), || {
                     "restore: a repair cuts in".into()
                 })?;
-                let edited = |cell: &TargetId| work.iter().any(|done| done.task.cell.name == *cell);
-                for stale in self.probes.extract_if(.., |probe| probe.cells.iter().any(edited)) {
+                let edited =
+                    |cell: &TargetId| work.iter().any(|done| done.task.target.name == *cell);
+                for stale in self.probes.extract_if(.., |probe| probe.targets.iter().any(edited)) {
                     self.seen.probes(stale.when()).remove(&stale.change);
                 }
             }
@@ -126,7 +127,7 @@ impl Story {
         self.nobody_waits_in_vain(&plan)?;
         self.nobody_waits_for_another_app(&plan)?;
         if !plan.interrupts.is_empty() {
-            self.jobs.retain(|job| !plan.interrupts.contains(&job.cell));
+            self.jobs.retain(|job| !plan.interrupts.contains(&job.target));
             self.seen.runs.retain(|cell, _| !plan.interrupts.contains(cell));
             self.witness.saw.insert("an interrupted check");
             return Ok(true);
@@ -136,7 +137,7 @@ impl Story {
                 Act::Launch(job) => {
                     self.tell(format!(
                         "  {} starts {:?} for {}",
-                        job.cell,
+                        job.target,
                         job.work,
                         job.turn.of.short()
                     ));
@@ -150,17 +151,24 @@ impl Story {
                         ensure(
                             self.seen
                                 .runs
-                                .get(&job.cell)
+                                .get(&job.target)
                                 .is_some_and(|run| run.job.turn == job.turn),
-                            || format!("failure: {} begins after its change has failed", job.cell),
+                            || {
+                                format!(
+                                    "failure: {} begins after its change has failed",
+                                    job.target
+                                )
+                            },
                         )?;
                         self.witness.saw.insert("a cell that finished beside a failed one");
                     }
-                    self.seen.runs.insert(job.cell.clone(), Run { job: job.clone(), ended: None });
+                    self.seen
+                        .runs
+                        .insert(job.target.clone(), JobRun { job: job.clone(), ended: None });
                     self.jobs.push(job);
                 }
                 Act::Probe(probe) => {
-                    let health = Health { moment: probe.moment, started: self.now, ended: None };
+                    let health = ProbeRun { moment: probe.moment, started: self.now, ended: None };
                     self.seen.probes(probe.when()).insert(probe.change.clone(), health);
                     self.probes.push(probe);
                 }
@@ -178,22 +186,22 @@ impl Story {
             return Ok(true);
         }
         self.now += jiff::SignedDuration::from_secs(1);
-        let polls = |job: &Job| job.work == Work::Checks && self.is_sick(&job.cell);
+        let polls = |job: &Job| job.work == Work::Checks && self.is_sick(&job.target);
         if self.jobs.iter().all(polls) && !self.jobs.is_empty() && !self.one_in(4) {
             return Ok(true);
         }
         while !self.jobs.is_empty() {
             let job = self.jobs.swap_remove(self.dice.usize(..self.jobs.len()));
-            let fails = self.is_sick(&job.cell) && (job.work == Work::Checks || self.one_in(2));
+            let fails = self.is_sick(&job.target) && (job.work == Work::Checks || self.one_in(2));
             self.tell(format!(
                 "  {} {} {:?}",
-                job.cell,
+                job.target,
                 if fails { "fails" } else { "passes" },
                 job.work
             ));
             self.witness.ended(&job, !fails, self.now)?;
             let ended = Some((self.now, if fails { Err(self.failure(&job.work)) } else { Ok(()) }));
-            self.seen.runs.insert(job.cell.clone(), Run { job, ended });
+            self.seen.runs.insert(job.target.clone(), JobRun { job, ended });
             if self.one_in(4) {
                 return Ok(true);
             }
@@ -202,7 +210,7 @@ impl Story {
             let sick = match &probe.before {
                 Some(prospect) => self.gate_answers(&probe.change, prospect),
                 None => {
-                    let sick = probe.cells.iter().find(|cell| self.is_sick(cell)).cloned();
+                    let sick = probe.targets.iter().find(|cell| self.is_sick(cell)).cloned();
                     sick.map(|cell| Sickness { cell, failure: self.failure(&Work::Checks) })
                 }
             };
@@ -249,7 +257,7 @@ impl Story {
                     })?;
                 }
                 Waiting::Failed { .. } if change.progress.paused.is_none() => {
-                    let is_half_done = |run: &&Run| {
+                    let is_half_done = |run: &&JobRun| {
                         run.job.turn.change == *id
                             && matches!(
                                 (&run.job.work, &run.ended),
@@ -258,9 +266,9 @@ impl Story {
                             && self
                                 .world
                                 .fleet
-                                .get(&run.job.cell)
+                                .get(&run.job.target)
                                 .is_some_and(|cell| !cell.quarantined)
-                            && change.visit(&run.job.cell).is_some_and(|visit| {
+                            && change.visit(&run.job.target).is_some_and(|visit| {
                                 visit.state == VisitState::Started
                                     && visit.retries == run.job.turn.retries
                             })
@@ -282,7 +290,7 @@ impl Story {
         let change =
             self.world.change(id).map_err(|_| "promise 8: a merge comes before its record")?;
         let Action::Merge(merge) = change.action() else { unreachable!() };
-        if self.jobs.iter().any(|job| self.world.fleet.get(&job.cell).is_some()) {
+        if self.jobs.iter().any(|job| self.world.fleet.get(&job.target).is_some()) {
             return Err("promise 1: an ordinary MR is merged while a stage runs".into());
         }
         self.offers.retain(|offer| offer.id != *id);

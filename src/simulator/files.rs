@@ -139,9 +139,9 @@ impl Witness {
         let found = drift(world).map_err(|error| format!("drift: {error}"))?;
         match found.iter().find(|drift| {
             let asked = self.asked.get(&drift.change);
-            !self.cells[&drift.cell].touched
+            !self.cells[&drift.target].touched
                 && asked.is_none_or(|asked| !self.holds.once_banned.contains(&asked.number))
-                && !self.cells[&drift.cell].own.contains(&drift.field.place.path.to_string())
+                && !self.cells[&drift.target].own.contains(&drift.field.place.path.to_string())
         }) {
             Some(drift) => Err(format!("drift: {drift:?}")),
             None => Ok(()),

@@ -98,10 +98,10 @@ impl Story {
     /// The first target that the gate is closed for.
     pub fn gate_answers(&mut self, id: &ChangeId, prospect: &Prospect) -> Option<Sickness> {
         let gates = &mut self.witness.gates;
-        let models = prospect.cells.iter().map(|own| {
-            let model = self.world.fleet.model(&own.cell).ok();
+        let models = prospect.targets.iter().map(|own| {
+            let model = self.world.fleet.model(&own.target).ok();
             let model = model.and_then(|model| serde_json::from_slice(&model.bytes).ok());
-            (own.cell.name.clone(), model.as_ref().map(as_seen).unwrap_or_default())
+            (own.target.name.clone(), model.as_ref().map(as_seen).unwrap_or_default())
         });
         let models: Vec<_> = models.collect();
         let lacks = |model: &Value| {

@@ -33,7 +33,7 @@ impl Story {
     pub fn new_name(&mut self) -> TargetId {
         let is_free = |name: &TargetId| {
             self.world.fleet.get(name).is_none()
-                && self.jobs.iter().all(|job| job.cell.cell != name.cell)
+                && self.jobs.iter().all(|job| job.target.cell != name.cell)
         };
         let name = match self.removed.iter().position(is_free) {
             Some(position) => {

@@ -39,7 +39,7 @@ impl Story {
             let runs = self.seen.runs.values();
             let is_staged = |work: &Work| *work == Work::Stage("configure".into());
             let staged = runs.filter(|run| is_staged(&run.job.work) && run.ended.is_some());
-            if let Some(name) = staged.map(|run| run.job.cell.clone()).next() {
+            if let Some(name) = staged.map(|run| run.job.target.clone()).next() {
                 self.tell(format!("{name} falls sick"));
                 self.sick.insert(name);
                 break;

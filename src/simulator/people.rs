@@ -17,8 +17,8 @@ use crate::rollout::decide::decide;
 use crate::rollout::decide::promote::spell_out;
 use crate::rollout::plan::waiting::Waiting;
 use crate::state::{
-    Action, CatchUp, Change, ChangeId, FileWrite, Intent, Kind, Merge, Part, Priority, Revert,
-    Review, ReviewState, Update,
+    Action, CatchUp, Change, ChangeId, FileWrite, Intent, Kind, Merge, MrRecord, Part, Priority,
+    Revert, ReviewState, Update,
 };
 
 impl Story {
@@ -285,7 +285,7 @@ impl Story {
             id,
             Intent { created: Some(self.now), ..Intent::new(Action::Merge(merge)) },
         );
-        change.progress.review = Some(Review {
+        change.progress.review = Some(MrRecord {
             number,
             url: String::new(),
             head: String::new(),
@@ -357,7 +357,7 @@ impl Story {
                 })?;
             }
             (27..=28, _, _, Some(cell)) => drop(self.restore(name(cell))?),
-            (29..=30, _, _, Some(cell)) if self.jobs.iter().all(|job| job.cell != cell.name) => {
+            (29..=30, _, _, Some(cell)) if self.jobs.iter().all(|job| job.target != cell.name) => {
                 let mut model = self.world.fleet.document(&cell).unwrap().roots()[0].clone();
                 let field = self.pick(&[VERSION, "a"]).unwrap();
                 model[field] = format!("hand{}", self.witness.next_number()).into();

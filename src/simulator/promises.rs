@@ -48,12 +48,12 @@ impl Witness {
         self.stages_take_turns(job, running)?;
         self.reader_launched(job)?;
         self.whole.launched(job);
-        let (name, cell) = (&job.cell, &self.cells[&job.cell]);
-        ensure(running.iter().all(|other| other.cell != *name), || {
+        let (name, cell) = (&job.target, &self.cells[&job.target]);
+        ensure(running.iter().all(|other| other.target != *name), || {
             format!("promise 1: two jobs run on {name} at once")
         })?;
         let in_ring = |other: &Job| {
-            let own = self.cells.get(&other.cell).filter(|_| other.cell.app == name.app);
+            let own = self.cells.get(&other.target).filter(|_| other.target.app == name.app);
             own.is_some_and(|own| own.ring == cell.ring && !own.quarantined)
         };
         let may_share = |other: &Job| {

@@ -122,12 +122,12 @@ impl Shared {
     }
 
     pub fn ended(&mut self, job: &Job, passed: bool) {
-        match (&job.work, self.reading.remove(&job.cell)) {
+        match (&job.work, self.reading.remove(&job.target)) {
             (Work::Stage(stage), Some(read)) if passed => {
-                self.staged.insert((job.cell.clone(), stage.clone()), read);
+                self.staged.insert((job.target.clone(), stage.clone()), read);
             }
             (Work::Checks, _) if passed => {
-                self.passed.insert((job.turn.change.clone(), job.cell.clone()));
+                self.passed.insert((job.turn.change.clone(), job.target.clone()));
             }
             _ => {}
         }
@@ -171,7 +171,7 @@ impl Witness {
 
     /// All who read a file when it was written run their stages in one step.
     pub fn reader_launched(&mut self, job: &Job) -> Verdict {
-        let (name, ring) = (&job.cell, self.cells[&job.cell].ring);
+        let (name, ring) = (&job.target, self.cells[&job.target].ring);
         self.shared.reading.insert(name.clone(), self.shared.read_by(&name.app, ring));
         let Some(asked) = self.asked.get(&job.turn.change) else { return Ok(()) };
         for (key, readers) in &self.shared.written {
@@ -208,7 +208,7 @@ impl Witness {
             let is_disturbed = |name: &TargetId, cell: &Watched| {
                 // A revert does not wait for a reader in quarantine.
                 (!cell.quarantined || self.asked.contains_key(id))
-                    && running.iter().any(|job| job.cell == *name && !may_go_on(job))
+                    && running.iter().any(|job| job.target == *name && !may_go_on(job))
             };
             if let Some((name, _)) = self.readers(&file).find(|own| is_disturbed(own.0, own.1)) {
                 return Err(format!("shared: {path} is edited while a job runs on {name}"));

@@ -129,8 +129,8 @@ impl WholeFiles {
     }
 
     fn of(&mut self, job: &Job) -> Option<&mut CellFiles> {
-        let is_it = job.cell.app.is_default() && job.work == Work::Stage("configure".into());
-        self.cells.get_mut(&job.cell.cell).filter(|_| is_it)
+        let is_it = job.target.app.is_default() && job.work == Work::Stage("configure".into());
+        self.cells.get_mut(&job.target.cell).filter(|_| is_it)
     }
 
     pub fn launched(&mut self, job: &Job) {
@@ -198,7 +198,7 @@ impl Witness {
             }
             for (name, mark, came) in changed {
                 let may_go_on = |job: &Job| job.work == Work::Checks && is_urgent(after, id);
-                ensure(running.iter().all(|job| job.cell != name || may_go_on(job)), || {
+                ensure(running.iter().all(|job| job.target != name || may_go_on(job)), || {
                     format!("whole files: {mark:?} changes on {name} while a job runs there")
                 })?;
                 self.mark_changed(after, id, &name, mark, came, now)?;

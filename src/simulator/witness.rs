@@ -203,9 +203,9 @@ impl Witness {
         self.shared.ended(job, passed);
         self.whole.ended(job, passed);
         if passed && job.work == Work::Checks {
-            self.reader_passed(&job.cell);
+            self.reader_passed(&job.target);
         }
-        let Some(cell) = self.cells.get_mut(&job.cell) else { return Ok(()) };
+        let Some(cell) = self.cells.get_mut(&job.target) else { return Ok(()) };
         match &job.work {
             _ if !passed => drop(self.saw.insert("a failure")),
             Work::Stage(stage) => drop(cell.staged.insert(stage.clone())),
@@ -274,7 +274,7 @@ impl Witness {
                 if model != self.cells[&cell.name].model {
                     let may_go_on = |job: &Job| job.work == Work::Checks && is_urgent(after, id);
                     ensure(
-                        running.iter().all(|job| job.cell != cell.name || may_go_on(job)),
+                        running.iter().all(|job| job.target != cell.name || may_go_on(job)),
                         || format!("promise 1: {} is edited while a job runs there", cell.name),
                     )?;
                     self.may_edit(

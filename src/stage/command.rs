@@ -4,13 +4,13 @@ use std::fs::{File, TryLockError};
 use std::path::Path;
 
 use super::log::Log;
-use super::{Outcome, Site, Subject};
+use super::{JobOutcome, JobSite, Subject};
 use crate::config::stage::Stage;
 use crate::error::{Error, Result};
-use crate::process::{self, Ending, Limits, TICK};
+use crate::process::{self, ExitReason, Limits, TICK};
 
 /// Waits until whatever a killed ringctl left running under this lock is dead. None if cancelled.
-pub fn lock(path: &Path, site: &Site) -> Result<Option<File>> {
+pub fn lock(path: &Path, site: &JobSite) -> Result<Option<File>> {
     let failed = |error| Error::external(format!("cannot lock {}: {error}", path.display()));
     let file = File::create(path).map_err(failed)?;
     loop {
@@ -27,25 +27,29 @@ pub fn run(
     stage: &Stage,
     argv: &[String],
     subject: &Subject,
-    site: &Site,
+    site: &JobSite,
     lock: File,
     log: &mut Log,
-) -> Result<Outcome> {
+) -> Result<JobOutcome> {
     let command = site.command(argv, subject, &stage.name)?;
     let program = command.get_program().display().to_string();
     let (timeout, grace) = (stage.timeout.std(), stage.grace.std());
     let limits = Limits { timeout, grace, cancel: &site.cancel, lock: Some(lock) };
     Ok(match process::stream(command, limits, &mut |bytes| log.write(bytes)) {
-        Ok(Ending::Exited(status)) if status.success() => Outcome::Passed,
+        Ok(ExitReason::Exited(status)) if status.success() => JobOutcome::Passed,
         // A supervisor that stops ringctl may signal its children too, and that is no failure.
-        Ok(Ending::Exited(status)) if status.code().is_none() && !site.cancel.sleep(TICK * 4) => {
-            Outcome::Interrupted
+        Ok(ExitReason::Exited(status))
+            if status.code().is_none() && !site.cancel.sleep(TICK * 4) =>
+        {
+            JobOutcome::Interrupted
         }
-        Ok(Ending::Exited(status)) => {
-            Outcome::failed(format!("`{program}` {}", process::describe(status)))
+        Ok(ExitReason::Exited(status)) => {
+            JobOutcome::failed(format!("`{program}` {}", process::describe(status)))
         }
-        Ok(Ending::TimedOut) => Outcome::failed(format!("timed out after {}", stage.timeout)),
-        Ok(Ending::Cancelled) => Outcome::Interrupted,
-        Err(error) => Outcome::failed(error.with_hints()),
+        Ok(ExitReason::TimedOut) => {
+            JobOutcome::failed(format!("timed out after {}", stage.timeout))
+        }
+        Ok(ExitReason::Cancelled) => JobOutcome::Interrupted,
+        Err(error) => JobOutcome::failed(error.with_hints()),
     })
 }

@@ -44,7 +44,7 @@ pub struct Subject {
 }
 
 /// Where stages and checks run.
-pub struct Site {
+pub struct JobSite {
     /// The working directory of commands, which nothing else uses meanwhile.
     pub checkout: Loan,
     /// How many checkouts may wait for a cell's next stage.
@@ -75,7 +75,7 @@ pub struct Launch<'a> {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Outcome {
+pub enum JobOutcome {
     Passed,
     Failed {
         message: String,
@@ -87,7 +87,7 @@ pub enum Outcome {
     Interrupted,
 }
 
-impl Outcome {
+impl JobOutcome {
     pub fn failed(message: impl Into<String>) -> Self {
         Self::Failed { message: message.into(), tail: String::new(), url: None }
     }
@@ -114,7 +114,7 @@ impl Subject {
     }
 }
 
-impl Site {
+impl JobSite {
     /// A command that runs in the checkout, for the stage or check called `name`.
     pub fn command(&self, argv: &[String], subject: &Subject, name: &str) -> Result<Command> {
         let checkout = self.checkout.path()?;
@@ -141,14 +141,14 @@ pub fn run(
     stage: &Stage,
     subject: &Subject,
     model: &Document,
-    site: &Site,
+    site: &JobSite,
     launch: &Launch,
-) -> Outcome {
+) -> JobOutcome {
     let outcome = logged(stage, subject, model, site, launch)
-        .unwrap_or_else(|error| Outcome::failed(error.with_hints()));
+        .unwrap_or_else(|error| JobOutcome::failed(error.with_hints()));
     match outcome {
-        Outcome::Failed { message, tail, url } => {
-            Outcome::Failed { message: site.mask.text(&message), tail, url }
+        JobOutcome::Failed { message, tail, url } => {
+            JobOutcome::Failed { message: site.mask.text(&message), tail, url }
         }
         other => other,
     }
@@ -158,14 +158,14 @@ fn logged(
     stage: &Stage,
     subject: &Subject,
     model: &Document,
-    site: &Site,
+    site: &JobSite,
     launch: &Launch,
-) -> Result<Outcome> {
+) -> Result<JobOutcome> {
     let mut log = Log::create(launch.log, &site.mask)?;
     let outcome = match &stage.runner {
         Runner::Command(argv) => match command::lock(launch.lock, site)? {
             Some(lock) => command::run(stage, argv, subject, site, lock, &mut log),
-            None => Ok(Outcome::Interrupted),
+            None => Ok(JobOutcome::Interrupted),
         },
         Runner::Pipeline(what) => {
             pipeline::run(stage, what, subject, model, site, launch, &mut log)
@@ -174,9 +174,9 @@ fn logged(
     };
     let end = log.finish();
     Ok(match outcome? {
-        Outcome::Failed { message, tail, url } if tail.is_empty() => {
+        JobOutcome::Failed { message, tail, url } if tail.is_empty() => {
             // Taking colours out of the log can join the parts of a secret.
-            Outcome::Failed { message, tail: site.mask.text(&end), url }
+            JobOutcome::Failed { message, tail: site.mask.text(&end), url }
         }
         other => other,
     })

@@ -7,12 +7,12 @@ use backon::{BackoffBuilder, ExponentialBuilder};
 use jiff::{SignedDuration, Timestamp};
 
 use super::log::Log;
-use super::{Launch, Outcome, Site, Subject};
+use super::{JobOutcome, JobSite, Launch, Subject};
 use crate::config::stage::{Pipeline, Stage};
 use crate::config::template::Template;
 use crate::document::Document;
 use crate::error::{Error, Result};
-use crate::forge::{Order, Pipelines, Run, RunState, Started};
+use crate::forge::{PipelineOrder, PipelineRun, Pipelines, RunState, Started};
 use crate::health::fill::Scope;
 use crate::process::Cancel;
 
@@ -28,10 +28,10 @@ pub fn run(
     pipeline: &Pipeline,
     subject: &Subject,
     model: &Document,
-    site: &Site,
+    site: &JobSite,
     launch: &Launch,
     log: &mut Log,
-) -> Result<Outcome> {
+) -> Result<JobOutcome> {
     let (forge, main) =
         launch.forge.ok_or_else(|| Error::usage("a pipeline stage needs a [forge]"))?;
     let mut watch = Watch { stage, cancel: &site.cancel, log };
@@ -45,7 +45,7 @@ pub fn run(
             let earlier = if launch.resumed { pipelines.find(&order, since)? } else { None };
             let started =
                 earlier.map_or_else(|| watch.start(&*pipelines, &order), |id| Ok(Some(id)));
-            let Some(id) = started? else { return Ok(Outcome::Interrupted) };
+            let Some(id) = started? else { return Ok(JobOutcome::Interrupted) };
             (launch.on_handle)(&format!("{id} {now}"));
             (id, now)
         }
@@ -65,7 +65,7 @@ fn order<'a>(
     subject: &'a Subject,
     model: &Document,
     main: &'a str,
-) -> Result<Order<'a>> {
+) -> Result<PipelineOrder<'a>> {
     let scope = Scope { facts: serde_json::json!(subject), model };
     let fill = |given: &BTreeMap<String, Template>| -> Result<BTreeMap<String, String>> {
         given.iter().map(|(name, value)| Ok((name.clone(), scope.text(value)?))).collect()
@@ -78,7 +78,7 @@ fn order<'a>(
             subject.variables(&stage.name).into_iter().map(|(name, value)| (name.into(), value)),
         );
     }
-    Ok(Order {
+    Ok(PipelineOrder {
         reference: pipeline.reference.as_deref().unwrap_or(main),
         workflow: pipeline.workflow.as_deref(),
         variables,
@@ -101,7 +101,7 @@ enum Waited<T> {
 
 impl Watch<'_, '_> {
     /// Never starts twice: a run whose answer was lost may exist all the same.
-    fn start(&mut self, pipelines: &dyn Pipelines, order: &Order) -> Result<Option<u64>> {
+    fn start(&mut self, pipelines: &dyn Pipelines, order: &PipelineOrder) -> Result<Option<u64>> {
         let now = Timestamp::now();
         let doubt = match pipelines.start(order)? {
             Started::Run(id) => return Ok(Some(id)),
@@ -119,8 +119,8 @@ impl Watch<'_, '_> {
         }
     }
 
-    fn follow(&mut self, pipelines: &dyn Pipelines, id: u64, deadline: Timestamp) -> Outcome {
-        let mut last: Option<Run> = None;
+    fn follow(&mut self, pipelines: &dyn Pipelines, id: u64, deadline: Timestamp) -> JobOutcome {
+        let mut last: Option<PipelineRun> = None;
         let ended = self.poll(deadline, |log| {
             let run = pipelines.run(id)?;
             if last.as_ref().is_none_or(|last| last.status != run.status) {
@@ -131,8 +131,8 @@ impl Watch<'_, '_> {
             Ok(ended)
         });
         let message = match ended {
-            Waited::Interrupted => return Outcome::Interrupted,
-            Waited::Got((RunState::Succeeded, _)) => return Outcome::Passed,
+            Waited::Interrupted => return JobOutcome::Interrupted,
+            Waited::Got((RunState::Succeeded, _)) => return JobOutcome::Passed,
             // Left alone, the job could be started later, beside another change's stages.
             Waited::Got((RunState::Manual, _)) => {
                 format!("the pipeline waited for a manual job{}", self.stop(pipelines, id))
@@ -142,7 +142,7 @@ impl Watch<'_, '_> {
                 format!("timed out after {}{}", self.stage.timeout, self.stop(pipelines, id))
             }
         };
-        Outcome::Failed { message, tail: String::new(), url: last.map(|run| run.url) }
+        JobOutcome::Failed { message, tail: String::new(), url: last.map(|run| run.url) }
     }
 
     /// Cancels a run, waits for it to stop, and ends the sentence about it.

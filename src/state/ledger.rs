@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::stored::{Version, is_default};
 use super::{ByTarget, ChangeId, Kind};
-use crate::document::{Place, Source, Write};
+use crate::document::{Place, SourceText, Write};
 use crate::fleet::{FileRef, TargetId};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -228,7 +228,7 @@ impl FileWrite {
 
     /// Whether both leave one value in one place, however that is spelt.
     pub fn leaves_the_same_as(&self, other: &Self) -> bool {
-        let value = |wrote: &Self| wrote.write.after.as_ref().map(Source::show);
+        let value = |wrote: &Self| wrote.write.after.as_ref().map(SourceText::show);
         self.field() == other.field() && value(self) == value(other)
     }
 

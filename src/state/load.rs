@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use super::ring_names::{Renamer, unknown_ring};
 use super::stored::{read, stem};
 use super::{
-    Change, ChangeId, Fault, Freeze, KnownValues, Ledger, Quarantine, SetAside, Stored, World,
+    Change, ChangeId, Fault, Freeze, KnownValues, Ledger, Quarantine, SetAside, StateFile, World,
 };
 use crate::config::Config;
 use crate::config::pattern::Match;
@@ -29,7 +29,7 @@ impl World {
         let (mut records, quarantined): (Vec<_>, Vec<_>) =
             loader.quarantines()?.into_iter().unzip();
         let ledger = Arc::new(loader.ledger(&mut records)?);
-        let known_files = loader.read(&Stored::KnownFiles.path(&config))?.unwrap_or_default();
+        let known_files = loader.read(&StateFile::KnownFiles.path(&config))?.unwrap_or_default();
         let values = loader.each::<KnownValues>("ledger/values")?.into_iter();
         let known_values =
             values.map(|(_, known)| (known.field.clone(), Arc::new(known))).collect();
@@ -70,13 +70,15 @@ impl World {
         match self.quarantines.get(cell) {
             Some(record) => Ok(Some(Quarantine::clone(record))),
             None if self.fleet.on(cell).next().is_some() => Ok(None),
-            None => read(&self.fleet.files, &Stored::Quarantine(cell.clone()).path(&self.config)),
+            None => {
+                read(&self.fleet.files, &StateFile::Quarantine(cell.clone()).path(&self.config))
+            }
         }
     }
 }
 
 fn vanished(config: &Config, cell: &CellName) -> Error {
-    let record = Stored::Quarantine(cell.clone()).path(config);
+    let record = StateFile::Quarantine(cell.clone()).path(config);
     Error::refused(format!("{cell} is in quarantine, and its model is gone")).hint(format!(
         "if it was renamed, see that the new name is in quarantine; then: git rm {record}"
     ))
@@ -122,7 +124,7 @@ impl Loader<'_> {
         let mut changes = BTreeMap::new();
         for path in self.list("changes")? {
             let id = ChangeId::from(stem(&path));
-            if path != Stored::Intent(id.clone()).path(self.config) || !id.is_printable() {
+            if path != StateFile::Intent(id.clone()).path(self.config) || !id.is_printable() {
                 let error =
                     Error::refused(format!("{} is not read as an intent", path.escape_debug()));
                 let hint =
@@ -132,7 +134,7 @@ impl Loader<'_> {
             }
             let sound = self.faults.len();
             let intent = self.read(&path)?;
-            let progress = self.read(&Stored::Progress(id.clone()).path(self.config))?;
+            let progress = self.read(&StateFile::Progress(id.clone()).path(self.config))?;
             let Some(intent) = intent.filter(|_| self.faults.len() == sound) else { continue };
             let mut change = Change::new(id.clone(), intent);
             change.progress = progress.unwrap_or_default();
@@ -155,7 +157,8 @@ impl Loader<'_> {
     }
 
     fn ledger(&mut self, quarantines: &mut [Quarantine]) -> Result<Ledger> {
-        let mut ledger: Ledger = self.read(&Stored::Ledger.path(self.config))?.unwrap_or_default();
+        let mut ledger: Ledger =
+            self.read(&StateFile::Ledger.path(self.config))?.unwrap_or_default();
         ledger.is_format_1 = ledger.accounts.values().any(|account| !account.entries.is_empty());
         self.each("ledger/writes")?.into_iter().for_each(|(_, writes)| ledger.take_in(writes));
         for Quarantine { cell, apps, .. } in quarantines {

@@ -34,11 +34,11 @@ pub use self::ledger::{
 };
 pub use self::part::{Part, Parts};
 pub use self::progress::{
-    Awaited, Ending, Failure, Pause, Progress, Review, ReviewState, Sickness, Stages, Timers,
+    Awaited, Ending, Failure, MrRecord, Pause, Progress, ReviewState, Sickness, Stages, Timers,
     Visit, VisitState,
 };
 pub use self::ring_names::unknown_ring;
 pub use self::stops::{Ban, Baseline, Freeze, Pin, Quarantine, SetAside, Stop};
 pub use self::transaction::{FileChange, Transaction};
 pub use self::update::Update;
-pub use self::world::{Fault, RevertInReview, Stored, World, merge_request_number};
+pub use self::world::{Fault, RevertInReview, StateFile, World, merge_request_number};

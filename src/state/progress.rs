@@ -21,7 +21,7 @@ pub struct Progress {
     /// Orders it against other changes. Set when anything is first recorded about it.
     pub age: Option<Timestamp>,
     #[serde(default, skip_serializing_if = "is_default")]
-    pub review: Option<Review>,
+    pub review: Option<MrRecord>,
     /// What promotions have opened, beyond the intent's own reach.
     #[serde(default, skip_serializing_if = "is_default")]
     pub promoted: BTreeMap<RingName, Tier>,
@@ -90,7 +90,7 @@ pub struct Progress {
 /// A change's MR.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Review {
+pub struct MrRecord {
     pub number: u64,
     pub url: String,
     pub head: String,

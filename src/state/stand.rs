@@ -6,7 +6,7 @@ use super::stored::is_default;
 use crate::config::RingName;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(from = "Stored", into = "Stored")]
+#[serde(from = "StoredStand", into = "StoredStand")]
 pub(super) enum Stand {
     /// It is between rings, and claims none.
     #[default]
@@ -18,15 +18,15 @@ pub(super) enum Stand {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Stored {
+struct StoredStand {
     #[serde(default, skip_serializing_if = "is_default")]
     stepping: Option<RingName>,
     #[serde(default, skip_serializing_if = "is_default")]
     holding: Option<RingName>,
 }
 
-impl From<Stored> for Stand {
-    fn from(Stored { stepping, holding }: Stored) -> Self {
+impl From<StoredStand> for Stand {
+    fn from(StoredStand { stepping, holding }: StoredStand) -> Self {
         match (stepping, holding) {
             (Some(ring), holding) => Self::Stepping { ring, claims: holding.is_some() },
             (None, holding) => holding.map_or(Self::Free, Self::Holding),
@@ -34,7 +34,7 @@ impl From<Stored> for Stand {
     }
 }
 
-impl From<Stand> for Stored {
+impl From<Stand> for StoredStand {
     fn from(stand: Stand) -> Self {
         Self { stepping: stand.stepping().cloned(), holding: stand.holding().cloned() }
     }

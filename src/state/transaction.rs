@@ -6,7 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::stored::encode;
-use super::world::Stored;
+use super::world::StateFile;
 use super::{
     Ban, Change, ChangeId, Field, Freeze, KnownFiles, KnownValues, Ledger, Pin, Quarantine,
     SetAside, Stop, World,
@@ -43,7 +43,7 @@ pub struct Transaction {
     pub change: ChangeId,
     /// The first line of the commit message.
     pub subject: String,
-    stored: BTreeSet<Stored>,
+    stored: BTreeSet<StateFile>,
     written: BTreeMap<String, FileChange>,
 }
 
@@ -75,9 +75,9 @@ impl Transaction {
 
     /// Stores an intent, and its progress if it has any.
     pub fn add_change(&mut self, change: Change) {
-        self.stored.insert(Stored::Intent(change.id.clone()));
+        self.stored.insert(StateFile::Intent(change.id.clone()));
         if change.has_progress() {
-            self.stored.insert(Stored::Progress(change.id.clone()));
+            self.stored.insert(StateFile::Progress(change.id.clone()));
         }
         self.world.changes.insert(change.id.clone(), Arc::new(change));
     }
@@ -86,10 +86,10 @@ impl Transaction {
     pub fn change_mut(&mut self, id: &ChangeId) -> Result<&mut Change> {
         if !self.world.changes.contains_key(id) {
             let change = self.world.change(id)?;
-            self.stored.insert(Stored::History(id.clone()));
+            self.stored.insert(StateFile::History(id.clone()));
             return Ok(Arc::make_mut(self.world.ended.entry(id.clone()).or_insert(change)));
         }
-        self.stored.insert(Stored::Progress(id.clone()));
+        self.stored.insert(StateFile::Progress(id.clone()));
         let new = self.world.changes.get(id).filter(|change| !change.has_progress());
         let is_queued = || self.world.known_values.values().any(|known| known.changes.contains(id));
         let age = new.map(|change| match change.intent.created {
@@ -105,7 +105,7 @@ impl Transaction {
 
     /// Takes a change out of the queue, leaving no trace.
     pub fn forget(&mut self, id: &ChangeId) -> Option<Arc<Change>> {
-        self.stored.extend([Stored::Intent(id.clone()), Stored::Progress(id.clone())]);
+        self.stored.extend([StateFile::Intent(id.clone()), StateFile::Progress(id.clone())]);
         self.world.changes.remove(id)
     }
 
@@ -113,17 +113,17 @@ impl Transaction {
     pub fn archive(&mut self, id: &ChangeId) {
         if let Some(change) = self.forget(id) {
             if self.world.ledger.youngest < change.progress.age
-                && self.world.damage(&Stored::Ledger).is_none()
+                && self.world.damage(&StateFile::Ledger).is_none()
             {
                 self.ledger_mut().youngest = change.progress.age;
             }
-            self.stored.insert(Stored::History(id.clone()));
+            self.stored.insert(StateFile::History(id.clone()));
             self.world.ended.insert(id.clone(), change);
         }
     }
 
     pub fn ledger_mut(&mut self) -> &mut Ledger {
-        self.stored.insert(Stored::Ledger);
+        self.stored.insert(StateFile::Ledger);
         let ledger = Arc::make_mut(&mut self.world.ledger);
         ledger.is_format_1 = false;
         ledger
@@ -132,13 +132,14 @@ impl Transaction {
     /// If this is the first write to a ledger of format 1: the transaction that only migrates it,
     /// to be committed first.
     pub fn migration(&self, world: &World) -> Option<Self> {
-        let is_part_of_it = |own: &Stored| matches!(own, Stored::Ledger | Stored::Quarantine(_));
-        let is_due = world.ledger.is_format_1 && world.damage(&Stored::Ledger).is_none();
+        let is_part_of_it =
+            |own: &StateFile| matches!(own, StateFile::Ledger | StateFile::Quarantine(_));
+        let is_due = world.ledger.is_format_1 && world.damage(&StateFile::Ledger).is_none();
         (is_due && self.stored.iter().any(is_part_of_it)).then(|| {
             let mut tx = Self::new(world, &self.change, self.now);
             tx.subject = "store the ledger in format 2".into();
             tx.ledger_mut();
-            tx.stored.extend(world.quarantines.keys().cloned().map(Stored::Quarantine));
+            tx.stored.extend(world.quarantines.keys().cloned().map(StateFile::Quarantine));
             tx
         })
     }
@@ -150,12 +151,12 @@ impl Transaction {
     }
 
     pub fn known_files_mut(&mut self) -> &mut KnownFiles {
-        self.stored.insert(Stored::KnownFiles);
+        self.stored.insert(StateFile::KnownFiles);
         Arc::make_mut(&mut self.world.known_files)
     }
 
     pub fn known_values_mut(&mut self, field: &Field) -> &mut KnownValues {
-        self.stored.insert(Stored::KnownValues(field.clone()));
+        self.stored.insert(StateFile::KnownValues(field.clone()));
         Arc::make_mut(self.world.known_values.entry(field.clone()).or_insert_with(|| {
             let (format, changes, values) = Default::default();
             Arc::new(KnownValues { format, field: field.clone(), changes, values })
@@ -163,7 +164,7 @@ impl Transaction {
     }
 
     pub fn forget_values(&mut self, field: &Field) {
-        self.stored.insert(Stored::KnownValues(field.clone()));
+        self.stored.insert(StateFile::KnownValues(field.clone()));
         self.world.known_values.remove(field);
     }
 
@@ -173,13 +174,13 @@ impl Transaction {
 
     pub fn set_aside_mut(&mut self, target: &TargetId) -> Option<&mut SetAside> {
         let record = self.world.quarantines.get_mut(&target.cell)?;
-        self.stored.insert(Stored::Quarantine(target.cell.clone()));
+        self.stored.insert(StateFile::Quarantine(target.cell.clone()));
         // An app may have come to the cell during its quarantine.
         Some(Arc::make_mut(record).apps.entry(target.app.clone()).or_default())
     }
 
     pub fn set_quarantine(&mut self, cell: &CellName, record: Option<Quarantine>) {
-        self.stored.insert(Stored::Quarantine(cell.clone()));
+        self.stored.insert(StateFile::Quarantine(cell.clone()));
         match record {
             Some(record) => self.world.quarantines.insert(cell.clone(), Arc::new(record)),
             None => self.world.quarantines.remove(cell),
@@ -187,7 +188,7 @@ impl Transaction {
     }
 
     pub fn set_freeze(&mut self, id: &ChangeId, freeze: Option<Freeze>) {
-        self.stored.insert(Stored::Freeze(id.clone()));
+        self.stored.insert(StateFile::Freeze(id.clone()));
         match freeze {
             Some(freeze) => self.world.freezes.insert(id.clone(), freeze),
             None => self.world.freezes.remove(id),
@@ -196,13 +197,13 @@ impl Transaction {
 
     /// One that holds nothing any more is removed.
     pub fn set_pin(&mut self, id: &ChangeId, pin: Stop<Pin>) {
-        self.stored.insert(Stored::Pin(id.clone()));
+        self.stored.insert(StateFile::Pin(id.clone()));
         self.world.pins.insert(id.clone(), pin);
         self.world.pins.retain(|_, own| !own.each.is_empty());
     }
 
     pub fn set_ban(&mut self, id: &ChangeId, ban: Stop<Ban>) {
-        self.stored.insert(Stored::Ban(id.clone()));
+        self.stored.insert(StateFile::Ban(id.clone()));
         self.world.bans.insert(id.clone(), ban);
         self.world.bans.retain(|_, own| !own.each.is_empty());
     }
@@ -217,12 +218,12 @@ impl Transaction {
     }
 
     /// Writes a file of `state_dir` as the world has it.
-    pub fn touch(&mut self, stored: Stored) {
+    pub fn touch(&mut self, stored: StateFile) {
         self.stored.insert(stored);
     }
 
     /// The files of `state_dir` that it writes or removes.
-    pub fn touched(&self) -> impl Iterator<Item = &Stored> {
+    pub fn touched(&self) -> impl Iterator<Item = &StateFile> {
         self.stored.iter()
     }
 
@@ -232,26 +233,32 @@ impl Transaction {
         let mut files = self.written.clone();
         let apps = self
             .stored
-            .get(&Stored::Ledger)
+            .get(&StateFile::Ledger)
             .map(|_| world.ledger.apps_written_since(&self.earlier));
-        let writes: Vec<_> = apps.into_iter().flatten().map(Stored::Writes).collect();
+        let writes: Vec<_> = apps.into_iter().flatten().map(StateFile::Writes).collect();
         for stored in self.stored.iter().chain(&writes) {
             let path = stored.path(&world.config);
             world.damage(stored).map_or(Ok(()), |error| Err(error.clone()))?;
             let bytes = match stored {
-                Stored::KnownFiles => Some(encode(&path, &world.known_files)),
-                Stored::KnownValues(field) => {
+                StateFile::KnownFiles => Some(encode(&path, &world.known_files)),
+                StateFile::KnownValues(field) => {
                     world.known_values.get(field).map(|known| encode(&path, known))
                 }
-                Stored::Intent(id) => world.changes.get(id).map(|c| encode(&path, &c.intent)),
-                Stored::Progress(id) => world.changes.get(id).map(|c| encode(&path, &c.progress)),
-                Stored::History(id) => world.ended.get(id).map(|change| encode(&path, change)),
-                Stored::Ledger => Some(encode(&path, &world.ledger.without_writes())),
-                Stored::Writes(app) => world.ledger.writes_of(app).map(|own| encode(&path, &own)),
-                Stored::Quarantine(cell) => world.quarantines.get(cell).map(|q| encode(&path, q)),
-                Stored::Freeze(id) => world.freezes.get(id).map(|freeze| encode(&path, freeze)),
-                Stored::Pin(id) => world.pins.get(id).map(|pin| encode(&path, pin)),
-                Stored::Ban(id) => world.bans.get(id).map(|ban| encode(&path, ban)),
+                StateFile::Intent(id) => world.changes.get(id).map(|c| encode(&path, &c.intent)),
+                StateFile::Progress(id) => {
+                    world.changes.get(id).map(|c| encode(&path, &c.progress))
+                }
+                StateFile::History(id) => world.ended.get(id).map(|change| encode(&path, change)),
+                StateFile::Ledger => Some(encode(&path, &world.ledger.without_writes())),
+                StateFile::Writes(app) => {
+                    world.ledger.writes_of(app).map(|own| encode(&path, &own))
+                }
+                StateFile::Quarantine(cell) => {
+                    world.quarantines.get(cell).map(|q| encode(&path, q))
+                }
+                StateFile::Freeze(id) => world.freezes.get(id).map(|freeze| encode(&path, freeze)),
+                StateFile::Pin(id) => world.pins.get(id).map(|pin| encode(&path, pin)),
+                StateFile::Ban(id) => world.bans.get(id).map(|ban| encode(&path, ban)),
             };
             files.insert(path, FileChange::to(bytes.transpose()?));
         }

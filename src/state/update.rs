@@ -12,7 +12,7 @@ use crate::document::{Edits, Path};
 use crate::fleet::{CellName, FileRef};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "Stored", into = "Stored")]
+#[serde(try_from = "StoredUpdate", into = "StoredUpdate")]
 pub struct Update {
     /// Left out, the default app. Several make one release.
     pub apps: Vec<AppName>,
@@ -79,7 +79,7 @@ impl Update {
 /// since an MR's branch is named by their hash.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename = "Update")]
-struct Stored {
+struct StoredUpdate {
     #[serde(default, skip_serializing_if = "is_default")]
     apps: Vec<AppName>,
     ring: RingName,
@@ -109,7 +109,7 @@ struct Stored {
     parts: Vec<Arc<Part>>,
 }
 
-impl From<Update> for Stored {
+impl From<Update> for StoredUpdate {
     fn from(update: Update) -> Self {
         let Update {
             apps,
@@ -148,11 +148,11 @@ impl From<Update> for Stored {
     }
 }
 
-impl TryFrom<Stored> for Update {
+impl TryFrom<StoredUpdate> for Update {
     type Error = &'static str;
 
-    fn try_from(stored: Stored) -> Result<Self, Self::Error> {
-        let Stored {
+    fn try_from(stored: StoredUpdate) -> Result<Self, Self::Error> {
+        let StoredUpdate {
             apps,
             ring,
             through,

@@ -8,8 +8,8 @@ use jiff::{SignedDuration, Timestamp};
 use super::ring_names::Renamer;
 use super::stored::{read, stem};
 use super::{
-    Action, Ban, Change, ChangeId, Field, Freeze, KnownFiles, KnownValues, Ledger, Pin, Quarantine,
-    Review, SetAside, Stop,
+    Action, Ban, Change, ChangeId, Field, Freeze, KnownFiles, KnownValues, Ledger, MrRecord, Pin,
+    Quarantine, SetAside, Stop,
 };
 use crate::config::{AppName, Config};
 use crate::digest::{digest, shortened};
@@ -83,7 +83,7 @@ pub struct RevertInReview {
 
 /// A file in `state_dir`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Stored {
+pub enum StateFile {
     Intent(ChangeId),
     Progress(ChangeId),
     History(ChangeId),
@@ -97,7 +97,7 @@ pub enum Stored {
     Ban(ChangeId),
 }
 
-impl Stored {
+impl StateFile {
     pub fn path(&self, config: &Config) -> String {
         let dir = config.state_dir();
         match self {
@@ -132,7 +132,7 @@ impl World {
     }
 
     /// Why this file cannot be read, if it cannot.
-    pub fn damage(&self, stored: &Stored) -> Option<&Error> {
+    pub fn damage(&self, stored: &StateFile) -> Option<&Error> {
         let is_it = |fault: &&Fault| matches!(fault, Fault::Damaged { path, .. } if *path == stored.path(&self.config));
         self.faults.iter().find(is_it).map(Fault::error)
     }
@@ -142,7 +142,7 @@ impl World {
         let each = self.faults.iter().filter_map(|fault| {
             let Fault::Damaged { path, error } = fault else { return None };
             let id = ChangeId::from(stem(path));
-            let own = [Stored::Intent(id.clone()), Stored::Progress(id.clone())];
+            let own = [StateFile::Intent(id.clone()), StateFile::Progress(id.clone())];
             let error = error.clone().hint(format!("nothing moves until {path} is mended")).hint(
                 format!("to hold {} after that too: ringctl freeze --reason TEXT", id.short()),
             );
@@ -152,7 +152,7 @@ impl World {
     }
 
     /// The same world with an open MR's change in its queue. Nothing of it is stored.
-    pub fn with_offer(&self, mut change: Change, review: Review) -> Self {
+    pub fn with_offer(&self, mut change: Change, review: MrRecord) -> Self {
         let mut world = self.clone();
         change.progress.review = Some(review);
         Renamer::new(&self.config).change(&mut change);
@@ -229,7 +229,7 @@ impl World {
             Some(change) => Ok(Some(change.clone())),
             None => {
                 let mut ended =
-                    read(&self.fleet.files, &Stored::History(id.clone()).path(&self.config))?;
+                    read(&self.fleet.files, &StateFile::History(id.clone()).path(&self.config))?;
                 ended.iter_mut().for_each(Change::type_events);
                 if self.config.rings.iter().any(|ring| !ring.formerly.is_empty()) {
                     ended.iter_mut().for_each(|change| Renamer::new(&self.config).change(change));

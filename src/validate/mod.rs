@@ -29,7 +29,7 @@ const LINES_SHOWN: usize = 12;
 const MEND: &str = "install it, or mend `commands` under [validate]";
 
 #[derive(Default)]
-pub struct Findings {
+pub struct ValidatorFindings {
     pub errors: Vec<Error>,
     pub warnings: Vec<Error>,
 }
@@ -118,7 +118,7 @@ impl Validator<'_> {
         fleet: &Fleet,
         files: &[&FileEdit],
         earlier: Earlier<'_>,
-        findings: &mut Findings,
+        findings: &mut ValidatorFindings,
     ) -> Result<()> {
         let mut works = false;
         let mut open: Vec<_> = files.chunks(FILES_A_CALL).rev().collect();
@@ -172,7 +172,7 @@ impl Validator<'_> {
         &self,
         files: &[&FileEdit],
         earlier: Earlier<'_>,
-        findings: &mut Findings,
+        findings: &mut ValidatorFindings,
     ) -> Result<()> {
         for files in files.chunks(FILES_A_CALL) {
             if self.objection(&Vec::from_iter(files.iter().map(|it| it.path.as_str())))?.is_none() {

@@ -1,19 +1,19 @@
 //! `--append` and `--remove`, which know an item of a list by its value.
 
-use super::{Editor, Known, Stop, warnings, wrong_kind};
+use super::{EditError, Editor, Known, warnings, wrong_kind};
 use crate::document::data::Data;
 use crate::document::lookup::{Trail, walk};
 use crate::document::path::Segment;
 use crate::document::tree::{Slot, View};
-use crate::document::value_kind::Kind;
+use crate::document::value_kind::ValueKind;
 use crate::document::{Path, Place, Typing, Write};
 use crate::error::Result;
 
 impl Editor<'_> {
-    pub(super) fn append(&mut self, mut trail: Trail, typed: &str) -> Result<(), Stop> {
+    pub(super) fn append(&mut self, mut trail: Trail, typed: &str) -> Result<(), EditError> {
         let data = self.edits.typing.fresh(typed)?;
         let warning = warnings::respelt(self.edits.typing, &data, None, trail.path);
-        if trail.found().is_none_or(|list| list.kind() == Kind::Null) {
+        if trail.found().is_none_or(|list| list.kind() == ValueKind::Null) {
             self.warn(warning);
             return self.create(&trail, data, true);
         }
@@ -28,10 +28,10 @@ impl Editor<'_> {
     }
 
     /// Takes out every item that has this value.
-    pub(super) fn take_out(&mut self, mut trail: Trail, typed: &str) -> Result<(), Stop> {
+    pub(super) fn take_out(&mut self, mut trail: Trail, typed: &str) -> Result<(), EditError> {
         let data = self.edits.typing.fresh(typed)?;
         let list = match trail.found().ok_or(&trail)? {
-            null if null.kind() == Kind::Null => null,
+            null if null.kind() == ValueKind::Null => null,
             _ => open_list(&mut trail, "--remove needs a list")?,
         };
         let meant = list.children().filter(|item| self.is_meant(*item, &data, typed));
@@ -48,12 +48,17 @@ impl Editor<'_> {
     }
 
     fn is_meant(&self, item: View, data: &Data, typed: &str) -> bool {
-        item.kind() != Kind::Expression
+        item.kind() != ValueKind::Expression
             && (item.data().same(data) || (self.edits.typing == Typing::Infer && item.holds(typed)))
     }
 
     /// Records that the list has the item `there` already, or already lacks it.
-    fn record_done(&mut self, trail: &Trail, item: &Data, there: Option<View>) -> Result<(), Stop> {
+    fn record_done(
+        &mut self,
+        trail: &Trail,
+        item: &Data,
+        there: Option<View>,
+    ) -> Result<(), EditError> {
         let document = self.edited.document.clone();
         let place = Place { item: Some(item.show()), ..self.place(trail, &document, false) };
         self.record(document, Write::new(place, there, there))
@@ -61,9 +66,9 @@ impl Editor<'_> {
 }
 
 /// The list at the end of `trail`, which may be what a string holds.
-fn open_list<'a>(trail: &mut Trail<'a>, need: &str) -> Result<View<'a>, Stop> {
-    if trail.end.editable_embedded().is_some_and(|it| it.root(0).kind() == Kind::List) {
+fn open_list<'a>(trail: &mut Trail<'a>, need: &str) -> Result<View<'a>, EditError> {
+    if trail.end.editable_embedded().is_some_and(|it| it.root(0).kind() == ValueKind::List) {
         trail.open();
     }
-    if trail.end.kind() == Kind::List { Ok(trail.end) } else { Err(wrong_kind(trail, need)) }
+    if trail.end.kind() == ValueKind::List { Ok(trail.end) } else { Err(wrong_kind(trail, need)) }
 }

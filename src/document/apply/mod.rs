@@ -8,11 +8,11 @@ mod warnings;
 use super::data::Data;
 use super::limits::{MAX_ELEMENTS, MAX_RECORDED};
 use super::lookup::{Trail, expand, expression, stable_path, walk};
-use super::mutation::{Mutated, Mutation, Site, through_alias};
+use super::mutation::{Mutated, Mutation, MutationSite, through_alias};
 use super::path::Segment;
 use super::splice::Splice;
 use super::tree::{Slot, Style, View};
-use super::value_kind::Kind;
+use super::value_kind::ValueKind;
 use super::write::Hunk;
 use super::{Document, Edit, Edits, Path, Place, Write, limits};
 use crate::error::{Error, Hint, Result};
@@ -35,19 +35,19 @@ impl Edited {
 }
 
 /// Why an edit was not made.
-enum Stop {
+enum EditError {
     /// Something is not there, which `--if-present` forgives.
     Absent(Error),
     Refused(Error),
 }
 
-impl From<Error> for Stop {
+impl From<Error> for EditError {
     fn from(error: Error) -> Self {
         Self::Refused(error)
     }
 }
 
-impl From<&Trail<'_>> for Stop {
+impl From<&Trail<'_>> for EditError {
     fn from(trail: &Trail) -> Self {
         let stop = if trail.is_absent() { Self::Absent } else { Self::Refused };
         stop(trail.missing())
@@ -58,18 +58,18 @@ impl Document {
     /// Makes all of `edits` or none. `None`: a path is absent, and `--if-present` was given.
     pub fn apply(&self, edits: &Edits) -> Result<Option<Edited>> {
         match self.apply_all(edits) {
-            Err(Stop::Absent(_)) if edits.if_present => Ok(None),
+            Err(EditError::Absent(_)) if edits.if_present => Ok(None),
             Ok(edited) => self.require_unsigned().and(Ok(Some(edited))),
-            Err(Stop::Absent(error) | Stop::Refused(error)) => {
+            Err(EditError::Absent(error) | EditError::Refused(error)) => {
                 self.require_unsigned().and(Err(error))
             }
         }
     }
 
-    fn apply_all(&self, edits: &Edits) -> Result<Edited, Stop> {
+    fn apply_all(&self, edits: &Edits) -> Result<Edited, EditError> {
         let select = |selector| {
             let absent = || Error::refused(format!("no document matches `--doc {selector}`"));
-            self.select(selector)?.ok_or_else(|| Stop::Absent(absent()))
+            self.select(selector)?.ok_or_else(|| EditError::Absent(absent()))
         };
         let selected = edits.doc.as_ref().map(select).transpose()?;
         let mut edited = Edited::untouched(self);
@@ -132,7 +132,7 @@ struct Editor<'a> {
 }
 
 impl Editor<'_> {
-    fn edit(&mut self, edit: &Edit) -> Result<(), Stop> {
+    fn edit(&mut self, edit: &Edit) -> Result<(), EditError> {
         let path = match edit {
             Edit::Patch(patch) => {
                 return patch.operations.iter().try_for_each(|it| self.operate(it));
@@ -155,7 +155,7 @@ impl Editor<'_> {
             let document = self.edited.document.clone();
             let root = document.root(self.doc);
             let trail = walk(root, path);
-            Site::new(&trail.views).require_unique()?;
+            MutationSite::new(&trail.views).require_unique()?;
             self.warn(warnings::lost_to_merge(&trail));
             match (edit, &substitution) {
                 (_, Some(substitution)) => self.substitute(&trail, substitution)?,
@@ -178,7 +178,7 @@ impl Editor<'_> {
     }
 
     /// Gives the path the value that a person typed.
-    fn assign(&mut self, trail: &Trail, typed: &str) -> Result<(), Stop> {
+    fn assign(&mut self, trail: &Trail, typed: &str) -> Result<(), EditError> {
         let (root, path, typing) = (trail.views[0], trail.path, self.edits.typing);
         let value = |old: Option<View>| match (typing, old) {
             (super::Typing::Copied, _) => {
@@ -193,7 +193,7 @@ impl Editor<'_> {
             self.warn(warnings::respelt(typing, &data, Some(old), path));
             return self.set(trail, &data, typing.spelling(&data, old).into_iter().collect());
         }
-        if let Some(list) = path.appended_list().filter(|_| trail.end.kind() == Kind::List) {
+        if let Some(list) = path.appended_list().filter(|_| trail.end.kind() == ValueKind::List) {
             return self.append(walk(root, &list), typed);
         }
         // The text that the selector looks for may have gone with the last run of this very edit.
@@ -209,13 +209,13 @@ impl Editor<'_> {
     }
 
     /// Records that `item`, of the list where the trail stops, is as it should be.
-    fn keep_item(&mut self, trail: &Trail, item: View) -> Result<(), Stop> {
+    fn keep_item(&mut self, trail: &Trail, item: View) -> Result<(), EditError> {
         let views = [&trail.views, &[item][..]].concat();
         self.set(&Trail { views, end: item, path: trail.path }, &item.data(), Vec::new())
     }
 
     /// Makes the rest of the trail's path, and puts `data` there, or in a list there.
-    fn create(&mut self, trail: &Trail, data: Data, in_list: bool) -> Result<(), Stop> {
+    fn create(&mut self, trail: &Trail, data: Data, in_list: bool) -> Result<(), EditError> {
         let slot = |segment: &Segment| match segment {
             Segment::Token(token) if token == "-" => Some(Slot::Index(0)),
             Segment::Key(key) | Segment::Token(key) => Some(Slot::Key(key.clone())),
@@ -225,11 +225,11 @@ impl Editor<'_> {
         let mut slots = slots.ok_or(trail)?;
         slots.extend(in_list.then_some(Slot::Index(0)));
         match (trail.end.kind(), slots.first()) {
-            (Kind::Null, _) | (Kind::Map, Some(Slot::Key(_))) => {}
+            (ValueKind::Null, _) | (ValueKind::Map, Some(Slot::Key(_))) => {}
             _ => return Err(trail.into()),
         }
         if !self.edits.create && trail.found().is_none() {
-            return Err(Stop::Absent(
+            return Err(EditError::Absent(
                 trail
                     .missing()
                     .hint(Hint::Flag { purpose: "to add a new field", flag: "--create" }),
@@ -241,10 +241,10 @@ impl Editor<'_> {
     }
 
     /// Puts `data` at `slots` below the end of `trail`, where nothing is yet.
-    fn insert(&mut self, trail: &Trail, slots: &[Slot], data: Data) -> Result<(), Stop> {
+    fn insert(&mut self, trail: &Trail, slots: &[Slot], data: Data) -> Result<(), EditError> {
         let old = &self.edited.document;
-        let site = Site::new(&trail.views);
-        let was_null = site.view.kind() == Kind::Null;
+        let site = MutationSite::new(&trail.views);
+        let was_null = site.view.kind() == ValueKind::Null;
         let item = matches!(slots.last(), Some(Slot::Index(_))).then(|| data.show());
         let twins = if item.is_some() && slots.len() == 1 { count(site.view, &data) } else { 0 };
         let wrapped = &slots[usize::from(!was_null)..];
@@ -273,7 +273,7 @@ impl Editor<'_> {
         write.undo.was_null = was_null;
         write.undo.twins = twins;
         write.undo.index = views.last().filter(|_| twins > 0).map(|view| view.index);
-        let top = Site::new(&views[..views.len() - wrapped.len()]);
+        let top = MutationSite::new(&views[..views.len() - wrapped.len()]);
         let restores = |it: &Splice| it.apply(top.view.text) == site.view.text;
         if was_null || !document.splices(&top, &Mutation::Remove)?.first().is_some_and(restores) {
             write.undo.hunk = Hunk::of_write(site.view.text, &splice, top.view);
@@ -281,9 +281,9 @@ impl Editor<'_> {
         self.record(document, write)
     }
 
-    fn set(&mut self, trail: &Trail, data: &Data, preferred: Vec<Splice>) -> Result<(), Stop> {
+    fn set(&mut self, trail: &Trail, data: &Data, preferred: Vec<Splice>) -> Result<(), EditError> {
         let old = require_literal(trail)?;
-        let site = Site::new(&trail.views);
+        let site = MutationSite::new(&trail.views);
         let current = old.data();
         // A copied `"on"` is not the bare `on` that stands here.
         let is_respelt = self.edits.typing == super::Typing::Copied && !preferred.is_empty();
@@ -315,20 +315,20 @@ impl Editor<'_> {
     }
 
     /// An inherited value is overridden where it is inherited; an alias is not replaced.
-    fn replace(&self, site: &Site, data: &Data, preferred: Vec<Splice>) -> Result<Mutated> {
+    fn replace(&self, site: &MutationSite, data: &Data, preferred: Vec<Splice>) -> Result<Mutated> {
         let (document, view) = (&self.edited.document, site.view);
         match site.up() {
             Some(parent) if view.node.inherited => {
                 document.mutate(&parent, &Mutation::Insert(view.slot(), data), None)
             }
-            _ if view.node.kind == Kind::Alias => Err(through_alias(view)),
+            _ if view.node.kind == ValueKind::Alias => Err(through_alias(view)),
             _ => document.mutate(site, &Mutation::Replace(data), preferred),
         }
     }
 
-    fn remove(&mut self, trail: &Trail, known: Known) -> Result<(), Stop> {
+    fn remove(&mut self, trail: &Trail, known: Known) -> Result<(), EditError> {
         let old = require_literal(trail)?;
-        let site = Site::new(&trail.views);
+        let site = MutationSite::new(&trail.views);
         if old.node.inherited {
             return Err(through_alias(old).into());
         }
@@ -370,7 +370,7 @@ impl Editor<'_> {
         }
     }
 
-    fn record(&mut self, document: Document, write: Write) -> Result<(), Stop> {
+    fn record(&mut self, document: Document, write: Write) -> Result<(), EditError> {
         *self.recorded += [&write.before, &write.after]
             .into_iter()
             .flatten()
@@ -390,15 +390,15 @@ pub(super) fn count(list: View, item: &Data) -> usize {
 }
 
 /// The value at the end of `trail`, which an edit may replace, remove or copy.
-fn require_literal<'a>(trail: &Trail<'a>) -> Result<View<'a>, Stop> {
+fn require_literal<'a>(trail: &Trail<'a>) -> Result<View<'a>, EditError> {
     let view = trail.found().ok_or(trail)?;
     match view.kind() {
-        Kind::Expression => Err(expression(trail.path, "is").into()),
+        ValueKind::Expression => Err(expression(trail.path, "is").into()),
         _ if view.has_expression() => Err(expression(trail.path, "holds").into()),
         _ => Ok(view),
     }
 }
 
-fn wrong_kind(trail: &Trail, need: &str) -> Stop {
+fn wrong_kind(trail: &Trail, need: &str) -> EditError {
     Error::refused(format!("`{}` is {}, and {need}", trail.path, trail.end.kind().name())).into()
 }

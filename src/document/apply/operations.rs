@@ -1,17 +1,20 @@
 //! The six operations of RFC 6902, in terms of the editor's own.
 
-use super::{Editor, Known, Stop, require_literal, warnings};
+use super::{EditError, Editor, Known, require_literal, warnings};
 use crate::document::Path;
 use crate::document::data::Data;
 use crate::document::lookup::walk;
 use crate::document::patch::{Action, Operation};
 use crate::document::path::Segment;
 use crate::document::tree::Slot;
-use crate::document::value_kind::Kind;
+use crate::document::value_kind::ValueKind;
 use crate::error::{Error, Result};
 
 impl Editor<'_> {
-    pub(super) fn operate(&mut self, Operation { path, action }: &Operation) -> Result<(), Stop> {
+    pub(super) fn operate(
+        &mut self,
+        Operation { path, action }: &Operation,
+    ) -> Result<(), EditError> {
         let document = self.edited.document.clone();
         let root = document.root(self.doc);
         let trail = walk(root, path);
@@ -46,19 +49,19 @@ impl Editor<'_> {
     }
 
     /// RFC 6902's `add`: inserts into a list, and sets in a map.
-    fn add(&mut self, path: &Path, data: Data) -> Result<(), Stop> {
+    fn add(&mut self, path: &Path, data: Data) -> Result<(), EditError> {
         let document = self.edited.document.clone();
         let whole = walk(document.root(self.doc), path);
         let above = path.prefix(path.0.len().saturating_sub(1));
         let mut trail = walk(document.root(self.doc), &above);
         trail.open();
         let slot = match (path.0.last(), trail.found().map(|it| (it.kind(), it.len()))) {
-            (Some(Segment::Token(token)), Some((Kind::List, len))) => {
+            (Some(Segment::Token(token)), Some((ValueKind::List, len))) => {
                 let index = if token == "-" { Some(len) } else { token.parse().ok() };
                 Slot::Index(index.filter(|&index| index <= len).ok_or(&whole)?)
             }
             _ if whole.found().is_some() => return self.set(&whole, &data, Vec::new()),
-            (Some(Segment::Key(key) | Segment::Token(key)), Some((Kind::Map, _))) => {
+            (Some(Segment::Key(key) | Segment::Token(key)), Some((ValueKind::Map, _))) => {
                 Slot::Key(key.clone())
             }
             _ if self.edits.create => return self.create(&whole, data, false),

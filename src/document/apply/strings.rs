@@ -1,12 +1,12 @@
 //! `--replace` and `--replace-regex`, which write a part of a string.
 
-use super::{Editor, Stop, require_literal, wrong_kind};
+use super::{EditError, Editor, require_literal, wrong_kind};
 use crate::document::data::{Data, is_unprintable};
 use crate::document::lookup::{Trail, child};
 use crate::document::path::Segment;
 use crate::document::splice::{Lines, Splice};
 use crate::document::tree::{Style, View};
-use crate::document::value_kind::Kind;
+use crate::document::value_kind::ValueKind;
 use crate::document::{Path, Substitution, embedded};
 use crate::error::{Error, Result};
 
@@ -15,12 +15,12 @@ impl Editor<'_> {
         &mut self,
         trail: &Trail,
         substitution: &Substitution,
-    ) -> Result<(), Stop> {
+    ) -> Result<(), EditError> {
         if let Some(done) = renamed(trail, substitution) {
             return self.keep_item(trail, done);
         }
         let view = require_literal(trail)?;
-        let (Kind::String, Some(content)) = (view.kind(), view.value.as_str()) else {
+        let (ValueKind::String, Some(content)) = (view.kind(), view.value.as_str()) else {
             return Err(wrong_kind(trail, "--replace needs a string"));
         };
         if !substitution.applies_to(content) {

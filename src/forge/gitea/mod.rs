@@ -11,8 +11,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::api::Api;
-use super::pulls::{self, Account, IssueComment, Pull, Pulls};
-use super::{Forge, MergeAnswer, Pipelines, Proposal, Protection, RECENTLY_MERGED, ci};
+use super::pulls::{self, IssueComment, Pull, PullUser, Pulls};
+use super::{Forge, MergeAnswer, NewRequest, Pipelines, Protection, RECENTLY_MERGED, ci};
 use crate::error::{Error, Result};
 use crate::fleet::files::Files;
 use crate::http::Method;
@@ -62,7 +62,7 @@ struct Event {
     id: u64,
     #[serde(rename = "type")]
     kind: String,
-    user: Option<Account>,
+    user: Option<PullUser>,
     body: String,
     created_at: Timestamp,
     updated_at: Timestamp,
@@ -164,7 +164,7 @@ impl Forge for Gitea {
         format!("refs/pull/{number}/head")
     }
 
-    fn open(&self, proposal: &Proposal) -> Result<MergeRequest> {
+    fn open(&self, proposal: &NewRequest) -> Result<MergeRequest> {
         self.pulls.open(proposal).map(request)
     }
 

@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::Gitea;
 use crate::error::Result;
-use crate::forge::pulls::{self, Account};
+use crate::forge::pulls::{self, PullUser};
 use crate::rollout::review::{HeadSince, MergeRequest, PushRecord, Pushes, User};
 
 /// The body of a push's entry in the timeline.
@@ -17,7 +17,7 @@ struct Push {
 #[derive(Deserialize)]
 struct Activity {
     op_type: String,
-    act_user: Option<Account>,
+    act_user: Option<PullUser>,
     ref_name: String,
     created: Timestamp,
 }

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::Gitea;
 use crate::error::Result;
-use crate::forge::pulls::{self, Account};
+use crate::forge::pulls::{self, PullUser};
 use crate::http::StatusCode;
 use crate::rollout::review::{Access, User};
 
@@ -26,7 +26,7 @@ impl Team {
     }
 }
 
-fn includes(accounts: Vec<Account>, user: &User) -> bool {
+fn includes(accounts: Vec<PullUser>, user: &User) -> bool {
     accounts.into_iter().any(|account| pulls::user(Some(account)).id == user.id)
 }
 
@@ -75,7 +75,7 @@ impl Gitea {
     }
 
     /// Gitea shows them only to the team itself, and to the organisation's owners.
-    fn members(&self, team: &Team) -> Result<Option<Vec<Account>>> {
+    fn members(&self, team: &Team) -> Result<Option<Vec<PullUser>>> {
         self.root.at(format!("teams/{}/members", team.id)).peek_list(None)
     }
 }

@@ -11,7 +11,7 @@ use self::workflows::Workflows;
 use super::api::Api;
 use super::pulls::{self, IssueComment, Pull, Pulls};
 use super::{
-    ENGINE_WORKFLOW, Forge, MergeAnswer, Pipelines, Proposal, Protection, RECENTLY_MERGED, ci,
+    ENGINE_WORKFLOW, Forge, MergeAnswer, NewRequest, Pipelines, Protection, RECENTLY_MERGED, ci,
 };
 use crate::error::Result;
 use crate::fleet::files::Files;
@@ -115,7 +115,7 @@ impl Forge for GitHub {
         format!("refs/pull/{number}/head")
     }
 
-    fn open(&self, proposal: &Proposal) -> Result<MergeRequest> {
+    fn open(&self, proposal: &NewRequest) -> Result<MergeRequest> {
         self.pulls.open(proposal).map(request)
     }
 

@@ -5,20 +5,20 @@ use serde::Deserialize;
 
 use super::GitHub;
 use crate::error::Result;
-use crate::forge::pulls::{self, Account};
+use crate::forge::pulls::{self, PullUser};
 use crate::rollout::review::{HeadSince, MergeRequest, PushRecord, Pushes};
 
 #[derive(Deserialize)]
 struct Event {
     event: Option<String>,
-    actor: Option<Account>,
+    actor: Option<PullUser>,
     created_at: Option<Timestamp>,
 }
 
 #[derive(Deserialize)]
 struct Activity {
     after: String,
-    actor: Option<Account>,
+    actor: Option<PullUser>,
     activity_type: String,
     timestamp: Option<Timestamp>,
 }

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::error::{Error, Result};
 use crate::forge::api::Api;
-use crate::forge::{Order, Pipelines, Run, RunState, Started};
+use crate::forge::{PipelineOrder, PipelineRun, Pipelines, RunState, Started};
 use crate::http::Method;
 
 pub struct Workflows {
@@ -23,7 +23,7 @@ struct WorkflowRun {
 }
 
 impl Workflows {
-    fn workflow(&self, order: &Order) -> Result<Api> {
+    fn workflow(&self, order: &PipelineOrder) -> Result<Api> {
         let file = order.workflow.ok_or_else(|| {
             Error::usage("a pipeline stage on GitHub needs a workflow")
                 .hint(r#"write pipeline = { workflow = "provision.yml" }"#)
@@ -33,7 +33,7 @@ impl Workflows {
 }
 
 impl Pipelines for Workflows {
-    fn start(&self, order: &Order) -> Result<Started> {
+    fn start(&self, order: &PipelineOrder) -> Result<Started> {
         if !order.variables.is_empty() {
             return Err(Error::usage("a GitHub workflow takes `inputs`, not `variables`"));
         }
@@ -50,7 +50,7 @@ impl Pipelines for Workflows {
     }
 
     /// Inputs cannot be read back, so the workflow has to put the key in its `run-name`.
-    fn find(&self, order: &Order, since: Timestamp) -> Result<Option<u64>> {
+    fn find(&self, order: &PipelineOrder, since: Timestamp) -> Result<Option<u64>> {
         let runs = self.workflow(order)?.at("runs").query("event", "workflow_dispatch");
         let runs = runs.query("created", format!(">={since:.0}"));
         let runs: Vec<WorkflowRun> = runs.list_under("workflow_runs")?;
@@ -60,14 +60,14 @@ impl Pipelines for Workflows {
         Ok(runs.iter().filter(named).map(|run| run.id).max())
     }
 
-    fn run(&self, id: u64) -> Result<Run> {
+    fn run(&self, id: u64) -> Result<PipelineRun> {
         let run: WorkflowRun = self.actions.at(format!("runs/{id}")).get()?;
         let state = match (run.status.as_deref(), run.conclusion.as_deref()) {
             (Some("completed"), Some("success")) => RunState::Succeeded,
             (Some("completed"), _) => RunState::Unsuccessful,
             _ => RunState::Running,
         };
-        Ok(Run {
+        Ok(PipelineRun {
             url: run.html_url,
             state,
             status: run.conclusion.or(run.status).unwrap_or_default(),

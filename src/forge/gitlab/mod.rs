@@ -8,15 +8,15 @@ use std::sync::OnceLock;
 use serde_json::{Value, json};
 
 use self::pipelines::ProjectPipelines;
-use self::wire::{Account, Note, Project, Request, Version};
+use self::wire::{Note, Project, RequestReply, UserReply, VersionReply};
 use super::api::Api;
-use super::{Forge, MergeAnswer, Pipelines, Proposal, Protection, RECENTLY_MERGED, ci};
+use super::{Forge, MergeAnswer, NewRequest, Pipelines, Protection, RECENTLY_MERGED, ci};
 use crate::error::Result;
 use crate::fleet::files::Files;
 use crate::http::Method;
 use crate::rollout::review::{
-    Access, CiRun, CiState, Comment, HeadSince, MergeRequest, PushRecord, Pushes, Review, User,
-    Verdict,
+    Access, CiRun, CiState, Comment, HeadSince, MergeRequest, PushRecord, Pushes, Review,
+    ReviewChoice, User,
 };
 
 const DEVELOPER: u32 = 30;
@@ -46,8 +46,8 @@ impl GitLab {
     }
 
     /// Newest first.
-    fn versions(&self, number: u64) -> Result<Vec<Version>> {
-        let mut versions: Vec<Version> = self.merge_request(number)?.at("versions").list()?;
+    fn versions(&self, number: u64) -> Result<Vec<VersionReply>> {
+        let mut versions: Vec<VersionReply> = self.merge_request(number)?.at("versions").list()?;
         versions.sort_by_key(|version| std::cmp::Reverse(version.id));
         Ok(versions)
     }
@@ -59,7 +59,7 @@ impl GitLab {
     }
 
     /// Whether a pipeline tested `head`, by itself or merged with the target.
-    fn tests(&self, pipeline: &wire::Pipeline, head: &str) -> Result<bool> {
+    fn tests(&self, pipeline: &wire::PipelineReply, head: &str) -> Result<bool> {
         if pipeline.sha == head || !pipeline.reference.ends_with("/merge") {
             return Ok(pipeline.sha == head);
         }
@@ -70,12 +70,12 @@ impl GitLab {
 }
 
 /// An approval names no commit, so its time is all there is to go by. `versions` is newest first.
-fn head_since(versions: &[Version], head: &str) -> HeadSince {
-    let is_head = |version: &Version| version.head_commit_sha.as_deref() == Some(head);
+fn head_since(versions: &[VersionReply], head: &str) -> HeadSince {
+    let is_head = |version: &VersionReply| version.head_commit_sha.as_deref() == Some(head);
     let Some(newest) = versions.first().filter(|newest| is_head(newest)) else {
         return HeadSince::Unknown;
     };
-    let same = |older: &&Version| {
+    let same = |older: &&VersionReply| {
         is_head(older) && newest.patch_id_sha.is_some() && older.patch_id_sha == newest.patch_id_sha
     };
     let unchanged = versions[1..].iter().take_while(same).count();
@@ -88,7 +88,7 @@ fn head_since(versions: &[Version], head: &str) -> HeadSince {
 
 impl Forge for GitLab {
     fn me(&self) -> Result<Option<User>> {
-        Ok(Some(self.root.at("user").get::<Account>()?.into()))
+        Ok(Some(self.root.at("user").get::<UserReply>()?.into()))
     }
 
     fn access(&self, user: &User) -> Result<Access> {
@@ -117,33 +117,34 @@ impl Forge for GitLab {
 
     fn open_requests(&self, base: &str) -> Result<Vec<MergeRequest>> {
         let list = self.project()?.at("merge_requests").query("state", "opened");
-        let list: Vec<Request> = list.query("target_branch", base).query("sort", "asc").list()?;
+        let list: Vec<RequestReply> =
+            list.query("target_branch", base).query("sort", "asc").list()?;
         Ok(list.into_iter().map(MergeRequest::from).collect())
     }
 
     fn recently_merged(&self, base: &str) -> Result<Vec<MergeRequest>> {
         let list = self.project()?.at("merge_requests").query("state", "merged");
         let list = list.query("target_branch", base).query("order_by", "updated_at");
-        let list: Vec<Request> = list.query("per_page", RECENTLY_MERGED).get()?;
+        let list: Vec<RequestReply> = list.query("per_page", RECENTLY_MERGED).get()?;
         Ok(list.into_iter().map(MergeRequest::from).collect())
     }
 
     fn requests_from(&self, branch: &str, base: &str) -> Result<Vec<MergeRequest>> {
         let list = self.project()?.at("merge_requests").query("state", "all");
-        let list: Vec<Request> =
+        let list: Vec<RequestReply> =
             list.query("source_branch", branch).query("target_branch", base).list()?;
         Ok(list.into_iter().map(MergeRequest::from).filter(|found| !found.from_fork).collect())
     }
 
     fn request(&self, number: u64) -> Result<Option<MergeRequest>> {
-        Ok(self.merge_request(number)?.find::<Request>()?.map(MergeRequest::from))
+        Ok(self.merge_request(number)?.find::<RequestReply>()?.map(MergeRequest::from))
     }
 
     fn head_ref(&self, number: u64) -> String {
         format!("refs/merge-requests/{number}/head")
     }
 
-    fn open(&self, proposal: &Proposal) -> Result<MergeRequest> {
+    fn open(&self, proposal: &NewRequest) -> Result<MergeRequest> {
         let body = json!({
             "source_branch": proposal.branch,
             "target_branch": proposal.base,
@@ -152,7 +153,7 @@ impl Forge for GitLab {
             "remove_source_branch": true,
         });
         let reply = self.project()?.at("merge_requests").write(Method::POST, &body)?;
-        reply.json::<Request>().map(MergeRequest::from)
+        reply.json::<RequestReply>().map(MergeRequest::from)
     }
 
     fn describe(&self, number: u64, description: &str) -> Result<bool> {
@@ -162,17 +163,18 @@ impl Forge for GitLab {
 
     /// GitLab drops a reviewer that it will not take without a word, so the reply is checked.
     fn ask_review(&self, number: u64, login: &str) -> Result<bool> {
-        let found: Vec<Account> = self.root.at("users").query("username", login).get()?;
+        let found: Vec<UserReply> = self.root.at("users").query("username", login).get()?;
         let Some(wanted) = found.first() else { return Ok(false) };
         let request = self.merge_request(number)?;
-        let asked = request.get::<Request>()?.reviewers.into_iter().flatten();
+        let asked = request.get::<RequestReply>()?.reviewers.into_iter().flatten();
         let ids: Vec<u64> = asked.map(|account| account.id).chain([wanted.id]).collect();
-        let after: Request = request.write(Method::PUT, &json!({ "reviewer_ids": ids }))?.json()?;
+        let after: RequestReply =
+            request.write(Method::PUT, &json!({ "reviewer_ids": ids }))?.json()?;
         Ok(after.reviewers.iter().flatten().any(|account| account.id == wanted.id))
     }
 
     fn has_reviewers(&self, number: u64) -> Result<bool> {
-        let asked = self.merge_request(number)?.get::<Request>()?.reviewers;
+        let asked = self.merge_request(number)?.get::<RequestReply>()?.reviewers;
         Ok(asked.is_some_and(|asked| !asked.is_empty()))
     }
 
@@ -184,7 +186,7 @@ impl Forge for GitLab {
     fn reviews(&self, number: u64) -> Result<Vec<Review>> {
         let api = self.merge_request(number)?;
         let approvals = api.at("approvals").get::<wire::Approvals>()?.approved_by;
-        let review = |user: Account, verdict, at| Review {
+        let review = |user: UserReply, verdict, at| Review {
             user: user.into(),
             verdict,
             commit: None,
@@ -194,12 +196,12 @@ impl Forge for GitLab {
         let mut list: Vec<Review> = approvals
             .into_iter()
             .flatten()
-            .map(|approval| review(approval.user, Verdict::Approve, approval.approved_at))
+            .map(|approval| review(approval.user, ReviewChoice::Approve, approval.approved_at))
             .collect();
         let reviewers: Vec<wire::Reviewer> = api.at("reviewers").list()?;
         for reviewer in reviewers {
             if reviewer.state.as_deref() == Some("requested_changes") {
-                list.push(review(reviewer.user, Verdict::RequestChanges, None));
+                list.push(review(reviewer.user, ReviewChoice::RequestChanges, None));
             }
         }
         Ok(list)
@@ -208,7 +210,8 @@ impl Forge for GitLab {
     /// Only a note names a pusher, and a push that adds no commit leaves none.
     fn pushes(&self, request: &MergeRequest) -> Result<Pushes> {
         let versions = self.versions(request.number)?;
-        let is_head = |version: &Version| version.head_commit_sha.as_ref() == Some(&request.head);
+        let is_head =
+            |version: &VersionReply| version.head_commit_sha.as_ref() == Some(&request.head);
         let untouched = !versions.is_empty() && versions.iter().all(is_head);
         let notes = if untouched { Vec::new() } else { self.notes(request.number)? };
         Ok(Pushes {
@@ -229,7 +232,8 @@ impl Forge for GitLab {
 
     fn ci(&self, request: &MergeRequest) -> Result<Vec<CiRun>> {
         let run = |name: &str, state| vec![CiRun { name: name.to_owned(), state }];
-        let Some(pipeline) = self.merge_request(request.number)?.get::<Request>()?.head_pipeline
+        let Some(pipeline) =
+            self.merge_request(request.number)?.get::<RequestReply>()?.head_pipeline
         else {
             let required = self.project()?.get::<Project>()?.only_allow_merge_if_pipeline_succeeds;
             return Ok(if required == Some(true) {
@@ -265,7 +269,7 @@ impl Forge for GitLab {
             // Here a 401 is about the branch, not about the token.
             401 => MergeAnswer::Declined(format!("this token may not merge into {}", request.base)),
             400 | 404 | 405 | 406 | 409 | 422 => MergeAnswer::Declined(reply.message()),
-            _ => match merge.accept(reply)?.json::<Request>()?.state.as_str() {
+            _ => match merge.accept(reply)?.json::<RequestReply>()?.state.as_str() {
                 "merged" => MergeAnswer::Done,
                 state => MergeAnswer::Declined(format!("it is still {state}")),
             },
@@ -330,7 +334,7 @@ mod tests {
     fn the_head_dates_from_the_first_of_its_identical_versions() {
         let at = |second| Timestamp::from_second(second).unwrap();
         let since = |history: &[(&str, Option<&str>)]| {
-            let versions = (0..).zip(history).map(|(second, (head, patch))| Version {
+            let versions = (0..).zip(history).map(|(second, (head, patch))| VersionReply {
                 id: 0,
                 head_commit_sha: Some((*head).into()),
                 patch_id_sha: patch.map(Into::into),

@@ -3,10 +3,10 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::wire::Pipeline;
+use super::wire::PipelineReply;
 use crate::error::{Error, Result};
 use crate::forge::api::Api;
-use crate::forge::{Order, Pipelines, Run, RunState, Started};
+use crate::forge::{PipelineOrder, PipelineRun, Pipelines, RunState, Started};
 use crate::http::{Method, Refusal};
 
 pub struct ProjectPipelines {
@@ -14,7 +14,7 @@ pub struct ProjectPipelines {
 }
 
 impl Pipelines for ProjectPipelines {
-    fn start(&self, order: &Order) -> Result<Started> {
+    fn start(&self, order: &PipelineOrder) -> Result<Started> {
         if order.workflow.is_some() {
             return Err(Error::usage("a GitLab pipeline has no `workflow`"));
         }
@@ -43,12 +43,13 @@ impl Pipelines for ProjectPipelines {
     }
 
     /// Inputs cannot be read back, so a pipeline that takes only those has the key in its name.
-    fn find(&self, order: &Order, since: Timestamp) -> Result<Option<u64>> {
+    fn find(&self, order: &PipelineOrder, since: Timestamp) -> Result<Option<u64>> {
         let list =
             self.project.at("pipelines").query("ref", order.reference).query("source", "api");
-        let list: Vec<Pipeline> = list.query("updated_after", format!("{since:.0}")).list()?;
-        let named =
-            |found: &&Pipeline| found.name.as_ref().is_some_and(|name| name.contains(order.key));
+        let list: Vec<PipelineReply> = list.query("updated_after", format!("{since:.0}")).list()?;
+        let named = |found: &&PipelineReply| {
+            found.name.as_ref().is_some_and(|name| name.contains(order.key))
+        };
         if let Some(found) = list.iter().find(named) {
             return Ok(Some(found.id));
         }
@@ -62,15 +63,15 @@ impl Pipelines for ProjectPipelines {
         Ok(None)
     }
 
-    fn run(&self, id: u64) -> Result<Run> {
-        let pipeline: Pipeline = self.project.at(format!("pipelines/{id}")).get()?;
+    fn run(&self, id: u64) -> Result<PipelineRun> {
+        let pipeline: PipelineReply = self.project.at(format!("pipelines/{id}")).get()?;
         let state = match pipeline.status.as_str() {
             "success" => RunState::Succeeded,
             "failed" | "canceled" | "skipped" => RunState::Unsuccessful,
             "manual" => RunState::Manual,
             _ => RunState::Running,
         };
-        Ok(Run { url: pipeline.web_url, state, status: pipeline.status })
+        Ok(PipelineRun { url: pipeline.web_url, state, status: pipeline.status })
     }
 
     fn cancel(&self, id: u64) -> Result<()> {

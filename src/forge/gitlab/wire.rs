@@ -6,13 +6,13 @@ use serde::Deserialize;
 use crate::rollout::review::{Comment, MergeRequest, MergeState, Mergeability, User};
 
 #[derive(Deserialize)]
-pub struct Account {
+pub struct UserReply {
     pub id: u64,
     username: String,
 }
 
-impl From<Account> for User {
-    fn from(account: Account) -> Self {
+impl From<UserReply> for User {
+    fn from(account: UserReply) -> Self {
         Self { id: account.id, login: account.username }
     }
 }
@@ -43,14 +43,14 @@ pub struct Member {
 }
 
 #[derive(Deserialize)]
-pub struct Request {
+pub struct RequestReply {
     iid: u64,
     web_url: String,
     title: String,
     description: Option<String>,
     user_notes_count: Option<u64>,
     merged_at: Option<Timestamp>,
-    author: Account,
+    author: UserReply,
     pub state: String,
     draft: Option<bool>,
     source_branch: String,
@@ -60,14 +60,14 @@ pub struct Request {
     sha: Option<String>,
     created_at: Timestamp,
     updated_at: Timestamp,
-    merge_user: Option<Account>,
+    merge_user: Option<UserReply>,
     detailed_merge_status: Option<String>,
-    pub reviewers: Option<Vec<Account>>,
-    pub head_pipeline: Option<Pipeline>,
+    pub reviewers: Option<Vec<UserReply>>,
+    pub head_pipeline: Option<PipelineReply>,
 }
 
-impl From<Request> for MergeRequest {
-    fn from(request: Request) -> Self {
+impl From<RequestReply> for MergeRequest {
+    fn from(request: RequestReply) -> Self {
         let mergeability = match request.detailed_merge_status.as_deref() {
             _ if request.state == "locked" => Mergeability::Checking,
             Some("mergeable") | None => Mergeability::NoObjection,
@@ -110,18 +110,18 @@ pub struct Approvals {
 
 #[derive(Deserialize)]
 pub struct Approval {
-    pub user: Account,
+    pub user: UserReply,
     pub approved_at: Option<Timestamp>,
 }
 
 #[derive(Deserialize)]
 pub struct Reviewer {
-    pub user: Account,
+    pub user: UserReply,
     pub state: Option<String>,
 }
 
 #[derive(Deserialize)]
-pub struct Version {
+pub struct VersionReply {
     pub id: u64,
     pub head_commit_sha: Option<String>,
     pub patch_id_sha: Option<String>,
@@ -129,7 +129,7 @@ pub struct Version {
 }
 
 #[derive(Deserialize)]
-pub struct Pipeline {
+pub struct PipelineReply {
     pub id: u64,
     pub sha: String,
     #[serde(rename = "ref")]
@@ -142,7 +142,7 @@ pub struct Pipeline {
 #[derive(Deserialize)]
 pub struct Note {
     id: u64,
-    author: Account,
+    author: UserReply,
     body: String,
     pub system: Option<bool>,
     created_at: Timestamp,

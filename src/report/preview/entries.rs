@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::{EditReport, EntryReport, MOST_ENTRIES, RingPreview, a_change_of};
+use super::{EntryReport, MOST_ENTRIES, RingPreview, WriteReport, a_change_of};
 use crate::config::AppName;
-use crate::rollout::edit::outcome::Performed;
+use crate::rollout::edit::outcome::CellEdit;
 use crate::rollout::query::previewed::Preview;
 use crate::rollout::task::{Operation, Pace, Skip};
 use crate::state::{EndState, FileWrite, Stages, World};
@@ -15,7 +15,7 @@ pub fn entries(world: &World, preview: &Preview, ring: usize) -> Vec<EntryReport
     let mut positions = HashMap::<(&AppName, &[FileWrite], Option<String>), usize>::new();
     let work = preview.work.iter().filter(|done| done.task.wave.ring == ring);
     let work = work
-        .map(|done| (&done.task.cell.name, &done.writes[..], &done.kept[..], note(world, done)));
+        .map(|done| (&done.task.target.name, &done.writes[..], &done.kept[..], note(world, done)));
     let skipped =
         preview.skipped.iter().filter(|skipped| skipped.wave.ring == ring).map(|skipped| {
             let why = match &skipped.why {
@@ -32,14 +32,14 @@ pub fn entries(world: &World, preview: &Preview, ring: usize) -> Vec<EntryReport
                 Skip::Unnamed => "left out, as renamed or copied since this was queued".to_owned(),
                 Skip::Rewritten => "left alone, as written since".to_owned(),
             };
-            (&skipped.cell, &[][..], &[][..], Some(why))
+            (&skipped.target, &[][..], &[][..], Some(why))
         });
     for (cell, writes, kept, note) in work.chain(skipped) {
         let position = *positions.entry((&cell.app, writes, note.clone())).or_insert_with(|| {
             let edits = writes
                 .iter()
                 .filter(|wrote| wrote.write.changes() && !kept.contains(&wrote.write.place))
-                .flat_map(|wrote| EditReport::each(world, cell, wrote));
+                .flat_map(|wrote| WriteReport::each(world, cell, wrote));
             let app = world.fleet.shown(&cell.app);
             let entry =
                 EntryReport { cells: Vec::new(), app, edits: edits.collect(), note, odd: false };
@@ -64,21 +64,21 @@ pub fn entries(world: &World, preview: &Preview, ring: usize) -> Vec<EntryReport
     entries
 }
 
-fn note(world: &World, done: &Performed) -> Option<String> {
+fn note(world: &World, done: &CellEdit) -> Option<String> {
     let config = &world.config;
     let paths = |paths: Vec<String>| names(&paths);
     let what = match &done.task.operation {
         Operation::Edit { .. } | Operation::Undo(_) if !done.changes_files() => {
             Some("holds the value already".into())
         }
-        _ if done.task.operation.is_an_edit() && done.cell.is_none() => {
+        _ if done.task.operation.is_an_edit() && done.after.is_none() => {
             Some("takes the app off the cell; no stage runs".into())
         }
         Operation::Edit { .. }
             if done
-                .cell
+                .after
                 .as_ref()
-                .is_some_and(|own| own.file.is_some() && done.task.cell.file.is_none()) =>
+                .is_some_and(|own| own.file.is_some() && done.task.target.file.is_none()) =>
         {
             Some("puts the app on the cell".into())
         }
@@ -88,7 +88,7 @@ fn note(world: &World, done: &Performed) -> Option<String> {
             paths(undo.left.iter().map(ToString::to_string).collect())
         )),
         Operation::Undo(undo) => {
-            done.task.cell.quarantined.then(|| format!("takes back {}", undo.target.short()))
+            done.task.target.quarantined.then(|| format!("takes back {}", undo.reverted.short()))
         }
         Operation::Replay(replay) => {
             let cancelled = replay.change.end_state() == Some(EndState::Cancelled);
@@ -101,7 +101,7 @@ fn note(world: &World, done: &Performed) -> Option<String> {
         Operation::Reconcile(_) => Some("runs its stages on its model as it is".into()),
         Operation::Create { from, .. } => Some(format!(
             "{}, copied from {}",
-            done.task.cell.path().unwrap_or(&done.task.cell.name),
+            done.task.target.path().unwrap_or(&done.task.target.name),
             from.name
         )),
         Operation::Relocate { ring } => Some(format!("moves to ring {}", config.ring_name(*ring))),
@@ -124,8 +124,8 @@ fn note(world: &World, done: &Performed) -> Option<String> {
             done.aliased.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
         )
     });
-    let is_new = done.cell.as_ref().is_some_and(|own| own.file != done.task.cell.file)
-        || world.fleet.get(&done.task.cell.name).is_none();
+    let is_new = done.after.as_ref().is_some_and(|own| own.file != done.task.target.file)
+        || world.fleet.get(&done.task.target.name).is_none();
     let unreconciled = (done.task.operation.is_an_edit() && done.stages == Stages::All && !is_new)
         .then(|| "unreconciled, so every stage runs".to_owned());
     Some([what, kept, aliased, unreconciled].into_iter().flatten().collect::<Vec<_>>().join("; "))
@@ -145,11 +145,11 @@ pub fn mark_the_odd(rings: &mut [RingPreview]) {
         entry
             .edits
             .iter()
-            .map(|edit| EditReport { shared: None, doc: None, ..edit.clone() })
+            .map(|edit| WriteReport { shared: None, doc: None, ..edit.clone() })
             .collect()
     };
     for entries in apps.into_values() {
-        let mut sizes = HashMap::<Vec<EditReport>, usize>::new();
+        let mut sizes = HashMap::<Vec<WriteReport>, usize>::new();
         for entry in &entries {
             *sizes.entry(edits(entry)).or_default() += entry.cells.len();
         }

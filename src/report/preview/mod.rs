@@ -16,7 +16,7 @@ use super::diff::secrets_of;
 use super::forecast::ForecastReport;
 use super::words::clean;
 use crate::config::AppName;
-use crate::document::{Contents, Extent, Place, Source};
+use crate::document::{Contents, Extent, Place, SourceText};
 use crate::error::{Error, Result};
 use crate::fleet::secrets::{MASK, in_fleet, is_secret, without_source};
 use crate::fleet::{CellName, FileRef, TargetId};
@@ -74,7 +74,7 @@ pub struct RepairReport {
     #[serde(skip_serializing_if = "Option::is_none")]
     app: Option<AppName>,
     #[serde(flatten)]
-    edit: EditReport,
+    edit: WriteReport,
 }
 
 impl RepairReport {
@@ -87,7 +87,7 @@ impl RepairReport {
 /// The entries of several apps that read the same, as the first of them and all their targets.
 pub struct Alike<'a> {
     pub entry: &'a EntryReport,
-    pub edits: Vec<EditReport>,
+    pub edits: Vec<WriteReport>,
     targets: Vec<TargetId>,
 }
 
@@ -106,7 +106,7 @@ pub struct EntryReport {
     pub cells: Vec<CellName>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub app: Option<AppName>,
-    pub edits: Vec<EditReport>,
+    pub edits: Vec<WriteReport>,
     /// What happens besides the edits, or why nothing does.
     pub note: Option<String>,
     /// Most cells of the change get something else.
@@ -114,7 +114,7 @@ pub struct EntryReport {
 }
 
 #[derive(Clone, PartialEq, Eq, Hash, Serialize)]
-pub struct EditReport {
+pub struct WriteReport {
     pub file: FileRef,
     /// Where `file` is, if it is a shared one.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -128,7 +128,7 @@ pub struct EditReport {
     pub after: Option<String>,
 }
 
-impl EditReport {
+impl WriteReport {
     /// A file that is copied over another shows as the fields that differ, where it has fields.
     fn each(world: &World, target: &TargetId, wrote: &FileWrite) -> Vec<Self> {
         let path =
@@ -158,11 +158,11 @@ impl EditReport {
         };
         let secret = is_secret(config, &write.place)
             || (is_its_data(&write.place) && is_in_a_secret() == Some(true));
-        let before = write.before.as_ref().map(Source::show);
-        let after = write.after.as_ref().map(Source::show);
+        let before = write.before.as_ref().map(SourceText::show);
+        let after = write.after.as_ref().map(SourceText::show);
         // Only its type changes, which its spelling shows.
         let retyped = before == after && write.changes();
-        let shown = |source: &Option<Source>, shown: Option<String>| match source {
+        let shown = |source: &Option<SourceText>, shown: Option<String>| match source {
             Some(source) if let Some(contents) = source.contents() => Some(size_of_file(contents)),
             Some(_) if secret || shown.as_deref().is_some_and(has_a_secret) => {
                 Some(MASK.to_owned())
@@ -254,13 +254,13 @@ impl PreviewReport {
             .work
             .iter()
             .filter(|done| done.changes_files())
-            .map(|done| &done.task.cell.name)
+            .map(|done| &done.task.target.name)
             .collect();
         let repairs = preview.repairs.iter().map(|(target, repair)| RepairReport {
             app: world.fleet.shown(&target.app),
-            edit: match EditReport::new(world, target, repair) {
+            edit: match WriteReport::new(world, target, repair) {
                 edit if repair.write.place.is_value() => edit,
-                edit => EditReport { before: Some("(as it was)".into()), ..edit },
+                edit => WriteReport { before: Some("(as it was)".into()), ..edit },
             },
         });
         let shown = |error: &Error| without_source(config, error.clone()).to_string();
@@ -345,7 +345,7 @@ impl RingPreview {
     }
 
     /// Its entries, folded where they have the same note and `edits` makes the same of them.
-    fn folded(&self, edits: impl Fn(&EntryReport) -> Vec<EditReport>) -> Vec<Alike<'_>> {
+    fn folded(&self, edits: impl Fn(&EntryReport) -> Vec<WriteReport>) -> Vec<Alike<'_>> {
         let (mut all, mut positions) = (Vec::<Alike<'_>>::new(), HashMap::new());
         for entry in &self.entries {
             let at = *positions.entry((edits(entry), &entry.note, entry.odd)).or_insert(all.len());
@@ -371,7 +371,7 @@ impl RingPreview {
             !self.in_order && self.entries.iter().any(|entry| entry.app != self.entries[0].app);
         if is_release && !at_most(most, &all).1.is_empty() {
             all = self.folded(|entry| {
-                let afresh = |edit: &EditReport| EditReport { before: None, ..edit.clone() };
+                let afresh = |edit: &WriteReport| WriteReport { before: None, ..edit.clone() };
                 if entry.odd {
                     entry.edits.clone()
                 } else {

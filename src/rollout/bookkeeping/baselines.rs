@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::fleet::TargetId;
 use crate::rollout::cell::hand_edits;
 use crate::rollout::cell::repairs::unstaged;
-use crate::rollout::cell::view::Lens;
+use crate::rollout::cell::view::CellView;
 use crate::state::{Baseline, ChangeId, Kind, Reconciling, Stages, Transaction, Visit};
 
 /// A change that is tried again on a cell that has been repaired or edited by hand since must run
@@ -28,12 +28,12 @@ pub fn ride_along(tx: &mut Transaction, id: &ChangeId, name: &TargetId) -> Resul
         }
     }
     let world = tx.world();
-    let lens = Lens::new(world, &cell);
+    let view = CellView::new(world, &cell);
     let (change, pending) = (world.change(id)?, world.ledger.pending(name));
     let deploys = change.visit(name).zip(pending).is_some_and(|(visit, pending)| {
         visit.kind == Kind::Deployment && visit.stages.reconcile() && visit.answers_for(id, pending)
     });
-    if !deploys || unstaged(&lens) != Some(Kind::Config) {
+    if !deploys || unstaged(&view) != Some(Kind::Config) {
         return Ok(());
     }
     drop(change);

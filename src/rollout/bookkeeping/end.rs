@@ -7,7 +7,7 @@ use crate::config::RingName;
 use crate::error::Result;
 use crate::fleet::TargetId;
 use crate::rollout::cell::{hand_edits, parts};
-use crate::rollout::expand::counts::{passed_by, tally};
+use crate::rollout::expand::counts::{by_ring, passed_by};
 use crate::rollout::expand::expand;
 use crate::rollout::expand::passed::passed;
 use crate::rollout::stops::pins;
@@ -41,7 +41,7 @@ pub fn end(
         .and_then(|e| passed(world, &change, e, Some(state)).ok())
         .unwrap_or_default();
     let expansion = expansion.unwrap_or_default();
-    let totals = tally(world, &change, &expansion).into_iter().zip(&world.config.rings);
+    let totals = by_ring(world, &change, &expansion).into_iter().zip(&world.config.rings);
     let totals = totals
         .filter(|((_, total), _)| *total > 0)
         .map(|((_, total), ring)| (ring.name.clone(), total))

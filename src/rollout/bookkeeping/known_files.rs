@@ -10,7 +10,7 @@ use crate::rollout::cell::hand_edits::{
     guarded, has_changed, has_stages, is_in_the_fleet, overtook, value,
 };
 use crate::rollout::cell::parts;
-use crate::rollout::cell::view::Lens;
+use crate::rollout::cell::view::CellView;
 use crate::rollout::expand::shared;
 use crate::rollout::stops::pins;
 use crate::state::{ChangeId, Field, Reconciling, Transaction, World};
@@ -37,7 +37,7 @@ pub fn watch(tx: &mut Transaction, id: &ChangeId) -> Result<()> {
 
     // What is known already may be out of date: a change does not note what it writes for itself.
     note_values(tx, &cells, |cell| {
-        let parts = update.map(|own| parts::within_reach(&Lens::new(&world, cell), own));
+        let parts = update.map(|own| parts::within_reach(&CellView::new(&world, cell), own));
         Vec::from_iter(guarded(&parts.unwrap_or_default()))
     });
     for field in &fields {
@@ -80,7 +80,7 @@ pub fn take_in(tx: &mut Transaction, cells: &[Arc<Target>], fields: &[Field]) ->
     let doubtful = |cell: &Target| if has_changed(&world, cell) { &all } else { &elsewhere };
     let overtaken = in_parallel(cells, |cell| {
         world.fleet.fingerprint(cell);
-        let lens = Lens::new(&world, cell);
+        let view = CellView::new(&world, cell);
         let ids = doubtful(cell).iter().flat_map(|field| &world.known_values[*field].changes);
         let changes = BTreeSet::from_iter(ids)
             .into_iter()
@@ -91,7 +91,7 @@ pub fn take_in(tx: &mut Transaction, cells: &[Arc<Target>], fields: &[Field]) ->
             .filter(|change| {
                 change.visit(&cell.name).is_none()
                     && change.action().update().is_some_and(|update| {
-                        overtook(&lens, change, update, &parts::within_reach(&lens, update))
+                        overtook(&view, change, update, &parts::within_reach(&view, update))
                     })
             });
         changes.map(|change| change.id.clone()).collect::<Vec<_>>()
@@ -129,8 +129,9 @@ pub fn written(tx: &mut Transaction, by: &ChangeId, cells: &[TargetId], fields: 
     let met: Vec<_> = met.into_iter().filter(is_for_others).cloned().collect();
     // No change records what an ordinary MR writes in a shared file, so that counts as by hand.
     note_values(tx, &cells, |cell| {
-        let is_known =
-            |field: &&Field| fields.is_some() || !Lens::new(&world, cell).is_shared(&field.file);
+        let is_known = |field: &&Field| {
+            fields.is_some() || !CellView::new(&world, cell).is_shared(&field.file)
+        };
         met.iter().filter(is_known).cloned().collect()
     });
 }
@@ -159,8 +160,8 @@ fn note_values(
 ) {
     let world = tx.world();
     let found = in_parallel(cells, |cell| {
-        let lens = Lens::new(world, cell);
-        let each = fields(cell).into_iter().map(|field| (value(&lens, &field), field));
+        let view = CellView::new(world, cell);
+        let each = fields(cell).into_iter().map(|field| (value(&view, &field), field));
         let is_news = |(now, field): &(Option<_>, Field)| {
             let known =
                 world.known_values.get(field).and_then(|known| known.values.get(&cell.name));
@@ -190,8 +191,8 @@ pub fn copy_values(tx: &mut Transaction, from: &TargetId, to: &TargetId) {
 
 /// For a cell that goes to another ring, whose shared files hold other values.
 pub fn forget_shared_values(tx: &mut Transaction, cell: &Target) {
-    let lens = Lens::new(tx.world(), cell);
-    let shared = tx.world().known_values.keys().filter(|field| lens.is_shared(&field.file));
+    let view = CellView::new(tx.world(), cell);
+    let shared = tx.world().known_values.keys().filter(|field| view.is_shared(&field.file));
     for field in shared.cloned().collect::<Vec<_>>() {
         tx.known_values_mut(&field).values.remove(&cell.name);
     }

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::known_files;
 use crate::error::Result;
 use crate::fleet::TargetId;
-use crate::rollout::cell::view::Lens;
+use crate::rollout::cell::view::CellView;
 use crate::state::{Ancestor, ChangeId, Entry, FileWrite, Transaction, Visit, VisitState};
 
 /// Makes the change the last writer of what it wrote on the cell.
@@ -61,8 +61,8 @@ pub fn restate(entries: &mut [Entry], writes: &[FileWrite]) {
 fn cut_short(tx: &mut Transaction, name: &TargetId, by: &ChangeId, visit: &Visit) -> Result<()> {
     let (world, now) = (tx.world(), tx.now);
     let Some(cell) = world.fleet.get(name) else { return Ok(()) };
-    let lens = Lens::new(world, cell);
-    let lost = lens.entries().iter().filter(|entry| entry.change != *by).filter(|entry| {
+    let view = CellView::new(world, cell);
+    let lost = view.entries().iter().filter(|entry| entry.change != *by).filter(|entry| {
         let Some(other) = world.changes.get(&entry.change) else { return false };
         let Some(passed) = other.visit(name).filter(|own| own.state == VisitState::Passed) else {
             return false;
@@ -74,7 +74,7 @@ fn cut_short(tx: &mut Transaction, name: &TargetId, by: &ChangeId, visit: &Visit
             let was_gone = wrote.field() == entry.wrote.field()
                 && wrote.write.before.as_ref().map(|it| it.value())
                     != entry.wrote.write.after.as_ref().map(|it| it.value());
-            let replaces = visit.displaced.contains(entry) || lens.disturbs(wrote, &entry.wrote);
+            let replaces = visit.displaced.contains(entry) || view.disturbs(wrote, &entry.wrote);
             was_gone || (is_early && wrote.write.changes() && replaces)
         })
     });
@@ -115,13 +115,13 @@ pub fn withdraw_if_rolled_back(tx: &mut Transaction, id: &ChangeId, name: &Targe
     let change = world.changes.get(id).filter(|change| change.action().update().is_some());
     let visit = change.and_then(|change| change.visit(name)).filter(|visit| visit.retries > 0);
     let (Some(visit), Some(cell)) = (visit.cloned(), world.fleet.get(name)) else { return Ok(()) };
-    let lens = Lens::new(world, cell);
+    let view = CellView::new(world, cell);
     let is_last = |wrote: &FileWrite| {
-        lens.entries()
+        view.entries()
             .iter()
             .any(|entry| entry.change == *id && entry.wrote.field() == wrote.field())
     };
-    let is_back = |wrote: &FileWrite| is_last(wrote) && lens.still_has(&wrote.reversed());
+    let is_back = |wrote: &FileWrite| is_last(wrote) && view.still_has(&wrote.reversed());
     if !visit.writes.iter().any(|wrote| wrote.write.changes()) || !visit.writes.iter().all(is_back)
     {
         return Ok(());

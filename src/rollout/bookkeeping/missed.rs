@@ -4,7 +4,7 @@ use crate::error::Result;
 use crate::fleet::Target;
 use crate::rollout::cell::overtaking::{Overtaken, overtaken};
 use crate::rollout::cell::parts;
-use crate::rollout::cell::view::Lens;
+use crate::rollout::cell::view::CellView;
 use crate::rollout::stops::pins;
 use crate::state::{ChangeId, Transaction};
 
@@ -27,14 +27,14 @@ pub fn note_overtakers(
     ended: &[ChangeId],
 ) -> Result<()> {
     let world = tx.world().clone();
-    let lens = Lens::new(&world, cell);
+    let view = CellView::new(&world, cell);
     for id in ended {
         let change = world.change(id)?;
-        let Some(update) = change.action().update().filter(|_| lens.visit(&change).is_none())
+        let Some(update) = change.action().update().filter(|_| view.visit(&change).is_none())
         else {
             continue;
         };
-        let Overtaken::Wholly(by) = overtaken(&lens, &change, &parts::own(&lens, update, ring))
+        let Overtaken::Wholly(by) = overtaken(&view, &change, &parts::own(&view, update, ring))
         else {
             continue;
         };

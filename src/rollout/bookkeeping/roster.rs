@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::{known_files, ledger, pin_records};
 use crate::error::Result;
 use crate::fleet::{Fleet, Target, TargetId};
-use crate::rollout::cell::hand_edits::differences;
-use crate::rollout::cell::view::Lens;
+use crate::rollout::cell::hand_edits::roster_differences;
+use crate::rollout::cell::view::CellView;
 use crate::rollout::stops::pins;
 use crate::rollout::task::Wave;
 use crate::state::{ChangeId, Quarantine, Stages, Transaction, VisitState, World};
@@ -17,7 +17,7 @@ use crate::words::names;
 /// Nothing of a vanished cell is deleted, since a slip in `fleet.models` makes them all vanish.
 pub fn update(tx: &mut Transaction) -> Result<String> {
     let world = tx.world().clone();
-    let (mut vanished, appeared) = differences(&world);
+    let (mut vanished, appeared) = roster_differences(&world);
     let has_files_of = |cell: &Target, name: &TargetId| {
         name.app == *cell.app()
             && world.known_files.cells.get(name) == Some(&world.fleet.fingerprint(cell))
@@ -116,8 +116,8 @@ fn successor<'a>(
     let new: Vec<_> = new.iter().copied().filter(|cell| *cell.app() == name.app).collect();
     let is_alone = new.len() == 1 && vanished.iter().filter(|own| own.app == name.app).count() == 1;
     let holds_all = |cell: &Target| {
-        let lens = Lens::new(world, cell);
-        entries.iter().all(|entry| lens.stands(entry))
+        let view = CellView::new(world, cell);
+        entries.iter().all(|entry| view.stands(entry))
     };
     let is_gone = world.fleet.on(&name.cell).next().is_none();
     let ring = world

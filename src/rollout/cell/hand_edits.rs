@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::parts;
-use super::view::Lens;
+use super::view::CellView;
 use super::visits::is_out_of_reach;
 use crate::digest::Fingerprint;
 use crate::document::Extent;
@@ -56,27 +56,32 @@ pub fn unreconciled(world: &World) -> Vec<TargetId> {
 }
 
 /// The outer `None`: the file cannot be read. The inner: it has no such field.
-pub fn value(lens: &Lens<'_>, field: &Field) -> Option<Option<Fingerprint>> {
+pub fn value(view: &CellView<'_>, field: &Field) -> Option<Option<Fingerprint>> {
     if !field.place.is_value() {
         return Some(
-            lens.file(&field.file).ok()?.contents.map(|own| Fingerprint::of(own.digest())),
+            view.file(&field.file).ok()?.contents.map(|own| Fingerprint::of(own.digest())),
         );
     }
-    let document = lens.document(&field.file).ok()?;
+    let document = view.document(&field.file).ok()?;
     Some(document.json_at(&field.place).map(Fingerprint::of))
 }
 
 /// Whether a hand edit has come to one of the update's fields since it was queued. That counts as
 /// a younger write: 1.0 is queued to become 1.1, someone commits 1.0.1, and the cell keeps 1.0.1.
-pub fn overtook(lens: &Lens<'_>, change: &Change, update: &Update, parts: &[Arc<Part>]) -> bool {
-    let (world, cell) = (lens.world, lens.cell);
+pub fn overtook(
+    view: &CellView<'_>,
+    change: &Change,
+    update: &Update,
+    parts: &[Arc<Part>],
+) -> bool {
+    let (world, cell) = (view.world, view.target);
     let differs = |part: &Part, field: &Field| {
         let known =
             world.known_values.get(field).filter(|known| known.changes.contains(&change.id));
         let Some(was) = known.and_then(|known| known.values.get(&cell.name)) else { return false };
         // Adding a field that the change needs is no reason to keep the change from it.
         let was_needed = was.is_none() && !part.edits.create && field.place.item.is_none();
-        !was_needed && value(lens, field).is_some_and(|now| now != **was)
+        !was_needed && value(view, field).is_some_and(|now| now != **was)
     };
     // `--from` says itself which values the change may replace. In quarantine a hand edit is a
     // repair, which `restore` asks about.
@@ -87,7 +92,7 @@ pub fn overtook(lens: &Lens<'_>, change: &Change, update: &Update, parts: &[Arc<
     };
     let edited = change.progress.edited_by_hand.contains(&cell.name)
         || (counts && parts.iter().any(is_edited));
-    edited && !lens.holds_already(parts)
+    edited && !view.holds_already(parts)
 }
 
 /// The targets that the change has not reached, and that hold a younger hand edit. Those in rings
@@ -97,8 +102,8 @@ pub fn in_its_way(world: &World, change: &Change) -> Vec<TargetId> {
     let cells: Vec<_> =
         world.fleet.targets().filter(|own| change.visit(&own.name).is_none()).collect();
     let found = in_parallel(&cells, |cell| {
-        let lens = Lens::new(world, cell);
-        overtook(&lens, change, update, &parts::within_reach(&lens, update))
+        let view = CellView::new(world, cell);
+        overtook(&view, change, update, &parts::within_reach(&view, update))
             .then(|| cell.name.clone())
     });
     found.into_iter().flatten().collect()
@@ -111,7 +116,7 @@ pub fn is_watched(world: &World, change: &Change, update: &Update) -> bool {
 }
 
 /// The cells that ringctl knew and that are gone, and those that it does not know or took for gone.
-pub fn differences(world: &World) -> (Vec<TargetId>, Vec<Arc<Target>>) {
+pub fn roster_differences(world: &World) -> (Vec<TargetId>, Vec<Arc<Target>>) {
     let known = &world.known_files;
     let is_there = |name: &TargetId| known.cells.contains_key(name) && !known.gone.contains(name);
     let vanished =
@@ -120,7 +125,7 @@ pub fn differences(world: &World) -> (Vec<TargetId>, Vec<Arc<Target>>) {
     (vanished.cloned().collect(), appeared.cloned().collect())
 }
 
-pub fn is_out_of_date(world: &World) -> bool {
-    let (vanished, appeared) = differences(world);
+pub fn roster_is_out_of_date(world: &World) -> bool {
+    let (vanished, appeared) = roster_differences(world);
     !vanished.is_empty() || !appeared.is_empty()
 }

@@ -1,9 +1,9 @@
 //! Tells a deployment from a config change, and refuses what would be both.
 
 use super::parts;
-use super::view::Lens;
+use super::view::CellView;
 use crate::config::AppName;
-use crate::document::{Applied, Document, Edit, Extent, File, Path, Place, Source, Write};
+use crate::document::{Applied, Document, Edit, Extent, File, Path, Place, SourceText, Write};
 use crate::error::{Error, Result};
 use crate::fleet::FileRef;
 use crate::state::{Action, Change, Field, Kind, Part, Update, World};
@@ -38,9 +38,11 @@ fn deploys(world: &World, update: &Update, part: &Part, field: &Field) -> bool {
         let targets = parts::targets(world, part).filter(|target| target.app() == app);
         let targets = targets.take(if plain { 1 } else { usize::MAX });
         // A commit names each field that it edits, so one that lies above has come or gone whole.
-        targets.map(|target| Lens::new(world, target)).any(|lens| match part.is_from_a_commit() {
-            true => lens.deploys(field),
-            false => lens.deployment(field).overlaps(),
+        targets.map(|target| CellView::new(world, target)).any(|view| {
+            match part.is_from_a_commit() {
+                true => view.deploys(field),
+                false => view.deployment(field).overlaps(),
+            }
         })
     })
 }
@@ -49,17 +51,17 @@ fn deploys(world: &World, update: &Update, part: &Part, field: &Field) -> bool {
 fn of_a_text(world: &World, update: &Update, part: &Part) -> Vec<Kind> {
     let mut kinds = Vec::new();
     for target in parts::targets(world, part).filter(|own| update.is_for(own.app())) {
-        let lens = Lens::new(world, target);
-        if lens.deployment_fields().is_empty() {
+        let view = CellView::new(world, target);
+        if view.deployment_fields().is_empty() {
             kinds.push(Kind::Config);
             continue;
         }
-        let Ok(old) = lens.file(&part.file) else { continue };
+        let Ok(old) = view.file(&part.file) else { continue };
         let Ok(Some(Applied { file: new, .. })) = old.apply(&part.edits, &|_| true) else {
             continue;
         };
         match (&old.document, &new.document) {
-            (Ok(old), Ok(new)) => kinds.extend(between(&lens, &part.file, old, new)),
+            (Ok(old), Ok(new)) => kinds.extend(between(&view, &part.file, old, new)),
             _ => kinds.extend((old.contents != new.contents).then_some(Kind::Config)),
         }
     }
@@ -93,7 +95,7 @@ pub fn in_file(what: &dyn std::fmt::Display, file: &FileRef) -> String {
 
 /// Whether it adds or removes a whole document. As with a file, that is a config change.
 fn comes_or_goes(write: &Write) -> bool {
-    let is_empty = |own: &Option<Source>| own.as_ref().is_none_or(|own| own.value().is_null());
+    let is_empty = |own: &Option<SourceText>| own.as_ref().is_none_or(|own| own.value().is_null());
     write.place.is_value()
         && write.place.path == Path::root()
         && write.place.item.is_none()
@@ -101,13 +103,13 @@ fn comes_or_goes(write: &Write) -> bool {
 }
 
 /// The kinds of change that lie between two versions of a cell's file: none, one or both.
-pub fn between(lens: &Lens<'_>, file: &FileRef, old: &Document, new: &Document) -> Vec<Kind> {
-    let fields = lens.deployment_fields();
+pub fn between(view: &CellView<'_>, file: &FileRef, old: &Document, new: &Document) -> Vec<Kind> {
+    let fields = view.deployment_fields();
     let deployed = fields.iter().any(|field| old.show_in_each(field) != new.show_in_each(field));
     let mut kinds = Vec::from_iter(deployed.then_some(Kind::Deployment));
     for write in old.diff(new) {
         let field = Field::new(file, write.place);
-        let kind = if lens.deploys(&field) { Kind::Deployment } else { Kind::Config };
+        let kind = if view.deploys(&field) { Kind::Deployment } else { Kind::Config };
         if !kinds.contains(&kind) {
             kinds.push(kind);
         }
@@ -117,7 +119,7 @@ pub fn between(lens: &Lens<'_>, file: &FileRef, old: &Document, new: &Document) 
 
 /// Holds an edit to its kind. A parent, a selector or an anchor can reach more than was typed.
 pub fn hold_to(
-    lens: &Lens<'_>,
+    view: &CellView<'_>,
     kind: Kind,
     file: &FileRef,
     versions: [&File; 2],
@@ -130,7 +132,7 @@ pub fn hold_to(
             ))
     };
     let mixed = |what: &dyn std::fmt::Display, does: &str| refused(in_file(what, file), does);
-    let within = |place: &Place| place.is_value() && lens.deploys(&Field::new(file, place.clone()));
+    let within = |place: &Place| place.is_value() && view.deploys(&Field::new(file, place.clone()));
     let [Ok(old), Ok(new)] = versions.map(|own| &own.document) else {
         let is_changed = kind == Kind::Deployment && versions[0].contents != versions[1].contents;
         return if is_changed {
@@ -142,7 +144,7 @@ pub fn hold_to(
     if kind == Kind::Config {
         let documents: Vec<_> = writes.iter().filter(|own| comes_or_goes(own)).cloned().collect();
         let without = new.undo(&documents);
-        let (new, mut fields) = (without.as_ref().unwrap_or(new), lens.deployment_fields().iter());
+        let (new, mut fields) = (without.as_ref().unwrap_or(new), view.deployment_fields().iter());
         let touched = fields.find(|field| old.show_in_each(field) != new.show_in_each(field));
         let written = writes.iter().find(|write| write.changes() && within(&write.place));
         return match (touched, written) {

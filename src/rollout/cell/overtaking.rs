@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::substrings::Bearing;
-use super::view::Lens;
+use super::view::CellView;
 use super::{parts, substrings};
 use crate::document::{Edit, Relation};
 use crate::error::{CommandLine, Error, Hint};
@@ -18,14 +18,14 @@ pub enum Overtaken<'a> {
 }
 
 /// `parts` are some or all of the change's.
-pub fn overtaken<'a>(lens: &Lens<'a>, change: &Change, parts: &[Arc<Part>]) -> Overtaken<'a> {
+pub fn overtaken<'a>(view: &CellView<'a>, change: &Change, parts: &[Arc<Part>]) -> Overtaken<'a> {
     let is_younger = |entry: &&Entry| (entry.age, &entry.change) > (change.age(), &change.id);
-    let younger: Vec<_> = lens.entries().iter().filter(is_younger).collect();
+    let younger: Vec<_> = view.entries().iter().filter(is_younger).collect();
     if younger.is_empty() {
         return Overtaken::No;
     }
     // Younger writes are recorded element by element, so `[*]` is compared that way too.
-    let each = |field: Field| match lens.document(&field.file) {
+    let each = |field: Field| match view.document(&field.file) {
         Ok(document) => Vec::from_iter(
             document.each(&field.place).into_iter().map(|own| Field::new(&field.file, own)),
         ),
@@ -38,7 +38,7 @@ pub fn overtaken<'a>(lens: &Lens<'a>, change: &Change, parts: &[Arc<Part>]) -> O
         for field in part.fields_of(edit).flat_map(each) {
             let mut covered = false;
             for entry in &younger {
-                let bearing = bearing(lens, change, entry, edit, &field);
+                let bearing = bearing(view, change, entry, edit, &field);
                 if bearing != Bearing::Apart {
                     met = Some(*entry);
                 }
@@ -60,13 +60,13 @@ pub fn overtaken<'a>(lens: &Lens<'a>, change: &Change, parts: &[Arc<Part>]) -> O
 /// A `--replace` writes only its own part of a string. In `old.example.com/app:1`, one of `:1` and
 /// one of `old.` both apply, in either order.
 fn bearing(
-    lens: &Lens<'_>,
+    view: &CellView<'_>,
     change: &Change,
     younger: &Entry,
     edit: &Edit,
     field: &Field,
 ) -> Bearing {
-    let relation = lens.relate(&younger.wrote.field(), field);
+    let relation = view.relate(&younger.wrote.field(), field);
     let part = younger.wrote.replaced.as_ref().filter(|_| younger.whole_age <= Some(change.age()));
     match part {
         _ if relation == Relation::Apart => Bearing::Apart,
@@ -78,10 +78,10 @@ fn bearing(
 
 /// Whether the write is there to stay, as far as anyone can tell. Until then it supersedes
 /// nothing: were it to fail and be reverted, the cell would lack both changes.
-pub fn has_passed(lens: &Lens<'_>, entry: &Entry) -> bool {
-    let (world, name) = (lens.world, &lens.cell.name);
+pub fn has_passed(view: &CellView<'_>, entry: &Entry) -> bool {
+    let (world, name) = (view.world, &view.target.name);
     let is_pending = world.ledger.pending(name).is_some_and(|pending| {
-        pending.fields.iter().any(|field| lens.relate(field, &entry.wrote.field()).overlaps())
+        pending.fields.iter().any(|field| view.relate(field, &entry.wrote.field()).overlaps())
     });
     let is_in_doubt = world.changes.get(&entry.change).is_some_and(|by| {
         by.visit(name).is_some_and(|visit| visit.state.is_open())
@@ -91,7 +91,7 @@ pub fn has_passed(lens: &Lens<'_>, entry: &Entry) -> bool {
         !other.is_unmerged()
             && other.action().reverts(
                 &entry.change,
-                world.config.ring_name(lens.cell.ring),
+                world.config.ring_name(view.target.ring),
                 &name.cell,
             )
             && other.visit(name).is_none()
@@ -122,8 +122,8 @@ pub fn replaced_by(world: &World, change: &Change) -> Option<ChangeId> {
     let update = change.action().update()?;
     let mut newest: Option<&Entry> = None;
     for cell in change.visits_in(VisitState::Passed).filter_map(|(name, _)| world.fleet.get(name)) {
-        let lens = Lens::new(world, cell);
-        match overtaken(&lens, change, &parts::all(&lens, update)) {
+        let view = CellView::new(world, cell);
+        match overtaken(&view, change, &parts::all(&view, update)) {
             Overtaken::Wholly(by) => {
                 newest = by.into_iter().chain(newest).max_by_key(|entry| entry.age)
             }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::reverted;
-use super::view::Lens;
+use super::view::CellView;
 use crate::document::Edit;
 use crate::error::{Error, Result};
 use crate::fleet::{CellName, Target, TargetId, on_cell};
@@ -21,68 +21,69 @@ pub fn fields_rewritten(parts: &[Arc<Part>]) -> Vec<Field> {
 }
 
 fn in_scope<'a>(
-    lens: &Lens<'a>,
+    view: &CellView<'a>,
     update: &'a Update,
     ring: usize,
 ) -> impl Iterator<Item = &'a Arc<Part>> {
-    let (name, ring) = (&lens.cell.name, lens.world.config.ring_name(ring));
+    let (name, ring) = (&view.target.name, view.world.config.ring_name(ring));
     update.parts.on(&name.cell).filter(move |part| part.takes_in(ring, name))
 }
 
 /// Those for the files that the target owns or reads.
-pub fn all(lens: &Lens<'_>, update: &Update) -> Vec<Arc<Part>> {
+pub fn all(view: &CellView<'_>, update: &Update) -> Vec<Arc<Part>> {
     let is_read_by_every_app = |part: &Part| {
-        let shared = lens.world.fleet.shared_file(lens.cell, &part.file);
+        let shared = view.world.fleet.shared_file(view.target, &part.file);
         shared.is_some_and(|(_, readers)| readers.app.is_none())
     };
-    let parts = in_scope(lens, update, lens.cell.ring);
+    let parts = in_scope(view, update, view.target.ring);
     parts
-        .filter(|part| update.is_for(lens.cell.app()) || is_read_by_every_app(part))
+        .filter(|part| update.is_for(view.target.app()) || is_read_by_every_app(part))
         .cloned()
         .collect()
 }
 
 /// The same, or if its ring has none, those that it would get in another ring.
-pub fn within_reach(lens: &Lens<'_>, update: &Update) -> Vec<Arc<Part>> {
-    let parts = all(lens, update);
-    if !parts.is_empty() || update.parts.on(&lens.cell.name.cell).all(|part| part.ring.is_none()) {
+pub fn within_reach(view: &CellView<'_>, update: &Update) -> Vec<Arc<Part>> {
+    let parts = all(view, update);
+    if !parts.is_empty() || update.parts.on(&view.target.name.cell).all(|part| part.ring.is_none())
+    {
         return parts;
     }
-    (0..lens.world.config.rings.len()).flat_map(|ring| own(lens, update, ring)).collect()
+    (0..view.world.config.rings.len()).flat_map(|ring| own(view, update, ring)).collect()
 }
 
 /// Those for the target's own files, were it in `ring`.
-pub fn own(lens: &Lens<'_>, update: &Update, ring: usize) -> Vec<Arc<Part>> {
-    if !update.is_for(lens.cell.app()) || lens.cell.is_stand_in {
+pub fn own(view: &CellView<'_>, update: &Update, ring: usize) -> Vec<Arc<Part>> {
+    if !update.is_for(view.target.app()) || view.target.is_stand_in {
         return Vec::new();
     }
-    let parts = in_scope(lens, update, ring).filter(|part| !lens.is_shared(&part.file));
+    let parts = in_scope(view, update, ring).filter(|part| !view.is_shared(&part.file));
     let parts: Vec<_> = parts.cloned().collect();
-    if lens.is_vacant() && !parts.iter().any(|part| part.adds()) { Vec::new() } else { parts }
+    if view.is_vacant() && !parts.iter().any(|part| part.adds()) { Vec::new() } else { parts }
 }
 
 /// Those of its own parts that the target has yet to get.
 ///
 /// After `replicas 2 --for prod replicas 8`, a cell that moves to prod is owed the 8, and one that
 /// leaves prod is owed the 2.
-pub fn owed(lens: &Lens<'_>, change: &Change, update: &Update, ring: usize) -> Vec<Arc<Part>> {
-    let parts = own(lens, update, ring);
-    if parts.is_empty() || !has(lens, change, ring) {
+pub fn owed(view: &CellView<'_>, change: &Change, update: &Update, ring: usize) -> Vec<Arc<Part>> {
+    let parts = own(view, update, ring);
+    if parts.is_empty() || !has(view, change, ring) {
         return parts;
     }
     let visit =
-        lens.visit(change).filter(|own| matches!(own.state, VisitState::Passed | VisitState::Had));
-    let earlier = visit.and_then(|own| lens.world.config.ring(own.parts_of.as_ref()?).ok());
+        view.visit(change).filter(|own| matches!(own.state, VisitState::Passed | VisitState::Had));
+    let earlier = visit.and_then(|own| view.world.config.ring(own.parts_of.as_ref()?).ok());
     // While it moves, it gets the edits of the ring that it is going to, and keeps them.
-    let is_moving = |other: &Arc<Change>| matches!(other.action(), Action::MoveCell { cell, .. } if *cell == lens.cell.name.cell);
-    let is_leaving = || ring == lens.cell.ring && lens.world.changes.values().any(is_moving);
+    let is_moving = |other: &Arc<Change>| matches!(other.action(), Action::MoveCell { cell, .. } if *cell == view.target.name.cell);
+    let is_leaving = || ring == view.target.ring && view.world.changes.values().any(is_moving);
     let Some(earlier) = earlier.filter(|earlier| *earlier != ring && !is_leaving()) else {
         return Vec::new();
     };
-    let by_ring = [earlier, ring].map(|ring| own(lens, update, ring)).concat();
+    let by_ring = [earlier, ring].map(|ring| own(view, update, ring)).concat();
     let by_ring = fields_of(&Part::narrow(&by_ring, |part, _| part.ring.is_some()));
     let sets_one = |part: &Part, edit: &Edit| {
-        let meets = |field: Field| by_ring.iter().any(|it| lens.relate(it, &field).overlaps());
+        let meets = |field: Field| by_ring.iter().any(|it| view.relate(it, &field).overlaps());
         edit.overwrites() && part.fields_of(edit).any(meets)
     };
     Part::narrow(&parts, |part, edit| part.ring.is_some() || sets_one(part, edit))
@@ -90,15 +91,15 @@ pub fn owed(lens: &Lens<'_>, change: &Change, update: &Update, ring: usize) -> V
 
 /// Whether the update names a cell that this one has been renamed or copied from since, and had
 /// not reached that by then.
-pub fn names_its_ancestor(lens: &Lens<'_>, change: &Change, update: &Update) -> bool {
+pub fn names_its_ancestor(view: &CellView<'_>, change: &Change, update: &Update) -> bool {
     let is_younger = |joined| joined > Some(change.age());
-    let account = lens.world.ledger.accounts.get(&lens.cell.name);
+    let account = view.world.ledger.accounts.get(&view.target.name);
     let all =
         account.filter(|own| is_younger(own.joined)).into_iter().flat_map(|own| &own.formerly);
     let ancestor = all.map(|own| own.identity()).find(|(_, joined)| !is_younger(*joined));
-    let ring = lens.world.config.ring_name(lens.cell.ring);
+    let ring = view.world.config.ring_name(view.target.ring);
     ancestor.is_some_and(|(name, _)| {
-        change.visit(&lens.cell.name).is_none()
+        change.visit(&view.target.name).is_none()
             && update
                 .parts
                 .on(&name.cell)
@@ -108,17 +109,17 @@ pub fn names_its_ancestor(lens: &Lens<'_>, change: &Change, update: &Update) -> 
 
 /// Whether the change has been to the cell, or to the one that it was copied from. What was
 /// reverted in one ring is due again once the cell is in another `ring`.
-fn has(lens: &Lens<'_>, change: &Change, ring: usize) -> bool {
-    let (world, cell) = (lens.world, lens.cell);
-    let wrote = lens.entries().iter().any(|entry| entry.change == change.id);
+fn has(view: &CellView<'_>, change: &Change, ring: usize) -> bool {
+    let (world, cell) = (view.world, view.target);
+    let wrote = view.entries().iter().any(|entry| entry.change == change.id);
     // A visit that has left no trace in the ledger was to another cell of this name.
     let traced = |wrote: &FileWrite| {
-        lens.entries()
+        view.entries()
             .iter()
-            .any(|entry| lens.relate(&entry.wrote.field(), &wrote.field()).overlaps())
+            .any(|entry| view.relate(&entry.wrote.field(), &wrote.field()).overlaps())
     };
     wrote
-        || lens.visit(change).is_some_and(|visit| match visit.state {
+        || view.visit(change).is_some_and(|visit| match visit.state {
             VisitState::Passed | VisitState::Had => visit.writes.iter().all(traced),
             VisitState::Reverted => {
                 reverted::reverted_by(world, change, cell, ring).is_some()

@@ -3,39 +3,39 @@
 use std::collections::BTreeSet;
 
 use super::kind;
-use super::view::Lens;
+use super::view::CellView;
 use crate::document::{Contents, Document, File, Path, Place, Write};
 use crate::fleet::FileRef;
 use crate::state::{Entry, FileWrite, Kind};
 
 /// Made by hand, or by a change that named the cell.
-pub fn of(lens: &Lens<'_>) -> Vec<FileWrite> {
-    let record = lens.world.set_aside(&lens.cell.name);
+pub fn of(view: &CellView<'_>) -> Vec<FileWrite> {
+    let record = view.world.set_aside(&view.target.name);
     let each =
         record.into_iter().flat_map(|record| record.baselines()).filter_map(|(file, baseline)| {
-            let old = lens.parse(&file, &baseline.unrepaired).ok()?;
-            let writes = old.diff(&*lens.document(&file).ok()?).into_iter();
+            let old = view.parse(&file, &baseline.unrepaired).ok()?;
+            let writes = old.diff(&*view.document(&file).ok()?).into_iter();
             Some(writes.map(move |write| FileWrite::new(&file, write)))
         });
     each.flatten().collect()
 }
 
 /// The files that were removed, broken, or edited though they have no fields. What they held is not known.
-pub fn of_whole_files(lens: &Lens<'_>) -> Vec<FileWrite> {
-    let Some(record) = lens.world.set_aside(&lens.cell.name) else { return Vec::new() };
-    let now = lens.world.fleet.other_files(lens.cell).unwrap_or_default();
+pub fn of_whole_files(view: &CellView<'_>) -> Vec<FileWrite> {
+    let Some(record) = view.world.set_aside(&view.target.name) else { return Vec::new() };
+    let now = view.world.fleet.other_files(view.target).unwrap_or_default();
     let known = record.beside.keys().chain(record.digests.keys()).cloned();
     let names: BTreeSet<_> = known.chain(now.into_iter().map(|own| own.name)).collect();
     let each = names.into_iter().map(FileRef::Named).filter_map(|name| {
-        let file = lens.file(&name).ok()?;
+        let file = view.file(&name).ok()?;
         let is_removed_by = |entry: &Entry| {
-            lens.path(&entry.wrote.file) == lens.path(&name)
+            view.path(&entry.wrote.file) == view.path(&name)
                 && entry.wrote.write.place == Place::file()
                 && entry.wrote.write.after.is_none()
         };
         let is_repaired = match file.contents {
-            Some(_) => is_repaired_as_a_whole(lens, &name, &file),
-            None => !lens.entries().iter().any(is_removed_by),
+            Some(_) => is_repaired_as_a_whole(view, &name, &file),
+            None => !view.entries().iter().any(is_removed_by),
         };
         let write = Write::of_contents(Place::file(), [&None, &file.contents]);
         is_repaired.then(|| FileWrite::new(&name, write))
@@ -48,21 +48,22 @@ pub fn is_named(file: &FileRef, path: &Path) -> bool {
     file.name().is_some_and(|name| name.rsplit('/').next() == Some(&path.to_string()))
 }
 
-pub fn in_file(lens: &Lens<'_>, file: &FileRef) -> impl Iterator<Item = Write> + use<> {
-    let mut repairs = of(lens);
-    repairs.retain(|repair| lens.path(&repair.file) == lens.path(file));
+pub fn in_file(view: &CellView<'_>, file: &FileRef) -> impl Iterator<Item = Write> + use<> {
+    let mut repairs = of(view);
+    repairs.retain(|repair| view.path(&repair.file) == view.path(file));
     repairs.into_iter().map(|repair| repair.write)
 }
 
 /// The kind of the repairs on which no stage has run. Config wins, as it runs every stage.
-pub fn unstaged(lens: &Lens<'_>) -> Option<Kind> {
-    let kinds = lens.world.set_aside(&lens.cell.name)?.baselines().flat_map(|(file, baseline)| {
-        match (lens.parse(&file, baseline.staged()), lens.document(&file)) {
-            (Ok(staged), Ok(now)) => kind::between(lens, &file, &staged, &now),
-            (Err(_), Ok(_)) => vec![Kind::Config],
-            (_, Err(_)) => Vec::new(),
-        }
-    });
+pub fn unstaged(view: &CellView<'_>) -> Option<Kind> {
+    let kinds =
+        view.world.set_aside(&view.target.name)?.baselines().flat_map(|(file, baseline)| {
+            match (view.parse(&file, baseline.staged()), view.document(&file)) {
+                (Ok(staged), Ok(now)) => kind::between(view, &file, &staged, &now),
+                (Err(_), Ok(_)) => vec![Kind::Config],
+                (_, Err(_)) => Vec::new(),
+            }
+        });
     kinds.max_by_key(|kind| *kind == Kind::Config)
 }
 
@@ -74,20 +75,20 @@ pub fn reach(write: &Write) -> Option<Place> {
 
 /// Whether a quarantined cell's file without fields is neither as the quarantine found it, nor as
 /// a change has left it.
-pub fn is_repaired_as_a_whole(lens: &Lens<'_>, name: &FileRef, file: &File) -> bool {
+pub fn is_repaired_as_a_whole(view: &CellView<'_>, name: &FileRef, file: &File) -> bool {
     let Some(digest) = file.contents.as_ref().map(Contents::digest) else { return false };
-    let is_it = |other: &FileRef| lens.path(other) == lens.path(name);
-    let found = lens.world.set_aside(&lens.cell.name).into_iter().flat_map(|own| &own.digests);
+    let is_it = |other: &FileRef| view.path(other) == view.path(name);
+    let found = view.world.set_aside(&view.target.name).into_iter().flat_map(|own| &own.digests);
     let found =
         found.filter(|(own, _)| is_it(&FileRef::Named((*own).clone()))).map(|(_, own)| own.clone());
-    let left = lens.entries().iter().filter(|own| is_it(&own.wrote.file));
+    let left = view.entries().iter().filter(|own| is_it(&own.wrote.file));
     let left = left.filter_map(|own| Some(own.wrote.write.after.as_ref()?.show()));
-    lens.cell.quarantined && file.document.is_err() && found.chain(left).all(|own| own != digest)
+    view.target.quarantined && file.document.is_err() && found.chain(left).all(|own| own != digest)
 }
 
 /// What the file would be without the repairs that outlast this edit.
 pub fn unrepaired(
-    lens: &Lens<'_>,
+    view: &CellView<'_>,
     file: &FileRef,
     new: &Document,
     written: &[FileWrite],
@@ -98,15 +99,19 @@ pub fn unrepaired(
         kept.iter().any(meets)
             || !written.iter().any(|wrote| reach(&wrote.write).as_ref().is_some_and(meets))
     };
-    let left: Vec<_> = in_file(lens, file).filter(outlasts).collect();
+    let left: Vec<_> = in_file(view, file).filter(outlasts).collect();
     new.undo(&left).as_ref().unwrap_or(new).text().to_owned()
 }
 
 /// The same after an undo, which may bring back a repair that the undone change had covered.
-pub fn unrepaired_after_undo(lens: &Lens<'_>, file: &FileRef, undone: &[Write]) -> Option<String> {
-    let mut baselines = lens.world.set_aside(&lens.cell.name)?.baselines();
-    let (_, baseline) = baselines.find(|(own, _)| lens.path(own) == lens.path(file))?;
-    let mut own = lens.file(file).ok()?.with_document(lens.parse(file, &baseline.unrepaired).ok()?);
+pub fn unrepaired_after_undo(
+    view: &CellView<'_>,
+    file: &FileRef,
+    undone: &[Write],
+) -> Option<String> {
+    let mut baselines = view.world.set_aside(&view.target.name)?.baselines();
+    let (_, baseline) = baselines.find(|(own, _)| view.path(own) == view.path(file))?;
+    let mut own = view.file(file).ok()?.with_document(view.parse(file, &baseline.unrepaired).ok()?);
     for write in undone.iter().rev() {
         if own.still_has(write) {
             own = own.undo(std::slice::from_ref(write)).ok()?;

@@ -2,14 +2,14 @@
 //!
 //! A `--replace-regex` is recorded as the `--replace` that it came to on that cell.
 
-use super::view::Lens;
+use super::view::CellView;
 use crate::document::{
-    Document, Edit, Edits, Place, Relation, Source, Substitution, Typing, Write, occurrences,
+    Document, Edit, Edits, Place, Relation, SourceText, Substitution, Typing, Write, occurrences,
 };
 use crate::fleet::FileRef;
 use crate::state::{FileWrite, Replacement};
 
-fn text(source: Option<&Source>) -> Option<String> {
+fn text(source: Option<&SourceText>) -> Option<String> {
     source?.value().as_str().map(str::to_owned)
 }
 
@@ -32,7 +32,7 @@ fn taken_back(text: &str, part: &Replacement) -> String {
 
 /// A write between two `versions` of a file, with the part that it replaced.
 pub fn record(
-    lens: &Lens<'_>,
+    view: &CellView<'_>,
     file: &FileRef,
     edits: &Edits,
     versions: [&Document; 2],
@@ -48,7 +48,7 @@ pub fn record(
                 .all(|it| it.relate(&other.write.place, &write.place) == Relation::Same)
     };
     if replaced.is_some()
-        && let Some(other) = lens.entries().iter().map(|it| &it.wrote).find(is_same)
+        && let Some(other) = view.entries().iter().map(|it| &it.wrote).find(is_same)
     {
         write.place = other.write.place.clone();
     }

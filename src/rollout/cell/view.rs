@@ -11,25 +11,30 @@ use crate::fleet::files::Files;
 use crate::fleet::{FileRef, Model, Target};
 use crate::state::{Change, Entry, Field, FileWrite, Part, Visit, World};
 
-pub struct Lens<'a> {
+pub struct CellView<'a> {
     pub world: &'a World,
-    pub cell: &'a Target,
+    pub target: &'a Target,
     entries: &'a [Entry],
     parsed: RefCell<BTreeMap<String, Result<Rc<Document>>>>,
 }
 
-impl<'a> Lens<'a> {
+impl<'a> CellView<'a> {
     pub fn new(world: &'a World, cell: &'a Target) -> Self {
-        Self { world, cell, entries: world.ledger.entries(&cell.name), parsed: RefCell::default() }
+        Self {
+            world,
+            target: cell,
+            entries: world.ledger.entries(&cell.name),
+            parsed: RefCell::default(),
+        }
     }
 
     /// An error only for the model of an app that has none.
     pub fn path(&self, file: &FileRef) -> Result<String> {
-        self.world.fleet.path_of(self.cell, file)
+        self.world.fleet.path_of(self.target, file)
     }
 
     pub fn is_shared(&self, file: &FileRef) -> bool {
-        self.world.fleet.shared_file(self.cell, file).is_some()
+        self.world.fleet.shared_file(self.target, file).is_some()
     }
 
     /// Another text of one of the cell's files.
@@ -38,12 +43,12 @@ impl<'a> Lens<'a> {
     }
 
     pub fn deployment_fields(&self) -> &'a [Path] {
-        self.world.config.deployment_fields(self.cell.app())
+        self.world.config.deployment_fields(self.target.app())
     }
 
     /// The cell's model, or its `--file`.
     pub fn document(&self, file: &FileRef) -> Result<Rc<Document>> {
-        let parse = |path: &String| self.world.fleet.document_at(self.cell, path).map(Rc::new);
+        let parse = |path: &String| self.world.fleet.document_at(self.target, path).map(Rc::new);
         self.parsed.borrow_mut().entry(self.path(file)?).or_insert_with_key(parse).clone()
     }
 
@@ -59,7 +64,7 @@ impl<'a> Lens<'a> {
 
     /// Whether the cell does not run this app, though a change may put it there.
     pub fn is_vacant(&self) -> bool {
-        !self.cell.is_stand_in && self.world.fleet.get(&self.cell.name).is_none()
+        !self.target.is_stand_in && self.world.fleet.get(&self.target.name).is_none()
     }
 
     /// The parts by the path of their file. Two names may mean the same one.
@@ -71,16 +76,16 @@ impl<'a> Lens<'a> {
         Ok(files)
     }
 
-    /// If this is the model's first reading, [`Lens::document`] need not parse it again.
+    /// If this is the model's first reading, [`CellView::document`] need not parse it again.
     pub fn model(&self) -> Result<&'a Model> {
         self.world
             .fleet
-            .model_from(self.cell, || self.document(&FileRef::Model).map(Rc::unwrap_or_clone))
+            .model_from(self.target, || self.document(&FileRef::Model).map(Rc::unwrap_or_clone))
     }
 
     /// Of its model. They are kept, so a caller who has the model parsed can save others that.
     pub fn settings(&self) -> &'a [u64] {
-        self.world.fleet.settings(self.cell, || self.document(&FileRef::Model))
+        self.world.fleet.settings(self.target, || self.document(&FileRef::Model))
     }
 
     pub fn entries(&self) -> &'a [Entry] {
@@ -152,7 +157,7 @@ impl<'a> Lens<'a> {
 
     /// The change's visit to this cell, and not to an earlier one of its name.
     pub fn visit<'c>(&self, change: &'c Change) -> Option<&'c Visit> {
-        change.visit_to(&self.cell.name, self.world.ledger.joined(&self.cell.name))
+        change.visit_to(&self.target.name, self.world.ledger.joined(&self.target.name))
     }
 
     /// The ledger entries that a write of these fields replaces.

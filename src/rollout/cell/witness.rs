@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::view::Lens;
+use super::view::CellView;
 use crate::error::Result;
 use crate::fleet::{Target, TargetId};
 use crate::rollout::task::{Expansion, Skip, Wave};
@@ -26,7 +26,7 @@ fn passed_waves(world: &World, change: &Change) -> BTreeMap<Wave, bool> {
         *witnessed = *witnessed
             || (!visit.cut_short
                 && visited(world, name, visit)
-                    .is_some_and(|cell| holds(&Lens::new(world, &cell), change, visit)));
+                    .is_some_and(|cell| holds(&CellView::new(world, &cell), change, visit)));
     }
     waves
 }
@@ -38,14 +38,14 @@ pub fn visited(world: &World, name: &TargetId, visit: &Visit) -> Option<Arc<Targ
 }
 
 /// Whether the cell holds all that the change wrote, or what a younger change has put in its place.
-pub fn holds(lens: &Lens<'_>, change: &Change, visit: &Visit) -> bool {
+pub fn holds(view: &CellView<'_>, change: &Change, visit: &Visit) -> bool {
     visit.writes.iter().all(|wrote| {
         let stands_for_it = |entry: &Entry| {
             entry.age >= change.age()
-                && lens.relate(&entry.wrote.field(), &wrote.field()).overlaps()
-                && lens.still_has(&entry.wrote)
+                && view.relate(&entry.wrote.field(), &wrote.field()).overlaps()
+                && view.still_has(&entry.wrote)
         };
-        lens.still_has(wrote) || lens.entries().iter().any(stands_for_it)
+        view.still_has(wrote) || view.entries().iter().any(stands_for_it)
     })
 }
 
@@ -59,10 +59,10 @@ pub fn is_rolled_back(world: &World, change: &Change, ring: usize) -> bool {
     let mut passed = passed.peekable();
     passed.peek().is_some()
         && passed.all(|(cell, visit)| {
-            let lens = Lens::new(world, cell);
-            lens.entries().iter().any(|entry| entry.change == change.id)
-                && !holds(&lens, change, visit)
-                && visit.writes.iter().all(|wrote| lens.still_has(&wrote.reversed()))
+            let view = CellView::new(world, cell);
+            view.entries().iter().any(|entry| entry.change == change.id)
+                && !holds(&view, change, visit)
+                && visit.writes.iter().all(|wrote| view.still_has(&wrote.reversed()))
         })
 }
 

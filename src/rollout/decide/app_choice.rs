@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::fleet::{FileRef, Target};
 use crate::request::quote;
 use crate::rollout::cell::folders::may_have;
-use crate::rollout::cell::view::Lens;
+use crate::rollout::cell::view::CellView;
 use crate::rollout::cell::{folders, parts};
 use crate::rollout::expand::apps::Apps;
 use crate::rollout::expand::shared;
@@ -75,13 +75,13 @@ pub fn check_files(world: &World, update: &Update) -> Result<Vec<Error>> {
 /// The apps that have one of the update's fields, on a cell that it could reach.
 pub fn fitting(world: &World, update: &Update) -> Vec<AppName> {
     let has_it = |target: &Target, Part { file, edits, .. }: &Part| {
-        let lens = Lens::new(world, target);
+        let view = CellView::new(world, target);
         let is_there = match edits.rewrite() {
             Some(_) => {
-                !lens.lacks(file)
-                    || folders::in_folder(&lens, file).is_ok_and(|own| !own.is_empty())
+                !view.lacks(file)
+                    || folders::in_folder(&view, file).is_ok_and(|own| !own.is_empty())
             }
-            None => lens.document(file).is_ok_and(|document| {
+            None => view.document(file).is_ok_and(|document| {
                 edits.create || edits.places().iter().any(|place| document.get_at(place).is_some())
             }),
         };

@@ -10,32 +10,32 @@ use crate::error::{Error, Result};
 use crate::fleet::{CellName, FileRef, Target};
 use crate::request::quote;
 use crate::rollout::cell::folders::{in_folder, require_no_symlink};
-use crate::rollout::cell::view::Lens;
+use crate::rollout::cell::view::CellView;
 use crate::rollout::cell::{folders, parts};
 use crate::state::{Field, Part, Update, World};
 use crate::words::names;
 
 /// One edit as it was typed. `part` has its scope, file and options, and no edits.
-pub struct Typed {
+pub struct TypedEdit {
     pub part: Part,
-    pub what: What,
+    pub what: Wanted,
 }
 
 #[derive(Clone)]
-pub enum What {
+pub enum Wanted {
     Edit(Edit),
     Value(Path),
     /// A file or a folder, which is the part's `file`.
     File,
 }
 
-impl Typed {
+impl TypedEdit {
     /// With a placeholder for what is yet to be looked up. That is enough to tell which apps fit.
     pub fn outline(&self) -> Part {
         let edit = match &self.what {
-            What::Edit(edit) => edit.clone(),
-            What::Value(path) => Edit::Unset { path: path.clone() },
-            What::File => Edit::File(Arc::new(Rewrite::copy(None))),
+            Wanted::Edit(edit) => edit.clone(),
+            Wanted::Value(path) => Edit::Unset { path: path.clone() },
+            Wanted::File => Edit::File(Arc::new(Rewrite::copy(None))),
         };
         self.with(Edits { list: vec![edit], ..self.part.edits.clone() })
     }
@@ -49,16 +49,16 @@ impl Typed {
 pub fn resolve(
     world: &World,
     update: &Update,
-    typed: &[Typed],
+    typed: &[TypedEdit],
     from: Option<&str>,
 ) -> Result<Vec<Part>> {
     let mut parts: Vec<Part> = Vec::new();
     for one in typed {
         let mut found = Vec::new();
-        if let What::Edit(_) = one.what {
+        if let Wanted::Edit(_) = one.what {
             found.push(one.outline());
         } else {
-            let source = Source::named(world, update, from)?;
+            let source = CopySource::named(world, update, from)?;
             // In a release, each app gets what it has at the source.
             let several = update.apps.iter().map(Some).filter(|_| update.apps.len() > 1);
             for app in several.chain((update.apps.len() < 2).then_some(None)) {
@@ -85,12 +85,12 @@ fn goes_with(one: &Part, other: &Part) -> bool {
     one.edits.rewrite().is_none() && other.edits.rewrite().is_none() && bare(one) == bare(other)
 }
 
-enum Source {
+enum CopySource {
     Ring(usize),
     Cell(CellName),
 }
 
-impl Source {
+impl CopySource {
     fn named(world: &World, update: &Update, typed: Option<&str>) -> Result<Self> {
         if let Some(typed) = typed {
             let Part { ring, cell, .. } = parts::scope(world, typed)?;
@@ -149,19 +149,19 @@ impl Source {
         &self,
         world: &World,
         update: &Update,
-        typed: &Typed,
+        typed: &TypedEdit,
         app: Option<&AppName>,
     ) -> Result<Vec<Part>> {
         let app = app.or(update.apps.first()).cloned().unwrap_or_default();
         let (file, options) = (&typed.part.file, &typed.part.edits);
         file.name().map(inside_repository).transpose()?;
-        let What::Value(path) = &typed.what else {
+        let Wanted::Value(path) = &typed.what else {
             return self.copy_files(world, update, typed, &app);
         };
         let field = Field::new(file, Place { doc: options.doc.clone(), ..Place::at(path.clone()) });
         let edits =
-            self.agreed(world, &self.targets(world, &app, file)?, &format!("`{path}`"), |lens| {
-                Ok((lens.document(file)?.as_edits(&field.place)?, vec![field.clone()]))
+            self.agreed(world, &self.targets(world, &app, file)?, &format!("`{path}`"), |view| {
+                Ok((view.document(file)?.as_edits(&field.place)?, vec![field.clone()]))
             })?;
         Ok(Vec::from_iter(edits.into_iter().map(|edit| {
             typed.with(Edits { list: vec![edit], typing: Typing::Copied, ..options.clone() })
@@ -173,7 +173,7 @@ impl Source {
         &self,
         world: &World,
         update: &Update,
-        typed: &Typed,
+        typed: &TypedEdit,
         app: &AppName,
     ) -> Result<Vec<Part>> {
         let file = &typed.part.file;
@@ -181,19 +181,19 @@ impl Source {
         let within = FileRef::Named(format!("{}/_", name.trim_end_matches('/')));
         let sources =
             self.targets(world, app, file).or_else(|_| self.targets(world, app, &within))?;
-        let (is_folder, mut files) = self.agreed(world, &sources, name, |lens| {
-            require_no_symlink(lens, name)?;
-            let is_folder = lens.lacks(file);
-            let all = if is_folder { in_folder(lens, file)? } else { vec![name.to_owned()] };
+        let (is_folder, mut files) = self.agreed(world, &sources, name, |view| {
+            require_no_symlink(view, name)?;
+            let is_folder = view.lacks(file);
+            let all = if is_folder { in_folder(view, file)? } else { vec![name.to_owned()] };
             if all.is_empty() {
                 return Err(Error::refused(format!(
                     "there is no file or folder {}",
-                    lens.path(file)?
+                    view.path(file)?
                 )));
             }
-            all.iter().try_for_each(|name| require_no_symlink(lens, name))?;
+            all.iter().try_for_each(|name| require_no_symlink(view, name))?;
             let read =
-                |name: String| Ok((name.clone(), lens.file(&FileRef::Named(name))?.contents));
+                |name: String| Ok((name.clone(), view.file(&FileRef::Named(name))?.contents));
             let files = all
                 .into_iter()
                 .map(read)
@@ -211,9 +211,9 @@ impl Source {
                 && folders::may_have(world, own, &within)
         });
         for target in targets {
-            let lens = Lens::new(world, target);
-            for name in in_folder(&lens, file)? {
-                require_no_symlink(&lens, &name)?;
+            let view = CellView::new(world, target);
+            for name in in_folder(&view, file)? {
+                require_no_symlink(&view, &name)?;
                 files.entry(name).or_insert(None);
             }
         }
@@ -232,19 +232,19 @@ impl Source {
         world: &World,
         targets: &[Arc<Target>],
         what: &str,
-        read: impl Fn(&Lens<'_>) -> Result<(T, Vec<Field>)>,
+        read: impl Fn(&CellView<'_>) -> Result<(T, Vec<Field>)>,
     ) -> Result<T> {
         let source = self.describe(world);
         let (mut holders, mut pending) = (BTreeMap::<T, Vec<_>>::new(), Vec::new());
         for target in targets {
-            let lens = Lens::new(world, target);
-            let (found, fields) = read(&lens)
+            let view = CellView::new(world, target);
+            let (found, fields) = read(&view)
                 .map_err(|error| error.context(format!("cannot copy from {}", target.name)))?;
             let unproven =
                 world.ledger.pending(&target.name).into_iter().flat_map(|own| &own.fields);
             if unproven
                 .clone()
-                .any(|own| fields.iter().any(|field| lens.relate(own, field).overlaps()))
+                .any(|own| fields.iter().any(|field| view.relate(own, field).overlaps()))
             {
                 pending.push(&target.name);
             }

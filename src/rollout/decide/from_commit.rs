@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::fleet::owners::Owner;
 use crate::fleet::{FileRef, Fleet, Target, TargetId, secrets};
 use crate::request::quote;
-use crate::rollout::cell::view::Lens;
+use crate::rollout::cell::view::CellView;
 use crate::rollout::expand::shared;
 use crate::state::{Part, World};
 use crate::words::names;
@@ -156,7 +156,7 @@ fn part(world: &World, after: &Fleet, file: &Committed) -> Result<Option<Part>> 
         lasting(fleet, target, path).unwrap_or(own)
     };
     let now = before.get(&name).cloned().or_else(|| before.vacant(&name));
-    if now.is_none_or(|now| Lens::new(world, &now).path(&own).as_ref() != Ok(path)) {
+    if now.is_none_or(|now| CellView::new(world, &now).path(&own).as_ref() != Ok(path)) {
         return Err(goes_first(Error::refused(format!(
             "{path} has a name that no --file of {name} can say"
         ))));

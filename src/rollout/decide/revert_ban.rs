@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use crate::document::Source;
+use crate::document::SourceText;
 use crate::error::{Error, Result};
 use crate::fleet::TargetId;
-use crate::rollout::cell::view::Lens;
-use crate::rollout::edit::cell_edit::perform;
+use crate::rollout::cell::view::CellView;
+use crate::rollout::edit::cell_edit::edit_cell;
 use crate::rollout::expand::expand_and;
 use crate::rollout::task::Task;
 use crate::state::{Ban, Change, FileWrite, World};
@@ -14,15 +14,15 @@ use crate::state::{Ban, Change, FileWrite, World};
 /// For `revert --ban`: the values that the change has written, or would write further out, less
 /// any that the revert has to bring back.
 pub fn of_change(world: &World, change: &Change) -> Result<Vec<Ban>> {
-    let ahead = |lens: &Lens<'_>, task: &Task| {
-        Some((task.cell.name.clone(), perform(lens, change, task).ok()?.writes))
+    let ahead = |view: &CellView<'_>, task: &Task| {
+        Some((task.target.name.clone(), edit_cell(view, change, task).ok()?.writes))
     };
     let ahead =
         change.progress.ended.is_none().then(|| expand_and(change, world, ahead)).transpose()?;
     let ahead: Vec<_> = ahead.into_iter().flat_map(|(_, each)| each).flatten().collect();
     let behind = || change.progress.visits.iter().map(|(name, visit)| (name, &visit.writes));
     let values = |(name, writes): (&TargetId, &Vec<FileWrite>),
-                  side: fn(&FileWrite) -> &Option<Source>| {
+                  side: fn(&FileWrite) -> &Option<SourceText>| {
         let own =
             writes.iter().filter(|wrote| wrote.write.changes() && wrote.write.place.is_value());
         Vec::from_iter(own.filter_map(|wrote| {

@@ -175,7 +175,7 @@ pub fn refuse_pinned_cells(world: &World, change: &Change) -> Result<()> {
     }
     let pinned = expand(change, world)?.skipped.into_iter().find(|own| own.why == Skip::Pinned);
     pinned
-        .and_then(|own| pins::refusal(&own.cell.cell, pins::on(world, &own.cell)))
+        .and_then(|own| pins::refusal(&own.target.cell, pins::on(world, &own.target)))
         .map_or(Ok(()), Err)
 }
 

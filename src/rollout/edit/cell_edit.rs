@@ -4,30 +4,30 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::file_edit::FileEdit;
-use super::outcome::Performed;
+use super::outcome::CellEdit;
 use super::replay::UndecidedRepair;
 use super::{membership, ring_choice};
 use crate::document::{Document, Edited, Edits};
 use crate::error::{Error, Hint, Result};
 use crate::fleet::{FileRef, Target};
 use crate::parallel::in_parallel;
-use crate::rollout::cell::view::Lens;
+use crate::rollout::cell::view::CellView;
 use crate::rollout::cell::{hand_edits, kind, repairs};
 use crate::rollout::stops::bans;
 use crate::rollout::task::{Operation, Task};
 use crate::state::{Change, FileWrite, Kind, Stages, World};
 
 /// Performs the tasks side by side, each on the same world.
-pub fn perform_all(world: &World, change: &Change, tasks: &[Task]) -> Vec<Result<Performed>> {
-    in_parallel(tasks, |task| perform(&Lens::new(world, &task.cell), change, task))
+pub fn edit_cells(world: &World, change: &Change, tasks: &[Task]) -> Vec<Result<CellEdit>> {
+    in_parallel(tasks, |task| edit_cell(&CellView::new(world, &task.target), change, task))
 }
 
 /// `lens` is on the task's cell.
-pub fn perform(lens: &Lens<'_>, change: &Change, task: &Task) -> Result<Performed> {
-    let (world, cell) = (lens.world, lens.cell);
-    let mut done = Performed {
+pub fn edit_cell(view: &CellView<'_>, change: &Change, task: &Task) -> Result<CellEdit> {
+    let (world, cell) = (view.world, view.target);
+    let mut done = CellEdit {
         task: task.clone(),
-        cell: Some(cell.clone()),
+        after: Some(cell.clone()),
         files: Vec::new(),
         writes: Vec::new(),
         displaced: Vec::new(),
@@ -42,10 +42,10 @@ pub fn perform(lens: &Lens<'_>, change: &Change, task: &Task) -> Result<Performe
     };
     match &task.operation {
         Operation::Refuse(error) => return Err(Error::clone(error)),
-        Operation::Edit { kind, parts } => done.edit(lens, change, *kind, parts, None)?,
+        Operation::Edit { kind, parts } => done.edit(view, change, *kind, parts, None)?,
         Operation::Replay(replay) => {
             let edited = done.edit(
-                lens,
+                view,
                 &replay.change,
                 kind::of(world, &replay.change),
                 &replay.parts,
@@ -65,16 +65,16 @@ pub fn perform(lens: &Lens<'_>, change: &Change, task: &Task) -> Result<Performe
                 ),
             })?;
         }
-        Operation::Undo(undo) => done.undo(lens, undo)?,
+        Operation::Undo(undo) => done.undo(view, undo)?,
         Operation::Reconcile(stages) => {
             world.fleet.model(cell)?;
             let pending = world.ledger.pending(&cell.name).map(|pending| pending.kind);
-            done.kind = pending.or(repairs::unstaged(lens)).unwrap_or(Kind::Config);
+            done.kind = pending.or(repairs::unstaged(view)).unwrap_or(Kind::Config);
             done.stages = stages.clone();
         }
         Operation::Create { from, edits } => done.create(world, from, edits)?,
-        Operation::Relocate { ring } => done.relocate(lens, *ring)?,
-        Operation::Remove => (done.files, done.cell) = (membership::removals(world, cell)?, None),
+        Operation::Relocate { ring } => done.relocate(view, *ring)?,
+        Operation::Remove => (done.files, done.after) = (membership::removals(world, cell)?, None),
         Operation::Return => {
             let mut back = cell.unread();
             back.quarantined = false;
@@ -91,21 +91,21 @@ pub fn perform(lens: &Lens<'_>, change: &Change, task: &Task) -> Result<Performe
                 }
                 done.files = membership::rename(world, &file.path, &file.home)?;
                 file.path.clone_from(&file.home);
-                membership::require_in_ring(world, &back, &*lens.document(&FileRef::Model)?)?;
+                membership::require_in_ring(world, &back, &*view.document(&FileRef::Model)?)?;
             }
-            done.cell = Some(back);
+            done.after = Some(back);
         }
     }
     // In quarantine a repair rides along with whatever runs stages next, and so does an edit of
     // the other kind that is pending there. None of them may be skipped then.
     let is_config_due = || {
         let pending = world.ledger.pending(&cell.name).map(|pending| pending.kind);
-        [pending, repairs::unstaged(lens)].contains(&Some(Kind::Config))
+        [pending, repairs::unstaged(view)].contains(&Some(Kind::Config))
     };
     if cell.quarantined && done.stages.reconcile() && is_config_due() {
         done.kind = Kind::Config;
     }
-    let is_edit = task.operation.is_an_edit() && done.cell.is_some();
+    let is_edit = task.operation.is_an_edit() && done.after.is_some();
     if (is_edit || done.stages.reconcile()) && hand_edits::is_unreconciled(world, cell) {
         done.stages = Stages::All;
     }
@@ -116,9 +116,9 @@ fn apply(document: &Document, edits: &Edits) -> Result<Edited> {
     Ok(document.apply(edits)?.unwrap_or_else(|| Edited::untouched(document)))
 }
 
-impl Performed {
+impl CellEdit {
     fn create(&mut self, world: &World, from: &Target, edits: &Edits) -> Result<()> {
-        let cell = self.task.cell.clone();
+        let cell = self.task.target.clone();
         membership::refuse_twin(world, &cell)?;
         self.files = membership::copies(world, from, &cell)?;
         self.stages = Stages::All;
@@ -143,22 +143,22 @@ impl Performed {
         self.files[0].edited = true;
         self.writes =
             writes.into_iter().map(|write| FileWrite::new(&FileRef::Model, write)).collect();
-        self.displaced = Lens::new(world, from).displaced(&FileWrite::fields(&self.writes));
-        self.cell = Some(cell.with_model(model));
+        self.displaced = CellView::new(world, from).displaced(&FileWrite::fields(&self.writes));
+        self.after = Some(cell.with_model(model));
         self.aliased = aliased;
         Ok(())
     }
 
     /// Moves the cell's files, and edits whatever else chooses its ring.
-    fn relocate(&mut self, lens: &Lens<'_>, ring: usize) -> Result<()> {
-        let (world, cell) = (lens.world, lens.cell);
+    fn relocate(&mut self, view: &CellView<'_>, ring: usize) -> Result<()> {
+        let (world, cell) = (view.world, view.target);
         let moved = membership::in_ring(world, cell, ring);
         if moved.name != cell.name {
             membership::refuse_twin(world, &moved)?;
         }
         self.files = membership::moves(world, cell, &moved)?;
         if let Some(path) = moved.path().filter(|_| ring_choice::decides(world, cell)) {
-            let old = lens.document(&FileRef::Model)?;
+            let old = view.document(&FileRef::Model)?;
             let new = apply(&old, &ring_choice::fields(&world.config.rings[ring], &old))?;
             if new.document.text() != old.text() {
                 self.validate(world, path, Some(&old), &new.document, true)?;
@@ -183,7 +183,7 @@ impl Performed {
         if world.config.has_shared_files_by_ring() {
             self.stages = Stages::ForKind;
         }
-        self.cell = Some(moved);
+        self.after = Some(moved);
         Ok(())
     }
 
@@ -199,7 +199,7 @@ impl Performed {
         self.banned = self
             .banned
             .take()
-            .or_else(|| bans::written(world, Some(self.task.cell.app()), old, new));
+            .or_else(|| bans::written(world, Some(self.task.target.app()), old, new));
         let findings = world.schemas.check(path, new, is_model)?;
         self.warnings.extend(findings.warnings);
         if findings.violations.is_empty() {

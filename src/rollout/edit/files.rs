@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::file_edit::FileEdit;
-use super::outcome::{OwnFault, Performed};
+use super::outcome::{CellEdit, NamesItsTarget};
 use super::replay::UndecidedRepair;
 use super::{replay, ring_choice};
 use crate::config::pattern::inside_repository;
@@ -13,7 +13,7 @@ use crate::error::{Error, Hint, Result};
 use crate::fleet::files::{Files, folder_of, is_under};
 use crate::fleet::owners::Owner;
 use crate::fleet::{FileRef, ModelFile, Target, layout, secrets};
-use crate::rollout::cell::view::Lens;
+use crate::rollout::cell::view::CellView;
 use crate::rollout::cell::{kind, repairs, substrings};
 use crate::rollout::task::{Replay, Undo};
 use crate::state::{Change, Entry, Field, FileWrite, Kind, Part, Stages};
@@ -25,10 +25,10 @@ struct Changed {
     new: File,
 }
 
-impl Performed {
+impl CellEdit {
     pub fn edit(
         &mut self,
-        lens: &Lens<'_>,
+        view: &CellView<'_>,
         change: &Change,
         kind: Kind,
         parts: &[Arc<Part>],
@@ -36,64 +36,64 @@ impl Performed {
     ) -> Result<()> {
         self.kind = kind;
         let mut files = Vec::new();
-        for (path, parts) in lens.by_file(parts)? {
+        for (path, parts) in view.by_file(parts)? {
             let (name, first) = (&parts[0].file, self.writes.len());
-            let old = lens.file(name)?;
+            let old = view.file(name)?;
             let mut new = old.clone();
             // What comes before a copy of the file would leave nothing but a false record.
             let copy =
                 parts.iter().rposition(|own| own.edits.rewrite().is_some_and(Rewrite::is_copy));
             for part in &parts[copy.unwrap_or(0)..] {
-                new = self.edit_part(lens, change, part, &new, replay)?;
+                new = self.edit_part(view, change, part, &new, replay)?;
             }
             let writes = &self.writes[first..];
             let stays = |entry: &Entry| {
                 (entry.age > change.age() && new.still_has(&entry.wrote.write))
                     || substrings::outlasts(&entry.wrote, writes)
             };
-            let displaced = lens.displaced(&FileWrite::fields(writes));
+            let displaced = view.displaced(&FileWrite::fields(writes));
             self.displaced.extend(displaced.into_iter().filter(|entry| !stays(entry)));
             if let Ok(document) = &new.document
                 && replay.is_some()
-                && lens.cell.quarantined
+                && view.target.quarantined
             {
-                let text = repairs::unrepaired(lens, name, document, writes, &self.kept);
+                let text = repairs::unrepaired(view, name, document, writes, &self.kept);
                 self.unrepaired.insert(path.clone(), text);
             }
             files.push(Changed { path, old, new });
         }
-        self.write_all(lens, &files)?;
+        self.write_all(view, &files)?;
         let is_whole = |part: &&Arc<Part>| part.edits.rewrite().is_some();
-        let model = self.cell.as_ref().and_then(|own| own.file.as_ref());
-        parts.iter().filter(is_whole).try_for_each(|part| require_its_own(lens, model, part))
+        let model = self.after.as_ref().and_then(|own| own.file.as_ref());
+        parts.iter().filter(is_whole).try_for_each(|part| require_its_own(view, model, part))
     }
 
     fn edit_part(
         &mut self,
-        lens: &Lens<'_>,
+        view: &CellView<'_>,
         change: &Change,
         part: &Part,
         old: &File,
         replay: Option<&Replay>,
     ) -> Result<File> {
         let file = &part.file;
-        let adapted = replay.map(|replay| replay::adapt(lens, part, &replay.options, old));
+        let adapted = replay.map(|replay| replay::adapt(view, part, &replay.options, old));
         let edits = adapted.as_ref().unwrap_or(&part.edits);
         let may_replace =
-            |place: &Place| may_replace(lens, change, &Field::new(file, place.clone()));
+            |place: &Place| may_replace(view, change, &Field::new(file, place.clone()));
         let settled = || replay::settle_conflict(&replay?.options, file, edits, old);
         let applied = match edits.list.is_empty() && part.edits.rewrite().is_some() {
-            true => return Ok(self.keep_whole(lens, file, old)),
+            true => return Ok(self.keep_whole(view, file, old)),
             false => old.apply(edits, &may_replace),
         };
         let applied = match applied.as_ref().err().and_then(|_| settled()) {
-            Some(edits) if edits.list.is_empty() => return Ok(self.keep_whole(lens, file, old)),
+            Some(edits) if edits.list.is_empty() => return Ok(self.keep_whole(view, file, old)),
             Some(edits) => old.apply(&edits, &may_replace),
             None => applied,
         };
         let applied = applied.map_err(|error| match file.name() {
             _ if part.edits.rewrite().is_some() => {
-                let error = secrets::without_source(&lens.world.config, error)
+                let error = secrets::without_source(&view.world.config, error)
                     .context(file.name().unwrap_or("the model"));
                 match replay {
                     None => error,
@@ -122,17 +122,17 @@ impl Performed {
         let Some(Applied { file: mut new, writes, aliased, warnings }) = applied else {
             return Ok(old.clone());
         };
-        kind::hold_to(lens, self.kind, file, [old, &new], &writes)?;
+        kind::hold_to(view, self.kind, file, [old, &new], &writes)?;
         let record = |write: Write| match (&old.document, &new.document) {
             (Ok(old), Ok(new)) if write.place.is_value() => {
-                substrings::record(lens, file, edits, [old, new], write)
+                substrings::record(view, file, edits, [old, new], write)
             }
             _ => FileWrite::new(file, write),
         };
         self.writes.extend(writes.iter().cloned().map(record));
         if let Some(replay) = replay {
             let mended =
-                replay::protect(lens, change, file, &replay.options, [old, &new], &writes)?;
+                replay::protect(view, change, file, &replay.options, [old, &new], &writes)?;
             self.kept.extend(mended.kept);
             new = mended.file;
         }
@@ -142,54 +142,54 @@ impl Performed {
     }
 
     /// Notes that a replay leaves the whole file alone.
-    fn keep_whole(&mut self, lens: &Lens<'_>, name: &FileRef, file: &File) -> File {
+    fn keep_whole(&mut self, view: &CellView<'_>, name: &FileRef, file: &File) -> File {
         self.kept.push(Place {
-            item: lens.path(name).ok(),
+            item: view.path(name).ok(),
             extent: Extent::Lines,
             ..Place::file()
         });
         file.clone()
     }
 
-    pub fn undo(&mut self, lens: &Lens<'_>, undo: &Undo) -> Result<()> {
+    pub fn undo(&mut self, view: &CellView<'_>, undo: &Undo) -> Result<()> {
         self.kind = undo.kind;
         let mut files = Vec::new();
-        let paths = undo.writes.iter().map(|wrote| lens.path(&wrote.file));
+        let paths = undo.writes.iter().map(|wrote| view.path(&wrote.file));
         for path in paths.collect::<Result<BTreeSet<_>>>()? {
             let own =
-                undo.writes.iter().filter(|wrote| lens.path(&wrote.file).as_ref() == Ok(&path));
+                undo.writes.iter().filter(|wrote| view.path(&wrote.file).as_ref() == Ok(&path));
             let own: Vec<_> = own.cloned().collect();
             let writes: Vec<_> = own.iter().map(|wrote| wrote.write.clone()).collect();
-            let (name, old) = (&own[0].file, lens.file(&own[0].file)?);
+            let (name, old) = (&own[0].file, view.file(&own[0].file)?);
             let new = old.undo(&writes)?;
             if let (Ok(old), Ok(new)) = (&old.document, &new.document) {
                 self.writes.extend(substrings::record_undo(name, old, new, &own));
             }
             let texts = own.iter().filter(|wrote| !wrote.write.place.is_value());
             self.writes.extend(texts.map(FileWrite::reversed));
-            if lens.cell.quarantined {
-                let text = repairs::unrepaired_after_undo(lens, name, &writes);
+            if view.target.quarantined {
+                let text = repairs::unrepaired_after_undo(view, name, &writes);
                 self.unrepaired.extend(text.map(|text| (path.clone(), text)));
             }
             files.push(Changed { path, old, new });
         }
-        self.write_all(lens, &files)
+        self.write_all(view, &files)
     }
 
-    fn write_all(&mut self, lens: &Lens<'_>, files: &[Changed]) -> Result<()> {
+    fn write_all(&mut self, view: &CellView<'_>, files: &[Changed]) -> Result<()> {
         // A model that gets another ending goes first, and then comes.
         let changed = files.iter().filter(|file| file.old.contents != file.new.contents);
         let (kept, removed): (Vec<_>, Vec<_>) =
             changed.partition(|file| file.new.contents.is_some());
         let gone = removed.iter().map(|file| file.path.as_str()).collect();
         for file in kept.iter().filter(|file| file.old.contents.is_none()) {
-            require_room(lens, &file.path, &gone)?;
+            require_room(view, &file.path, &gone)?;
         }
-        removed.into_iter().chain(kept).try_for_each(|file| self.write(lens, file))?;
-        let pending = lens.world.ledger.pending(&lens.cell.name).is_some();
-        self.stages = match &self.cell {
+        removed.into_iter().chain(kept).try_for_each(|file| self.write(view, file))?;
+        let pending = view.world.ledger.pending(&view.target.name).is_some();
+        self.stages = match &self.after {
             None => Stages::None,
-            Some(cell) if lens.is_vacant() || cell.file != lens.cell.file => Stages::All,
+            Some(cell) if view.is_vacant() || cell.file != view.target.file => Stages::All,
             // A cell that already holds the value runs no stage, unless they never passed for it.
             Some(_) if self.changes_files() || pending => Stages::ForKind,
             Some(_) => Stages::None,
@@ -197,11 +197,11 @@ impl Performed {
         Ok(())
     }
 
-    fn write(&mut self, lens: &Lens<'_>, Changed { path, old, new }: &Changed) -> Result<()> {
-        let (world, cell) = (lens.world, lens.cell);
+    fn write(&mut self, view: &CellView<'_>, Changed { path, old, new }: &Changed) -> Result<()> {
+        let (world, cell) = (view.world, view.target);
         let model = match &old.contents {
             Some(_) => cell.file.clone().filter(|own| own.path == *path),
-            None => model_at(lens, path),
+            None => model_at(view, path),
         };
         let [before, after] = [old, new].map(|own| own.contents.as_ref());
         // What had fields must not end up unreadable. A new file may be a template.
@@ -213,8 +213,8 @@ impl Performed {
             self.validate(world, path, old.document.as_ref().ok(), document, model.is_some())?;
         }
         if let Some(model) = model {
-            let edited = new.document.as_ref().ok().map(|own| with_model(lens, model, own));
-            self.cell = edited.transpose()?;
+            let edited = new.document.as_ref().ok().map(|own| with_model(view, model, own));
+            self.after = edited.transpose()?;
         }
         let was_executable = before.map(|own| own.executable);
         self.files.push(FileEdit {
@@ -230,8 +230,8 @@ impl Performed {
 }
 
 /// A file and a folder cannot share a name, so a new file would delete whichever is there.
-fn require_room(lens: &Lens<'_>, path: &str, gone: &BTreeSet<&str>) -> Result<()> {
-    let files = &lens.world.fleet.files;
+fn require_room(view: &CellView<'_>, path: &str, gone: &BTreeSet<&str>) -> Result<()> {
+    let files = &view.world.fleet.files;
     let mut others = files.list(path, None)?;
     others.extend(files.links(path, None)?.into_keys());
     let above = path.match_indices('/').map(|(end, _)| &path[..end]);
@@ -246,13 +246,13 @@ fn require_room(lens: &Lens<'_>, path: &str, gone: &BTreeSet<&str>) -> Result<()
 }
 
 /// What a new file at this path would be, if that is the target's model.
-fn model_at(lens: &Lens<'_>, path: &str) -> Option<ModelFile> {
-    let found = layout::candidate(&lens.world.config, path)?.ok()?;
-    (found.name == lens.cell.name).then_some(found.file)
+fn model_at(view: &CellView<'_>, path: &str) -> Option<ModelFile> {
+    let found = layout::candidate(&view.world.config, path)?.ok()?;
+    (found.name == view.target.name).then_some(found.file)
 }
 
-fn with_model(lens: &Lens<'_>, file: ModelFile, document: &Document) -> Result<Target> {
-    let (world, cell) = (lens.world, lens.cell);
+fn with_model(view: &CellView<'_>, file: ModelFile, document: &Document) -> Result<Target> {
+    let (world, cell) = (view.world, view.target);
     let mut edited = cell.with_model(world.fleet.read_model(cell, document)?);
     if !cell.quarantined
         && world.config.rings.iter().any(|ring| !ring.having.is_empty())
@@ -273,10 +273,10 @@ fn with_model(lens: &Lens<'_>, file: ModelFile, document: &Document) -> Result<T
 /// Say that 1.1 is rolling out, and a commit is made that sets 1.2 where main still has 1.0. It
 /// follows 1.1 through the rings, as any younger change would. But it knows nothing of a part
 /// that a `--replace` has put in the string, nor of a hand edit made while its MR was open.
-fn may_replace(lens: &Lens<'_>, change: &Change, field: &Field) -> bool {
+fn may_replace(view: &CellView<'_>, change: &Change, field: &Field) -> bool {
     let last =
-        lens.entries().iter().rfind(|entry| lens.relate(&entry.wrote.field(), field).overlaps());
-    match last.filter(|entry| field.place.is_value() && lens.still_has(&entry.wrote)) {
+        view.entries().iter().rfind(|entry| view.relate(&entry.wrote.field(), field).overlaps());
+    match last.filter(|entry| field.place.is_value() && view.still_has(&entry.wrote)) {
         Some(entry) => entry.wrote.replaced.is_none(),
         None => !change.is_unmerged(),
     }
@@ -284,24 +284,24 @@ fn may_replace(lens: &Lens<'_>, change: &Change, field: &Field) -> bool {
 
 /// An intent can be written by hand, and must not put a file just anywhere. `model` is the target's
 /// after the edit.
-fn require_its_own(lens: &Lens<'_>, model: Option<&ModelFile>, part: &Part) -> Result<()> {
-    let (world, path) = (lens.world, lens.path(&part.file)?);
+fn require_its_own(view: &CellView<'_>, model: Option<&ModelFile>, part: &Part) -> Result<()> {
+    let (world, path) = (view.world, view.path(&part.file)?);
     inside_repository(&path)?;
     let is_by_the_model = model.is_some_and(|own| {
         own.path == path || (own.owns_folder && is_under(&path, folder_of(&own.home)))
     });
     let is_named_for_it = matches!(&part.file, FileRef::Named(name) if name.contains("{cell}"));
     let is_its_own = match world.fleet.owner(&path)? {
-        Owner::Model(owner) | Owner::File(owner, _) if owner == lens.cell.name => true,
+        Owner::Model(owner) | Owner::File(owner, _) if owner == view.target.name => true,
         Owner::Model(_) | Owner::File(..) => is_by_the_model,
-        Owner::Shared(readers) => readers.has(lens.cell),
+        Owner::Shared(readers) => readers.has(view.target),
         Owner::Nobody if layout::is_ours(&world.config, &path) => false,
         Owner::Nobody => is_by_the_model || is_named_for_it,
     };
     if is_its_own {
         return Ok(());
     }
-    Err(Error::refused(format!("{path} is no file of {}", lens.cell.name))
-        .caused_by(OwnFault)
+    Err(Error::refused(format!("{path} is no file of {}", view.target.name))
+        .caused_by(NamesItsTarget)
         .hint("change it in an ordinary MR, or give it to the cell with `files` under [fleet]"))
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::file_edit::FileEdit;
-use super::outcome::OwnFault;
+use super::outcome::NamesItsTarget;
 use super::ring_choice;
 use crate::config::pattern::{Match, Search};
 use crate::document::{Document, Edit, Edits};
@@ -78,7 +78,7 @@ pub fn creation(
         let edits = Arc::new(edits);
         let operation = Operation::Create { from: original.clone(), edits };
         (config.runs(cell.app(), &cell.name.cell) != Some(false)).then(|| Task {
-            cell,
+            target: cell,
             wave: Wave::of(world, original),
             operation,
             reader: None,
@@ -130,7 +130,7 @@ pub fn refuse_twin(world: &World, cell: &Target) -> Result<()> {
         Some(twin) => {
             let path = twin.path().unwrap_or_default();
             Err(Error::refused(format!("there is already a cell {} at {path}", twin.name.cell))
-                .caused_by(OwnFault)
+                .caused_by(NamesItsTarget)
                 .hint("choose another name"))
         }
         None => Ok(()),

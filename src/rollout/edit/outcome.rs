@@ -13,13 +13,13 @@ use crate::state::{Ban, Entry, FileWrite, Kind, Stages};
 /// The source of an error whose message names its target already, so that folding need not.
 #[derive(Debug, thiserror::Error)]
 #[error("the message names its target")]
-pub struct OwnFault;
+pub struct NamesItsTarget;
 
 #[derive(Clone, Debug)]
-pub struct Performed {
+pub struct CellEdit {
     pub task: Task,
     /// The cell afterwards. `None` when it is gone.
-    pub cell: Option<Target>,
+    pub after: Option<Target>,
     pub files: Vec<FileEdit>,
     pub writes: Vec<FileWrite>,
     /// The ledger entries that the writes replace.
@@ -39,7 +39,7 @@ pub struct Performed {
     pub config: Option<Arc<Config>>,
 }
 
-impl Performed {
+impl CellEdit {
     pub fn changes_files(&self) -> bool {
         !self.files.is_empty()
     }
@@ -49,7 +49,7 @@ impl Performed {
         match self.task.operation {
             Operation::Remove | Operation::Return => false,
             Operation::Relocate { .. } => self.stages != Stages::None,
-            _ => !self.task.cell.is_stand_in && self.cell.is_some(),
+            _ => !self.task.target.is_stand_in && self.after.is_some(),
         }
     }
 
@@ -57,8 +57,8 @@ impl Performed {
     pub fn has_a_model_to_check(&self) -> bool {
         match self.task.operation {
             Operation::Relocate { .. } => false,
-            Operation::Create { .. } => self.task.cell.file.is_some(),
-            _ => self.cell.as_ref().is_some_and(|own| own.file == self.task.cell.file),
+            Operation::Create { .. } => self.task.target.file.is_some(),
+            _ => self.after.as_ref().is_some_and(|own| own.file == self.task.target.file),
         }
     }
 }

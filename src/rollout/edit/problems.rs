@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::outcome::{OwnFault, Performed};
+use super::outcome::{CellEdit, NamesItsTarget};
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::fleet::{Target, TargetId};
@@ -22,9 +22,9 @@ impl Problems {
     }
 
     /// Keeps the errors, and returns the rest.
-    pub fn sift(&mut self, tasks: &[Task], results: Vec<Result<Performed>>) -> Vec<Performed> {
+    pub fn sift(&mut self, tasks: &[Task], results: Vec<Result<CellEdit>>) -> Vec<CellEdit> {
         let each = tasks.iter().zip(results);
-        each.filter_map(|(task, result)| result.map_err(|error| self.add(&task.cell, error)).ok())
+        each.filter_map(|(task, result)| result.map_err(|error| self.add(&task.target, error)).ok())
             .collect()
     }
 
@@ -34,7 +34,7 @@ impl Problems {
             let mut error = error.clone();
             let ring = config.ring_name(*ring);
             error.message = match &cells[..] {
-                [cell] if error.source_as::<OwnFault>().is_some() => error.message,
+                [cell] if error.source_as::<NamesItsTarget>().is_some() => error.message,
                 [cell] => format!("{} in {cell} of ring {ring}", error.message),
                 _ => format!(
                     "{} in {} of ring {ring} ({})",

@@ -7,19 +7,19 @@ use crate::request::quote;
 use crate::rollout::cell::overtaking::{Overtaken, overtaken};
 use crate::rollout::cell::parts;
 use crate::rollout::cell::repairs::{in_file, is_named, is_repaired_as_a_whole, reach};
-use crate::rollout::cell::view::Lens;
+use crate::rollout::cell::view::CellView;
 use crate::state::{CatchUp, Change, Part};
 
 /// A missed change's edits, for a file that has gone its own way since. They bring it to what the
 /// ring holds: a missing field is made, and one that is gone already is not removed again.
-pub fn adapt(lens: &Lens<'_>, part: &Part, options: &CatchUp, old: &File) -> Edits {
+pub fn adapt(view: &CellView<'_>, part: &Part, options: &CatchUp, old: &File) -> Edits {
     let (file, mut edits) =
         (&part.file, Edits { create: !part.edits.if_present, ..part.edits.clone() });
     let Ok(old) = &old.document else { return edits };
     let is_kept = |place: &Place| {
         let meets = |other: &Place| old.relate(other, place).overlaps();
         options.keep.iter().any(|path| meets(&Place::at(path.clone())))
-            && in_file(lens, file).any(|repair| meets(&repair.place))
+            && in_file(view, file).any(|repair| meets(&repair.place))
     };
     edits.list.retain(|edit| {
         let is_repaired = || part.edits.places_of(edit).iter().all(is_kept);
@@ -29,7 +29,7 @@ pub fn adapt(lens: &Lens<'_>, part: &Part, options: &CatchUp, old: &File) -> Edi
 }
 
 /// A replay with the repairs that it met dealt with.
-pub struct Mended {
+pub struct Replayed {
     pub file: File,
     /// Places that keep their repair.
     pub kept: Vec<Place>,
@@ -37,38 +37,38 @@ pub struct Mended {
 
 /// Puts back the repairs that `--keep` names, and stops at any that nobody has decided about.
 pub fn protect(
-    lens: &Lens<'_>,
+    view: &CellView<'_>,
     change: &Change,
     file: &FileRef,
     options: &CatchUp,
     versions: [&File; 2],
     writes: &[Write],
-) -> Result<Mended> {
-    let mut repairs: Vec<Place> = in_file(lens, file).map(|repair| repair.place).collect();
+) -> Result<Replayed> {
+    let mut repairs: Vec<Place> = in_file(view, file).map(|repair| repair.place).collect();
     let [Ok(old), Ok(new)] = versions.map(|own| &own.document) else {
         // The file is replaced or removed, and every repair with it. Lines that merge lose nothing.
         let is_replaced = writes.iter().any(|own| own.changes() && own.place == Place::file());
         repairs.extend(
-            (is_replaced && is_repaired_as_a_whole(lens, file, versions[0])).then(Place::file),
+            (is_replaced && is_repaired_as_a_whole(view, file, versions[0])).then(Place::file),
         );
         let choice =
             |repair: &Place| choice(options, |path| *path == repair.path || is_named(file, path));
         if let Some(repair) = repairs.iter().find(|repair| choice(repair).is_none()) {
-            return Err(undecided(lens, change, repair).context(lens.path(file)?));
+            return Err(undecided(view, change, repair).context(view.path(file)?));
         }
         return Ok(match repairs.iter().any(|repair| choice(repair) == Some(Choice::Keep)) {
-            true => Mended { file: versions[0].clone(), kept: vec![Place::file()] },
-            false => Mended { file: versions[1].clone(), kept: Vec::new() },
+            true => Replayed { file: versions[0].clone(), kept: vec![Place::file()] },
+            false => Replayed { file: versions[1].clone(), kept: Vec::new() },
         });
     };
-    let own_file = lens.entries().iter().filter(|e| lens.path(&e.wrote.file) == lens.path(file));
+    let own_file = view.entries().iter().filter(|e| view.path(&e.wrote.file) == view.path(file));
     let mut younger = Vec::new();
     for entry in own_file {
         let by_hand =
-            !file.is_model() && lens.cell.quarantined && !old.still_has(&entry.wrote.write);
+            !file.is_model() && view.target.quarantined && !old.still_has(&entry.wrote.write);
         let list = if by_hand { &mut repairs } else { &mut younger };
         let is_another_part = || {
-            let overtaken = |update| overtaken(lens, change, &parts::all(lens, update));
+            let overtaken = |update| overtaken(view, change, &parts::all(view, update));
             entry.wrote.replaced.is_some()
                 && matches!(change.action().update().map(overtaken), Some(Overtaken::No))
         };
@@ -85,7 +85,7 @@ pub fn protect(
             Some(repair) => match choice(options, |path| meets(&Place::at(path.clone()), repair)) {
                 Some(Choice::Overwrite) => {}
                 Some(Choice::Keep) => kept.push(write),
-                None => return Err(undecided(lens, change, repair)),
+                None => return Err(undecided(view, change, repair)),
             },
             None if younger.iter().any(|place| meets(place, &write.place) && written(place)) => {
                 kept.push(write)
@@ -94,7 +94,7 @@ pub fn protect(
         }
     }
     let file = versions[1].undo(&kept)?;
-    Ok(Mended { file, kept: kept.into_iter().map(|write| write.place).collect() })
+    Ok(Replayed { file, kept: kept.into_iter().map(|write| write.place).collect() })
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -134,8 +134,8 @@ pub fn settle_conflict(
 #[error("nobody has decided about the repair to `{0}`")]
 pub struct UndecidedRepair(pub Path);
 
-fn undecided(lens: &Lens<'_>, change: &Change, repair: &Place) -> Error {
-    let (cell, path) = (quote(&lens.cell.name.cell), quote(&repair.path.to_string()));
+fn undecided(view: &CellView<'_>, change: &Change, repair: &Place) -> Error {
+    let (cell, path) = (quote(&view.target.name.cell), quote(&repair.path.to_string()));
     Error::refused(format!("{} would overwrite the repair to `{}`", change.id, repair.path))
         .caused_by(UndecidedRepair(repair.path.clone()))
         .hint(format!("to keep the repair: --keep {path}"))

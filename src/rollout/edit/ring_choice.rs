@@ -3,7 +3,7 @@
 use toml_edit::{Array, DocumentMut, Item};
 
 use super::file_edit::FileEdit;
-use super::outcome::OwnFault;
+use super::outcome::NamesItsTarget;
 use crate::config::Config;
 use crate::config::ring::Ring;
 use crate::document::{Document, Edit, Edits, Typing};
@@ -46,7 +46,7 @@ pub fn config(
     let refused = || {
         let name = world.config.ring_name(ring);
         Error::refused(format!("{file} would not put {} in ring {name}", target.name.cell))
-            .caused_by(OwnFault)
+            .caused_by(NamesItsTarget)
             .hint(format!(
                 "make the `cells`, `where` and `except` of ring {name} take it in, then ask again"
             ))

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::outcome::Performed;
+use super::outcome::CellEdit;
 use crate::document::Place;
 use crate::error::{Error, Result};
 use crate::fleet::{Duplicate, Fleet, Target, on_cell};
@@ -10,16 +10,16 @@ use crate::request::quote;
 use crate::rollout::task::Operation;
 use crate::state::{FileWrite, World};
 
-pub fn judge_step(world: &World, work: &[Performed]) -> Result<()> {
+pub fn judge_step(world: &World, work: &[CellEdit]) -> Result<()> {
     keep_cells(world, work)?;
     keep_unique(world, work)
 }
 
 /// Refuses edits that would take the last model off a cell, which would remove the cell.
-fn keep_cells(world: &World, work: &[Performed]) -> Result<()> {
+fn keep_cells(world: &World, work: &[CellEdit]) -> Result<()> {
     let edits = work.iter().filter(|done| done.task.operation.is_an_edit());
     let after: BTreeMap<_, _> =
-        edits.map(|done| (done.task.cell.name.clone(), &done.cell)).collect();
+        edits.map(|done| (done.task.target.name.clone(), &done.after)).collect();
     for cell in after.iter().filter(|(_, own)| own.is_none()).map(|(name, _)| &name.cell) {
         let edited = on_cell(&after, cell).filter_map(|(_, own)| own.as_ref());
         let others = world.fleet.on(cell).filter(|own| !after.contains_key(&own.name));
@@ -35,9 +35,9 @@ fn keep_cells(world: &World, work: &[Performed]) -> Result<()> {
 }
 
 /// Refuses work that would leave two cells with the same value of a `unique_fields` field.
-fn keep_unique(world: &World, work: &[Performed]) -> Result<()> {
+fn keep_unique(world: &World, work: &[CellEdit]) -> Result<()> {
     let unique = &world.config.fleet.unique_fields;
-    let touches = |done: &&Performed| {
+    let touches = |done: &&CellEdit| {
         let meets = |wrote: &FileWrite| {
             let mut places = unique.iter().map(|path| Place::at(path.clone()));
             places.any(|place| wrote.write.place.relate(&place).is_none_or(|r| r.overlaps()))
@@ -47,7 +47,7 @@ fn keep_unique(world: &World, work: &[Performed]) -> Result<()> {
             || done.writes.iter().any(meets)
     };
     let touched: Vec<&Target> =
-        work.iter().filter(touches).filter_map(|done| done.cell.as_ref()).collect();
+        work.iter().filter(touches).filter_map(|done| done.after.as_ref()).collect();
     if unique.is_empty() || touched.is_empty() {
         return Ok(());
     }

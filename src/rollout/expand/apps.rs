@@ -64,5 +64,5 @@ pub fn reviewers(world: &World, change: &Change, usual: &[String]) -> Vec<String
 }
 
 pub fn of_tasks<'a>(tasks: impl Iterator<Item = &'a Task>) -> Apps {
-    tasks.map(|task| task.cell.app().clone()).collect()
+    tasks.map(|task| task.target.app().clone()).collect()
 }

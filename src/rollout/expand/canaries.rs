@@ -10,10 +10,10 @@ use foldhash::HashMap;
 
 use super::apps;
 use super::apps::Apps;
-use crate::config::ring::Order;
+use crate::config::ring::CellOrder;
 use crate::fleet::{CellName, TargetId};
 use crate::parallel::in_parallel;
-use crate::rollout::cell::view::Lens;
+use crate::rollout::cell::view::CellView;
 use crate::rollout::task::Task;
 use crate::state::{Change, VisitState, World};
 
@@ -47,7 +47,7 @@ impl Coverage {
         }
         let (mut held, mut total) = (BTreeMap::new(), 0);
         for targets in by_app.into_values() {
-            let values = in_parallel(&targets, |target| Lens::new(world, target).settings());
+            let values = in_parallel(&targets, |target| CellView::new(world, target).settings());
             let mut counts = HashMap::<u64, usize>::default();
             values
                 .iter()
@@ -83,11 +83,12 @@ impl Coverage {
 
     /// Takes next the cell with the most settings that are not covered yet, until none has any.
     fn choose<'t>(&mut self, tasks: &[&'t Task]) -> Vec<&'t CellName> {
-        let cells: Vec<_> = tasks.chunk_by(|a, b| a.cell.name.cell == b.cell.name.cell).collect();
+        let cells: Vec<_> =
+            tasks.chunk_by(|a, b| a.target.name.cell == b.target.name.cell).collect();
         let gain = |own: &Self, at: usize| {
             cells[at]
                 .iter()
-                .flat_map(|task| own.settings(&task.cell.name))
+                .flat_map(|task| own.settings(&task.target.name))
                 .filter(|it| !own.covered[**it])
                 .count()
         };
@@ -103,8 +104,8 @@ impl Coverage {
                 queue.push((now, Reverse(at)));
                 continue;
             }
-            cells[at].iter().for_each(|task| self.reach(&task.cell.name));
-            chosen.push(&cells[at][0].cell.name.cell);
+            cells[at].iter().for_each(|task| self.reach(&task.target.name));
+            chosen.push(&cells[at][0].target.name.cell);
         }
         chosen
     }
@@ -115,7 +116,7 @@ impl Coverage {
 pub fn of(world: &World, change: &Change, tasks: &[Task], ring: usize) -> Option<Vec<CellName>> {
     let config = &world.config.rings[ring];
     let is_divided = config.steps.len() > 1 || config.max_step.is_some();
-    if config.order != Order::Varied || !is_divided {
+    if config.order != CellOrder::Varied || !is_divided {
         return None;
     }
     if let Some(chosen) = change.progress.canaries.get(&config.name) {

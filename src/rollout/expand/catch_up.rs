@@ -12,7 +12,7 @@ use crate::fleet::{CellName, FileRef, Target};
 use crate::parallel::in_parallel;
 use crate::rollout::cell::overtaking::{Overtaken, overtaken};
 use crate::rollout::cell::parts::{fields_of, fields_rewritten};
-use crate::rollout::cell::view::Lens;
+use crate::rollout::cell::view::CellView;
 use crate::rollout::cell::{hand_edits, kind, parts, repairs, reverted, witness};
 use crate::rollout::edit::banned;
 use crate::rollout::stops::{bans, pins};
@@ -78,23 +78,23 @@ fn next(
     cell: &Target,
     options: &CatchUp,
 ) -> Result<Option<Operation>> {
-    let (lens, name) = (Lens::new(world, cell), &cell.name);
+    let (view, name) = (CellView::new(world, cell), &cell.name);
     world.fleet.model(cell)?;
     // In its ring, what is pending there is another change's to finish.
     let pending = world.ledger.pending(name).filter(|_| cell.quarantined);
     let repaired = cell.quarantined
-        && (repairs::unstaged(&lens).is_some() || hand_edits::is_unreconciled(world, cell));
+        && (repairs::unstaged(&view).is_some() || hand_edits::is_unreconciled(world, cell));
     // An undo that would bring back a banned value goes last, as a replay may make it needless.
     let is_allowed = |undo: &Undo| {
-        banned::against(&lens, change, Operation::Undo(Arc::new(undo.clone()))).is_none()
+        banned::against(&view, change, Operation::Undo(Arc::new(undo.clone()))).is_none()
     };
     let (mut undos, banned): (Vec<_>, Vec<_>) =
-        undos(&lens, cell.ring)?.into_iter().partition(is_allowed);
-    let mut replays = replays(&lens, cell.ring, world.ledger.missed(name), options)?;
+        undos(&view, cell.ring)?.into_iter().partition(is_allowed);
+    let mut replays = replays(&view, cell.ring, world.ledger.missed(name), options)?;
     // Stages never run again for a change that was reverted, or that the operator chose to skip.
     let undoing = undos.iter().position(|undo| {
         pending.is_some_and(|pending| {
-            pending.change == undo.target
+            pending.change == undo.reverted
                 || undo.writes.iter().any(|wrote| pending.fields.contains(&wrote.field()))
         })
     });
@@ -102,7 +102,7 @@ fn next(
         pending.filter(|_| options.skip_superseded && !repaired).is_some_and(|pending| {
             replay.change.action().update().is_some_and(|own| !own.depends_on_model())
                 && pending.kind == kind::of(world, &replay.change)
-                && lens.covers(&fields_rewritten(&replay.parts), &pending.fields)
+                && view.covers(&fields_rewritten(&replay.parts), &pending.fields)
         })
     });
     let operation = if let Some(position) = undoing {
@@ -141,7 +141,8 @@ pub fn relocate(
     let targets: Vec<_> = world.fleet.on(name).collect();
     let replay = earliest(world, &targets, |target| {
         world.fleet.model(target)?;
-        let replays = behind(&Lens::new(world, target), ring, &change.progress.backlog, options)?;
+        let replays =
+            behind(&CellView::new(world, target), ring, &change.progress.backlog, options)?;
         Ok(replays.into_iter().next().map(|replay| Operation::Replay(Arc::new(replay))))
     })?;
     let moves = targets.iter().filter(|_| cell.ring != ring && replay.is_none());
@@ -153,17 +154,17 @@ pub fn relocate(
 /// What a cell lacks of a ring's whole past. A cell that came from elsewhere has no ledger, so
 /// its values count as well: it is never taken back through the changes before one that it holds.
 pub fn behind(
-    lens: &Lens<'_>,
+    view: &CellView<'_>,
     ring: usize,
     ended: &[ChangeId],
     options: &CatchUp,
 ) -> Result<Vec<Replay>> {
-    let mut replays = replays(lens, ring, ended, options)?;
-    let holds = |replay: &Replay| lens.holds_already(&replay.parts);
+    let mut replays = replays(view, ring, ended, options)?;
+    let holds = |replay: &Replay| view.holds_already(&replay.parts);
     // Doing `--replace` or removing an item twice would show, so what the change left on other
     // cells tells whether this one has had it.
     let like_a_peer = |replay: &Replay| {
-        let left = |wrote: &FileWrite| lens.still_has(wrote);
+        let left = |wrote: &FileWrite| view.still_has(wrote);
         let is_alike = replay
             .change
             .action()
@@ -175,16 +176,16 @@ pub fn behind(
             peer.writes.iter().any(|wrote| wrote.write.changes()) && peer.writes.iter().all(left)
         })
     };
-    drop_rewritten(lens, &mut replays, |replay| holds(replay) || like_a_peer(replay));
+    drop_rewritten(view, &mut replays, |replay| holds(replay) || like_a_peer(replay));
     replays.retain(|replay| holds(replay) || !like_a_peer(replay));
-    judge_first(lens, replays)
+    judge_first(view, replays)
 }
 
 /// The first of these ended changes that the cell's ring has passed and the cell lacks.
-pub fn first_owed(lens: &Lens<'_>, ended: &[ChangeId]) -> Result<Option<Replay>> {
-    let replays = replays(lens, lens.cell.ring, ended, &CatchUp::default())?;
+pub fn first_owed(view: &CellView<'_>, ended: &[ChangeId]) -> Result<Option<Replay>> {
+    let replays = replays(view, view.target.ring, ended, &CatchUp::default())?;
     // A cell that was added by hand after a change had ended was never passed over by it.
-    let account = lens.world.ledger.accounts.get(&lens.cell.name);
+    let account = view.world.ledger.accounts.get(&view.target.name);
     let added = account.filter(|own| own.formerly.is_empty()).and_then(|own| own.joined);
     Ok(replays.into_iter().find(|replay| {
         ended.contains(&replay.change.id)
@@ -196,27 +197,27 @@ pub fn first_owed(lens: &Lens<'_>, ended: &[ChangeId]) -> Result<Option<Replay>>
 pub fn how_far_behind(world: &World, cell: &CellName) -> Result<usize> {
     let mut changes = BTreeSet::new();
     for target in &parts::present_or_due(world, cell) {
-        let lens = Lens::new(world, target);
-        changes.extend(undos(&lens, target.ring)?.into_iter().map(|undo| undo.target));
+        let view = CellView::new(world, target);
+        changes.extend(undos(&view, target.ring)?.into_iter().map(|undo| undo.reverted));
         let replays =
-            replays(&lens, target.ring, world.ledger.missed(&target.name), &CatchUp::default())?;
+            replays(&view, target.ring, world.ledger.missed(&target.name), &CatchUp::default())?;
         changes.extend(replays.into_iter().map(|replay| replay.change.id.clone()));
     }
     Ok(changes.len())
 }
 
 /// What the cell has and its ring has given back, youngest first.
-fn undos(lens: &Lens<'_>, ring: usize) -> Result<Vec<Undo>> {
-    let mut writers: Vec<_> = lens.entries().iter().map(|e| (Reverse(e.age), &e.change)).collect();
+fn undos(view: &CellView<'_>, ring: usize) -> Result<Vec<Undo>> {
+    let mut writers: Vec<_> = view.entries().iter().map(|e| (Reverse(e.age), &e.change)).collect();
     writers.sort();
     writers.dedup();
     let mut undos = Vec::new();
     for (_, id) in writers {
-        if let Some(target) = lens.world.find(id)?
-            && let Some(revert) = reverted::reverted_by(lens.world, &target, lens.cell, ring)
+        if let Some(target) = view.world.find(id)?
+            && let Some(revert) = reverted::reverted_by(view.world, &target, view.target, ring)
         {
             undos.extend(
-                undo::on(lens, &target, revert)?.filter(|undo| !pins::hold_back(lens, undo)),
+                undo::on(view, &target, revert)?.filter(|undo| !pins::hold_back(view, undo)),
             );
         }
     }
@@ -225,21 +226,21 @@ fn undos(lens: &Lens<'_>, ring: usize) -> Result<Vec<Undo>> {
 
 /// The changes that the ring has passed and the cell has not had, oldest first.
 fn replays(
-    lens: &Lens<'_>,
+    view: &CellView<'_>,
     ring: usize,
     ended: &[ChangeId],
     options: &CatchUp,
 ) -> Result<Vec<Replay>> {
-    let (world, cell) = (lens.world, lens.cell);
+    let (world, cell) = (view.world, view.target);
     let mut changes = ended.iter().map(|id| world.change(id)).collect::<Result<Vec<_>>>()?;
     changes.extend(world.changes.values().filter(|change| !change.is_unmerged()).cloned());
     changes.sort_by_key(|change| change.age());
-    let repaired: Vec<Field> = repairs::of(lens).iter().map(|repair| repair.field()).collect();
+    let repaired: Vec<Field> = repairs::of(view).iter().map(|repair| repair.field()).collect();
     let (mut replays, mut filtered) = (Vec::new(), Vec::new());
     for change in changes {
         let Some(update) = change.action().update() else { continue };
         // A shared file is as its ring has it, whoever reads it.
-        let mut parts = parts::owed(lens, &change, update, ring);
+        let mut parts = parts::owed(view, &change, update, ring);
         if parts.is_empty()
             || reverted::reverted_by(world, &change, cell, ring).is_some()
             || reverted::is_reverted_on_an_ancestor(world, &change, cell, ring)
@@ -258,9 +259,9 @@ fn replays(
             options
                 .overwrite
                 .iter()
-                .any(|path| *path == Path::root() || lens.relate(&named(path), field).overlaps())
+                .any(|path| *path == Path::root() || view.relate(&named(path), field).overlaps())
         };
-        if hand_edits::overtook(lens, &change, update, &parts)
+        if hand_edits::overtook(view, &change, update, &parts)
             && !fields_of(&parts).iter().all(is_given_up)
         {
             continue;
@@ -279,17 +280,17 @@ fn replays(
             continue;
         }
         // Behind another replay, a filter on the model cannot be judged yet.
-        if (replays.is_empty() || !update.depends_on_model()) && !selects(lens, update, &parts)? {
+        if (replays.is_empty() || !update.depends_on_model()) && !selects(view, update, &parts)? {
             filtered.push(change.id.clone());
             continue;
         }
         let parts = Part::narrow(&parts, |part, edit| {
             let alone = Part::narrow(&[Arc::new(part.clone())], |_, own| own == edit);
             part.fields_of(edit)
-                .any(|own| repaired.iter().any(|it| lens.relate(&own, it).overlaps()))
-                || !matches!(overtaken(lens, &change, &alone), Overtaken::Wholly(_))
+                .any(|own| repaired.iter().any(|it| view.relate(&own, it).overlaps()))
+                || !matches!(overtaken(view, &change, &alone), Overtaken::Wholly(_))
         });
-        if !parts.is_empty() && !pins::hold(lens, &change, &parts) && banned(lens, &parts).is_none()
+        if !parts.is_empty() && !pins::hold(view, &change, &parts) && banned(view, &parts).is_none()
         {
             let options = options.clone();
             let filtered = std::mem::take(&mut filtered);
@@ -297,26 +298,26 @@ fn replays(
         }
     }
     if options.skip_superseded {
-        drop_rewritten(lens, &mut replays, |_| true);
+        drop_rewritten(view, &mut replays, |_| true);
     }
-    judge_first(lens, replays)
+    judge_first(view, replays)
 }
 
 /// A cell that catches up skips a change whose value has been banned since, and goes on with the next.
-pub fn banned(lens: &Lens<'_>, parts: &[Arc<Part>]) -> Option<Ban> {
-    parts.iter().filter(|_| !lens.world.bans.is_empty()).find_map(|part| {
-        let old = lens.file(&part.file).ok()?;
+pub fn banned(view: &CellView<'_>, parts: &[Arc<Part>]) -> Option<Ban> {
+    parts.iter().filter(|_| !view.world.bans.is_empty()).find_map(|part| {
+        let old = view.file(&part.file).ok()?;
         let edits = Edits { create: !part.edits.if_present, ..part.edits.clone() };
         let new = old.apply(&edits, &|_| true).ok()??.file.document.ok()?;
-        bans::written(lens.world, Some(lens.cell.app()), old.document.as_ref().ok(), &new)
+        bans::written(view.world, Some(view.target.app()), old.document.as_ref().ok(), &new)
     })
 }
 
 /// Drops leading replays whose filters exclude the cell.
-fn judge_first(lens: &Lens<'_>, mut replays: Vec<Replay>) -> Result<Vec<Replay>> {
+fn judge_first(view: &CellView<'_>, mut replays: Vec<Replay>) -> Result<Vec<Replay>> {
     while let Some(first) = replays.first()
         && let Some(update) = first.change.action().update()
-        && !selects(lens, update, &first.parts)?
+        && !selects(view, update, &first.parts)?
     {
         let Replay { change, filtered, .. } = replays.remove(0);
         if let Some(next) = replays.first_mut() {
@@ -327,7 +328,11 @@ fn judge_first(lens: &Lens<'_>, mut replays: Vec<Replay>) -> Result<Vec<Replay>>
 }
 
 /// Drops each edit whose whole place a later replay, one that `counts`, sets or removes.
-fn drop_rewritten(lens: &Lens<'_>, replays: &mut Vec<Replay>, counts: impl Fn(&Replay) -> bool) {
+fn drop_rewritten(
+    view: &CellView<'_>,
+    replays: &mut Vec<Replay>,
+    counts: impl Fn(&Replay) -> bool,
+) {
     let mut rewritten: Vec<Field> = Vec::new();
     for replay in replays.iter_mut().rev() {
         let change = replay.change.clone();
@@ -335,7 +340,7 @@ fn drop_rewritten(lens: &Lens<'_>, replays: &mut Vec<Replay>, counts: impl Fn(&R
         let whole = replay.parts.clone();
         let counted = !update.depends_on_model() && counts(replay);
         replay.parts = Part::narrow(&whole, |part, edit| {
-            !lens.covers(&rewritten, &Vec::from_iter(part.fields_of(edit)))
+            !view.covers(&rewritten, &Vec::from_iter(part.fields_of(edit)))
         });
         if update.depends_on_model() {
             // Its filters must see what they would have seen, so what they read is not skipped.
@@ -344,7 +349,7 @@ fn drop_rewritten(lens: &Lens<'_>, replays: &mut Vec<Replay>, counts: impl Fn(&R
                 .keys()
                 .map(|path| Field { file: FileRef::Model, place: Place::at(path.clone()) });
             let read: Vec<_> = having.chain(fields_of(&replay.parts)).collect();
-            rewritten.retain(|field| !read.iter().any(|own| lens.relate(own, field).overlaps()));
+            rewritten.retain(|field| !read.iter().any(|own| view.relate(own, field).overlaps()));
         }
         if counted {
             rewritten.extend(fields_of(&Part::narrow(&whole, |_, edit| edit.overwrites())));

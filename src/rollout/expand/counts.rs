@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 
 use crate::fleet::{CellName, TargetId};
-use crate::rollout::cell::view::Lens;
+use crate::rollout::cell::view::CellView;
 use crate::rollout::cell::{hand_edits, visits, witness};
 use crate::rollout::task::{Expansion, Pace, Skip, Wave};
-use crate::state::{Change, Stored, Visit, VisitState, World};
+use crate::state::{Change, StateFile, Visit, VisitState, World};
 use crate::words::{count, names};
 
 /// For each ring, how many cells have the change and how many it is meant for.
-pub fn tally(world: &World, change: &Change, expansion: &Expansion) -> Vec<(usize, usize)> {
+pub fn by_ring(world: &World, change: &Change, expansion: &Expansion) -> Vec<(usize, usize)> {
     let mut rings = vec![(Vec::new(), Vec::new()); world.config.rings.len()];
     let lost = if change.progress.ended.is_none() {
         witness::lost(world, change)
@@ -38,7 +38,7 @@ pub fn tally(world: &World, change: &Change, expansion: &Expansion) -> Vec<(usiz
             found.is_some_and(|cell| {
                 (Wave::of_visit(world, visit).is_some_and(|wave| lost.contains(&wave))
                     || hand_edits::is_unreconciled(world, cell))
-                    && !witness::holds(&Lens::new(world, cell), change, visit)
+                    && !witness::holds(&CellView::new(world, cell), change, visit)
             })
         };
         match visit.state {
@@ -61,10 +61,12 @@ pub fn tally(world: &World, change: &Change, expansion: &Expansion) -> Vec<(usiz
         rings.fill(Default::default());
     }
     // Without the ledger, a cell that has the change looks as if it were still to get it.
-    let has_ledger = world.damage(&Stored::Ledger).is_none();
-    let tasks =
-        expansion.tasks.iter().filter(|task| has_ledger || change.visit(&task.cell.name).is_none());
-    tasks.for_each(|task| rings[task.wave.ring].1.push(&task.cell.name.cell));
+    let has_ledger = world.damage(&StateFile::Ledger).is_none();
+    let tasks = expansion
+        .tasks
+        .iter()
+        .filter(|task| has_ledger || change.visit(&task.target.name).is_none());
+    tasks.for_each(|task| rings[task.wave.ring].1.push(&task.target.name.cell));
     // A cell has the change once all its apps do.
     let count = |(applied, due): (Vec<&CellName>, Vec<&CellName>)| {
         let all = BTreeSet::from_iter(applied.iter().chain(&due)).len();
@@ -88,7 +90,7 @@ pub fn passed_by(expansion: &Expansion) -> Option<String> {
             .skipped
             .iter()
             .filter(|skipped| why(&skipped.why))
-            .map(|skipped| &skipped.cell)
+            .map(|skipped| &skipped.target)
             .collect::<Vec<_>>()
     };
     let filtered: BTreeSet<_> =

@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::fleet::{FileRef, Target};
 use crate::rollout::cell::hand_edits;
 use crate::rollout::cell::overtaking::{Overtaken, collision, has_passed, overtaken};
-use crate::rollout::cell::view::Lens;
+use crate::rollout::cell::view::CellView;
 use crate::rollout::cell::visits::is_out_of_reach;
 use crate::rollout::stops::pins;
 use crate::rollout::task::{Operation, Reader, Skip, Wave};
@@ -15,19 +15,19 @@ use crate::state::{Change, Kind, Part, Update};
 
 /// Why the update passes the target by, or else what it does there. `parts` are for its own files.
 pub fn or_edit(
-    lens: &Lens<'_>,
+    view: &CellView<'_>,
     change: &Change,
     update: &Update,
     kind: Kind,
     parts: Vec<Arc<Part>>,
 ) -> Result<Operation, Skip> {
-    match chosen(lens, update, parts) {
+    match chosen(view, update, parts) {
         Ok(parts) if parts.is_empty() => Err(Skip::Filtered),
-        _ if is_out_of_reach(lens.cell, change.action()) => Err(Skip::Quarantined),
+        _ if is_out_of_reach(view.target, change.action()) => Err(Skip::Quarantined),
         Err(error) => Ok(Operation::refuse(error)),
-        Ok(parts) => match objection(lens, change, update, &parts) {
+        Ok(parts) => match objection(view, change, update, &parts) {
             Some(Err(younger)) => Err(younger),
-            _ if pins::hold(lens, change, &parts) => Err(Skip::Pinned),
+            _ if pins::hold(view, change, &parts) => Err(Skip::Pinned),
             other => other.unwrap_or(Ok(Operation::Edit { kind, parts })),
         },
     }
@@ -35,17 +35,17 @@ pub fn or_edit(
 
 /// What happens in place of these edits, if something younger has written there.
 pub fn objection(
-    lens: &Lens<'_>,
+    view: &CellView<'_>,
     change: &Change,
     update: &Update,
     parts: &[Arc<Part>],
 ) -> Option<Result<Operation, Skip>> {
-    match overtaken(lens, change, parts) {
+    match overtaken(view, change, parts) {
         Overtaken::No => {
-            hand_edits::overtook(lens, change, update, parts).then_some(Err(Skip::EditedByHand))
+            hand_edits::overtook(view, change, update, parts).then_some(Err(Skip::EditedByHand))
         }
         Overtaken::Wholly(by) => {
-            Some(Err(match by.iter().find(|entry| !has_passed(lens, entry)) {
+            Some(Err(match by.iter().find(|entry| !has_passed(view, entry)) {
                 Some(unproven) => Skip::Overtaking(unproven.change.clone()),
                 None => Skip::Superseded(by[by.len() - 1].change.clone()),
             }))
@@ -55,35 +55,35 @@ pub fn objection(
 }
 
 /// Whether the update's filters leave the cell any of these parts.
-pub fn selects(lens: &Lens<'_>, update: &Update, parts: &[Arc<Part>]) -> Result<bool> {
-    Ok(!chosen(lens, update, parts.to_vec())?.is_empty())
+pub fn selects(view: &CellView<'_>, update: &Update, parts: &[Arc<Part>]) -> Result<bool> {
+    Ok(!chosen(view, update, parts.to_vec())?.is_empty())
 }
 
 /// The parts that the filters leave the cell: none, or all but those that `--if-present` skips.
 pub fn chosen(
-    lens: &Lens<'_>,
+    view: &CellView<'_>,
     update: &Update,
     mut parts: Vec<Arc<Part>>,
 ) -> Result<Vec<Arc<Part>>> {
-    let model = lens.model()?;
-    let named = update.cells.is_empty() || update.cells.contains(&lens.cell.name.cell);
+    let model = view.model()?;
+    let named = update.cells.is_empty() || update.cells.contains(&view.target.name.cell);
     let in_the_model =
         parts.iter().filter(|part| part.file.is_model()).flat_map(|part| part.fields());
     let edited = in_the_model.map(|field| field.place).find(Place::is_value);
     if !named
         || update.tag.as_ref().is_some_and(|tag| *tag != model.tag)
-        || !meets_conditions(lens, update, edited.as_ref())?
+        || !meets_conditions(view, update, edited.as_ref())?
     {
         return Ok(Vec::new());
     }
     for (position, part) in parts.clone().iter().enumerate().rev() {
-        if is_absent(lens, part)? {
+        if is_absent(view, part)? {
             parts.remove(position);
         }
     }
     if let Some(old) = &update.from
         && let Some(field) = crate::rollout::cell::parts::fields_of(&parts).first()
-        && lens.document(&field.file)?.holds_beside(&field.place, &field.place.path, old)
+        && view.document(&field.file)?.holds_beside(&field.place, &field.place.path, old)
             != Some(true)
     {
         parts.clear();
@@ -92,20 +92,20 @@ pub fn chosen(
 }
 
 /// Whether `--if-present` skips the part.
-pub fn is_absent(lens: &Lens<'_>, part: &Part) -> Result<bool> {
-    if !part.edits.if_present || lens.lacks(&part.file) {
+pub fn is_absent(view: &CellView<'_>, part: &Part) -> Result<bool> {
+    if !part.edits.if_present || view.lacks(&part.file) {
         return Ok(part.edits.if_present);
     }
     Ok(part.edits.rewrite().is_none()
-        && matches!(lens.document(&part.file)?.apply(&part.edits), Ok(None)))
+        && matches!(view.document(&part.file)?.apply(&part.edits), Ok(None)))
 }
 
 /// `--where`, in the document of the model that is `edited`.
-fn meets_conditions(lens: &Lens<'_>, update: &Update, edited: Option<&Place>) -> Result<bool> {
+fn meets_conditions(view: &CellView<'_>, update: &Update, edited: Option<&Place>) -> Result<bool> {
     for (path, value) in &update.having {
         let anywhere = Place::at(path.clone());
-        let mut holds = match lens.cell.file {
-            Some(_) => lens.document(&FileRef::Model)?.holds_beside(
+        let mut holds = match view.target.file {
+            Some(_) => view.document(&FileRef::Model)?.holds_beside(
                 edited.unwrap_or(&anywhere),
                 path,
                 value,
@@ -113,8 +113,8 @@ fn meets_conditions(lens: &Lens<'_>, update: &Update, edited: Option<&Place>) ->
             None => None,
         };
         // What an app's model does not say, the cell's own may.
-        if let (None, Some(own)) = (holds, lens.world.fleet.own_target(lens.cell)) {
-            holds = lens.world.fleet.document(own)?.holds_beside(&anywhere, path, value);
+        if let (None, Some(own)) = (holds, view.world.fleet.own_target(view.target)) {
+            holds = view.world.fleet.document(own)?.holds_beside(&anywhere, path, value);
         }
         if holds != Some(true) {
             return Ok(false);
@@ -124,7 +124,7 @@ fn meets_conditions(lens: &Lens<'_>, update: &Update, edited: Option<&Place>) ->
 }
 
 /// What an update does about one target.
-pub struct Verdict {
+pub struct TargetDecision {
     pub target: Arc<Target>,
     pub wave: Wave,
     pub operation: Result<Operation, Skip>,

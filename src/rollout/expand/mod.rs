@@ -14,7 +14,7 @@ pub mod update;
 use std::sync::Arc;
 
 use self::update::updates;
-use super::cell::view::Lens;
+use super::cell::view::CellView;
 use super::cell::visits;
 use super::edit::membership;
 use super::policy::Policy;
@@ -65,13 +65,14 @@ pub fn tasks(change: &Change, world: &World) -> Result<Expansion> {
 pub fn expand_and<R: Send>(
     change: &Change,
     world: &World,
-    work: impl Fn(&Lens<'_>, &Task) -> R + Sync,
+    work: impl Fn(&CellView<'_>, &Task) -> R + Sync,
 ) -> Result<(Expansion, Vec<R>)> {
     if let Action::Update(update) = change.action() {
         return updates(world, change, update, None, work);
     }
     let expansion = expand(change, world)?;
-    let results = in_parallel(&expansion.tasks, |task| work(&Lens::new(world, &task.cell), task));
+    let results =
+        in_parallel(&expansion.tasks, |task| work(&CellView::new(world, &task.target), task));
     Ok((expansion, results))
 }
 
@@ -106,7 +107,7 @@ fn merged(world: &World, change: &Change, merge: &Merge) -> Expansion {
         let task = Task::new(world, cell, Operation::Reconcile(Stages::ForKind));
         if visits::is_out_of_reach(cell, change.action()) {
             let (cell, wave) = (cell.name.clone(), task.wave);
-            expansion.skipped.push(Skipped { cell, wave, why: Skip::Quarantined });
+            expansion.skipped.push(Skipped { target: cell, wave, why: Skip::Quarantined });
         } else {
             expansion.tasks.push(task);
         }

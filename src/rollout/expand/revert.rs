@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::fleet::Target;
 use crate::fleet::owners::Owner;
 use crate::parallel::in_parallel;
-use crate::rollout::cell::view::Lens;
+use crate::rollout::cell::view::CellView;
 use crate::rollout::cell::visits::is_out_of_reach;
 use crate::rollout::cell::witness;
 use crate::rollout::stops::pins;
@@ -29,18 +29,21 @@ pub fn expand(world: &World, change: &Change, revert: &Revert) -> Result<Expansi
     let gone: Vec<_> =
         gone.filter_map(|(name, visit)| witness::visited(world, name, visit)).collect();
     // A shared file goes back with the readers that it has today, whoever read it at the time.
-    let (mut keepers, mut shared) = (BTreeSet::new(), BTreeMap::new());
+    let (mut stand_ins, mut shared) = (BTreeSet::new(), BTreeMap::new());
     for path in &target.progress.shared {
         let Ok(Owner::Shared(readers)) = world.fleet.owner(path) else { continue };
-        let keeper = world.fleet.stand_in(&readers);
-        let Some(keeper) = keeper.filter(|own| concerns(&own) && keepers.insert(own.name.clone()))
+        let stand_in = world.fleet.stand_in(&readers);
+        let Some(stand_in) =
+            stand_in.filter(|own| concerns(&own) && stand_ins.insert(own.name.clone()))
         else {
             continue;
         };
-        let Some(undo) = on(&Lens::new(world, &keeper), &target, &change.id)? else { continue };
+        let Some(undo) = on(&CellView::new(world, &stand_in), &target, &change.id)? else {
+            continue;
+        };
         let present = shared::readers_of(world, &readers, &gone);
         let is_alone = present.iter().all(|own| is_out_of_reach(own, change.action()));
-        for reader in present.into_iter().chain(is_alone.then_some(keeper)) {
+        for reader in present.into_iter().chain(is_alone.then_some(stand_in)) {
             shared.entry(reader.name.clone()).or_insert((reader, Vec::new())).1.push(undo.clone());
         }
     }
@@ -49,14 +52,14 @@ pub fn expand(world: &World, change: &Change, revert: &Revert) -> Result<Expansi
         others.filter(concerns).chain(shared.values().map(|own| &own.0)).collect();
     cells.sort_by_key(|cell| (cell.is_stand_in, &cell.name));
     let verdicts = in_parallel(&cells, |cell| {
-        let lens = Lens::new(world, cell);
+        let view = CellView::new(world, cell);
         let own =
-            concerns(cell).then(|| on(&lens, &target, &change.id)).transpose().map(Option::flatten);
+            concerns(cell).then(|| on(&view, &target, &change.id)).transpose().map(Option::flatten);
         let undo = match shared.get(&cell.name) {
-            Some((_, of_files)) => own.map(|own| with_shared(&lens, own, of_files)),
+            Some((_, of_files)) => own.map(|own| with_shared(&view, own, of_files)),
             None => own,
         };
-        let is_pinned = matches!(&undo, Ok(Some(undo)) if pins::hold_back(&lens, undo));
+        let is_pinned = matches!(&undo, Ok(Some(undo)) if pins::hold_back(&view, undo));
         let reader = shared.get(&cell.name).map(|_| {
             match change.progress.included.contains(&cell.name.cell) {
                 false if is_pinned => Reader::Pinned,
@@ -78,9 +81,9 @@ pub fn expand(world: &World, change: &Change, revert: &Revert) -> Result<Expansi
     for (cell, (wave, operation, reader)) in cells.into_iter().zip(verdicts) {
         match operation {
             Ok(operation) => {
-                expansion.tasks.push(Task { cell: cell.clone(), wave, operation, reader })
+                expansion.tasks.push(Task { target: cell.clone(), wave, operation, reader })
             }
-            Err(why) => expansion.skipped.push(Skipped { cell: cell.name.clone(), wave, why }),
+            Err(why) => expansion.skipped.push(Skipped { target: cell.name.clone(), wave, why }),
         }
     }
     expansion.tasks.sort_by_key(|task| Reverse(task.wave));
@@ -88,7 +91,8 @@ pub fn expand(world: &World, change: &Change, revert: &Revert) -> Result<Expansi
         let undone =
             change.visits_in(VisitState::Passed).filter_map(|(name, _)| world.fleet.get(name));
         for cell in undone.filter(|cell| !cell.quarantined) {
-            let replay = catch_up::first_owed(&Lens::new(world, cell), &change.progress.backlog)?;
+            let replay =
+                catch_up::first_owed(&CellView::new(world, cell), &change.progress.backlog)?;
             expansion.tasks.extend(
                 replay.map(|replay| Task::new(world, cell, Operation::Replay(Arc::new(replay)))),
             );
@@ -98,9 +102,9 @@ pub fn expand(world: &World, change: &Change, revert: &Revert) -> Result<Expansi
 }
 
 /// What a reader takes back: the shared files as their stand-ins have them, and its own.
-fn with_shared(lens: &Lens<'_>, own: Option<Undo>, shared: &[Undo]) -> Option<Undo> {
+fn with_shared(view: &CellView<'_>, own: Option<Undo>, shared: &[Undo]) -> Option<Undo> {
     let own =
-        own.map(|own| own.only(|file| !lens.is_shared(file))).filter(|own| !own.writes.is_empty());
+        own.map(|own| own.only(|file| !view.is_shared(file))).filter(|own| !own.writes.is_empty());
     shared.iter().cloned().chain(own).reduce(|mut all, one| {
         all.writes.extend(one.writes);
         all.entries.extend(one.entries);

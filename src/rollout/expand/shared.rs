@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::left_out::{Verdict, chosen, is_absent, objection, selects};
+use super::left_out::{TargetDecision, chosen, is_absent, objection, selects};
 use crate::config::Tier;
 use crate::error::{CommandLine, Error, Hint, Result};
 use crate::fleet::files::Files;
@@ -11,10 +11,10 @@ use crate::fleet::owners::Readers;
 use crate::fleet::{CellName, Target, TargetId};
 use crate::request::quote;
 use crate::rollout::cell::overtaking::{Overtaken, overtaken};
-use crate::rollout::cell::view::Lens;
+use crate::rollout::cell::view::CellView;
 use crate::rollout::cell::visits::is_out_of_reach;
 use crate::rollout::cell::{hand_edits, parts};
-use crate::rollout::edit::outcome::OwnFault;
+use crate::rollout::edit::outcome::NamesItsTarget;
 use crate::rollout::stops::pins;
 use crate::rollout::task::{Operation, Reader, Skip, Task, Wave};
 use crate::state::{Change, Kind, Part, Update, World};
@@ -91,14 +91,14 @@ pub fn too_wide(world: &World, path: &str, readers: &Readers) -> Option<Error> {
 
 /// What the update does about the readers of the shared files that it has yet to write, in the
 /// rings that it `takes_in`. A reader gets the edits of its own files in the same step.
-pub fn verdicts(
+pub fn decisions(
     world: &World,
     change: &Change,
     update: &Update,
     kind: Kind,
     vacant: &[Arc<Target>],
     takes_in: impl Fn(usize) -> bool,
-) -> Vec<Verdict> {
+) -> Vec<TargetDecision> {
     let mut files = files(world, update);
     files.retain(|path, own| {
         !change.progress.shared.contains(path)
@@ -124,13 +124,13 @@ pub fn verdicts(
                 found
             }
         });
-        Group { world, change, update, readers: readers.collect(), files }.verdicts(kind)
+        FileGroup { world, change, update, readers: readers.collect(), files }.verdicts(kind)
     });
     each.filter(|own| takes_in(own.wave.ring)).collect()
 }
 
 /// Shared files that are written in one step, or not at all.
-struct Group<'a> {
+struct FileGroup<'a> {
     world: &'a World,
     change: &'a Change,
     update: &'a Update,
@@ -140,19 +140,19 @@ struct Group<'a> {
 }
 
 /// A reader, and the parts that it gets.
-struct Share<'a> {
+struct ReaderParts<'a> {
     target: &'a Arc<Target>,
-    lens: Lens<'a>,
+    view: CellView<'a>,
     shared: Vec<Arc<Part>>,
     own: Vec<Arc<Part>>,
     /// The filters take it in.
     is_selected: bool,
 }
 
-impl Group<'_> {
-    fn verdicts(&self, kind: Kind) -> Vec<Verdict> {
+impl FileGroup<'_> {
+    fn verdicts(&self, kind: Kind) -> Vec<TargetDecision> {
         let Self { change, update, .. } = self;
-        let verdict = |target: &Arc<Target>, operation, reader| Verdict {
+        let verdict = |target: &Arc<Target>, operation, reader| TargetDecision {
             target: target.clone(),
             wave: Wave { ring: target.ring, tier: Tier::MIN },
             operation,
@@ -177,23 +177,26 @@ impl Group<'_> {
         if let Some(other) = self.objection(&shares) {
             return all(other);
         }
-        let each = shares.into_iter().map(|Share { target, lens, shared, own, is_selected }| {
-            let (cell, parts) = (&target.name.cell, [shared, own].concat());
-            let reader = match is_selected {
-                _ if update.include.contains(cell) || change.progress.included.contains(cell) => {
-                    Reader::Willing
-                }
-                false => Reader::Filtered,
-                true if is_out_of_reach(target, change.action()) => Reader::Quarantined,
-                true if pins::hold(&lens, change, &parts) => Reader::Pinned,
-                true => Reader::Willing,
-            };
-            verdict(target, Ok(Operation::Edit { kind, parts }), reader)
-        });
+        let each =
+            shares.into_iter().map(|ReaderParts { target, view, shared, own, is_selected }| {
+                let (cell, parts) = (&target.name.cell, [shared, own].concat());
+                let reader = match is_selected {
+                    _ if update.include.contains(cell)
+                        || change.progress.included.contains(cell) =>
+                    {
+                        Reader::Willing
+                    }
+                    false => Reader::Filtered,
+                    true if is_out_of_reach(target, change.action()) => Reader::Quarantined,
+                    true if pins::hold(&view, change, &parts) => Reader::Pinned,
+                    true => Reader::Willing,
+                };
+                verdict(target, Ok(Operation::Edit { kind, parts }), reader)
+            });
         each.collect()
     }
 
-    fn shares(&self) -> Result<Vec<Share<'_>>> {
+    fn shares(&self) -> Result<Vec<ReaderParts<'_>>> {
         let Self { world, change, update, .. } = self;
         let mut shares = BTreeMap::new();
         for ((path, file), readers) in self.files.iter().zip(&self.readers) {
@@ -201,75 +204,83 @@ impl Group<'_> {
             for target in readers {
                 let new = || {
                     let (shared, own, is_selected) = Default::default();
-                    Share { target, lens: Lens::new(world, target), shared, own, is_selected }
+                    ReaderParts {
+                        target,
+                        view: CellView::new(world, target),
+                        shared,
+                        own,
+                        is_selected,
+                    }
                 };
                 let share = shares.entry(&target.name).or_insert_with(new);
                 for part in &file.parts {
-                    if share.lens.path(&part.file).as_deref() != Ok(path) {
+                    if share.view.path(&part.file).as_deref() != Ok(path) {
                         let message = format!(
                             "{} reads {path}, and --file means another file for it",
                             target.name
                         );
                         let hint = format!("ask again with --file {}", quote(&file.readers.name));
-                        return Err(Error::refused(message).caused_by(OwnFault).hint(hint));
+                        return Err(Error::refused(message).caused_by(NamesItsTarget).hint(hint));
                     }
-                    share.shared.extend((!is_absent(&share.lens, part)?).then(|| part.clone()));
+                    share.shared.extend((!is_absent(&share.view, part)?).then(|| part.clone()));
                 }
             }
         }
-        for Share { lens, shared, own, is_selected, .. } in shares.values_mut() {
-            *own = chosen(lens, update, parts::owed(lens, change, update, lens.cell.ring))?;
-            *is_selected = selects(lens, update, shared)?;
+        for ReaderParts { view, shared, own, is_selected, .. } in shares.values_mut() {
+            *own = chosen(view, update, parts::owed(view, change, update, view.target.ring))?;
+            *is_selected = selects(view, update, shared)?;
         }
         Ok(shares.into_values().filter(|it| !(it.shared.is_empty() && it.own.is_empty())).collect())
     }
 
     /// What all the readers get in place of the edit, if something younger stands in its way.
-    fn objection(&self, shares: &[Share<'_>]) -> Option<Result<Operation, Skip>> {
+    fn objection(&self, shares: &[ReaderParts<'_>]) -> Option<Result<Operation, Skip>> {
         let Self { world, change, update, .. } = self;
         // A stand-in has the whole record. A reader that came later lacks some of it, and one that
         // a revert has passed by may have a record of what is no longer there.
         let mut kept = BTreeMap::<_, (Arc<Target>, Vec<Arc<Part>>)>::new();
         let mut is_complete = true;
         for (path, file) in &self.files {
-            let keeper = world.fleet.stand_in(&file.readers)?;
+            let stand_in = world.fleet.stand_in(&file.readers)?;
             is_complete &= file
                 .parts
                 .iter()
-                .all(|own| world.fleet.path_of(&keeper, &own.file).as_deref() == Ok(path));
-            kept.entry(keeper.name.clone())
-                .or_insert((keeper, Vec::new()))
+                .all(|own| world.fleet.path_of(&stand_in, &own.file).as_deref() == Ok(path));
+            kept.entry(stand_in.name.clone())
+                .or_insert((stand_in, Vec::new()))
                 .1
                 .extend(file.parts.iter().cloned());
         }
         let kept = kept.values().filter(|_| is_complete);
-        let keepers: Vec<_> =
-            kept.map(|(keeper, parts)| (Lens::new(world, keeper), parts)).collect();
+        let stand_ins: Vec<_> =
+            kept.map(|(stand_in, parts)| (CellView::new(world, stand_in), parts)).collect();
         let is_free = is_complete
-            && keepers
+            && stand_ins
                 .iter()
-                .all(|(lens, parts)| matches!(overtaken(lens, change, parts), Overtaken::No));
-        let to_shared = |lens: &Lens<'_>, parts: &[Arc<Part>]| match is_free {
+                .all(|(view, parts)| matches!(overtaken(view, change, parts), Overtaken::No));
+        let to_shared = |view: &CellView<'_>, parts: &[Arc<Part>]| match is_free {
             true => {
-                hand_edits::overtook(lens, change, update, parts).then_some(Err(Skip::EditedByHand))
+                hand_edits::overtook(view, change, update, parts).then_some(Err(Skip::EditedByHand))
             }
-            false => objection(lens, change, update, parts),
+            false => objection(view, change, update, parts),
         };
         let by_readers = shares
             .iter()
             .filter(|it| !it.shared.is_empty())
-            .map(|it| to_shared(&it.lens, &it.shared));
-        let by_keepers: Vec<_> =
-            keepers.iter().map(|(lens, parts)| to_shared(lens, parts)).collect();
+            .map(|it| to_shared(&it.view, &it.shared));
+        let by_stand_ins: Vec<_> =
+            stand_ins.iter().map(|(view, parts)| to_shared(view, parts)).collect();
         let owning = shares.iter().filter(|it| !it.own.is_empty());
         let to_own: Vec<_> =
-            owning.map(|it| objection(&it.lens, change, update, &it.own)).collect();
-        let first = by_readers.chain(by_keepers.iter().cloned()).flatten().next();
+            owning.map(|it| objection(&it.view, change, update, &it.own)).collect();
+        let first = by_readers.chain(by_stand_ins.iter().cloned()).flatten().next();
         let is_whole = |own: &[Option<_>]| own.iter().all(|own| matches!(own, Some(Err(_))));
         match first {
             None if to_own.iter().all(Option::is_none) => None,
             Some(Ok(refusal)) => Some(Ok(refusal)),
-            Some(skip) if is_whole(&to_own) && (by_keepers.len() < 2 || is_whole(&by_keepers)) => {
+            Some(skip)
+                if is_whole(&to_own) && (by_stand_ins.len() < 2 || is_whole(&by_stand_ins)) =>
+            {
                 Some(skip)
             }
             _ => Some(Ok(Operation::refuse(
@@ -288,6 +299,6 @@ impl Group<'_> {
 
 /// The cells that would get a shared write which is not meant for them, each with the reason.
 pub fn unwilling<'a>(tasks: impl Iterator<Item = &'a Task>) -> BTreeMap<CellName, Reader> {
-    let each = tasks.filter_map(|task| Some((task.cell.name.cell.clone(), task.reader?)));
+    let each = tasks.filter_map(|task| Some((task.target.name.cell.clone(), task.reader?)));
     each.filter(|(_, reader)| *reader != Reader::Willing).collect()
 }

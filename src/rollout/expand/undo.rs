@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::fleet::Target;
 use crate::rollout::cell::reverted::reverted_by;
 use crate::rollout::cell::substrings;
-use crate::rollout::cell::view::Lens;
+use crate::rollout::cell::view::CellView;
 use crate::rollout::task::Undo;
 use crate::state::{Ancestor, Change, ChangeId, Entry, FileWrite, Visit, VisitState, World};
 
@@ -32,28 +32,28 @@ fn past<'a>(world: &World, change: &'a Change, cell: &Target) -> Option<&'a Visi
 }
 
 /// The writes of which the target is still the last writer. `None` when nothing is left to do.
-pub fn on(lens: &Lens<'_>, target: &Change, revert: &ChangeId) -> Result<Option<Undo>> {
-    let visit = visit(lens.world, target, lens.cell);
-    let Some(visit) = visit.filter(|own| !lens.is_vacant() || own.writes_a_whole_file()) else {
+pub fn on(view: &CellView<'_>, target: &Change, revert: &ChangeId) -> Result<Option<Undo>> {
+    let visit = visit(view.world, target, view.target);
+    let Some(visit) = visit.filter(|own| !view.is_vacant() || own.writes_a_whole_file()) else {
         return Ok(None);
     };
     let (mut writes, mut undone) = (Vec::new(), BTreeMap::new());
     for (position, wrote) in visit.writes.iter().enumerate().rev() {
         let field = wrote.field();
         let is_met = |entry: &&Entry| match entry.change == target.id {
-            true => lens.relate(&entry.wrote.field(), &field).overlaps(),
-            false => lens.disturbs(&entry.wrote, wrote),
+            true => view.relate(&entry.wrote.field(), &field).overlaps(),
+            false => view.disturbs(&entry.wrote, wrote),
         };
-        let last = lens.entries().iter().filter(is_met).max_by_key(|entry| entry.age);
+        let last = view.entries().iter().filter(is_met).max_by_key(|entry| entry.age);
         let Some(last) = last.filter(|last| last.change == target.id) else { continue };
-        let path = lens.path(&wrote.file)?;
-        let file = undone.get(&path).cloned().map_or_else(|| lens.file(&wrote.file), Ok)?;
+        let path = view.path(&wrote.file)?;
+        let file = undone.get(&path).cloned().map_or_else(|| view.file(&wrote.file), Ok)?;
         let undo = |wrote: &FileWrite| file.undo(std::slice::from_ref(&wrote.write));
         // A value that differs from the ledger's was set by hand, and is later than the target.
         let own = match wrote.write.place.extent {
             Extent::Value if !file.require_document()?.still_has(&wrote.write) => {
                 substrings::made_last(file.require_document()?, wrote)
-                    .filter(|_| lens.still_has(&last.wrote))
+                    .filter(|_| view.still_has(&last.wrote))
             }
             Extent::Value => Some(wrote.clone()),
             _ => (file.still_has(&wrote.write) && undo(wrote).is_ok()).then(|| wrote.clone()),
@@ -65,7 +65,8 @@ pub fn on(lens: &Lens<'_>, target: &Change, revert: &ChangeId) -> Result<Option<
             writes.insert(0, wrote);
         }
     }
-    let pending = lens.world.ledger.pending(&lens.cell.name).is_some_and(|p| p.change == target.id);
+    let pending =
+        view.world.ledger.pending(&view.target.name).is_some_and(|p| p.change == target.id);
     if writes.is_empty() && !pending {
         return Ok(None);
     }
@@ -73,7 +74,7 @@ pub fn on(lens: &Lens<'_>, target: &Change, revert: &ChangeId) -> Result<Option<
         wrote.write.changes() && !writes.iter().any(|own| own.field() == wrote.field())
     });
     let mut undo = Undo {
-        target: target.id.clone(),
+        reverted: target.id.clone(),
         revert: revert.clone(),
         kind: visit.kind,
         left: left.map(|wrote| wrote.write.place.clone()).collect(),
@@ -81,13 +82,13 @@ pub fn on(lens: &Lens<'_>, target: &Change, revert: &ChangeId) -> Result<Option<
         entries: Vec::new(),
         earlier: Vec::new(),
     };
-    take_back(lens, visit, writes, &mut undo)?;
+    take_back(view, visit, writes, &mut undo)?;
     Ok(Some(undo))
 }
 
 /// Adds these writes of a visit, and goes on through each reverted change that they had covered.
 fn take_back(
-    lens: &Lens<'_>,
+    view: &CellView<'_>,
     visit: &Visit,
     writes: Vec<FileWrite>,
     undo: &mut Undo,
@@ -95,21 +96,21 @@ fn take_back(
     let fields = FileWrite::fields(&writes);
     undo.writes.splice(0..0, writes);
     for entry in
-        visit.displaced.iter().rev().filter(|entry| lens.covers(&fields, &[entry.wrote.field()]))
+        visit.displaced.iter().rev().filter(|entry| view.covers(&fields, &[entry.wrote.field()]))
     {
-        let covered = lens.world.find(&entry.change)?.filter(|change| {
-            change.id != undo.target
-                && reverted_by(lens.world, change, lens.cell, lens.cell.ring).is_some()
+        let covered = view.world.find(&entry.change)?.filter(|change| {
+            change.id != undo.reverted
+                && reverted_by(view.world, change, view.target, view.target.ring).is_some()
         });
         let own = |wrote: &&FileWrite| wrote.field() == entry.wrote.field();
-        match covered.as_deref().and_then(|change| past(lens.world, change, lens.cell)) {
+        match covered.as_deref().and_then(|change| past(view.world, change, view.target)) {
             Some(earlier) if undo.earlier.len() < DEEPEST => {
                 undo.earlier.push(entry.change.clone());
                 let mut writes = Vec::new();
                 for wrote in earlier.writes.iter().filter(own) {
-                    writes.extend(beneath(lens, undo, wrote)?);
+                    writes.extend(beneath(view, undo, wrote)?);
                 }
-                take_back(lens, earlier, writes, undo)?;
+                take_back(view, earlier, writes, undo)?;
             }
             _ => undo.entries.push(entry.clone()),
         }
@@ -118,13 +119,13 @@ fn take_back(
 }
 
 /// A covered write, as it can be undone once all of `undo` has been.
-fn beneath(lens: &Lens<'_>, undo: &Undo, wrote: &FileWrite) -> Result<Option<FileWrite>> {
+fn beneath(view: &CellView<'_>, undo: &Undo, wrote: &FileWrite) -> Result<Option<FileWrite>> {
     if wrote.replaced.is_none() {
         return Ok(Some(wrote.clone()));
     }
     let above =
         undo.writes.iter().filter(|own| own.file == wrote.file).map(|own| own.write.clone());
-    let document = lens.file(&wrote.file)?.undo(&above.collect::<Vec<_>>())?.document?;
+    let document = view.file(&wrote.file)?.undo(&above.collect::<Vec<_>>())?.document?;
     Ok(if document.still_has(&wrote.write) {
         Some(wrote.clone())
     } else {

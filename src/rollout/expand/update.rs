@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::left_out::Verdict;
+use super::left_out::TargetDecision;
 use super::{left_out, shared};
 use crate::config::Tier;
 use crate::error::Result;
 use crate::fleet::Target;
 use crate::parallel::in_parallel;
-use crate::rollout::cell::view::Lens;
+use crate::rollout::cell::view::CellView;
 use crate::rollout::cell::{kind, parts};
 use crate::rollout::policy::Policy;
 use crate::rollout::task::{Expansion, Operation, Skip, Skipped, Task, Wave};
@@ -21,7 +21,7 @@ pub fn updates<R: Send>(
     change: &Change,
     update: &Update,
     ring: Option<usize>,
-    work: impl Fn(&Lens<'_>, &Task) -> R + Sync,
+    work: impl Fn(&CellView<'_>, &Task) -> R + Sync,
 ) -> Result<(Expansion, Vec<R>)> {
     let first = world.config.ring(&update.ring)?;
     let kind = kind::of(world, change);
@@ -37,47 +37,47 @@ pub fn updates<R: Send>(
         let is_named = update.cells.is_empty() || update.cells.contains(&cell.name.cell);
         takes_in(cell.ring) && ((update.is_for(cell.app()) && is_named) || is_due(cell))
     };
-    let conclude = |lens: &Lens<'_>, Verdict { target, wave, operation, reader }| {
+    let conclude = |view: &CellView<'_>, TargetDecision { target, wave, operation, reader }| {
         (!update.only || wave.within(&reach)).then(|| match operation {
             Ok(operation) => {
-                let task = Task { cell: target, wave, operation, reader };
-                Ok((work(lens, &task), task))
+                let task = Task { target: target, wave, operation, reader };
+                Ok((work(view, &task), task))
             }
-            Err(why) => Err(Skipped { cell: target.name.clone(), wave, why }),
+            Err(why) => Err(Skipped { target: target.name.clone(), wave, why }),
         })
     };
     let vacant = parts::vacant(world, update);
-    let readers = shared::verdicts(world, change, update, kind, &vacant, takes_in);
+    let readers = shared::decisions(world, change, update, kind, &vacant, takes_in);
     let with_shared: BTreeSet<_> = readers.iter().map(|own| &own.target.name).collect();
     let cells: Vec<_> = world.fleet.targets().chain(&vacant).filter(concerns).collect();
     let mut verdicts = in_parallel(&cells, |&cell| {
-        let lens = Lens::new(world, cell);
+        let view = CellView::new(world, cell);
         let due = is_due(cell) && !cell.quarantined;
         let (operation, wave) = if due {
             // A reader that is due under a new name stays in the wave of the file that it reads.
-            let wave = match parts::all(&lens, update).iter().any(|own| lens.is_shared(&own.file)) {
+            let wave = match parts::all(&view, update).iter().any(|own| view.is_shared(&own.file)) {
                 true => Wave { ring: cell.ring, tier: Tier::MIN },
                 false => Wave::of(world, cell),
             };
             (Ok(Operation::Reconcile(Stages::ForKind)), wave)
         } else {
-            let parts = parts::owed(&lens, change, update, cell.ring);
-            if parts.is_empty() && parts::names_its_ancestor(&lens, change, update) {
+            let parts = parts::owed(&view, change, update, cell.ring);
+            if parts.is_empty() && parts::names_its_ancestor(&view, change, update) {
                 let (target, wave) = (cell.clone(), Wave::of(world, cell));
                 return conclude(
-                    &lens,
-                    Verdict { target, wave, operation: Err(Skip::Unnamed), reader: None },
+                    &view,
+                    TargetDecision { target, wave, operation: Err(Skip::Unnamed), reader: None },
                 );
             }
             if parts.is_empty() || with_shared.contains(&cell.name) {
                 return None;
             }
-            (left_out::or_edit(&lens, change, update, kind, parts), Wave::of(world, cell))
+            (left_out::or_edit(&view, change, update, kind, parts), Wave::of(world, cell))
         };
-        conclude(&lens, Verdict { target: cell.clone(), wave, operation, reader: None })
+        conclude(&view, TargetDecision { target: cell.clone(), wave, operation, reader: None })
     });
     verdicts.extend(
-        readers.into_iter().map(|own| conclude(&Lens::new(world, &own.target.clone()), own)),
+        readers.into_iter().map(|own| conclude(&CellView::new(world, &own.target.clone()), own)),
     );
     let mut tasks = Vec::with_capacity(verdicts.len());
     let mut skipped = Vec::new();

@@ -10,7 +10,7 @@ use super::act::{Act, Plan};
 use super::event::Event;
 use super::gates::Gate;
 use super::health::Watch;
-use super::next_move::Stance;
+use super::next_move::NextMove;
 use super::observed::Observed;
 use super::prospect::Prospect;
 use super::waiting::Waiting;
@@ -19,9 +19,9 @@ use crate::config::AppName;
 use crate::error::Result;
 use crate::fleet::TargetId;
 use crate::rollout::cell::parts::{fields_of, fields_rewritten};
-use crate::rollout::cell::view::Lens;
-use crate::rollout::edit::cell_edit::perform_all;
-use crate::rollout::edit::outcome::Performed;
+use crate::rollout::cell::view::CellView;
+use crate::rollout::edit::cell_edit::edit_cells;
+use crate::rollout::edit::outcome::CellEdit;
 use crate::rollout::edit::problems::Problems;
 use crate::rollout::edit::whole_step::judge_step;
 use crate::rollout::expand::apps;
@@ -32,18 +32,18 @@ use crate::state::{Change, ChangeId, Kind, Priority, World};
 
 pub struct Contender<'a> {
     pub change: &'a Arc<Change>,
-    pub stance: Stance,
+    pub next_move: NextMove,
     /// It wants the lane for all of these at once, or not at all.
     pub apps: Apps,
 }
 
 impl<'a> Contender<'a> {
-    pub fn new(world: &World, lane: &Lane, change: &'a Arc<Change>, stance: Stance) -> Self {
+    pub fn new(world: &World, lane: &Lane, change: &'a Arc<Change>, next_move: NextMove) -> Self {
         let mut apps = apps::of(world, change);
-        if let Stance::Ready { tasks, .. } = &stance {
-            apps.extend(tasks.iter().map(|task| task.cell.app().clone()));
+        if let NextMove::Ready { tasks, .. } = &next_move {
+            apps.extend(tasks.iter().map(|task| task.target.app().clone()));
         }
-        Self { change, stance, apps: apps.iter().map(|app| lane.part(app)).collect() }
+        Self { change, next_move, apps: apps.iter().map(|app| lane.part(app)).collect() }
     }
 }
 
@@ -111,21 +111,21 @@ impl<'a> Contest<'a> {
         ordinary.collect()
     }
 
-    fn only_checks(&self, Contender { change, stance, .. }: &Contender<'_>) -> bool {
-        matches!(stance, Stance::Open { cells, .. }
+    fn only_checks(&self, Contender { change, next_move, .. }: &Contender<'_>) -> bool {
+        matches!(next_move, NextMove::Open { targets: cells, .. }
             if !self.seen.assume_success && jobs::only_checks_are_left(self.world, change, cells, self.seen, self.now))
     }
 
     /// The sort is stable, and the queue is oldest first.
-    fn rank(&self, Contender { change, stance, .. }: &Contender<'_>) -> Rank {
+    fn rank(&self, Contender { change, next_move, .. }: &Contender<'_>) -> Rank {
         let runs_a_stage =
             self.working.values().any(|own| own.with == change.id && !own.only_checks);
         let critical = change.intent.priority == Priority::Critical;
         let precedence = Policy::of(change).precedence;
-        match (stance, self.lane) {
-            (Stance::Open { .. }, _) if runs_a_stage => Rank::Running,
+        match (next_move, self.lane) {
+            (NextMove::Open { .. }, _) if runs_a_stage => Rank::Running,
             _ if precedence == Precedence::First => Rank::Revert,
-            (Stance::Open { .. }, _) => Rank::InAStep,
+            (NextMove::Open { .. }, _) => Rank::InAStep,
             (_, Lane::Cell(_))
                 if precedence == Precedence::Unbroken && change.progress.steps > 0 =>
             {
@@ -142,10 +142,10 @@ impl<'a> Contest<'a> {
 
     fn offer(&mut self, contender: Contender<'_>, plan: &mut Plan) -> Offered {
         let only_checks = self.only_checks(&contender);
-        let Contender { change, stance, apps } = contender;
-        let is_holding = matches!(stance, Stance::Holding { .. });
+        let Contender { change, next_move, apps } = contender;
+        let is_holding = matches!(next_move, NextMove::Holding { .. });
         let id = change.id.clone();
-        let open = matches!(stance, Stance::Open { .. });
+        let open = matches!(next_move, NextMove::Open { .. });
         let urgent = Policy::of(change).borrows;
         let is_in_the_way = |busy: &&Busy| !(urgent && busy.only_checks && busy.with != id);
         let taken = apps.iter().filter_map(|app| self.taken.get(app));
@@ -155,8 +155,8 @@ impl<'a> Contest<'a> {
         let goes = other.is_none();
         // A release that waits for one of its apps does not hold up the others.
         let claims = goes || is_holding || other.as_ref() == Some(&id);
-        let waiting = match (stance, other) {
-            (Stance::Holding { waiting, probe, .. }, _) => {
+        let waiting = match (next_move, other) {
+            (NextMove::Holding { waiting, probe, .. }, _) => {
                 plan.acts.extend(probe.map(Act::Probe));
                 Some(waiting)
             }
@@ -166,9 +166,11 @@ impl<'a> Contest<'a> {
                 }
                 Lane::Cell(cell) => Waiting::CellBusy { cell: cell.clone(), with },
             }),
-            (Stance::Open { cells, .. }, None) => {
+            (NextMove::Open { targets: cells, .. }, None) => {
                 let is_taken = |cell: &TargetId| {
-                    plan.acts.iter().any(|act| matches!(act, Act::Launch(job) if job.cell == *cell))
+                    plan.acts
+                        .iter()
+                        .any(|act| matches!(act, Act::Launch(job) if job.target == *cell))
                 };
                 let mut cells = cells;
                 if !self.taken.is_empty() {
@@ -180,7 +182,7 @@ impl<'a> Contest<'a> {
                 plan.acts.extend(launches);
                 None
             }
-            (Stance::Ready { .. }, None)
+            (NextMove::Ready { .. }, None)
                 if change.is_unmerged() && Policy::of(change).is_ordinary() =>
             {
                 match Prospect::of_merge(self.world, change) {
@@ -201,15 +203,16 @@ impl<'a> Contest<'a> {
                 self.taken.extend(apps.into_iter().map(|app| (app, busy.clone())));
                 return Offered::Ordinary;
             }
-            (Stance::Ready { tasks, watch, .. }, None) => {
+            (NextMove::Ready { tasks, watch, .. }, None) => {
                 if self.start(change, &tasks, watch, plan).is_break() {
                     return Offered::Answered;
                 }
                 None
             }
-            (Stance::Act(_) | Stance::Idle(_) | Stance::Troubled { .. } | Stance::Quiet, None) => {
-                None
-            }
+            (
+                NextMove::Act(_) | NextMove::Idle(_) | NextMove::Troubled { .. } | NextMove::Quiet,
+                None,
+            ) => None,
         };
         for app in apps.into_iter().filter(|_| claims) {
             let may_take = goes || self.working.get(&app).is_none_or(|working| working.with == id);
@@ -263,22 +266,22 @@ impl<'a> Contest<'a> {
         ControlFlow::Continue(())
     }
 
-    fn work(&self, change: &Change, tasks: &[Task]) -> Result<Vec<Performed>> {
+    fn work(&self, change: &Change, tasks: &[Task]) -> Result<Vec<CellEdit>> {
         if let Some(error) = self.seen.rejected.get(&change.id) {
             return Err(error.clone());
         }
         let prepared = self.seen.prepared.get(&change.id);
         let recall = |task: &Task| {
             prepared?
-                .get(&task.cell.name)
-                .filter(|done| Arc::ptr_eq(&done.task.cell, &task.cell))
+                .get(&task.target.name)
+                .filter(|done| Arc::ptr_eq(&done.task.target, &task.target))
                 .cloned()
         };
         if let Some(work) = tasks.iter().map(recall).collect() {
             return Ok(work);
         }
         let mut problems = Problems::default();
-        let work = problems.sift(tasks, perform_all(self.world, change, tasks));
+        let work = problems.sift(tasks, edit_cells(self.world, change, tasks));
         match problems.folded(&self.world.config).into_iter().next() {
             Some(error) => Err(error),
             None => judge_step(self.world, &work).map(|()| work),
@@ -311,7 +314,7 @@ fn skip_superseded(world: &World, lane: &Lane, apps: &Apps, contenders: &mut [Co
     let start = contenders.iter().position(|own| own.apps == *apps).unwrap_or_default();
     let contenders = &mut contenders[start..];
     let deployment = |contender: &Contender<'_>| {
-        let Stance::Ready { tasks, .. } = &contender.stance else { return None };
+        let NextMove::Ready { tasks, .. } = &contender.next_move else { return None };
         let task = tasks.first()?;
         let Operation::Edit { kind: Kind::Deployment, parts } = &task.operation else {
             return None;
@@ -324,19 +327,19 @@ fn skip_superseded(world: &World, lane: &Lane, apps: &Apps, contenders: &mut [Co
         return;
     };
     let Some((task, fields, _)) = deployment(first) else { return };
-    let lens = Lens::new(world, &task.cell);
+    let view = CellView::new(world, &task.target);
     let newest = contenders.iter().enumerate().filter(|(_, other)| {
         other.apps == *apps
             && other.change.age() > first.change.age()
-            && deployment(other).is_some_and(|(.., own)| lens.covers(&own, &fields))
+            && deployment(other).is_some_and(|(.., own)| view.covers(&own, &fields))
     });
     if let Some((position, _)) = newest.max_by_key(|(_, other)| other.change.age()) {
         contenders[..=position].rotate_right(1);
     }
 }
 
-pub fn in_work(work: &[Performed]) -> Option<Waiting> {
+pub fn in_work(work: &[CellEdit]) -> Option<Waiting> {
     work.iter().find_map(|done| {
-        Some(Waiting::Banned { cell: done.task.cell.name.clone(), ban: done.banned.clone()? })
+        Some(Waiting::Banned { target: done.task.target.name.clone(), ban: done.banned.clone()? })
     })
 }

@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use super::job::Job;
 use crate::fleet::TargetId;
 use crate::request::Actor;
-use crate::rollout::edit::outcome::Performed;
-use crate::state::{Awaited, ChangeId, EndState, Failure, Review, Sickness};
+use crate::rollout::edit::outcome::CellEdit;
+use crate::state::{Awaited, ChangeId, EndState, Failure, MrRecord, Sickness};
 
 #[derive(Clone, Debug)]
 pub enum Event {
@@ -21,7 +21,7 @@ pub enum Event {
     /// A step starts: its edits, and what they do to the ledger.
     Start {
         change: ChangeId,
-        work: Vec<Performed>,
+        work: Vec<CellEdit>,
     },
     /// Stages are about to be launched elsewhere.
     Launching {
@@ -36,15 +36,15 @@ pub enum Event {
     /// Those on these cells are over.
     Landed {
         change: ChangeId,
-        cells: Vec<TargetId>,
+        targets: Vec<TargetId>,
     },
     Passed {
         change: ChangeId,
-        cells: Vec<TargetId>,
+        targets: Vec<TargetId>,
     },
     Failed {
         change: ChangeId,
-        cell: TargetId,
+        target: TargetId,
         failure: Failure,
         passed: Vec<TargetId>,
     },
@@ -126,7 +126,7 @@ impl Event {
 /// What the forge says about a merged MR.
 #[derive(Clone, Debug)]
 pub struct Merged {
-    pub review: Review,
+    pub review: MrRecord,
     /// When it was opened, by the forge's clock.
     pub opened: Timestamp,
     pub author: String,

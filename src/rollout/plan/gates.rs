@@ -32,16 +32,16 @@ pub fn judge(
     now: Timestamp,
     plan: &mut Plan,
 ) -> Gate {
-    if prospect.cells.is_empty() || seen.assume_success {
+    if prospect.targets.is_empty() || seen.assume_success {
         return Gate::Open;
     }
     let (id, moment) = (&change.id, prospect.identity(change));
     let last = seen.gates.get(id).filter(|last| last.moment == moment || last.ended.is_none());
     let ask = |repeat| {
-        let cells = prospect.cells.iter().map(|own| own.cell.name.clone()).collect();
+        let cells = prospect.targets.iter().map(|own| own.target.name.clone()).collect();
         Act::Probe(Probe {
             change: id.clone(),
-            cells,
+            targets: cells,
             moment,
             repeat,
             before: Some(Arc::new(prospect)),

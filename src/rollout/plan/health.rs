@@ -6,7 +6,7 @@ use super::event::Event;
 use super::observed::Observed;
 use super::probe::{FRESH, Probe};
 use super::waiting::Waiting;
-use crate::config::check::When;
+use crate::config::check::CheckTime;
 use crate::config::duration::Duration;
 use crate::fleet::{Target, TargetId};
 use crate::state::{Change, Sickness, VisitState, World};
@@ -79,7 +79,7 @@ pub fn health(
         {
             cells.push(sick.cell.clone());
         }
-        Some(Probe { change: id.clone(), cells, moment, repeat, before: None })
+        Some(Probe { change: id.clone(), targets: cells, moment, repeat, before: None })
     };
     let trouble = |sick: &Sickness, probe| Watch::Trouble(Waiting::Unhealthy(sick.clone()), probe);
     // Until there is a result, what the last engine found stands.
@@ -100,7 +100,7 @@ pub fn health(
             None => Watch::Wanted(probe(false)),
             ring if ring == holding => Watch::News(Event::Failed {
                 change: id.clone(),
-                cell: sick.cell,
+                target: sick.cell,
                 failure: sick.failure,
                 passed: Vec::new(),
             }),
@@ -122,7 +122,7 @@ fn settled<'a>(world: &World, change: &'a Change, seen: &Observed) -> Vec<Vec<&'
     for (name, _) in change.visits_in(VisitState::Passed) {
         let quiet = world.ledger.pending(name).is_none() && !seen.is_running(name);
         let is_checked = |cell: &Target| {
-            world.config.checks_of(&name.app, cell.ring, When::After).next().is_some()
+            world.config.checks_of(&name.app, cell.ring, CheckTime::After).next().is_some()
         };
         if let Some(cell) =
             world.fleet.get(name).filter(|cell| quiet && !cell.quarantined && is_checked(cell))

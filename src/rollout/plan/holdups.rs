@@ -10,7 +10,7 @@ use crate::error::{CommandLine, Error, Hint, Result};
 use crate::fleet::Target;
 use crate::rollout::cell::overtaking::{Overtaken, overtaken};
 use crate::rollout::cell::parts::{fields_of, fields_rewritten};
-use crate::rollout::cell::view::Lens;
+use crate::rollout::cell::view::CellView;
 use crate::rollout::cell::visits::proving;
 use crate::rollout::cell::{kind, parts, reverted, substrings};
 use crate::rollout::expand::apps::Apps;
@@ -55,7 +55,7 @@ pub fn order(
     let ring = world.config.ring_name(next.ring);
     if tasks
         .iter()
-        .any(|task| reverted::reverted_by(world, &other, &task.cell, next.ring).is_some())
+        .any(|task| reverted::reverted_by(world, &other, &task.target, next.ring).is_some())
     {
         return if world.reverting(&other).is_some() {
             Ok(waiting)
@@ -71,8 +71,8 @@ pub fn order(
             .unwrap_or_default(),
     };
     let is_superseded = |task: &&Task| {
-        let lens = Lens::new(world, &task.cell);
-        matches!(overtaken(&lens, &other, &parts::all(&lens, update)), Overtaken::Wholly(_))
+        let view = CellView::new(world, &task.target);
+        matches!(overtaken(&view, &other, &parts::all(&view, update)), Overtaken::Wholly(_))
     };
     if passed.get(ring).is_some_and(|tier| next.tier <= *tier) || tasks.iter().all(is_superseded) {
         Ok(None)
@@ -94,7 +94,7 @@ pub fn overtaking(
 ) -> Option<Waiting> {
     let is_ahead = |wave: Wave| next.is_none_or(|next| wave < next);
     let skipped = expansion.skipped.iter().find_map(|skipped| match &skipped.why {
-        Skip::Overtaking(by) if is_ahead(skipped.wave) => Some((&skipped.cell, by)),
+        Skip::Overtaking(by) if is_ahead(skipped.wave) => Some((&skipped.target, by)),
         _ => None,
     });
     let taken_over = || {
@@ -104,13 +104,13 @@ pub fn overtaking(
                 .get(name)
                 .filter(|cell| !cell.quarantined && is_ahead(Wave::of(world, cell)))?;
             let pending = world.ledger.pending(name)?;
-            let is_there =
-                Lens::new(world, cell).covers(&pending.fields, &FileWrite::fields(&visit.writes));
+            let is_there = CellView::new(world, cell)
+                .covers(&pending.fields, &FileWrite::fields(&visit.writes));
             (is_there && change.action().is_revertible()).then_some((name, &pending.change))
         })
     };
     let (cell, by) = skipped.or_else(taken_over)?;
-    Some(Waiting::Overtaking { cell: cell.clone(), by: by.clone() })
+    Some(Waiting::Overtaking { target: cell.clone(), by: by.clone() })
 }
 
 /// The wait in this ring, or the soak of an inner one, whichever ends last.
@@ -133,14 +133,14 @@ pub fn unproven(world: &World, change: &Change, ring: usize) -> Option<Waiting> 
     change.visits_in(VisitState::Had).find_map(|(name, _)| {
         world.fleet.get(name).filter(|cell| !cell.quarantined && cell.ring <= ring)?;
         let other = proving(world, change, name)?;
-        Some(Waiting::PendingCell { cell: name.clone(), of: other.id.clone() })
+        Some(Waiting::PendingCell { target: name.clone(), of: other.id.clone() })
     })
 }
 
 /// Why the task's cell cannot take it now, for what is pending there.
 pub fn pending(world: &World, change: &Change, task: &Task) -> Option<Waiting> {
     let cell = task.existing_cell();
-    let lens = Lens::new(world, cell);
+    let view = CellView::new(world, cell);
     let pending = world.ledger.pending(&cell.name)?;
     let accepted = match (&task.operation, change.action()) {
         _ if pending.change == change.id => true,
@@ -154,15 +154,15 @@ pub fn pending(world: &World, change: &Change, task: &Task) -> Option<Waiting> {
         {
             true
         }
-        (Operation::Undo(undo), _) if undo.target == pending.change => true,
+        (Operation::Undo(undo), _) if undo.reverted == pending.change => true,
         // In quarantine an edit is a repair, and reaches the cell with whatever is pending there.
         _ if cell.quarantined => true,
         (Operation::Edit { kind, parts }, _) => {
-            supersedes(&lens, change, *kind, &fields_taken(&lens, parts, pending), pending)
+            supersedes(&view, change, *kind, &fields_taken(&view, parts, pending), pending)
         }
         (_, Action::Merge(merge)) => merge.cells.get(&cell.name).is_some_and(|writes| {
             let fields = FileWrite::fields(writes);
-            supersedes(&lens, change, kind::of(world, change), &fields, pending)
+            supersedes(&view, change, kind::of(world, change), &fields, pending)
         }),
         _ => false,
     };
@@ -171,28 +171,28 @@ pub fn pending(world: &World, change: &Change, task: &Task) -> Option<Waiting> {
 
 /// The fields in which the update leaves nothing of what is pending. Over a pending `--replace`,
 /// another one does that only if it replaces what the first put there.
-fn fields_taken(lens: &Lens<'_>, parts: &[Arc<Part>], pending: &Pending) -> Vec<Field> {
-    let mut own = lens.entries().iter().filter(|entry| entry.change == pending.change);
+fn fields_taken(view: &CellView<'_>, parts: &[Arc<Part>], pending: &Pending) -> Vec<Field> {
+    let mut own = view.entries().iter().filter(|entry| entry.change == pending.change);
     let is_taken =
         |entry: &Entry| parts.iter().any(|part| substrings::is_taken(&entry.wrote, &part.edits));
     if own.all(is_taken) { fields_of(parts) } else { fields_rewritten(parts) }
 }
 
 fn supersedes(
-    lens: &Lens<'_>,
+    view: &CellView<'_>,
     change: &Change,
     kind: Kind,
     fields: &[Field],
     pending: &Pending,
 ) -> bool {
     let younger = || {
-        lens.world.find(&pending.change).is_ok_and(|of| of.is_none_or(|of| of.age() < change.age()))
+        view.world.find(&pending.change).is_ok_and(|of| of.is_none_or(|of| of.age() < change.age()))
     };
-    kind == pending.kind && lens.covers(fields, &pending.fields) && younger()
+    kind == pending.kind && view.covers(fields, &pending.fields) && younger()
 }
 
 fn held_by(cell: &Target, pending: &Pending) -> Waiting {
-    Waiting::PendingCell { cell: cell.name.clone(), of: pending.change.clone() }
+    Waiting::PendingCell { target: cell.name.clone(), of: pending.change.clone() }
 }
 
 /// A pending cell keeps its app's other changes out of its whole ring. The exception is a change that
@@ -218,7 +218,7 @@ pub fn ring_pending(
     let others: Vec<_> = others.collect();
     let (cell, first) = others.first()?;
     let names: BTreeSet<_> = others.iter().map(|(cell, _)| &cell.name).collect();
-    let met: Vec<_> = tasks.iter().filter(|task| names.contains(&task.cell.name)).collect();
+    let met: Vec<_> = tasks.iter().filter(|task| names.contains(&task.target.name)).collect();
     if met.is_empty() {
         // An ordinary MR's edits are in already, and two of them must not shut each other out.
         let merged = matches!(change.action(), Action::Merge(_)) && !change.is_unmerged();

@@ -1,6 +1,6 @@
 //! A stage, or the checks, on one cell.
 
-use crate::config::check::When;
+use crate::config::check::CheckTime;
 use crate::config::{AppName, Config};
 use crate::digest::digest;
 use crate::fleet::TargetId;
@@ -8,7 +8,7 @@ use crate::state::{Attempt, Change, Kind, Stages, Turn, Visit};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Job {
-    pub cell: TargetId,
+    pub target: TargetId,
     pub turn: Turn,
     pub work: Work,
 }
@@ -24,12 +24,12 @@ impl Job {
     pub fn attempt_key(&self) -> String {
         let Turn { change, step, retries, .. } = &self.turn;
         let stage = if let Work::Stage(name) = &self.work { name.as_str() } else { "" };
-        digest(&format!("{change}\0{step}\0{retries}\0{}\0{stage}", self.cell))[..24].to_owned()
+        digest(&format!("{change}\0{step}\0{retries}\0{}\0{stage}", self.target))[..24].to_owned()
     }
 
     pub(super) fn of(cell: &TargetId, attempt: &Attempt) -> Self {
         Self {
-            cell: cell.clone(),
+            target: cell.clone(),
             turn: attempt.turn.clone(),
             work: Work::Stage(attempt.stage.clone()),
         }
@@ -60,7 +60,7 @@ pub fn works(
         Stages::None => false,
     });
     let checks = config
-        .checks_of(app, config.ring(ring).unwrap_or_default(), When::After)
+        .checks_of(app, config.ring(ring).unwrap_or_default(), CheckTime::After)
         .next()
         .map(|_| Work::Checks);
     chosen.map(|stage| Work::Stage(stage.name.clone())).chain(checks).collect()

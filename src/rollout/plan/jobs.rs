@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::act::Act;
 use super::event::Event;
 use super::job::{Job, Work, turn, works};
-use super::observed::{Observed, Run};
+use super::observed::{JobRun, Observed};
 use super::waiting::Waiting;
 use crate::config::Config;
 use crate::config::duration::Duration;
@@ -36,13 +36,13 @@ pub fn only_checks_are_left(
     now: Timestamp,
 ) -> bool {
     cells.iter().all(|cell| match standing(world, change, cell, seen, now) {
-        Standing::Busy => {
+        VisitStatus::Busy => {
             seen.runs.get(cell).is_some_and(|run| run.job.work == Work::Checks)
                 && (has_begun(change, cell, seen)
                     || change.visit(cell).is_some_and(|own| own.stages == Stages::None))
         }
-        Standing::Next(work) => work == Work::Checks,
-        Standing::Passed(_) | Standing::Failed(_) => true,
+        VisitStatus::Next(work) => work == Work::Checks,
+        VisitStatus::Passed(_) | VisitStatus::Failed(_) => true,
     })
 }
 
@@ -50,15 +50,15 @@ pub fn only_checks_are_left(
 pub fn pointless_checks(world: &World, seen: &Observed) -> Vec<TargetId> {
     let is_wanted = |job: &Job| {
         world.changes.get(&job.turn.change).is_some_and(|change| {
-            change.visit(&job.cell).is_some_and(|visit| {
+            change.visit(&job.target).is_some_and(|visit| {
                 visit.state == VisitState::Started
-                    && is_live(world, &job.cell, visit)
+                    && is_live(world, &job.target, visit)
                     && turn(change, visit) == job.turn
             })
         })
     };
     let pointless = seen.running().filter(|job| job.work == Work::Checks && !is_wanted(job));
-    pointless.map(|job| job.cell.clone()).collect()
+    pointless.map(|job| job.target.clone()).collect()
 }
 
 /// A visit that was not pending may find, on a retry, that another change has edited its cell.
@@ -66,11 +66,11 @@ pub fn taken_over(world: &World, change: &Change, cells: &[TargetId]) -> Option<
     cells.iter().find_map(|cell| {
         let pending = world.ledger.pending(cell)?;
         let own = change.visit(cell)?.answers_for(&change.id, pending);
-        (!own).then(|| Waiting::PendingCell { cell: cell.clone(), of: pending.change.clone() })
+        (!own).then(|| Waiting::PendingCell { target: cell.clone(), of: pending.change.clone() })
     })
 }
 
-enum Standing<'a> {
+enum VisitStatus<'a> {
     Busy,
     Next(Work),
     Passed(Timestamp),
@@ -83,15 +83,15 @@ fn standing<'a>(
     cell: &TargetId,
     seen: &'a Observed,
     now: Timestamp,
-) -> Standing<'a> {
-    let Some(visit) = change.visit(cell) else { return Standing::Busy };
+) -> VisitStatus<'a> {
+    let Some(visit) = change.visit(cell) else { return VisitStatus::Busy };
     let works = works(&world.config, &cell.app, visit);
     let (done, at) = match seen.runs.get(cell) {
-        Some(Run { ended: None, .. }) => return Standing::Busy,
-        _ if world.ledger.attempt(cell).is_some() => return Standing::Busy,
-        Some(Run { job, ended: Some((at, result)) }) if job.turn == turn(change, visit) => {
+        Some(JobRun { ended: None, .. }) => return VisitStatus::Busy,
+        _ if world.ledger.attempt(cell).is_some() => return VisitStatus::Busy,
+        Some(JobRun { job, ended: Some((at, result)) }) if job.turn == turn(change, visit) => {
             match result {
-                Err(failure) => return Standing::Failed(failure),
+                Err(failure) => return VisitStatus::Failed(failure),
                 Ok(()) => {
                     (works.iter().position(|work| *work == job.work).map_or(0, |n| n + 1), *at)
                 }
@@ -99,7 +99,7 @@ fn standing<'a>(
         }
         _ => (0, now),
     };
-    works.into_iter().nth(done).map_or(Standing::Passed(at), Standing::Next)
+    works.into_iter().nth(done).map_or(VisitStatus::Passed(at), VisitStatus::Next)
 }
 
 /// What there is to record about the change's started cells, if it is time to.
@@ -118,23 +118,25 @@ pub fn results(
     let has_failed = !change.progress.failures.is_empty();
     for cell in started {
         match standing(world, change, cell, seen, now) {
-            Standing::Passed(at) => {
+            VisitStatus::Passed(at) => {
                 overdue |= now >= BATCH.after(at);
                 passed.push(cell.clone());
             }
-            Standing::Failed(failure) => failed = failed.or(Some((cell.clone(), failure.clone()))),
-            Standing::Busy => busy = true,
-            Standing::Next(_) => left |= !has_failed || has_begun(change, cell, seen),
+            VisitStatus::Failed(failure) => {
+                failed = failed.or(Some((cell.clone(), failure.clone())))
+            }
+            VisitStatus::Busy => busy = true,
+            VisitStatus::Next(_) => left |= !has_failed || has_begun(change, cell, seen),
         }
     }
     let id = change.id.clone();
     if let Some((cell, failure)) = failed {
-        return Some(Event::Failed { change: id, cell, failure, passed });
+        return Some(Event::Failed { change: id, target: cell, failure, passed });
     }
     let stopped = change.holds_back(change.progress.steps) || world.reverting(change).is_some();
     let more_to_come = busy || (left && !stopped);
     (!passed.is_empty() && (overdue || !more_to_come))
-        .then_some(Event::Passed { change: id, cells: passed })
+        .then_some(Event::Passed { change: id, targets: passed })
 }
 
 /// The cells on which a stage runs, or is about to.
@@ -146,7 +148,7 @@ fn staging<'a>(world: &'a World, seen: &'a Observed, planned: &'a [Act]) -> BTre
     });
     let jobs = seen.running().chain(planned).filter(|job| job.work != Work::Checks);
     let recorded = world.ledger.accounts.iter().filter(|(_, account)| account.attempt.is_some());
-    jobs.map(|job| &job.cell.cell).chain(recorded.map(|(target, _)| &target.cell)).collect()
+    jobs.map(|job| &job.target.cell).chain(recorded.map(|(target, _)| &target.cell)).collect()
 }
 
 /// The next jobs for the open cells of the change that has the lane. `planned` is what others launch.
@@ -162,24 +164,24 @@ pub fn launches(
     if seen.assume_success {
         return vec![Act::Record(Event::Passed {
             change: change.id.clone(),
-            cells: cells.to_vec(),
+            targets: cells.to_vec(),
         })];
     }
     let (mut busy, mut next) = (0, Vec::new());
     for (cell, visit) in cells.iter().filter_map(|cell| Some((cell, change.visit(cell)?))) {
         match standing(world, change, cell, seen, now) {
-            Standing::Busy => busy += 1,
-            Standing::Next(work) => {
-                next.push(Job { cell: cell.clone(), turn: turn(change, visit), work })
+            VisitStatus::Busy => busy += 1,
+            VisitStatus::Next(work) => {
+                next.push(Job { target: cell.clone(), turn: turn(change, visit), work })
             }
-            Standing::Passed(_) | Standing::Failed(_) => {}
+            VisitStatus::Passed(_) | VisitStatus::Failed(_) => {}
         }
     }
     // A cell that has begun goes to the end before another begins.
-    next.sort_by_key(|job| seen.runs.get(&job.cell).is_none_or(|run| run.job.turn != job.turn));
+    next.sort_by_key(|job| seen.runs.get(&job.target).is_none_or(|run| run.job.turn != job.turn));
     // Two stages never overlap on a cell, whatever their apps. Checks may.
     let mut staging: BTreeSet<_> = staging(world, seen, planned).into_iter().cloned().collect();
-    next.retain(|job| job.work == Work::Checks || staging.insert(job.cell.cell.clone()));
+    next.retain(|job| job.work == Work::Checks || staging.insert(job.target.cell.clone()));
     let parallel = if let Lane::Ring(ring) = lane { world.config.parallel(*ring) } else { 1 };
     next.truncate(parallel.saturating_sub(busy));
     let (remote, local): (Vec<_>, Vec<_>) =
@@ -227,7 +229,7 @@ pub fn attempts(world: &World, seen: &Observed) -> Vec<Act> {
             0,
             Act::Record(Event::Landed {
                 change,
-                cells: over.into_iter().map(|job| job.cell).collect(),
+                targets: over.into_iter().map(|job| job.target).collect(),
             }),
         );
     }

@@ -26,7 +26,7 @@ use self::act::{Act, Plan};
 use self::arbitration::{Busy, Claims, Contender, Contest};
 use self::event::Event;
 use self::job::Work;
-use self::next_move::{Stance, assess};
+use self::next_move::{NextMove, assess};
 use self::observed::Observed;
 use self::waiting::Waiting;
 use super::cell::hand_edits;
@@ -39,8 +39,9 @@ use crate::state::{Change, ChangeId, ReviewState, World};
 pub fn plan(world: &World, seen: &Observed, now: Timestamp) -> Result<Plan> {
     let mut plan = Plan::default();
     if faults::require_none(world, now).is_ok() {
-        plan.acts
-            .extend(hand_edits::is_out_of_date(world).then_some(Act::Record(Event::CellsChanged)));
+        plan.acts.extend(
+            hand_edits::roster_is_out_of_date(world).then_some(Act::Record(Event::CellsChanged)),
+        );
         let expired = pins::expired(world, now).cloned();
         plan.acts.extend(expired.map(|change| Act::Record(Event::PinExpired { change })));
         plan.acts.extend(jobs::attempts(world, seen));
@@ -49,29 +50,29 @@ pub fn plan(world: &World, seen: &Observed, now: Timestamp) -> Result<Plan> {
     let mut lanes = BTreeMap::<Lane, Vec<Contender<'_>>>::new();
     let mut ordinary = Vec::new();
     for change in world.queue() {
-        let stance = assess(world, change, seen, now);
-        let lane = match stance {
-            Stance::Act(act) => {
+        let next_move = assess(world, change, seen, now);
+        let lane = match next_move {
+            NextMove::Act(act) => {
                 plan.acts.push(act);
                 continue;
             }
-            Stance::Idle(waiting) => {
+            NextMove::Idle(waiting) => {
                 plan.waiting.insert(change.id.clone(), waiting);
                 continue;
             }
-            Stance::Troubled { waiting, probe } => {
+            NextMove::Troubled { waiting, probe } => {
                 plan.acts.extend(probe.map(Act::Probe));
                 plan.waiting.insert(change.id.clone(), waiting);
                 continue;
             }
-            Stance::Quiet => {
+            NextMove::Quiet => {
                 ordinary.push(change);
                 continue;
             }
-            Stance::Holding { ring, .. } => Lane::Ring(ring),
-            Stance::Open { ref lane, .. } | Stance::Ready { ref lane, .. } => lane.clone(),
+            NextMove::Holding { ring, .. } => Lane::Ring(ring),
+            NextMove::Open { ref lane, .. } | NextMove::Ready { ref lane, .. } => lane.clone(),
         };
-        let contender = Contender::new(world, &lane, change, stance);
+        let contender = Contender::new(world, &lane, change, next_move);
         lanes.entry(lane).or_default().push(contender);
     }
     let mut busy = busy_lanes(world, seen);
@@ -79,7 +80,7 @@ pub fn plan(world: &World, seen: &Observed, now: Timestamp) -> Result<Plan> {
     claim_included_readers(world, &lanes, &mut busy);
     for (lane, contenders) in lanes {
         let working = busy.remove(&lane).unwrap_or_default();
-        let open = contenders.iter().find(|own| matches!(own.stance, Stance::Open { .. }));
+        let open = contenders.iter().find(|own| matches!(own.next_move, NextMove::Open { .. }));
         running = running.or(open.map(|open| open.change.id.clone()));
         ordinary
             .extend(Contest::new(world, seen, now, &lane, working).settle(contenders, &mut plan));
@@ -90,7 +91,8 @@ pub fn plan(world: &World, seen: &Observed, now: Timestamp) -> Result<Plan> {
 
 /// The lanes in which a stage or check runs, and for which change.
 fn busy_lanes(world: &World, seen: &Observed) -> BTreeMap<Lane, Claims> {
-    let running = seen.running().map(|job| (&job.cell, &job.turn.change, job.work == Work::Checks));
+    let running =
+        seen.running().map(|job| (&job.target, &job.turn.change, job.work == Work::Checks));
     let recorded = world.ledger.accounts.iter().filter(|_| !seen.assume_success);
     let recorded = recorded
         .filter_map(|(cell, account)| Some((cell, &account.attempt.as_ref()?.turn.change, false)));
@@ -111,8 +113,8 @@ fn claim_included_readers(
     lanes: &BTreeMap<Lane, Vec<Contender<'_>>>,
     busy: &mut BTreeMap<Lane, Claims>,
 ) {
-    for Contender { change, stance, .. } in lanes.values().flatten() {
-        let Stance::Open { lane: Lane::Ring(_), cells } = stance else { continue };
+    for Contender { change, next_move, .. } in lanes.values().flatten() {
+        let NextMove::Open { lane: Lane::Ring(_), targets: cells } = next_move else { continue };
         for cell in
             cells.iter().filter_map(|name| world.fleet.get(name)).filter(|own| own.quarantined)
         {

@@ -13,16 +13,16 @@ use super::waiting::Waiting;
 use super::{ending, health, holdups, jobs, shared_files, windows};
 use crate::error::Result;
 use crate::fleet::{Target, TargetId};
-use crate::rollout::cell::view::Lens;
+use crate::rollout::cell::view::CellView;
 use crate::rollout::cell::{hand_edits, visits, witness};
 use crate::rollout::edit::banned;
 use crate::rollout::expand::{apps, canaries, expand_next, shared};
-use crate::rollout::policy::{Merge, Policy};
+use crate::rollout::policy::{MergeTime, Policy};
 use crate::rollout::stops::faults;
 use crate::rollout::task::{Expansion, Lane, Pace, Task, Wave};
 use crate::state::{Change, ReviewState, VisitState, World};
 
-pub enum Stance {
+pub enum NextMove {
     /// Something that needs no ring.
     Act(Act),
     Idle(Waiting),
@@ -35,7 +35,7 @@ pub enum Stance {
     /// These cells have its edit, and have yet to pass their stages and checks.
     Open {
         lane: Lane,
-        cells: Vec<TargetId>,
+        targets: Vec<TargetId>,
     },
     /// The step starts at its turn. With `watch`, the cells behind it must be checked first.
     Ready {
@@ -52,41 +52,41 @@ pub enum Stance {
     Quiet,
 }
 
-pub fn assess(world: &World, change: &Change, seen: &Observed, now: Timestamp) -> Stance {
-    let stance =
-        stance(world, change, seen, now).unwrap_or_else(|e| Stance::Idle(Waiting::Blocked(e)));
-    match stance {
+pub fn assess(world: &World, change: &Change, seen: &Observed, now: Timestamp) -> NextMove {
+    let next_move =
+        next_move(world, change, seen, now).unwrap_or_else(|e| NextMove::Idle(Waiting::Blocked(e)));
+    match next_move {
         // Nothing can be promoted or ended while its MR is open.
-        Stance::Idle(Waiting::Promotion { .. } | Waiting::Witness { .. })
-        | Stance::Act(Act::Record(Event::Ended { .. }))
+        NextMove::Idle(Waiting::Promotion { .. } | Waiting::Witness { .. })
+        | NextMove::Act(Act::Record(Event::Ended { .. }))
             if change.is_unmerged() =>
         {
             if Policy::of(change).is_ordinary() {
-                Stance::Quiet
+                NextMove::Quiet
             } else {
-                Stance::Act(Act::Merge(change.id.clone()))
+                NextMove::Act(Act::Merge(change.id.clone()))
             }
         }
-        stance => stance,
+        next_move => next_move,
     }
 }
 
-fn stance(world: &World, change: &Change, seen: &Observed, now: Timestamp) -> Result<Stance> {
+fn next_move(world: &World, change: &Change, seen: &Observed, now: Timestamp) -> Result<NextMove> {
     let (id, progress) = (change.id.clone(), &change.progress);
     faults::allow_action(world, change.action(), now)?;
     if let Some(act) = arrival(world, change, now) {
-        return Ok(Stance::Act(act));
+        return Ok(NextMove::Act(act));
     }
     let started = visits::started(world, change);
     if let Some(event) = jobs::results(world, change, &started, seen, now) {
-        return Ok(Stance::Act(Act::Record(event)));
+        return Ok(NextMove::Act(Act::Record(event)));
     }
     if let Some(revert) = world.reverting(change) {
-        return Ok(Stance::Idle(Waiting::Reverting { by: revert.id.clone() }));
+        return Ok(NextMove::Idle(Waiting::Reverting { by: revert.id.clone() }));
     }
     let failure = progress.failures.iter().next();
     let failed = failure
-        .map(|(cell, failure)| Waiting::Failed { cell: cell.clone(), failure: failure.clone() });
+        .map(|(cell, failure)| Waiting::Failed { target: cell.clone(), failure: failure.clone() });
     if let Some(first) = started.first().and_then(|cell| world.fleet.get(cell)) {
         // A reader of a shared file that was let in from quarantine goes with its ring.
         let lane_of = |cell: &Target| match progress.shared.is_empty() {
@@ -102,22 +102,22 @@ fn stance(world: &World, change: &Change, seen: &Observed, now: Timestamp) -> Re
             .collect();
         let failed = failed.filter(|_| cells.is_empty() || paused.is_some());
         let stopped = failed.or(paused).or_else(|| jobs::taken_over(world, change, &cells));
-        return Ok(stopped.map_or(Stance::Open { lane, cells }, Stance::Idle));
+        return Ok(stopped.map_or(NextMove::Open { lane, targets: cells }, NextMove::Idle));
     }
     if progress.stepping().is_some() && failed.is_none() {
-        return Ok(Stance::Act(Act::Record(Event::Passed { change: id, cells: Vec::new() })));
+        return Ok(NextMove::Act(Act::Record(Event::Passed { change: id, targets: Vec::new() })));
     }
     let expansion = match (expand_next(change, world), &failed) {
-        (Err(_), Some(failed)) => return Ok(Stance::Idle(failed.clone())),
+        (Err(_), Some(failed)) => return Ok(NextMove::Idle(failed.clone())),
         (expansion, _) => expansion?,
     };
     if let Some(state) = ending::due(world, change, &expansion, false)? {
-        return Ok(Stance::Act(Act::Record(Event::Ended { change: id, state })));
+        return Ok(NextMove::Act(Act::Record(Event::Ended { change: id, state })));
     }
     if let Some(waiting) =
         failed.or(change.holds_back(progress.steps + 1).then_some(Waiting::Paused))
     {
-        return Ok(Stance::Idle(waiting));
+        return Ok(NextMove::Idle(waiting));
     }
     match expansion.pace {
         Pace::Rings => by_rings(world, change, &expansion, seen, now),
@@ -128,7 +128,7 @@ fn stance(world: &World, change: &Change, seen: &Observed, now: Timestamp) -> Re
 /// What must happen before a change can stand in the queue.
 fn arrival(world: &World, change: &Change, now: Timestamp) -> Option<Act> {
     let (id, action) = (change.id.clone(), change.action());
-    let at_once = Policy::of(change).merge == Merge::AtOnce;
+    let at_once = Policy::of(change).merge == MergeTime::AtOnce;
     match change.review_state() {
         Some(ReviewState::Merging) => Some(Act::Merge(id)),
         Some(ReviewState::Offered) => at_once.then_some(Act::Merge(id)),
@@ -149,7 +149,7 @@ fn by_rings(
     expansion: &Expansion,
     seen: &Observed,
     now: Timestamp,
-) -> Result<Stance> {
+) -> Result<NextMove> {
     let reach = change.reach(&world.config)?;
     let next = expansion.next_within(&reach);
     let holding = change.progress.holding().and_then(|ring| world.config.ring(ring).ok());
@@ -160,7 +160,7 @@ fn by_rings(
         false => witness::lacking(world, change, expansion, next)?,
     };
     if let Some(lost) = unwitnessed.iter().find(|own| own.lost) {
-        return Ok(Stance::Idle(Waiting::Witness(*lost)));
+        return Ok(NextMove::Idle(Waiting::Witness(*lost)));
     }
 
     // It lets go of one ring, once that has soaked, before it asks for another.
@@ -172,16 +172,16 @@ fn by_rings(
             .filter(|until| now < *until)
             .map(|until| Waiting::Soak { ring: name.clone(), until });
         return Ok(match (watch(until), soaking) {
-            (Watch::News(event), _) => Stance::Act(Act::Record(event)),
-            (watch, Some(waiting)) => Stance::Holding { ring, waiting, probe: watch.probe() },
+            (Watch::News(event), _) => NextMove::Act(Act::Record(event)),
+            (watch, Some(waiting)) => NextMove::Holding { ring, waiting, probe: watch.probe() },
             (Watch::Wanted(probe), None) => {
-                Stance::Holding { ring, waiting: Waiting::Checking, probe }
+                NextMove::Holding { ring, waiting: Waiting::Checking, probe }
             }
-            (_, None) => Stance::Act(Act::Record(Event::Released { change: change.id.clone() })),
+            (_, None) => NextMove::Act(Act::Record(Event::Released { change: change.id.clone() })),
         });
     }
     let Some(wave) = next else {
-        return Ok(Stance::Idle(match expansion.tasks.first() {
+        return Ok(NextMove::Idle(match expansion.tasks.first() {
             Some(task) => Waiting::Promotion { next: task.wave },
             None => holdups::overtaking(world, change, expansion, None)
                 .or_else(|| holdups::unproven(world, change, usize::MAX))
@@ -194,17 +194,17 @@ fn by_rings(
         .or_else(|| holdups::overtaking(world, change, expansion, next))
         .or(unwitnessed.first().copied().map(Waiting::Witness))
     {
-        return Ok(Stance::Idle(waiting));
+        return Ok(NextMove::Idle(waiting));
     }
     let timer = holdups::timer(world, change, wave.ring);
     let watch = watch(timer.as_ref().and_then(Waiting::until));
     if let Watch::News(event) = watch {
-        return Ok(Stance::Act(Act::Record(event)));
+        return Ok(NextMove::Act(Act::Record(event)));
     }
     if let Some(waiting) = timer.filter(|timer| Some(now) < timer.until()) {
         return Ok(match holding {
-            Some(ring) => Stance::Holding { ring, waiting, probe: watch.probe() },
-            None => Stance::Idle(waiting),
+            Some(ring) => NextMove::Holding { ring, waiting, probe: watch.probe() },
+            None => NextMove::Idle(waiting),
         });
     }
     let tasks = step(world, change, expansion, wave);
@@ -217,7 +217,7 @@ fn by_rings(
     rings.dedup();
     let mut apps = apps::of_tasks(entering.iter().copied());
     // In a ring without a cell, one stand-in writes a file for all the apps that would read it.
-    if entering.iter().any(|task| task.cell.is_stand_in) {
+    if entering.iter().any(|task| task.target.is_stand_in) {
         apps.extend(apps::of(world, change));
     }
     let stopped = rings
@@ -232,9 +232,9 @@ fn by_rings(
             Lane::Cell(_) => tasks.iter().find_map(|task| holdups::pending(world, change, task)),
         });
     Ok(match (stopped, watch) {
-        (Some(waiting), _) => Stance::Idle(waiting),
-        (None, Watch::Trouble(waiting, probe)) => Stance::Troubled { waiting, probe },
-        (None, watch) => Stance::Ready { lane, tasks, watch },
+        (Some(waiting), _) => NextMove::Idle(waiting),
+        (None, Watch::Trouble(waiting, probe)) => NextMove::Troubled { waiting, probe },
+        (None, watch) => NextMove::Ready { lane, tasks, watch },
     })
 }
 
@@ -252,22 +252,22 @@ fn step(world: &World, change: &Change, expansion: &Expansion, wave: Wave) -> Ve
     let mut cells: BTreeSet<_> = visits.map(|(target, _)| &target.cell).collect();
     let reached = cells.len();
     let in_ring = expansion.tasks.iter().filter(|task| task.wave.ring == wave.ring);
-    cells.extend(in_ring.map(|task| &task.cell.name.cell));
+    cells.extend(in_ring.map(|task| &task.target.name.cell));
     let total = cells.len();
     let mut goals = ring.steps.iter().map(|percent| (total * usize::from(*percent) / 100).max(1));
     let size = (goals.find(|goal| *goal > reached).unwrap_or(total) - reached).max(1);
     let size = size.min(ring.max_step.map_or(usize::MAX, Into::into));
     let lane = tasks.first().map(|task| task.lane());
-    let by_cell = tasks.chunk_by(|a, b| a.cell.name.cell == b.cell.name.cell);
+    let by_cell = tasks.chunk_by(|a, b| a.target.name.cell == b.target.name.cell);
     let mut by_cell: Vec<_> = by_cell.filter(|own| Some(own[0].lane()) == lane).collect();
     if size < by_cell.len()
         && let Some(first) = canaries::of(world, change, &expansion.tasks, wave.ring)
     {
         let positions: BTreeMap<_, _> = first.iter().zip(0..).collect();
         by_cell.sort_by_key(|own| {
-            positions.get(&own[0].cell.name.cell).copied().unwrap_or(usize::MAX)
+            positions.get(&own[0].target.name.cell).copied().unwrap_or(usize::MAX)
         });
-        by_cell[..size].sort_by_key(|own| &own[0].cell.name);
+        by_cell[..size].sort_by_key(|own| &own[0].target.name);
     }
     by_cell.into_iter().take(size).flatten().map(|task| Task::clone(task)).collect()
 }
@@ -277,11 +277,11 @@ fn unpaced(
     change: &Change,
     expansion: &Expansion,
     now: Timestamp,
-) -> Result<Stance> {
+) -> Result<NextMove> {
     let banned = |task: &Task| {
-        let own = (expansion.pace == Pace::AtOnce).then(|| Lens::new(world, &task.cell))?;
+        let own = (expansion.pace == Pace::AtOnce).then(|| CellView::new(world, &task.target))?;
         let ban = banned::against(&own, change, task.operation.clone())?;
-        Some(Waiting::Banned { cell: task.cell.name.clone(), ban })
+        Some(Waiting::Banned { target: task.target.name.clone(), ban })
     };
     // A shared file goes back for all of a ring's readers, or for none.
     let by_ring = expansion.tasks.chunk_by(|a, b| a.wave.ring == b.wave.ring).filter_map(|tasks| {
@@ -299,7 +299,9 @@ fn unpaced(
     };
     let is_free = |task: &&Task| held(task).is_none();
     let Some(first) = expansion.tasks.iter().find(is_free) else {
-        return Ok(Stance::Idle(expansion.tasks.iter().find_map(held).unwrap_or(Waiting::Paused)));
+        return Ok(NextMove::Idle(
+            expansion.tasks.iter().find_map(held).unwrap_or(Waiting::Paused),
+        ));
     };
     let (lane, pace) = (first.lane(), expansion.pace);
     let apps = apps::of_tasks(expansion.tasks.iter());
@@ -311,7 +313,7 @@ fn unpaced(
                 .or_else(|| shared_files::left_to_its_revert(world, change, first))
                 .or_else(|| windows::closed(world, change, first.wave.ring, &apps, now))
     {
-        return Ok(Stance::Idle(waiting));
+        return Ok(NextMove::Idle(waiting));
     }
     let tasks = expansion
         .tasks
@@ -320,5 +322,5 @@ fn unpaced(
         .filter(is_free)
         .cloned()
         .collect();
-    Ok(Stance::Ready { lane, tasks, watch: Watch::Healthy })
+    Ok(NextMove::Ready { lane, tasks, watch: Watch::Healthy })
 }

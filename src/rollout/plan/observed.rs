@@ -6,20 +6,20 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::job::Job;
-use crate::config::check::When;
+use crate::config::check::CheckTime;
 use crate::error::Error;
 use crate::fleet::TargetId;
-use crate::rollout::edit::outcome::Performed;
+use crate::rollout::edit::outcome::CellEdit;
 use crate::state::{ChangeId, Failure, Sickness};
 
 #[derive(Clone, Debug, Default)]
 pub struct Observed {
     /// The latest job on each cell.
-    pub runs: BTreeMap<TargetId, Run>,
+    pub runs: BTreeMap<TargetId, JobRun>,
     /// The latest probe for each change.
-    pub health: BTreeMap<ChangeId, Health>,
+    pub health: BTreeMap<ChangeId, ProbeRun>,
     /// The latest look at each change's gates.
-    pub gates: BTreeMap<ChangeId, Health>,
+    pub gates: BTreeMap<ChangeId, ProbeRun>,
     /// Changes whose next step a validator has refused.
     pub rejected: BTreeMap<ChangeId, Error>,
     /// The engine is about to stop, so results should wait for no others.
@@ -27,18 +27,18 @@ pub struct Observed {
     /// For a forecast: every stage and check passes at once.
     pub assume_success: bool,
     /// Edits that a preview has worked out already. Each holds while its cell is the same one.
-    pub prepared: BTreeMap<ChangeId, Arc<BTreeMap<TargetId, Performed>>>,
+    pub prepared: BTreeMap<ChangeId, Arc<BTreeMap<TargetId, CellEdit>>>,
 }
 
 #[derive(Clone, Debug)]
-pub struct Run {
+pub struct JobRun {
     pub job: Job,
     /// `None` while it runs.
     pub ended: Option<(Timestamp, Result<(), Failure>)>,
 }
 
 #[derive(Clone, Debug)]
-pub struct Health {
+pub struct ProbeRun {
     /// As in the probe.
     pub moment: u64,
     pub started: Timestamp,
@@ -47,10 +47,10 @@ pub struct Health {
 }
 
 impl Observed {
-    pub fn probes(&mut self, when: When) -> &mut BTreeMap<ChangeId, Health> {
+    pub fn probes(&mut self, when: CheckTime) -> &mut BTreeMap<ChangeId, ProbeRun> {
         match when {
-            When::Before => &mut self.gates,
-            When::After => &mut self.health,
+            CheckTime::Before => &mut self.gates,
+            CheckTime::After => &mut self.health,
         }
     }
 

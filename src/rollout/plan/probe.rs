@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::prospect::Prospect;
-use crate::config::check::When;
+use crate::config::check::CheckTime;
 use crate::config::duration::Duration;
 use crate::fleet::TargetId;
 use crate::state::ChangeId;
@@ -15,7 +15,7 @@ pub const FRESH: Duration = Duration::from_secs(60);
 #[derive(Clone, Debug)]
 pub struct Probe {
     pub change: ChangeId,
-    pub cells: Vec<TargetId>,
+    pub targets: Vec<TargetId>,
     /// Differs once something has happened that would make the answer count no more.
     pub moment: u64,
     /// Set if it is the gates that are asked, about this step.
@@ -25,7 +25,7 @@ pub struct Probe {
 }
 
 impl Probe {
-    pub fn when(&self) -> When {
-        if self.before.is_some() { When::Before } else { When::After }
+    pub fn when(&self) -> CheckTime {
+        if self.before.is_some() { CheckTime::Before } else { CheckTime::After }
     }
 }

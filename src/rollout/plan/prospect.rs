@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 
-use crate::config::check::{Check, When};
+use crate::config::check::{Check, CheckTime};
 use crate::error::Result;
 use crate::fleet::{FileRef, Target};
-use crate::rollout::cell::view::Lens;
+use crate::rollout::cell::view::CellView;
 use crate::rollout::edit::file_edit::FileEdit;
-use crate::rollout::edit::outcome::Performed;
+use crate::rollout::edit::outcome::CellEdit;
 use crate::rollout::expand::expand;
 use crate::rollout::policy::Policy;
 use crate::rollout::task::Operation;
@@ -17,13 +17,13 @@ use crate::state::{Change, ChangeId, Kind, Stages, World};
 /// A step as it would be, for its gates to judge.
 #[derive(Debug, Default)]
 pub struct Prospect {
-    pub cells: Vec<Gated>,
+    pub targets: Vec<Gated>,
     pub files: Vec<FileEdit>,
 }
 
 #[derive(Debug)]
 pub struct Gated {
-    pub cell: Target,
+    pub target: Target,
     /// The change that the gates are told about.
     pub of: ChangeId,
     pub kind: Kind,
@@ -33,19 +33,19 @@ pub struct Gated {
 impl Prospect {
     fn add(&mut self, world: &World, change: &Change, cell: Target, of: &ChangeId, kind: Kind) {
         let gates =
-            world.config.checks_of(cell.app(), cell.ring, When::Before).map(|own| &own.name);
+            world.config.checks_of(cell.app(), cell.ring, CheckTime::Before).map(|own| &own.name);
         let gates: Vec<_> =
             gates.filter(|name| !change.progress.passed_gates.contains(*name)).cloned().collect();
         if !gates.is_empty() && !cell.is_stand_in {
-            self.cells.push(Gated { cell, of: of.clone(), kind, gates });
+            self.targets.push(Gated { target: cell, of: of.clone(), kind, gates });
         }
     }
 
     /// Taking a change back skips the gates, and so does a step that runs nothing and writes no model.
-    pub fn of_step(world: &World, change: &Change, work: &[Performed]) -> Self {
+    pub fn of_step(world: &World, change: &Change, work: &[CellEdit]) -> Self {
         let mut prospect = Self::default();
         for done in work.iter().filter(|_| apply_to(world, change)) {
-            let mut cell = done.cell.clone().unwrap_or_else(|| done.task.cell.unread());
+            let mut cell = done.after.clone().unwrap_or_else(|| done.task.target.unread());
             let of = match &done.task.operation {
                 Operation::Undo(_)
                 | Operation::Remove
@@ -54,7 +54,7 @@ impl Prospect {
                 Operation::Replay(replay) => &replay.change.id,
                 // Its model has yet to move, but the gates are those of the ring that it enters.
                 Operation::Relocate { ring } => {
-                    cell = done.task.cell.unread();
+                    cell = done.task.target.unread();
                     cell.ring = *ring;
                     &change.id
                 }
@@ -73,13 +73,13 @@ impl Prospect {
             return Ok(Self::default());
         };
         for task in expand(change, world)?.tasks.iter().filter(|_| apply_to(world, change)) {
-            let (lens, mut cell) = (Lens::new(world, &task.cell), task.cell.unread());
+            let (view, mut cell) = (CellView::new(world, &task.target), task.target.unread());
             let mut files = BTreeMap::<&FileRef, Vec<_>>::new();
             for wrote in merge.cells.get(&cell.name).into_iter().flat_map(|own| own.iter()) {
                 files.entry(&wrote.file).or_default().push(wrote.write.reversed());
             }
             for (file, back) in files {
-                let (old, path) = (lens.document(file)?, lens.path(file)?);
+                let (old, path) = (view.document(file)?, view.path(file)?);
                 let new = old.undo(&back)?;
                 if file.is_model() {
                     cell = cell.with_model(world.fleet.read_model(&cell, &new)?);
@@ -97,7 +97,7 @@ impl Prospect {
 
     /// An answer counts only for the same step, cells, gates and contents.
     pub(super) fn identity(&self, change: &Change) -> u64 {
-        let cells = self.cells.iter().map(|own| (&own.cell.name, &own.of, &own.gates));
+        let cells = self.targets.iter().map(|own| (&own.target.name, &own.of, &own.gates));
         let files = self.files.iter().map(|own| (&own.path, &own.after));
         foldhash::quality::FixedState::default().hash_one((
             change.progress.steps,

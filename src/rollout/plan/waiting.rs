@@ -43,12 +43,12 @@ pub enum Waiting {
         with: ChangeId,
     },
     PendingCell {
-        cell: TargetId,
+        target: TargetId,
         of: ChangeId,
     },
     /// A younger change has written its fields there, and has yet to pass.
     Overtaking {
-        cell: TargetId,
+        target: TargetId,
         by: ChangeId,
     },
     Frozen {
@@ -63,7 +63,7 @@ pub enum Waiting {
     Gate(Option<Awaited>),
     /// Its next step would write a banned value there.
     Banned {
-        cell: TargetId,
+        target: TargetId,
         ban: Ban,
     },
     /// The cells that it has passed are being checked.
@@ -83,7 +83,7 @@ pub enum Waiting {
         by: ChangeId,
     },
     Failed {
-        cell: TargetId,
+        target: TargetId,
         failure: Failure,
     },
     /// An error in planning. It has written nothing and claims nothing.

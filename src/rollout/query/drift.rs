@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::document::{Document, Edit, Edits, Extent, File, Path, Place, Source, Typing, Write};
+use crate::document::{
+    Document, Edit, Edits, Extent, File, Path, Place, SourceText, Typing, Write,
+};
 use crate::error::Result;
 use crate::fleet::{FileRef, Target, TargetId};
 use crate::parallel::in_parallel;
-use crate::rollout::cell::view::Lens;
+use crate::rollout::cell::view::CellView;
 use crate::rollout::cell::{reverted, witness};
 use crate::rollout::edit::replay;
 use crate::rollout::expand::catch_up;
@@ -17,12 +19,12 @@ use crate::state::{CatchUp, ChangeId, Entry, Field, FileWrite, World};
 
 #[derive(Clone, Debug)]
 pub struct Drift {
-    pub cell: TargetId,
+    pub target: TargetId,
     pub ring: usize,
     pub field: Field,
     /// `None` is absent.
-    pub found: Option<Source>,
-    pub wanted: Option<Source>,
+    pub found: Option<SourceText>,
+    pub wanted: Option<SourceText>,
     /// The change that rolled the wanted value out.
     pub change: ChangeId,
     pub cause: Cause,
@@ -55,18 +57,18 @@ pub fn is_rollback(world: &World, change: &ChangeId, ring: usize) -> bool {
 }
 
 fn of(world: &World, cell: &Target, ended: &[ChangeId]) -> Result<Vec<Drift>> {
-    let lens = Lens::new(world, cell);
+    let view = CellView::new(world, cell);
     if world.fleet.model(cell).is_err() {
         return Ok(Vec::new());
     }
     let (mut due, mut drifts) = (BTreeMap::<String, Due>::new(), Vec::new());
     let whole = |wrote: FileWrite, change: &ChangeId, cause| {
-        let found = lens.file(&wrote.file).ok()?.contents;
+        let found = view.file(&wrote.file).ok()?.contents;
         let found = Write::of_contents(Place::file(), [&found, &None]).digested().before;
         let (field, wanted) =
             (Field::new(&wrote.file, Place::file()), wrote.write.digested().after);
         Some(Drift {
-            cell: cell.name.clone(),
+            target: cell.name.clone(),
             ring: cell.ring,
             field,
             found,
@@ -75,14 +77,14 @@ fn of(world: &World, cell: &Target, ended: &[ChangeId]) -> Result<Vec<Drift>> {
             cause,
         })
     };
-    for entry in lens.entries() {
+    for entry in view.entries() {
         let change = world.find(&entry.change)?;
         let reverted =
             change.is_some_and(|own| reverted::reverted_by(world, &own, cell, cell.ring).is_some());
         let extent = entry.wrote.write.place.extent;
-        if matches!(extent, Extent::File | Extent::Lines) && !reverted && !lens.stands(entry) {
+        if matches!(extent, Extent::File | Extent::Lines) && !reverted && !view.stands(entry) {
             drifts.extend(whole(entry.wrote.clone(), &entry.change, Cause::Edited));
-        } else if let Some(due) = Due::of(&mut due, &lens, &entry.wrote.file).filter(|_| !reverted)
+        } else if let Some(due) = Due::of(&mut due, &view, &entry.wrote.file).filter(|_| !reverted)
             && !due.document.still_has(&entry.wrote.write)
         {
             let edits = again(&due.document, &entry.wrote.write);
@@ -91,10 +93,10 @@ fn of(world: &World, cell: &Target, ended: &[ChangeId]) -> Result<Vec<Drift>> {
     }
     let options =
         CatchUp { skip_superseded: true, overwrite: vec![Path::root()], ..CatchUp::default() };
-    for replay in catch_up::behind(&lens, cell.ring, ended, &options)? {
+    for replay in catch_up::behind(&view, cell.ring, ended, &options)? {
         let Some(update) = replay.change.action().update() else { continue };
         if replay.change.progress.ended.is_none()
-            || !selects(&lens, update, &replay.parts).unwrap_or(false)
+            || !selects(&view, update, &replay.parts).unwrap_or(false)
         {
             continue;
         }
@@ -102,11 +104,11 @@ fn of(world: &World, cell: &Target, ended: &[ChangeId]) -> Result<Vec<Drift>> {
             (&replay.change.id, replay.change.progress.edited_by_hand.contains(&cell.name));
         let cause = if by_hand { Cause::Edited } else { Cause::Missed };
         for part in &replay.parts {
-            let Ok(file) = lens.file(&part.file) else { continue };
+            let Ok(file) = view.file(&part.file) else { continue };
             if part.fields().all(|field| field.place.is_value()) {
-                let Some(due) = Due::of(&mut due, &lens, &part.file) else { continue };
+                let Some(due) = Due::of(&mut due, &view, &part.file) else { continue };
                 let edits = replay::adapt(
-                    &lens,
+                    &view,
                     part,
                     &replay.options,
                     &file.with_document(due.document.clone()),
@@ -124,13 +126,13 @@ fn of(world: &World, cell: &Target, ended: &[ChangeId]) -> Result<Vec<Drift>> {
         }
     }
     for Due { file, document, causes } in due.into_values() {
-        for write in lens.document(&file)?.diff(&document) {
+        for write in view.document(&file)?.diff(&document) {
             let met =
                 causes.iter().rfind(|(place, ..)| document.relate(place, &write.place).overlaps());
             let Some((_, change, cause)) = met.or(causes.last()).cloned() else { continue };
             let field = Field { file: file.clone(), place: write.place };
             drifts.push(Drift {
-                cell: cell.name.clone(),
+                target: cell.name.clone(),
                 ring: cell.ring,
                 field,
                 found: write.before,
@@ -153,11 +155,11 @@ struct Due {
 impl Due {
     fn of<'a>(
         all: &'a mut BTreeMap<String, Self>,
-        lens: &Lens<'_>,
+        view: &CellView<'_>,
         file: &FileRef,
     ) -> Option<&'a mut Self> {
-        let document = Document::clone(&*lens.document(file).ok()?);
-        Some(all.entry(lens.path(file).ok()?).or_insert(Self {
+        let document = Document::clone(&*view.document(file).ok()?);
+        Some(all.entry(view.path(file).ok()?).or_insert(Self {
             file: file.clone(),
             document,
             causes: Vec::new(),
@@ -179,7 +181,7 @@ impl Due {
 /// The edit that makes a write hold again.
 fn again(document: &Document, write: &Write) -> Option<Edits> {
     let Place { path, doc, item, .. } = write.place.clone();
-    let json = |source: &Source| match source.value() {
+    let json = |source: &SourceText| match source.value() {
         value if value.is_number() && source.show().parse::<serde_json::Number>().is_ok() => {
             source.show()
         }
@@ -206,11 +208,11 @@ pub fn last_writer<'a>(
     file: &FileRef,
     place: &Place,
 ) -> Option<(&'a Entry, bool)> {
-    let lens = Lens::new(world, cell);
+    let view = CellView::new(world, cell);
     let field = Field::new(file, place.clone());
-    let entry = lens
+    let entry = view
         .entries()
         .iter()
-        .rfind(|entry| lens.relate(&entry.wrote.field(), &field).overlaps())?;
-    Some((entry, lens.stands(entry)))
+        .rfind(|entry| view.relate(&entry.wrote.field(), &field).overlaps())?;
+    Some((entry, view.stands(entry)))
 }

@@ -19,11 +19,11 @@ use crate::state::{ChangeId, EndState, World};
 const LONGEST: usize = 5000;
 
 #[derive(Clone, Debug)]
-pub struct Step {
+pub struct ForecastStep {
     /// Counted from the change's first, as `promote --step` counts.
     pub number: u32,
     pub wave: Wave,
-    pub cells: Vec<TargetId>,
+    pub targets: Vec<TargetId>,
     /// That of its first cell.
     pub operation: Operation,
     /// Stages and checks are taken to need no time.
@@ -32,19 +32,19 @@ pub struct Step {
     pub assumes: Option<Steer>,
 }
 
-impl Step {
+impl ForecastStep {
     fn of(world: &World, event: &Event, now: Timestamp) -> Option<Self> {
         let Event::Start { change, work } = event else { return None };
         let number = world.changes.get(change)?.progress.steps + 1;
-        let cells = work.iter().map(|done| done.task.cell.name.clone()).collect();
+        let cells = work.iter().map(|done| done.task.target.name.clone()).collect();
         let (wave, operation) = work.first().map(|d| (d.task.wave, d.task.operation.clone()))?;
-        Some(Self { number, wave, cells, operation, earliest: now, assumes: None })
+        Some(Self { number, wave, targets: cells, operation, earliest: now, assumes: None })
     }
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Forecast {
-    pub steps: Vec<Step>,
+    pub steps: Vec<ForecastStep>,
     pub ends: Option<EndState>,
     /// What would stop it short of an end.
     pub stuck: Option<Waiting>,
@@ -71,8 +71,10 @@ pub fn forecast(
             _ => None,
         });
         if let Some(event) = plan.take_event() {
-            if let Some(step) = Step::of(&world, &event, now).filter(|_| event.change() == id) {
-                forecast.steps.push(Step { assumes: assumes.take(), ..step });
+            if let Some(step) =
+                ForecastStep::of(&world, &event, now).filter(|_| event.change() == id)
+            {
+                forecast.steps.push(ForecastStep { assumes: assumes.take(), ..step });
             }
             world = record(&world, event, now)?.into_world();
             continue;
@@ -110,7 +112,11 @@ pub fn forecast(
 }
 
 /// The steps that the engine would start by itself: now, or with `patient` as timers end.
-pub fn due(world: &World, mut now: Timestamp, patient: bool) -> Result<Vec<(ChangeId, Step)>> {
+pub fn due(
+    world: &World,
+    mut now: Timestamp,
+    patient: bool,
+) -> Result<Vec<(ChangeId, ForecastStep)>> {
     let (mut world, mut steps) = (world.clone(), Vec::new());
     let seen = Observed { assume_success: true, ..Observed::default() };
     for _ in 0..LONGEST {
@@ -118,7 +124,8 @@ pub fn due(world: &World, mut now: Timestamp, patient: bool) -> Result<Vec<(Chan
         match (plan.take_event(), plan.wake()) {
             (Some(event), _) => {
                 steps.extend(
-                    Step::of(&world, &event, now).map(|step| (event.change().clone(), step)),
+                    ForecastStep::of(&world, &event, now)
+                        .map(|step| (event.change().clone(), step)),
                 );
                 world = record(&world, event, now)?.into_world();
             }

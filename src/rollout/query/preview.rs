@@ -8,10 +8,10 @@ use super::preview_warnings;
 use super::previewed::Preview;
 use crate::error::{Error, Result};
 use crate::fleet::CellName;
-use crate::rollout::cell::view::Lens;
+use crate::rollout::cell::view::CellView;
 use crate::rollout::cell::{kind, repairs, visits};
 use crate::rollout::decide::unpin;
-use crate::rollout::edit::cell_edit::perform;
+use crate::rollout::edit::cell_edit::edit_cell;
 use crate::rollout::edit::problems::Problems;
 use crate::rollout::edit::whole_step::judge_step;
 use crate::rollout::expand::expand_and;
@@ -64,14 +64,14 @@ fn after_repairs(
             continue;
         }
         let (mut own, _) = effect(&later, other, now)?;
-        own.work.retain(|done| done.task.cell.name.cell == *cell);
-        let cells: Vec<_> = own.work.iter().map(|done| done.task.cell.name.clone()).collect();
+        own.work.retain(|done| done.task.target.name.cell == *cell);
+        let cells: Vec<_> = own.work.iter().map(|done| done.task.target.name.clone()).collect();
         if !own.work.is_empty() {
             let change = other.id.clone();
             later = record(&later, Event::Start { change: change.clone(), work: own.work }, now)?
                 .into_world();
             if later.changes.contains_key(&change) {
-                later = record(&later, Event::Passed { change, cells }, now)?.into_world();
+                later = record(&later, Event::Passed { change, targets: cells }, now)?.into_world();
             }
             repairs.push(other.id.short());
         }
@@ -102,8 +102,8 @@ fn effect(world: &World, change: &Arc<Change>, now: Timestamp) -> Result<(Previe
         skipped: Vec::new(),
         repairs: restored
             .flat_map(|cell| {
-                let lens = Lens::new(world, cell);
-                let all = [repairs::of(&lens), repairs::of_whole_files(&lens)].concat();
+                let view = CellView::new(world, cell);
+                let all = [repairs::of(&view), repairs::of_whole_files(&view)].concat();
                 std::iter::repeat(cell.name.clone()).zip(all)
             })
             .collect(),
@@ -122,10 +122,10 @@ fn effect(world: &World, change: &Arc<Change>, now: Timestamp) -> Result<(Previe
         world = lifted.into_world();
     }
     while let Some(change) = world.changes.get(&change.id).cloned() {
-        let (expansion, results) = expand_and(&change, &world, |lens, task| {
+        let (expansion, results) = expand_and(&change, &world, |view, task| {
             // The forecast needs these, and would otherwise parse each model again.
-            lens.settings();
-            perform(lens, &change, task)
+            view.settings();
+            edit_cell(view, &change, task)
         })?;
         let first = expansion.tasks.first().map(|task| task.wave.ring);
         let mut work = Vec::new();
@@ -134,7 +134,7 @@ fn effect(world: &World, change: &Arc<Change>, now: Timestamp) -> Result<(Previe
                 Ok(done) => {
                     done.warnings
                         .iter()
-                        .for_each(|warning| warnings.add(&task.cell, Error::refused(warning)));
+                        .for_each(|warning| warnings.add(&task.target, Error::refused(warning)));
                     work.push(done);
                 }
                 // A broken file further out stops the change there, and not before.
@@ -143,11 +143,11 @@ fn effect(world: &World, change: &Arc<Change>, now: Timestamp) -> Result<(Previe
                         && matches!(task.operation, Operation::Refuse(_)) =>
                 {
                     warnings.add(
-                        &task.cell,
+                        &task.target,
                         error.hint("the change will stop at that ring until this is mended"),
                     );
                 }
-                Err(error) => errors.add(&task.cell, error),
+                Err(error) => errors.add(&task.target, error),
             }
         }
         preview.errors.extend(judge_step(&world, &work).err());
@@ -156,7 +156,7 @@ fn effect(world: &World, change: &Arc<Change>, now: Timestamp) -> Result<(Previe
             expansion.pace == Pace::AtOnce && work.iter().any(|done| done.banned.is_none());
         for (done, ban) in work.iter().filter_map(|done| Some((done, done.banned.as_ref()?))) {
             if goes_on { &mut warnings } else { &mut errors }
-                .add(&done.task.cell, bans::refusal(&world, ban));
+                .add(&done.task.target, bans::refusal(&world, ban));
         }
         preview.pace = expansion.pace;
         preview.skipped = expansion.skipped;
@@ -168,7 +168,7 @@ fn effect(world: &World, change: &Arc<Change>, now: Timestamp) -> Result<(Previe
         let id = change.id.clone();
         world = record(&world, Event::Start { change: id.clone(), work }, now)?.into_world();
         if let Some(cells) = world.changes.get(&id).map(|change| visits::started(&world, change)) {
-            world = record(&world, Event::Passed { change: id, cells }, now)?.into_world();
+            world = record(&world, Event::Passed { change: id, targets: cells }, now)?.into_world();
         }
     }
     preview.errors.extend(errors.folded(&world.config));

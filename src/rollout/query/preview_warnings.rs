@@ -12,10 +12,10 @@ use crate::fleet::secrets::is_secret;
 use crate::fleet::{CellName, Fleet, Target};
 use crate::request::quote;
 use crate::rollout::cell::parts::{fields_of, fields_rewritten};
-use crate::rollout::cell::view::Lens;
+use crate::rollout::cell::view::CellView;
 use crate::rollout::cell::{parts, repairs};
 use crate::rollout::decide::app_choice;
-use crate::rollout::edit::outcome::Performed;
+use crate::rollout::edit::outcome::CellEdit;
 use crate::rollout::expand::{catch_up, expand, shared};
 use crate::rollout::review::{privileges, terms};
 use crate::rollout::summary;
@@ -51,9 +51,9 @@ pub fn add_to(preview: &mut Preview, world: &World) -> Result<()> {
         }
         Action::Revert(_) => preview.notices.extend(uncovered(world, preview)),
         Action::Restore { cell, catch_up } => {
-            let lens = Lens::new(world, world.fleet.cell(cell)?);
+            let view = CellView::new(world, world.fleet.cell(cell)?);
             let repairs: Vec<_> = preview.repairs.iter().map(|(_, wrote)| wrote.clone()).collect();
-            preview.warnings.extend(unknown_repairs(&lens, catch_up, &repairs));
+            preview.warnings.extend(unknown_repairs(&view, catch_up, &repairs));
         }
         _ => {}
     }
@@ -70,14 +70,14 @@ pub fn add_to(preview: &mut Preview, world: &World) -> Result<()> {
 fn skipped_for_a_ban(world: &World, change: &Change, cell: &CellName) -> Result<BTreeSet<String>> {
     let mut notices = BTreeSet::new();
     for target in world.fleet.on(cell).filter(|_| !world.bans.is_empty()) {
-        let lens = Lens::new(world, target);
+        let view = CellView::new(world, target);
         for id in world.ledger.missed(&target.name).iter().chain(&change.progress.backlog) {
             let missed = world.change(id)?;
             let owed =
-                missed.action().update().map(|own| parts::owed(&lens, &missed, own, target.ring));
+                missed.action().update().map(|own| parts::owed(&view, &missed, own, target.ring));
             let ban = owed
                 .filter(|_| missed.progress.reverts.is_empty())
-                .and_then(|own| catch_up::banned(&lens, &own));
+                .and_then(|own| catch_up::banned(&view, &own));
             notices.extend(ban.map(|ban| {
                 format!("it skips {}, as {} is banned", id.short(), ban.what(&world.config))
             }));
@@ -125,7 +125,7 @@ fn skipped_rings(world: &World, update: &Update) -> Result<Option<String>> {
         targets.peek().is_some()
             && targets.all(|own| {
                 let is_its = |part: &Part| part.app.as_ref().is_none_or(|app| app == own.app());
-                Lens::new(world, own)
+                CellView::new(world, own)
                     .holds_already(&Part::narrow(&update.parts, |part, _| is_its(part)))
             })
     };
@@ -138,8 +138,8 @@ fn skipped_rings(world: &World, update: &Update) -> Result<Option<String>> {
 
 /// The apps whose models it removes from cells that go on running them, for other files' sake.
 fn apps_left_over(world: &World, preview: &Preview) -> Result<Option<String>> {
-    let taken_off = preview.work.iter().filter(|done| done.cell.is_none());
-    let taken_off: Vec<_> = taken_off.map(|done| &done.task.cell.name).collect();
+    let taken_off = preview.work.iter().filter(|done| done.after.is_none());
+    let taken_off: Vec<_> = taken_off.map(|done| &done.task.target.name).collect();
     if taken_off.is_empty() {
         return Ok(None);
     }
@@ -160,7 +160,7 @@ fn doubtful_values(world: &World, preview: &Preview) -> Vec<String> {
     let writes = preview
         .work
         .iter()
-        .flat_map(|done| done.writes.iter().map(|wrote| (wrote, &done.task.cell.name.cell)));
+        .flat_map(|done| done.writes.iter().map(|wrote| (wrote, &done.task.target.name.cell)));
     let writes: Vec<_> =
         writes.filter(|(wrote, _)| wrote.write.changes() && wrote.write.place.is_value()).collect();
     let mut lowered = BTreeMap::<String, BTreeSet<&CellName>>::new();
@@ -204,34 +204,34 @@ fn lowers(write: &Write, kind: Kind) -> Option<String> {
 
 /// The older changes that write the same paths, and have yet to finish on one of its cells.
 fn supersessions(world: &World, change: &Change, update: &Update, preview: &mut Preview) {
-    let own: BTreeSet<_> = preview.work.iter().map(|done| &done.task.cell.name).collect();
+    let own: BTreeSet<_> = preview.work.iter().map(|done| &done.task.target.name).collect();
     // Most cells get the same parts as their neighbour, and each lot is compared once.
-    let is_alike = |a: &Performed, b: &Performed| {
-        a.task.cell.ring == b.task.cell.ring
+    let is_alike = |a: &CellEdit, b: &CellEdit| {
+        a.task.target.ring == b.task.target.ring
             && matches!((&a.task.operation, &b.task.operation),
                 (Operation::Edit { parts: a, .. }, Operation::Edit { parts: b, .. })
                     if a.iter().map(Arc::as_ptr).eq(b.iter().map(Arc::as_ptr)))
     };
     let samples: Vec<_> =
-        preview.work.chunk_by(is_alike).map(|alike| &alike[0].task.cell).collect();
+        preview.work.chunk_by(is_alike).map(|alike| &alike[0].task.target).collect();
     for older in world.queue().into_iter().filter(|other| other.age() < change.age()) {
         let Some(theirs) = older.action().update() else { continue };
         let named = theirs.parts.iter().filter(|part| part.cell.is_some());
         let named = named.flat_map(|part| parts::targets(world, part));
         let covers = samples.iter().copied().chain(named).find_map(|cell| {
-            let lens = Lens::new(world, cell);
-            let [ours, theirs] = [update, theirs].map(|own| parts::all(&lens, own));
+            let view = CellView::new(world, cell);
+            let [ours, theirs] = [update, theirs].map(|own| parts::all(&view, own));
             // Each may have its own part of the string.
             let is_whole =
                 !(fields_rewritten(&ours).is_empty() && fields_rewritten(&theirs).is_empty());
             let (fields, theirs) = (fields_of(&ours), fields_of(&theirs));
-            let meet = theirs.iter().any(|a| fields.iter().any(|b| lens.relate(a, b).overlaps()));
-            (is_whole && meet).then(|| lens.covers(&fields_rewritten(&ours), &theirs))
+            let meet = theirs.iter().any(|a| fields.iter().any(|b| view.relate(a, b).overlaps()));
+            (is_whole && meet).then(|| view.covers(&fields_rewritten(&ours), &theirs))
         });
         let Some(covers) = covers else { continue };
         let left = expand(older, world).unwrap_or_default().tasks;
         let open = older.progress.visits.iter().filter(|(_, visit)| visit.state.is_open());
-        let mut cells = left.iter().map(|task| &task.cell.name).chain(open.map(|(cell, _)| cell));
+        let mut cells = left.iter().map(|task| &task.target.name).chain(open.map(|(cell, _)| cell));
         if cells.any(|cell| own.contains(cell)) {
             let which =
                 format!("{} ({})", older.id.short(), summary::of(&world.config, older.action()));
@@ -261,20 +261,20 @@ fn unknown_filters(world: &World, update: &Update) -> Vec<Error> {
 }
 
 /// Paths of `--keep` and `--overwrite` at which nothing was repaired.
-fn unknown_repairs(lens: &Lens<'_>, options: &CatchUp, repairs: &[FileWrite]) -> Vec<Error> {
+fn unknown_repairs(view: &CellView<'_>, options: &CatchUp, repairs: &[FileWrite]) -> Vec<Error> {
     let unknown = options.keep.iter().chain(&options.overwrite).filter(|path| {
         **path != Path::root()
             && !repairs.iter().any(|repair| {
                 let named = Field::new(&repair.file, Place::at((*path).clone()));
                 match repair.write.place.is_value() {
-                    true => lens.relate(&named, &repair.field()).overlaps(),
+                    true => view.relate(&named, &repair.field()).overlaps(),
                     false => repairs::is_named(&repair.file, path),
                 }
             })
     });
     let repaired = || repairs.iter().map(|repair| repair.write.place.path.to_string());
     let warn = |path: String| {
-        Error::refused(format!("{} has no repair to `{path}`", lens.cell.name))
+        Error::refused(format!("{} has no repair to `{path}`", view.target.name))
             .suggest(&path, repaired())
     };
     unknown.map(ToString::to_string).map(warn).collect()

@@ -10,18 +10,18 @@ use super::rendered::Rendered;
 use crate::error::{Error, Result};
 use crate::fleet::TargetId;
 use crate::rollout::edit::file_edit::FileEdit;
-use crate::rollout::edit::outcome::Performed;
+use crate::rollout::edit::outcome::CellEdit;
 use crate::rollout::plan::observed::Observed;
-use crate::rollout::review::candidate::Offer;
+use crate::rollout::review::candidate::Candidate;
 use crate::rollout::task::{Pace, Skipped};
 use crate::state::{Action, Change, ChangeId, FileWrite, Kind, Stages, World};
 
-impl Offer {
+impl Candidate {
     /// Adds to the preview of its change what only the MR's files show.
     pub fn complete(&self, preview: &mut Preview) {
         if let Action::Merge(merge) = self.change.action() {
             for done in &mut preview.work {
-                let name = &done.task.cell.name;
+                let name = &done.task.target.name;
                 done.writes =
                     merge.cells.get(name).map(|writes| writes.to_vec()).unwrap_or_default();
                 let files = &self.found.files;
@@ -43,7 +43,7 @@ pub struct Preview {
     pub kind: Kind,
     pub pace: Pace,
     /// Each cell's part, in the order of the rollout.
-    pub work: Vec<Performed>,
+    pub work: Vec<CellEdit>,
     pub skipped: Vec<Skipped>,
     /// For a restore: what was mended in quarantine.
     pub repairs: Vec<(TargetId, FileWrite)>,
@@ -65,7 +65,7 @@ impl Preview {
         let Some(update) = self.change.action().update() else { return false };
         let misses = self.skipped.iter().any(|skipped| skipped.why.is_caught_up_on());
         // It makes a value that was set by hand the recorded one, which ends that drift.
-        let records = |done: &Performed| {
+        let records = |done: &CellEdit| {
             done.writes.iter().any(|wrote| {
                 let last =
                     done.displaced.iter().rfind(|entry| entry.wrote.field() == wrote.field());
@@ -74,7 +74,7 @@ impl Preview {
                 })
             })
         };
-        let reconciles = |done: &Performed| done.stages == Stages::All;
+        let reconciles = |done: &CellEdit| done.stages == Stages::All;
         !misses
             && self.supersedes.is_empty()
             && self.errors.is_empty()
@@ -102,7 +102,7 @@ impl Preview {
     pub fn forecast(&self, world: &World, now: Timestamp) -> Result<Forecast> {
         let mut seen = Observed::default();
         if self.pace == Pace::Rings && self.errors.is_empty() {
-            let work = self.work.iter().map(|done| (done.task.cell.name.clone(), done.clone()));
+            let work = self.work.iter().map(|done| (done.task.target.name.clone(), done.clone()));
             seen.prepared.insert(self.change.id.clone(), Arc::new(work.collect()));
         }
         forecast(world, &self.change.id, seen, now)

@@ -10,7 +10,7 @@ use crate::rollout::task::Skip;
 use crate::state::{Change, EndState, World};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Arrival {
+pub enum WaitState {
     Passed,
     NotYet,
     /// It has failed, is blocked, or has ended short of there.
@@ -18,13 +18,13 @@ pub enum Arrival {
 }
 
 /// With no `ring`, all of its reach is meant. A ring is passed once it has soaked.
-pub fn arrival(
+pub fn state(
     world: &World,
     change: &Change,
     ring: Option<usize>,
     waiting: Option<&Waiting>,
     now: Timestamp,
-) -> Result<Arrival> {
+) -> Result<WaitState> {
     let config = &world.config;
     let progress = &change.progress;
     let reach = change.reach(&world.config)?;
@@ -33,12 +33,12 @@ pub fn arrival(
         let passed = ended.passed.contains_key(config.ring_name(last));
         return Ok(match ended.state {
             EndState::Done if passed || ring.is_none() || change.action().update().is_none() => {
-                Arrival::Passed
+                WaitState::Passed
             }
             EndState::Superseded | EndState::Cancelled if passed && ring.is_some() => {
-                Arrival::Passed
+                WaitState::Passed
             }
-            _ => Arrival::Never,
+            _ => WaitState::Never,
         });
     }
     let stopped = matches!(
@@ -60,8 +60,8 @@ pub fn arrival(
         && witnessed
         && !(open || left || soaks);
     Ok(match (through && progress.reverts.is_empty(), stopped) {
-        (true, _) => Arrival::Passed,
-        (false, true) => Arrival::Never,
-        (false, false) => Arrival::NotYet,
+        (true, _) => WaitState::Passed,
+        (false, true) => WaitState::Never,
+        (false, false) => WaitState::NotYet,
     })
 }

@@ -9,13 +9,13 @@ use crate::request::Actor;
 use crate::rollout::ENGINE;
 use crate::rollout::bookkeeping::ledger::{begin, close_visit, enter};
 use crate::rollout::bookkeeping::{end, known_files};
-use crate::rollout::cell::view::Lens;
+use crate::rollout::cell::view::CellView;
 use crate::rollout::decide::{admit, enqueue, rights};
 use crate::rollout::plan::event::Merged;
 use crate::rollout::task::Wave;
 use crate::state::{
-    Action, Change, ChangeId, EndState, EventKind, FileWrite, Merge, Pending, Review, ReviewState,
-    Stages, Transaction, Visit, VisitState,
+    Action, Change, ChangeId, EndState, EventKind, FileWrite, Merge, MrRecord, Pending,
+    ReviewState, Stages, Transaction, Visit, VisitState,
 };
 
 /// The age of an MR. Its number orders those that were opened in the same second.
@@ -47,7 +47,7 @@ pub fn merged(tx: &mut Transaction, id: &ChangeId, merged: Merged) -> Result<Str
     let ordinary = matches!(intent.action, Action::Merge(_));
     change.progress.age = Some(if ordinary { youngest } else { opened });
     change.note(merged.opened, &merged.author, EventKind::Opened, Some(merged.review.url.clone()));
-    change.progress.review = Some(Review { state: ReviewState::Merged, ..merged.review });
+    change.progress.review = Some(MrRecord { state: ReviewState::Merged, ..merged.review });
     for approver in &merged.approvers {
         change.note(now, approver, EventKind::Approved, None);
     }
@@ -109,7 +109,7 @@ fn make_pending(tx: &mut Transaction, id: &ChangeId, age: Timestamp, merge: &Mer
             stages: Stages::ForKind,
             of: None,
             writes: writes.to_vec(),
-            displaced: Lens::new(world, cell).displaced(&fields),
+            displaced: CellView::new(world, cell).displaced(&fields),
         };
         let quarantined = cell.quarantined;
         let earlier = world.ledger.pending(name).cloned();

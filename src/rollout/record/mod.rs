@@ -53,7 +53,7 @@ pub fn record(world: &World, event: Event, now: Timestamp) -> Result<Transaction
             what
         }
         Event::Launching { jobs, .. } => {
-            for Job { cell, turn, work } in &jobs {
+            for Job { target: cell, turn, work } in &jobs {
                 if let Work::Stage(stage) = work {
                     let attempt =
                         Attempt { turn: turn.clone(), stage: stage.clone(), handle: None };
@@ -63,18 +63,18 @@ pub fn record(world: &World, event: Event, now: Timestamp) -> Result<Transaction
             format!("launch {}", count(jobs.len(), "stage"))
         }
         Event::Attached { job, handle } => {
-            if world.ledger.attempt(&job.cell).is_some_and(|attempt| attempt.turn == job.turn)
-                && let Some(attempt) = &mut tx.ledger_mut().account(&job.cell).attempt
+            if world.ledger.attempt(&job.target).is_some_and(|attempt| attempt.turn == job.turn)
+                && let Some(attempt) = &mut tx.ledger_mut().account(&job.target).attempt
             {
                 attempt.handle = Some(handle);
             }
-            format!("follow a stage of {}", job.cell)
+            format!("follow a stage of {}", job.target)
         }
-        Event::Landed { cells, .. } => {
+        Event::Landed { targets: cells, .. } => {
             cells.iter().for_each(|cell| tx.ledger_mut().account(cell).attempt = None);
             format!("{} over", count(cells.len(), "stage"))
         }
-        Event::Passed { cells, .. } => {
+        Event::Passed { targets: cells, .. } => {
             pass(&mut tx, &id, &cells)?;
             end_step(&mut tx, &id)?;
             if cells.is_empty() {
@@ -83,7 +83,7 @@ pub fn record(world: &World, event: Event, now: Timestamp) -> Result<Transaction
                 format!("{} passed", names(&cells))
             }
         }
-        Event::Failed { cell, failure, passed, .. } => {
+        Event::Failed { target: cell, failure, passed, .. } => {
             pass(&mut tx, &id, &passed)?;
             let what = format!("{cell} failed {}", failure.what);
             fail(&mut tx, &id, &cell, failure)?;

@@ -3,15 +3,15 @@
 use std::collections::BTreeSet;
 
 use super::stand_ins::{kept_by_stand_ins, shared_files, taken_back_by_stand_ins};
-use super::visit::{Step, give_entries_back};
+use super::visit::{StartedStep, give_entries_back};
 use crate::config::AppName;
-use crate::config::ring::Order;
+use crate::config::ring::CellOrder;
 use crate::error::{Error, Result};
 use crate::fleet::CellName;
 use crate::rollout::ENGINE;
 use crate::rollout::bookkeeping::{known_files, roster};
 use crate::rollout::edit::file_edit::FileEdit;
-use crate::rollout::edit::outcome::Performed;
+use crate::rollout::edit::outcome::CellEdit;
 use crate::rollout::expand::{apps, canaries, expand_next};
 use crate::rollout::policy::Policy;
 use crate::rollout::task::{Lane, Operation, Pace, Task};
@@ -19,21 +19,21 @@ use crate::state::{ChangeId, EventKind, FileWrite, Transaction, World};
 use crate::words::{count, names};
 
 /// Returns what happened, for the commit's subject.
-pub fn start(tx: &mut Transaction, id: &ChangeId, mut work: Vec<Performed>) -> Result<String> {
+pub fn start(tx: &mut Transaction, id: &ChangeId, mut work: Vec<CellEdit>) -> Result<String> {
     let first = work
         .first()
         .map(|done| done.task.clone())
         .ok_or_else(|| Error::refused("a step has no cell"))?;
     let ring = tx.world().config.ring_name(first.wave.ring).clone();
     let now = tx.now;
-    let mut cells: Vec<_> = work.iter().map(|done| done.task.cell.name.cell.clone()).collect();
+    let mut cells: Vec<_> = work.iter().map(|done| done.task.target.name.cell.clone()).collect();
     let mut seen = BTreeSet::new();
     cells.retain(|cell| seen.insert(cell.clone()));
     let what = match &first.operation {
         Operation::Replay(replay) => format!("replay {}", replay.change.id),
-        Operation::Undo(undo) if undo.revert != *id => format!("take back {}", undo.target),
+        Operation::Undo(undo) if undo.revert != *id => format!("take back {}", undo.reverted),
         Operation::Return => format!("return to ring {ring}"),
-        _ if first.cell.is_stand_in => format!("ring {ring}, which has no cell"),
+        _ if first.target.is_stand_in => format!("ring {ring}, which has no cell"),
         _ if cells.len() <= 4 => format!("ring {ring}: {}", names(&cells)),
         _ => format!("ring {ring}: {}", count(cells.len(), "cell")),
     };
@@ -53,7 +53,7 @@ pub fn start(tx: &mut Transaction, id: &ChangeId, mut work: Vec<Performed>) -> R
             || matches!(done.task.operation, Operation::Create { .. } | Operation::Relocate { .. })
     });
     let left: Vec<_> =
-        work.iter().filter_map(|done| Some(done.cell.as_ref()?.name.clone())).collect();
+        work.iter().filter_map(|done| Some(done.after.as_ref()?.name.clone())).collect();
 
     let apps = apps::of_tasks(work.iter().map(|done| &done.task));
     let shared = shared_files(tx.world(), &work);
@@ -69,7 +69,7 @@ pub fn start(tx: &mut Transaction, id: &ChangeId, mut work: Vec<Performed>) -> R
     let number = change.progress.start_step(&ring, matches!(first.lane(), Lane::Ring(_)));
     let event = change.note(now, ENGINE, EventKind::Step, Some(what.clone()));
     (event.ring, event.step) = (Some(ring.clone()), Some(number));
-    let step = Step { id, number, age: change.age() };
+    let step = StartedStep { id, number, age: change.age() };
     let claims = change.progress.holding().is_some() && !Policy::of(change).borrows;
     let others = tx.world().changes.values().filter(|other| other.id != *id);
     let (mut outbid, mut open) = (Vec::new(), Vec::new());
@@ -106,7 +106,7 @@ pub fn start(tx: &mut Transaction, id: &ChangeId, mut work: Vec<Performed>) -> R
             let is_read = |app: &AppName| app.is_default() || app == reader.app();
             for (_, undo) in taken_back
                 .iter()
-                .filter(|(keeper, _)| keeper.ring == reader.ring && is_read(keeper.app()))
+                .filter(|(stand_in, _)| stand_in.ring == reader.ring && is_read(stand_in.app()))
             {
                 if tx.world().ledger.pending(&reader.name).is_none() {
                     give_entries_back(tx, &reader.name, undo);
@@ -122,7 +122,7 @@ pub fn start(tx: &mut Transaction, id: &ChangeId, mut work: Vec<Performed>) -> R
 fn canaries_to_keep(world: &World, id: &ChangeId, first: &Task) -> Result<Option<Vec<CellName>>> {
     let (change, ring) = (world.change(id)?, &world.config.rings[first.wave.ring]);
     let is_first =
-        ring.order == Order::Varied && !change.progress.canaries.contains_key(&ring.name);
+        ring.order == CellOrder::Varied && !change.progress.canaries.contains_key(&ring.name);
     if !is_first || Policy::of(&change).pace != Pace::Rings {
         return Ok(None);
     }

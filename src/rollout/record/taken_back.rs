@@ -10,7 +10,7 @@ use crate::fleet::files::Files;
 use crate::rollout::ENGINE;
 use crate::state::stored::decode;
 use crate::state::{
-    Change, ChangeId, EventKind, KnownFiles, Pause, Progress, Reconciling, Stored, Transaction,
+    Change, ChangeId, EventKind, KnownFiles, Pause, Progress, Reconciling, StateFile, Transaction,
     World,
 };
 
@@ -22,8 +22,8 @@ pub fn make_up(tx: &mut Transaction, recorded: &impl Files) -> Result<()> {
     let world = tx.world().clone();
     for change in world.changes.values().filter(|change| !change.action().is_stop()) {
         let id = || change.id.clone();
-        let progress = read(&world, recorded, Stored::Progress(id()))
-            .or_else(|| Some(read::<Change>(&world, recorded, Stored::History(id()))?.progress));
+        let progress = read(&world, recorded, StateFile::Progress(id()))
+            .or_else(|| Some(read::<Change>(&world, recorded, StateFile::History(id()))?.progress));
         // ringctl only ever adds to a change's events.
         if let Some(progress) = progress
             && !change.progress.events.starts_with(&progress.events)
@@ -31,15 +31,15 @@ pub fn make_up(tx: &mut Transaction, recorded: &impl Files) -> Result<()> {
             pause(tx, &change.id, progress)?;
         }
     }
-    if let Some(known) = read(&world, recorded, Stored::KnownFiles)
-        && world.damage(&Stored::KnownFiles).is_none()
+    if let Some(known) = read(&world, recorded, StateFile::KnownFiles)
+        && world.damage(&StateFile::KnownFiles).is_none()
     {
         mark_cells(tx, &world, known);
     }
     Ok(())
 }
 
-fn read<T: DeserializeOwned>(world: &World, files: &impl Files, stored: Stored) -> Option<T> {
+fn read<T: DeserializeOwned>(world: &World, files: &impl Files, stored: StateFile) -> Option<T> {
     let path = stored.path(&world.config);
     decode(&path, &files.read(&path).ok()??).ok()
 }

@@ -11,10 +11,10 @@ use crate::rollout::bookkeeping::ledger::{
     begin, close_visit, enter, forget, inherit, restate, uncover,
 };
 use crate::rollout::bookkeeping::{baselines, known_files, missed, pin_records};
-use crate::rollout::cell::view::Lens;
+use crate::rollout::cell::view::CellView;
 use crate::rollout::cell::{repairs, visits};
 use crate::rollout::edit::file_edit::write_files;
-use crate::rollout::edit::outcome::Performed;
+use crate::rollout::edit::outcome::CellEdit;
 use crate::rollout::stops::pins;
 use crate::rollout::task::{Operation, Replay, Undo};
 use crate::state::{
@@ -30,21 +30,21 @@ fn proven_by(world: &World, by: &ChangeId, cell: &TargetId) -> Vec<ChangeId> {
     waiting.map(|change| change.id.clone()).collect()
 }
 
-pub struct Step<'a> {
+pub struct StartedStep<'a> {
     pub(super) id: &'a ChangeId,
     pub(super) number: u32,
     pub(super) age: Timestamp,
 }
 
-impl Step<'_> {
+impl StartedStep<'_> {
     /// Closes what other changes had left open on the cell, where this makes it pointless.
     pub(super) fn take_over(
         &self,
         tx: &mut Transaction,
         open: &[ChangeId],
-        done: &Performed,
+        done: &CellEdit,
     ) -> Result<()> {
-        let cell = &done.task.cell;
+        let cell = &done.task.target;
         for other in open {
             let world = tx.world();
             let Some(visit) = world.changes.get(other).and_then(|other| other.visit(&cell.name))
@@ -54,14 +54,14 @@ impl Step<'_> {
 
             let pending =
                 world.ledger.pending(&cell.name).is_some_and(|pending| pending.change == *other);
-            let lens = Lens::new(world, cell);
-            let keeps_a_part = lens.entries().iter().any(|entry| {
+            let view = CellView::new(world, cell);
+            let keeps_a_part = view.entries().iter().any(|entry| {
                 entry.change == *other
                     && entry.wrote.replaced.is_some()
                     && !done.displaced.contains(entry)
             });
             let covers =
-                lens.covers(&FileWrite::fields(&done.writes), &FileWrite::fields(&visit.writes));
+                view.covers(&FileWrite::fields(&done.writes), &FileWrite::fields(&visit.writes));
             let state = match done.task.operation {
                 Operation::Edit { .. } | Operation::Replay(_) if covers && !keeps_a_part => {
                     VisitState::Superseded
@@ -83,19 +83,20 @@ impl Step<'_> {
         Ok(())
     }
 
-    pub(super) fn visit(&self, tx: &mut Transaction, done: Performed) -> Result<()> {
+    pub(super) fn visit(&self, tx: &mut Transaction, done: CellEdit) -> Result<()> {
         // An app that people had taken off the cell comes back without its past.
-        if tx.world().known_files.gone.contains(&done.task.cell.name)
+        if tx.world().known_files.gone.contains(&done.task.target.name)
             && done.task.operation.is_an_edit()
         {
-            begin(tx, &done.task.cell.name)?;
+            begin(tx, &done.task.target.name)?;
         }
-        let (cell, world) = (done.task.cell.clone(), tx.world());
-        let name = done.cell.as_ref().map_or(&cell.name, |after| &after.name).clone();
+        let (cell, world) = (done.task.target.clone(), tx.world());
+        let name = done.after.as_ref().map_or(&cell.name, |after| &after.name).clone();
         let was_pending = world.ledger.pending(&cell.name).cloned();
         let earlier: Vec<_> =
             world.ledger.entries(&cell.name).iter().map(|own| own.change.clone()).collect();
-        let repaired = cell.quarantined && repairs::unstaged(&Lens::new(world, &cell)).is_some();
+        let repaired =
+            cell.quarantined && repairs::unstaged(&CellView::new(world, &cell)).is_some();
         let unreconciled =
             world.known_files.unreconciled.contains_key(&cell.name) && done.stages == Stages::All;
         let ring = if let Operation::Relocate { ring } = done.task.operation {
@@ -138,8 +139,8 @@ impl Step<'_> {
         let world = tx.world();
         if matches!(done.task.operation, Operation::Relocate { .. }) {
             // What was written in its old ring's shared files is no longer its own.
-            let lens = Lens::new(world, &cell);
-            let own = lens.entries().iter().filter(|entry| !lens.is_shared(&entry.wrote.file));
+            let view = CellView::new(world, &cell);
+            let own = view.entries().iter().filter(|entry| !view.is_shared(&entry.wrote.file));
             tx.ledger_mut().account(&cell.name).entries = own.cloned().collect();
             known_files::forget_shared_values(tx, &cell);
             // It has yet to run in its new ring, even if none of its own files moves.
@@ -213,12 +214,12 @@ impl Step<'_> {
                 Some(Pending { change, kind: visit.kind, fields });
         }
         // Nothing is left to pass where the app has been taken off the cell.
-        if done.cell.is_none() && done.task.operation.is_an_edit() {
+        if done.after.is_none() && done.task.operation.is_an_edit() {
             tx.ledger_mut().account(&name).pending = None;
         }
         let rewritten = !done.files.is_empty();
         write_files(tx, done.files);
-        if let Some(after) = done.cell {
+        if let Some(after) = done.after {
             tx.fleet_mut().put(if rewritten { after.rewritten() } else { after });
         }
         if visit.runs_every_stage() {
@@ -238,7 +239,7 @@ impl Step<'_> {
         undo: &Undo,
     ) -> Result<()> {
         let mut owed = BTreeSet::new();
-        for id in undo.earlier.iter().chain([&undo.target]) {
+        for id in undo.earlier.iter().chain([&undo.reverted]) {
             owed.extend(tx.world().change(id)?.progress.overtook.iter().cloned());
         }
         if owed.is_empty() {
@@ -295,12 +296,12 @@ fn continued(
     let by_ring =
         change.action().update().is_some_and(|own| own.parts.iter().any(|it| it.ring.is_some()));
     visit.parts_of = by_ring.then(|| world.config.ring_name(ring).clone());
-    let lens = Lens::new(world, cell);
-    if let Some(earlier) = lens.visit(change).filter(|_| writers.contains(&change.id)) {
-        let writes = earlier.writes.iter().filter(|wrote| !lens.is_shared(&wrote.file));
+    let view = CellView::new(world, cell);
+    if let Some(earlier) = view.visit(change).filter(|_| writers.contains(&change.id)) {
+        let writes = earlier.writes.iter().filter(|wrote| !view.is_shared(&wrote.file));
         visit.writes.splice(0..0, writes.cloned());
         visit.displaced.retain(|entry| entry.change != change.id);
-        let displaced = earlier.displaced.iter().filter(|entry| !lens.is_shared(&entry.wrote.file));
+        let displaced = earlier.displaced.iter().filter(|entry| !view.is_shared(&entry.wrote.file));
         visit.displaced.splice(0..0, displaced.cloned());
     }
     visit
@@ -309,7 +310,7 @@ fn continued(
 pub fn give_entries_back(tx: &mut Transaction, cell: &TargetId, undo: &Undo) {
     let fields = FileWrite::fields(&undo.writes);
     let entries = &mut tx.ledger_mut().account(cell).entries;
-    entries.retain(|entry| entry.change != undo.target || !fields.contains(&entry.wrote.field()));
+    entries.retain(|entry| entry.change != undo.reverted || !fields.contains(&entry.wrote.field()));
     entries.extend(undo.entries.iter().cloned());
     entries.sort_by(Entry::order);
     entries.dedup();
@@ -329,7 +330,7 @@ fn undone(tx: &mut Transaction, cell: &TargetId, undo: &Undo, visit: &Visit) -> 
         }
     }
 
-    let target = &mut tx.change_mut(&undo.target)?.progress;
+    let target = &mut tx.change_mut(&undo.reverted)?.progress;
     target.failures.remove(cell);
     let blank = || Arc::new(Visit { step: 0, writes: Vec::new(), ..visit.clone() });
     let own = Arc::make_mut(target.visits.entry(cell.clone()).or_insert_with(blank));

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::commands::{Command, command, first_line, verb};
+use super::commands::{CommentCommand, command, first_line, verb};
 use super::{Comment, Hold, People, comment_hold};
 use crate::config::forge::Strategy;
 use crate::error::{Error, Result};
@@ -49,16 +49,16 @@ pub fn answers_before_the_merge(
     for (position, comment) in comments.iter().enumerate() {
         let Some(command) = command(comment, people) else { continue };
         let effect = command.and_then(|command| match command {
-            Command::Steer(Steer::Pause | Steer::Cancel) => Ok(Effect::Obeyed),
-            Command::UnclearStop => Ok(Effect::TakenAsAPause),
-            Command::Preview => match previews {
+            CommentCommand::Steer(Steer::Pause | Steer::Cancel) => Ok(Effect::Obeyed),
+            CommentCommand::UnclearStop => Ok(Effect::TakenAsAPause),
+            CommentCommand::Preview => match previews {
                 None => {
                     Err(Error::refused("`branch_pattern` or `base` under [planner] leaves it out"))
                 }
                 Some(Strategy::Approved) => Ok(Effect::AtTheApproval),
                 Some(Strategy::Auto | Strategy::Manual) => Ok(Effect::Obeyed),
             },
-            Command::Steer(steer) => match comment_hold(&comments[..position], people) {
+            CommentCommand::Steer(steer) => match comment_hold(&comments[..position], people) {
                 Some(hold @ Hold::Cancelled { .. }) => Err(Error::refused(format!("it {hold}"))),
                 _ if steer == Steer::Resume => Ok(Effect::Obeyed),
                 _ => {
@@ -93,24 +93,27 @@ pub fn settle_at_the_merge(
 ) -> Result<()> {
     let now = tx.now;
     let change = tx.change_mut(id)?;
-    let resumes = |comment| command(comment, people) == Some(Ok(Command::Steer(Steer::Resume)));
+    let resumes =
+        |comment| command(comment, people) == Some(Ok(CommentCommand::Steer(Steer::Resume)));
     let last_resume = comments.iter().rposition(resumes);
     for (position, comment) in comments.iter().enumerate() {
         let Some(command) = command(comment, people) else { continue };
         let obeyed = match command {
-            Ok(Command::Preview) => Ok(None),
-            Ok(Command::Steer(Steer::Resume)) => Ok(Some(EventKind::Resume)),
-            Ok(Command::Steer(Steer::Pause) | Command::UnclearStop)
+            Ok(CommentCommand::Preview) => Ok(None),
+            Ok(CommentCommand::Steer(Steer::Resume)) => Ok(Some(EventKind::Resume)),
+            Ok(CommentCommand::Steer(Steer::Pause) | CommentCommand::UnclearStop)
                 if Some(position) < last_resume =>
             {
                 Ok(Some(EventKind::Pause))
             }
-            Ok(Command::Steer(Steer::Pause | Steer::Cancel) | Command::UnclearStop) => continue,
+            Ok(
+                CommentCommand::Steer(Steer::Pause | Steer::Cancel) | CommentCommand::UnclearStop,
+            ) => continue,
             // On a paused change, a promotion would run a step.
-            Ok(Command::Steer(_)) if change.progress.paused.is_some() => {
+            Ok(CommentCommand::Steer(_)) if change.progress.paused.is_some() => {
                 Err(Error::refused("it was asked for before a merge that lacked approval"))
             }
-            Ok(Command::Steer(steer)) => match allowed_before_the_merge(id, &steer) {
+            Ok(CommentCommand::Steer(steer)) => match allowed_before_the_merge(id, &steer) {
                 Ok(()) => continue,
                 Err(error) => Err(Error::refused(error.message)),
             },
@@ -153,11 +156,11 @@ pub fn answer(
             Request::Steer { change: id.clone(), steer, via: Via::Comment(comment.id), message };
         decide(world, &request, &actor, now)
     };
-    let cancels = command == Ok(Command::Steer(Steer::Cancel));
+    let cancels = command == Ok(CommentCommand::Steer(Steer::Cancel));
     let obeyed = command.and_then(|command| match command {
-        Command::Steer(steer) => obey(steer, Steer::message_in(&comment.body)),
-        Command::UnclearStop => obey(Steer::Pause, Some(TAKEN_AS_A_PAUSE.to_owned())),
-        Command::Preview => Err(Error::refused("it is merged already")),
+        CommentCommand::Steer(steer) => obey(steer, Steer::message_in(&comment.body)),
+        CommentCommand::UnclearStop => obey(Steer::Pause, Some(TAKEN_AS_A_PAUSE.to_owned())),
+        CommentCommand::Preview => Err(Error::refused("it is merged already")),
     });
     let why = match obeyed {
         Ok(tx) => return Ok(Some(tx)),

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::found::Found;
+use super::found::MrFindings;
 use super::{Content, ordinary};
 use crate::config::pattern::inside_repository;
 use crate::document::Rewrite;
@@ -15,14 +15,14 @@ use crate::rollout::expand::expand;
 use crate::rollout::record::merge;
 use crate::state::stored::decode;
 use crate::state::{
-    Action, ByTarget, Change, ChangeId, Intent, Kind, Merge, Review, ReviewState, Stored,
+    Action, ByTarget, Change, ChangeId, Intent, Kind, Merge, MrRecord, ReviewState, StateFile,
     Transaction, Update, World,
 };
 use crate::words::names;
 
 /// What merging a branch would do to main.
 #[derive(Clone)]
-pub enum Merging {
+pub enum MergeResult {
     Clean {
         /// Only JSON, YAML and TOML files come with their real bytes.
         files: Vec<FileEdit>,
@@ -45,8 +45,8 @@ pub struct RequestFacts {
     pub opened: Timestamp,
 }
 
-pub enum Reading {
-    Offer(Box<Offer>),
+pub enum MrContents {
+    Offer(Box<Candidate>),
     /// Its change is on main already, by another way than the forge's merge.
     Landed,
     /// It would change nothing, or holds the intent of another environment.
@@ -54,14 +54,14 @@ pub enum Reading {
 }
 
 #[derive(Clone)]
-pub struct Offer {
+pub struct Candidate {
     pub change: Change,
-    pub review: Review,
+    pub review: MrRecord,
     pub content: Content,
-    pub found: Found,
+    pub found: MrFindings,
 }
 
-impl Offer {
+impl Candidate {
     pub fn is_ordinary(&self) -> bool {
         matches!(self.change.action(), Action::Merge(_))
     }
@@ -76,21 +76,25 @@ impl Offer {
 pub fn read(
     world: &World,
     facts: &RequestFacts,
-    merging: Merging,
+    merging: MergeResult,
     now: Timestamp,
-) -> Result<Reading> {
+) -> Result<MrContents> {
     let refused = |error: Error| {
         let merge =
             Merge { title: facts.title.clone(), kind: Kind::Config, cells: ByTarget::default() };
-        Ok(ordinary_offer(facts, merge, Found { errors: vec![error], ..Found::default() }))
+        Ok(ordinary_offer(
+            facts,
+            merge,
+            MrFindings { errors: vec![error], ..MrFindings::default() },
+        ))
     };
     let (files, links) = match merging {
-        Merging::Clean { files, links } => (files, links),
-        Merging::Conflict(paths) => {
+        MergeResult::Clean { files, links } => (files, links),
+        MergeResult::Conflict(paths) => {
             let error = Error::refused(format!("it conflicts with main in {}", names(&paths)));
             return refused(error.hint("merge main into it, or rebase it"));
         }
-        Merging::Unrelated => return refused(Error::refused("it shares no history with main")),
+        MergeResult::Unrelated => return refused(Error::refused("it shares no history with main")),
     };
     if let Some(odd) =
         files.iter().find(|file| inside_repository(&file.path).as_ref() != Ok(&file.path))
@@ -100,8 +104,8 @@ pub fn read(
     let stored: Vec<_> =
         files.iter().filter(|file| is_under(&file.path, world.config.state_dir())).collect();
     match (&files[..], &stored[..]) {
-        ([], _) => Ok(Reading::Nothing),
-        ([only], []) if is_foreign_intent(only) => Ok(Reading::Nothing),
+        ([], _) => Ok(MrContents::Nothing),
+        ([only], []) if is_foreign_intent(only) => Ok(MrContents::Nothing),
         (_, []) => {
             let (merge, found) = ordinary::assess(world, &facts.title, &files, &links, now);
             Ok(ordinary_offer(facts, merge, found))
@@ -143,7 +147,9 @@ fn writes_only_fields(update: &Update) -> bool {
 pub fn intent_id(world: &World, file: &FileEdit) -> Option<ChangeId> {
     let id = ChangeId::from(file.path.rsplit('/').next()?.strip_suffix(".yaml")?);
     let plain = !id.is_empty() && id.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
-    (plain && file.before.is_none() && Stored::Intent(id.clone()).path(&world.config) == file.path)
+    (plain
+        && file.before.is_none()
+        && StateFile::Intent(id.clone()).path(&world.config) == file.path)
         .then_some(id)
 }
 
@@ -159,11 +165,11 @@ fn intent_offer(
     facts: &RequestFacts,
     file: &FileEdit,
     now: Timestamp,
-) -> Result<Reading> {
+) -> Result<MrContents> {
     let id = intent_id(world, file).unwrap_or_else(|| "".into());
     if let Some(known) = world.find(&id)? {
         return match &known.progress.review {
-            Some(review) if review.number == facts.number => Ok(Reading::Landed),
+            Some(review) if review.number == facts.number => Ok(MrContents::Landed),
             _ => Err(Error::refused(format!("main has had a change {id} already"))
                 .hint("close this MR, and ask again")),
         };
@@ -171,7 +177,7 @@ fn intent_offer(
     let intent: Intent = decode(&file.path, file.after.as_deref().unwrap_or_default())
         .map_err(|error| secrets::without_source(&world.config, error))?;
     let content = content(world, &intent);
-    let mut found = Found::default();
+    let mut found = MrFindings::default();
     match &intent.action {
         Action::Merge(_) => {
             return Err(Error::refused("only the engine writes an intent to merge"));
@@ -193,7 +199,7 @@ fn intent_offer(
         trial.add_change(change.clone());
         found.errors.extend(admit::admit(&mut trial, &change.id).err());
     }
-    Ok(Reading::Offer(Box::new(Offer {
+    Ok(MrContents::Offer(Box::new(Candidate {
         change,
         review: facts.review(ReviewState::Offered),
         content,
@@ -201,14 +207,14 @@ fn intent_offer(
     })))
 }
 
-fn ordinary_offer(facts: &RequestFacts, merge: Merge, found: Found) -> Reading {
+fn ordinary_offer(facts: &RequestFacts, merge: Merge, found: MrFindings) -> MrContents {
     let intent = Intent {
         author: facts.author.clone(),
         created: Some(facts.opened),
         ..Intent::new(Action::Merge(merge))
     };
     let change = aged(Change::new(naming::ordinary_id(facts.number, facts.opened), intent), facts);
-    Reading::Offer(Box::new(Offer {
+    MrContents::Offer(Box::new(Candidate {
         change,
         review: facts.review(ReviewState::Offered),
         content: Content::Other,
@@ -222,7 +228,7 @@ fn aged(mut change: Change, facts: &RequestFacts) -> Change {
 }
 
 impl RequestFacts {
-    pub fn review(&self, state: ReviewState) -> Review {
-        Review { number: self.number, url: self.url.clone(), head: self.head.clone(), state }
+    pub fn review(&self, state: ReviewState) -> MrRecord {
+        MrRecord { number: self.number, url: self.url.clone(), head: self.head.clone(), state }
     }
 }

@@ -5,7 +5,7 @@ use crate::error::{Error, Result};
 use crate::request::Steer;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Command {
+pub(super) enum CommentCommand {
     Steer(Steer),
     /// A pause or a cancel that does not parse, as in `ringctl cancel this`. It counts as a pause,
     /// which loses no veto and can be undone.
@@ -13,7 +13,7 @@ pub(super) enum Command {
     Preview,
 }
 
-impl Command {
+impl CommentCommand {
     fn stops(&self) -> bool {
         match self {
             Self::Steer(steer) => steer.stops(),
@@ -35,12 +35,12 @@ pub(super) fn verb(comment: &Comment) -> Option<String> {
     addressed.then(|| verb.to_lowercase().chars().take(30).collect())
 }
 
-fn parse(comment: &Comment) -> Option<Result<Command>> {
+fn parse(comment: &Comment) -> Option<Result<CommentCommand>> {
     Some(match (Steer::from_comment(&comment.body), verb(comment)?.as_str()) {
-        (Some(Ok(steer)), _) => Ok(Command::Steer(steer)),
-        (_, "pause" | "cancel") => Ok(Command::UnclearStop),
+        (Some(Ok(steer)), _) => Ok(CommentCommand::Steer(steer)),
+        (_, "pause" | "cancel") => Ok(CommentCommand::UnclearStop),
         (Some(Err(error)), _) => Err(error),
-        (None, "preview") => Ok(Command::Preview),
+        (None, "preview") => Ok(CommentCommand::Preview),
         (None, _) => Err(Error::usage("there is no command of that spelling").hint(
             "write `ringctl` and then promote, pause, resume, retry, cancel or preview; \
              the rest is for the command line",
@@ -59,7 +59,7 @@ pub fn must_be_unedited(comment: &Comment) -> bool {
 
 /// What the comment asks for, or why it does not count. Others can edit a comment while it goes on
 /// bearing its author's name, so an edited one can only stop a change.
-pub(super) fn command(comment: &Comment, people: &People) -> Option<Result<Command>> {
+pub(super) fn command(comment: &Comment, people: &People) -> Option<Result<CommentCommand>> {
     let author = &comment.author;
     Some(match parse(comment)? {
         _ if !people.may_stop(author) => Err(Error::refused("a command needs write access")),
@@ -77,7 +77,7 @@ pub(super) fn command(comment: &Comment, people: &People) -> Option<Result<Comma
 }
 
 pub fn last_wish_for_a_preview(comments: &[Comment], people: &People) -> Option<u64> {
-    let wishes = |comment: &&Comment| command(comment, people) == Some(Ok(Command::Preview));
+    let wishes = |comment: &&Comment| command(comment, people) == Some(Ok(CommentCommand::Preview));
     comments.iter().rfind(wishes).map(|comment| comment.id)
 }
 
@@ -87,11 +87,11 @@ pub fn comment_hold(comments: &[Comment], people: &People) -> Option<Hold> {
     for comment in comments {
         let by = comment.author.login.clone();
         match command(comment, people).and_then(Result::ok) {
-            Some(Command::Steer(Steer::Cancel)) => return Some(Hold::Cancelled { by }),
-            Some(Command::Steer(Steer::Pause) | Command::UnclearStop) => {
+            Some(CommentCommand::Steer(Steer::Cancel)) => return Some(Hold::Cancelled { by }),
+            Some(CommentCommand::Steer(Steer::Pause) | CommentCommand::UnclearStop) => {
                 hold = Some(Hold::Paused { by })
             }
-            Some(Command::Steer(Steer::Resume)) => hold = None,
+            Some(CommentCommand::Steer(Steer::Resume)) => hold = None,
             _ => {}
         }
     }

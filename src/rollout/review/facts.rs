@@ -118,7 +118,7 @@ pub enum HeadSince {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Review {
     pub user: User,
-    pub verdict: Verdict,
+    pub verdict: ReviewChoice,
     /// The commit reviewed, on the forges that record it.
     pub commit: Option<String>,
     pub at: Option<Timestamp>,
@@ -127,7 +127,7 @@ pub struct Review {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Verdict {
+pub enum ReviewChoice {
     Approve,
     RequestChanges,
     Dismissed,

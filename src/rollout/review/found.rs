@@ -6,7 +6,7 @@ use crate::rollout::edit::file_edit::FileEdit;
 
 /// What reading an MR has shown, beyond what its change's own preview will.
 #[derive(Clone, Default)]
-pub struct Found {
+pub struct MrFindings {
     /// The cells' files that it edits, each with its cell.
     pub files: Vec<(TargetId, FileEdit)>,
     /// All its files that a cell owns or reads.

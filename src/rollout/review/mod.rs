@@ -49,7 +49,7 @@ impl People {
 
 /// What the reviews of a merge request add up to.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Tally {
+pub struct Approvals {
     pub approvers: Vec<String>,
     /// People who approved something other than the present head.
     pub outdated: Vec<String>,
@@ -59,30 +59,32 @@ pub struct Tally {
 }
 
 /// Counts each person's last word, and an approval only if it was given to the present head.
-pub fn tally(
+pub fn count_approvals(
     request: &MergeRequest,
     reviews: &[Review],
     pushes: &Pushes,
     people: &People,
-) -> Tally {
+) -> Approvals {
     let last: BTreeMap<u64, &Review> =
         reviews.iter().map(|review| (review.user.id, review)).collect();
-    let mut tally = Tally::default();
+    let mut approvals = Approvals::default();
     for review in last.into_values() {
         let user = &review.user;
         let writes = people.writers.contains(&user.id) || review.official && people.may_stop(user);
         let wrote_it = pushes.by.iter().chain([&request.author]).any(|own| own.id == user.id);
         let eligible = writes && !wrote_it && !user.is_a_machine() && !user.is_among(&people.bots);
         let list = match review.verdict {
-            Verdict::RequestChanges if people.may_stop(user) => &mut tally.objectors,
-            Verdict::RequestChanges | Verdict::Dismissed => continue,
-            Verdict::Approve if !eligible => &mut tally.ineligible,
-            Verdict::Approve if binds(review, request, pushes.head_since) => &mut tally.approvers,
-            Verdict::Approve => &mut tally.outdated,
+            ReviewChoice::RequestChanges if people.may_stop(user) => &mut approvals.objectors,
+            ReviewChoice::RequestChanges | ReviewChoice::Dismissed => continue,
+            ReviewChoice::Approve if !eligible => &mut approvals.ineligible,
+            ReviewChoice::Approve if binds(review, request, pushes.head_since) => {
+                &mut approvals.approvers
+            }
+            ReviewChoice::Approve => &mut approvals.outdated,
         };
         list.push(user.login.clone());
     }
-    tally
+    approvals
 }
 
 fn binds(review: &Review, request: &MergeRequest, since: HeadSince) -> bool {
@@ -133,7 +135,7 @@ pub fn exemption(
 pub fn review_hold(
     request: &MergeRequest,
     main: &str,
-    tally: &Tally,
+    approvals: &Approvals,
     exemption: Option<Exemption>,
     config: &ForgeConfig,
 ) -> Option<Hold> {
@@ -144,22 +146,22 @@ pub fn review_hold(
     } else if request.draft {
         Some(Hold::Draft)
     } else {
-        approval_hold(tally, exemption, config)
+        approval_hold(approvals, exemption, config)
     }
 }
 
 /// The part of [`review_hold`] that can still be asked once someone else has merged.
 pub fn approval_hold(
-    tally: &Tally,
+    approvals: &Approvals,
     exemption: Option<Exemption>,
     config: &ForgeConfig,
 ) -> Option<Hold> {
-    let missing = config.approvals.get().saturating_sub(tally.approvers.len());
-    if exemption != Some(Exemption::Stop) && !tally.objectors.is_empty() {
-        Some(Hold::ChangesRequested { by: tally.objectors.clone() })
+    let missing = config.approvals.get().saturating_sub(approvals.approvers.len());
+    if exemption != Some(Exemption::Stop) && !approvals.objectors.is_empty() {
+        Some(Hold::ChangesRequested { by: approvals.objectors.clone() })
     } else if exemption.is_none() && missing > 0 {
-        let outdated = tally.outdated.clone();
-        let ineligible = tally.ineligible.clone();
+        let outdated = approvals.outdated.clone();
+        let ineligible = approvals.ineligible.clone();
         Some(Hold::Approval { missing, outdated, ineligible })
     } else {
         None
@@ -167,8 +169,8 @@ pub fn approval_hold(
 }
 
 /// What the forge's own rules still ask for. No exemption of ringctl's lifts them.
-pub fn rules_hold(tally: &Tally, rules: BranchRules) -> Option<Hold> {
-    match rules.approvals.saturating_sub(tally.approvers.len()) {
+pub fn rules_hold(approvals: &Approvals, rules: BranchRules) -> Option<Hold> {
+    match rules.approvals.saturating_sub(approvals.approvers.len()) {
         0 => rules.unmet.map(Hold::Forge),
         missing => Some(Hold::Forge(format!(
             "it needs {} more, as the branch's rules ask for {}",
@@ -206,12 +208,12 @@ pub fn machine_hold(request: &MergeRequest, ci: &[CiRun]) -> Option<Hold> {
 /// Why an MR that is on main should not have been merged, if it should not.
 pub fn doubt(
     request: &MergeRequest,
-    tally: &Tally,
+    approvals: &Approvals,
     exemption: Option<Exemption>,
     config: &ForgeConfig,
 ) -> Option<String> {
     let by = request.merged_by.as_ref().map_or("someone", |user| &user.login);
-    match approval_hold(tally, exemption, config) {
+    match approval_hold(approvals, exemption, config) {
         _ if request.state == MergeState::Closed => {
             Some("it reached main though its MR is closed".into())
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::found::Found;
+use super::found::MrFindings;
 use crate::config::Config;
 use crate::document::Document;
 use crate::error::{Error, Result};
@@ -14,7 +14,7 @@ use crate::fleet::links::in_place_of_a_folder;
 use crate::fleet::owners::Owner;
 use crate::fleet::{FileRef, Target, TargetId};
 use crate::rollout::cell::kind;
-use crate::rollout::cell::view::Lens;
+use crate::rollout::cell::view::CellView;
 use crate::rollout::edit::file_edit::FileEdit;
 use crate::rollout::stops::{bans, faults, pins};
 use crate::rollout::task::Wave;
@@ -28,7 +28,7 @@ pub fn assess(
     files: &[FileEdit],
     links: &[String],
     now: Timestamp,
-) -> (Merge, Found) {
+) -> (Merge, MrFindings) {
     let mut assessment = Assessment::default();
     if let Err(error) = assessment.take(world, files, links, now) {
         assessment.found.errors.push(error);
@@ -52,7 +52,7 @@ struct Assessment {
     cells: BTreeMap<TargetId, Vec<FileWrite>>,
     /// A file that is a deployment, and one that is a config change.
     kinds: [Option<String>; 2],
-    found: Found,
+    found: MrFindings,
 }
 
 impl Assessment {
@@ -175,7 +175,7 @@ impl Assessment {
             self.note_kind(Kind::Config, &file.path);
             return Ok(());
         };
-        for kind in kind::between(&Lens::new(world, known), side, &old, &new) {
+        for kind in kind::between(&CellView::new(world, known), side, &old, &new) {
             self.note_kind(kind, &file.path);
         }
         let writes = old.diff(&new).into_iter().map(|write| FileWrite::new(side, write));

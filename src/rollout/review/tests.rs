@@ -38,7 +38,7 @@ fn request() -> MergeRequest {
     }
 }
 
-fn review(login: &str, verdict: Verdict, commit: &str) -> Review {
+fn review(login: &str, verdict: ReviewChoice, commit: &str) -> Review {
     Review {
         user: user(login),
         verdict,
@@ -48,8 +48,8 @@ fn review(login: &str, verdict: Verdict, commit: &str) -> Review {
     }
 }
 
-fn count(list: &[Review], head_since: HeadSince) -> Tally {
-    tally(&request(), list, &Pushes { head_since, ..Pushes::default() }, &people())
+fn count(list: &[Review], head_since: HeadSince) -> Approvals {
+    count_approvals(&request(), list, &Pushes { head_since, ..Pushes::default() }, &people())
 }
 
 fn config(more: &str) -> ForgeConfig {
@@ -58,19 +58,20 @@ fn config(more: &str) -> ForgeConfig {
 
 #[test]
 fn only_another_person_with_write_access_can_approve() {
-    let all = USERS.map(|login| review(login, Verdict::Approve, "new"));
-    let tally = count(&all, HeadSince::Always);
-    assert_eq!(tally.approvers, ["writer", "second"]);
-    assert_eq!(tally.ineligible, ["author", "bot", "stranger", "member"]);
+    let all = USERS.map(|login| review(login, ReviewChoice::Approve, "new"));
+    let approvals = count(&all, HeadSince::Always);
+    assert_eq!(approvals.approvers, ["writer", "second"]);
+    assert_eq!(approvals.ineligible, ["author", "bot", "stranger", "member"]);
 }
 
 #[test]
 fn someone_whose_access_is_hidden_can_object_and_approves_only_on_the_forges_word() {
-    let official = |login| Review { official: true, ..review(login, Verdict::Approve, "new") };
-    let tally = count(&[official("member"), official("stranger")], HeadSince::Always);
-    assert_eq!(tally.approvers, ["member"]);
-    let tally = count(&[review("member", Verdict::RequestChanges, "new")], HeadSince::Always);
-    assert_eq!(tally.objectors, ["member"]);
+    let official = |login| Review { official: true, ..review(login, ReviewChoice::Approve, "new") };
+    let approvals = count(&[official("member"), official("stranger")], HeadSince::Always);
+    assert_eq!(approvals.approvers, ["member"]);
+    let approvals =
+        count(&[review("member", ReviewChoice::RequestChanges, "new")], HeadSince::Always);
+    assert_eq!(approvals.objectors, ["member"]);
 }
 
 #[test]
@@ -108,44 +109,47 @@ fn an_approval_binds_only_if_both_its_commit_and_its_time_fit() {
         let approval = Review {
             commit: commit.map(Into::into),
             at: time.map(at),
-            ..review("writer", Verdict::Approve, "")
+            ..review("writer", ReviewChoice::Approve, "")
         };
-        let tally = count(&[approval], since);
-        assert_eq!((tally.approvers.len(), tally.outdated.len()), (binds.into(), (!binds).into()));
+        let approvals = count(&[approval], since);
+        assert_eq!(
+            (approvals.approvers.len(), approvals.outdated.len()),
+            (binds.into(), (!binds).into())
+        );
     }
 }
 
 #[test]
 fn a_persons_last_word_counts_once() {
-    let approval = review("writer", Verdict::Approve, "new");
+    let approval = review("writer", ReviewChoice::Approve, "new");
     let twice = count(&[approval.clone(), approval.clone()], HeadSince::Always);
     let hold = approval_hold(&twice, None, &config("approvals = 2"));
     assert_eq!(hold.unwrap().to_string(), "needs 1 approval");
 
-    let dismissed = review("writer", Verdict::Dismissed, "new");
-    assert_eq!(count(&[approval, dismissed], HeadSince::Always), Tally::default());
+    let dismissed = review("writer", ReviewChoice::Dismissed, "new");
+    assert_eq!(count(&[approval, dismissed], HeadSince::Always), Approvals::default());
 }
 
 #[test]
 fn a_writers_objection_to_any_commit_holds_everything_but_a_stop() {
-    let tally = count(
+    let approvals = count(
         &[
-            review("second", Verdict::RequestChanges, "old"),
-            review("stranger", Verdict::RequestChanges, "new"),
-            review("writer", Verdict::Approve, "new"),
+            review("second", ReviewChoice::RequestChanges, "old"),
+            review("stranger", ReviewChoice::RequestChanges, "new"),
+            review("writer", ReviewChoice::Approve, "new"),
         ],
         HeadSince::Always,
     );
     let objection = Some(Hold::ChangesRequested { by: vec!["second".into()] });
-    assert_eq!(approval_hold(&tally, None, &config("")), objection);
-    assert_eq!(approval_hold(&tally, Some(Exemption::AutoApproved), &config("")), objection);
-    assert_eq!(approval_hold(&tally, Some(Exemption::Stop), &config("")), None);
+    assert_eq!(approval_hold(&approvals, None, &config("")), objection);
+    assert_eq!(approval_hold(&approvals, Some(Exemption::AutoApproved), &config("")), objection);
+    assert_eq!(approval_hold(&approvals, Some(Exemption::Stop), &config("")), None);
 }
 
 #[test]
 fn a_closed_draft_or_retargeted_request_is_held_however_approved() {
-    let tally = count(&[review("writer", Verdict::Approve, "new")], HeadSince::Always);
-    let hold = |request| review_hold(&request, "main", &tally, None, &config(""));
+    let approvals = count(&[review("writer", ReviewChoice::Approve, "new")], HeadSince::Always);
+    let hold = |request| review_hold(&request, "main", &approvals, None, &config(""));
     assert_eq!(hold(request()), None);
     assert_eq!(hold(MergeRequest { draft: true, ..request() }), Some(Hold::Draft));
     assert_eq!(hold(MergeRequest { state: MergeState::Closed, ..request() }), Some(Hold::NotOpen));

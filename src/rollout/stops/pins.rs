@@ -10,7 +10,7 @@ use crate::error::Error;
 use crate::fleet::{CellName, TargetId};
 use crate::request::quote;
 use crate::rollout::cell::parts;
-use crate::rollout::cell::view::Lens;
+use crate::rollout::cell::view::CellView;
 use crate::rollout::task::Undo;
 use crate::state::{Action, Change, ChangeId, Field, FileWrite, Part, Pin, World};
 use crate::words::names;
@@ -66,26 +66,26 @@ impl Pin {
         self.path.as_ref().is_none_or(|path| values(old, path) != values(new, path))
     }
 
-    fn meets(&self, lens: &Lens<'_>, field: &Field) -> bool {
+    fn meets(&self, view: &CellView<'_>, field: &Field) -> bool {
         self.path.as_ref().is_none_or(|path| {
             let place = Place { doc: field.place.doc.clone(), ..Place::at(path.clone()) };
-            field.place.is_value() && lens.relate(field, &Field::new(&field.file, place)).overlaps()
+            field.place.is_value() && view.relate(field, &Field::new(&field.file, place)).overlaps()
         })
     }
 }
 
 /// Whether the fields are pinned, or `edit` would move what is: through an anchor, or in a whole file.
 fn stand_in_the_way(
-    lens: &Lens<'_>,
+    view: &CellView<'_>,
     fields: &[Field],
     edit: impl Fn(&Field, &File) -> Option<File>,
 ) -> bool {
-    let mut pins = on(lens.world, &lens.cell.name);
-    pins.clone().any(|pin| fields.iter().any(|field| pin.meets(lens, field)))
+    let mut pins = on(view.world, &view.target.name);
+    pins.clone().any(|pin| fields.iter().any(|field| pin.meets(view, field)))
         || pins.any(|pin| {
             fields.chunk_by(|a, b| a.file == b.file).any(|own| {
                 let versions =
-                    lens.file(&own[0].file).ok().and_then(|old| Some([edit(&own[0], &old)?, old]));
+                    view.file(&own[0].file).ok().and_then(|old| Some([edit(&own[0], &old)?, old]));
                 versions.is_some_and(|both| {
                     pin.differs([0, 1].map(|at| both[at].document.as_ref().ok()))
                 })
@@ -95,32 +95,32 @@ fn stand_in_the_way(
 
 /// Whether a pin keeps these parts of the change from the cell. So it does where it keeps away a
 /// change that this one is to come after.
-pub fn hold(lens: &Lens<'_>, change: &Change, parts: &[Arc<Part>]) -> bool {
+pub fn hold(view: &CellView<'_>, change: &Change, parts: &[Arc<Part>]) -> bool {
     let holds = |parts: &[Arc<Part>]| {
-        stand_in_the_way(lens, &parts::fields_of(parts), |field, old| {
+        stand_in_the_way(view, &parts::fields_of(parts), |field, old| {
             let mut own = parts.iter().filter(|part| part.file == field.file);
             own.try_fold(old.clone(), |file, part| {
                 Some(file.apply(&part.edits, &|_| true).ok()?.map_or(file, |it| it.file))
             })
         })
     };
-    let before = |change: &Change| lens.world.find(change.intent.after.as_ref()?).ok()?;
+    let before = |change: &Change| view.world.find(change.intent.after.as_ref()?).ok()?;
     let owed = |other: Arc<Change>| {
-        Some(parts::owed(lens, &other, other.action().update()?, lens.cell.ring))
+        Some(parts::owed(view, &other, other.action().update()?, view.target.ring))
     };
     let earlier = || std::iter::successors(before(change), |own| before(own)).take(LONGEST_CHAIN);
-    is_pinned(lens.world, &lens.cell.name)
+    is_pinned(view.world, &view.target.name)
         && (holds(parts) || earlier().filter_map(owed).any(|own| holds(&own)))
 }
 
 /// The same for a revert. A pin keeps what has passed: an edit that is still pending can go back,
 /// or it would hold up the cell's ring for as long as the pin lasts.
-pub fn hold_back(lens: &Lens<'_>, undo: &Undo) -> bool {
-    let pending = lens.world.ledger.pending(&lens.cell.name);
+pub fn hold_back(view: &CellView<'_>, undo: &Undo) -> bool {
+    let pending = view.world.ledger.pending(&view.target.name);
     let fields = FileWrite::fields(&undo.writes);
-    is_pinned(lens.world, &lens.cell.name)
-        && pending.is_none_or(|own| own.change != undo.target)
-        && stand_in_the_way(lens, &fields, |field, old| {
+    is_pinned(view.world, &view.target.name)
+        && pending.is_none_or(|own| own.change != undo.reverted)
+        && stand_in_the_way(view, &fields, |field, old| {
             let own = undo.writes.iter().filter(|wrote| wrote.file == field.file);
             old.undo(&Vec::from_iter(own.map(|wrote| wrote.write.clone()))).ok()
         })

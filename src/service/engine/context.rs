@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::config::Config;
-use crate::config::check::{Check, When};
+use crate::config::check::{Check, CheckTime};
 use crate::config::stage::Runner;
 use crate::document::Document;
 use crate::error::Result;
@@ -12,7 +12,7 @@ use crate::rollout::plan::job;
 use crate::rollout::plan::job::{Job, Work};
 use crate::service::Session;
 use crate::stage;
-use crate::stage::{Launch, Outcome, Site, Subject};
+use crate::stage::{JobOutcome, JobSite, Launch, Subject};
 use crate::state::{Failure, World};
 
 pub struct JobContext {
@@ -46,7 +46,7 @@ impl JobContext {
             next_key: successor(world, job).map(|next| next.attempt_key()),
         };
         let checks = config
-            .checks_of(cell.app(), cell.ring, When::After)
+            .checks_of(cell.app(), cell.ring, CheckTime::After)
             .map(|own| own.name.clone())
             .collect();
         Ok(Self { config, subject, checks, model })
@@ -61,24 +61,24 @@ impl JobContext {
         self.config.checks.iter().filter(|check| self.checks.contains(&check.name))
     }
 
-    pub fn stage(&self, name: &str, site: &Site, launch: &Launch<'_>) -> Verdict {
+    pub fn stage(&self, name: &str, site: &JobSite, launch: &Launch<'_>) -> JobResult {
         let own = self.config.stages.iter().find(|stage| stage.name == name)?;
         let outcome = stage::run(own, &self.subject, &self.model, site, launch);
         verdict(outcome, format!("stage {name}"))
     }
 
     /// Every check in turn, up to the first that does not pass.
-    pub fn checks(&self, site: &Site) -> Verdict {
+    pub fn checks(&self, site: &JobSite) -> JobResult {
         for check in self.own_checks() {
             let outcome = crate::check::run(check, &self.subject, &self.model, site);
-            if outcome != Outcome::Passed {
+            if outcome != JobOutcome::Passed {
                 return verdict(outcome, check.label());
             }
         }
         Some(Ok(()))
     }
 
-    pub fn preflight(&self, site: &Site) -> Result<()> {
+    pub fn preflight(&self, site: &JobSite) -> Result<()> {
         let mut checks = self.own_checks();
         checks
             .try_for_each(|check| crate::check::preflight(check, &self.subject, &self.model, site))
@@ -87,36 +87,36 @@ impl JobContext {
 
 /// The cell's next job that runs in the same place as this one, and so takes over its checkout.
 fn successor(world: &World, job: &Job) -> Option<Job> {
-    let visit = world.changes.get(&job.turn.change)?.visit(&job.cell)?;
+    let visit = world.changes.get(&job.turn.change)?.visit(&job.target)?;
     let place = |work: &Work| {
         let is_it = |name: &String| matches!(work, Work::Stage(own) if own == name);
         match world.config.stages.iter().find(|stage| is_it(&stage.name)).map(|own| &own.runner) {
-            None | Some(Runner::Command(_)) => Place::Engine,
-            Some(Runner::Pipeline(_)) => Place::Forge,
-            Some(Runner::Worker(worker)) => Place::Workers(&worker.url),
+            None | Some(Runner::Command(_)) => RunsAt::Engine,
+            Some(Runner::Pipeline(_)) => RunsAt::Forge,
+            Some(Runner::Worker(worker)) => RunsAt::Workers(&worker.url),
         }
     };
-    let works = job::works(&world.config, &job.cell.app, visit);
+    let works = job::works(&world.config, &job.target.app, visit);
     let mut later = works.into_iter().skip_while(|work| *work != job.work).skip(1);
     later.find(|work| place(work) == place(&job.work)).map(|work| Job { work, ..job.clone() })
 }
 
 #[derive(PartialEq)]
-enum Place<'a> {
+enum RunsAt<'a> {
     Engine,
     Forge,
     Workers(&'a url::Url),
 }
 
-fn verdict(outcome: Outcome, what: String) -> Verdict {
+fn verdict(outcome: JobOutcome, what: String) -> JobResult {
     match outcome {
-        Outcome::Passed => Some(Ok(())),
-        Outcome::Failed { message, tail, url } => {
+        JobOutcome::Passed => Some(Ok(())),
+        JobOutcome::Failed { message, tail, url } => {
             Some(Err(Failure { what, message, tail, log: url }))
         }
-        Outcome::Interrupted => None,
+        JobOutcome::Interrupted => None,
     }
 }
 
 /// `None`: it was interrupted, and has neither passed nor failed.
-pub type Verdict<T = Failure> = Option<Result<(), T>>;
+pub type JobResult<T = Failure> = Option<Result<(), T>>;

@@ -27,9 +27,9 @@ pub fn has_deposed_another() -> bool {
 }
 
 /// The right to be the engine. Dropping it releases the lease.
-pub struct Seat {
+pub struct EngineLock {
     name: String,
-    keeper: Option<LeaseKeeper>,
+    renewal: Option<LeaseKeeper>,
     _lock: File,
 }
 
@@ -54,7 +54,7 @@ pub fn last_run(session: &Session) -> Result<Option<Timestamp>> {
     }
 }
 
-impl Seat {
+impl EngineLock {
     /// `None` when another engine is at work and this one is not `patient`, or is told to stop.
     pub fn take(session: &Session, patient: bool, stop: &Cancel) -> Result<Option<Self>> {
         let mut lock = session.repo.lock_file(&lock_name(session))?;
@@ -70,15 +70,15 @@ impl Seat {
         let name = own_name(session, &mut lock)
             .map_err(|cause| cannot_write(&session.repo.root, &cause))?;
         Checkout::sweep(&name);
-        let mut seat = Self { name, keeper: None, _lock: lock };
+        let mut engine_lock = Self { name, renewal: None, _lock: lock };
         if let Some(place) = lease_ref(session) {
             let length = session.world().config.engine.lease.std();
-            let Some(lease) = win(&place, &seat.name, length, patient, stop)? else {
+            let Some(lease) = win(&place, &engine_lock.name, length, patient, stop)? else {
                 return Ok(None);
             };
-            seat.keeper = Some(LeaseKeeper::begin(lease, length)?);
+            engine_lock.renewal = Some(LeaseKeeper::begin(lease, length)?);
         }
-        Ok(Some(seat))
+        Ok(Some(engine_lock))
     }
 
     pub fn name(&self) -> &str {
@@ -86,11 +86,11 @@ impl Seat {
     }
 
     pub fn lease(&self) -> Option<&Lease> {
-        self.keeper.as_ref().map(LeaseKeeper::lease)
+        self.renewal.as_ref().map(LeaseKeeper::lease)
     }
 
     pub fn is_held(&self) -> bool {
-        self.keeper.as_ref().is_none_or(LeaseKeeper::is_held)
+        self.renewal.as_ref().is_none_or(LeaseKeeper::is_held)
     }
 
     pub fn confirm(&self) -> Result<()> {
@@ -102,7 +102,7 @@ impl Seat {
 
     /// For stages: cancelled when the lease runs out.
     pub fn cancel(&self) -> Cancel {
-        self.keeper.as_ref().map_or_else(Cancel::default, LeaseKeeper::cancel)
+        self.renewal.as_ref().map_or_else(Cancel::default, LeaseKeeper::cancel)
     }
 }
 

@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::context::{JobContext, Verdict};
+use super::context::{JobContext, JobResult};
 use super::engine_lock;
-use crate::config::check::When;
+use crate::config::check::CheckTime;
 use crate::config::stage::Runner;
 use crate::digest::shortened;
 use crate::disk::cannot_write;
@@ -20,21 +20,21 @@ use crate::forge::Forge;
 use crate::process::Cancel;
 use crate::report::terminal;
 use crate::report::ticker::Ticker;
-use crate::rollout::edit::outcome::Performed;
+use crate::rollout::edit::outcome::CellEdit;
 use crate::rollout::plan::event::Event;
 use crate::rollout::plan::job;
 use crate::rollout::plan::job::{Job, Work};
-use crate::rollout::plan::observed::{Health, Observed, Run};
+use crate::rollout::plan::observed::{JobRun, Observed, ProbeRun};
 use crate::rollout::plan::probe::Probe;
 use crate::rollout::plan::prospect::Gated;
 use crate::service::Session;
-use crate::service::job_setup::Workbench;
+use crate::service::job_setup::JobSetup;
 use crate::stage::worker::{Recall, recall};
-use crate::stage::{Launch, Site};
+use crate::stage::{JobSite, Launch};
 use crate::state::{ChangeId, Failure, Sickness, Turn, World};
 
 enum Message {
-    Ran(Job, Verdict),
+    Ran(Job, JobResult),
     Handle(Job, String),
     /// It was interrupted while no worker had it.
     Withdrawn(Job),
@@ -42,7 +42,7 @@ enum Message {
     Trouble(Error),
     /// What an earlier engine left on this cell has ended, or this engine stops.
     Recalled(TargetId),
-    Probed((ChangeId, When), Verdict<Sickness>),
+    Probed((ChangeId, CheckTime), JobResult<Sickness>),
 }
 
 /// What a commit will mean to the pool, once it has landed.
@@ -52,18 +52,18 @@ pub struct News {
     keys: Vec<String>,
 }
 
-pub struct JobPool {
+pub struct JobRunner {
     sender: Sender<Message>,
     receiver: Receiver<Message>,
     inbox: Vec<Message>,
-    bench: Workbench,
+    setup: JobSetup,
     /// For the next launch or probe to fail with.
     trouble: Option<Error>,
     /// Cancels every job.
     cancel: Cancel,
     /// What cancels the job that runs on each cell.
     jobs: BTreeMap<TargetId, Cancel>,
-    probes: BTreeMap<(ChangeId, When), (Vec<TargetId>, Cancel)>,
+    probes: BTreeMap<(ChangeId, CheckTime), (Vec<TargetId>, Cancel)>,
     /// The attempts that this engine recorded itself. Any other may be running already.
     own_keys: BTreeSet<String>,
     /// The cells on which an earlier engine left an attempt.
@@ -74,7 +74,7 @@ pub struct JobPool {
     handles: Vec<(Job, String)>,
 }
 
-impl JobPool {
+impl JobRunner {
     pub fn new(owner: &str, cancel: Cancel, stop: Cancel) -> Self {
         // Jobs must hear of a stop even while the engine waits for git or the forge.
         let jobs = cancel.clone();
@@ -87,7 +87,7 @@ impl JobPool {
             sender,
             receiver,
             inbox: Vec::new(),
-            bench: Workbench::new(owner, None),
+            setup: JobSetup::new(owner, None),
             trouble: None,
             cancel,
             inherited: None,
@@ -114,7 +114,7 @@ impl JobPool {
             let Some(stage) = stage else { continue };
             let Runner::Worker(worker) = stage.runner.clone() else { continue };
             let work = Work::Stage(stage.name.clone());
-            let job = Job { cell: cell.clone(), turn: attempt.turn.clone(), work };
+            let job = Job { target: cell.clone(), turn: attempt.turn.clone(), work };
             let longest = if engine_lock::has_deposed_another() {
                 stage.timeout.std() + recall::wind_down(stage)
             } else {
@@ -148,26 +148,26 @@ impl JobPool {
         ticker: &Ticker,
     ) -> Result<()> {
         self.trouble.take().map_or(Ok(()), Err)?;
-        if self.recalling.contains_key(&job.cell) {
+        if self.recalling.contains_key(&job.target) {
             return Ok(());
         }
         let world = session.world();
-        let context = JobContext::new(session, world.fleet.target(&job.cell)?, &job);
-        let handle = world.ledger.attempt(&job.cell).and_then(|attempt| attempt.handle.clone());
+        let context = JobContext::new(session, world.fleet.target(&job.target)?, &job);
+        let handle = world.ledger.attempt(&job.target).and_then(|attempt| attempt.handle.clone());
         let logs = session.logs(&job.turn.change)?;
-        let lock = session.cell_lock(&job.cell.cell)?;
+        let lock = session.cell_lock(&job.target.cell)?;
         if job.work != Work::Checks {
             // Here a full disk is the engine's trouble. On the thread it would fail the cell.
             std::fs::create_dir_all(&logs).map_err(|cause| cannot_write(&logs, &cause))?;
         }
-        let site = self.bench.site(session, Some(&job.attempt_key()), self.cancel.child())?;
-        let inherited = self.inherited.as_mut().is_some_and(|cells| cells.remove(&job.cell));
+        let site = self.setup.site(session, Some(&job.attempt_key()), self.cancel.child())?;
+        let inherited = self.inherited.as_mut().is_some_and(|cells| cells.remove(&job.target));
         let resumed = !self.own_keys.remove(&job.attempt_key()) || inherited;
         let main = session.main.branch.clone();
         let (sender, engine) = (self.sender.clone(), self.cancel.clone());
         ticker.launched(&job);
-        seen.runs.insert(job.cell.clone(), Run { job: job.clone(), ended: None });
-        self.jobs.insert(job.cell.clone(), site.cancel.clone());
+        seen.runs.insert(job.target.clone(), JobRun { job: job.clone(), ended: None });
+        self.jobs.insert(job.target.clone(), site.cancel.clone());
         std::thread::spawn(move || {
             let tell = |message| drop(sender.send(message));
             let mut verdict = match (&context, &job.work) {
@@ -220,38 +220,38 @@ impl JobPool {
         let change = world.change(&probe.change)?;
         let mut looks = Vec::new();
         if let Some(prospect) = &probe.before {
-            let tree = self.bench.tree_after(session, &prospect.files)?;
-            for Gated { cell, of, kind, gates } in &prospect.cells {
+            let tree = self.setup.tree_after(session, &prospect.files)?;
+            for Gated { target: cell, of, kind, gates } in &prospect.targets {
                 let (step, change) = (change.progress.steps + 1, change.id.clone());
                 let turn = Turn { change, step, retries: 0, of: of.clone(), kind: *kind };
-                let job = Job { cell: cell.name.clone(), turn, work: Work::Checks };
+                let job = Job { target: cell.name.clone(), turn, work: Work::Checks };
                 let context =
                     JobContext::new(session, cell, &job).map(|own| own.at_gates(gates.clone()));
                 looks.push((
                     cell.name.clone(),
                     context,
-                    self.bench.site_on(session, Some(tree), None, cancel.clone())?,
+                    self.setup.site_on(session, Some(tree), None, cancel.clone())?,
                 ));
             }
         }
-        for name in probe.cells.iter().filter(|_| probe.before.is_none()) {
+        for name in probe.targets.iter().filter(|_| probe.before.is_none()) {
             let Some((cell, visit)) = world.fleet.get(name).zip(change.visit(name)) else {
                 continue;
             };
             let job =
-                Job { cell: name.clone(), turn: job::turn(&change, visit), work: Work::Checks };
-            let site = self.bench.site(session, None, cancel.clone())?;
+                Job { target: name.clone(), turn: job::turn(&change, visit), work: Work::Checks };
+            let site = self.setup.site(session, None, cancel.clone())?;
             looks.push((name.clone(), JobContext::new(session, cell, &job), site));
         }
         let width = world.config.engine.parallel.get();
         let (sender, id) = (self.sender.clone(), (probe.change.clone(), probe.when()));
         seen.probes(id.1).insert(
             id.0.clone(),
-            Health { moment: probe.moment, started: Timestamp::now(), ended: None },
+            ProbeRun { moment: probe.moment, started: Timestamp::now(), ended: None },
         );
-        self.probes.insert(id.clone(), (probe.cells, cancel.clone()));
+        self.probes.insert(id.clone(), (probe.targets, cancel.clone()));
         std::thread::spawn(move || {
-            let check = |(cell, context, site): (TargetId, Result<JobContext>, Site)| {
+            let check = |(cell, context, site): (TargetId, Result<JobContext>, JobSite)| {
                 let verdict = context
                     .map_or_else(|error| Some(Err(unready(&error))), |own| own.checks(&site));
                 if let Some(error) = site.checkout.failure() {
@@ -279,19 +279,19 @@ impl JobPool {
     }
 
     /// Fails if a check could not even be evaluated for a cell of the step.
-    pub fn preflight(&mut self, session: &Session, work: &[Performed]) -> Result<()> {
+    pub fn preflight(&mut self, session: &Session, work: &[CellEdit]) -> Result<()> {
         if session.world().config.checks.is_empty() {
             return Ok(());
         }
-        let site = self.bench.site(session, None, self.cancel.clone())?;
+        let site = self.setup.site(session, None, self.cancel.clone())?;
         let checked: Vec<_> = work
             .iter()
             .filter(|done| done.is_checked() && done.has_a_model_to_check())
-            .filter_map(|done| Some((done.cell.as_ref()?, done.kind)))
+            .filter_map(|done| Some((done.after.as_ref()?, done.kind)))
             .collect();
         for (cell, kind) in checked {
             let turn = Turn { change: "".into(), step: 0, retries: 0, of: "".into(), kind };
-            let job = Job { cell: cell.name.clone(), turn, work: Work::Checks };
+            let job = Job { target: cell.name.clone(), turn, work: Work::Checks };
             JobContext::new(session, cell, &job)?.preflight(&site)?;
         }
         site.checkout.failure().cloned().map_or(Ok(()), Err)
@@ -308,7 +308,7 @@ impl JobPool {
         self.inbox.extend(self.receiver.try_iter());
         let (any, now) = (!self.inbox.is_empty(), Timestamp::now());
         for (cell, job) in &self.recalling {
-            seen.runs.insert(cell.clone(), Run { job: job.clone(), ended: None });
+            seen.runs.insert(cell.clone(), JobRun { job: job.clone(), ended: None });
         }
         for message in std::mem::take(&mut self.inbox) {
             match message {
@@ -323,13 +323,13 @@ impl JobPool {
                     }
                 }
                 Message::Ran(job, verdict) => {
-                    self.jobs.remove(&job.cell);
+                    self.jobs.remove(&job.target);
                     ticker.ended(&job, verdict.as_ref());
                     match verdict {
                         Some(result) => seen
                             .runs
-                            .insert(job.cell.clone(), Run { job, ended: Some((now, result)) }),
-                        None => seen.runs.remove(&job.cell),
+                            .insert(job.target.clone(), JobRun { job, ended: Some((now, result)) }),
+                        None => seen.runs.remove(&job.target),
                     };
                 }
                 Message::Probed(id, verdict) => {
@@ -346,14 +346,14 @@ impl JobPool {
 
     /// What main does not say yet about an attempt: that it was withdrawn, or its handle.
     pub fn handle_to_record(&mut self, world: &World) -> Option<Event> {
-        self.withdrawn.retain(|job| world.ledger.attempt(&job.cell).is_some());
+        self.withdrawn.retain(|job| world.ledger.attempt(&job.target).is_some());
         if let Some(first) = self.withdrawn.first() {
-            let cells = self.withdrawn.iter().map(|job| job.cell.clone()).collect();
-            return Some(Event::Landed { change: first.turn.change.clone(), cells });
+            let cells = self.withdrawn.iter().map(|job| job.target.clone()).collect();
+            return Some(Event::Landed { change: first.turn.change.clone(), targets: cells });
         }
         self.handles.retain(|(job, handle)| {
             let attempt =
-                world.ledger.attempt(&job.cell).filter(|attempt| attempt.turn == job.turn);
+                world.ledger.attempt(&job.target).filter(|attempt| attempt.turn == job.turn);
             attempt.is_some_and(|own| {
                 job.work == Work::Stage(own.stage.clone()) && own.handle.as_ref() != Some(handle)
             })
@@ -365,7 +365,7 @@ impl JobPool {
     pub fn expect(&self, event: &Event) -> News {
         match event {
             Event::Start { work, .. } => News {
-                edited: work.iter().map(|done| done.task.cell.name.clone()).collect(),
+                edited: work.iter().map(|done| done.task.target.name.clone()).collect(),
                 keys: Vec::new(),
             },
             Event::Launching { jobs, .. } => {
@@ -407,7 +407,7 @@ fn unready(error: &Error) -> Failure {
 
 /// The key keeps names apart that are cut short, or differ only in what a file's name cannot hold.
 fn log_file(folder: PathBuf, job: &Job, stage: &str) -> PathBuf {
-    let (cell, stage) = (shortened(&job.cell, 120), shortened(stage, 80));
+    let (cell, stage) = (shortened(&job.target, 120), shortened(stage, 80));
     let name = format!("{cell}.{stage}.{}.log", &job.attempt_key()[..8]);
     folder.join(name.replace(['/', '\0'], "_"))
 }

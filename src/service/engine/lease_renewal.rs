@@ -32,15 +32,15 @@ impl LeaseKeeper {
             .map_err(|cause| Error::external(format!("cannot start /bin/sh: {cause}")))?;
         lifeline.set(length.mul_f32(LAST_MOMENT).saturating_sub(lease.age().unwrap_or(length)));
         let (lease, lifeline) = (Arc::new(lease), Arc::new(lifeline));
-        let mut keeper = Self { lease, lifeline, leaving: Cancel::default(), threads: Vec::new() };
-        keeper.repeat(length / 20, |lease, _| {
+        let mut renewal = Self { lease, lifeline, leaving: Cancel::default(), threads: Vec::new() };
+        renewal.repeat(length / 20, |lease, _| {
             // A renewal that fails shows as a lease that is no longer held.
             if lease.is_due() && lease.is_held() {
                 lease.renew().ok();
             }
         });
         // This has a thread of its own, since both the engine and a renewal can hang in git.
-        keeper.repeat(length / 20, move |lease, lifeline| match lease.age() {
+        renewal.repeat(length / 20, move |lease, lifeline| match lease.age() {
             Some(age) if lease.is_held() && lifeline.holds() => {
                 lifeline.set(length.mul_f32(LAST_MOMENT).saturating_sub(age));
             }
@@ -49,7 +49,7 @@ impl LeaseKeeper {
                 lifeline.cancel.cancel();
             }
         });
-        Ok(keeper)
+        Ok(renewal)
     }
 
     fn repeat(&mut self, pause: Duration, duty: impl Fn(&Lease, &Lifeline) + Send + 'static) {

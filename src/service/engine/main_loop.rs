@@ -5,23 +5,23 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
-use super::engine_lock::Seat;
-use super::job_runner::JobPool;
-use super::{Mode, Outcome, Trouble};
+use super::engine_lock::EngineLock;
+use super::job_runner::JobRunner;
+use super::{Mode, RunOutcome, Trouble};
 use crate::error::{Error, Result};
 use crate::fleet::files::Bytes;
 use crate::git::Advance;
 use crate::process::Cancel;
 use crate::report::terminal;
 use crate::report::ticker::Ticker;
-use crate::rollout::edit::outcome::Performed;
+use crate::rollout::edit::outcome::CellEdit;
 use crate::rollout::plan::act::Act;
 use crate::rollout::plan::event::Event;
 use crate::rollout::plan::observed::Observed;
 use crate::rollout::plan::{health, jobs, plan};
 use crate::rollout::record::record;
 use crate::rollout::stops::faults;
-use crate::service::review::Desk;
+use crate::service::review::MergeQueue;
 use crate::service::{Session, validation};
 use crate::state::{ChangeId, Transaction, World};
 
@@ -33,24 +33,24 @@ const ASK_AGAIN: Duration = Duration::from_secs(300);
 
 pub(super) struct Engine<'a> {
     pub(super) session: &'a mut Session,
-    pub(super) seat: &'a Seat,
+    pub(super) engine_lock: &'a EngineLock,
     pub(super) mode: Mode,
     pub(super) stop: &'a Cancel,
-    outcome: &'a mut Outcome,
+    outcome: &'a mut RunOutcome,
     seen: Observed,
-    pub(super) pool: JobPool,
+    pub(super) runner: JobRunner,
     /// With a forge.
-    pub(super) desk: Option<Desk>,
+    pub(super) merge_queue: Option<MergeQueue>,
     ticker: Ticker,
     /// When main was last known to be what the session holds. `None`: look before acting.
     pub(super) looked: Option<Instant>,
     rejected_at: Instant,
-    validated: Option<Validated>,
+    validated: Option<ValidatedStep>,
 }
 
 /// The step that has just been validated.
 #[derive(PartialEq)]
-struct Validated {
+struct ValidatedStep {
     change: ChangeId,
     files: Vec<(String, Option<Bytes>)>,
 }
@@ -65,23 +65,23 @@ pub(super) enum Next {
 impl<'a> Engine<'a> {
     pub(super) fn new(
         session: &'a mut Session,
-        seat: &'a Seat,
+        engine_lock: &'a EngineLock,
         mode: Mode,
         stop: &'a Cancel,
-        outcome: &'a mut Outcome,
+        outcome: &'a mut RunOutcome,
     ) -> Self {
         let seen = Observed::default();
-        let pool = JobPool::new(seat.name(), seat.cancel(), stop.clone());
+        let runner = JobRunner::new(engine_lock.name(), engine_lock.cancel(), stop.clone());
         let ticker = Ticker::new();
         Self {
             session,
-            seat,
+            engine_lock,
             mode,
             stop,
             outcome,
             seen,
-            pool,
-            desk: None,
+            runner,
+            merge_queue: None,
             ticker,
             looked: None,
             rejected_at: Instant::now(),
@@ -99,15 +99,15 @@ impl<'a> Engine<'a> {
                 Ok(Next::Plan) => trouble = Trouble::default(),
                 Ok(Next::Sleep(wake)) => {
                     let timed = self.mode == Mode::Wait && wake.is_some();
-                    if self.mode != Mode::Watch && !timed && self.pool.is_idle() {
+                    if self.mode != Mode::Watch && !timed && self.runner.is_idle() {
                         break Ok(());
                     }
                     self.sleep(wake);
                 }
                 // Running stages are left to finish for as long as the lease lasts.
                 Err(error)
-                    if self.seat.is_held()
-                        && (self.mode == Mode::Watch || !self.pool.is_idle()) =>
+                    if self.engine_lock.is_held()
+                        && (self.mode == Mode::Watch || !self.runner.is_idle()) =>
                 {
                     trouble.tell(&error);
                     self.sleep(None);
@@ -117,20 +117,20 @@ impl<'a> Engine<'a> {
         };
         self.wind_down();
         self.outcome.seen = self.seen;
-        self.outcome.trouble = self.desk.and_then(|desk| desk.trouble);
+        self.outcome.trouble = self.merge_queue.and_then(|merge_queue| merge_queue.trouble);
         result
     }
 
     fn turn(&mut self) -> Result<Next> {
-        self.seat.confirm()?;
-        if self.pool.collect(&mut self.seen, &self.ticker) {
+        self.engine_lock.confirm()?;
+        if self.runner.collect(&mut self.seen, &self.ticker) {
             // Stops are read before every stage.
             self.looked = None;
         }
         self.look()?;
-        self.pool.inherit(self.session.world());
-        self.pool.collect(&mut self.seen, &self.ticker);
-        if let Some(event) = self.pool.handle_to_record(self.session.world()) {
+        self.runner.inherit(self.session.world());
+        self.runner.collect(&mut self.seen, &self.ticker);
+        if let Some(event) = self.runner.handle_to_record(self.session.world()) {
             return self.commit(&self.session.world().clone(), event);
         }
         if self.mode == Mode::Watch
@@ -150,16 +150,16 @@ impl<'a> Engine<'a> {
         self.outcome.blocked = plan.blocked();
         self.outcome.blocked.retain(|(id, _)| self.session.world().changes.contains_key(id));
         let wake = plan.wake();
-        plan.interrupts.iter().for_each(|cell| self.pool.interrupt(cell));
+        plan.interrupts.iter().for_each(|cell| self.runner.interrupt(cell));
         for act in std::mem::take(&mut plan.acts) {
             match act {
                 Act::Launch(job) => {
-                    let forge = self.desk.as_ref().map(Desk::forge);
-                    self.pool.launch(self.session, job, forge, &mut self.seen, &self.ticker)?
+                    let forge = self.merge_queue.as_ref().map(MergeQueue::forge);
+                    self.runner.launch(self.session, job, forge, &mut self.seen, &self.ticker)?
                 }
                 Act::Probe(probe) if probe.repeat && self.mode == Mode::Once => {}
                 Act::Probe(probe) => {
-                    self.pool.probe(self.session, &world, probe, &mut self.seen)?
+                    self.runner.probe(self.session, &world, probe, &mut self.seen)?
                 }
                 Act::Merge(id) | Act::Adopt(id) => {
                     return Err(Error::usage(format!("{id} needs the forge"))
@@ -188,7 +188,7 @@ impl<'a> Engine<'a> {
         if let Event::Start { work, .. } = &event {
             let files = work.iter().flat_map(|done| &done.files);
             let files = files.map(|file| (file.path.clone(), file.after.clone())).collect();
-            let step = Validated { change: id.clone(), files };
+            let step = ValidatedStep { change: id.clone(), files };
             let start = Instant::now();
             if self.validated.take().as_ref() != Some(&step)
                 && let Err(error) = self.validate(work)
@@ -210,10 +210,10 @@ impl<'a> Engine<'a> {
                 return Ok(Next::Plan);
             }
         }
-        let news = self.pool.expect(&event);
+        let news = self.runner.expect(&event);
         let failed = matches!(event, Event::Failed { .. });
         if self.land(record(world, event, Timestamp::now())?)? == Advance::Done {
-            self.pool.committed(news, &mut self.seen);
+            self.runner.committed(news, &mut self.seen);
             self.outcome.failed.extend(failed.then_some(id));
         }
         Ok(Next::Plan)
@@ -222,10 +222,10 @@ impl<'a> Engine<'a> {
     pub(super) fn land(&mut self, tx: Transaction) -> Result<Advance> {
         let before = self.session.world().clone();
         let touched = Vec::from_iter(tx.touched().cloned());
-        self.desk.iter_mut().for_each(|desk| desk.follow(&tx.change));
+        self.merge_queue.iter_mut().for_each(|merge_queue| merge_queue.follow(&tx.change));
         self.looked = None;
-        self.seat.confirm()?;
-        let advance = self.session.commit(tx, self.seat.lease())?;
+        self.engine_lock.confirm()?;
+        let advance = self.session.commit(tx, self.engine_lock.lease())?;
         match advance {
             Advance::Lost => {
                 self.seen.rejected.clear();
@@ -242,7 +242,7 @@ impl<'a> Engine<'a> {
     }
 
     /// What must hold of a step's edits, beyond the schema, before they are committed.
-    fn validate(&mut self, work: &[Performed]) -> Result<()> {
+    fn validate(&mut self, work: &[CellEdit]) -> Result<()> {
         let world = self.session.world();
         let mut warnings =
             BTreeSet::from_iter(work.iter().flat_map(|done| done.warnings.iter().cloned()));
@@ -257,7 +257,7 @@ impl<'a> Engine<'a> {
         }
         warnings.extend(world.fleet.strays.iter().map(ToString::to_string));
         warnings.into_iter().for_each(|warning| terminal::warn_once(&Error::refused(warning)));
-        self.pool.preflight(self.session, work)
+        self.runner.preflight(self.session, work)
     }
 
     /// Until a job ends, `wake` comes, or it is time to poll main or to probe again.
@@ -267,7 +267,7 @@ impl<'a> Engine<'a> {
         let probe = health::interval(world)
             .filter(|_| !self.seen.health.is_empty())
             .map(|every| every.std());
-        let batch = (!self.pool.is_idle()).then_some(jobs::BATCH.std());
+        let batch = (!self.runner.is_idle()).then_some(jobs::BATCH.std());
         let longest = probe.into_iter().chain(batch).fold(poll, Ord::min);
         let local = self.session.main.remote.is_none();
         loop {
@@ -286,8 +286,8 @@ impl<'a> Engine<'a> {
             if left.is_zero()
                 || moved
                 || self.stop.is_cancelled()
-                || !self.seat.is_held()
-                || self.pool.wait(left.min(TICK))
+                || !self.engine_lock.is_held()
+                || self.runner.wait(left.min(TICK))
             {
                 self.looked = None;
                 return;
@@ -298,19 +298,19 @@ impl<'a> Engine<'a> {
     /// Stops what runs, and records what had passed, so that it need not run again.
     fn wind_down(&mut self) {
         self.ticker.clear();
-        if !self.pool.is_idle() {
+        if !self.runner.is_idle() {
             terminal::note("stopping the stages that run");
         }
-        self.pool.stop(&mut self.seen, &self.ticker);
+        self.runner.stop(&mut self.seen, &self.ticker);
         self.seen.stopping = true;
 
-        while self.stop.is_cancelled() && self.seat.is_held() {
+        while self.stop.is_cancelled() && self.engine_lock.is_held() {
             let Ok(mut plan) = plan(self.session.world(), &self.seen, Timestamp::now()) else {
                 break;
             };
             plan.acts.retain(Act::is_result);
             if self
-                .pool
+                .runner
                 .handle_to_record(self.session.world())
                 .or_else(|| plan.take_event())
                 .is_none_or(|event| self.commit(&self.session.world().clone(), event).is_err())

@@ -10,10 +10,10 @@ mod review;
 
 use std::time::Duration;
 
-use self::engine_lock::Seat;
+use self::engine_lock::EngineLock;
 pub use self::engine_lock::last_run;
 use self::main_loop::Engine;
-pub use self::outcome::Outcome;
+pub use self::outcome::RunOutcome;
 use super::Session;
 use crate::error::{Error, ErrorKind, Result};
 use crate::process::Cancel;
@@ -32,14 +32,14 @@ pub enum Mode {
     Watch,
 }
 
-pub fn run(session: &mut Session, mode: Mode, stop: &Cancel) -> Result<Outcome> {
-    let mut outcome = Outcome::default();
+pub fn run(session: &mut Session, mode: Mode, stop: &Cancel) -> Result<RunOutcome> {
+    let mut outcome = RunOutcome::default();
     let mut trouble = Trouble::default();
     while !stop.is_cancelled() {
-        let worked = Seat::take(session, mode != Mode::Once, stop).and_then(|seat| {
-            outcome.stood_down = seat.is_none() && !stop.is_cancelled();
-            let Some(seat) = seat else { return Ok(()) };
-            Engine::new(session, &seat, mode, stop, &mut outcome).work()
+        let worked = EngineLock::take(session, mode != Mode::Once, stop).and_then(|engine_lock| {
+            outcome.stood_down = engine_lock.is_none() && !stop.is_cancelled();
+            let Some(engine_lock) = engine_lock else { return Ok(()) };
+            Engine::new(session, &engine_lock, mode, stop, &mut outcome).work()
         });
         match worked {
             Err(error) if mode == Mode::Watch => {
@@ -47,11 +47,11 @@ pub fn run(session: &mut Session, mode: Mode, stop: &Cancel) -> Result<Outcome> 
                 stop.sleep(session.world().config.engine.interval.std());
             }
             other => {
-                return other.map(|()| Outcome { interrupted: stop.is_cancelled(), ..outcome });
+                return other.map(|()| RunOutcome { interrupted: stop.is_cancelled(), ..outcome });
             }
         }
     }
-    Ok(Outcome { interrupted: true, ..outcome })
+    Ok(RunOutcome { interrupted: true, ..outcome })
 }
 
 /// For `--watch`: waits out an outage at the start too. Wrong usage will not pass by itself.

@@ -15,7 +15,7 @@ use crate::state::{Change, ChangeId, World};
 use crate::words::names;
 
 #[derive(Default)]
-pub struct Outcome {
+pub struct RunOutcome {
     /// The changes that it moved.
     pub moved: BTreeSet<ChangeId>,
     pub failed: BTreeSet<ChangeId>,
@@ -30,7 +30,7 @@ pub struct Outcome {
     pub stood_down: bool,
 }
 
-impl Outcome {
+impl RunOutcome {
     /// The status, with the changes that this run has ended.
     pub fn status(&self, world: &World, now: Timestamp) -> Result<StatusReport> {
         let plan = plan(world, &self.seen, now)?;

@@ -7,28 +7,29 @@ use super::main_loop::{Engine, Next};
 use crate::error::Result;
 use crate::rollout::plan::act::{Act, Plan};
 use crate::rollout::plan::event::Event;
-use crate::service::review::{Desk, Sequel};
+use crate::service::review::{AfterPoll, MergeQueue};
 use crate::state::{ChangeId, World};
 
 impl Engine<'_> {
     /// Main, with the MRs that may merge in its queue.
     pub(super) fn offered(&mut self) -> Result<World> {
-        Desk::keep(&mut self.desk, self.session)?;
-        let offered = self.desk.as_mut().map(|desk| desk.offered(self.session));
+        MergeQueue::keep(&mut self.merge_queue, self.session)?;
+        let offered =
+            self.merge_queue.as_mut().map(|merge_queue| merge_queue.offered(self.session));
         Ok(offered.unwrap_or_else(|| self.session.world().clone()))
     }
 
     /// Reads the forge before anything starts, and merges what is due. `None`: go on with the plan.
     pub(super) fn consult(&mut self, world: &World, plan: &mut Plan) -> Result<Option<Next>> {
-        let Some(desk) = &mut self.desk else { return Ok(None) };
+        let Some(merge_queue) = &mut self.merge_queue else { return Ok(None) };
         // What has happened is recorded even while the forge is away.
         if let Some(position) = plan.acts.iter().position(Act::is_result) {
             plan.acts[..=position].rotate_right(1);
             return Ok(None);
         }
         let acting: Vec<ChangeId> = plan.acts.iter().filter_map(starts).cloned().collect();
-        let mut sequel =
-            desk.attend(self.session, &acting, self.looked.unwrap_or_else(Instant::now))?;
+        let mut after_poll =
+            merge_queue.attend(self.session, &acting, self.looked.unwrap_or_else(Instant::now))?;
         let is_stop =
             |id: &ChangeId| world.changes.get(id).is_some_and(|change| change.action().is_stop());
         let urgency = |act: &&Act| match act {
@@ -38,33 +39,33 @@ impl Engine<'_> {
             Act::Record(_) => 3,
             Act::Launch(_) | Act::Probe(_) => 4,
         };
-        if sequel.is_none() {
-            sequel = match plan.acts.iter().min_by_key(urgency) {
-                Some(Act::Adopt(id)) => Some(desk.adopt(self.session, id)?),
+        if after_poll.is_none() {
+            after_poll = match plan.acts.iter().min_by_key(urgency) {
+                Some(Act::Adopt(id)) => Some(merge_queue.adopt(self.session, id)?),
                 Some(Act::Merge(id)) => {
-                    self.seat.confirm()?;
-                    Some(desk.merge(self.session, world, id, self.stop)?)
+                    self.engine_lock.confirm()?;
+                    Some(merge_queue.merge(self.session, world, id, self.stop)?)
                 }
                 Some(Act::Record(Event::Merging { change })) => {
-                    (!desk.clears(self.session, &*world.change(change)?, self.stop)?)
-                        .then_some(Sequel::Plan)
+                    (!merge_queue.clears(self.session, &*world.change(change)?, self.stop)?)
+                        .then_some(AfterPoll::Plan)
                 }
                 _ => None,
             };
         }
-        match sequel {
-            Some(Sequel::Commit(tx)) => self.land(*tx).map(|_| Some(Next::Plan)),
-            Some(Sequel::Plan) => Ok(Some(Next::Plan)),
+        match after_poll {
+            Some(AfterPoll::Commit(tx)) => self.land(*tx).map(|_| Some(Next::Plan)),
+            Some(AfterPoll::Plan) => Ok(Some(Next::Plan)),
             None => Ok(None),
         }
     }
 
     /// Before a sleep or the exit: tells the MRs where they stand. True: plan again first.
     pub(super) fn publish(&mut self, world: &World, plan: &Plan) -> bool {
-        let Some(desk) = &mut self.desk else { return false };
-        let busy = !self.pool.is_idle();
+        let Some(merge_queue) = &mut self.merge_queue else { return false };
+        let busy = !self.runner.is_idle();
         let stays = self.mode == Mode::Watch || self.mode == Mode::Wait && plan.wake().is_some();
-        desk.publish(self.session, world, plan, busy, !busy && !stays)
+        merge_queue.publish(self.session, world, plan, busy, !busy && !stays)
     }
 }
 

@@ -11,12 +11,13 @@ use crate::forge;
 use crate::forge::Forge;
 use crate::rollout::review;
 use crate::rollout::review::{
-    Access, Comment, Content, Exemption, Hold, MergeRequest, People, Pushes, Tally, User, Verdict,
+    Access, Approvals, Comment, Content, Exemption, Hold, MergeRequest, People, Pushes,
+    ReviewChoice, User,
 };
 use crate::service::Session;
 use crate::state::World;
 
-pub struct Link {
+pub struct ForgeClient {
     pub forge: Arc<dyn Forge>,
     pub config: ForgeConfig,
     pub main: String,
@@ -27,12 +28,12 @@ pub struct Link {
 
 /// What people have said about an MR's present head.
 pub struct Consent {
-    pub tally: Tally,
+    pub approvals: Approvals,
     pub exemption: Option<Exemption>,
     pushes: Pushes,
 }
 
-impl Link {
+impl ForgeClient {
     /// `None` when the config names no forge.
     pub fn open(session: &Session) -> Result<Option<Self>> {
         let Some(config) = session.world().config.forge.clone() else { return Ok(None) };
@@ -118,12 +119,12 @@ impl Link {
         let reviews = self.forge.reviews(request.number)?;
         let author = (content == Content::Stop).then_some(&request.author);
         let people = self.people(reviews.iter().map(|review| &review.user).chain(author))?;
-        let may_merge = reviews.iter().any(|review| review.verdict == Verdict::Approve)
+        let may_merge = reviews.iter().any(|review| review.verdict == ReviewChoice::Approve)
             || content == Content::Deployment && request.author.is_among(&self.config.auto_approve);
         // Read after the approvals, so that a push in between can only make them look older.
         let pushes = if may_merge { self.forge.pushes(request)? } else { Pushes::default() };
         Ok(Consent {
-            tally: review::tally(request, &reviews, &pushes, &people),
+            approvals: review::count_approvals(request, &reviews, &pushes, &people),
             exemption: review::exemption(request, content, &pushes, &self.config, &people),
             pushes,
         })
@@ -136,8 +137,8 @@ impl Link {
         request: &MergeRequest,
         consent: &Consent,
     ) -> Result<Option<Hold>> {
-        let Consent { tally, exemption, pushes } = consent;
-        let hold = review::review_hold(request, &self.main, tally, *exemption, &self.config);
+        let Consent { approvals, exemption, pushes } = consent;
+        let hold = review::review_hold(request, &self.main, approvals, *exemption, &self.config);
         if hold.is_some() || *exemption == Some(Exemption::Stop) {
             return Ok(hold);
         }
@@ -145,7 +146,7 @@ impl Link {
         if let Some(hold) = review::comment_hold(&comments, &people) {
             return Ok(Some(hold));
         }
-        if let Some(hold) = review::rules_hold(tally, self.forge.branch_rules(request)?) {
+        if let Some(hold) = review::rules_hold(approvals, self.forge.branch_rules(request)?) {
             return Ok(Some(hold));
         }
         let (ci, now) = (self.forge.ci(request)?, Timestamp::now());

@@ -4,7 +4,7 @@ use std::sync::{Mutex, PoisonError};
 
 use jiff::Timestamp;
 
-use super::Link;
+use super::ForgeClient;
 use crate::error::{Error, Result};
 use crate::git::Oid;
 use crate::report::comment::Body;
@@ -12,7 +12,7 @@ use crate::report::diff;
 use crate::report::preview::PreviewReport;
 use crate::rollout::query::preview;
 use crate::rollout::query::previewed::Preview;
-use crate::rollout::review::candidate::{Merging, Offer, Reading, RequestFacts};
+use crate::rollout::review::candidate::{Candidate, MergeResult, MrContents, RequestFacts};
 use crate::rollout::review::{MergeRequest, candidate};
 use crate::service::{Session, validation};
 use crate::state::Action;
@@ -34,24 +34,24 @@ pub fn facts(request: &MergeRequest) -> RequestFacts {
 /// Fetches many heads in one go. What that misses, [`head`] fetches by itself.
 pub fn prefetch<'a>(
     session: &Session,
-    link: &Link,
+    client: &ForgeClient,
     requests: impl Iterator<Item = &'a MergeRequest>,
 ) {
     let missing = requests
         .filter(|request| request.head.parse().is_ok_and(|head| !session.repo.has_commit(head)));
-    let refs: Vec<_> = missing.map(|request| link.forge.head_ref(request.number)).collect();
+    let refs: Vec<_> = missing.map(|request| client.forge.head_ref(request.number)).collect();
     session.main.fetch_objects(&session.repo, &refs).ok();
 }
 
 /// The commit that the forge calls the head, fetched.
-pub fn head(session: &Session, link: &Link, request: &MergeRequest) -> Result<Oid> {
+pub fn head(session: &Session, client: &ForgeClient, request: &MergeRequest) -> Result<Oid> {
     let unsettled = || {
         Error::external(format!("the forge has yet to take in the last push to {}", request.url))
     };
     let head: Oid = request.head.parse().map_err(|_| unsettled())?;
     let _one_at_a_time = FETCHING.lock().unwrap_or_else(PoisonError::into_inner);
     // The forge's own ref can lag behind the branch, and is deleted in the end.
-    for source in [link.forge.head_ref(request.number), request.head.clone()] {
+    for source in [client.forge.head_ref(request.number), request.head.clone()] {
         if !session.repo.has_commit(head) {
             session.main.fetch_objects(&session.repo, &[source]).ok();
         }
@@ -59,15 +59,15 @@ pub fn head(session: &Session, link: &Link, request: &MergeRequest) -> Result<Oi
     session.repo.has_commit(head).then_some(head).ok_or_else(unsettled)
 }
 
-pub fn trial_merge(session: &Session, head: Oid, source: Option<&str>) -> Result<Merging> {
+pub fn trial_merge(session: &Session, head: Oid, source: Option<&str>) -> Result<MergeResult> {
     let _one_at_a_time = FETCHING.lock().unwrap_or_else(PoisonError::into_inner);
     let is_document = |path: &str| session.world().config.format_of(path).is_some();
     session.main.trial_merge(&session.repo, session.tip(), head, source, is_document)
 }
 
-pub fn read(session: &Session, link: &Link, request: &MergeRequest) -> Result<Reading> {
-    let source = link.forge.head_ref(request.number);
-    let merging = trial_merge(session, head(session, link, request)?, Some(&source))?;
+pub fn read(session: &Session, client: &ForgeClient, request: &MergeRequest) -> Result<MrContents> {
+    let source = client.forge.head_ref(request.number);
+    let merging = trial_merge(session, head(session, client, request)?, Some(&source))?;
     candidate::read(session.world(), &facts(request), merging, Timestamp::now())
 }
 
@@ -80,7 +80,7 @@ pub struct OfferPreview {
 }
 
 impl OfferPreview {
-    pub fn of(session: &Session, offer: &Offer) -> Result<Self> {
+    pub fn of(session: &Session, offer: &Candidate) -> Result<Self> {
         let world = offer.added_to(session.world());
         let now = Timestamp::now();
         let mut preview = preview::preview(&world, &offer.change.id, now)?;

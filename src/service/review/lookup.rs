@@ -1,9 +1,9 @@
 //! Changes that are still in review, for the commands that show or steer them.
 
-use super::{Link, fetch, reverts};
+use super::{ForgeClient, fetch, reverts};
 use crate::error::Result;
 use crate::report::terminal;
-use crate::rollout::review::candidate::{Offer, Reading};
+use crate::rollout::review::candidate::{Candidate, MrContents};
 use crate::rollout::review::{Hold, MergeRequest, MergeState, candidate};
 use crate::service::Session;
 use crate::state::{Change, World, merge_request_number};
@@ -37,8 +37,10 @@ pub fn with_meant(session: &mut Session, typed: Option<&str>) -> Result<World> {
 
 /// `world`, knowing which of the changes under way have a revert in review.
 pub fn with_reverts(session: &Session, world: &World) -> World {
-    let ask = || match Link::if_possible(session)? {
-        Some(link) => Ok(reverts::among(session, &link, &link.forge.open_requests(&link.main)?)),
+    let ask = || match ForgeClient::if_possible(session)? {
+        Some(client) => {
+            Ok(reverts::among(session, &client, &client.forge.open_requests(&client.main)?))
+        }
         None => Ok(Vec::new()),
     };
     let found: Result<_> = if session.world().changes.is_empty() { Ok(Vec::new()) } else { ask() };
@@ -49,23 +51,23 @@ pub fn with_reverts(session: &Session, world: &World) -> World {
     reverts::added_to(world, &found)
 }
 
-pub(super) fn offers(session: &Session, typed: Option<&str>) -> Result<Vec<Offer>> {
-    let Some(link) = Link::if_possible(session)? else { return Ok(Vec::new()) };
+pub(super) fn offers(session: &Session, typed: Option<&str>) -> Result<Vec<Candidate>> {
+    let Some(client) = ForgeClient::if_possible(session)? else { return Ok(Vec::new()) };
     let mut open: Vec<MergeRequest> = match typed.and_then(merge_request_number) {
-        Some(number) => link.forge.request(number)?.into_iter().collect(),
+        Some(number) => client.forge.request(number)?.into_iter().collect(),
         None => {
-            let all = link.forge.open_requests(&link.main)?.into_iter();
+            let all = client.forge.open_requests(&client.main)?.into_iter();
             all.filter(|request| request.branch.starts_with("ringctl/") && !request.from_fork)
                 .collect()
         }
     };
     open.retain(|request| request.state == MergeState::Open);
-    fetch::prefetch(session, &link, open.iter());
+    fetch::prefetch(session, &client, open.iter());
     let mut offers = Vec::new();
     for request in &open {
-        match fetch::read(session, &link, request) {
-            Ok(Reading::Offer(offer)) => offers.push(*offer),
-            Ok(Reading::Landed | Reading::Nothing) => {}
+        match fetch::read(session, &client, request) {
+            Ok(MrContents::Offer(offer)) => offers.push(*offer),
+            Ok(MrContents::Landed | MrContents::Nothing) => {}
             Err(error) => terminal::warn_once(&error),
         }
     }
@@ -84,8 +86,10 @@ fn ask_for_hold(session: &Session, change: &Change) -> Result<Option<Hold>> {
     let Some(review) = change.progress.review.as_ref().filter(|_| change.is_unmerged()) else {
         return Ok(None);
     };
-    let Some(link) = Link::if_possible(session)? else { return Ok(None) };
-    let Some(request) = link.forge.request(review.number)? else { return Ok(Some(Hold::NotOpen)) };
-    let consent = link.consent(&request, candidate::content(session.world(), &change.intent))?;
-    Ok(link.hold(session.world(), &request, &consent)?.filter(|hold| *hold != Hold::Checking))
+    let Some(client) = ForgeClient::if_possible(session)? else { return Ok(None) };
+    let Some(request) = client.forge.request(review.number)? else {
+        return Ok(Some(Hold::NotOpen));
+    };
+    let consent = client.consent(&request, candidate::content(session.world(), &change.intent))?;
+    Ok(client.hold(session.world(), &request, &consent)?.filter(|hold| *hold != Hold::Checking))
 }

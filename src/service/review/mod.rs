@@ -18,5 +18,5 @@ pub mod propose;
 mod reverts;
 pub mod steer;
 
-pub use self::client::Link;
-pub use self::merge_queue::{Desk, Sequel};
+pub use self::client::ForgeClient;
+pub use self::merge_queue::{AfterPoll, MergeQueue};

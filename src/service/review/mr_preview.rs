@@ -3,18 +3,18 @@
 use jiff::Timestamp;
 
 pub use super::fetch::OfferPreview;
-use super::{Link, fetch, lookup, mr_comment};
+use super::{ForgeClient, fetch, lookup, mr_comment};
 use crate::error::{Error, Result};
 use crate::fleet::files::is_under;
 use crate::forge::ci_job;
 use crate::git::Oid;
 use crate::report::terminal;
-use crate::rollout::review::candidate::{Merging, Offer, Reading, RequestFacts};
+use crate::rollout::review::candidate::{Candidate, MergeResult, MrContents, RequestFacts};
 use crate::rollout::review::{MergeRequest, MergeState, candidate};
 use crate::service::Session;
 
 /// What is meant, if that is not on main yet: the open MR that `typed` names, else the checkout.
-pub fn offer(session: &Session, typed: Option<&str>) -> Result<Option<Offer>> {
+pub fn offer(session: &Session, typed: Option<&str>) -> Result<Option<Candidate>> {
     let Some(typed) = typed else { return checked_out(session, Part::Whole) };
     if session.world().resolve(typed).is_ok() {
         return Ok(None);
@@ -26,7 +26,7 @@ pub fn offer(session: &Session, typed: Option<&str>) -> Result<Option<Offer>> {
 }
 
 /// What the checkout does outside `state_dir`. Without a forge, it may hold intents beside that.
-pub fn ordinary_edits(session: &Session) -> Result<Option<Offer>> {
+pub fn ordinary_edits(session: &Session) -> Result<Option<Candidate>> {
     checked_out(session, Part::OrdinaryEdits)
 }
 
@@ -35,7 +35,7 @@ enum Part {
     OrdinaryEdits,
 }
 
-fn checked_out(session: &Session, part: Part) -> Result<Option<Offer>> {
+fn checked_out(session: &Session, part: Part) -> Result<Option<Candidate>> {
     let repo = &session.repo;
     let number = ci_job::merge_request_number();
     let named = ci_job::merge_request_head().map(|head| head.parse::<Oid>()).transpose()?;
@@ -61,23 +61,26 @@ fn checked_out(session: &Session, part: Part) -> Result<Option<Offer>> {
         facts = RequestFacts { head: facts.head, ..fetch::facts(&request) };
     }
     let mut merging = fetch::trial_merge(session, head, source.as_deref())?;
-    if let (Part::OrdinaryEdits, Merging::Clean { files, .. }) = (part, &mut merging) {
+    if let (Part::OrdinaryEdits, MergeResult::Clean { files, .. }) = (part, &mut merging) {
         files.retain(|file| !is_under(&file.path, session.world().config.state_dir()));
     }
     Ok(match candidate::read(session.world(), &facts, merging, Timestamp::now())? {
-        Reading::Offer(offer) => Some(*offer),
-        Reading::Landed | Reading::Nothing => None,
+        MrContents::Offer(offer) => Some(*offer),
+        MrContents::Landed | MrContents::Nothing => None,
     })
 }
 
 /// The MR with this number, or else the open one of the branch that is checked out.
-fn own_request(session: &Session, number: Option<u64>) -> Result<Option<(Link, MergeRequest)>> {
-    let Some(link) = Link::if_possible(session)? else { return Ok(None) };
+fn own_request(
+    session: &Session,
+    number: Option<u64>,
+) -> Result<Option<(ForgeClient, MergeRequest)>> {
+    let Some(client) = ForgeClient::if_possible(session)? else { return Ok(None) };
     let found = match (number, session.repo.git().args(["symbolic-ref", "--short", "HEAD"]).run()) {
-        (Some(number), _) => link.forge.request(number)?,
-        (None, Ok(branch)) => link
+        (Some(number), _) => client.forge.request(number)?,
+        (None, Ok(branch)) => client
             .forge
-            .requests_from(&branch, &link.main)?
+            .requests_from(&branch, &client.main)?
             .into_iter()
             .find(|request| request.state == MergeState::Open),
         (None, Err(_)) => None,
@@ -86,13 +89,13 @@ fn own_request(session: &Session, number: Option<u64>) -> Result<Option<(Link, M
         Error::usage("there is no MR to comment on")
             .hint("run this in an MR's pipeline or on its branch, or give its number")
     })?;
-    Ok(Some((link, found)))
+    Ok(Some((client, found)))
 }
 
 /// Puts the preview on its MR, where there is a token for that.
-pub fn comment(session: &Session, offer: &Offer, previewed: &OfferPreview) -> Result<()> {
+pub fn comment(session: &Session, offer: &Candidate, previewed: &OfferPreview) -> Result<()> {
     let review = &offer.review;
-    let Some((link, request)) =
+    let Some((client, request)) =
         own_request(session, Some(review.number).filter(|number| *number > 0))?
     else {
         terminal::note("there is no forge token, so this is not posted");
@@ -103,7 +106,7 @@ pub fn comment(session: &Session, offer: &Offer, previewed: &OfferPreview) -> Re
         return Ok(());
     }
     match mr_comment::show_preview(
-        &link,
+        &client,
         &session.world().config,
         request.number,
         &previewed.body(),

@@ -1,14 +1,14 @@
 //! The planner bot: keeps a preview on each open MR. It needs no right to push.
 
 use super::fetch::OfferPreview;
-use super::poll_cache::{Board, Standing, concurrently};
-use super::{Link, fetch, mr_comment, poll};
+use super::poll_cache::{PollCache, RequestStatus, concurrently};
+use super::{ForgeClient, fetch, mr_comment, poll};
 use crate::config::forge::Strategy;
 use crate::digest::digest;
 use crate::error::{Error, Result};
 use crate::process::Cancel;
 use crate::report::terminal;
-use crate::rollout::review::candidate::Reading;
+use crate::rollout::review::candidate::MrContents;
 use crate::rollout::review::{MergeRequest, MergeState};
 use crate::service::Session;
 
@@ -22,12 +22,12 @@ pub struct Round {
 
 /// Polls once, or with `watch` until it is stopped. Returns the last round.
 pub fn run(session: &mut Session, watch: bool, dry_run: bool, stop: &Cancel) -> Result<Round> {
-    let mut board = Board::load(session, "planner")?;
-    let mut link = None;
+    let mut cache = PollCache::load(session, "planner")?;
+    let mut client = None;
     loop {
-        let round = poll(session, &mut link, &mut board, dry_run, stop);
+        let round = poll(session, &mut client, &mut cache, dry_run, stop);
         if !dry_run {
-            board.save();
+            cache.save();
         }
         if !watch {
             return round;
@@ -45,44 +45,45 @@ pub fn run(session: &mut Session, watch: bool, dry_run: bool, stop: &Cancel) -> 
 
 fn poll(
     session: &Session,
-    link: &mut Option<Link>,
-    board: &mut Board,
+    client: &mut Option<ForgeClient>,
+    cache: &mut PollCache,
     dry_run: bool,
     stop: &Cancel,
 ) -> Result<Round> {
     let config = &session.world().config;
-    if link.as_ref().map(|link| &link.config) != config.forge.as_ref() {
-        *link = Link::open(session)?;
+    if client.as_ref().map(|client| &client.config) != config.forge.as_ref() {
+        *client = ForgeClient::open(session)?;
     }
-    let link = link.as_ref().ok_or_else(|| {
+    let client = client.as_ref().ok_or_else(|| {
         Error::usage("the planner needs a forge").hint(format!("add [forge] to {}", config.file))
     })?;
-    let mut open = link.forge.open_requests(config.planner.base.as_ref().unwrap_or(&link.main))?;
-    open.retain(|request| is_watched(session, link, request));
-    board.keep_only(&open);
+    let mut open =
+        client.forge.open_requests(config.planner.base.as_ref().unwrap_or(&client.main))?;
+    open.retain(|request| is_watched(session, client, request));
+    cache.keep_only(&open);
     let mut trouble = Vec::new();
     if config.planner.strategy != Strategy::Auto {
-        link.forget_people();
-        let findings = poll::survey(session, link, board, &open, &|_| true)?;
+        client.forget_people();
+        let findings = poll::poll(session, client, cache, &open, &|_| true)?;
         trouble.extend(findings.into_iter().filter_map(|(_, finding)| finding.err()));
     }
     let mut round = match dry_run {
         true => Round {
-            written: due(session, link, board, &open)
+            written: due(session, client, cache, &open)
                 .iter()
                 .map(|job| job.request.url.clone())
                 .collect(),
             trouble: vec![],
         },
-        false => previews(session, link, board, &open, &|| stop.is_cancelled())?,
+        false => previews(session, client, cache, &open, &|| stop.is_cancelled())?,
     };
     round.trouble.extend(trouble);
     Ok(round)
 }
 
-pub(super) fn is_watched(session: &Session, link: &Link, request: &MergeRequest) -> bool {
+pub(super) fn is_watched(session: &Session, client: &ForgeClient, request: &MergeRequest) -> bool {
     let planner = &session.world().config.planner;
-    request.base == *planner.base.as_ref().unwrap_or(&link.main)
+    request.base == *planner.base.as_ref().unwrap_or(&client.main)
         && planner.branch_pattern.as_ref().is_none_or(|pattern| pattern.is_match(&request.branch))
 }
 
@@ -95,25 +96,28 @@ struct Job<'a> {
 
 fn due<'a>(
     session: &Session,
-    link: &Link,
-    board: &mut Board,
+    client: &ForgeClient,
+    cache: &mut PollCache,
     open: &'a [MergeRequest],
 ) -> Vec<Job<'a>> {
     let strategy = session.world().config.planner.strategy;
     let job = |request: &'a MergeRequest| {
-        let card = board.card(request.number);
+        let cached = cache.cached(request.number);
         let (cause, shown) = match strategy {
-            Strategy::Manual => (card.wish?.to_string(), String::new()),
-            Strategy::Approved if card.standing == Standing::Unapproved => return None,
+            Strategy::Manual => (cached.wish?.to_string(), String::new()),
+            Strategy::Approved if cached.standing == RequestStatus::Unapproved => return None,
             _ => (
                 digest(&format!("{} {} {}", request.head, session.tip(), request.title)),
-                card.preview.clone(),
+                cached.preview.clone(),
             ),
         };
-        (cause != card.previewed).then_some(Job { request, cause, shown })
+        (cause != cached.previewed).then_some(Job { request, cause, shown })
     };
-    let mut jobs: Vec<_> =
-        open.iter().filter(|request| is_watched(session, link, request)).filter_map(job).collect();
+    let mut jobs: Vec<_> = open
+        .iter()
+        .filter(|request| is_watched(session, client, request))
+        .filter_map(job)
+        .collect();
     // Those that have no preview go before those whose preview may have aged.
     jobs.sort_by_key(|job| !job.shown.is_empty());
     jobs
@@ -123,21 +127,22 @@ fn due<'a>(
 /// `out_of_time` says so is taken up by the next round.
 pub(super) fn previews(
     session: &Session,
-    link: &Link,
-    board: &mut Board,
+    client: &ForgeClient,
+    cache: &mut PollCache,
     open: &[MergeRequest],
     out_of_time: &(dyn Fn() -> bool + Sync),
 ) -> Result<Round> {
-    let jobs = due(session, link, board, open);
-    fetch::prefetch(session, link, jobs.iter().map(|job| job.request));
-    let results =
-        concurrently(session, &jobs, |job| (!out_of_time()).then(|| preview(session, link, job)))?;
+    let jobs = due(session, client, cache, open);
+    fetch::prefetch(session, client, jobs.iter().map(|job| job.request));
+    let results = concurrently(session, &jobs, |job| {
+        (!out_of_time()).then(|| preview(session, client, job))
+    })?;
     let mut round = Round::default();
     for (Job { request, cause, .. }, result) in jobs.into_iter().zip(results) {
         match result {
             Some(Ok((shown, wrote))) => {
-                let card = board.card(request.number);
-                (card.previewed, card.preview) = (cause, shown);
+                let cached = cache.cached(request.number);
+                (cached.previewed, cached.preview) = (cause, shown);
                 if wrote {
                     terminal::note(&format!("previewed {}", request.url));
                     round.written.push(request.url.clone());
@@ -153,8 +158,8 @@ pub(super) fn previews(
 }
 
 /// Returns a digest of the preview, and whether the comment had to be written.
-fn preview(session: &Session, link: &Link, job: &Job<'_>) -> Result<(String, bool)> {
-    let Reading::Offer(offer) = fetch::read(session, link, job.request)? else {
+fn preview(session: &Session, client: &ForgeClient, job: &Job<'_>) -> Result<(String, bool)> {
+    let MrContents::Offer(offer) = fetch::read(session, client, job.request)? else {
         return Ok((job.shown.clone(), false));
     };
     let body = OfferPreview::of(session, &offer)?.body();
@@ -164,14 +169,14 @@ fn preview(session: &Session, link: &Link, job: &Job<'_>) -> Result<(String, boo
         return Ok((shown, false));
     }
     // The list may be old, and the preview of another head must not replace that of the present one.
-    let current = link.forge.request(number)?.filter(|fresh| fresh.state == MergeState::Open);
+    let current = client.forge.request(number)?.filter(|fresh| fresh.state == MergeState::Open);
     match current {
         Some(fresh) if fresh.head == job.request.head => {
-            Ok((shown, mr_comment::show_preview(link, &session.world().config, number, &body)?))
+            Ok((shown, mr_comment::show_preview(client, &session.world().config, number, &body)?))
         }
         Some(fresh) => preview(
             session,
-            link,
+            client,
             &Job { request: &fresh, cause: String::new(), shown: job.shown.clone() },
         ),
         None => Ok((job.shown.clone(), false)),

@@ -2,18 +2,18 @@
 
 use std::collections::BTreeSet;
 
-use super::poll_cache::{Board, Standing, concurrently};
-use super::{Link, fetch};
+use super::poll_cache::{PollCache, RequestStatus, concurrently};
+use super::{ForgeClient, fetch};
 use crate::config::forge::Strategy;
 use crate::error::{Error, Result};
 use crate::report::comment;
 use crate::rollout::review;
-use crate::rollout::review::candidate::Reading;
+use crate::rollout::review::candidate::MrContents;
 use crate::rollout::review::{Hold, MergeRequest};
 use crate::service::Session;
 
 /// What a look at one MR has found.
-pub enum Finding {
+pub enum PollResult {
     /// It may merge at its turn.
     Ready(Box<MergeRequest>),
     Held {
@@ -33,28 +33,28 @@ pub fn looks_like_a_stop(request: &MergeRequest) -> bool {
 
 /// Looks at the MRs that are due, and notes on the board what it finds. Trouble with one MR is
 /// that MR's alone.
-pub fn survey(
+pub fn poll(
     session: &Session,
-    link: &Link,
-    board: &mut Board,
+    client: &ForgeClient,
+    cache: &mut PollCache,
     open: &[MergeRequest],
     at_hand: &dyn Fn(u64) -> bool,
-) -> Result<Vec<(u64, Result<Finding>)>> {
+) -> Result<Vec<(u64, Result<PollResult>)>> {
     let strategy = session.world().config.planner.strategy;
-    let due = board.due(open, &format!("{:?} {strategy:?}", link.config), at_hand);
+    let due = cache.due(open, &format!("{:?} {strategy:?}", client.config), at_hand);
     let looks = concurrently(session, &due, |listed| {
-        let wish = if strategy == Strategy::Manual { wish(link, listed.number)? } else { None };
-        Ok((wish, glance(session, link, listed)?))
+        let wish = if strategy == Strategy::Manual { wish(client, listed.number)? } else { None };
+        Ok((wish, glance(session, client, listed)?))
     })?;
     let each = due.iter().zip(looks).map(|(listed, look): (_, Result<_>)| {
         let number = listed.number;
         let finding = look.map(|(wish, finding)| {
-            board.card(number).wish = wish;
-            note(board, number, &finding);
+            cache.cached(number).wish = wish;
+            note(cache, number, &finding);
             finding
         });
         let failed = |error: Error| {
-            board.forget(number);
+            cache.forget(number);
             error.context(&listed.url)
         };
         (number, finding.map_err(failed))
@@ -62,47 +62,48 @@ pub fn survey(
     Ok(each.collect())
 }
 
-pub fn note(board: &mut Board, number: u64, finding: &Finding) {
-    let card = board.card(number);
-    (card.standing, card.status) = match finding {
-        Finding::Ready(_) => (Standing::Ready, std::mem::take(&mut card.status)),
-        Finding::Landed => (Standing::Held, String::new()),
-        Finding::Held { hold, approved } => {
+pub fn note(cache: &mut PollCache, number: u64, finding: &PollResult) {
+    let cached = cache.cached(number);
+    (cached.standing, cached.status) = match finding {
+        PollResult::Ready(_) => (RequestStatus::Ready, std::mem::take(&mut cached.status)),
+        PollResult::Landed => (RequestStatus::Held, String::new()),
+        PollResult::Held { hold, approved } => {
             let news = hold.as_ref().filter(|hold| !hold.goes_without_saying());
-            let standing = if *approved { Standing::Held } else { Standing::Unapproved };
+            let standing = if *approved { RequestStatus::Held } else { RequestStatus::Unapproved };
             (standing, news.map_or(String::new(), |hold| comment::hold(&hold.to_string())))
         }
     };
 }
 
-fn wish(link: &Link, number: u64) -> Result<Option<u64>> {
-    let (comments, people) = link.commands(number, &BTreeSet::new())?;
+fn wish(client: &ForgeClient, number: u64) -> Result<Option<u64>> {
+    let (comments, people) = client.commands(number, &BTreeSet::new())?;
     Ok(review::last_wish_for_a_preview(&comments, &people))
 }
 
 /// Most open MRs have no review yet, and finding that out is all they cost.
-fn glance(session: &Session, link: &Link, listed: &MergeRequest) -> Result<Finding> {
+fn glance(session: &Session, client: &ForgeClient, listed: &MergeRequest) -> Result<PollResult> {
     let may_be_exempt =
-        looks_like_a_stop(listed) || listed.author.is_among(&link.config.auto_approve);
-    if !may_be_exempt && link.forge.reviews(listed.number)?.is_empty() {
-        return Ok(Finding::Held { hold: None, approved: false });
+        looks_like_a_stop(listed) || listed.author.is_among(&client.config.auto_approve);
+    if !may_be_exempt && client.forge.reviews(listed.number)?.is_empty() {
+        return Ok(PollResult::Held { hold: None, approved: false });
     }
-    examine(session, link, listed.number)
+    examine(session, client, listed.number)
 }
 
-pub fn examine(session: &Session, link: &Link, number: u64) -> Result<Finding> {
-    let nothing = Finding::Held { hold: None, approved: false };
-    let Some(request) = link.forge.request(number)? else { return Ok(nothing) };
-    let offer = match fetch::read(session, link, &request)? {
-        Reading::Offer(offer) => offer,
-        Reading::Landed => return Ok(Finding::Landed),
-        Reading::Nothing => return Ok(nothing),
+pub fn examine(session: &Session, client: &ForgeClient, number: u64) -> Result<PollResult> {
+    let nothing = PollResult::Held { hold: None, approved: false };
+    let Some(request) = client.forge.request(number)? else { return Ok(nothing) };
+    let offer = match fetch::read(session, client, &request)? {
+        MrContents::Offer(offer) => offer,
+        MrContents::Landed => return Ok(PollResult::Landed),
+        MrContents::Nothing => return Ok(nothing),
     };
-    let consent = link.consent(&request, offer.content)?;
-    let approved = review::approval_hold(&consent.tally, consent.exemption, &link.config).is_none();
-    Ok(match link.hold(session.world(), &request, &consent)? {
+    let consent = client.consent(&request, offer.content)?;
+    let approved =
+        review::approval_hold(&consent.approvals, consent.exemption, &client.config).is_none();
+    Ok(match client.hold(session.world(), &request, &consent)? {
         // Every push to main sets the forge checking again, and the merge waits that out.
-        None | Some(Hold::Checking) => Finding::Ready(Box::new(request)),
-        hold => Finding::Held { hold, approved },
+        None | Some(Hold::Checking) => PollResult::Ready(Box::new(request)),
+        hold => PollResult::Held { hold, approved },
     })
 }

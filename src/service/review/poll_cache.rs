@@ -23,11 +23,11 @@ const HELD: usize = 8;
 const OLDEST: usize = 2;
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct Board {
+pub struct PollCache {
     #[serde(skip)]
     path: PathBuf,
     round: u64,
-    cards: BTreeMap<u64, Card>,
+    cards: BTreeMap<u64, CachedRequest>,
     /// For each merged change whose comment is not final: a digest of the progress shown.
     pub shown: BTreeMap<ChangeId, String>,
     /// How the list showed each recently merged MR when its comments were last read.
@@ -35,11 +35,11 @@ pub struct Board {
 }
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct Card {
+pub struct CachedRequest {
     /// How the list showed it when it was last looked at, and in which round.
     stamp: String,
     round: u64,
-    pub standing: Standing,
+    pub standing: RequestStatus,
     /// The last comment that asked for a preview.
     pub wish: Option<u64>,
     /// What its preview was last worked out from, and a digest of the result.
@@ -56,7 +56,7 @@ pub struct Card {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Standing {
+pub enum RequestStatus {
     #[default]
     Unapproved,
     /// Approved, and held by something that can pass without a trace in the list.
@@ -64,7 +64,7 @@ pub enum Standing {
     Ready,
 }
 
-impl Board {
+impl PollCache {
     pub fn load(session: &Session, owner: &str) -> Result<Self> {
         let name = format!("{owner}-{}.json", &digest(session.world().config.state_dir())[..8]);
         let path = match std::env::var_os("RINGCTL_CACHE_DIR") {
@@ -81,7 +81,7 @@ impl Board {
         serde_json::to_vec(self).map(|bytes| disk::write(&self.path, bytes)).ok();
     }
 
-    pub fn card(&mut self, number: u64) -> &mut Card {
+    pub fn cached(&mut self, number: u64) -> &mut CachedRequest {
         self.cards.entry(number).or_default()
     }
 
@@ -102,29 +102,29 @@ impl Board {
         let (mut due, mut quiet) = (Vec::new(), Vec::new());
         for request in open {
             let stamp = stamp(request, rules);
-            let card = self.card(request.number);
-            let changed = std::mem::replace(&mut card.stamp, stamp.clone()) != stamp;
-            if changed || card.standing == Standing::Ready && !at_hand(request.number) {
+            let cached = self.cached(request.number);
+            let changed = std::mem::replace(&mut cached.stamp, stamp.clone()) != stamp;
+            if changed || cached.standing == RequestStatus::Ready && !at_hand(request.number) {
                 due.push(request.clone());
             } else {
-                quiet.push((request, card.round, card.standing));
+                quiet.push((request, cached.round, cached.standing));
             }
         }
         quiet.sort_by_key(|(request, ..)| Reverse(request.updated_at));
         let mut again: Vec<_> = quiet.drain(..quiet.len().min(RECENT)).collect();
         quiet.sort_by_key(|(_, round, _)| *round);
         let (held, rest): (Vec<_>, Vec<_>) =
-            quiet.into_iter().partition(|(.., standing)| *standing == Standing::Held);
+            quiet.into_iter().partition(|(.., standing)| *standing == RequestStatus::Held);
         again.extend(held.into_iter().take(HELD).chain(rest.into_iter().take(OLDEST)));
         due.extend(again.into_iter().map(|(request, ..)| request.clone()));
         let round = self.round;
-        due.iter().for_each(|request| self.card(request.number).round = round);
+        due.iter().for_each(|request| self.cached(request.number).round = round);
         due
     }
 
     /// The look at this MR failed, so the next round takes it again.
     pub fn forget(&mut self, number: u64) {
-        self.card(number).stamp.clear();
+        self.cached(number).stamp.clear();
     }
 }
 

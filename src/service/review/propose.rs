@@ -4,21 +4,21 @@ use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Link, description, fetch, steer};
+use super::{ForgeClient, description, fetch, steer};
 use crate::error::{Error, Result};
-use crate::forge::{Proposal, markdown};
+use crate::forge::{NewRequest, markdown};
 use crate::git::Oid;
 use crate::report::terminal;
 use crate::request::{Actor, Request, Steer};
 use crate::rollout::decide::decide;
 use crate::rollout::expand::apps;
-use crate::rollout::review::candidate::{Merging, Reading};
+use crate::rollout::review::candidate::{MergeResult, MrContents};
 use crate::rollout::review::{Content, MergeRequest, MergeState, candidate};
 use crate::rollout::{review, summary};
 use crate::service::submitted::Submitted;
 use crate::service::{Session, session};
 use crate::state::stored::{decode, encode};
-use crate::state::{Action, Change, ChangeId, FileChange, Intent, Stored, Transaction, World};
+use crate::state::{Action, Change, ChangeId, FileChange, Intent, StateFile, Transaction, World};
 
 /// Another ringctl that asks for the same thing at the same moment wins once, and is then found.
 const TRIES: usize = 3;
@@ -27,7 +27,7 @@ const SAME_DELAY: SignedDuration = SignedDuration::from_mins(1);
 
 pub fn propose(
     session: &mut Session,
-    link: &Link,
+    client: &ForgeClient,
     request: &Request,
     actor: &Actor,
     reviewer: Option<&str>,
@@ -53,7 +53,7 @@ pub fn propose(
     }
     let mut tries = 1;
     let (held, opened, changed) = loop {
-        match find_or_open(session, link, &tx, &change) {
+        match find_or_open(session, client, &tx, &change) {
             Err(_) if tries < TRIES => tries += 1,
             outcome => {
                 break outcome.map_err(|error| {
@@ -83,18 +83,18 @@ pub fn propose(
     }
     let content = candidate::content(session.world(), &change.intent);
     let exempt = content == Content::Stop
-        || content == Content::Deployment && opened.author.is_among(&link.config.auto_approve);
+        || content == Content::Deployment && opened.author.is_among(&client.config.auto_approve);
     if reviewer.is_some() || !exempt {
         // The MR is there, and a rerun asks again.
-        let candidates = apps::reviewers(tx.world(), &change, &link.config.reviewers);
-        ask_for_review(link, &opened, reviewer, &candidates, changed)
+        let candidates = apps::reviewers(tx.world(), &change, &client.config.reviewers);
+        ask_for_review(client, &opened, reviewer, &candidates, changed)
             .unwrap_or_else(|error| terminal::warn(&error));
     }
     if let Action::Revert(revert) = change.action() {
-        pause_target(session, link, &revert.of, actor);
+        pause_target(session, client, &revert.of, actor);
     }
     if content == Content::Stop {
-        steer::confirm_stop(session, link, &id, &opened.url)?;
+        steer::confirm_stop(session, client, &id, &opened.url)?;
     }
     Ok(Submitted { id, url: Some(opened.url), changed })
 }
@@ -112,7 +112,7 @@ fn just_merged<'a>(world: &'a World, intent: &Intent) -> Option<&'a Change> {
 /// The change as its MR holds it, the MR, and whether that is new.
 fn find_or_open(
     session: &Session,
-    link: &Link,
+    client: &ForgeClient,
     tx: &Transaction,
     change: &Change,
 ) -> Result<(Change, MergeRequest, bool)> {
@@ -120,14 +120,14 @@ fn find_or_open(
     // The branch is read first: one that is pushed after this makes the push below fail.
     let left = session.main.branch_head(&session.repo, branch)?;
     let mut earlier = Vec::new();
-    for listed in link.forge.requests_from(branch, &link.main)? {
+    for listed in client.forge.requests_from(branch, &client.main)? {
         let fresh = if listed.state == MergeState::Open {
-            link.forge.request(listed.number)?
+            client.forge.request(listed.number)?
         } else {
             None
         };
         match fresh.filter(|fresh| fresh.state == MergeState::Open) {
-            Some(open) => return Ok((change_in(session, link, &open)?, open, false)),
+            Some(open) => return Ok((change_in(session, client, &open)?, open, false)),
             None => earlier.push(listed.head),
         }
     }
@@ -137,7 +137,7 @@ fn find_or_open(
         {
             Some(id) => id,
             None => {
-                let path = Stored::Intent(change.id.clone()).path(&session.world().config);
+                let path = StateFile::Intent(change.id.clone()).path(&session.world().config);
                 let file = FileChange::to(Some(encode(&path, &change.intent)?));
                 let commit = session.repo.commit(
                     session.tip(),
@@ -153,18 +153,18 @@ fn find_or_open(
     let title =
         markdown::inert(&format!("ringctl: {}", what.chars().take(120).collect::<String>()));
     let description = description::of(&session.world().config, &id, &change.intent);
-    let opened = link.forge.open(&Proposal {
+    let opened = client.forge.open(&NewRequest {
         branch,
-        base: &link.main,
+        base: &client.main,
         title: &title,
         description: &description,
     })?;
     Ok((Change::new(id, Intent::clone(&change.intent)), opened, true))
 }
 
-fn change_in(session: &Session, link: &Link, open: &MergeRequest) -> Result<Change> {
-    match fetch::read(session, link, open)? {
-        Reading::Offer(offer) if !offer.is_ordinary() => Ok(offer.change),
+fn change_in(session: &Session, client: &ForgeClient, open: &MergeRequest) -> Result<Change> {
+    match fetch::read(session, client, open)? {
+        MrContents::Offer(offer) if !offer.is_ordinary() => Ok(offer.change),
         _ => Err(Error::refused(format!(
             "{} is open on this change's branch, and holds no new intent",
             open.url
@@ -175,7 +175,8 @@ fn change_in(session: &Session, link: &Link, open: &MergeRequest) -> Result<Chan
 
 /// The id of the intent on a branch that has no MR yet, if it is this very request.
 fn same_request(session: &Session, head: Oid, asked: &Intent) -> Result<Option<ChangeId>> {
-    let Merging::Clean { files, .. } = fetch::trial_merge(session, head, Some(&head.to_string()))?
+    let MergeResult::Clean { files, .. } =
+        fetch::trial_merge(session, head, Some(&head.to_string()))?
     else {
         return Ok(None);
     };
@@ -209,13 +210,13 @@ fn other_terms(what: &str, held: &Intent) -> Error {
 }
 
 fn ask_for_review(
-    link: &Link,
+    client: &ForgeClient,
     request: &MergeRequest,
     named: Option<&str>,
     candidates: &[String],
     is_new: bool,
 ) -> Result<()> {
-    let (forge, number) = (&link.forge, request.number);
+    let (forge, number) = (&client.forge, request.number);
     if let Some(login) = named {
         let refused = || {
             Error::refused(format!("the forge does not take {login} as a reviewer"))
@@ -229,7 +230,7 @@ fn ask_for_review(
     }
     let mut asked = 0;
     for login in review::reviewer_order(candidates, &request.author, number) {
-        if asked < link.config.approvals.get() && forge.ask_review(number, login)? {
+        if asked < client.config.approvals.get() && forge.ask_review(number, login)? {
             asked += 1;
         }
     }
@@ -242,11 +243,11 @@ fn ask_for_review(
 }
 
 /// The revert waits for approval, and what it takes back must not spread meanwhile.
-fn pause_target(session: &mut Session, link: &Link, target: &ChangeId, actor: &Actor) {
+fn pause_target(session: &mut Session, client: &ForgeClient, target: &ChangeId, actor: &Actor) {
     let moving =
         session.world().changes.get(target).filter(|change| change.progress.paused.is_none());
     if moving.is_some() {
-        match steer::steer(session, link, target, &Steer::Pause, None, actor, false) {
+        match steer::steer(session, client, target, &Steer::Pause, None, actor, false) {
             Ok(_) => {
                 terminal::note(&format!("asked the engine to pause {} meanwhile", target.short()))
             }

@@ -1,9 +1,9 @@
 //! The reverts that are in review. Each keeps the change that it would take back from being
 //! steered on.
 
-use super::{Link, fetch};
+use super::{ForgeClient, fetch};
 use crate::rollout::review::MergeRequest;
-use crate::rollout::review::candidate::Reading;
+use crate::rollout::review::candidate::MrContents;
 use crate::service::Session;
 use crate::state::{Action, ChangeId, RevertInReview, World};
 
@@ -11,20 +11,20 @@ use crate::state::{Action, ChangeId, RevertInReview, World};
 pub type Reverts = Vec<(ChangeId, RevertInReview)>;
 
 /// Anyone can open an MR, so one whose author is known to lack write access does not count.
-pub fn among(session: &Session, link: &Link, open: &[MergeRequest]) -> Reverts {
+pub fn among(session: &Session, client: &ForgeClient, open: &[MergeRequest]) -> Reverts {
     let revert = |request: &MergeRequest| {
         let named = request.branch.strip_prefix("ringctl/revert-")?;
         let author = &request.author;
-        let listed = author.is_among(&link.config.auto_approve);
-        if !listed && link.people([author]).is_ok_and(|people| !people.may_stop(author)) {
+        let listed = author.is_among(&client.config.auto_approve);
+        if !listed && client.people([author]).is_ok_and(|people| !people.may_stop(author)) {
             return None;
         }
-        let (target, id) = match fetch::read(session, link, request) {
-            Ok(Reading::Offer(offer)) => match offer.change.action() {
+        let (target, id) = match fetch::read(session, client, request) {
+            Ok(MrContents::Offer(offer)) => match offer.change.action() {
                 Action::Revert(revert) => (revert.of.clone(), offer.change.id.clone()),
                 _ => return None,
             },
-            Ok(Reading::Landed | Reading::Nothing) => return None,
+            Ok(MrContents::Landed | MrContents::Nothing) => return None,
             // While it cannot be fetched, its branch names the target, and its number names it.
             Err(_) => {
                 let short = named.split('-').next()?;

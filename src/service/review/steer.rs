@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
-use super::{Link, lookup};
+use super::{ForgeClient, lookup};
 use crate::error::{Error, Result};
 use crate::forge::markdown::fence;
 use crate::report::terminal;
@@ -21,7 +21,7 @@ const STARTING_A_JOB: Duration = Duration::from_secs(180);
 /// With `confirm`, a pause or a cancel returns only once it is in effect.
 pub fn steer(
     session: &mut Session,
-    link: &Link,
+    client: &ForgeClient,
     id: &ChangeId,
     steer: &Steer,
     message: Option<&str>,
@@ -42,16 +42,16 @@ pub fn steer(
     decide(&world, &Request::steer(id, steer), actor, Timestamp::now())?;
     let submitted = Submitted { id: id.clone(), url: Some(review.url.clone()), changed: true };
     if change.is_unmerged() && *steer == Steer::Cancel {
-        link.forge.close(review.number)?;
+        client.forge.close(review.number)?;
         return Ok(submitted);
     }
-    let comment = post(link, review.number, steer, message)?;
+    let comment = post(client, review.number, steer, message)?;
     if change.is_unmerged() {
         return Ok(submitted);
     }
-    let woken = wake(link);
+    let woken = wake(client);
     if confirm && steer.stops() {
-        wait(session, link, woken, &review.url, |world| {
+        wait(session, client, woken, &review.url, |world| {
             let now = world.change(id)?;
             if !now.progress.comments.contains(&comment) && now.progress.ended.is_none() {
                 return Ok(false);
@@ -78,7 +78,7 @@ pub fn steer(
 }
 
 /// Returns the comment's id. One whose answer was lost is found, and not posted twice.
-fn post(link: &Link, number: u64, steer: &Steer, message: Option<&str>) -> Result<u64> {
+fn post(client: &ForgeClient, number: u64, steer: &Steer, message: Option<&str>) -> Result<u64> {
     let command = steer.comment();
     // As code, a reason mentions nobody.
     let mut body = if matches!(steer, Steer::Promote(asked) if asked.override_freeze.is_some()) {
@@ -87,9 +87,9 @@ fn post(link: &Link, number: u64, steer: &Steer, message: Option<&str>) -> Resul
         command
     };
     body.extend(message.map(|message| format!("\n{}", fence("text", message).trim_end())));
-    let last = link.forge.comments(number)?.last().map(|comment| comment.id);
-    link.forge.comment(number, &body).map(|comment| comment.id).or_else(|error| {
-        let comments = link.forge.comments(number).unwrap_or_default();
+    let last = client.forge.comments(number)?.last().map(|comment| comment.id);
+    client.forge.comment(number, &body).map(|comment| comment.id).or_else(|error| {
+        let comments = client.forge.comments(number).unwrap_or_default();
         let landed =
             comments.iter().find(|comment| Some(comment.id) > last && comment.body.trim() == body);
         landed.map(|comment| comment.id).ok_or(error)
@@ -97,13 +97,18 @@ fn post(link: &Link, number: u64, steer: &Steer, message: Option<&str>) -> Resul
 }
 
 /// An engine that cannot be woken comes by itself.
-fn wake(link: &Link) -> bool {
-    link.forge.wake_engine(&link.main).unwrap_or(false)
+fn wake(client: &ForgeClient) -> bool {
+    client.forge.wake_engine(&client.main).unwrap_or(false)
 }
 
 /// Returns once the quarantine or the freeze is in effect.
-pub fn confirm_stop(session: &mut Session, link: &Link, id: &ChangeId, url: &str) -> Result<()> {
-    wait(session, link, wake(link), url, |world| {
+pub fn confirm_stop(
+    session: &mut Session,
+    client: &ForgeClient,
+    id: &ChangeId,
+    url: &str,
+) -> Result<()> {
+    wait(session, client, wake(client), url, |world| {
         let Some(change) = world.find(id)? else { return Ok(false) };
         match change.end_state() {
             Some(EndState::Cancelled) => {
@@ -117,14 +122,14 @@ pub fn confirm_stop(session: &mut Session, link: &Link, id: &ChangeId, url: &str
 
 fn wait(
     session: &mut Session,
-    link: &Link,
+    client: &ForgeClient,
     woken: bool,
     url: &str,
     done: impl Fn(&World) -> Result<bool>,
 ) -> Result<()> {
     let two_polls = 2 * session.world().config.engine.interval.std() + Duration::from_secs(10);
     let usual = if woken { two_polls.max(STARTING_A_JOB) } else { two_polls };
-    let limit = link.config.confirm_timeout.map_or(usual, |limit| limit.std());
+    let limit = client.config.confirm_timeout.map_or(usual, |limit| limit.std());
     let start = Instant::now();
     terminal::note(&format!(
         "asked on {url}; waiting for the engine{}",

@@ -20,7 +20,7 @@ use crate::forge::markdown;
 use crate::git::lease::Lease;
 use crate::git::{Advance, Main, Oid, Repo, Snapshot};
 use crate::report::terminal;
-use crate::state::{Fault, Stored, Transaction, World};
+use crate::state::{Fault, StateFile, Transaction, World};
 
 const CONFIG: &str = "ringctl.toml";
 const TRAILER: &str = "Ringctl-Change: ";
@@ -78,7 +78,7 @@ pub struct Session {
     notices: Notices,
     guard: rewrite::Guard,
     /// Records that were taken back by hand. The world has made up for that, and main not yet.
-    unstored: Vec<Stored>,
+    unstored: Vec<StateFile>,
     /// The work tree has been found unable to follow main, and the user told.
     left_behind: bool,
 }

@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::git::{Look, Oid, Snapshot};
 use crate::report::terminal;
 use crate::rollout::record::taken_back::{REASON, make_up};
-use crate::state::{ChangeId, Fault, Stored, Transaction};
+use crate::state::{ChangeId, Fault, StateFile, Transaction};
 
 impl Session {
     /// For a world that has just been read. If main cannot be checked, only stops take effect.
@@ -31,7 +31,7 @@ impl Session {
         self.unstored = tx.touched().cloned().collect();
         self.world = tx.into_world();
         for stored in &self.unstored {
-            if let Stored::Progress(id) = stored {
+            if let StateFile::Progress(id) = stored {
                 terminal::warn_once(&Error::refused(format!("{} is paused: {REASON}", id.short())));
             }
         }
@@ -46,7 +46,7 @@ impl Session {
         let has = |path: &str| matches!(files.entry(path), Ok(Some(_)));
         let id = message.lines().find_map(|line| line.strip_prefix(TRAILER)).map(ChangeId::from);
         let mut records =
-            id.into_iter().flat_map(|id| [Stored::Progress(id.clone()), Stored::History(id)]);
+            id.into_iter().flat_map(|id| [StateFile::Progress(id.clone()), StateFile::History(id)]);
         if records.any(|record| has(&record.path(config))) {
             Look::Found
         } else if has(&config.file) || has(config.state_dir()) {

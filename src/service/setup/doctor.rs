@@ -4,7 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use jiff::Timestamp;
 
-use crate::config::check::Source;
+use crate::config::check::CheckSource;
 use crate::config::stage::Runner;
 use crate::error::{Error, Result};
 use crate::fleet::files::Files;
@@ -12,7 +12,7 @@ use crate::http::Secret;
 use crate::report::doctor::Finding;
 use crate::report::words::age;
 use crate::rollout::review::Access;
-use crate::service::review::Link;
+use crate::service::review::ForgeClient;
 use crate::service::{Session, engine};
 use crate::words::{count, names};
 
@@ -35,14 +35,14 @@ pub fn examine(session: &Session) -> Vec<Finding> {
         session.repo.identity().map(|who| format!("commits are made as {}", who.name)),
     ));
     findings.extend(tools(session));
-    match Link::open(session) {
+    match ForgeClient::open(session) {
         Ok(None) => {
             findings.push(Finding::fine("forge", "none: commands commit straight to main".into()))
         }
-        Ok(Some(link)) => {
-            findings.push(Finding::of("token", token(&link)));
+        Ok(Some(client)) => {
+            findings.push(Finding::of("token", token(&client)));
             findings.extend(
-                protection(&link)
+                protection(&client)
                     .unwrap_or_else(|error| vec![Finding::of("protection", Err(error))]),
             );
         }
@@ -68,10 +68,10 @@ fn tools(session: &Session) -> Vec<Finding> {
     for check in &config.checks {
         variables.extend(check.secret_envs());
         match &check.source {
-            Source::Command(argv) => programs
+            CheckSource::Command(argv) => programs
                 .extend(argv.first().map(ToString::to_string).filter(|name| !name.contains("{{"))),
-            Source::Kubernetes(_) => programs.push("kubectl".into()),
-            Source::Url(_) | Source::Prometheus(_) => {}
+            CheckSource::Kubernetes(_) => programs.push("kubectl".into()),
+            CheckSource::Url(_) | CheckSource::Prometheus(_) => {}
         }
     }
     variables.extend(config.notify.iter().map(|hook| hook.url_env.clone()));
@@ -105,21 +105,21 @@ fn tools(session: &Session) -> Vec<Finding> {
     programs.iter().map(program).chain(unset).collect()
 }
 
-fn token(link: &Link) -> Result<String> {
-    link.forge.open_requests(&link.main)?;
-    let Some(me) = &link.me else {
-        return Ok(format!("{} takes it, as an app's", link.config.kind));
+fn token(client: &ForgeClient) -> Result<String> {
+    client.forge.open_requests(&client.main)?;
+    let Some(me) = &client.me else {
+        return Ok(format!("{} takes it, as an app's", client.config.kind));
     };
-    if link.forge.access(me)? == Access::NoWrite {
+    if client.forge.access(me)? == Access::NoWrite {
         return Err(Error::refused(format!("{} has no write access", me.login))
             .hint("that is enough for previews, and for nothing else"));
     }
-    Ok(format!("{} takes it as {}, who has write access", link.config.kind, me.login))
+    Ok(format!("{} takes it as {}, who has write access", client.config.kind, me.login))
 }
 
-fn protection(link: &Link) -> Result<Vec<Finding>> {
-    let found = link.forge.protection(&link.main)?;
-    let main = &link.main;
+fn protection(client: &ForgeClient) -> Result<Vec<Finding>> {
+    let found = client.forge.protection(&client.main)?;
+    let main = &client.main;
     let advice = "let only the engine's account and a break-glass group push and merge there";
     let mut findings = vec![match found.open_to_writers {
         Some(false) => Finding::fine(
@@ -153,7 +153,7 @@ fn protection(link: &Link) -> Result<Vec<Finding>> {
             error.hint("that is right for a person's, and wrong for the engine's"),
         ));
     }
-    if found.approvals > link.config.approvals.get() {
+    if found.approvals > client.config.approvals.get() {
         let error = Error::refused(format!(
             "the rules of {main} ask for {}, and the engine waits for as many",
             count(found.approvals, "approval")

@@ -24,9 +24,9 @@ use crate::process::Cancel;
 use crate::rollout::edit::file_edit::FileEdit;
 use crate::rollout::query::preview;
 use crate::rollout::query::previewed::Preview;
-use crate::rollout::review::candidate::Offer;
+use crate::rollout::review::candidate::Candidate;
 use crate::state::{ChangeId, FileChange, Merge, World};
-use crate::validate::{Findings, Scripts, Validator};
+use crate::validate::{Scripts, Validator, ValidatorFindings};
 use crate::words::names;
 
 /// The preview of a change in `world`, with what main's validators and renders say about it.
@@ -111,15 +111,15 @@ fn has_commands(session: &Session) -> bool {
     !config.validate.commands.is_empty() || config.renders().next().is_some()
 }
 
-fn add(findings: Findings, preview: &mut Preview) {
+fn add(findings: ValidatorFindings, preview: &mut Preview) {
     preview.errors.extend(findings.errors);
     preview.warnings.extend(findings.warnings);
 }
 
 /// Runs main's validators on edited files, in a private checkout that holds all the edits.
-pub fn edits(session: &Session, files: &[FileEdit], cancel: &Cancel) -> Result<Findings> {
+pub fn edits(session: &Session, files: &[FileEdit], cancel: &Cancel) -> Result<ValidatorFindings> {
     if session.world().config.validate.commands.is_empty() {
-        return Ok(Findings::default());
+        return Ok(ValidatorFindings::default());
     }
     // Each reader of a shared file brings the same edit.
     let edited =
@@ -164,7 +164,7 @@ fn checkout_of(session: &Session, files: &[FileEdit], side: Side) -> Result<Chec
 /// cells' own files and the shared ones from the MR, but for scripts. The rest of it stays main's.
 pub fn ordinary(
     session: &Session,
-    offer: &Offer,
+    offer: &Candidate,
     merge: &Merge,
     preview: &mut Preview,
 ) -> Result<()> {
@@ -251,9 +251,9 @@ fn judge(
     subject: &Subject<'_>,
     checkout: &dyn Fn(Side) -> Result<Checkout>,
     cancel: &Cancel,
-) -> Result<Findings> {
+) -> Result<ValidatorFindings> {
     let config = &session.world().config;
-    let mut findings = Findings::default();
+    let mut findings = ValidatorFindings::default();
     if config.validate.commands.is_empty() || subject.data.is_empty() {
         return Ok(findings);
     }

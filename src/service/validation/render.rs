@@ -39,8 +39,8 @@ pub fn add_to(
     targets.extend(rendered::concerned(&worlds[1].fleet, &paths));
     // A `--file` that no pattern owns is known only by whom it was edited for.
     let edited =
-        preview.work.iter().filter(|done| done.changes_files() && !done.task.cell.is_stand_in);
-    targets.extend(edited.map(|done| done.task.cell.name.clone()));
+        preview.work.iter().filter(|done| done.changes_files() && !done.task.target.is_stand_in);
+    targets.extend(edited.map(|done| done.task.target.name.clone()));
     let ring =
         |target: &TargetId| Some(worlds.iter().rev().find_map(|own| own.fleet.get(target))?.ring);
     let mut targets: Vec<_> = (targets.into_iter())

@@ -18,13 +18,13 @@ use crate::rollout::expand::expand;
 use crate::rollout::stops::faults;
 use crate::service::session::{in_repository, require_own_state};
 use crate::service::{Options, secrecy, session};
-use crate::state::{ChangeId, Stored, World};
-use crate::validate::{FILES_A_CALL, Findings, Validator};
+use crate::state::{ChangeId, StateFile, World};
+use crate::validate::{FILES_A_CALL, Validator, ValidatorFindings};
 
 pub struct Validated {
     pub models: usize,
     pub intents: usize,
-    pub findings: Findings,
+    pub findings: ValidatorFindings,
 }
 
 /// The config, and the models and intents among `typed`; all of them, if that is empty.
@@ -43,11 +43,11 @@ pub fn work_tree(options: &Options, typed: &[PathBuf]) -> Result<Validated> {
     let is_chosen = |path: &String| chosen.is_empty() || chosen.contains(path);
     let cells = world.fleet.targets().filter_map(|cell| Some((cell, &cell.file.as_ref()?.path)));
     let cells: Vec<_> = cells.filter(|(_, path)| is_chosen(path)).collect();
-    let intent = |id: &ChangeId| Stored::Intent(id.clone()).path(&config);
+    let intent = |id: &ChangeId| StateFile::Intent(id.clone()).path(&config);
     let intents: Vec<_> =
         world.changes.values().filter(|change| is_chosen(&intent(&change.id))).collect();
 
-    let mut findings = Findings::default();
+    let mut findings = ValidatorFindings::default();
     let known = |path: &&String| {
         **path == file
             || cells.iter().any(|(_, own)| own == path)
@@ -112,18 +112,18 @@ pub fn work_tree(options: &Options, typed: &[PathBuf]) -> Result<Validated> {
 }
 
 /// What the schemas say of each target's model, or why it cannot be read.
-pub fn models(world: &World, targets: &[&Arc<Target>]) -> Vec<Result<Findings>> {
+pub fn models(world: &World, targets: &[&Arc<Target>]) -> Vec<Result<ValidatorFindings>> {
     in_parallel(targets, |target| model(world, target))
 }
 
-fn model(world: &World, target: &Target) -> Result<Findings> {
-    let Some(path) = target.path() else { return Ok(Findings::default()) };
+fn model(world: &World, target: &Target) -> Result<ValidatorFindings> {
+    let Some(path) = target.path() else { return Ok(ValidatorFindings::default()) };
     let document = world.fleet.document(target)?;
     world.fleet.model_from(target, || Ok(document.clone()))?;
     let found = world.schemas.check(path, &document, true)?;
     let errors =
         found.violations.iter().map(|violation| Error::refused(&violation.message).context(path));
-    Ok(Findings {
+    Ok(ValidatorFindings {
         errors: errors.collect(),
         warnings: found.warnings.into_iter().map(Error::refused).collect(),
     })

@@ -11,13 +11,13 @@ use percent_encoding::percent_decode_str;
 use reqwest::blocking::RequestBuilder;
 
 use super::recall::{await_end, outlasts, wind_down};
-use super::{End, Frame, Order, ROUTE, Recall, STREAM, address};
+use super::{End, Frame, ROUTE, Recall, STREAM, StageOrder, address};
 use crate::config::stage::{Stage, Worker};
 use crate::error::{Error, Result};
 use crate::http::{Client, Method, Secret};
 use crate::process::{Cancel, TICK};
 use crate::stage::log::Log;
-use crate::stage::{Launch, Outcome, Site, Subject};
+use crate::stage::{JobOutcome, JobSite, Launch, Subject};
 
 /// How long workers may be out of reach. Workers that are only busy get the whole timeout.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -46,10 +46,10 @@ pub fn run(
     stage: &Stage,
     worker: &Worker,
     subject: &Subject,
-    site: &Site,
+    site: &JobSite,
     launch: &Launch,
     log: &mut Log,
-) -> Result<Outcome> {
+) -> Result<JobOutcome> {
     let token = Secret::from_env(&worker.token_env)
         .ok_or_else(|| Error::usage(format!("{} is not set", worker.token_env)).hint(SAME_TOKEN))?;
     let url = address(worker, ROUTE);
@@ -67,7 +67,8 @@ pub fn run(
     let mut noted = String::new();
     while !site.cancel.is_cancelled() {
         let (timeout, grace) = (left(), stage.grace.std());
-        let order = Order { stage: stage.name.clone(), subject: subject.clone(), timeout, grace };
+        let order =
+            StageOrder { stage: stage.name.clone(), subject: subject.clone(), timeout, grace };
         let client = Client::new(&url)?.bearer(Some(token.clone())).timeout(None);
         // On a connection of its own, a request cannot go to a worker that died since the last.
         let request = client.request(Method::POST, url.clone()).header("connection", "close");
@@ -78,9 +79,9 @@ pub fn run(
         let is_busy = matches!(exchange, Exchange::Busy);
         let is_lost = matches!(exchange, Exchange::Broken(_) | Exchange::Cancelled);
         let why = match exchange {
-            Exchange::Ended(End::Passed) => return Ok(Outcome::Passed),
-            Exchange::Ended(End::Failed(message)) => return Ok(Outcome::failed(message)),
-            Exchange::Ended(End::TimedOut) => return Ok(Outcome::failed(timed_out)),
+            Exchange::Ended(End::Passed) => return Ok(JobOutcome::Passed),
+            Exchange::Ended(End::Failed(message)) => return Ok(JobOutcome::failed(message)),
+            Exchange::Ended(End::TimedOut) => return Ok(JobOutcome::failed(timed_out)),
             Exchange::Rejected(error) => return Err(error),
             Exchange::Cancelled => "interrupted".to_owned(),
             Exchange::Busy => "every worker is busy".to_owned(),
@@ -95,18 +96,18 @@ pub fn run(
         trouble_since = (!is_busy).then(|| trouble_since.unwrap_or_else(Instant::now));
         let out_of_patience = trouble_since.is_some_and(|since| since.elapsed() > PATIENCE);
         if is_lost && !await_end(worker, &recall, outlasts(stage, worker, left()), launch.engine) {
-            return Ok(Outcome::Interrupted);
+            return Ok(JobOutcome::Interrupted);
         }
         if !site.cancel.sleep(pause) {
             break;
         } else if left().is_zero() {
-            return Ok(Outcome::failed(format!("{timed_out}: {why}")));
+            return Ok(JobOutcome::failed(format!("{timed_out}: {why}")));
         } else if out_of_patience {
-            return Ok(Outcome::failed(why));
+            return Ok(JobOutcome::failed(why));
         }
     }
     (launch.on_withdrawn)();
-    Ok(Outcome::Interrupted)
+    Ok(JobOutcome::Interrupted)
 }
 
 /// Silence is no reason to hang up before `limit`: a worker that is cut off goes on working.

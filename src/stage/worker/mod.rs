@@ -21,7 +21,7 @@ const STREAM: &str = "application/x-ndjson";
 /// Names a stage. What that stage runs is for the worker's own config to say.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Order {
+pub struct StageOrder {
     pub stage: String,
     pub subject: Subject,
     /// What is left of the engine's timeout. The worker keeps it too, for when the network fails.

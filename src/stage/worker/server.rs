@@ -20,7 +20,7 @@ use tokio::time::{interval, sleep};
 use tokio_stream::StreamExt;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 
-use super::{End, Frame, Order, RECALL_ROUTE, ROUTE, Recall, Recalled, STREAM};
+use super::{End, Frame, RECALL_ROUTE, ROUTE, Recall, Recalled, STREAM, StageOrder};
 use crate::error::{Error, Result};
 use crate::http::Secret;
 use crate::process::{Cancel, TICK};
@@ -30,7 +30,7 @@ const LARGEST_ORDER: usize = 64 << 10;
 const ENCODED: &AsciiSet = &CONTROLS.add(b'%');
 
 /// Carries out an order until it is cancelled, and hands on a bounded amount of output.
-pub type Work = dyn Fn(&Order, &Cancel, &dyn Fn(&[u8])) -> End + Send + Sync;
+pub type StageRunner = dyn Fn(&StageOrder, &Cancel, &dyn Fn(&[u8])) -> End + Send + Sync;
 
 pub struct Server {
     pub token: Secret,
@@ -38,16 +38,16 @@ pub struct Server {
     pub capacity: usize,
     /// Once cancelled, running stages are stopped, and then the server is.
     pub shutdown: Cancel,
-    pub work: Box<Work>,
+    pub work: Box<StageRunner>,
 }
 
 struct Shared {
     server: Server,
-    stages: Mutex<Stages>,
+    stages: Mutex<RunningStages>,
 }
 
 #[derive(Default)]
-struct Stages {
+struct RunningStages {
     /// By cell.
     running: HashMap<String, Running>,
     /// By attempt key: those that were stopped with no engine listening, and when they would have
@@ -63,7 +63,7 @@ struct Running {
 }
 
 impl Shared {
-    fn stages(&self) -> MutexGuard<'_, Stages> {
+    fn stages(&self) -> MutexGuard<'_, RunningStages> {
         self.stages.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -142,7 +142,7 @@ async fn recall(State(shared): State<Arc<Shared>>, request: Request) -> Response
 }
 
 async fn take_order(State(shared): State<Arc<Shared>>, request: Request) -> Response {
-    let order: Order = match read(&shared, request).await {
+    let order: StageOrder = match read(&shared, request).await {
         Ok(order) => order,
         Err(refusal) => return *refusal,
     };
@@ -158,7 +158,7 @@ async fn take_order(State(shared): State<Arc<Shared>>, request: Request) -> Resp
 }
 
 /// Runs the order, and cancels it when the engine hangs up or recalls it, or the worker shuts down.
-async fn attend(order: Order, slot: Slot, frames: mpsc::UnboundedSender<Frame>) {
+async fn attend(order: StageOrder, slot: Slot, frames: mpsc::UnboundedSender<Frame>) {
     let shared = Arc::clone(&slot.shared);
     let cancel = slot.cancel.clone();
     let output = frames.clone();
@@ -202,7 +202,7 @@ struct Slot {
 }
 
 impl Slot {
-    fn take(shared: &Arc<Shared>, order: &Order) -> Option<Self> {
+    fn take(shared: &Arc<Shared>, order: &StageOrder) -> Option<Self> {
         let (mut stages, now) = (shared.stages(), Instant::now());
         let (cell, attempt_key) = (order.subject.cell.clone(), order.subject.attempt_key.clone());
         if stages.running.len() >= shared.server.capacity

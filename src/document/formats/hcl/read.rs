@@ -16,7 +16,7 @@ use crate::document::data::decimal_value;
 use crate::document::limits::{MAX_DEPTH, duplicate_key};
 use crate::document::splice::Lines;
 use crate::document::tree::{Node, Style, Tree};
-use crate::document::value_kind::Kind;
+use crate::document::value_kind::ValueKind;
 use crate::document::{Format, limits};
 use crate::error::{Error, Result};
 
@@ -45,7 +45,7 @@ pub fn read(file: &str, text: &str) -> Result<Tree> {
 /// Whether `source` is a value with no expression in it, and so no block either.
 pub fn is_literal(source: &str) -> bool {
     fn is_plain(node: &Node) -> bool {
-        node.kind != Kind::Expression && node.children.iter().all(is_plain)
+        node.kind != ValueKind::Expression && node.children.iter().all(is_plain)
     }
     read("value", &format!("v = {source}\n")).is_ok_and(|tree| tree.nodes.iter().all(is_plain))
 }
@@ -83,7 +83,7 @@ fn grouped<'a>(blocks: &[&'a Block], level: usize) -> Vec<(&'a str, Vec<&'a Bloc
     groups
 }
 
-fn implied(kind: Kind, children: Vec<Node>) -> Node {
+fn implied(kind: ValueKind, children: Vec<Node>) -> Node {
     let start = children.iter().map(|child| child.head).min().unwrap_or_default();
     let end = children.iter().map(|child| child.span.end).max().unwrap_or_default();
     Node { style: Style::Implied, children, ..Node::new(kind, start..end) }
@@ -119,7 +119,7 @@ impl Reader<'_> {
         for (name, blocks) in grouped(&body.blocks().collect::<Vec<_>>(), 0) {
             self.add(&mut fields, name, self.blocks(&blocks, 1, depth + 1)?)?;
         }
-        let node = Node::new(Kind::Map, extent);
+        let node = Node::new(ValueKind::Map, extent);
         Ok((fields.values.into(), Node { style: Style::Section, children: fields.nodes, ..node }))
     }
 
@@ -133,7 +133,7 @@ impl Reader<'_> {
             for (name, blocks) in grouped(blocks, level) {
                 self.add(&mut fields, name, self.blocks(&blocks, level + 1, depth + 1)?)?;
             }
-            return Ok((fields.values.into(), implied(Kind::Map, fields.nodes)));
+            return Ok((fields.values.into(), implied(ValueKind::Map, fields.nodes)));
         }
         if let [block] = blocks {
             let Range { start: head, end } = span(*block);
@@ -144,7 +144,7 @@ impl Reader<'_> {
         }
         let each = blocks.iter().map(|block| self.blocks(&[block], level, depth + 1));
         let (items, nodes): (Vec<_>, _) = each.collect::<Result<_>>()?;
-        Ok((items.into(), implied(Kind::List, nodes)))
+        Ok((items.into(), implied(ValueKind::List, nodes)))
     }
 
     fn value(&self, expression: &Expression) -> Result<Read> {
@@ -152,38 +152,38 @@ impl Reader<'_> {
         let source = &self.text[extent.clone()];
         let node = |kind| Node::new(kind, extent.clone());
         Ok(match expression {
-            Expression::Null(_) => (Value::Null, node(Kind::Null)),
-            Expression::Bool(value) => ((*value.value()).into(), node(Kind::Bool)),
+            Expression::Null(_) => (Value::Null, node(ValueKind::Null)),
+            Expression::Bool(value) => ((*value.value()).into(), node(ValueKind::Bool)),
             Expression::Number(_) if source.parse::<f64>().is_ok() => {
-                (decimal_value(source), node(Kind::Number))
+                (decimal_value(source), node(ValueKind::Number))
             }
             // hcl-edit reads on to the next quote, and Terraform does not.
             Expression::String(_) if source.contains('\n') => {
                 let error = Error::refused("invalid HCL: a quote is not closed on its line");
                 return Err(self.fail(error, extent.start..extent.start + 1));
             }
-            Expression::String(text) => (text.as_str().into(), node(Kind::String)),
+            Expression::String(text) => (text.as_str().into(), node(ValueKind::String)),
             Expression::HeredocTemplate(heredoc) => {
                 let content = self.heredoc(&heredoc.delimiter, extent.clone())?;
                 if !heredoc.template.iter().all(|part| matches!(part, Element::Literal(_))) {
-                    return Ok((content.into(), node(Kind::Expression)));
+                    return Ok((content.into(), node(ValueKind::Expression)));
                 }
                 let content = content.replace("$${", "${").replace("%%{", "%{");
-                (content.into(), Node { style: Style::Block, ..node(Kind::String) })
+                (content.into(), Node { style: Style::Block, ..node(ValueKind::String) })
             }
             Expression::Array(items) => {
                 let each = items.iter().map(|item| self.value(item));
                 let (items, children): (Vec<_>, _) = each.collect::<Result<_>>()?;
-                (items.into(), Node { children, ..node(Kind::List) })
+                (items.into(), Node { children, ..node(ValueKind::List) })
             }
             Expression::Object(object) => {
                 let fields = self.object(object)?;
-                (fields.values.into(), Node { children: fields.nodes, ..node(Kind::Map) })
+                (fields.values.into(), Node { children: fields.nodes, ..node(ValueKind::Map) })
             }
             Expression::StringTemplate(_) => {
-                (source[1..source.len() - 1].into(), node(Kind::Expression))
+                (source[1..source.len() - 1].into(), node(ValueKind::Expression))
             }
-            _ => (format!("${{{source}}}").into(), node(Kind::Expression)),
+            _ => (format!("${{{source}}}").into(), node(ValueKind::Expression)),
         })
     }
 
@@ -197,7 +197,7 @@ impl Reader<'_> {
                 ObjectKey::Expression(key) => {
                     let (name, key) = self.value(key)?;
                     // An entry whose key is computed could be any.
-                    if key.kind == Kind::Expression {
+                    if key.kind == ValueKind::Expression {
                         let entry = &self.text[node.span.clone()];
                         let node = Node { kind: key.kind, children: Vec::new(), ..node };
                         let read = (format!("${{{entry}}}").into(), node);

@@ -2,7 +2,7 @@
 
 use crate::document::data::{Data, is_unprintable};
 use crate::document::formats::flow::Brackets;
-use crate::document::mutation::{Mutation, Site, inexact, sorted_position};
+use crate::document::mutation::{Mutation, MutationSite, inexact, sorted_position};
 use crate::document::splice::{Lines, Splice};
 use crate::document::tree::{Node, Slot, Style, View};
 use crate::document::{Format, block_lines};
@@ -43,7 +43,7 @@ fn is_block(node: &Node) -> bool {
     matches!(node.style, Style::Section | Style::Implied)
 }
 
-pub fn splices(site: &Site, mutation: &Mutation) -> Result<Vec<Splice>> {
+pub fn splices(site: &MutationSite, mutation: &Mutation) -> Result<Vec<Splice>> {
     let writer = Writer::of(site);
     match mutation {
         Mutation::Replace(_) if is_block(site.view.node) => {
@@ -70,7 +70,7 @@ struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    fn of(site: &Site<'a>) -> Self {
+    fn of(site: &MutationSite<'a>) -> Self {
         let (view, text) = (site.view, site.view.text);
         let nested = site.root().node.children.iter().filter_map(|node| node.children.first());
         let mut units =
@@ -247,7 +247,7 @@ impl<'a> Writer<'a> {
         Ok(Splice::new(view.node.span.clone(), written))
     }
 
-    fn remove(&self, site: &Site) -> Splice {
+    fn remove(&self, site: &MutationSite) -> Splice {
         let (node, text) = (self.view.node, self.text);
         let Some(parent) = site.parent().filter(|parent| is_block(parent.node)) else {
             return Brackets::of(site.parent().unwrap_or(self.view)).remove(node);

@@ -12,7 +12,7 @@ use crate::document::data::number_value;
 use crate::document::limits;
 use crate::document::limits::{MAX_DEPTH, MAX_VALUES, Values, duplicate_key};
 use crate::document::tree::{Node, Tree};
-use crate::document::value_kind::Kind;
+use crate::document::value_kind::ValueKind;
 use crate::error::{Error, Result};
 
 const STRICT: ParseOptions = ParseOptions {
@@ -95,15 +95,15 @@ impl Reader<'_> {
         counted.map_err(|error| error.at(self.file, self.text, start..start + 1))?;
         let mut children = Vec::new();
         let (kind, value) = match first {
-            Some(b'{') => (Kind::Map, self.fields(&mut children, depth + 1)?.into()),
-            Some(b'[') => (Kind::List, self.items(&mut children, depth + 1)?.into()),
-            Some(b'"') => (Kind::String, self.string()?.into()),
+            Some(b'{') => (ValueKind::Map, self.fields(&mut children, depth + 1)?.into()),
+            Some(b'[') => (ValueKind::List, self.items(&mut children, depth + 1)?.into()),
+            Some(b'"') => (ValueKind::String, self.string()?.into()),
             _ => {
                 self.skip(|byte| byte.is_ascii_alphanumeric() || b"+-.".contains(&byte));
                 match &self.text[start..self.at] {
-                    "null" => (Kind::Null, Value::Null),
-                    word @ ("true" | "false") => (Kind::Bool, (word == "true").into()),
-                    number => (Kind::Number, number_value(number)),
+                    "null" => (ValueKind::Null, Value::Null),
+                    word @ ("true" | "false") => (ValueKind::Bool, (word == "true").into()),
+                    number => (ValueKind::Number, number_value(number)),
                 }
             }
         };

@@ -2,10 +2,10 @@
 
 use crate::document::data::{Data, quote};
 use crate::document::formats::flow::Brackets;
-use crate::document::mutation::{Mutation, Site};
+use crate::document::mutation::{Mutation, MutationSite};
 use crate::document::splice::{Lines, Splice};
 use crate::document::tree::Slot;
-use crate::document::value_kind::Kind;
+use crate::document::value_kind::ValueKind;
 
 /// How the file lays out its containers.
 struct Layout<'a> {
@@ -16,10 +16,10 @@ struct Layout<'a> {
 }
 
 impl<'a> Layout<'a> {
-    fn of(site: &Site<'a>) -> Self {
+    fn of(site: &MutationSite<'a>) -> Self {
         let (text, root) = (site.view.text, site.root().node);
         let first = root.children.first().filter(|first| text.starts_line(first.head));
-        let mut maps = site.trail.iter().rev().filter(|view| view.kind() == Kind::Map);
+        let mut maps = site.trail.iter().rev().filter(|view| view.kind() == ValueKind::Map);
         let colon = maps
             .find_map(|map| map.node.children.last())
             .map(|entry| &text[entry.key.end..entry.span.start])
@@ -63,7 +63,7 @@ impl<'a> Layout<'a> {
     }
 }
 
-pub fn splice(site: &Site, mutation: &Mutation) -> Splice {
+pub fn splice(site: &MutationSite, mutation: &Mutation) -> Splice {
     let (view, text) = (site.view, site.view.text);
     match mutation {
         Mutation::Replace(data) => replace(site, data),
@@ -95,7 +95,7 @@ pub fn splice(site: &Site, mutation: &Mutation) -> Splice {
     }
 }
 
-fn replace(site: &Site, data: &Data) -> Splice {
+fn replace(site: &MutationSite, data: &Data) -> Splice {
     let (view, text) = (site.view, site.view.text);
     if !data.has_children() {
         return Splice::new(view.node.span.clone(), data.json());

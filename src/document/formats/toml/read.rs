@@ -10,7 +10,7 @@ use crate::document::limits;
 use crate::document::limits::{MAX_DEPTH, duplicate_key};
 use crate::document::splice::Lines;
 use crate::document::tree::{Node, Style, Tree};
-use crate::document::value_kind::Kind;
+use crate::document::value_kind::ValueKind;
 use crate::error::{Error, Result};
 
 /// toml_edit holds every token and a large record for each value at once, and knows no limit.
@@ -85,10 +85,10 @@ pub fn read(file: &str, text: &str) -> Result<Tree> {
 }
 
 /// The type of `text` as a value without quotes, if it is a number or a date.
-pub fn bare_kind(text: &str) -> Option<Kind> {
+pub fn bare_kind(text: &str) -> Option<ValueKind> {
     match text.parse().ok().filter(|_| text.trim() == text)? {
-        toml_edit::Value::Integer(_) | toml_edit::Value::Float(_) => Some(Kind::Number),
-        toml_edit::Value::Datetime(_) => Some(Kind::Date),
+        toml_edit::Value::Integer(_) | toml_edit::Value::Float(_) => Some(ValueKind::Number),
+        toml_edit::Value::Datetime(_) => Some(ValueKind::Date),
         _ => None,
     }
 }
@@ -122,7 +122,7 @@ impl Reader<'_> {
                 Item::ArrayOfTables(tables) => {
                     let tables = tables.iter().map(|table| self.section(table, depth + 2));
                     let (items, children): (Vec<_>, Vec<_>) = tables.collect::<Result<_>>()?;
-                    (items.into(), scattered(Kind::List, Style::Implied, children))
+                    (items.into(), scattered(ValueKind::List, Style::Implied, children))
                 }
             };
             if node.style == Style::Inline {
@@ -132,8 +132,8 @@ impl Reader<'_> {
             children.push(Node { key, ..node });
         }
         let mut node = match style {
-            Style::Inline => Node { children, ..Node::new(Kind::Map, own.clone()) },
-            _ => scattered(Kind::Map, style, children),
+            Style::Inline => Node { children, ..Node::new(ValueKind::Map, own.clone()) },
+            _ => scattered(ValueKind::Map, style, children),
         };
         if style == Style::Section {
             node.span = own.start..node.span.end.max(own.end);
@@ -192,10 +192,10 @@ impl Reader<'_> {
         use toml_edit::Value::{Array, Boolean, Datetime, Float, InlineTable, Integer, String};
         let span = value.span().unwrap_or_default();
         let (kind, value) = match value {
-            String(it) => (Kind::String, it.value().as_str().into()),
-            Boolean(it) => (Kind::Bool, (*it.value()).into()),
-            Integer(_) | Float(_) => (Kind::Number, number_value(&self.text[span.clone()])),
-            Datetime(_) => (Kind::Date, self.text[span.clone()].into()),
+            String(it) => (ValueKind::String, it.value().as_str().into()),
+            Boolean(it) => (ValueKind::Bool, (*it.value()).into()),
+            Integer(_) | Float(_) => (ValueKind::Number, number_value(&self.text[span.clone()])),
+            Datetime(_) => (ValueKind::Date, self.text[span.clone()].into()),
             InlineTable(table) => {
                 let style = if table.is_dotted() { Style::Dotted } else { Style::Inline };
                 return self.table(table, style, span, depth);
@@ -203,7 +203,7 @@ impl Reader<'_> {
             Array(array) => {
                 let items = array.iter().map(|item| self.value(item, depth + 1));
                 let (items, children): (Vec<_>, _) = items.collect::<Result<_>>()?;
-                return Ok((items.into(), Node { children, ..Node::new(Kind::List, span) }));
+                return Ok((items.into(), Node { children, ..Node::new(ValueKind::List, span) }));
             }
         };
         Ok((value, Node::new(kind, span)))
@@ -211,7 +211,7 @@ impl Reader<'_> {
 }
 
 /// A container that has no text but that of its children.
-fn scattered(kind: Kind, style: Style, children: Vec<Node>) -> Node {
+fn scattered(kind: ValueKind, style: Style, children: Vec<Node>) -> Node {
     let start = children.iter().map(|child| child.head).min().unwrap_or_default();
     let end = children.iter().map(|child| child.span.end).max().unwrap_or_default();
     Node { style, children, ..Node::new(kind, start..end) }

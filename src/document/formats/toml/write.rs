@@ -6,13 +6,13 @@ use super::value::{inline, key, statement};
 use crate::document::Format;
 use crate::document::data::Data;
 use crate::document::formats::flow::Brackets;
-use crate::document::mutation::{Mutation, Site, sorted_position};
+use crate::document::mutation::{Mutation, MutationSite, sorted_position};
 use crate::document::splice::{Lines, Splice};
 use crate::document::tree::{Node, Slot, Style, View};
-use crate::document::value_kind::Kind;
+use crate::document::value_kind::ValueKind;
 use crate::error::{Error, Result};
 
-pub fn splice(site: &Site, mutation: &Mutation) -> Result<Splice> {
+pub fn splice(site: &MutationSite, mutation: &Mutation) -> Result<Splice> {
     let parts = match mutation {
         Mutation::Replace(data) => replace(site, data)?,
         Mutation::Insert(Slot::Key(name), data) => vec![insert_field(site, name, data)?],
@@ -74,7 +74,7 @@ fn delete(text: &str, pieces: &[Range<usize>]) -> Vec<Splice> {
 }
 
 /// The table whose header or braces hold the statements of `site`, and the dotted key from there.
-fn holder<'a>(site: &Site<'a>) -> (View<'a>, String) {
+fn holder<'a>(site: &MutationSite<'a>) -> (View<'a>, String) {
     let at =
         site.trail.iter().rposition(|view| view.node.style != Style::Dotted).unwrap_or_default();
     let prefix =
@@ -82,7 +82,7 @@ fn holder<'a>(site: &Site<'a>) -> (View<'a>, String) {
     (site.trail[at], prefix.collect())
 }
 
-fn header_path(site: &Site, name: Option<&str>) -> String {
+fn header_path(site: &MutationSite, name: Option<&str>) -> String {
     let names = site.trail.iter().filter_map(|view| view.key).chain(name);
     names.map(key).collect::<Vec<_>>().join(".")
 }
@@ -111,7 +111,7 @@ fn section_after(text: &str, node: &Node, section: &str) -> Splice {
 
 /// The opening quote of the strings in `view`, if they all have the same.
 fn quoting(view: View<'_>) -> &str {
-    let mut strings = view.children().filter(|it| it.kind() == Kind::String).peekable();
+    let mut strings = view.children().filter(|it| it.kind() == ValueKind::String).peekable();
     let single = strings.peek().is_some() && strings.all(|it| it.source().starts_with('\''));
     if single { "'" } else { "" }
 }
@@ -132,12 +132,12 @@ fn equals(text: &str, neighbours: &[&Node], width: usize) -> String {
     }
 }
 
-fn insert_field(site: &Site, name: &str, data: &Data) -> Result<Splice> {
+fn insert_field(site: &MutationSite, name: &str, data: &Data) -> Result<Splice> {
     let (view, text) = (site.view, site.view.text);
-    let sibling = view.children().filter(|it| it.kind() == Kind::Map).last().map(|it| it.node);
+    let sibling = view.children().filter(|it| it.kind() == ValueKind::Map).last().map(|it| it.node);
     let sectioned = |node: &Node| matches!(node.style, Style::Section | Style::Implied);
     let has_sections = view.node.children.iter().any(sectioned);
-    if data.kind() == Kind::Map && has_sections && sibling.is_none_or(sectioned) {
+    if data.kind() == ValueKind::Map && has_sections && sibling.is_none_or(sectioned) {
         let mut path = header_path(site, Some(name));
         let mut data = data;
         while let Data::Map(fields) = data
@@ -199,7 +199,7 @@ fn insert_field(site: &Site, name: &str, data: &Data) -> Result<Splice> {
     })
 }
 
-fn insert_item(site: &Site, index: usize, data: &Data) -> Result<Splice> {
+fn insert_item(site: &MutationSite, index: usize, data: &Data) -> Result<Splice> {
     let (view, text) = (site.view, site.view.text);
     let previous = site.previous(&Slot::Index(index));
     if view.node.style == Style::Inline {
@@ -219,7 +219,7 @@ fn insert_item(site: &Site, index: usize, data: &Data) -> Result<Splice> {
     })
 }
 
-fn remove(site: &Site) -> Result<Vec<Splice>> {
+fn remove(site: &MutationSite) -> Result<Vec<Splice>> {
     let (node, text) = (site.view.node, site.view.text);
     let Some(up) = site.up() else { return Ok(Vec::new()) };
     let parent = up.view.node;
@@ -245,13 +245,14 @@ fn remove_inline(holder: View, gone: &[&Node]) -> Vec<Splice> {
     // Neighbours go as one entry, so that no comma is left over or taken twice.
     let is_gone = |entry: &Node| gone.iter().any(|it| it.head == entry.head);
     let runs = brackets.entries.chunk_by(|a, b| is_gone(a) && is_gone(b));
-    let merged: Vec<_> =
-        runs.map(|run| Node::new(Kind::Null, run[0].head..run[run.len() - 1].span.end)).collect();
+    let merged: Vec<_> = runs
+        .map(|run| Node::new(ValueKind::Null, run[0].head..run[run.len() - 1].span.end))
+        .collect();
     let brackets = Brackets { entries: merged.iter().collect(), ..brackets };
     merged.iter().filter(|run| is_gone(run)).map(|run| brackets.remove(run)).collect()
 }
 
-fn replace(site: &Site, data: &Data) -> Result<Vec<Splice>> {
+fn replace(site: &MutationSite, data: &Data) -> Result<Vec<Splice>> {
     let view = site.view;
     let node = site.view.node;
     let text = site.view.text;
@@ -265,8 +266,8 @@ fn replace(site: &Site, data: &Data) -> Result<Vec<Splice>> {
         return Ok(vec![Splice::new(whole, [lines.trim_start(), newline].concat())]);
     };
     let path = header_path(site, None);
-    let like = Some(node.children.first().filter(|_| node.kind == Kind::List).unwrap_or(node));
-    let is_map = |data: &Data| data.kind() == Kind::Map;
+    let like = Some(node.children.first().filter(|_| node.kind == ValueKind::List).unwrap_or(node));
+    let is_map = |data: &Data| data.kind() == ValueKind::Map;
     let (stays, first) = match (node.style, view.key, data) {
         (Style::Dotted, ..) => {
             let (holder, prefix) = holder(site);
@@ -285,7 +286,7 @@ fn replace(site: &Site, data: &Data) -> Result<Vec<Splice>> {
         (_, None, _) => {
             (own_piece(node, &pieces), section(text, &format!("[[{path}]]"), data, like)?)
         }
-        (_, _, Data::Map(_)) if node.kind == Kind::Map => {
+        (_, _, Data::Map(_)) if node.kind == ValueKind::Map => {
             (own_piece(node, &pieces), section(text, &format!("[{path}]"), data, like)?)
         }
         (_, _, Data::List(items)) if data.has_children() && items.iter().all(is_map) => {
@@ -317,7 +318,7 @@ fn own_piece(node: &Node, pieces: &[Range<usize>]) -> Range<usize> {
 
 /// `data` in place of a value. A list that had an item a line keeps that layout.
 fn replacement(old: View, data: &Data) -> Result<String> {
-    let like = if old.kind() == Kind::String { old.source() } else { quoting(old) };
+    let like = if old.kind() == ValueKind::String { old.source() } else { quoting(old) };
     let brackets = Brackets {
         format: Format::Toml,
         text: old.text,

@@ -14,8 +14,8 @@ use crate::document::data::number_value;
 use crate::document::limits;
 use crate::document::limits::{MAX_BYTES, MAX_COPIES, MAX_DEPTH, Values};
 use crate::document::splice::Lines;
-use crate::document::tree::{Alias, Duplicate, Node, Rival, Style, Tree};
-use crate::document::value_kind::Kind;
+use crate::document::tree::{Alias, DuplicateKey, Node, Rival, Style, Tree};
+use crate::document::value_kind::ValueKind;
 use crate::error::{Error, Result};
 
 pub fn read(file: &str, text: &str) -> Result<Tree> {
@@ -136,7 +136,7 @@ impl<'a> Reader<'a> {
                 (Event::DocumentEnd { .. }, span) if !span.is_empty() => self.at = bytes(span).end,
                 (Event::StreamEnd { .. }, _) if self.tree.roots.is_empty() => {
                     let end = self.text.len();
-                    return Ok(Tree::single((Value::Null, Node::new(Kind::Null, end..end))));
+                    return Ok(Tree::single((Value::Null, Node::new(ValueKind::Null, end..end))));
                 }
                 (Event::StreamEnd { .. }, _) => return Ok(self.tree),
                 _ => {}
@@ -205,7 +205,10 @@ impl<'a> Reader<'a> {
             return Err(self.fail(limits::too_deep(), span));
         }
         self.tree.aliases.push(Alias { anchor: name.clone(), at: span.start });
-        Ok((value.clone(), Node { children: vec![node.clone()], ..Node::new(Kind::Alias, span) }))
+        Ok((
+            value.clone(),
+            Node { children: vec![node.clone()], ..Node::new(ValueKind::Alias, span) },
+        ))
     }
 
     fn scalar(
@@ -228,12 +231,12 @@ impl<'a> Reader<'a> {
         let kind = match tag.map(Tag::core_suffix) {
             None if matches!(style, ScalarStyle::Plain { .. }) => plain_kind(&content),
             Some(Some("null" | "bool" | "int" | "float")) => plain_kind(&content),
-            _ => Kind::String,
+            _ => ValueKind::String,
         };
         let value = match kind {
-            Kind::Null => Value::Null,
-            Kind::Bool => content.eq_ignore_ascii_case("true").into(),
-            Kind::Number => number_value(&content),
+            ValueKind::Null => Value::Null,
+            ValueKind::Bool => content.eq_ignore_ascii_case("true").into(),
+            ValueKind::Number => number_value(&content),
             _ => content.into(),
         };
         (value, Node { style: layout, ..Node::new(kind, span) })
@@ -285,7 +288,7 @@ impl<'a> Reader<'a> {
             items.push(item);
             children.push(Node { head, ..node });
         };
-        Ok((items.into(), container(Kind::List, flow, open, close, children)))
+        Ok((items.into(), container(ValueKind::List, flow, open, close, children)))
     }
 
     fn map(
@@ -333,13 +336,13 @@ impl<'a> Reader<'a> {
                 }
                 node.rival = Some(Rival::Duplicate);
                 extras.push(std::mem::replace(&mut children[positions[&name]], node));
-                self.tree.duplicates.push(Duplicate { name, key, hidden });
+                self.tree.duplicates.push(DuplicateKey { name, key, hidden });
             } else {
                 children.push(node);
             }
         };
         let last_end = self.at;
-        let mut node = container(Kind::Map, flow, open, close, children);
+        let mut node = container(ValueKind::Map, flow, open, close, children);
         // Of several `<<`, Helm lets the last win.
         for (value, merge) in merges.into_iter().rev() {
             self.inherit(&value, &merge, &mut fields, &mut node.children)?;
@@ -384,7 +387,7 @@ impl<'a> Reader<'a> {
                 let error = Error::refused("the merge key `<<` takes a map, or a list of maps");
                 return Err(self.fail(error, merge.key.clone()));
             };
-            let via = if source.kind == Kind::Alias { &source.span } else { &merge.key };
+            let via = if source.kind == ValueKind::Alias { &source.span } else { &merge.key };
             self.charge(Size::of(source), via)?;
             for (name, own) in fields.keys().zip(children.iter_mut()) {
                 if !own.inherited && own.head < merge.head && map.contains_key(name) {
@@ -396,7 +399,7 @@ impl<'a> Reader<'a> {
             for ((name, value), node) in map.iter().zip(&source.target().children) {
                 if !fields.contains_key(name) {
                     fields.insert(name.clone(), value.clone());
-                    let alias = Node::new(Kind::Alias, via.clone());
+                    let alias = Node::new(ValueKind::Alias, via.clone());
                     children.push(Node {
                         inherited: true,
                         children: vec![node.target().clone()],
@@ -410,7 +413,7 @@ impl<'a> Reader<'a> {
 }
 
 fn container(
-    kind: Kind,
+    kind: ValueKind,
     flow: bool,
     open: Range<usize>,
     close: Range<usize>,

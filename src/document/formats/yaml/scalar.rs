@@ -1,15 +1,15 @@
 //! What a YAML scalar without quotes means, and when a string needs them.
 
 use crate::document::data::{is_unprintable, quote};
-use crate::document::value_kind::Kind;
+use crate::document::value_kind::ValueKind;
 
 /// The type that the YAML 1.2 core schema gives to `text`.
-pub fn plain_kind(text: &str) -> Kind {
+pub fn plain_kind(text: &str) -> ValueKind {
     match text {
-        "" | "~" | "null" | "Null" | "NULL" => Kind::Null,
-        "true" | "True" | "TRUE" | "false" | "False" | "FALSE" => Kind::Bool,
-        _ if is_number(text) => Kind::Number,
-        _ => Kind::String,
+        "" | "~" | "null" | "Null" | "NULL" => ValueKind::Null,
+        "true" | "True" | "TRUE" | "false" | "False" | "FALSE" => ValueKind::Bool,
+        _ if is_number(text) => ValueKind::Number,
+        _ => ValueKind::String,
     }
 }
 
@@ -77,7 +77,7 @@ fn can_be_plain(text: &str, in_flow: bool) -> bool {
         || text.contains(" #")
         || text.contains(is_unprintable)
         || (in_flow && text.contains([',', '[', ']', '{', '}', '?', ':']))
-        || plain_kind(text) != Kind::String
+        || plain_kind(text) != ValueKind::String
         || special.iter().any(|word| text.eq_ignore_ascii_case(word))
         || has_an_old_type(text))
 }

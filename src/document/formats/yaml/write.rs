@@ -4,12 +4,12 @@ use super::scalar;
 use crate::document::Format;
 use crate::document::data::Data;
 use crate::document::formats::flow::Brackets;
-use crate::document::mutation::{Mutation, Site};
+use crate::document::mutation::{Mutation, MutationSite};
 use crate::document::splice::{Lines, Splice};
 use crate::document::tree::{Node, Slot, Style, View};
-use crate::document::value_kind::Kind;
+use crate::document::value_kind::ValueKind;
 
-pub fn splices(site: &Site, mutation: &Mutation) -> Vec<Splice> {
+pub fn splices(site: &MutationSite, mutation: &Mutation) -> Vec<Splice> {
     let writer = |blocks| Writer { site: *site, text: site.view.text, blocks };
     // A block scalar can swallow the comments that follow it, so quotes are the second choice.
     let mut splices = match mutation {
@@ -35,7 +35,7 @@ pub fn splices(site: &Site, mutation: &Mutation) -> Vec<Splice> {
 
 #[derive(Clone, Copy)]
 struct Writer<'a> {
-    site: Site<'a>,
+    site: MutationSite<'a>,
     text: &'a str,
     /// Whether a string may become a block scalar.
     blocks: bool,
@@ -72,30 +72,32 @@ fn flow(data: &Data, like: &str, in_flow: bool) -> String {
 /// The source of a string among the children of `view`, if they are all quoted alike.
 fn quoting(view: View<'_>) -> &str {
     let mut strings =
-        view.own().filter(|it| it.node.kind == Kind::String && it.node.style == Style::Inline);
+        view.own().filter(|it| it.node.kind == ValueKind::String && it.node.style == Style::Inline);
     let first = strings.next().map(View::source).and_then(|it| it.get(..1)).unwrap_or_default();
     let alike = matches!(first, "\"" | "'") && strings.all(|it| it.source().starts_with(first));
     if alike { first } else { "" }
 }
 
 impl<'a> Writer<'a> {
-    fn at(self, site: Site<'a>) -> Self {
+    fn at(self, site: MutationSite<'a>) -> Self {
         Self { site, ..self }
     }
 
     /// How far the file indents a map, or a list, below its key.
-    fn indent(&self, kind: Kind) -> usize {
-        fn find(text: &str, node: &Node, kind: Kind) -> Option<usize> {
+    fn indent(&self, kind: ValueKind) -> usize {
+        fn find(text: &str, node: &Node, kind: ValueKind) -> Option<usize> {
             let mut blocks = node.children.iter().filter(|child| child.style == Style::Block);
             blocks.find_map(|child| {
                 let depth = || text.column(child.span.start).checked_sub(text.column(child.head));
-                let here = (node.kind == Kind::Map && child.kind == kind).then(depth).flatten();
+                let here =
+                    (node.kind == ValueKind::Map && child.kind == kind).then(depth).flatten();
                 here.or_else(|| find(text, child, kind))
             })
         }
         let mut nearest_first = self.site.trail.iter().rev();
         let found = nearest_first.find_map(|view| find(self.text, view.node, kind));
-        found.unwrap_or_else(|| if kind == Kind::Map { 2 } else { self.indent(Kind::Map) })
+        found
+            .unwrap_or_else(|| if kind == ValueKind::Map { 2 } else { self.indent(ValueKind::Map) })
     }
 
     /// `data` as the value of an entry at `column`. `like` is source text whose style it copies.
@@ -113,7 +115,7 @@ impl<'a> Writer<'a> {
         {
             let old_line = like.lines().skip(1).find(|line| !line.trim().is_empty());
             let old_column = old_line.map(|line| line.len() - line.trim_start_matches(' ').len());
-            let indent = spaces(old_column.unwrap_or(column + self.indent(Kind::Map)));
+            let indent = spaces(old_column.unwrap_or(column + self.indent(ValueKind::Map)));
             let line =
                 |line: &str| if line.is_empty() { String::new() } else { [&indent, line].concat() };
             return Rendered {
@@ -163,7 +165,7 @@ impl<'a> Writer<'a> {
         let node = self.site.view.node;
         let text = self.text;
         let in_flow = self.site.parent().is_some_and(|parent| parent.node.style != Style::Block);
-        let like = if node.kind == Kind::String { view.source() } else { quoting(view) };
+        let like = if node.kind == ValueKind::String { view.source() } else { quoting(view) };
         let bracketed = node.style == Style::Inline && view.len() > 0;
         let written = match data {
             Data::String(new) if scalar::keeps_old_type(new, like) => new.clone(),
@@ -185,7 +187,7 @@ impl<'a> Writer<'a> {
         let newline = text.newline(node.head);
         let end = text.line_end(node.span.end);
         let comments = self.comments();
-        let bare_item = parent.kind() == Kind::List && node.lead == node.head + 1;
+        let bare_item = parent.kind() == ValueKind::List && node.lead == node.head + 1;
         let Rendered { beside, below } = match node.style {
             _ if bare_item && comments.is_empty() => self.item(data, column, like),
             Style::Block
@@ -198,7 +200,7 @@ impl<'a> Writer<'a> {
                     ..Rendered::default()
                 }
             }
-            _ if parent.kind() == Kind::List && data.has_children() => {
+            _ if parent.kind() == ValueKind::List && data.has_children() => {
                 Rendered { below: self.lines(data, column + 2), ..Rendered::default() }
             }
             _ => self.value(data, column, like),
@@ -216,7 +218,7 @@ impl<'a> Writer<'a> {
         let (node, text) = (self.site.view.node, self.text);
         let above = text.get(node.lead..text.previous_end(node.span.start)).unwrap_or_default();
         let beside = match (node.style, node.kind) {
-            (Style::Block, Kind::List | Kind::Map) => "",
+            (Style::Block, ValueKind::List | ValueKind::Map) => "",
             (Style::Block, _) => {
                 let header = &text[node.span.start..text.line_end(node.span.start)];
                 header.trim_start_matches(|c: char| !c.is_whitespace())

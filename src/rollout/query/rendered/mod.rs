@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use serde_json::json;
 
 pub use self::hunks::Hunk;
-use crate::config::template::Part;
+use crate::config::template::TemplatePart;
 use crate::error::{Error, Result};
 use crate::fleet::files::folder_of;
 pub use crate::fleet::kubernetes_secrets::{has_a_secret, is_its_data, without_secrets};
@@ -78,8 +78,8 @@ pub fn invocation(world: &World, target: &TargetId) -> Option<Result<Invocation>
     let templates: Vec<_> = config.render(target.app()).iter().map(|own| own.0.clone()).collect();
     let mut variables =
         templates.iter().flat_map(|own| own.parts()).filter_map(|part| match part {
-            Part::Variable(variable) => Some(variable.name.as_str()),
-            Part::Text(_) => None,
+            TemplatePart::Variable(variable) => Some(variable.name.as_str()),
+            TemplatePart::Text(_) => None,
         });
     if target.file.is_none() && variables.any(|name| matches!(name, "dir" | "file")) {
         return Some(Err(Error::refused("it has no model, and so no {{ dir }} or {{ file }}")));

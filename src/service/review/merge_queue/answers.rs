@@ -5,19 +5,19 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-use super::Desk;
+use super::MergeQueue;
 use crate::digest::digest;
 use crate::error::{Error, Result};
 use crate::report::{comment, terminal};
 use crate::rollout::review;
 use crate::rollout::review::MergeRequest;
-use crate::rollout::review::candidate::Reading;
+use crate::rollout::review::candidate::MrContents;
 use crate::service::Session;
 use crate::service::review::poll_cache::{concurrently, stamp};
-use crate::service::review::{Link, description, fetch, planner};
+use crate::service::review::{ForgeClient, description, fetch, planner};
 use crate::state::{ChangeId, World};
 
-impl Desk {
+impl MergeQueue {
     /// Reads the comments of each open MR that has changed, and of the one that changed last: a
     /// second comment within the same second may leave no trace in the list.
     pub(super) fn answer_open(&mut self, session: &Session) -> Result<()> {
@@ -25,22 +25,22 @@ impl Desk {
             self.open.iter().max_by_key(|request| request.updated_at).map(|own| own.number);
         let mut due = Vec::new();
         for request in &self.open {
-            let card = self.board.card(request.number);
+            let cached = self.cache.cached(request.number);
             // What a promotion will do depends on main.
             let main =
-                if card.answers.is_empty() { String::new() } else { session.tip().to_string() };
+                if cached.answers.is_empty() { String::new() } else { session.tip().to_string() };
             let stamp = stamp(request, &main);
-            if card.answered != stamp || latest == Some(request.number) {
+            if cached.answered != stamp || latest == Some(request.number) {
                 due.push((request.clone(), stamp));
             }
         }
-        let link = &self.link;
-        let found = concurrently(session, &due, |(request, _)| answers(session, link, request))?;
+        let client = &self.client;
+        let found = concurrently(session, &due, |(request, _)| answers(session, client, request))?;
         for ((request, stamp), answers) in due.into_iter().zip(found) {
             match answers {
                 Ok(answers) => {
-                    let card = self.board.card(request.number);
-                    (card.answers, card.answered) = (answers, stamp);
+                    let cached = self.cache.cached(request.number);
+                    (cached.answers, cached.answered) = (answers, stamp);
                 }
                 Err(error) => self.note_trouble(error.context(&request.url)),
             }
@@ -56,12 +56,12 @@ impl Desk {
         due.retain(|request| {
             request.branch.starts_with("ringctl/")
                 && !request.from_fork
-                && self.board.card(request.number).described != compared(request)
+                && self.cache.cached(request.number).described != compared(request)
         });
-        fetch::prefetch(session, &self.link, due.iter());
+        fetch::prefetch(session, &self.client, due.iter());
         for request in due {
-            match describe(session, &self.link, &request) {
-                Ok(()) => self.board.card(request.number).described = compared(&request),
+            match describe(session, &self.client, &request) {
+                Ok(()) => self.cache.cached(request.number).described = compared(&request),
                 Err(error) => terminal::warn_once(&error.context(&request.url)),
             }
         }
@@ -72,47 +72,47 @@ impl Desk {
         let reviews = world.changes.values().filter_map(|change| change.progress.review.as_ref());
         let under_way: BTreeSet<u64> = reviews.map(|review| review.number).collect();
         let mut stamps = BTreeMap::new();
-        for request in self.link.forge.recently_merged(&self.link.main)? {
+        for request in self.client.forge.recently_merged(&self.client.main)? {
             let (number, stamp) = (request.number, stamp(&request, ""));
             if under_way.contains(&number) {
                 continue;
             }
-            if self.board.merged.get(&number) != Some(&stamp)
-                && !self.link.command_comments(number)?.is_empty()
+            if self.cache.merged.get(&number) != Some(&stamp)
+                && !self.client.command_comments(number)?.is_empty()
             {
                 self.unheard.extend(ended_change(world, number)?);
             }
             stamps.insert(number, stamp);
         }
-        self.board.merged = stamps;
+        self.cache.merged = stamps;
         Ok(())
     }
 }
 
-fn answers(session: &Session, link: &Link, request: &MergeRequest) -> Result<String> {
-    let (comments, people) = link.commands(request.number, &BTreeSet::new())?;
+fn answers(session: &Session, client: &ForgeClient, request: &MergeRequest) -> Result<String> {
+    let (comments, people) = client.commands(request.number, &BTreeSet::new())?;
     if comments.is_empty() {
         return Ok(String::new());
     }
-    let Reading::Offer(offer) = fetch::read(session, link, request)? else {
+    let MrContents::Offer(offer) = fetch::read(session, client, request)? else {
         return Ok(String::new());
     };
     let world = offer.added_to(session.world());
     let previews =
-        planner::is_watched(session, link, request).then_some(world.config.planner.strategy);
+        planner::is_watched(session, client, request).then_some(world.config.planner.strategy);
     let (id, now) = (&offer.change.id, Timestamp::now());
     Ok(comment::answers(&review::answers_before_the_merge(
         &world, id, &comments, &people, previews, now,
     )))
 }
 
-fn describe(session: &Session, link: &Link, request: &MergeRequest) -> Result<()> {
-    let Reading::Offer(offer) = fetch::read(session, link, request)? else { return Ok(()) };
+fn describe(session: &Session, client: &ForgeClient, request: &MergeRequest) -> Result<()> {
+    let MrContents::Offer(offer) = fetch::read(session, client, request)? else { return Ok(()) };
     let ours = description::of(&session.world().config, &offer.change.id, &offer.change.intent);
     // An MR that cannot be read is not merged, and its comment says why.
     let readable = !offer.is_ordinary() || offer.found.errors.is_empty();
     match description::revised(&request.description, &ours) {
-        Some(text) if readable && !link.forge.describe(request.number, &text)? => {
+        Some(text) if readable && !client.forge.describe(request.number, &text)? => {
             let stale =
                 Error::refused("its description is out of date, and this token may not edit it");
             terminal::warn_once(&stale.context(&request.url));

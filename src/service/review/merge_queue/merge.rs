@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
-use super::{Desk, Sequel};
+use super::{AfterPoll, MergeQueue};
 use crate::error::Result;
 use crate::fleet::files::Files;
 use crate::forge::{MergeAnswer, markdown};
@@ -14,15 +14,15 @@ use crate::process::Cancel;
 use crate::report::terminal;
 use crate::rollout::plan::event::{Event, Merged};
 use crate::rollout::record::record;
-use crate::rollout::review::candidate::Reading;
+use crate::rollout::review::candidate::MrContents;
 use crate::rollout::review::{Content, Hold, MergeRequest, MergeState, Mergeability, candidate};
 use crate::rollout::{review, summary};
 use crate::service::Session;
 use crate::service::review::client::Consent;
 use crate::service::review::fetch::OfferPreview;
-use crate::service::review::poll::Finding;
+use crate::service::review::poll::PollResult;
 use crate::service::review::{fetch, mr_comment};
-use crate::state::{Action, Change, ChangeId, Review, ReviewState, Stored, World};
+use crate::state::{Action, Change, ChangeId, MrRecord, ReviewState, StateFile, World};
 
 /// How long the forge may take over its check for conflicts. A stop has another way in.
 const CHECKING: Duration = Duration::from_secs(30);
@@ -37,11 +37,11 @@ enum Clearance {
     No,
 }
 
-fn commit(world: &World, event: Event) -> Result<Sequel> {
-    Ok(Sequel::Commit(Box::new(record(world, event, Timestamp::now())?)))
+fn commit(world: &World, event: Event) -> Result<AfterPoll> {
+    Ok(AfterPoll::Commit(Box::new(record(world, event, Timestamp::now())?)))
 }
 
-impl Desk {
+impl MergeQueue {
     /// Whether an ordinary MR is still fit to be recorded as about to merge.
     pub fn clears(&mut self, session: &Session, change: &Change, stop: &Cancel) -> Result<bool> {
         Ok(self.is_valid(session, change)?
@@ -55,11 +55,11 @@ impl Desk {
         world: &World,
         id: &ChangeId,
         stop: &Cancel,
-    ) -> Result<Sequel> {
+    ) -> Result<AfterPoll> {
         let change = world.change(id)?;
         let recorded = change.review_state() == Some(ReviewState::Merging);
         if !recorded && !change.action().is_stop() && !self.is_valid(session, &change)? {
-            return Ok(Sequel::Plan);
+            return Ok(AfterPoll::Plan);
         }
         let title = format!("Merge {id}: {}", summary::of(&world.config, change.action()));
         let title = markdown::inert(&console::truncate_str(&title, 200, "…"));
@@ -68,12 +68,12 @@ impl Desk {
                 Clearance::Go(request, consent) => (request, consent),
                 Clearance::MergedAlready(request) => {
                     let consent =
-                        self.link.consent(&request, candidate::content(world, &change.intent))?;
+                        self.client.consent(&request, candidate::content(world, &change.intent))?;
                     return self.merged(session, id, &request, &consent);
                 }
                 Clearance::No => break,
             };
-            let refusal = match self.link.forge.merge(&request, &title) {
+            let refusal = match self.client.forge.merge(&request, &title) {
                 Ok(MergeAnswer::Done) => return self.merged(session, id, &request, &consent),
                 Ok(MergeAnswer::Declined(why)) => why,
                 Err(error) => error.message,
@@ -84,7 +84,7 @@ impl Desk {
             {
                 // After the last try too, only the forge can tell whether it went through.
                 if self
-                    .link
+                    .client
                     .forge
                     .request(request.number)?
                     .is_some_and(|now| now.state == MergeState::Merged)
@@ -105,15 +105,15 @@ impl Desk {
         if recorded && !stop.is_cancelled() {
             return commit(session.world(), Event::MergeAbandoned { change: id.clone() });
         }
-        Ok(Sequel::Plan)
+        Ok(AfterPoll::Plan)
     }
 
     /// Previews it against main as it is now, and leaves that preview on the MR.
     fn is_valid(&mut self, session: &Session, change: &Change) -> Result<bool> {
         let Some(request) = self.offered_request(change)? else { return Ok(false) };
-        let previewed = match fetch::read(session, &self.link, &request) {
-            Ok(Reading::Offer(offer)) => OfferPreview::of(session, &offer),
-            Ok(Reading::Landed | Reading::Nothing) => {
+        let previewed = match fetch::read(session, &self.client, &request) {
+            Ok(MrContents::Offer(offer)) => OfferPreview::of(session, &offer),
+            Ok(MrContents::Landed | MrContents::Nothing) => {
                 self.reconsider(request.number);
                 return Ok(false);
             }
@@ -122,7 +122,7 @@ impl Desk {
         let fault = match previewed {
             Ok(previewed) => {
                 mr_comment::show_preview(
-                    &self.link,
+                    &self.client,
                     &session.world().config,
                     request.number,
                     &previewed.body(),
@@ -141,8 +141,8 @@ impl Desk {
 
     /// The change's MR, unless it has gone or been pushed to since it was offered.
     fn offered_request(&mut self, change: &Change) -> Result<Option<MergeRequest>> {
-        let Some(Review { number, head, .. }) = &change.progress.review else { return Ok(None) };
-        let request = self.link.forge.request(*number)?;
+        let Some(MrRecord { number, head, .. }) = &change.progress.review else { return Ok(None) };
+        let request = self.client.forge.request(*number)?;
         let request =
             request.filter(|request| request.head == *head || request.state == MergeState::Merged);
         if request.is_none() {
@@ -170,9 +170,9 @@ impl Desk {
             let checking =
                 request.state == MergeState::Open && request.mergeability == Mergeability::Checking;
             if !checking || !patient {
-                self.link.forget_people();
-                let consent = self.link.consent(&request, content)?;
-                match self.link.hold(session.world(), &request, &consent)? {
+                self.client.forget_people();
+                let consent = self.client.consent(&request, content)?;
+                match self.client.hold(session.world(), &request, &consent)? {
                     None => return Ok(Clearance::Go(request, consent)),
                     Some(Hold::Checking) if patient => {}
                     Some(Hold::Checking) => {
@@ -180,7 +180,7 @@ impl Desk {
                         return Ok(Clearance::No);
                     }
                     hold => {
-                        self.take(request.number, Finding::Held { hold, approved: true });
+                        self.take(request.number, PollResult::Held { hold, approved: true });
                         return Ok(Clearance::No);
                     }
                 }
@@ -199,12 +199,12 @@ impl Desk {
         id: &ChangeId,
         request: &MergeRequest,
         consent: &Consent,
-    ) -> Result<Sequel> {
+    ) -> Result<AfterPoll> {
         self.drop_request(request.number);
         session.refresh()?;
         if !session.world().changes.contains_key(id) {
             // Git has yet to show the merge. When it does, the intent is adopted.
-            return Ok(Sequel::Plan);
+            return Ok(AfterPoll::Plan);
         }
         self.record_merge(session.world(), id, request, consent)
     }
@@ -215,15 +215,15 @@ impl Desk {
         id: &ChangeId,
         request: &MergeRequest,
         consent: &Consent,
-    ) -> Result<Sequel> {
+    ) -> Result<AfterPoll> {
         let event = Event::Merged { change: id.clone(), merged: self.facts(request, consent) };
         let mut tx = record(world, event, Timestamp::now())?;
         if !world.change(id)?.action().is_stop() {
-            let (mut comments, people) = self.link.commands(request.number, &BTreeSet::new())?;
+            let (mut comments, people) = self.client.commands(request.number, &BTreeSet::new())?;
             comments.retain(|comment| request.merged_at.is_none_or(|merged| comment.at <= merged));
             review::settle_at_the_merge(&mut tx, id, &comments, &people)?;
         }
-        Ok(Sequel::Commit(Box::new(tx)))
+        Ok(AfterPoll::Commit(Box::new(tx)))
     }
 
     fn facts(&self, request: &MergeRequest, consent: &Consent) -> Merged {
@@ -231,38 +231,43 @@ impl Desk {
             review: fetch::facts(request).review(ReviewState::Merged),
             opened: request.opened_at,
             author: request.author.login.clone(),
-            approvers: consent.tally.approvers.clone(),
-            doubt: review::doubt(request, &consent.tally, consent.exemption, &self.link.config),
+            approvers: consent.approvals.approvers.clone(),
+            doubt: review::doubt(
+                request,
+                &consent.approvals,
+                consent.exemption,
+                &self.client.config,
+            ),
         }
     }
 
     /// Records an intent that is on main with no progress: the engine was killed after merging
     /// it, or somebody else brought it there. Being merged proves nothing about approval.
-    pub fn adopt(&mut self, session: &Session, id: &ChangeId) -> Result<Sequel> {
+    pub fn adopt(&mut self, session: &Session, id: &ChangeId) -> Result<AfterPoll> {
         let world = session.world();
         let change = session.world().change(id)?;
-        let path = Stored::Intent(id.clone()).path(&world.config);
+        let path = StateFile::Intent(id.clone()).path(&world.config);
         let mut requests = match change
             .intent
             .branch
             .as_ref()
             .filter(|_| !matches!(change.action(), Action::Merge(_)))
         {
-            Some(branch) => self.link.forge.requests_from(branch, &self.link.main)?,
+            Some(branch) => self.client.forge.requests_from(branch, &self.client.main)?,
             None => Vec::new(),
         };
         requests.sort_by_key(|request| {
             std::cmp::Reverse((request.state == MergeState::Merged, request.number))
         });
         for listed in requests {
-            let Some(request) = self.link.forge.request(listed.number)? else { continue };
+            let Some(request) = self.client.forge.request(listed.number)? else { continue };
             // A forge deletes the heads of old MRs, and those did not bring this intent.
-            let Ok(head) = fetch::head(session, &self.link, &request) else { continue };
+            let Ok(head) = fetch::head(session, &self.client, &request) else { continue };
             if Snapshot::of(&session.repo, head)?.read(&path).ok()
                 == Some(world.fleet.files.read(&path)?)
             {
                 let consent =
-                    self.link.consent(&request, candidate::content(world, &change.intent))?;
+                    self.client.consent(&request, candidate::content(world, &change.intent))?;
                 self.drop_request(request.number);
                 return self.record_merge(world, id, &request, &consent);
             }

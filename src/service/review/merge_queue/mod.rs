@@ -11,16 +11,16 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
-use super::poll::Finding;
-use super::poll_cache::Board;
+use super::poll::PollResult;
+use super::poll_cache::PollCache;
 use super::reverts::Reverts;
-use super::{Link, fetch, poll, reverts};
+use super::{ForgeClient, fetch, poll, reverts};
 use crate::error::{Error, Result};
 use crate::forge::Forge;
 use crate::git::Oid;
 use crate::report::{comment, terminal};
 use crate::rollout::review;
-use crate::rollout::review::candidate::{Offer, Reading};
+use crate::rollout::review::candidate::{Candidate, MrContents};
 use crate::rollout::review::{Content, Hold, MergeRequest};
 use crate::service::Session;
 use crate::state::{ChangeId, Transaction, World};
@@ -29,17 +29,17 @@ use crate::state::{ChangeId, Transaction, World};
 const REST: Duration = Duration::from_secs(300);
 
 /// What the engine is to do after a visit to the forge.
-pub enum Sequel {
+pub enum AfterPoll {
     Commit(Box<Transaction>),
     /// Something has changed: plan again.
     Plan,
 }
 
-pub struct Desk {
-    link: Link,
-    board: Board,
+pub struct MergeQueue {
+    client: ForgeClient,
+    cache: PollCache,
     open: Vec<MergeRequest>,
-    ready: BTreeMap<u64, Candidate>,
+    ready: BTreeMap<u64, QueuedRequest>,
     reverts: Reverts,
     /// The heads that were turned away, and when.
     resting: BTreeMap<u64, (String, Instant)>,
@@ -59,29 +59,31 @@ pub struct Desk {
 }
 
 /// An MR that may merge at its turn.
-struct Candidate {
+struct QueuedRequest {
     request: MergeRequest,
     /// What it offers to main at that commit; nothing, if it is invalid there.
-    read: Option<(Oid, Option<Offer>)>,
+    read: Option<(Oid, Option<Candidate>)>,
 }
 
 fn older_than(time: Option<Instant>, age: Duration) -> bool {
     time.is_none_or(|time| time.elapsed() >= age)
 }
 
-impl Desk {
+impl MergeQueue {
     /// Opens, replaces or closes the desk, to fit the config on main.
-    pub fn keep(desk: &mut Option<Self>, session: &Session) -> Result<()> {
-        if desk.as_ref().map(|desk| &desk.link.config) != session.world().config.forge.as_ref() {
-            *desk = Link::open(session)?.map(|link| Self::new(session, link)).transpose()?;
+    pub fn keep(queue: &mut Option<Self>, session: &Session) -> Result<()> {
+        if queue.as_ref().map(|queue| &queue.client.config) != session.world().config.forge.as_ref()
+        {
+            *queue =
+                ForgeClient::open(session)?.map(|client| Self::new(session, client)).transpose()?;
         }
         Ok(())
     }
 
-    fn new(session: &Session, link: Link) -> Result<Self> {
+    fn new(session: &Session, client: ForgeClient) -> Result<Self> {
         Ok(Self {
-            link,
-            board: Board::load(session, "engine")?,
+            client,
+            cache: PollCache::load(session, "engine")?,
             open: Vec::new(),
             ready: BTreeMap::new(),
             reverts: Vec::new(),
@@ -100,7 +102,7 @@ impl Desk {
 
     /// Where pipeline stages run.
     pub fn forge(&self) -> Arc<dyn Forge> {
-        self.link.forge.clone()
+        self.client.forge.clone()
     }
 
     /// Main, with the MRs that may merge in its queue.
@@ -113,7 +115,7 @@ impl Desk {
                 .filter(|own| own.read.as_ref().is_none_or(|(at, _)| *at != tip));
             if let Some(request) = stale.map(|own| own.request.clone()) {
                 let offer = self.read(session, &request);
-                self.ready.insert(number, Candidate { request, read: Some((tip, offer)) });
+                self.ready.insert(number, QueuedRequest { request, read: Some((tip, offer)) });
             }
             if let Some((_, Some(offer))) =
                 self.ready.get(&number).and_then(|own| own.read.as_ref())
@@ -124,16 +126,16 @@ impl Desk {
         world
     }
 
-    fn read(&mut self, session: &Session, request: &MergeRequest) -> Option<Offer> {
-        match fetch::read(session, &self.link, request) {
+    fn read(&mut self, session: &Session, request: &MergeRequest) -> Option<Candidate> {
+        match fetch::read(session, &self.client, request) {
             // A stop that can do nothing is merged all the same, so that its author is told why.
-            Ok(Reading::Offer(offer)) => {
+            Ok(MrContents::Offer(offer)) => {
                 match offer.found.errors.first().filter(|_| offer.content != Content::Stop) {
                     None => return Some(*offer),
                     Some(error) => self.say(request, &Hold::Invalid(error.to_string())),
                 }
             }
-            Ok(Reading::Landed | Reading::Nothing) => {}
+            Ok(MrContents::Landed | MrContents::Nothing) => {}
             Err(error) => self.note_trouble(error.context(&request.url)),
         }
         None
@@ -146,10 +148,10 @@ impl Desk {
         session: &Session,
         acting: &[ChangeId],
         looked: Instant,
-    ) -> Result<Option<Sequel>> {
-        let sequel = self.read_news(session, acting, looked);
-        self.fresh = matches!(sequel, Ok(Some(_)));
-        sequel
+    ) -> Result<Option<AfterPoll>> {
+        let after_poll = self.read_news(session, acting, looked);
+        self.fresh = matches!(after_poll, Ok(Some(_)));
+        after_poll
     }
 
     fn read_news(
@@ -157,15 +159,15 @@ impl Desk {
         session: &Session,
         acting: &[ChangeId],
         looked: Instant,
-    ) -> Result<Option<Sequel>> {
+    ) -> Result<Option<AfterPoll>> {
         let world = session.world();
         if !self.fresh && older_than(self.polled, world.config.engine.interval.std()) {
             self.poll(session)?;
-            return Ok(Some(Sequel::Plan));
+            return Ok(Some(AfterPoll::Plan));
         }
         let behind = self.listed.is_none_or(|listed| listed < looked);
         if !self.fresh && !acting.is_empty() && behind && self.read_stops(session)? {
-            return Ok(Some(Sequel::Plan));
+            return Ok(Some(AfterPoll::Plan));
         }
         self.unheard.extend(acting.iter().filter(|id| !self.heard.contains(*id)).cloned());
         while let Some(id) = self.unheard.first().cloned() {
@@ -173,11 +175,11 @@ impl Desk {
                 && let Some(review) = &change.progress.review
             {
                 let (comments, people) =
-                    self.link.commands(review.number, &change.progress.comments)?;
+                    self.client.commands(review.number, &change.progress.comments)?;
                 let world = reverts::added_to(world, &self.reverts);
                 if let Some(tx) = review::answer(&world, &id, &comments, &people, Timestamp::now())?
                 {
-                    return Ok(Some(Sequel::Commit(Box::new(tx))));
+                    return Ok(Some(AfterPoll::Commit(Box::new(tx))));
                 }
                 self.heard.insert(id.clone());
             }
@@ -190,14 +192,14 @@ impl Desk {
     /// be examined is an error, as nothing may start past it.
     fn read_stops(&mut self, session: &Session) -> Result<bool> {
         let asked = Instant::now();
-        self.open = self.link.forge.open_requests(&self.link.main)?;
-        let reverts = reverts::among(session, &self.link, &self.open);
+        self.open = self.client.forge.open_requests(&self.client.main)?;
+        let reverts = reverts::among(session, &self.client, &self.open);
         let mut found = reverts != self.reverts;
         self.reverts = reverts;
         for request in self.open.clone().iter().filter(|request| poll::looks_like_a_stop(request)) {
             let key = (request.number, request.head.clone());
             if !self.stops_seen.contains(&key) {
-                match poll::examine(session, &self.link, request.number) {
+                match poll::examine(session, &self.client, request.number) {
                     // Anyone can open an MR from a fork, and must not halt the engine that way.
                     Err(error) if request.from_fork => {
                         self.note_trouble(error.context(&request.url))
@@ -214,23 +216,23 @@ impl Desk {
 
     fn poll(&mut self, session: &Session) -> Result<()> {
         let world = session.world();
-        self.link.forget_people();
+        self.client.forget_people();
         self.read_stops(session)?;
         let mut open = self.open.clone();
         if let Some(base) =
-            world.config.planner.base.as_ref().filter(|base| **base != self.link.main)
+            world.config.planner.base.as_ref().filter(|base| **base != self.client.main)
         {
-            open.extend(self.link.forge.open_requests(base)?);
+            open.extend(self.client.forge.open_requests(base)?);
         }
         let is_open = |number: &u64| open.iter().any(|request| request.number == *number);
         self.ready.retain(|number, _| is_open(number));
         self.stops_seen.retain(|(number, _)| is_open(number));
         self.resting.retain(|_, (_, since)| since.elapsed() < REST);
-        self.board.keep_only(&open);
+        self.cache.keep_only(&open);
         let at_hand =
             |number| self.ready.contains_key(&number) || self.resting.contains_key(&number);
         for (number, finding) in
-            poll::survey(session, &self.link, &mut self.board, &open, &at_hand)?
+            poll::poll(session, &self.client, &mut self.cache, &open, &at_hand)?
         {
             match finding {
                 Ok(finding) => drop(self.take(number, finding)),
@@ -246,20 +248,20 @@ impl Desk {
     }
 
     /// Tells whether the MR has joined those that may merge.
-    fn take(&mut self, number: u64, finding: Finding) -> bool {
-        poll::note(&mut self.board, number, &finding);
+    fn take(&mut self, number: u64, finding: PollResult) -> bool {
+        poll::note(&mut self.cache, number, &finding);
         let known = self.ready.remove(&number);
         match finding {
-            Finding::Ready(request)
+            PollResult::Ready(request)
                 if self.resting.get(&number).is_none_or(|(head, _)| *head != request.head) =>
             {
                 let read = known
                     .filter(|known| known.request.head == request.head)
                     .and_then(|known| known.read);
-                self.ready.insert(number, Candidate { request: *request, read });
+                self.ready.insert(number, QueuedRequest { request: *request, read });
                 return true;
             }
-            Finding::Held { hold: Some(hold), .. } if !hold.goes_without_saying() => {
+            PollResult::Held { hold: Some(hold), .. } if !hold.goes_without_saying() => {
                 let url = self
                     .open
                     .iter()
@@ -267,10 +269,10 @@ impl Desk {
                     .map(|request| &request.url);
                 url.inspect(|url| terminal::note_once(&format!("{url} {hold}")));
             }
-            Finding::Landed => {
-                self.link.forge.close(number).unwrap_or_else(|error| self.note_trouble(error))
+            PollResult::Landed => {
+                self.client.forge.close(number).unwrap_or_else(|error| self.note_trouble(error))
             }
-            Finding::Ready(_) | Finding::Held { .. } => {}
+            PollResult::Ready(_) | PollResult::Held { .. } => {}
         }
         false
     }
@@ -285,7 +287,7 @@ impl Desk {
     /// It is not what it was taken for, so the open MRs are polled again at once.
     fn reconsider(&mut self, number: u64) {
         self.ready.remove(&number);
-        self.board.forget(number);
+        self.cache.forget(number);
         self.polled = None;
     }
 
@@ -297,7 +299,7 @@ impl Desk {
 
     fn say(&mut self, request: &MergeRequest, why: &Hold) {
         terminal::note_once(&format!("{} {why}", request.url));
-        self.board.card(request.number).status = comment::hold(&why.to_string());
+        self.cache.cached(request.number).status = comment::hold(&why.to_string());
     }
 
     fn note_trouble(&mut self, error: Error) {

@@ -4,14 +4,14 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
-use super::{Desk, older_than};
+use super::{MergeQueue, older_than};
 use crate::digest::digest;
 use crate::report::change::ChangeReport;
 use crate::report::waiting::WaitingReport;
 use crate::report::{comment, terminal};
 use crate::rollout::plan::act::Plan;
 use crate::service::Session;
-use crate::service::review::poll_cache::Standing;
+use crate::service::review::poll_cache::RequestStatus;
 use crate::service::review::{mr_comment, planner};
 use crate::state::{ChangeId, World};
 
@@ -21,10 +21,10 @@ const PREVIEW_TIME: Duration = Duration::from_secs(5);
 /// While stages run, comments are rewritten no more often than this.
 const PUBLISH_EVERY: Duration = Duration::from_secs(2);
 
-impl Desk {
+impl MergeQueue {
     /// Follows a change from now on, so that its comment is final even if it ends at once.
     pub fn follow(&mut self, id: &ChangeId) {
-        self.board.shown.entry(id.clone()).or_default();
+        self.cache.shown.entry(id.clone()).or_default();
     }
 
     /// Brings the comments up to date. `world` has the offers, and `last` says that the engine is
@@ -44,8 +44,13 @@ impl Desk {
         let (start, mut wrote) = (Instant::now(), false);
         if last || older_than(self.previewed, world.config.planner.interval.std()) {
             let out_of_time = || !last && start.elapsed() > PREVIEW_TIME;
-            match planner::previews(session, &self.link, &mut self.board, &self.open, &out_of_time)
-            {
+            match planner::previews(
+                session,
+                &self.client,
+                &mut self.cache,
+                &self.open,
+                &out_of_time,
+            ) {
                 Ok(round) => {
                     wrote = !round.written.is_empty();
                     round.trouble.into_iter().for_each(|error| self.note_trouble(error));
@@ -55,7 +60,7 @@ impl Desk {
             self.previewed = Some(Instant::now());
         }
         self.show_holds(world, plan);
-        self.board.save();
+        self.cache.save();
         self.published = Some(Instant::now());
         // A comment makes an MR look changed. Taking that in now keeps the next run's poll idle.
         self.polled.take_if(|_| wrote && last).is_some()
@@ -63,12 +68,12 @@ impl Desk {
 
     fn show_progress(&mut self, world: &World, plan: &Plan) {
         world.changes.keys().for_each(|id| self.follow(id));
-        for (id, shown) in self.board.shown.clone() {
+        for (id, shown) in self.cache.shown.clone() {
             let change = world.find(&id).ok().flatten().filter(|change| !change.is_unmerged());
             let Some((review, change)) =
                 change.and_then(|change| Some((change.progress.review.clone()?, change)))
             else {
-                self.board.shown.remove(&id);
+                self.cache.shown.remove(&id);
                 continue;
             };
             let report = ChangeReport::new(world, &change, plan, Timestamp::now());
@@ -76,7 +81,7 @@ impl Desk {
             let status = comment::progress(&report);
             if digest(&status) != shown
                 && let Err(error) = mr_comment::show_status(
-                    &self.link,
+                    &self.client,
                     &world.config,
                     review.number,
                     Some(&heading),
@@ -87,8 +92,8 @@ impl Desk {
                 continue;
             }
             match change.progress.ended {
-                Some(_) => self.board.shown.remove(&id),
-                None => self.board.shown.insert(id, digest(&status)),
+                Some(_) => self.cache.shown.remove(&id),
+                None => self.cache.shown.insert(id, digest(&status)),
             };
         }
     }
@@ -100,25 +105,25 @@ impl Desk {
             {
                 let detail = WaitingReport::new(world, change, waiting, Timestamp::now()).detail;
                 terminal::note_once(&format!("{} waits for its turn: {detail}", review.url));
-                let card = self.board.card(review.number);
-                card.standing = Standing::Ready;
-                card.status = comment::queued(&detail);
+                let cached = self.cache.cached(review.number);
+                cached.standing = RequestStatus::Ready;
+                cached.status = comment::queued(&detail);
             }
         }
         for request in &self.open {
-            let card = self.board.card(request.number);
-            let status = format!("{}\n\n{}", card.status, card.answers).trim().to_owned();
+            let cached = self.cache.cached(request.number);
+            let status = format!("{}\n\n{}", cached.status, cached.answers).trim().to_owned();
             // An answer cannot wait for a preview to start the comment.
-            let heading = (!card.answers.is_empty()).then(|| comment::heading(&request.title));
-            if status != card.status_shown {
+            let heading = (!cached.answers.is_empty()).then(|| comment::heading(&request.title));
+            if status != cached.status_shown {
                 match mr_comment::show_status(
-                    &self.link,
+                    &self.client,
                     &world.config,
                     request.number,
                     heading.as_deref(),
                     &status,
                 ) {
-                    Ok(_) => card.status_shown = status,
+                    Ok(_) => cached.status_shown = status,
                     Err(error) => terminal::warn_once(
                         &error.context(format!("cannot comment on {}", request.url)),
                     ),

@@ -3,16 +3,16 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::evidence::{Candidate, Evidence};
+use super::evidence::{Evidence, ModelPattern};
 use super::names::Lead;
-use super::tree::Tree;
+use super::tree::FolderTree;
 use super::{Guess, columns, lookalikes, siblings};
-use crate::config::pattern::{Match, Pattern, Slot};
+use crate::config::pattern::{Match, Pattern, Placeholder};
 use crate::fleet::files::Files;
 
-pub struct Choice<'a> {
+pub struct ChosenModels<'a> {
     /// The likeliest first.
-    pub taken: Vec<Candidate<'a>>,
+    pub taken: Vec<ModelPattern<'a>>,
     pub guess: Option<Guess>,
 }
 
@@ -23,8 +23,8 @@ pub fn choose<'a>(
     files: &dyn Files,
     paths: &'a [String],
     commits: &[Vec<String>],
-) -> Option<Choice<'a>> {
-    let tree = Tree::of(paths);
+) -> Option<ChosenModels<'a>> {
+    let tree = FolderTree::of(paths);
     let named = siblings::find(&tree).into_iter().flat_map(|own| columns::candidates(files, own));
     let mut all: Vec<_> = named.collect();
     let claimed: HashSet<_> =
@@ -51,20 +51,22 @@ pub fn choose<'a>(
     let (mut taken, mut rivals) = (vec![first], Vec::new());
     for other in ranked {
         match fleet.relation(&taken[0], &other) {
-            Relation::MoreModels => {
+            PatternRelation::MoreModels => {
                 fleet.add(&other.matches());
                 taken.push(other);
             }
-            Relation::Rival if other.is_named() || !taken[0].is_named() => rivals.push(other),
-            Relation::Rival | Relation::OtherFiles => {}
+            PatternRelation::Rival if other.is_named() || !taken[0].is_named() => {
+                rivals.push(other)
+            }
+            PatternRelation::Rival | PatternRelation::OtherFiles => {}
         }
     }
     rivals.retain(|own| own.paths.len() > 1);
     let guess = guess(&taken[0], &rivals[..rivals.len().min(MOST_RIVALS)]);
-    Some(Choice { taken, guess })
+    Some(ChosenModels { taken, guess })
 }
 
-fn guess(first: &Candidate<'_>, rivals: &[Candidate<'_>]) -> Option<Guess> {
+fn guess(first: &ModelPattern<'_>, rivals: &[ModelPattern<'_>]) -> Option<Guess> {
     let text = first.pattern.text();
     let mut others: Vec<_> = rivals.iter().map(|own| own.pattern.text().to_owned()).collect();
     let why = match first.evidence {
@@ -83,14 +85,14 @@ fn guess(first: &Candidate<'_>, rivals: &[Candidate<'_>]) -> Option<Guess> {
 /// The same pattern with apps for cells, or with cells for apps.
 fn other_reading(pattern: &Pattern) -> Option<String> {
     let text = pattern.text();
-    match (pattern.has(Slot::Ring), pattern.has(Slot::App)) {
+    match (pattern.has(Placeholder::Ring), pattern.has(Placeholder::App)) {
         (true, false) => Some(text.replace("{cell}", "{app}").replace("{ring}", "{cell}")),
         (false, true) => Some(text.replace("{cell}", "{ring}").replace("{app}", "{cell}")),
         _ => None,
     }
 }
 
-enum Relation {
+enum PatternRelation {
     /// Other apps on the same cells, or other cells in the same tree.
     MoreModels,
     /// More files of targets that have a model.
@@ -113,7 +115,7 @@ impl<'a> Together<'a> {
         self.rings.extend(matches.iter().filter_map(|own| own.ring));
     }
 
-    fn relation(&self, first: &Candidate<'_>, other: &Candidate<'a>) -> Relation {
+    fn relation(&self, first: &ModelPattern<'_>, other: &ModelPattern<'a>) -> PatternRelation {
         let matches = other.matches();
         let most = |fits: &dyn Fn(&Match<'a>) -> bool| {
             matches.iter().filter(|own| fits(own)).count() * 2 >= matches.len()
@@ -125,11 +127,11 @@ impl<'a> Together<'a> {
             && !most(&|own| self.targets.contains(&(own.app, own.cell)))
             && (is_known || is_deeper_or_shallower)
         {
-            Relation::MoreModels
+            PatternRelation::MoreModels
         } else if is_known || most(&|own| own.cell.is_some_and(|it| self.rings.contains(it))) {
-            Relation::OtherFiles
+            PatternRelation::OtherFiles
         } else {
-            Relation::Rival
+            PatternRelation::Rival
         }
     }
 }

@@ -3,10 +3,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::evidence::{Candidate, Evidence};
+use super::evidence::{Evidence, ModelPattern};
 use super::names::{Holds, Lead};
-use super::siblings::{Members, Siblings, Step, ending_of, follows_apps};
-use super::tree::Tree;
+use super::siblings::{Members, PathStep, Siblings, ending_of, follows_apps};
+use super::tree::FolderTree;
 use super::{contents, names};
 use crate::fleet::files::Files;
 
@@ -34,14 +34,14 @@ struct Table {
     has_ending: bool,
 }
 
-pub fn candidates<'a>(files: &dyn Files, siblings: Siblings<'a, '_>) -> Vec<Candidate<'a>> {
+pub fn candidates<'a>(files: &dyn Files, siblings: Siblings<'a, '_>) -> Vec<ModelPattern<'a>> {
     let folder = &siblings.folder;
     let members = match siblings.members {
         Members::Folders(members) => members,
         Members::Files(name, paths) => {
             let mut parts: Vec<_> = folder.iter().map(text_of).collect();
             parts.push(&name);
-            return Vec::from_iter(Candidate::new(&parts.join("/"), paths, Evidence::Names));
+            return Vec::from_iter(ModelPattern::new(&parts.join("/"), paths, Evidence::Names));
         }
     };
     let named = members.iter().filter(|(name, tree)| named_for(name, tree).is_some());
@@ -57,16 +57,16 @@ pub fn candidates<'a>(files: &dyn Files, siblings: Siblings<'a, '_>) -> Vec<Cand
     each.collect()
 }
 
-fn text_of<'a>(step: &Step<'a>) -> &'a str {
+fn text_of<'a>(step: &PathStep<'a>) -> &'a str {
     match step {
-        Step::Fixed(name) => name,
-        Step::Any => "*",
-        Step::App => "{app}",
+        PathStep::Fixed(name) => name,
+        PathStep::Any => "*",
+        PathStep::App => "{app}",
     }
 }
 
 /// The file that has its folder's name in its own, as a pattern and a path.
-fn named_for<'a>(folder: &str, tree: &Tree<'a>) -> Option<(String, &'a str)> {
+fn named_for<'a>(folder: &str, tree: &FolderTree<'a>) -> Option<(String, &'a str)> {
     let each = tree.files.iter().filter(|(name, _)| name.contains(folder)).filter_map(|own| {
         let (start, _, end) = names::cuts(own.0).find(|(_, middle, _)| *middle == folder)?;
         let affixes = format!("{start}{}", names::split_ending(end).0);
@@ -83,7 +83,12 @@ struct Walk {
     are_self_named: bool,
 }
 
-fn gather<'a>(name: &str, tree: &Tree<'a>, walk: Walk, tables: &mut BTreeMap<Table, Vec<&'a str>>) {
+fn gather<'a>(
+    name: &str,
+    tree: &FolderTree<'a>,
+    walk: Walk,
+    tables: &mut BTreeMap<Table, Vec<&'a str>>,
+) {
     let Walk { depth, is_nested, .. } = walk;
     let stems: Vec<_> = tree.files.iter().map(|(name, _)| names::split_ending(name).0).collect();
     let is_by_stage = names::are_environments(&stems);
@@ -120,7 +125,7 @@ fn gather<'a>(name: &str, tree: &Tree<'a>, walk: Walk, tables: &mut BTreeMap<Tab
 struct Rows<'a, 'b> {
     files: &'b dyn Files,
     /// What comes before the environments' column.
-    folder: &'b [Step<'a>],
+    folder: &'b [PathStep<'a>],
     table: Table,
     paths: Vec<&'a str>,
     rows: Vec<Vec<&'a str>>,
@@ -140,7 +145,7 @@ impl<'a> Rows<'a, '_> {
         homes.values().filter(|own| own.len() > 1).count() * 100 / homes.len().max(1)
     }
 
-    fn candidate(mut self) -> Option<Candidate<'a>> {
+    fn candidate(mut self) -> Option<ModelPattern<'a>> {
         let last = self.folder.len() + self.table.depth + 1;
         let whole_names = self.names(last);
         let (start, end) = match self.table.lead {
@@ -182,7 +187,7 @@ impl<'a> Rows<'a, '_> {
             }
             (None, stem) => stem.into_iter().for_each(|own| *own = format!("{start}{own}{ending}")),
         }
-        Candidate::new(&parts.join("/"), self.paths, evidence)
+        ModelPattern::new(&parts.join("/"), self.paths, evidence)
     }
 
     /// Leaves of each file's name what tells it from the others, and returns what was around that.
@@ -213,9 +218,9 @@ impl<'a> Rows<'a, '_> {
         let axis = self.folder.len();
         let above =
             self.folder.iter().enumerate().map(|(at, step)| match (step, &self.names(at)[..]) {
-                (Step::App, _) if follows_apps(self.folder) => Column::Thing,
+                (PathStep::App, _) if follows_apps(self.folder) => Column::Thing,
                 (_, [only]) => Column::Fixed(only),
-                (Step::App, _) => Column::Thing,
+                (PathStep::App, _) => Column::Thing,
                 _ => Column::Any,
             });
         let mut columns: Vec<_> = above.collect();

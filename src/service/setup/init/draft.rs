@@ -6,9 +6,9 @@ use toml_edit::Key;
 
 use super::Guess;
 use super::fields::USUAL_DEPLOYMENT_FIELD;
-use super::models::{Models, Reason};
+use super::models::{ExcludedFor, Models};
 use super::other_files::OtherFiles;
-use super::rings::{Ring, Takes};
+use super::rings::{FoundRing, Takes};
 use crate::report::words::clean;
 
 const WIDTH: usize = 100;
@@ -22,7 +22,7 @@ pub struct Draft<'a> {
     pub named_apps: BTreeSet<&'a str>,
     /// Those that look like deployment fields.
     pub deployment_fields: Vec<&'static str>,
-    pub rings: Vec<Ring>,
+    pub rings: Vec<FoundRing>,
     pub schema: Option<&'a str>,
     pub schema_urls: BTreeMap<String, String>,
     pub guesses: Vec<Guess>,
@@ -56,7 +56,7 @@ impl Draft<'_> {
             several => list("models", several.iter().map(|own| own.text())),
         };
         if !models.excluded.is_empty() {
-            let line = |(glob, reason): (&String, &Reason)| {
+            let line = |(glob, reason): (&String, &ExcludedFor)| {
                 format!("  {},  # {}\n", string(glob), reason.text())
             };
             let lines: String = models.excluded.iter().map(line).collect();

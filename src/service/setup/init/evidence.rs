@@ -28,14 +28,14 @@ impl Evidence {
     }
 }
 
-pub struct Candidate<'a> {
+pub struct ModelPattern<'a> {
     pub pattern: Pattern,
     /// The files that suggested it. It may match more.
     pub paths: Vec<&'a str>,
     pub(super) evidence: Evidence,
 }
 
-impl<'a> Candidate<'a> {
+impl<'a> ModelPattern<'a> {
     pub fn new(text: &str, paths: Vec<&'a str>, evidence: Evidence) -> Option<Self> {
         Some(Self { pattern: Pattern::parse(text).ok()?, paths, evidence })
     }

@@ -49,7 +49,7 @@ fn paths(texts: &[&'static str]) -> Vec<(&'static str, Path)> {
 
 /// What one model has of the fields that ringctl gives a meaning to.
 #[derive(Default)]
-pub struct Fields {
+pub struct FieldGuesses {
     pub deployed: Option<&'static str>,
     /// It has a `tier` that is no number from 0 to 100.
     pub has_another_tier: bool,
@@ -59,7 +59,7 @@ pub struct Fields {
     pub schema: Option<String>,
 }
 
-impl Fields {
+impl FieldGuesses {
     pub fn of(document: &Document) -> Self {
         static DEPLOYED_PATHS: Known = LazyLock::new(|| paths(&DEPLOYED));
         static RING_PATHS: Known = LazyLock::new(|| paths(&RING));
@@ -86,7 +86,9 @@ impl Fields {
 }
 
 /// The fields that at least a fifth of the models take for their own.
-pub fn deployment_fields<'a>(all: impl ExactSizeIterator<Item = &'a Fields>) -> Vec<&'static str> {
+pub fn deployment_fields<'a>(
+    all: impl ExactSizeIterator<Item = &'a FieldGuesses>,
+) -> Vec<&'static str> {
     let (models, mut counts) = (all.len(), BTreeMap::<&str, usize>::new());
     all.filter_map(|own| own.deployed).for_each(|field| *counts.entry(field).or_default() += 1);
     let is_common = |field: &&str| counts.get(field).is_some_and(|count| count * 5 >= models);

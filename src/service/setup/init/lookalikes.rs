@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use super::evidence::{Candidate, Evidence};
+use super::evidence::{Evidence, ModelPattern};
 use super::names::Holds;
 use super::siblings::ending_of;
-use super::tree::Tree;
+use super::tree::FolderTree;
 use super::{contents, names};
-use crate::config::pattern::Slot;
+use crate::config::pattern::Placeholder;
 use crate::fleet::files::Files;
 
 /// Only the largest groups are read.
@@ -16,9 +16,9 @@ const MOST_GROUPS: usize = 12;
 /// `claimed` are the files that names have explained already.
 pub fn candidates<'a>(
     files: &dyn Files,
-    root: &Tree<'a>,
+    root: &FolderTree<'a>,
     claimed: &HashSet<&str>,
-) -> Vec<Candidate<'a>> {
+) -> Vec<ModelPattern<'a>> {
     let mut groups = BTreeMap::new();
     gather(root, &mut groups);
     let mut groups: Vec<_> = groups.into_iter().collect();
@@ -31,12 +31,12 @@ pub fn candidates<'a>(
         if text.ends_with("{cell}") {
             text += ending_of(paths.iter().copied());
         }
-        with_apps(Candidate::new(&text, paths, Evidence::Shape)?)
+        with_apps(ModelPattern::new(&text, paths, Evidence::Shape)?)
     });
     candidates.take(MOST_GROUPS).filter(|own| are_alike(files, &own.paths)).collect()
 }
 
-fn gather<'a>(tree: &Tree<'a>, groups: &mut BTreeMap<String, Vec<&'a str>>) {
+fn gather<'a>(tree: &FolderTree<'a>, groups: &mut BTreeMap<String, Vec<&'a str>>) {
     for (name, path) in tree.files.iter().filter(|(name, _)| name.contains('.')) {
         let parts: Vec<_> = path.split('/').collect();
         // These are the defaults of charts, or the code of modules.
@@ -59,11 +59,11 @@ fn gather<'a>(tree: &Tree<'a>, groups: &mut BTreeMap<String, Vec<&'a str>>) {
 
 /// Finds the apps among the names: those in a folder such as `apps`, and those that repeat in
 /// every folder. `None` if what would be the cells are apps, or the rings are each one cell's own.
-fn with_apps(candidate: Candidate<'_>) -> Option<Candidate<'_>> {
+fn with_apps(candidate: ModelPattern<'_>) -> Option<ModelPattern<'_>> {
     let text = candidate.pattern.text();
     let folder = candidate.pattern.folder().rsplit('/').next();
     let is_in_apps = folder.and_then(Holds::of) == Some(Holds::Apps);
-    if !candidate.pattern.has(Slot::Ring) {
+    if !candidate.pattern.has(Placeholder::Ring) {
         return (!is_in_apps).then_some(candidate);
     }
     let (mut folders, mut names) = (BTreeMap::<_, usize>::new(), BTreeSet::new());
@@ -81,7 +81,7 @@ fn with_apps(candidate: Candidate<'_>) -> Option<Candidate<'_>> {
         (folders, names) if are_rings && names > folders => return Some(candidate),
         _ => return None,
     };
-    Candidate::new(&text, candidate.paths, Evidence::Shape)
+    ModelPattern::new(&text, candidate.paths, Evidence::Shape)
 }
 
 fn are_alike(files: &dyn Files, paths: &[&str]) -> bool {

@@ -25,7 +25,7 @@ use std::sync::Arc;
 
 use self::draft::Draft;
 pub use self::guess::Guess;
-use self::models::{Models, Reason};
+use self::models::{ExcludedFor, Models};
 use crate::config::Config;
 use crate::config::pattern::Pattern;
 use crate::error::{Error, Result};
@@ -38,7 +38,7 @@ use crate::words::count;
 /// How many of the latest commits say which files people work on.
 pub const COMMITS: usize = 300;
 
-pub struct Repository {
+pub struct RepositoryFiles {
     pub files: Arc<dyn Files>,
     /// Where the config goes.
     pub file: String,
@@ -57,7 +57,7 @@ pub struct Answers {
     pub rings: Vec<String>,
 }
 
-pub struct Proposal {
+pub struct FoundLayout {
     pub text: String,
     /// The work tree as that config sees it.
     pub world: World,
@@ -68,7 +68,7 @@ pub struct Proposal {
     pub warnings: Vec<Error>,
 }
 
-pub fn propose(repository: &Repository, answers: &Answers) -> Result<Proposal> {
+pub fn propose(repository: &RepositoryFiles, answers: &Answers) -> Result<FoundLayout> {
     let files = &*repository.files;
     let mut paths = files.list("", None)?;
     paths.retain(|path| *path != repository.file && !path.starts_with(".ringctl"));
@@ -77,7 +77,7 @@ pub fn propose(repository: &Repository, answers: &Answers) -> Result<Proposal> {
     let config = parse(&draft)?;
     for path in files.links("", None)?.into_keys() {
         if links::in_place_of_a_folder(&config, &path, "link").is_some() {
-            draft.models.excluded.insert(globset::escape(&path), Reason::Link);
+            draft.models.excluded.insert(globset::escape(&path), ExcludedFor::Link);
         }
     }
     let excluded = draft.models.excluded.iter();
@@ -109,11 +109,11 @@ pub fn propose(repository: &Repository, answers: &Answers) -> Result<Proposal> {
         );
     }
     warnings.dedup();
-    Ok(Proposal { text: draft.text(), world, guesses: draft.guesses, left_out, warnings })
+    Ok(FoundLayout { text: draft.text(), world, guesses: draft.guesses, left_out, warnings })
 }
 
 pub fn draft<'a>(
-    repository: &'a Repository,
+    repository: &'a RepositoryFiles,
     paths: &'a [String],
     answers: &Answers,
 ) -> Result<Draft<'a>> {

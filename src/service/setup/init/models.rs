@@ -3,16 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::contents::Keys;
-use super::fields::Fields;
-use super::names::Stage;
+use super::fields::FieldGuesses;
+use super::names::Maturity;
 use super::{contents, names};
-use crate::config::pattern::{Match, Pattern, Slot};
+use crate::config::pattern::{Match, Pattern, Placeholder};
 use crate::document::Format;
 use crate::error::{Error, Result};
 use crate::fleet::files::Files;
 use crate::parallel::in_parallel;
 
-pub struct Model<'a> {
+pub struct FoundModel<'a> {
     pub path: &'a str,
     /// Its position in `models`.
     pattern: usize,
@@ -22,12 +22,12 @@ pub struct Model<'a> {
     /// `None` if it cannot be read.
     format: Option<Format>,
     pub keys: Keys,
-    pub fields: Fields,
+    pub fields: FieldGuesses,
 }
 
 /// Why a file that matches `models` is none.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Reason {
+pub enum ExcludedFor {
     Shared,
     Sample,
     Unreadable,
@@ -38,7 +38,7 @@ pub enum Reason {
     Link,
 }
 
-impl Reason {
+impl ExcludedFor {
     pub fn text(self) -> &'static str {
         match self {
             Self::Shared => "cells share it",
@@ -55,9 +55,9 @@ impl Reason {
 
 pub struct Models<'a> {
     pub patterns: Vec<Pattern>,
-    pub all: Vec<Model<'a>>,
+    pub all: Vec<FoundModel<'a>>,
     /// The globs of `exclude`.
-    pub excluded: BTreeMap<String, Reason>,
+    pub excluded: BTreeMap<String, ExcludedFor>,
     /// Whether cells of several rings have one name, so that the ring must be part of it.
     pub names_repeat: bool,
     /// A folder such as `base` that is the cell of its ring, since the ring has nothing else.
@@ -83,7 +83,7 @@ impl<'a> Models<'a> {
         let (excluded, names_repeat, lone_base) = Default::default();
         let mut models = Self { patterns, all, excluded, names_repeat, lone_base };
         models.leave_out_by_name(seen);
-        models.leave_out(Reason::Unreadable, |own| own.format.is_none());
+        models.leave_out(ExcludedFor::Unreadable, |own| own.format.is_none());
         models.leave_out_the_unlike();
         models.settle_rings();
         if let (None, Some((glob, reason))) =
@@ -99,7 +99,7 @@ impl<'a> Models<'a> {
     }
 
     /// What `fleet.name` makes of the model's cell.
-    pub fn name_of(&self, model: &Model<'_>) -> String {
+    pub fn name_of(&self, model: &FoundModel<'_>) -> String {
         match model.ring.filter(|_| self.names_repeat) {
             Some(ring) => format!("{ring}-{}", model.cell),
             None => model.cell.to_owned(),
@@ -112,7 +112,7 @@ impl<'a> Models<'a> {
         used.into_iter().map(|at| &self.patterns[at]).collect()
     }
 
-    pub fn pattern_of(&self, model: &Model<'_>) -> &Pattern {
+    pub fn pattern_of(&self, model: &FoundModel<'_>) -> &Pattern {
         &self.patterns[model.pattern]
     }
 
@@ -140,14 +140,14 @@ impl<'a> Models<'a> {
     }
 
     /// One glob covers a cell, an app or a cell of one ring, if all of that goes.
-    fn leave_out(&mut self, reason: Reason, goes: impl Fn(&Model<'a>) -> bool) {
+    fn leave_out(&mut self, reason: ExcludedFor, goes: impl Fn(&FoundModel<'a>) -> bool) {
         let (gone, kept): (Vec<_>, Vec<_>) =
             std::mem::take(&mut self.all).into_iter().partition(goes);
         self.all = kept;
         if gone.is_empty() {
             return;
         }
-        let widenings = |own: &Model<'a>| {
+        let widenings = |own: &FoundModel<'a>| {
             let cell = Some(own.cell);
             [(None, cell, None), (None, None, own.app), (own.ring, cell, None)]
         };
@@ -159,16 +159,18 @@ impl<'a> Models<'a> {
             let wide = widenings(own).into_iter().find(is_wide);
             let text = wide.map(|(ring, cell, app)| glob(pattern, Match { ring, cell, app }));
             // A cell that is added later under such a name must not be left out.
-            let text =
-                text.filter(|_| matches!(reason, Reason::Shared | Reason::Sample | Reason::NoCell));
+            let text = text.filter(|_| {
+                matches!(reason, ExcludedFor::Shared | ExcludedFor::Sample | ExcludedFor::NoCell)
+            });
             self.excluded.insert(text.unwrap_or_else(|| globset::escape(own.path)), reason);
         }
     }
 
     fn leave_out_by_name(&mut self, seen: Option<&HashSet<&str>>) {
-        let slots = |own: &Model<'a>| [own.ring, Some(own.cell), own.app].into_iter().flatten();
+        let slots =
+            |own: &FoundModel<'a>| [own.ring, Some(own.cell), own.app].into_iter().flatten();
         let is_sample = |name: &str| names::is_sample(name) || name.starts_with('.');
-        self.leave_out(Reason::Sample, |own| slots(own).any(is_sample));
+        self.leave_out(ExcludedFor::Sample, |own| slots(own).any(is_sample));
         let mut cells = BTreeMap::<&str, BTreeSet<&str>>::new();
         for own in &self.all {
             own.ring.map(|ring| cells.entry(ring).or_default().insert(own.cell));
@@ -180,7 +182,7 @@ impl<'a> Models<'a> {
             self.lone_base = cells.first().map(|cell| (*ring, *cell));
         }
         let lone_base = self.lone_base;
-        self.leave_out(Reason::Shared, |own| {
+        self.leave_out(ExcludedFor::Shared, |own| {
             let is_a_rings = own.ring.is_none() && cells.contains_key(own.cell);
             let is_lone = lone_base.is_some() && own.ring.zip(Some(own.cell)) == lone_base;
             let is_defaults =
@@ -189,9 +191,9 @@ impl<'a> Models<'a> {
             is_a_rings || is_defaults || !is_lone && slots(own).any(names::is_shared)
         });
         if let Some(seen) = seen {
-            self.leave_out(Reason::NoCell, |own| {
+            self.leave_out(ExcludedFor::NoCell, |own| {
                 let is_known = seen.contains(own.cell)
-                    || Stage::of(own.cell).is_some()
+                    || Maturity::of(own.cell).is_some()
                     || own.ring.zip(Some(own.cell)) == lone_base;
                 !is_known || !names::may_be_a_model(name(own.path))
             });
@@ -201,17 +203,17 @@ impl<'a> Models<'a> {
     /// Where every file of a folder is a cell, one with keys of its own is something else.
     fn leave_out_the_unlike(&mut self) {
         let is_bare = |pattern: &Pattern| {
-            name(pattern.text()).starts_with("{cell}.") && !pattern.has(Slot::App)
+            name(pattern.text()).starts_with("{cell}.") && !pattern.has(Placeholder::App)
         };
         let bare: Vec<_> = self.patterns.iter().map(is_bare).collect();
         let keys = || self.all.iter().filter(|own| bare[own.pattern]).map(|own| &own.keys);
         let common = contents::common_keys(keys());
         if keys().filter(|own| contents::is_alike(own, &common)).count() * 2 > keys().count() {
-            self.leave_out(Reason::Unlike, |own| {
+            self.leave_out(ExcludedFor::Unlike, |own| {
                 bare[own.pattern]
                     && !contents::is_alike(&own.keys, &common)
                     && own.keys.difference(&common).count() * 2 > own.keys.len()
-                    && Stage::of(own.cell).is_none()
+                    && Maturity::of(own.cell).is_none()
             });
         }
     }
@@ -233,7 +235,7 @@ impl<'a> Models<'a> {
             let mut votes: Vec<_> = votes.into_iter().collect();
             votes.sort_by_key(|(_, count)| *count);
             let homes: HashMap<_, _> = votes.into_iter().map(|(vote, _)| vote).collect();
-            self.leave_out(Reason::OtherRing, |own| {
+            self.leave_out(ExcludedFor::OtherRing, |own| {
                 own.ring.is_some() && homes.get(own.cell) != Some(&own.ring)
             });
         }
@@ -245,7 +247,7 @@ impl<'a> Models<'a> {
             })
             .map(|own| own.path)
             .collect();
-        self.leave_out(Reason::Twin, |own| twins.contains(own.path));
+        self.leave_out(ExcludedFor::Twin, |own| twins.contains(own.path));
     }
 }
 
@@ -253,7 +255,7 @@ fn name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
-fn model<'a>(files: &dyn Files, patterns: &[Pattern], path: &'a str) -> Option<Model<'a>> {
+fn model<'a>(files: &dyn Files, patterns: &[Pattern], path: &'a str) -> Option<FoundModel<'a>> {
     let (pattern, found) =
         patterns.iter().enumerate().find_map(|(at, own)| Some((at, own.matches(path)?)))?;
     // A pattern that ends in `*` takes only the files whose names tell a format.
@@ -265,7 +267,7 @@ fn model<'a>(files: &dyn Files, patterns: &[Pattern], path: &'a str) -> Option<M
         !is_filtered && !own.roots().iter().any(|root| root["sops"].is_object())
     });
     let (format, document) = read.unzip();
-    Some(Model {
+    Some(FoundModel {
         path,
         pattern,
         ring: found.ring,
@@ -273,7 +275,7 @@ fn model<'a>(files: &dyn Files, patterns: &[Pattern], path: &'a str) -> Option<M
         app: found.app,
         format,
         keys: document.as_ref().map(contents::keys).unwrap_or_default(),
-        fields: document.as_ref().map(Fields::of).unwrap_or_default(),
+        fields: document.as_ref().map(FieldGuesses::of).unwrap_or_default(),
     })
 }
 

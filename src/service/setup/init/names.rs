@@ -52,14 +52,14 @@ fn words(name: &str) -> impl Iterator<Item = &str> {
 
 /// How far out a name sounds. An earlier stage sorts first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Stage {
+pub struct Maturity {
     /// The order of two stages is sure only if this differs.
     pub level: usize,
     position: usize,
     pub word: &'static str,
 }
 
-impl Stage {
+impl Maturity {
     fn of_word(word: &str) -> Option<Self> {
         STAGES.iter().enumerate().find_map(|(level, own)| {
             let position = own.iter().position(|own| own.eq_ignore_ascii_case(word))?;
@@ -121,7 +121,7 @@ pub fn ring_number(name: &str) -> Option<u32> {
     let mut words = words(name);
     let first = words.next()?;
     let number = if has(RING_NOUNS, first) { words.next()? } else { first };
-    let is_bare = number == first && words.next().is_some() && Stage::of(name).is_none();
+    let is_bare = number == first && words.next().is_some() && Maturity::of(name).is_none();
     number.parse().ok().filter(|_| number.len() <= 2 && !is_bare)
 }
 
@@ -133,7 +133,7 @@ pub fn number(name: &str) -> Option<u64> {
 /// Siblings are environments if they span two stage words or numbers, and 40% of them hold one.
 pub fn are_environments(names: &[&str]) -> bool {
     let mark = |name: &&str| {
-        Some((Stage::hinted_by(name), ring_number(name))).filter(|own| *own != (None, None))
+        Some((Maturity::hinted_by(name), ring_number(name))).filter(|own| *own != (None, None))
     };
     let marks: Vec<_> = names.iter().filter_map(mark).collect();
     marks.len() * 5 >= names.len() * 2 && marks.iter().any(|own| *own != marks[0])
@@ -142,8 +142,8 @@ pub fn are_environments(names: &[&str]) -> bool {
 /// Whether a name says nothing but its stage or number: `prod` does, and `prod-eu` does not.
 pub fn is_only_a_stage(name: &str) -> bool {
     ring_number(name).is_some()
-        || Stage::of(name).is_some()
-            && words(name).all(|word| Stage::of(word).is_some() || has("pre non", word))
+        || Maturity::of(name).is_some()
+            && words(name).all(|word| Maturity::of(word).is_some() || has("pre non", word))
 }
 
 /// How many of its words are neither a number nor a region.
@@ -272,7 +272,7 @@ mod tests {
 
     #[test]
     fn a_stage_word_counts_only_as_a_whole_word_and_can_be_negated() {
-        let word = |name| Stage::of(name).map(|stage| stage.word);
+        let word = |name| Maturity::of(name).map(|stage| stage.word);
         assert_eq!(word("EU_Prod2"), Some("prod"));
         assert_eq!(word("prod-canary"), Some("canary"));
         assert_eq!(word("integration-hub-prod"), Some("prod"));
@@ -281,7 +281,7 @@ mod tests {
         }
         assert_eq!(word("non-production"), Some("nonprod"));
         for name in ["devices", "products", "backstage", "mint", "olive", "é"] {
-            assert_eq!(Stage::hinted_by(name), None, "{name}");
+            assert_eq!(Maturity::hinted_by(name), None, "{name}");
         }
     }
 

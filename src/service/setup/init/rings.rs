@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::models::Models;
-use super::names::Stage;
+use super::names::Maturity;
 use super::{Guess, fields, names};
 use crate::config::name::Word;
 use crate::config::pattern::Glob;
@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::words::names as listed;
 
 #[derive(Clone)]
-pub struct Ring {
+pub struct FoundRing {
     pub name: String,
     pub cells: BTreeSet<String>,
     pub takes: Takes,
@@ -23,13 +23,13 @@ pub enum Takes {
     ItsFolder,
     /// The models in which this field has the ring's name.
     Where(&'static str),
-    /// Its cells by name, which [`Ring::globs`] shortens.
+    /// Its cells by name, which [`FoundRing::globs`] shortens.
     Names,
     Globs(Vec<String>),
 }
 
 /// The rings from the innermost, and what is unsure about them.
-pub fn find(models: &Models<'_>) -> (Vec<Ring>, Option<Guess>) {
+pub fn find(models: &Models<'_>) -> (Vec<FoundRing>, Option<Guess>) {
     let mut cells = BTreeMap::<String, Option<&str>>::new();
     for own in &models.all {
         let folder = cells.entry(models.name_of(own)).or_default();
@@ -49,14 +49,14 @@ pub fn find(models: &Models<'_>) -> (Vec<Ring>, Option<Guess>) {
     (rings, guess)
 }
 
-fn names_of(rings: &[Ring]) -> Vec<String> {
+fn names_of(rings: &[FoundRing]) -> Vec<String> {
     rings.iter().map(|ring| ring.name.clone()).collect()
 }
 
 /// Where a ring goes, by its name.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Position {
-    Early(Stage, Option<u64>),
+    Early(Maturity, Option<u64>),
     Numbered(u32),
     Production(Option<u64>),
     Unknown(Option<u64>),
@@ -64,7 +64,7 @@ enum Position {
 
 impl Position {
     fn of(name: &str) -> Self {
-        match (names::ring_number(name), Stage::hinted_by(name)) {
+        match (names::ring_number(name), Maturity::hinted_by(name)) {
             (Some(number), _) => Self::Numbered(number),
             (_, Some(stage)) if stage.is_production() => Self::Production(names::number(name)),
             (_, Some(stage)) => Self::Early(stage, names::number(name)),
@@ -77,10 +77,10 @@ impl Position {
 }
 
 /// Why the order of the sorted rings may be wrong.
-fn doubt(rings: &[Ring]) -> Option<String> {
+fn doubt(rings: &[FoundRing]) -> Option<String> {
     // Tier 1 may be the first, or the one that matters most.
     let is_numbered = |name: &str| names::ring_number(name).is_some() && !name.starts_with("tier");
-    let is_unknown = |name: &&str| !Stage::is_clear_from(name) && !is_numbered(name);
+    let is_unknown = |name: &&str| !Maturity::is_clear_from(name) && !is_numbered(name);
     let tellers = rings.iter().filter(|_| rings.len() > 1).flat_map(|ring| match ring.takes {
         Takes::Names => ring.cells.iter().map(String::as_str).collect(),
         _ => vec![ring.name.as_str()],
@@ -96,7 +96,7 @@ fn doubt(rings: &[Ring]) -> Option<String> {
             (Position::Early(..), Position::Production(_)) => false,
             // Some teams count down, with production as ring 0.
             (Position::Numbered(one), Position::Numbered(other)) => {
-                let stages = Stage::of(first).zip(Stage::of(second));
+                let stages = Maturity::of(first).zip(Maturity::of(second));
                 one == other || stages.is_some_and(|(one, other)| one.level > other.level)
             }
             _ => true,
@@ -108,11 +108,11 @@ fn doubt(rings: &[Ring]) -> Option<String> {
 }
 
 /// Rings that go by number, though an inner one has the production cells.
-fn against_its_cells(rings: &[Ring]) -> Option<String> {
-    let holds_only = |ring: &Ring, fits: fn(Stage) -> bool| {
-        ring.cells.iter().all(|cell| Stage::of(cell).is_some_and(fits))
+fn against_its_cells(rings: &[FoundRing]) -> Option<String> {
+    let holds_only = |ring: &FoundRing, fits: fn(Maturity) -> bool| {
+        ring.cells.iter().all(|cell| Maturity::of(cell).is_some_and(fits))
     };
-    let inner = rings.iter().position(|ring| holds_only(ring, Stage::is_production))?;
+    let inner = rings.iter().position(|ring| holds_only(ring, Maturity::is_production))?;
     let outer = rings[inner..].iter().find(|ring| holds_only(ring, |own| !own.is_production()))?;
     Some(format!(
         "the cells of {} sound like production, and those of {} do not",
@@ -121,11 +121,11 @@ fn against_its_cells(rings: &[Ring]) -> Option<String> {
 }
 
 /// A cell is in the ring of its folder. Without one, cells of one stage word or number are a ring.
-fn by_folder_or_name(cells: &BTreeMap<String, Option<&str>>) -> Vec<Ring> {
+fn by_folder_or_name(cells: &BTreeMap<String, Option<&str>>) -> Vec<FoundRing> {
     const REST: &str = "rest";
-    let mut rings = BTreeMap::<String, Ring>::new();
+    let mut rings = BTreeMap::<String, FoundRing>::new();
     for (cell, folder) in cells {
-        let name = match (folder, names::ring_number(cell), Stage::hinted_by(cell)) {
+        let name = match (folder, names::ring_number(cell), Maturity::hinted_by(cell)) {
             (Some(folder), ..) => (*folder).to_owned(),
             _ if names::is_only_a_stage(cell) && names::plain_words(cell) <= 1 => cell.clone(),
             (_, Some(number), _) => number.to_string(),
@@ -139,7 +139,8 @@ fn by_folder_or_name(cells: &BTreeMap<String, Option<&str>>) -> Vec<Ring> {
             }
             _ => REST.to_owned(),
         };
-        let empty = Ring { name: name.clone(), cells: BTreeSet::new(), takes: Takes::ItsFolder };
+        let empty =
+            FoundRing { name: name.clone(), cells: BTreeSet::new(), takes: Takes::ItsFolder };
         let ring = rings.entry(name).or_insert(empty);
         ring.cells.insert(cell.clone());
         if folder.is_none() {
@@ -159,7 +160,7 @@ fn by_folder_or_name(cells: &BTreeMap<String, Option<&str>>) -> Vec<Ring> {
 }
 
 /// Rings by a field such as `env`, if every cell has it and its values are environments.
-fn by_field(models: &Models<'_>) -> Option<Vec<Ring>> {
+fn by_field(models: &Models<'_>) -> Option<Vec<FoundRing>> {
     let own: Vec<_> = models.all.iter().filter(|own| own.app.is_none()).collect();
     let cells: BTreeSet<_> = models.all.iter().map(|own| own.cell).collect();
     fields::ring_fields().filter(|_| own.len() == cells.len()).find_map(|field| {
@@ -168,7 +169,7 @@ fn by_field(models: &Models<'_>) -> Option<Vec<Ring>> {
             groups.entry(model.fields.rings.get(field)?).or_default().insert(model.cell.into());
         }
         let values: Vec<_> = groups.keys().copied().collect();
-        let ring = |(name, cells): (&str, _)| Ring {
+        let ring = |(name, cells): (&str, _)| FoundRing {
             name: name.into(),
             cells,
             takes: Takes::Where(field),
@@ -178,16 +179,16 @@ fn by_field(models: &Models<'_>) -> Option<Vec<Ring>> {
 }
 
 /// In a fleet that is not laid out by stage, the few cells that sound like tests go first.
-fn by_early_names(cells: &[&str]) -> (Vec<Ring>, Option<Guess>) {
+fn by_early_names(cells: &[&str]) -> (Vec<FoundRing>, Option<Guess>) {
     let mut levels = BTreeMap::<usize, BTreeSet<String>>::new();
     for cell in cells {
         // In a long name, a stage word is more likely to mean something else.
         let stage =
-            Stage::of(cell).filter(|own| !own.is_production() && names::plain_words(cell) <= 2);
+            Maturity::of(cell).filter(|own| !own.is_production() && names::plain_words(cell) <= 2);
         levels.entry(stage.map_or(usize::MAX, |own| own.level)).or_default().insert((*cell).into());
     }
     let rings: Vec<_> = (levels.into_values().enumerate())
-        .map(|(number, cells)| Ring { name: number.to_string(), cells, takes: Takes::Names })
+        .map(|(number, cells)| FoundRing { name: number.to_string(), cells, takes: Takes::Names })
         .collect();
     let early = rings.iter().rev().skip(1).rev().flat_map(|ring| ring.cells.iter().cloned());
     let guess = (cells.len() > 1).then(|| Guess::FirstCells { early: early.collect() });
@@ -195,7 +196,7 @@ fn by_early_names(cells: &[&str]) -> (Vec<Ring>, Option<Guess>) {
 }
 
 /// The rings as `--ring` gives them. Each is a ring that was found, a cell, or `NAME=GLOB,…`.
-pub fn as_typed(found: &[Ring], typed: &[String]) -> Result<Vec<Ring>> {
+pub fn as_typed(found: &[FoundRing], typed: &[String]) -> Result<Vec<FoundRing>> {
     let mut left: BTreeSet<_> = found.iter().flat_map(|ring| ring.cells.iter().cloned()).collect();
     let mut rings = Vec::new();
     for word in typed {
@@ -218,10 +219,10 @@ pub fn as_typed(found: &[Ring], typed: &[String]) -> Result<Vec<Ring>> {
                     }
                     cells.extend(fitting);
                 }
-                Ring { name: name.into(), cells, takes: Takes::Globs(texts) }
+                FoundRing { name: name.into(), cells, takes: Takes::Globs(texts) }
             }
             (None, None) if left.contains(word) => {
-                Ring { name: word.clone(), cells: [word.clone()].into(), takes: Takes::Names }
+                FoundRing { name: word.clone(), cells: [word.clone()].into(), takes: Takes::Names }
             }
             (None, None) => {
                 let known = names_of(found);
@@ -244,7 +245,7 @@ pub fn as_typed(found: &[Ring], typed: &[String]) -> Result<Vec<Ring>> {
 const EXAMPLE: &str =
     "give each ring from the innermost, as in --ring 'canary=eu-1,test-*' --ring 'rest=*'";
 
-impl Ring {
+impl FoundRing {
     /// Globs for its cells, that take none of `later`. The outermost ring takes all that is left,
     /// so that a new cell starts where it does least harm.
     pub fn globs(&self, later: &[Self]) -> Vec<String> {

@@ -3,18 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::names;
-use super::names::{Holds, Stage};
-use super::tree::Tree;
+use super::names::{Holds, Maturity};
+use super::tree::FolderTree;
 
 /// Siblings that are places to deploy to, in one folder or in the same folder of several apps.
 pub struct Siblings<'a, 't> {
     /// The path of the folder that holds them.
-    pub folder: Vec<Step<'a>>,
+    pub folder: Vec<PathStep<'a>>,
     pub members: Members<'a, 't>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Step<'a> {
+pub enum PathStep<'a> {
     Fixed(&'a str),
     /// A folder that only groups apps.
     Any,
@@ -22,7 +22,7 @@ pub enum Step<'a> {
 }
 
 pub enum Members<'a, 't> {
-    Folders(Vec<(&'a str, &'t Tree<'a>)>),
+    Folders(Vec<(&'a str, &'t FolderTree<'a>)>),
     /// The files' name as a pattern, such as `values-{cell}.yaml`, and their paths.
     Files(String, Vec<&'a str>),
 }
@@ -36,15 +36,19 @@ impl Members<'_, '_> {
     }
 }
 
-pub fn find<'a, 't>(root: &'t Tree<'a>) -> Vec<Siblings<'a, 't>> {
+pub fn find<'a, 't>(root: &'t FolderTree<'a>) -> Vec<Siblings<'a, 't>> {
     let mut found = Vec::new();
     walk(root, &mut Vec::new(), &mut found);
     join_apps(found)
 }
 
-fn walk<'a, 't>(tree: &'t Tree<'a>, path: &mut Vec<&'a str>, found: &mut Vec<Siblings<'a, 't>>) {
+fn walk<'a, 't>(
+    tree: &'t FolderTree<'a>,
+    path: &mut Vec<&'a str>,
+    found: &mut Vec<Siblings<'a, 't>>,
+) {
     let holds = path.last().and_then(|name| Holds::of(name)).filter(|own| *own != Holds::Apps);
-    let folder = || path.iter().map(|name| Step::Fixed(name)).collect();
+    let folder = || path.iter().map(|name| PathStep::Fixed(name)).collect();
     let files = files_by_place(tree, holds).into_iter();
     found.extend(files.map(|members| Siblings { folder: folder(), members }));
     let members: Vec<_> = tree.members().collect();
@@ -62,7 +66,7 @@ fn walk<'a, 't>(tree: &'t Tree<'a>, path: &mut Vec<&'a str>, found: &mut Vec<Sib
     }
     for (name, tree) in members {
         let is_a_place = are_places && (names.len() > 1 || holds == Some(Holds::Rings))
-            || are_environments && names::Stage::hinted_by(name).is_some()
+            || are_environments && names::Maturity::hinted_by(name).is_some()
             || are_environments && names::ring_number(name).is_some();
         if !is_a_place && !names::is_aside(name) {
             path.push(name);
@@ -73,11 +77,11 @@ fn walk<'a, 't>(tree: &'t Tree<'a>, path: &mut Vec<&'a str>, found: &mut Vec<Sib
 }
 
 /// The groups of files in one folder whose names differ by the place that each is for.
-fn files_by_place<'a, 't>(tree: &Tree<'a>, holds: Option<Holds>) -> Vec<Members<'a, 't>> {
+fn files_by_place<'a, 't>(tree: &FolderTree<'a>, holds: Option<Holds>) -> Vec<Members<'a, 't>> {
     let mut by_affixes = BTreeMap::<_, Vec<(&str, &str)>>::new();
     for (name, path) in &tree.files {
         let (stem, ending) = names::split_ending(name);
-        let is_affix = |text: &str| Stage::of(text).is_none() && !names::are_places(&[text]);
+        let is_affix = |text: &str| Maturity::of(text).is_none() && !names::are_places(&[text]);
         for (start, middle, end) in names::cuts(stem) {
             if is_affix(start) && is_affix(end) && !names::is_shared(middle) {
                 by_affixes.entry((start, end, ending)).or_default().push((middle, path));
@@ -86,7 +90,7 @@ fn files_by_place<'a, 't>(tree: &Tree<'a>, holds: Option<Holds>) -> Vec<Members<
     }
     let places = |group: &[(&'a str, &'a str)]| Vec::from_iter(group.iter().map(|own| own.0));
     let staged = |group: &[(&str, &str)]| {
-        group.iter().filter(|(name, _)| Stage::hinted_by(name).is_some()).count()
+        group.iter().filter(|(name, _)| Maturity::hinted_by(name).is_some()).count()
     };
     let whole = by_affixes.iter().filter(|((start, end, _), _)| start.is_empty() && end.is_empty());
     let all_staged: BTreeMap<_, _> =
@@ -151,7 +155,7 @@ fn app_and_cell(stems: &[&str]) -> Option<String> {
     ['-', '.', '_'].into_iter().find_map(|joint| {
         let split = |stem: &&'_ str| {
             let (app, cell) = stem.rsplit_once(joint)?;
-            (names::is_only_a_stage(cell) && Stage::of(stem) == Stage::of(cell))
+            (names::is_only_a_stage(cell) && Maturity::of(stem) == Maturity::of(cell))
                 .then(|| app.to_owned())
         };
         let apps = stems.iter().map(split).collect::<Option<BTreeSet<_>>>()?;
@@ -173,7 +177,7 @@ pub fn ending_of<'a>(names: impl Iterator<Item = &'a str>) -> &'a str {
 
 /// Folders whose paths differ in one name are one, and that name is the app.
 fn join_apps<'a, 't>(found: Vec<Siblings<'a, 't>>) -> Vec<Siblings<'a, 't>> {
-    let mut apps = BTreeMap::<_, Vec<Step<'_>>>::new();
+    let mut apps = BTreeMap::<_, Vec<PathStep<'_>>>::new();
     for own in &found {
         for (folder, app) in readings(&own.folder) {
             apps.entry((folder, own.members.file_name().to_owned())).or_default().push(app);
@@ -189,10 +193,10 @@ fn join_apps<'a, 't>(found: Vec<Siblings<'a, 't>>) -> Vec<Siblings<'a, 't>> {
         let name = members.file_name().to_owned();
         let likely = readings(&folder).filter_map(|(reading, _)| {
             let count = *counts.get(&(reading.clone(), name.clone()))?;
-            let is_anchored = reading.iter().any(|step| matches!(step, Step::Fixed(_)))
+            let is_anchored = reading.iter().any(|step| matches!(step, PathStep::Fixed(_)))
                 || name.starts_with(|c| c != '{');
             let needed = if follows_apps(&reading) { 1 } else { 3 - usize::from(is_anchored) };
-            let is_plain = !reading.contains(&Step::Any);
+            let is_plain = !reading.contains(&PathStep::Any);
             (count >= needed && !name.contains("{app}")).then_some((count, is_plain, reading))
         });
         let key = (likely.max().map_or(folder, |(.., reading)| reading), name);
@@ -206,17 +210,19 @@ fn join_apps<'a, 't>(found: Vec<Siblings<'a, 't>>) -> Vec<Siblings<'a, 't>> {
 }
 
 /// The path with each of its names in turn taken as the app, and that name.
-fn readings<'a>(folder: &[Step<'a>]) -> impl Iterator<Item = (Vec<Step<'a>>, Step<'a>)> {
+fn readings<'a>(
+    folder: &[PathStep<'a>],
+) -> impl Iterator<Item = (Vec<PathStep<'a>>, PathStep<'a>)> {
     let may_be_an_app = |at: &usize| match folder[*at] {
-        Step::Fixed(name) => Holds::of(name).is_none(),
+        PathStep::Fixed(name) => Holds::of(name).is_none(),
         _ => false,
     };
     (0..folder.len()).filter(may_be_an_app).flat_map(move |at| {
         let mut plain = folder.to_vec();
-        plain[at] = Step::App;
+        plain[at] = PathStep::App;
         let grouped = (at > 1 && may_be_an_app(&(at - 1))).then(|| {
             let mut grouped = plain.clone();
-            grouped[at - 1] = Step::Any;
+            grouped[at - 1] = PathStep::Any;
             grouped
         });
         [plain].into_iter().chain(grouped).map(move |reading| (reading, folder[at]))
@@ -224,9 +230,9 @@ fn readings<'a>(folder: &[Step<'a>]) -> impl Iterator<Item = (Vec<Step<'a>>, Ste
 }
 
 /// Whether the path is like `apps/{app}`, so that even one app is one. Charts are often no apps.
-pub fn follows_apps(folder: &[Step<'_>]) -> bool {
+pub fn follows_apps(folder: &[PathStep<'_>]) -> bool {
     folder.windows(2).any(|pair| match pair {
-        [Step::Fixed(name), Step::App] => {
+        [PathStep::Fixed(name), PathStep::App] => {
             Holds::of(name) == Some(Holds::Apps) && !name.starts_with("chart")
         }
         _ => false,

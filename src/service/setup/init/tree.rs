@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use super::names;
 
 #[derive(Default)]
-pub struct Tree<'a> {
+pub struct FolderTree<'a> {
     /// Each file's name, and its path from the root.
     pub files: Vec<(&'a str, &'a str)>,
-    pub folders: BTreeMap<&'a str, Tree<'a>>,
+    pub folders: BTreeMap<&'a str, FolderTree<'a>>,
 }
 
-impl<'a> Tree<'a> {
+impl<'a> FolderTree<'a> {
     pub fn of(paths: &'a [String]) -> Self {
         let mut root = Self::default();
         for path in paths {
@@ -31,7 +31,7 @@ impl<'a> Tree<'a> {
         let fits = |name: &str| {
             !names::is_shared(name)
                 && name != "secrets"
-                && (!names::is_aside(name) || names::Stage::of(name).is_some())
+                && (!names::is_aside(name) || names::Maturity::of(name).is_some())
         };
         self.folders.iter().map(|(name, tree)| (*name, tree)).filter(move |(name, _)| fits(name))
     }
