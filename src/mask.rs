@@ -131,7 +131,7 @@ impl Mask {
 
     fn step(&self, from: usize, bytes: &[u8]) -> Option<usize> {
         bytes.iter().try_fold(from, |node, byte| {
-            self.nodes[node].next.iter().find(|(own, _)| own == byte).map(|(_, next)| *next)
+            self.nodes[node].next.iter().find(|(item, _)| item == byte).map(|(_, next)| *next)
         })
     }
 }

@@ -58,7 +58,11 @@ impl<'a> Object<'a> {
             kubectl,
             resource: filled("resource", &source.resource)?,
             name: name.unwrap_or_else(|| subject.cell.clone()),
-            namespace: source.namespace.as_ref().map(|it| filled("namespace", it)).transpose()?,
+            namespace: source
+                .namespace
+                .as_ref()
+                .map(|template| filled("namespace", template))
+                .transpose()?,
             configured,
             current_only: source.observed_generation.unwrap_or(true),
         })

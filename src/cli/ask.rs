@@ -136,7 +136,7 @@ pub fn change(
         (None, _) => Err(candidates
             .iter()
             .take(10)
-            .fold(Error::usage("name the change"), |error, own| error.hint(line(own)))),
+            .fold(Error::usage("name the change"), |error, change| error.hint(line(change)))),
     }
 }
 
@@ -160,8 +160,8 @@ pub fn cell(
     let cells: Vec<_> = world
         .fleet
         .cells()
-        .filter(|cell| fits(cell))
-        .map(|cell| cell.name.cell.to_string())
+        .filter(|target| fits(target))
+        .map(|target| target.name.cell.to_string())
         .collect();
     match &cells[..] {
         [] => {
@@ -200,7 +200,7 @@ fn narrowed(all: &[String], noun: &str) -> Result<Vec<String>> {
 pub fn ring(global: &Global, world: &World, typed: Option<&str>, question: &str) -> Result<usize> {
     let rings = &world.config.rings;
     let line = |ring: usize| {
-        let cells = world.fleet.cells().filter(|cell| cell.ring == ring).count();
+        let cells = world.fleet.cells().filter(|target| target.ring == ring).count();
         format!("{}  ({})", rings[ring].name, count(cells, "cell"))
     };
     match typed {

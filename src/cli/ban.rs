@@ -72,7 +72,11 @@ pub fn lift(global: &Global, args: LiftArgs) -> Result<()> {
     let (mut session, Value { path, value, apps }) = (global.session()?, args.banned);
     let intent =
         args.asking.intent(Action::Unban { apps: ask::apps(session.world(), &apps)?, path, value });
-    if args.asking.author(global, &mut session, intent)?.is_some_and(|own| own.url.is_none()) {
+    if args
+        .asking
+        .author(global, &mut session, intent)?
+        .is_some_and(|submitted| submitted.url.is_none())
+    {
         terminal::note(
             "the ban is lifted, and changes that waited for that go on\nnext: ringctl run",
         );

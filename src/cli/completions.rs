@@ -119,11 +119,11 @@ impl Names {
                 rings.chain(or_all.then_some("all")).map(|name| (name.into(), None)).collect()
             }
             Self::Cells { quarantined } => (world.fleet.cells())
-                .filter(|cell| quarantined.is_none_or(|wanted| cell.quarantined == wanted))
-                .map(|cell| {
+                .filter(|target| quarantined.is_none_or(|wanted| target.quarantined == wanted))
+                .map(|target| {
                     (
-                        cell.name.cell.to_string(),
-                        Some(format!("ring {}", config.ring_name(cell.ring))),
+                        target.name.cell.to_string(),
+                        Some(format!("ring {}", config.ring_name(target.ring))),
                     )
                 })
                 .collect(),
@@ -131,7 +131,9 @@ impl Names {
                 let past = if ended { world.history_ids().unwrap_or_default() } else { Vec::new() };
                 let past = past.iter().rev().take(RECENT).filter_map(|id| world.change(id).ok());
                 (world.queue().into_iter().cloned().chain(past))
-                    .map(|own| (own.id.short().into(), Some(summary::of(config, own.action()))))
+                    .map(|change| {
+                        (change.id.short().into(), Some(summary::of(config, change.action())))
+                    })
                     .collect()
             }
             Self::Apps => {

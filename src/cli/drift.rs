@@ -19,8 +19,8 @@ pub fn run(global: &Global, apps: &OnlyApps) -> Result<()> {
     let (unreadable, broken): (Vec<_>, Vec<_>) = world
         .fleet
         .targets()
-        .filter(|cell| !cell.quarantined && apps.has(cell.app()))
-        .filter_map(|cell| Some((&cell.name.cell, world.fleet.model(cell).err()?)))
+        .filter(|target| !target.quarantined && apps.has(target.app()))
+        .filter_map(|target| Some((&target.name.cell, world.fleet.model(target).err()?)))
         .unzip();
     world.fleet.strays.iter().chain(&broken).for_each(terminal::warn);
     let report = DriftReport::new(world, &drifts);

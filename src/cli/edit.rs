@@ -55,11 +55,13 @@ pub fn run(global: &Global, args: &Args) -> Result<()> {
     let format = args.read_as.or_else(|| Format::of(&name));
     let document = Document::parse_as(&name, format, &read_limited(&args.file)?)?;
     let edited = document.apply(&edits).map_err(|error| error.context(&name))?;
-    for warning in document.warnings().iter().chain(edited.iter().flat_map(|it| &it.warnings)) {
+    for warning in document.warnings().iter().chain(edited.iter().flat_map(|other| &other.warnings))
+    {
         terminal::warn(&Error::refused(warning).context(&name));
     }
-    let preview =
-        || secret.clone().map(|own| EditReport::preview(&name, &document, edited.as_ref(), &own));
+    let preview = || {
+        secret.clone().map(|paths| EditReport::preview(&name, &document, edited.as_ref(), &paths))
+    };
     let result =
         if args.dry_run { preview()? } else { EditReport::new(&name, &document, edited.as_ref()) };
     if let Some(edited) = edited.as_ref().filter(|_| result.changed && !args.dry_run) {

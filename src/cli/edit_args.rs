@@ -110,22 +110,26 @@ impl EditArgs {
         }
         type Build = fn(&[String]) -> Result<Edit>;
         let kinds: [(_, usize, Build); KINDS.len()] = [
-            (pairs, 2, |it| Ok(Edit::Set { path: it[0].parse()?, value: it[1].clone() })),
-            (unset, 1, |it| Ok(Edit::Unset { path: it[0].parse()? })),
-            (append, 2, |it| Ok(Edit::Append { path: it[0].parse()?, value: it[1].clone() })),
-            (remove, 2, |it| Ok(Edit::Remove { path: it[0].parse()?, value: it[1].clone() })),
-            (replace, 3, |it| {
-                Ok(Edit::Replace { path: it[0].parse()?, old: it[1].clone(), new: it[2].clone() })
-            }),
-            (replace_regex, 3, |it| {
-                Substitution::pattern(&it[1], &it[2])?;
-                Ok(Edit::ReplaceRegex {
-                    path: it[0].parse()?,
-                    pattern: it[1].clone(),
-                    new: it[2].clone(),
+            (pairs, 2, |item| Ok(Edit::Set { path: item[0].parse()?, value: item[1].clone() })),
+            (unset, 1, |item| Ok(Edit::Unset { path: item[0].parse()? })),
+            (append, 2, |item| Ok(Edit::Append { path: item[0].parse()?, value: item[1].clone() })),
+            (remove, 2, |item| Ok(Edit::Remove { path: item[0].parse()?, value: item[1].clone() })),
+            (replace, 3, |item| {
+                Ok(Edit::Replace {
+                    path: item[0].parse()?,
+                    old: item[1].clone(),
+                    new: item[2].clone(),
                 })
             }),
-            (patch, 1, |it| read_patch(&it[0]).map(Edit::Patch)),
+            (replace_regex, 3, |item| {
+                Substitution::pattern(&item[1], &item[2])?;
+                Ok(Edit::ReplaceRegex {
+                    path: item[0].parse()?,
+                    pattern: item[1].clone(),
+                    new: item[2].clone(),
+                })
+            }),
+            (patch, 1, |item| read_patch(&item[0]).map(Edit::Patch)),
         ];
         let mut list = Vec::new();
         for ((words, count, build), positions) in kinds.into_iter().zip(&self.positions) {

@@ -98,10 +98,10 @@ fn report(proposal: &FoundLayout) -> InitReport {
     let mut report = InitReport::new(&proposal.world, proposal.text.clone());
     let left_out = proposal.left_out.iter().cloned();
     report.left_out.extend(left_out.map(|(files, reason)| LeftOutReport { files, reason }));
-    report.guesses.extend(proposal.guesses.iter().map(|own| GuessReport {
-        about: own.about(),
-        guess: own.text(),
-        hint: own.remedy(),
+    report.guesses.extend(proposal.guesses.iter().map(|guess| GuessReport {
+        about: guess.about(),
+        guess: guess.text(),
+        hint: guess.remedy(),
     }));
     report
 }
@@ -126,7 +126,7 @@ fn settle(
         };
         proposal = propose(repository, &answers)?;
     }
-    let Some(guess) = proposal.guesses.iter().find(|own| own.about() == "rings") else {
+    let Some(guess) = proposal.guesses.iter().find(|guess| guess.about() == "rings") else {
         return Ok(proposal);
     };
     terminal::note(&format!("found {}guessed {}", report(&proposal).found(), clean(&guess.text())));

@@ -32,13 +32,13 @@ pub fn run(global: &Global, args: &Args) -> Result<()> {
     let session = global.session()?;
     if args.comment || session.world().config.forge.is_some() {
         match mr_preview::offer(&session, args.id.as_deref())? {
-            Some(offer) => {
+            Some(candidate) => {
                 return in_review(
                     global,
                     args,
                     &session,
-                    &offer,
-                    &OfferPreview::of(&session, &offer)?,
+                    &candidate,
+                    &OfferPreview::of(&session, &candidate)?,
                 );
             }
             None if args.comment => {
@@ -56,13 +56,14 @@ pub fn run(global: &Global, args: &Args) -> Result<()> {
     } else {
         None
     };
-    let edits = edits.map(|offer| OfferPreview::of(&session, &offer).map(|seen| (offer, seen)));
+    let edits =
+        edits.map(|candidate| OfferPreview::of(&session, &candidate).map(|seen| (candidate, seen)));
     let edits = edits.transpose()?;
-    if let Some((offer, previewed)) = edits.as_ref().filter(|_| added.is_empty()) {
+    if let Some((candidate, previewed)) = edits.as_ref().filter(|_| added.is_empty()) {
         // A branch that concerns no cell does not hide the change that is under way.
         let matters = !previewed.preview.work.is_empty() || !previewed.preview.errors.is_empty();
         if matters || world.changes.is_empty() {
-            return in_review(global, args, &session, offer, previewed);
+            return in_review(global, args, &session, candidate, previewed);
         }
     }
     let candidates = if added.is_empty() { ask::fitting(&world, |_| true) } else { added };
@@ -88,19 +89,20 @@ fn in_review(
     global: &Global,
     args: &Args,
     session: &Session,
-    offer: &Candidate,
+    candidate: &Candidate,
     previewed: &OfferPreview,
 ) -> Result<()> {
     previewed.preview.warnings.iter().for_each(terminal::warn);
     if args.diff {
-        print_diff(global, &offer.change.id, &previewed.diff)?;
+        print_diff(global, &candidate.change.id, &previewed.diff)?;
     } else if args.comment && global.format != OutputFormat::Json {
         let marker = comment::marker(&session.world().config);
         terminal::out(&format!("{}\n", previewed.body().text(&marker)))?;
     } else {
         print(global, &previewed.report, previewed.now)?;
     }
-    let posted = if args.comment { mr_preview::comment(session, offer, previewed) } else { Ok(()) };
+    let posted =
+        if args.comment { mr_preview::comment(session, candidate, previewed) } else { Ok(()) };
     verdict(&previewed.preview).map_err(|error| error.with_kind(ErrorKind::Refused)).and(posted)
 }
 

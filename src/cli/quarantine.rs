@@ -20,7 +20,8 @@ pub struct Args {
 
 pub fn run(global: &Global, args: &Args) -> Result<()> {
     let mut session = global.session()?;
-    let cell = ask::cell(global, session.world(), args.cell.as_deref(), |cell| !cell.quarantined)?;
+    let cell =
+        ask::cell(global, session.world(), args.cell.as_deref(), |target| !target.quarantined)?;
     let reason = ask::required(global, args.reason.as_ref(), "Reason", "--reason TEXT")?;
     let intent = Intent::new(Action::Quarantine { cell: cell.clone(), reason });
     if author(global, &mut session, intent, &args.writing, None)?.is_none() {

@@ -40,7 +40,7 @@ pub fn run(global: &Global, args: Args) -> Result<()> {
     }
     let mut session = global.session()?;
     let (world, now) = (session.world(), Timestamp::now());
-    let cell = ask::cell(global, world, args.cell.as_deref(), |cell| cell.quarantined)?;
+    let cell = ask::cell(global, world, args.cell.as_deref(), |target| target.quarantined)?;
     let mut catch_up = CatchUp {
         skip_superseded: args.skip_superseded,
         keep: args.keep,

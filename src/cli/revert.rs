@@ -51,7 +51,7 @@ pub fn run(global: &Global, args: &Args) -> Result<()> {
     let cells = args.cells.iter().map(|cell| cell.as_str().into()).collect();
     let values =
         args.ban.then(|| revert_ban::of_change(world, &*world.change(&of)?)).transpose()?;
-    let reason = args.asking.message.clone().filter(|own| !own.trim().is_empty());
+    let reason = args.asking.message.clone().filter(|item| !item.trim().is_empty());
     let reason = reason.unwrap_or_else(|| format!("{} was reverted", of.short()));
     let action = Action::Revert(Revert { of, ring: args.ring.as_deref().map(Into::into), cells });
     let intent = Intent { priority: Priority::Critical, ..args.asking.intent(action) };

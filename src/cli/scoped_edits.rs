@@ -91,7 +91,7 @@ impl ScopedEdits {
             let position = words
                 .iter()
                 .position(is_it)
-                .filter(|_| words.iter().filter(|own| is_it(own)).count() == 1);
+                .filter(|_| words.iter().filter(|word| is_it(word)).count() == 1);
             position.map(|position| words.remove(position))
         };
         let mut usual = Part::new(FileRef::Model, self.edits.options());

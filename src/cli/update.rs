@@ -76,7 +76,7 @@ pub fn run(global: &Global, mut args: Args) -> Result<()> {
     let update = match args.from_commit.clone() {
         Some(revision) => {
             let is_parked =
-                |path: &str| from_commit::path_on_main(world, path).is_ok_and(|own| own != path);
+                |path: &str| from_commit::path_on_main(world, path).is_ok_and(|item| item != path);
             let revision =
                 session.main.revision(&session.repo, session.tip(), &revision, is_parked)?;
             let parts = from_commit::parts(world, &revision.files)?;
@@ -109,7 +109,7 @@ fn typed(global: &Global, world: &World, args: &mut Args) -> Result<Update> {
             .hint("say what with --copy PATH or --copy-file NAME"));
     }
     let scoped = args.scoped.typed(world).unwrap_or_default();
-    let ring = start(global, world, args, scoped.iter().map(|own| &own.part));
+    let ring = start(global, world, args, scoped.iter().map(|edit| &edit.part));
     if ring.is_err() && !global.asks() && !args.scoped.is_plain() {
         args.scoped.typed(world)?;
     }

@@ -81,7 +81,7 @@ fn explain(cause: &clap::Error, command: &Command) -> Error {
     let complaint = cause.render().to_string();
     let paragraphs = complaint.trim_start_matches("error: ").split("\n\n");
     let kept =
-        paragraphs.take_while(|own| !own.starts_with("Usage:") && !own.starts_with("For more"));
+        paragraphs.take_while(|item| !item.starts_with("Usage:") && !item.starts_with("For more"));
     let text = kept.collect::<Vec<_>>().join("\n");
     let mut parts = text.trim_end().split("\n  tip: ");
     let ours = std::error::Error::source(cause).and_then(|source| source.downcast_ref::<Error>());

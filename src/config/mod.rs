@@ -127,12 +127,14 @@ impl Default for EngineConfig {
 impl Config {
     /// The position of the ring that has, or had, this name: 0 is the innermost.
     pub fn ring(&self, name: &str) -> Result<usize> {
-        self.rings.iter().position(|ring| ring.names().any(|own| &**own == name)).ok_or_else(|| {
-            let names: Vec<&str> = self.rings.iter().map(|ring| &*ring.name).collect();
-            Error::usage(format!("no ring `{name}`"))
-                .suggest(name, &names)
-                .hint(format!("the rings are {}", names.join(", ")))
-        })
+        self.rings.iter().position(|ring| ring.names().any(|other| &**other == name)).ok_or_else(
+            || {
+                let names: Vec<&str> = self.rings.iter().map(|ring| &*ring.name).collect();
+                Error::usage(format!("no ring `{name}`"))
+                    .suggest(name, &names)
+                    .hint(format!("the rings are {}", names.join(", ")))
+            },
+        )
     }
 
     /// Like [`Config::ring`], where `all` means the outermost.
@@ -165,7 +167,7 @@ impl Config {
     /// Whether a cell reads other shared files in another ring.
     pub fn has_shared_files_by_ring(&self) -> bool {
         self.rings.iter().any(|ring| !ring.shared.is_empty())
-            || self.fleet.shared.iter().any(|own| own.0.has(pattern::Placeholder::Ring))
+            || self.fleet.shared.iter().any(|shared| shared.0.has(pattern::Placeholder::Ring))
     }
 
     pub fn state_dir(&self) -> &str {
@@ -196,20 +198,20 @@ impl Config {
     /// The key of the first `[app.…]` that fits the app and sets it.
     fn for_app<T>(&self, app: &AppName, key: fn(&App) -> &Option<Vec<T>>) -> Option<&[T]> {
         let fitting = self.apps.iter().filter(|(names, _)| names.matches(app));
-        fitting.filter_map(|(_, own)| key(own).as_deref()).next()
+        fitting.filter_map(|(_, other)| key(other).as_deref()).next()
     }
 
     pub fn deployment_fields(&self, app: &AppName) -> &[Path] {
-        self.for_app(app, |own| &own.deployment_fields).unwrap_or(&self.fleet.deployment_fields)
+        self.for_app(app, |other| &other.deployment_fields).unwrap_or(&self.fleet.deployment_fields)
     }
 
     pub fn reviewers(&self, app: &AppName) -> Option<&[String]> {
-        self.for_app(app, |own| &own.reviewers)
+        self.for_app(app, |other| &other.reviewers)
     }
 
     /// Empty if the app is not rendered.
     pub fn render(&self, app: &AppName) -> &[RenderArgument] {
-        self.for_app(app, |own| &own.render).unwrap_or(&self.preview.render)
+        self.for_app(app, |other| &other.render).unwrap_or(&self.preview.render)
     }
 
     /// Every `render` command that the config has.
@@ -220,7 +222,7 @@ impl Config {
 
     /// Whether the cell runs the app, if `cells` says.
     pub fn runs(&self, app: &AppName, cell: &str) -> Option<bool> {
-        let globs = self.for_app(app, |own| &own.cells)?;
+        let globs = self.for_app(app, |other| &other.cells)?;
         Some(globs.iter().any(|glob| glob.matches(cell)))
     }
 
@@ -235,7 +237,7 @@ impl Config {
         when: CheckTime,
     ) -> impl Iterator<Item = &Check> {
         let is_here =
-            move |rings: &Vec<RingName>| rings.iter().any(|own| self.ring(own) == Ok(ring));
+            move |rings: &Vec<RingName>| rings.iter().any(|name| self.ring(name) == Ok(ring));
         let checks =
             self.checks.iter().filter(move |check| check.when == when && check.apps.has(app));
         checks.filter(move |check| check.rings.as_ref().is_none_or(is_here))

@@ -81,7 +81,7 @@ impl Config {
             return wrong("fleet.name", format!("`{name}` cannot name a cell"), hint);
         }
         let lacks_a_ring = |pattern: &Pattern| !pattern.has(Placeholder::Ring);
-        if let Some(pattern) = self.fleet.files.iter().find(|it| lacks_a_ring(it))
+        if let Some(pattern) = self.fleet.files.iter().find(|pattern| lacks_a_ring(pattern))
             && name.contains("{ring}")
         {
             let message =
@@ -102,7 +102,8 @@ impl Config {
             }
             let others = || self.rings.iter().enumerate().filter(|(other, _)| *other != n);
             let is_taken = |old: &&RingName| {
-                &***old == "all" || others().any(|(_, other)| other.names().any(|own| own == *old))
+                &***old == "all"
+                    || others().any(|(_, other)| other.names().any(|item| item == *old))
             };
             if let Some(old) = ring.formerly.iter().find(is_taken) {
                 let hint = "stored state could not tell the two apart; give the other ring a name that is new";

@@ -97,7 +97,8 @@ impl Pattern {
             } else if is_the_tail {
                 source.push_str(".+");
                 rest = "";
-            } else if let Some((token, regex)) = wildcards.iter().find(|it| rest.starts_with(it.0))
+            } else if let Some((token, regex)) =
+                wildcards.iter().find(|item| rest.starts_with(item.0))
             {
                 source.push_str(regex);
                 rest = &rest[token.len()..];
@@ -266,7 +267,8 @@ impl TryFrom<Word> for Shared {
         let source = source
             .replace("\u{1}r", Placeholder::Ring.regex())
             .replace("\u{1}a", Placeholder::App.regex());
-        let regex = Regex::new(&format!("(?s){source}(?:/.*)?$")).map_err(|it| it.to_string())?;
+        let regex =
+            Regex::new(&format!("(?s){source}(?:/.*)?$")).map_err(|error| error.to_string())?;
         Ok(Self(Pattern { slots: slots.collect(), text, regex, named: None }))
     }
 }

@@ -24,7 +24,7 @@ pub fn schema() -> Value {
         table["properties"][alias] = table["properties"][key].clone();
         let required = table.get_mut("required").and_then(Value::as_array_mut);
         if let Some(required) = required.filter(|keys| keys.contains(&key.into())) {
-            required.retain(|own| own != key);
+            required.retain(|value| value != key);
             table["oneOf"] = json!([{ "required": [key] }, { "required": [alias] }]);
         }
     }

@@ -36,6 +36,6 @@ pub fn by_lines(view: View, new: &str, escape: impl Fn(&str) -> String) -> Optio
         (_, Format::Hcl) if line.trim().is_empty() => (*line).to_owned(),
         _ => [indent, &escape(line)].concat(),
     };
-    let lines = news[added].iter().map(|it| [text.newline(start), &line(it)].concat());
+    let lines = news[added].iter().map(|item| [text.newline(start), &line(item)].concat());
     Some(Splice::new(ends[gone.start]..ends[gone.end], lines.collect::<String>()))
 }

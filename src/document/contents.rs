@@ -60,7 +60,7 @@ impl Contents {
         let (mut all, theirs) = (hunks(old, own), hunks(old, wanted));
         let meet =
             |a: &Range<usize>, b: &Range<usize>| a == b || (a.start < b.end && b.start < a.end);
-        all.retain(|(own, _)| !theirs.iter().any(|(other, _)| meet(own, other)));
+        all.retain(|(item, _)| !theirs.iter().any(|(other, _)| meet(item, other)));
         all.extend(theirs);
         all.sort_by_key(|(range, _)| (range.start, range.end));
 

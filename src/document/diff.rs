@@ -29,8 +29,8 @@ impl Document {
 
     /// One write for all that differs inside the string at this place.
     pub fn diff_of_string(&self, newer: &Self, string: &Place) -> Option<Write> {
-        let [old, new] =
-            [self, newer].map(|it| find(it.root(*it.homes(string).first()?), &string.path));
+        let [old, new] = [self, newer]
+            .map(|document| find(document.root(*document.homes(string).first()?), &string.path));
         Some(Write::new(string.clone(), Some(old?), Some(new?))).filter(Write::changes)
     }
 
@@ -137,7 +137,8 @@ impl<'a> Differ<'a> {
         } else if !old.data().same(&new.data()) {
             let mut write = Write::new(self.place(olds, news[0]), Some(old), Some(new));
             write.undo.inherited = old.node.inherited;
-            let simple = |it: View| it.node.style == Style::Inline && !it.node.span.is_empty();
+            let simple =
+                |view: View| view.node.style == Style::Inline && !view.node.span.is_empty();
             if !(simple(old) && simple(new) || old.node.inherited || new.node.inherited) {
                 write.undo.hunk = Hunk::between(old, new);
             }
@@ -149,7 +150,7 @@ impl<'a> Differ<'a> {
     fn inside(&self, olds: &[View], news: &[View]) -> Option<Vec<Write>> {
         let (old, new) = (*olds.last()?, *news.last()?);
         let is_own = |trail: &[View]| {
-            !is_shared(trail) && trail.iter().all(|it| it.node.kind != ValueKind::Alias)
+            !is_shared(trail) && trail.iter().all(|view| view.node.kind != ValueKind::Alias)
         };
         if old.value == new.value || !is_own(olds) || !is_own(news) {
             return None;
@@ -172,7 +173,7 @@ impl<'a> Differ<'a> {
     /// the rest have kept their order.
     fn items(&self, olds: &[View], news: &[View]) -> Option<Vec<Write>> {
         let is_a_list = |trail: &[View]| {
-            !is_shared(trail) && trail.last().is_some_and(|it| it.node.kind == ValueKind::List)
+            !is_shared(trail) && trail.last().is_some_and(|view| view.node.kind == ValueKind::List)
         };
         if self.lists == Lists::Whole || !is_a_list(olds) || !is_a_list(news) {
             return None;
@@ -180,11 +181,12 @@ impl<'a> Differ<'a> {
         let [old, new] = [olds, news].map(|trail| {
             Vec::from_iter(trail[trail.len() - 1].children().map(|item| (item.data().json(), item)))
         });
-        let [had, has] = [&old, &new].map(|all| BTreeSet::from_iter(all.iter().map(|it| &it.0)));
-        let (kept, gone): (Vec<_>, Vec<_>) = old.iter().partition(|it| has.contains(&it.0));
-        let (still, came): (Vec<_>, Vec<_>) = new.iter().partition(|it| had.contains(&it.0));
+        let [had, has] =
+            [&old, &new].map(|all| BTreeSet::from_iter(all.iter().map(|item| &item.0)));
+        let (kept, gone): (Vec<_>, Vec<_>) = old.iter().partition(|item| has.contains(&item.0));
+        let (still, came): (Vec<_>, Vec<_>) = new.iter().partition(|item| had.contains(&item.0));
         if gone.len() + came.len() != had.symmetric_difference(&has).count()
-            || !kept.iter().map(|it| &it.0).eq(still.iter().map(|it| &it.0))
+            || !kept.iter().map(|item| &item.0).eq(still.iter().map(|item| &item.0))
         {
             return None;
         }
@@ -215,7 +217,7 @@ impl<'a> Differ<'a> {
 
     fn compare_maps(&mut self, olds: &mut Vec<View<'a>>, news: &mut Vec<View<'a>>) {
         let (old, new) = (olds[olds.len() - 1], news[news.len() - 1]);
-        let mut unseen: HashMap<_, _> = new.children().map(|it| (it.key, it)).collect();
+        let mut unseen: HashMap<_, _> = new.children().map(|view| (view.key, view)).collect();
         for field in old.children() {
             if let Some(twin) = unseen.remove(&field.key) {
                 self.descend(olds, field, news, twin);
@@ -231,7 +233,7 @@ impl<'a> Differ<'a> {
                 Write::removal(self.place(&trail, news[0]), &site, splice, old.node.lead),
             );
         }
-        for field in new.children().filter(|it| unseen.contains_key(&it.key)) {
+        for field in new.children().filter(|view| unseen.contains_key(&view.key)) {
             let trail = [news, &[field][..]].concat();
             self.record(
                 is_shared(&trail),

@@ -110,7 +110,7 @@ impl Edit {
     /// Whether what it leaves at its path is the same whatever stood there.
     pub fn overwrites(&self) -> bool {
         matches!(self, Self::Set { .. } | Self::Unset { .. })
-            || matches!(self, Self::File(own) if own.is_copy())
+            || matches!(self, Self::File(rewrite) if rewrite.is_copy())
     }
 
     /// Whether it writes a part of a string, and leaves the rest to other changes.
@@ -158,7 +158,7 @@ impl Edit {
                 vec!["--replace-regex".into(), path.to_string(), pattern.clone(), new.clone()]
             }
             Self::Patch(_) => vec!["--patch".into(), "FILE".into()],
-            Self::File(own) if own.is_copy() => vec!["--copy-file".into(), "NAME".into()],
+            Self::File(rewrite) if rewrite.is_copy() => vec!["--copy-file".into(), "NAME".into()],
             Self::File(_) => vec!["--from-commit".into(), "REV".into()],
         }
     }

@@ -88,7 +88,7 @@ impl Document {
         let found = self
             .views()
             .filter_map(|root| Found::at(root, path))
-            .flat_map(|own| own.each)
+            .flat_map(|found| found.each)
             .flatten();
         let is_item = |view: View<'_>| view.key.is_none() && view.holds(typed);
         found.filter(|view| view.holds(typed) || view.children().any(is_item)).count()

@@ -53,7 +53,11 @@ impl File {
     }
 
     pub fn with_document(&self, document: Document) -> Self {
-        Self::of(&self.name, document, self.contents.as_ref().is_some_and(|own| own.executable))
+        Self::of(
+            &self.name,
+            document,
+            self.contents.as_ref().is_some_and(|contents| contents.executable),
+        )
     }
 
     pub fn require_document(&self) -> Result<&Document> {
@@ -87,12 +91,16 @@ impl File {
             source.as_ref().map(SourceText::show) == own.map(Contents::digest)
         };
         match (write.place.extent, own) {
-            (Extent::Value, _) => self.document.as_ref().is_ok_and(|own| own.still_has(write)),
+            (Extent::Value, _) => {
+                self.document.as_ref().is_ok_and(|document| document.still_has(write))
+            }
             (Extent::File, _) => is(&write.after),
             (Extent::Layout | Extent::Lines, None) => false,
             // Later edits may hide the lines. They are gone only if they can be written again.
-            (Extent::Layout | Extent::Lines, Some(own)) => match write.contents() {
-                [Some(before), Some(after)] => own.merge(before, after).is_none_or(|it| it == *own),
+            (Extent::Layout | Extent::Lines, Some(contents)) => match write.contents() {
+                [Some(before), Some(after)] => {
+                    contents.merge(before, after).is_none_or(|other| other == *contents)
+                }
                 _ => !write.changes() || !is(&write.before),
             },
         }
@@ -119,13 +127,16 @@ impl File {
             // A comment that cannot be put back is no reason to keep a value.
             Extent::Layout => {
                 // A tag is more than a comment, and goes back even beside a line that has changed.
-                let marks = |own: Option<&Contents>| {
-                    self.with_contents(own.cloned()).document.ok().map(|it| super::marks::of(&it))
+                let marks = |contents: Option<&Contents>| {
+                    self.with_contents(contents.cloned())
+                        .document
+                        .ok()
+                        .map(|document| super::marks::of(&document))
                 };
                 let closely =
                     || self.merge_over([after, before]).filter(|_| marks(before) != marks(after));
                 let undone = merged().or_else(closely);
-                Ok(undone.filter(|it| it.has_the_data_of(self)).unwrap_or_else(|| self.clone()))
+                Ok(undone.filter(|file| file.has_the_data_of(self)).unwrap_or_else(|| self.clone()))
             }
         }
     }
@@ -136,6 +147,6 @@ impl File {
     }
 
     pub(super) fn has_the_data_of(&self, other: &Self) -> bool {
-        matches!((&self.document, &other.document), (Ok(own), Ok(other)) if own.diff(other).is_empty())
+        matches!((&self.document, &other.document), (Ok(document), Ok(other)) if document.diff(other).is_empty())
     }
 }

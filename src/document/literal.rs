@@ -51,8 +51,8 @@ pub(super) fn copied(value: &str, old: Option<View>, format: Format, path: &Path
     };
     let own = old.and_then(marks::tag);
     if own != tag {
-        let [own, tag] =
-            [own, tag].map(|it| it.map_or("no tag".into(), |it| format!("the tag `{it}`")));
+        let [own, tag] = [own, tag]
+            .map(|item| item.map_or("no tag".into(), |other| format!("the tag `{other}`")));
         return Err(Error::refused(format!("`{path}` has {tag} at the source and {own} here"))
             .hint("--copy changes no tag; use --copy-file or --from-commit"));
     }

@@ -8,7 +8,9 @@ use crate::error::{Error, Hint, Result, nearest};
 
 impl Conditions {
     pub fn met_by(&self, view: View) -> bool {
-        self.0.iter().all(|(field, value)| find(view, field).is_some_and(|it| it.holds(value)))
+        self.0
+            .iter()
+            .all(|(field, value)| find(view, field).is_some_and(|child| child.holds(value)))
     }
 
     /// Conditions that `view` meets: the values that it has in `fields`.
@@ -33,7 +35,8 @@ impl Segment {
         match self {
             Self::Select(conditions) => conditions.matching(list.children()),
             Self::Contains(text) => {
-                let has = |item: &View| item.value.as_str().is_some_and(|own| own.contains(text));
+                let has =
+                    |item: &View| item.value.as_str().is_some_and(|other| other.contains(text));
                 list.children().filter(has).map(|item| item.index).collect()
             }
             _ => Vec::new(),
@@ -227,7 +230,7 @@ impl Document {
         let score = |root| paths.iter().map(|path| walk(root, path).views.len()).sum::<usize>();
         match self.filled().map(score).max() {
             Some(best) => {
-                self.filled().filter(|&it| score(it) == best).map(|it| it.index).collect()
+                self.filled().filter(|&view| score(view) == best).map(|view| view.index).collect()
             }
             None => vec![0],
         }
@@ -246,7 +249,8 @@ impl Document {
             conditions.matching(self.views()) == [index]
                 && conditions.matching(other.views()) == twin.as_slice()
         };
-        let mut named = NAMES.iter().filter_map(|it| Conditions::describing(self.root(index), it));
+        let mut named =
+            NAMES.iter().filter_map(|item| Conditions::describing(self.root(index), item));
         DocSelector(named.find(fits).map_or(Segment::Index(index), Segment::Select))
     }
 }

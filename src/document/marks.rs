@@ -67,7 +67,8 @@ fn gather(view: View, path: &str, marks: &mut Marks) {
 pub fn first_lost(versions: [&Document; 4]) -> Option<String> {
     let all = versions.map(of);
     let is_lost = |key: &&(String, String)| {
-        let [base, new, own, merged] = all.each_ref().map(|it| it.get(*key).copied().unwrap_or(0));
+        let [base, new, own, merged] =
+            all.each_ref().map(|item| item.get(*key).copied().unwrap_or(0));
         base != new && merged != new && merged - own != new - base
     };
     let (path, _) = all[0].keys().chain(all[1].keys()).find(is_lost)?;

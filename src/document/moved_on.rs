@@ -33,10 +33,10 @@ pub(super) fn force_over([base, new]: [&File; 2], file: &File) -> Option<File> {
 fn with_its_marks([base, new]: [&File; 2], file: &File, edited: File) -> Result<File> {
     let (old, wanted, own) =
         (base.require_document()?, new.require_document()?, file.require_document()?);
-    let lost = |it: &File| marks::first_lost([old, wanted, own, it.document.as_ref().ok()?]);
+    let lost = |other: &File| marks::first_lost([old, wanted, own, other.document.as_ref().ok()?]);
     let Some(path) = lost(&edited) else { return Ok(edited) };
-    let is_right = |it: &File| it.has_the_data_of(&edited) && lost(it).is_none();
-    let by_lines = file.merge_over([base, new].map(|it| it.contents.as_ref()));
+    let is_right = |other: &File| other.has_the_data_of(&edited) && lost(other).is_none();
+    let by_lines = file.merge_over([base, new].map(|other| other.contents.as_ref()));
     by_lines.filter(is_right).ok_or_else(|| {
         conflict(&format!(
             "the tag, anchor or quotes of `{path}` do not merge with what has been written"
@@ -63,7 +63,7 @@ fn carry_data_over(
             // Lines cannot tell that an item is there already, further up.
             && (merged.text() == own.text() || !by_name().any(|write| own.still_has(write)))
     };
-    if let Some(merged) = merged.filter(|it| it.document.as_ref().is_ok_and(is_right)) {
+    if let Some(merged) = merged.filter(|other| other.document.as_ref().is_ok_and(is_right)) {
         return Ok(merged);
     }
     // Undoing the way back from `new` to `base` writes each value as the commit spells it.
@@ -78,7 +78,8 @@ fn carry_data_over(
         let found = own.json_at(&write.place).and_then(|json| Data::from_json(&json).ok());
         let mut values = write.before.iter().chain(&write.after).map(SourceText::data).chain(found);
         // A list or a map would take along whatever else has been put in it.
-        own.still_has(write) || (values.all(|it| !it.has_children()) && may_replace(&write.place))
+        own.still_has(write)
+            || (values.all(|data| !data.has_children()) && may_replace(&write.place))
     };
     match back.iter().find(|write| !is_free(write)) {
         Some(write) => Err(written_since(&write.place)),
@@ -96,15 +97,16 @@ fn item_has_moved_on(own: &Document, write: &Write, all: &[Write]) -> bool {
     if write.place.item.is_none() {
         return false;
     }
-    let list = |it: &Write| (it.place.path.clone(), it.place.doc.clone());
+    let list = |other: &Write| (other.place.path.clone(), other.place.doc.clone());
     let siblings = || all.iter().filter(|other| list(other) == list(write));
     match own.json_at(&write.place).and_then(|json| Data::from_json(&json).ok()) {
         // An item with a name is found by that.
         Some(found) => !siblings()
-            .flat_map(|it| it.before.iter().chain(&it.after))
-            .any(|it| it.data().same(&found)),
+            .flat_map(|other| other.before.iter().chain(&other.after))
+            .any(|source| source.data().same(&found)),
         None => {
-            write.after.is_none() && siblings().any(|it| it.after.is_some() && !own.still_has(it))
+            write.after.is_none()
+                && siblings().any(|other| other.after.is_some() && !own.still_has(other))
         }
     }
 }

@@ -50,12 +50,12 @@ impl Document {
         }
         let entered = site.trail.len() - usize::from(!matches!(mutation, Mutation::Insert(..)));
         if let Some(&alias) =
-            site.trail[..entered].iter().find(|it| it.node.kind == ValueKind::Alias)
+            site.trail[..entered].iter().find(|view| view.node.kind == ValueKind::Alias)
         {
             return Err(through_alias(alias));
         }
         if let Some(mutated) =
-            preferred.into_iter().find_map(|it| self.attempt(site, mutation, it).ok())
+            preferred.into_iter().find_map(|splice| self.attempt(site, mutation, splice).ok())
         {
             return Ok(mutated);
         }
@@ -77,7 +77,9 @@ impl Document {
             return Err(limits::too_large());
         }
         let lost = |at: usize| splice.range.contains(&at);
-        for alias in self.tree.aliases.iter().filter(|it| lost(it.anchor.start) && !lost(it.at)) {
+        for alias in
+            self.tree.aliases.iter().filter(|alias| lost(alias.anchor.start) && !lost(alias.at))
+        {
             let anchor = &self.body()[alias.anchor.clone()];
             if !splice.text.contains(anchor) {
                 return Err(Error::refused(format!("this would remove the anchor `{anchor}`"))
@@ -140,9 +142,9 @@ fn same_children(old: View, old_skip: Option<usize>, new: View, new_skip: Option
     }
     let mut olds = others(old, old_skip);
     let mut news = others(new, new_skip);
-    if !olds.iter().map(|it| it.key).eq(news.iter().map(|it| it.key)) {
-        olds.sort_by_key(|it| it.key);
-        news.sort_by_key(|it| it.key);
+    if !olds.iter().map(|view| view.key).eq(news.iter().map(|view| view.key)) {
+        olds.sort_by_key(|view| view.key);
+        news.sort_by_key(|view| view.key);
     }
     old.node.kind == new.node.kind
         && extras(old).eq(extras(new))

@@ -76,7 +76,8 @@ impl<'a> MutationSite<'a> {
         };
         // Helm lets a later `<<` win over an earlier key, so an override goes below them all.
         let overrides = self.view.child(slot).is_some_and(|old| old.node.inherited);
-        let merges = self.view.extras().iter().filter(|it| &self.view.text[it.key.clone()] == "<<");
+        let merges =
+            self.view.extras().iter().filter(|node| &self.view.text[node.key.clone()] == "<<");
         previous.into_iter().chain(merges.filter(|_| overrides)).max_by_key(|entry| entry.head)
     }
 }
@@ -85,8 +86,9 @@ impl<'a> MutationSite<'a> {
 pub fn sorted_position(fields: &[View], key: &str) -> usize {
     let orders: [fn(&str) -> String; 2] = [str::to_owned, str::to_lowercase];
     let position = orders.iter().find_map(|order| {
-        let keys: Vec<_> = fields.iter().map(|it| order(it.key.unwrap_or_default())).collect();
-        (keys.len() > 1 && keys.is_sorted()).then(|| keys.partition_point(|it| *it < order(key)))
+        let keys: Vec<_> = fields.iter().map(|view| order(view.key.unwrap_or_default())).collect();
+        (keys.len() > 1 && keys.is_sorted())
+            .then(|| keys.partition_point(|item| *item < order(key)))
     });
     position.unwrap_or(fields.len())
 }

@@ -40,7 +40,8 @@ impl Patch {
     }
 
     fn read(file: &str, bytes: &[u8]) -> Result<Self> {
-        let format = Format::of(file).filter(|&it| it == Format::Yaml).unwrap_or(Format::Json);
+        let format =
+            Format::of(file).filter(|&format| format == Format::Yaml).unwrap_or(Format::Json);
         let document =
             Document::read(file.into(), format, decode(file, bytes)?)?.without_duplicates()?;
         let root = document.filled().next().unwrap_or(document.root(0));
@@ -50,8 +51,9 @@ impl Patch {
                 .hint(r#"for example: [{"op": "replace", "path": "/replicas", "value": 3}]"#);
             return Err(locate(error, root));
         }
-        let operations = root.children().map(|it| operation(it).map_err(|error| locate(error, it)));
-        let lines: Vec<_> = root.children().map(|it| it.data().json_with(", ", ": ")).collect();
+        let operations =
+            root.children().map(|view| operation(view).map_err(|error| locate(error, view)));
+        let lines: Vec<_> = root.children().map(|view| view.data().json_with(", ", ": ")).collect();
         let json = format!("[{}]", lines.join(",\n "));
         Ok(Self { operations: operations.collect::<Result<_>>()?, json })
     }

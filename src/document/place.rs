@@ -140,12 +140,14 @@ impl Part<'_> {
     fn resolve(self, parent: View<'_>) -> Option<View<'_>> {
         match self {
             Self::Segment(segment) => lookup::child(parent, segment),
-            Self::Item(item) => parent.open().children().find(|it| it.holds(item)).or_else(|| {
-                // An appended map that was edited since is still known by its name.
-                let item = Document::read("item".into(), Format::Json, item).ok()?;
-                let name = lookup::names(item.root(0)).next()?;
-                lookup::child(parent, &Segment::Select(name))
-            }),
+            Self::Item(item) => {
+                parent.open().children().find(|view| view.holds(item)).or_else(|| {
+                    // An appended map that was edited since is still known by its name.
+                    let item = Document::read("item".into(), Format::Json, item).ok()?;
+                    let name = lookup::names(item.root(0)).next()?;
+                    lookup::child(parent, &Segment::Select(name))
+                })
+            }
         }
     }
 }
@@ -267,12 +269,13 @@ impl Document {
             }
         }
         let (homes, others) = (self.homes(a), self.homes(b));
-        let mut parent = homes.iter().find(|it| others.contains(it)).map(|&it| self.root(it));
+        let mut parent =
+            homes.iter().find(|item| others.contains(item)).map(|&item| self.root(item));
         let absent = homes.is_empty() || others.is_empty();
         let unnamed = a.doc.is_none() || b.doc.is_none();
         // A document that is not there holds nothing that was named without one.
         let is_gone =
-            |own: &Place, homes: &[usize]| homes.is_empty() && own.parts().next().is_none();
+            |place: &Place, homes: &[usize]| homes.is_empty() && place.parts().next().is_none();
         if unnamed && (is_gone(a, &homes) || is_gone(b, &others)) {
             return Relation::Apart;
         }

@@ -89,7 +89,7 @@ impl Document {
 
     /// What the file's readers may not agree on.
     pub fn warnings(&self) -> Vec<String> {
-        let names: BTreeSet<_> = self.tree.duplicates.iter().map(|it| &it.name).collect();
+        let names: BTreeSet<_> = self.tree.duplicates.iter().map(|key| &key.name).collect();
         let warning = |name| {
             format!("duplicate key `{name}`: Helm reads the last, and Kustomize refuses the file")
         };
@@ -103,14 +103,14 @@ impl Document {
         });
         let embedded = above.filter_map(View::embedded);
         let duplicates = embedded.chain([self]).flat_map(|document| &document.tree.duplicates);
-        let on_path = duplicates.filter(|it| path.0.contains(&Segment::Key(it.name.clone())));
+        let on_path = duplicates.filter(|key| path.0.contains(&Segment::Key(key.name.clone())));
         on_path.map(|duplicate| &duplicate.hidden).collect()
     }
 
     /// Refuses a duplicate key anywhere, for a file that only ringctl reads.
     pub(super) fn without_duplicates(self) -> Result<Self> {
         match self.tree.duplicates.first() {
-            Some(it) => Err(duplicate_key(&it.name).at(&self.file, self.body(), it.key.clone())),
+            Some(key) => Err(duplicate_key(&key.name).at(&self.file, self.body(), key.key.clone())),
             None => Ok(self),
         }
     }

@@ -8,7 +8,7 @@ use crate::error::Result;
 impl From<StoredRewrite> for Rewrite {
     fn from(asked: StoredRewrite) -> Self {
         let [before, after] = [&asked.before, &asked.after]
-            .map(|own| move || File::new("", asked.format, own.clone()));
+            .map(|contents| move || File::new("", asked.format, contents.clone()));
         let (places, values) = if asked.overwrite || asked.before.is_none() || asked.after.is_none()
         {
             (vec![Place::file()], vec![None])
@@ -18,9 +18,10 @@ impl From<StoredRewrite> for Rewrite {
                 Some((writes, _)) if writes.is_empty() => {
                     (vec![asked.text_place(Extent::Layout)], vec![None])
                 }
-                Some((writes, _)) => {
-                    writes.into_iter().map(|it| (it.place, it.after.map(|own| own.show()))).unzip()
-                }
+                Some((writes, _)) => writes
+                    .into_iter()
+                    .map(|write| (write.place, write.after.map(|source| source.show())))
+                    .unzip(),
             }
         };
         Self { asked, places, values }
@@ -39,7 +40,7 @@ impl Rewrite {
     /// Whether it leaves every comment, and the file's mode, as they are.
     pub fn changes_only_fields(&self) -> bool {
         let StoredRewrite { overwrite, format, before, after } = &self.asked;
-        let [old, new] = [before, after].map(|own| File::new("", *format, own.clone()));
+        let [old, new] = [before, after].map(|contents| File::new("", *format, contents.clone()));
         !overwrite
             && by_fields(&old, &new).is_some_and(|(_, undone)| undone.contents == old.contents)
     }
@@ -47,7 +48,7 @@ impl Rewrite {
     /// The commit, for a file that conflicts with it. The file keeps what the commit does not touch.
     pub fn forced_onto(&self, old: &File) -> Self {
         let StoredRewrite { before, after, .. } = &self.asked;
-        let [base, wanted] = [before, after].map(|own| old.with_contents(own.clone()));
+        let [base, wanted] = [before, after].map(|contents| old.with_contents(contents.clone()));
         let by_lines = || {
             let merged = old.merge_over([before.as_ref(), after.as_ref()])?;
             (merged.document.is_ok() || wanted.document.is_err()).then_some(merged)
@@ -85,7 +86,7 @@ impl Rewrite {
                 merged.ok_or_else(|| conflict("the same lines have been changed"))?,
             );
         }
-        let [base, wanted] = [before, after].map(|own| old.with_contents(own.clone()));
+        let [base, wanted] = [before, after].map(|contents| old.with_contents(contents.clone()));
         let new = match merged {
             Some(exact) if old.contents == base.contents => exact,
             merged => moved_on::carry_over([&base, &wanted], old, merged, may_replace)?,
@@ -95,8 +96,8 @@ impl Rewrite {
         let (document, mut done) = (new.require_document()?, Vec::new());
         if old.contents != base.contents {
             done = base.require_document()?.diff_by_item(wanted.require_document()?);
-            done.retain(|it| {
-                !writes.iter().any(|own| document.relate(&own.place, &it.place).overlaps())
+            done.retain(|write| {
+                !writes.iter().any(|other| document.relate(&other.place, &write.place).overlaps())
             });
         }
         writes.extend(done.into_iter().map(Write::found_done));

@@ -27,10 +27,10 @@ fn collect(value: &Value, path: u64, secret: &[String], found: &mut Vec<u64>) {
         Value::Object(fields) => {
             fields
                 .iter()
-                .for_each(|(key, own)| collect(own, hasher.hash_one((path, key)), secret, found));
+                .for_each(|(key, item)| collect(item, hasher.hash_one((path, key)), secret, found));
         }
         Value::Array(items) => {
-            items.iter().for_each(|own| collect(own, hasher.hash_one(path), secret, found));
+            items.iter().for_each(|item| collect(item, hasher.hash_one(path), secret, found));
         }
         Value::String(text) if secret.contains(text) => {}
         Value::Number(number) if !secret.is_empty() && secret.contains(&number.to_string()) => {}

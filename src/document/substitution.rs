@@ -77,14 +77,15 @@ impl<'a> Substitution<'a> {
     /// The stretches of `text` that it replaces, each with what goes there.
     fn changes<'t>(&'t self, text: &'t str) -> Box<dyn Iterator<Item = PartChange<'t>> + 't> {
         // A match inside a NEW has been replaced already.
-        let is_left = |done: &[Range<usize>], it: &Range<usize>| {
-            let before = &done[..done.partition_point(|new| new.start <= it.start)];
-            before.last().is_some_and(|new| it.end <= new.end)
+        let is_left = |done: &[Range<usize>], item: &Range<usize>| {
+            let before = &done[..done.partition_point(|new| new.start <= item.start)];
+            before.last().is_some_and(|new| item.end <= new.end)
         };
         match &self.old {
             Old::Text(old) => {
                 let done = occurrences(text, self.new);
-                let due = occurrences(text, old).into_iter().filter(move |it| !is_left(&done, it));
+                let due =
+                    occurrences(text, old).into_iter().filter(move |item| !is_left(&done, item));
                 Box::new(due.map(|range| PartChange {
                     range,
                     parts: vec![self.new],
@@ -160,21 +161,21 @@ struct PartChange<'a> {
 impl<'a> PartChange<'a> {
     fn of(found: &Captures<'a>, mut pieces: &[Piece<'a>]) -> Self {
         let mut range = found.get_match().range();
-        let group = |number: usize| found.get(number).map(|it| it.range());
+        let group = |number: usize| found.get(number).map(|other| other.range());
         if let [Piece::Group(number), rest @ ..] = pieces
-            && let Some(kept) = group(*number).filter(|it| it.start == range.start)
+            && let Some(kept) = group(*number).filter(|item| item.start == range.start)
         {
             (range.start, pieces) = (kept.end, rest);
         }
         if let [rest @ .., Piece::Group(number)] = pieces
             && let Some(kept) =
-                group(*number).filter(|it| it.end == range.end && it.start >= range.start)
+                group(*number).filter(|item| item.end == range.end && item.start >= range.start)
         {
             (range.end, pieces) = (kept.start, rest);
         }
         let text = |piece: &Piece<'a>| match *piece {
             Piece::Text(text) => text,
-            Piece::Group(number) => found.get(number).map_or("", |it| it.as_str()),
+            Piece::Group(number) => found.get(number).map_or("", |other| other.as_str()),
         };
         let copies = pieces.iter().any(|piece| matches!(piece, Piece::Group(_)));
         Self { range, parts: pieces.iter().map(text).collect(), copies }
@@ -199,7 +200,7 @@ fn pieces<'a>(pattern: &Regex, mut new: &'a str) -> Result<Vec<Piece<'a>>> {
             _ => end(|c| !c.is_alphanumeric() && c != '_'),
         };
         let number = name.parse().ok().filter(|number| *number < pattern.captures_len());
-        let number = number.or_else(|| pattern.capture_names().position(|own| own == Some(name)));
+        let number = number.or_else(|| pattern.capture_names().position(|item| item == Some(name)));
         pieces.push(Piece::Group(number.ok_or_else(|| {
             Error::usage("NEW of --replace-regex names a group that the pattern lacks")
                 .hint("write ${1}2 for group 1 and then a 2, and $$ for a dollar sign")

@@ -256,7 +256,7 @@ impl<'a> View<'a> {
             }
             ValueKind::Null | ValueKind::Alias => typed == "null" || self.spelling() == typed,
             ValueKind::List | ValueKind::Map => {
-                Data::from_json(typed).is_ok_and(|it| it.same(&self.data()))
+                Data::from_json(typed).is_ok_and(|data| data.same(&self.data()))
             }
         }
     }

@@ -100,8 +100,9 @@ impl Typing {
 /// Whether this is a YAML string without quotes or a tag, which is spelt `so`.
 pub(super) fn is_bare(view: View, so: fn(&str) -> bool) -> bool {
     let node = view.node.target();
-    let is_tagged =
-        || view.text[..node.lead].rsplit([' ', '\n']).next().is_some_and(|it| it.starts_with('!'));
+    let is_tagged = || {
+        view.text[..node.lead].rsplit([' ', '\n']).next().is_some_and(|item| item.starts_with('!'))
+    };
     view.format == Format::Yaml
         && node.kind == ValueKind::String
         && so(&view.text[node.span.clone()])

@@ -26,7 +26,7 @@ impl Document {
             (Some(_), _, Some(added)) => items(added) > write.undo.twins,
             (Some(_), Some(removed), None) => items(removed) <= write.undo.twins,
             (Some(item), None, None) => {
-                !view.is_some_and(|list| list.open().children().any(|it| it.holds(item)))
+                !view.is_some_and(|list| list.open().children().any(|child| child.holds(item)))
             }
             (_, _, Some(after)) => view.is_some_and(|view| view.data().same(&after.data())),
             (_, _, None) => view.is_none(),
@@ -83,7 +83,7 @@ impl Document {
                 if let (Some(_), Some(added)) = (&place.item, after.as_ref().map(SourceText::data))
                 {
                     let equal: Vec<_> =
-                        view.children().filter(|it| it.data().same(&added)).collect();
+                        view.children().filter(|child| child.data().same(&added)).collect();
                     let exact = equal.iter().find(|item| Some(item.index) == undo.index);
                     match exact.or(equal.last()) {
                         Some(&item) if equal.len() > undo.twins => trail.views.push(item),
@@ -128,7 +128,7 @@ impl Document {
         let slot = match (parent.kind(), trail.rest()) {
             (ValueKind::Map, [Segment::Key(key)]) => Slot::Key(key.clone()),
             (ValueKind::List, [] | [Segment::Index(_) | Segment::Select(_)]) => {
-                Slot::Index(write.undo.index.map_or(parent.len(), |it| it.min(parent.len())))
+                Slot::Index(write.undo.index.map_or(parent.len(), |item| item.min(parent.len())))
             }
             _ => return Err(trail.missing()),
         };
@@ -146,12 +146,12 @@ impl Document {
         let block = (site.view.format == Format::Hcl).then(|| Splice::new(entry, before.text()));
         let preferred = respell(site.view, before).into_iter().chain(block);
         let respelled = mutated.document.mutate(&site, &Mutation::Replace(&data), preferred);
-        Ok(respelled.map_or_else(|_| mutated.document.clone(), |it| it.document))
+        Ok(respelled.map_or_else(|_| mutated.document.clone(), |other| other.document))
     }
 
     fn reset(&self, site: &MutationSite, write: &Write, before: &SourceText) -> Result<Self> {
         let (view, data) = (site.view, before.data());
-        let shared = site.trail.iter().any(|it| it.node.kind == ValueKind::Alias);
+        let shared = site.trail.iter().any(|child| child.node.kind == ValueKind::Alias);
         if SourceText::of(view) == *before && !write.undo.inherited
             || shared && view.data().same(&data)
         {
@@ -166,7 +166,7 @@ impl Document {
             && site
                 .retrace(&mutated.document)
                 .get(site.trail.len() - 1)
-                .is_some_and(|it| it.data().same(&data))
+                .is_some_and(|child| child.data().same(&data))
         {
             return Ok(mutated.document);
         }

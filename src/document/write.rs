@@ -122,13 +122,13 @@ impl Write {
     /// For a place that is no value, with the file before and after.
     pub fn of_contents(place: Place, versions: [&Option<Contents>; 2]) -> Self {
         let [before, after] =
-            versions.map(|own| own.clone().map(|own| SourceText(Text::File(own))));
+            versions.map(|contents| contents.clone().map(|other| SourceText(Text::File(other))));
         Self { place, before, after, undo: Undo::default() }
     }
 
     /// The file before and after, if the write has those.
     pub fn contents(&self) -> [Option<&Contents>; 2] {
-        [&self.before, &self.after].map(|own| own.as_ref()?.contents())
+        [&self.before, &self.after].map(|source| source.as_ref()?.contents())
     }
 
     /// The same with a digest in place of each file.
@@ -243,18 +243,21 @@ impl Hunk {
         let text = site.view.text;
         let Splice { range, text: new } = splice;
         let others = || parent.own().filter(|other| other.index != gone.index);
-        let next = others().filter(|it| it.node.head >= range.end).min_by_key(|it| it.node.head);
-        let previous = (others().filter(|it| it.node.span.end <= range.start))
-            .max_by_key(|it| it.node.span.end);
+        let next =
+            others().filter(|view| view.node.head >= range.end).min_by_key(|view| view.node.head);
+        let previous = (others().filter(|view| view.node.span.end <= range.start))
+            .max_by_key(|view| view.node.span.end);
         let adjacent = |next: &View| gone.format.skip_trivia(text, range.end) == next.node.head;
-        let (from, mark) = match (next.filter(|it| adjacent(it) || previous.is_none()), previous) {
-            (Some(next), _) => {
-                let slot = if parent.kind() == ValueKind::List { gone.slot() } else { next.slot() };
-                (Mark::StartOf(slot), next.node.head - range.len() + new.len())
-            }
-            (_, Some(previous)) => (Mark::EndOf(previous.slot()), previous.node.span.end),
-            _ => (Mark::Lead, lead),
-        };
+        let (from, mark) =
+            match (next.filter(|view| adjacent(view) || previous.is_none()), previous) {
+                (Some(next), _) => {
+                    let slot =
+                        if parent.kind() == ValueKind::List { gone.slot() } else { next.slot() };
+                    (Mark::StartOf(slot), next.node.head - range.len() + new.len())
+                }
+                (_, Some(previous)) => (Mark::EndOf(previous.slot()), previous.node.span.end),
+                _ => (Mark::Lead, lead),
+            };
         Self::new(text, splice, from, mark)
     }
 

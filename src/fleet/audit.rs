@@ -28,7 +28,7 @@ impl Duplicate {
 impl Fleet {
     /// The error for a path that no model has, with the nearest that one does.
     pub fn lacks(&self, path: &Path) -> Option<Error> {
-        let documents = || self.targets().filter_map(|cell| self.document(cell).ok());
+        let documents = || self.targets().filter_map(|target| self.document(target).ok());
         if documents().any(|document| document.get(path).is_some()) {
             return None;
         }
@@ -44,11 +44,13 @@ impl Fleet {
         apps: &[AppName],
         look: impl Fn(&Document) -> Option<R> + Sync,
     ) -> Vec<(Vec<TargetId>, R)> {
-        let targets: Vec<_> =
-            self.targets().filter(|own| apps.is_empty() || apps.contains(own.app())).collect();
+        let targets: Vec<_> = self
+            .targets()
+            .filter(|target| apps.is_empty() || apps.contains(target.app()))
+            .collect();
         let own = in_parallel(&targets, |target| {
             let others =
-                self.other_files(target).unwrap_or_default().into_iter().map(|own| own.path);
+                self.other_files(target).unwrap_or_default().into_iter().map(|file| file.path);
             let paths = target.path().map(str::to_owned).into_iter().chain(others);
             let found = paths.filter_map(|path| look(&self.document_at(target, &path).ok()?));
             Vec::from_iter(found.map(|found| (vec![target.name.clone()], found)))
@@ -56,7 +58,10 @@ impl Fleet {
         let shared = self.shared_files().unwrap_or_default().into_iter().filter_map(|path| {
             let Ok(Owner::Shared(readers)) = self.owner(&path) else { return None };
             let readers = Vec::from_iter(
-                targets.iter().filter(|own| readers.has(own)).map(|own| own.name.clone()),
+                targets
+                    .iter()
+                    .filter(|target| readers.has(target))
+                    .map(|target| target.name.clone()),
             );
             let found =
                 (!readers.is_empty()).then(|| look(&self.files.parse(&self.config, &path).ok()?));
@@ -67,15 +72,17 @@ impl Fleet {
 
     /// Refuses a path that no file of these apps has.
     pub fn require_path(&self, apps: &[AppName], path: &Path) -> Result<()> {
-        let mut models = self.targets().filter(|own| apps.is_empty() || apps.contains(own.app()));
+        let mut models =
+            self.targets().filter(|target| apps.is_empty() || apps.contains(target.app()));
         let has_it = |document: &Document| document.get(path).map(drop);
-        let first = models.clone().find_map(|own| self.document(own).ok());
-        if models.any(|own| self.document(own).is_ok_and(|own| has_it(&own).is_some()))
+        let first = models.clone().find_map(|target| self.document(target).ok());
+        if models
+            .any(|target| self.document(target).is_ok_and(|document| has_it(&document).is_some()))
             || !self.search(apps, has_it).is_empty()
         {
             return Ok(());
         }
-        let hints = first.map(|own| own.missing(path).hints).unwrap_or_default();
+        let hints = first.map(|document| document.missing(path).hints).unwrap_or_default();
         let whose = if apps.is_empty() { String::new() } else { format!(" of {}", names(apps)) };
         Err(Error::usage(format!("no model{whose} has `{path}`, and no other file does"))
             .hints(hints))
@@ -104,12 +111,12 @@ impl Fleet {
     /// Names in the config that fit no app. A stage or check for one would never run.
     fn unknown_apps(&self) -> impl Iterator<Item = Error> {
         let config = &self.config;
-        let sections = (config.stages.iter().map(|own| &own.apps))
-            .chain(config.checks.iter().map(|own| &own.apps))
-            .chain(config.windows.iter().map(|own| &own.apps))
-            .chain(config.notify.iter().map(|own| &own.apps));
+        let sections = (config.stages.iter().map(|stage| &stage.apps))
+            .chain(config.checks.iter().map(|check| &check.apps))
+            .chain(config.windows.iter().map(|window| &window.apps))
+            .chain(config.notify.iter().map(|notify| &notify.apps));
         let globs =
-            sections.flat_map(|apps| apps.globs()).chain(config.apps.iter().map(|own| &own.0));
+            sections.flat_map(|apps| apps.globs()).chain(config.apps.iter().map(|item| &item.0));
         let idle = globs.filter(|glob| !self.apps.iter().any(|app| glob.matches(app)));
         idle.filter_map(|glob| Some(self.app(glob.text()).err()?.context(&config.file)))
     }
@@ -130,20 +137,23 @@ impl Fleet {
     /// Each value of a `unique_fields` field that several cells hold.
     pub fn duplicates(&self) -> Vec<Duplicate> {
         let fields = &self.config.fleet.unique_fields;
-        let cells: Vec<_> = self.targets().filter(|_| !fields.is_empty()).collect();
-        let values = in_parallel(&cells, |cell| {
-            let document = self.document(cell).ok()?;
+        let targets: Vec<_> = self.targets().filter(|_| !fields.is_empty()).collect();
+        let values = in_parallel(&targets, |target| {
+            let document = self.document(target).ok()?;
             Some(fields.iter().map(|field| document.show_in_each(field)).collect::<Vec<_>>())
         });
         let mut holders = BTreeMap::<_, Vec<TargetId>>::new();
-        for (cell, values) in cells.iter().zip(values) {
+        for (target, values) in targets.iter().zip(values) {
             for (field, value) in fields.iter().zip(values.into_iter().flatten()) {
                 for value in BTreeSet::from_iter(value) {
-                    holders.entry((field, cell.app(), value)).or_default().push(cell.name.clone());
+                    holders
+                        .entry((field, target.app(), value))
+                        .or_default()
+                        .push(target.name.clone());
                 }
             }
         }
-        let shared = holders.into_iter().filter(|(_, cells)| cells.len() > 1);
+        let shared = holders.into_iter().filter(|(_, targets)| targets.len() > 1);
         shared.map(|((field, ..), holders)| Duplicate { field: field.clone(), holders }).collect()
     }
 }

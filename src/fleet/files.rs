@@ -163,7 +163,7 @@ impl Files for Overlay {
     }
 
     fn is_executable(&self, path: &str) -> Result<bool> {
-        self.executable.get(path).map_or_else(|| self.base.is_executable(path), |own| Ok(*own))
+        self.executable.get(path).map_or_else(|| self.base.is_executable(path), |item| Ok(*item))
     }
 
     fn filter(&self, path: &str) -> Result<Option<String>> {

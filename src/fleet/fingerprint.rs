@@ -26,7 +26,8 @@ impl Fleet {
                 let content = Fingerprint::of(self.files.require(&path).unwrap_or_default()).0;
                 for ring in readers.rings {
                     let key = (ring, readers.app.clone());
-                    let earlier = prints.remove(&key).map(|own| own.0).unwrap_or_default();
+                    let earlier =
+                        prints.remove(&key).map(|fingerprint| fingerprint.0).unwrap_or_default();
                     prints.insert(
                         key,
                         Fingerprint::of(format!("{earlier}\0{}\0{content}", readers.name)),
@@ -51,7 +52,7 @@ impl Fleet {
                 return model;
             }
             let others =
-                others.iter().map(|own| format!("\0{}\0{}", own.name, content(&own.path).0));
+                others.iter().map(|file| format!("\0{}\0{}", file.name, content(&file.path).0));
             Fingerprint::of(model.0 + &others.collect::<String>())
         })
     }
@@ -65,7 +66,7 @@ impl Fleet {
     ) -> &'a [u64] {
         target.settings.get_or_init(|| {
             let own =
-                parse().map(|own| own.settings(&crate::fleet::secrets::of(&self.config, &own)));
+                parse().map(|item| item.settings(&crate::fleet::secrets::of(&self.config, &item)));
             own.unwrap_or_default().into()
         })
     }
@@ -73,21 +74,21 @@ impl Fleet {
     /// Tier and tag come from the app's model, else from the cell's own, else from `fleet.tiers`.
     pub fn read_model(&self, target: &Target, document: &Document) -> Result<Model> {
         let fleet = &self.config.fleet;
-        let own = || self.own_target(target).map(|own| self.model(own)).transpose();
+        let own = || self.own_target(target).map(|other| self.model(other)).transpose();
         let tier = match carried(document, &fleet.tier_field) {
             Some(tier) => tier.parse().map_err(|cause: String| {
                 let field = &fleet.tier_field;
                 Error::refused(format!("{}: {cause}", target.path().unwrap_or_default()))
                     .hint(format!("if `{field}` means something else, set `fleet.tier_field`"))
             })?,
-            None => own()?.map(|own| own.tier).unwrap_or_else(|| {
+            None => own()?.map(|model| model.tier).unwrap_or_else(|| {
                 let listed = fleet.tiers.iter().find(|(names, _)| names.matches(&target.name.cell));
                 listed.map_or(Tier::DEFAULT, |(_, tier)| *tier)
             }),
         };
         let tag = match carried(document, &fleet.tag_field) {
             Some(tag) => tag,
-            None => own()?.map(|own| own.tag.clone()).unwrap_or_default(),
+            None => own()?.map(|model| model.tag.clone()).unwrap_or_default(),
         };
         Ok(Model { bytes: document.text().as_bytes().into(), tier, tag })
     }

@@ -70,7 +70,7 @@ impl Hider {
         let withheld = || format!("{start}# {MASK} (a Secret that cannot be read)\n");
         let parse = |format| Document::parse_as("render", Some(format), text.as_bytes()).ok();
         let document = parse(Format::Yaml).or_else(|| parse(Format::Json));
-        let Some(document) = document.filter(|own| own.roots().len() == 1) else {
+        let Some(document) = document.filter(|other| other.roots().len() == 1) else {
             return if has_a_secret(text) { withheld() } else { text.to_owned() };
         };
         let mut root = document.roots()[0].clone();
@@ -85,7 +85,7 @@ impl Hider {
     fn hide(&mut self, value: &mut Value, object: &str) {
         let object = match &value["metadata"] {
             Value::Null => object.to_owned(),
-            own => format!("{}/{}", own["namespace"], own["name"]),
+            item => format!("{}/{}", item["namespace"], item["name"]),
         };
         if value["kind"] == "Secret" {
             self.hide_data(value, &object);
@@ -94,8 +94,8 @@ impl Hider {
             items.into_iter().flatten().for_each(|item| self.hide_data(item, &object));
         }
         match value {
-            Value::Object(fields) => fields.values_mut().for_each(|own| self.hide(own, &object)),
-            Value::Array(items) => items.iter_mut().for_each(|own| self.hide(own, &object)),
+            Value::Object(fields) => fields.values_mut().for_each(|item| self.hide(item, &object)),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.hide(item, &object)),
             Value::String(text) if has_a_secret(text) => self.replace(value, object),
             _ => {}
         }
@@ -106,7 +106,7 @@ impl Hider {
             match secret.get_mut(field) {
                 Some(Value::Object(data)) => {
                     data.iter_mut()
-                        .for_each(|(key, own)| self.replace(own, format!("{object}/{key}")));
+                        .for_each(|(key, value)| self.replace(value, format!("{object}/{key}")));
                 }
                 Some(Value::Null) | None => {}
                 Some(other) => self.replace(other, object.to_owned()),
@@ -115,9 +115,9 @@ impl Hider {
     }
 
     fn replace(&mut self, value: &mut Value, name: String) {
-        for text in within(value).into_iter().filter(|own| !has_a_secret(own)) {
+        for text in within(value).into_iter().filter(|item| !has_a_secret(item)) {
             let decoded =
-                STANDARD.decode(text.trim()).ok().and_then(|own| String::from_utf8(own).ok());
+                STANDARD.decode(text.trim()).ok().and_then(|item| String::from_utf8(item).ok());
             let spellings = [STANDARD.encode(&text), text].into_iter().chain(decoded);
             for spelling in spellings {
                 self.mask.extend(

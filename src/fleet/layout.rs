@@ -129,11 +129,11 @@ pub fn settle(
         let is_silent = |model: &&PossibleModel| {
             fields().next().is_some()
                 && read(&model.file.path)
-                    .is_ok_and(|own| fields().all(|field| own.get(field).is_none()))
+                    .is_ok_and(|document| fields().all(|field| document.get(field).is_none()))
         };
         let (silent, speaking): (Vec<_>, Vec<_>) = models.iter().partition(is_silent);
         let voters = if speaking.is_empty() { silent } else { speaking };
-        for model in voters.into_iter().filter(|_| !models.iter().any(|own| is_own(&own))) {
+        for model in voters.into_iter().filter(|_| !models.iter().any(|model| is_own(&model))) {
             if let Some(ring) = ring(model) {
                 votes.entry(ring).or_default().push(model);
             }
@@ -227,7 +227,7 @@ pub fn has_fields(document: &Document, ring: &Ring) -> bool {
 pub fn quarantined_path(config: &Config, folder: &str, name: &TargetId, home: &str) -> String {
     let ending = match config.format_of(home) {
         Some(format) if Format::of(home) != Some(format) => Some(format.name()),
-        _ => std::path::Path::new(home).extension().and_then(|own| own.to_str()),
+        _ => std::path::Path::new(home).extension().and_then(|item| item.to_str()),
     };
     let path = match name.app.is_default() {
         true => format!("{folder}/{}", name.cell),

@@ -67,8 +67,10 @@ impl Fleet {
         // The cell's other apps may take their tier and tag from this model.
         let heirs =
             self.on(&target.name.cell).filter(|_| old.is_some() && target.app().is_default());
-        for mut heir in
-            heirs.filter(|own| own.name != target.name).map(|own| own.unread()).collect::<Vec<_>>()
+        for mut heir in heirs
+            .filter(|other| other.name != target.name)
+            .map(|other| other.unread())
+            .collect::<Vec<_>>()
         {
             heir.ring = target.ring;
             self.targets.insert(heir.name.clone(), Arc::new(heir));
@@ -127,7 +129,8 @@ impl Fleet {
     /// One target of each cell, in name order.
     pub fn cells(&self) -> impl Iterator<Item = &Arc<Target>> {
         let mut last = None;
-        self.targets().filter(move |own| last.replace(&own.name.cell) != Some(&own.name.cell))
+        self.targets()
+            .filter(move |target| last.replace(&target.name.cell) != Some(&target.name.cell))
     }
 
     /// The apps on one cell.
@@ -149,10 +152,10 @@ impl Fleet {
     pub fn cell(&self, name: &str) -> Result<&Arc<Target>> {
         let cell = CellName::from(name);
         let modelled = || self.on(&cell).find(|target| target.file.is_some());
-        let own = self.targets.get(&TargetId::own(&cell)).filter(|own| own.file.is_some());
+        let own = self.targets.get(&TargetId::own(&cell)).filter(|target| target.file.is_some());
         own.or_else(modelled).ok_or_else(|| {
             Error::usage(format!("no cell `{name}`"))
-                .suggest(name, self.cells().map(|own| &own.name.cell))
+                .suggest(name, self.cells().map(|target| &target.name.cell))
                 .hint("`ringctl cells` lists them")
         })
     }
@@ -160,12 +163,12 @@ impl Fleet {
     /// The target that has the model of this one's cell, if that is another.
     pub fn own_target(&self, target: &Target) -> Option<&Arc<Target>> {
         let own = (!target.app().is_default()).then(|| TargetId::own(&target.name.cell))?;
-        self.targets.get(&own).filter(|own| own.file.is_some())
+        self.targets.get(&own).filter(|other| other.file.is_some())
     }
 
     /// Whose model stages and checks get: the app's, or where it has none, the cell's own.
     pub fn nearest_model<'a>(&'a self, target: &'a Target) -> &'a Target {
-        self.own_target(target).filter(|_| target.file.is_none()).map_or(target, |own| own)
+        self.own_target(target).filter(|_| target.file.is_none()).map_or(target, |other| other)
     }
 
     pub fn apps(&self) -> &BTreeSet<AppName> {

@@ -63,8 +63,9 @@ fn from_the_root(name: String) -> String {
 /// Each pattern for shared files, with the ring that lists it.
 pub(super) fn shared_patterns(config: &Config) -> impl Iterator<Item = (Option<usize>, &Pattern)> {
     let rings = config.rings.iter().enumerate();
-    let listed = rings.flat_map(|(at, ring)| ring.shared.iter().map(move |own| (Some(at), &own.0)));
-    listed.chain(config.fleet.shared.iter().map(|own| (None, &own.0)))
+    let listed =
+        rings.flat_map(|(at, ring)| ring.shared.iter().map(move |shared| (Some(at), &shared.0)));
+    listed.chain(config.fleet.shared.iter().map(|shared| (None, &shared.0)))
 }
 
 /// Who would read the file, if no cell owned it.
@@ -112,10 +113,10 @@ impl Fleet {
         let mut fitting = self.file_patterns.iter().filter_map(|pattern| {
             let found = pattern.matches(path)?;
             let name = target_named(&self.config, found);
-            let cell = self.on(&name.cell).next()?;
+            let target = self.on(&name.cell).next()?;
             found
                 .ring
-                .is_none_or(|ring| self.values(cell).ring == Some(ring))
+                .is_none_or(|ring| self.values(target).ring == Some(ring))
                 .then_some((pattern, name))
         });
         if let Some((target, name)) = in_a_folder {
@@ -134,7 +135,7 @@ impl Fleet {
     /// The `--file` that means a model, or a file in its own folder, even while the model is absent.
     pub fn name_from_the_root(&self, model: &ModelFile, path: &str) -> Option<String> {
         let mut patterns = self.config.fleet.models.iter();
-        let name = patterns.find_map(|own| own.rename(&model.home, PLACEHOLDERS))?;
+        let name = patterns.find_map(|pattern| pattern.rename(&model.home, PLACEHOLDERS))?;
         if path == model.home || path == model.path {
             return Some(from_the_root(name));
         }
@@ -153,15 +154,20 @@ impl Fleet {
         let file = target.file.as_ref().filter(|file| file.owns_folder);
         let folder = file.map(|file| Search::Folder(folder_of(&file.home).to_owned()));
         let patterns = self.file_patterns.iter();
-        folder.into_iter().chain(patterns.map(|own| own.search(self.values(target)))).collect()
+        folder
+            .into_iter()
+            .chain(patterns.map(|pattern| pattern.search(self.values(target))))
+            .collect()
     }
 
     /// The files in a folder, with the target's model even while quarantine keeps that elsewhere.
     pub fn files_under(&self, target: &Target, folder: &str) -> Result<Vec<String>> {
         let mut paths = self.files.list(folder, Some(self.config.state_dir()))?;
-        let parked =
-            target.file.iter().filter(|own| own.path != own.home && is_under(&own.home, folder));
-        paths.extend(parked.map(|own| own.home.clone()));
+        let parked = target
+            .file
+            .iter()
+            .filter(|file| file.path != file.home && is_under(&file.home, folder));
+        paths.extend(parked.map(|file| file.home.clone()));
         Ok(paths)
     }
 
@@ -200,7 +206,10 @@ impl Fleet {
         let is_listed = || {
             readers(&self.config, &from_root).is_some()
                 || (file.starts_with("./")
-                    && self.file_patterns.iter().any(|it| it.matches(&from_root).is_some()))
+                    && self
+                        .file_patterns
+                        .iter()
+                        .any(|pattern| pattern.matches(&from_root).is_some()))
         };
         Ok(match near == model.home {
             true => model.path.clone(),
@@ -280,7 +289,7 @@ impl Fleet {
                         .fleet
                         .models
                         .iter()
-                        .find_map(|it| it.rename(&model.home, PLACEHOLDERS));
+                        .find_map(|pattern| pattern.rename(&model.home, PLACEHOLDERS));
                     beside(&home.unwrap_or_default(), file)
                 }
                 _ => file.to_owned(),

@@ -34,7 +34,7 @@ pub struct SchemaFindings {
 
 impl SchemaFindings {
     pub fn has(&self, violation: &Violation) -> bool {
-        self.violations.iter().any(|own| own.identity == violation.identity)
+        self.violations.iter().any(|other| other.identity == violation.identity)
     }
 }
 

@@ -38,16 +38,19 @@ pub fn in_fleet(config: &Config, fleet: &Fleet) -> Vec<String> {
     if config.fleet.secret_fields.is_empty() {
         return Vec::new();
     }
-    let cells: Vec<_> = fleet.targets().collect();
-    let mut found = in_parallel(&cells, |cell| {
-        let others = fleet.other_files(cell).unwrap_or_default().into_iter().map(|own| own.path);
-        let paths = cell.path().map(str::to_owned).into_iter().chain(others);
-        let documents = paths.filter_map(|path| fleet.document_at(cell, &path).ok());
-        documents.flat_map(|own| of(config, &own)).collect::<Vec<_>>()
+    let targets: Vec<_> = fleet.targets().collect();
+    let mut found = in_parallel(&targets, |target| {
+        let others =
+            fleet.other_files(target).unwrap_or_default().into_iter().map(|file| file.path);
+        let paths = target.path().map(str::to_owned).into_iter().chain(others);
+        let documents = paths.filter_map(|path| fleet.document_at(target, &path).ok());
+        documents.flat_map(|document| of(config, &document)).collect::<Vec<_>>()
     })
     .concat();
     for path in fleet.shared_files().unwrap_or_default() {
-        found.extend(fleet.files.parse(config, &path).iter().flat_map(|own| of(config, own)));
+        found.extend(
+            fleet.files.parse(config, &path).iter().flat_map(|document| of(config, document)),
+        );
     }
     found
 }
@@ -85,7 +88,11 @@ pub fn suspected(config: &Config, path: &str, bytes: &[u8]) -> Vec<String> {
         found.push(rest);
         found.extend(lines[number + 1..].iter().take_while(belongs));
     }
-    found.into_iter().filter(|own| own.contains(char::is_alphanumeric)).map(str::to_owned).collect()
+    found
+        .into_iter()
+        .filter(|item| item.contains(char::is_alphanumeric))
+        .map(str::to_owned)
+        .collect()
 }
 
 /// The values at `fields` in each of the file's documents, and their spellings in its text.
@@ -119,7 +126,7 @@ pub fn in_write(config: &Config, write: &Write) -> Vec<String> {
     for value in sources.map(|source| source.value()) {
         for field in &config.fleet.secret_fields {
             let relation = Place::at(write.place.path.clone()).relate(&Place::at(field.clone()));
-            if !relation.is_some_and(|own| own.overlaps()) {
+            if !relation.is_some_and(|other| other.overlaps()) {
                 continue;
             }
             // Of a map that holds a secret, the other fields are none.

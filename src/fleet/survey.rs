@@ -40,14 +40,17 @@ impl Fleet {
 
     /// The fleet that its files make now, after some have come or gone.
     pub fn resurveyed(&self) -> Result<Self> {
-        let aside = self.targets().filter(|own| own.quarantined && own.file.is_some());
-        let aside = aside.map(|own| own.unread()).collect();
+        let aside = self.targets().filter(|target| target.quarantined && target.file.is_some());
+        let aside = aside.map(|target| target.unread()).collect();
         let mut fleet = Self::load(self.config.clone(), self.files.clone(), aside)?;
         // A cell whose apps are as they were keeps what has been read of it.
-        let outline = |own: &Arc<Target>| (own.name.clone(), own.ring, own.file.clone());
-        for cell in self.cells().map(|own| &own.name.cell) {
+        let outline =
+            |target: &Arc<Target>| (target.name.clone(), target.ring, target.file.clone());
+        for cell in self.cells().map(|target| &target.name.cell) {
             if self.on(cell).map(outline).eq(fleet.on(cell).map(outline)) {
-                fleet.targets.extend(self.on(cell).map(|own| (own.name.clone(), own.clone())));
+                fleet
+                    .targets
+                    .extend(self.on(cell).map(|target| (target.name.clone(), target.clone())));
             }
         }
         Ok(fleet)
@@ -64,7 +67,7 @@ impl Fleet {
 
     /// The paths of the files that cells share.
     pub fn shared_files(&self) -> Result<Vec<String>> {
-        let mut paths = self.listed(shared_patterns(&self.config).map(|(_, own)| own))?;
+        let mut paths = self.listed(shared_patterns(&self.config).map(|(_, pattern)| pattern))?;
         paths.retain(|path| matches!(self.owner(path), Ok(Owner::Shared(_))));
         Ok(paths)
     }
@@ -83,17 +86,18 @@ impl Fleet {
         }
         self.strays.extend(layout::take_misread(&config, &mut cells));
         let aside: BTreeMap<_, _> =
-            quarantined.iter().map(|own| (&own.name.cell, own.ring)).collect();
+            quarantined.iter().map(|target| (&target.name.cell, target.ring)).collect();
         let cells: Vec<_> = cells.into_iter().collect();
         let settled = in_parallel(&cells, |(cell, models)| match aside.get(cell) {
             // The model that decided its ring may be in the quarantine folder.
             Some(ring) => {
-                (models.iter().map(|own| own.clone().in_ring(*ring)).collect(), Vec::new())
+                (models.iter().map(|model| model.clone().in_ring(*ring)).collect(), Vec::new())
             }
             None => layout::settle(&config, models, |path| self.files.parse(&config, path)),
         });
         for (targets, strays) in settled {
-            let is_run = |own: &Target| config.runs(own.app(), &own.name.cell) != Some(false);
+            let is_run =
+                |target: &Target| config.runs(target.app(), &target.name.cell) != Some(false);
             targets.into_iter().filter(is_run).for_each(|target| self.adopt(target));
             self.strays.extend(strays);
         }
@@ -113,7 +117,8 @@ impl Fleet {
     }
 
     fn set_aside(&mut self, quarantined: Vec<Target>) -> Result<()> {
-        let cells: BTreeSet<_> = quarantined.iter().map(|own| own.name.cell.clone()).collect();
+        let cells: BTreeSet<_> =
+            quarantined.iter().map(|target| target.name.cell.clone()).collect();
         for mut target in quarantined {
             // A model that was moved back by hand is still the quarantined cell's.
             if let Some(found) = self.targets.get(&target.name) {
@@ -123,8 +128,9 @@ impl Fleet {
                 self.put(target);
             }
         }
-        let others = cells.iter().flat_map(|cell| self.on(cell)).filter(|own| !own.quarantined);
-        for mut target in others.map(|own| own.unread()).collect::<Vec<_>>() {
+        let others =
+            cells.iter().flat_map(|cell| self.on(cell)).filter(|target| !target.quarantined);
+        for mut target in others.map(|target| target.unread()).collect::<Vec<_>>() {
             target.quarantined = true;
             self.put(target);
         }
@@ -144,8 +150,9 @@ impl Fleet {
     /// their shared ones, or is in their `cells`.
     fn find_other_targets(&mut self) -> Result<()> {
         let config = self.config.clone();
-        let by_app =
-            shared_patterns(&config).map(|(_, own)| own).filter(|own| own.has(Placeholder::App));
+        let by_app = shared_patterns(&config)
+            .map(|(_, pattern)| pattern)
+            .filter(|pattern| pattern.has(Placeholder::App));
         let (mut wanted, mut read) = (BTreeSet::new(), BTreeSet::new());
         for path in self.listed(self.file_patterns.iter().chain(by_app))? {
             match self.owner(&path) {
@@ -169,14 +176,14 @@ impl Fleet {
         for target in self.targets() {
             read.remove(&(target.app().clone(), target.ring));
         }
-        for cell in self.cells().filter(|_| !read.is_empty() || !config.apps.is_empty()) {
+        for target in self.cells().filter(|_| !read.is_empty() || !config.apps.is_empty()) {
             let runs = |app: &&AppName| {
                 config
-                    .runs(app, &cell.name.cell)
-                    .unwrap_or_else(|| read.contains(&((*app).clone(), cell.ring)))
+                    .runs(app, &target.name.cell)
+                    .unwrap_or_else(|| read.contains(&((*app).clone(), target.ring)))
             };
             wanted.extend(
-                self.apps.iter().filter(runs).map(|app| TargetId::new(app, &cell.name.cell)),
+                self.apps.iter().filter(runs).map(|app| TargetId::new(app, &target.name.cell)),
             );
         }
         wanted.retain(|id| self.get(id).is_none() && config.runs(&id.app, &id.cell) != Some(false));
@@ -206,6 +213,7 @@ impl Fleet {
 /// The folders that the patterns' matches lie in, less those that lie in another of them.
 pub(super) fn outermost<'a>(patterns: impl Iterator<Item = &'a Pattern>) -> Vec<&'a str> {
     let folders: BTreeSet<_> = patterns.map(Pattern::folder).collect();
-    let is_inner = |folder: &str| folders.iter().any(|it| *it != folder && is_under(folder, it));
+    let is_inner =
+        |folder: &str| folders.iter().any(|item| *item != folder && is_under(folder, item));
     folders.iter().copied().filter(|folder| !is_inner(folder)).collect()
 }

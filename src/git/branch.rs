@@ -76,7 +76,7 @@ impl Repo {
     }
 
     pub(super) fn merge_base(&self, a: Oid, b: Oid) -> Option<Oid> {
-        let parents = self.libgit2().find_commit(b).map(|own| Vec::from_iter(own.parent_ids()));
+        let parents = self.libgit2().find_commit(b).map(|item| Vec::from_iter(item.parent_ids()));
         if parents == Ok(vec![a]) {
             return Some(a);
         }

@@ -155,7 +155,7 @@ fn rebuild(
         };
         // A file that has taken a folder's name must not go with that folder's last file.
         let is_alike =
-            builder.get(&name)?.map(|own| (own.kind() == Some(ObjectType::Tree)) == is_folder);
+            builder.get(&name)?.map(|item| (item.kind() == Some(ObjectType::Tree)) == is_folder);
         match entry {
             Some(_) if is_folder && is_alike == Some(false) => {
                 return Err(Error::refused(format!(

@@ -171,7 +171,7 @@ impl Lease {
         if let Err(error) = git.args(also).run() {
             match self.place.look().map_err(|_| error.clone())? {
                 Some(standing) if standing.commit == next => {}
-                standing if standing.as_ref().map(|own| own.commit) == state.commit => {
+                standing if standing.as_ref().map(|status| status.commit) == state.commit => {
                     return Err(error);
                 }
                 // An earlier push of ours, whose answer was lost, has landed after all.

@@ -196,7 +196,7 @@ fn default_branch(repo: &Repo, remote: Option<&str>, listed: Option<&Listing>) -
         let repository = repo.libgit2();
         let refs = repository.references_glob(&format!("{prefix}*")).ok()?.flatten();
         let names: Vec<_> = refs
-            .map(|own| String::from_utf8_lossy(&own.name_bytes()[prefix.len()..]).into_owned())
+            .map(|item| String::from_utf8_lossy(&item.name_bytes()[prefix.len()..]).into_owned())
             .collect();
         <[String; 1]>::try_from(names).ok().filter(|_| remote.is_some()).map(|[only]| only)
     };

@@ -39,10 +39,12 @@ impl Main {
             Some(since) => repo.merge_base(since, head),
             None => repo.rev_parse(&format!("{head}^")),
         };
-        let on_the_remote = source.filter(|own| matches!(self.has_branch(repo, own), Ok(true)));
-        self.deepen(repo, on_the_remote.map(|own| format!("refs/heads/{own}")).as_deref(), || {
-            base().is_some()
-        })?;
+        let on_the_remote = source.filter(|item| matches!(self.has_branch(repo, item), Ok(true)));
+        self.deepen(
+            repo,
+            on_the_remote.map(|item| format!("refs/heads/{item}")).as_deref(),
+            || base().is_some(),
+        )?;
         let base = base().ok_or_else(|| match since {
             Some(_) => Error::refused(format!("{typed} shares no history with main"))
                 .hint("rebase it on main"),
@@ -116,9 +118,9 @@ impl Repo {
             let held = new
                 .path()
                 .and_then(|path| main.get_path(path).ok())
-                .filter(|own| own.filemode() != i32::from(FileMode::Tree));
+                .filter(|item| item.filemode() != i32::from(FileMode::Tree));
             let left = (!new.id().is_zero()).then(|| (new.id(), new.mode().into()));
-            if held.map(|own| (own.id(), own.filemode())) == left && !is_parked(&path) {
+            if held.map(|item| (item.id(), item.filemode())) == left && !is_parked(&path) {
                 continue;
             }
             str::from_utf8(name).map_err(|_| crate::fleet::files::not_utf8(&path))?;

@@ -47,7 +47,10 @@ impl Snapshot {
         }
         let tree = match path {
             "" => Some((self.tree, false)),
-            _ => self.find(path)?.filter(|it| it.is(FileMode::Tree)).map(|it| (it.id, it.misnamed)),
+            _ => self
+                .find(path)?
+                .filter(|entry| entry.is(FileMode::Tree))
+                .map(|entry| (entry.id, entry.misnamed)),
         };
         let mut folder = Folder::new();
         if let Some((tree, misnamed)) = tree {
@@ -114,8 +117,9 @@ impl Files for Snapshot {
     }
 
     fn links(&self, folder: &str, except: Option<&str>) -> Result<BTreeMap<String, Link>> {
-        let is_link =
-            |it: Entry| !it.misnamed && (it.is(FileMode::Link) || it.is(FileMode::Commit));
+        let is_link = |entry: Entry| {
+            !entry.misnamed && (entry.is(FileMode::Link) || entry.is(FileMode::Commit))
+        };
         let described = self.walk(folder, except, is_link)?.into_iter().map(|(path, entry)| {
             if entry.is(FileMode::Commit) {
                 return Ok((path, Link::Submodule));

@@ -39,7 +39,10 @@ impl Submodules<'_> {
             })
             .collect();
         let section_of = |path: &str| {
-            settings.iter().find(|(_, key, value)| *key == "path" && *value == path).map(|it| it.0)
+            settings
+                .iter()
+                .find(|(_, key, value)| *key == "path" && *value == path)
+                .map(|item| item.0)
         };
         for (from, to) in &self.copied {
             let Some(old) = section_of(from) else { continue };
@@ -50,7 +53,7 @@ impl Submodules<'_> {
                 while settings.iter().any(|(taken, ..)| *taken == section) {
                     section.push('_');
                 }
-                for (_, key, value) in settings.iter().filter(|(own, ..)| *own == old) {
+                for (_, key, value) in settings.iter().filter(|(item, ..)| *item == old) {
                     config(&["--", &format!("{section}.{key}"), value])?;
                 }
             }

@@ -165,7 +165,7 @@ fn find_stale(value: &Value, pointer: &str, generation: u64, stale: &mut Vec<Str
         find_stale(field, &format!("{pointer}/{key}"), generation, stale);
     }
     for (index, item) in value.as_array().into_iter().flatten().enumerate() {
-        let is_older = number(&item["observedGeneration"]).is_some_and(|own| own < generation);
+        let is_older = number(&item["observedGeneration"]).is_some_and(|other| other < generation);
         if is_older && pointer.ends_with("/conditions") {
             stale.push(format!("{pointer}/{index}"));
         } else {

@@ -51,7 +51,7 @@ impl Flag {
     fn raise(&self) {
         let mut state = self.state();
         state.cancelled = true;
-        state.children.drain(..).filter_map(|child| child.upgrade()).for_each(|own| own.raise());
+        state.children.drain(..).filter_map(|child| child.upgrade()).for_each(|flag| flag.raise());
         self.raised.notify_all();
     }
 }

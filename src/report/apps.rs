@@ -81,19 +81,20 @@ pub fn targets<'a>(all: impl IntoIterator<Item = &'a TargetId>) -> String {
     for target in all {
         by_app.entry(&target.app).or_default().push(&target.cell);
     }
-    if let [(app, own)] = Vec::from_iter(&by_app)[..]
+    if let [(app, names)] = Vec::from_iter(&by_app)[..]
         && app.is_default()
     {
-        return cells(own);
+        return cells(names);
     }
     let mut groups = BTreeMap::<Vec<&CellName>, Vec<&AppName>>::new();
-    for (app, own) in by_app {
-        groups.entry(own).or_default().push(app);
+    for (app, cells) in by_app {
+        groups.entry(cells).or_default().push(app);
     }
     let mut groups = Vec::from_iter(groups);
-    groups.sort_by_key(|(own, apps)| (apps.len(), own.len(), apps[0]));
+    groups.sort_by_key(|(cells, apps)| (apps.len(), cells.len(), apps[0]));
     let (shown, rest) = at_most(MOST_GROUPS, &groups);
-    let shown = shown.iter().map(|(own, apps)| format!("{} on {}", app_names(apps), cells(own)));
+    let shown =
+        shown.iter().map(|(names, apps)| format!("{} on {}", app_names(apps), cells(names)));
     let rest = rest.iter().map(|(_, apps)| apps.len()).sum();
     let rest = (rest > 0).then(|| format!("and {}", count(rest, "more app")));
     shown.chain(rest).collect::<Vec<_>>().join("; ")

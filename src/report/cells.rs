@@ -57,42 +57,45 @@ pub(super) fn in_order<'a>(
     ring: Option<usize>,
     apps: &Selection,
 ) -> Vec<&'a Target> {
-    let mut cells: Vec<&Target> = world
+    let mut targets: Vec<&Target> = world
         .fleet
         .targets()
-        .map(|cell| &**cell)
-        .filter(|cell| ring.is_none_or(|ring| cell.ring == ring) && apps.has(cell.app()))
+        .map(|target| &**target)
+        .filter(|target| ring.is_none_or(|ring| target.ring == ring) && apps.has(target.app()))
         .collect();
-    cells.sort_by_key(|cell| cell.ring);
-    cells
+    targets.sort_by_key(|target| target.ring);
+    targets
 }
 
 impl CellsReport {
     pub fn new(world: &World, ring: Option<usize>, apps: &Selection) -> Self {
         let (fleet, all) = (&world.fleet, in_order(world, ring, apps));
-        let mut cells = in_parallel(&all, |cell| {
-            let model = fleet.model(cell).ok();
+        let mut cells = in_parallel(&all, |target| {
+            let model = fleet.model(target).ok();
             CellReport {
-                id: cell.name.clone(),
-                name: cell.name.cell.to_string(),
-                app: fleet.shown(cell.app()),
+                id: target.name.clone(),
+                name: target.name.cell.to_string(),
+                app: fleet.shown(target.app()),
                 differs: false,
-                ring: world.config.ring_name(cell.ring).to_string(),
+                ring: world.config.ring_name(target.ring).to_string(),
                 tier: model.map(|model| model.tier.get()),
                 tag: model.map(|model| model.tag.clone()).filter(|tag| !tag.is_empty()),
-                hash: model.zip(fleet.document(cell).ok()).map(|(model, own)| {
-                    deployment_hash(&world.config, cell.app(), &own, &model.tag)
+                hash: model.zip(fleet.document(target).ok()).map(|(model, document)| {
+                    deployment_hash(&world.config, target.app(), &document, &model.tag)
                 }),
-                path: cell.path().unwrap_or_default().into(),
-                quarantined: cell.quarantined,
-                unreconciled: is_unreconciled(world, cell),
-                pending: world.ledger.pending(&cell.name).map(|pending| pending.change.to_string()),
+                path: target.path().unwrap_or_default().into(),
+                quarantined: target.quarantined,
+                unreconciled: is_unreconciled(world, target),
+                pending: world
+                    .ledger
+                    .pending(&target.name)
+                    .map(|pending| pending.change.to_string()),
             }
         });
         if fleet.has_apps() {
             mark_the_odd(&mut cells);
         }
-        let broken = all.iter().filter_map(|cell| fleet.model(cell).err());
+        let broken = all.iter().filter_map(|target| fleet.model(target).err());
         Self { cells, warnings: fleet.strays.iter().cloned().chain(broken).collect() }
     }
 

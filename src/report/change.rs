@@ -135,8 +135,8 @@ impl ChangeReport {
             }
         });
         let waiting = plan.waiting.get(&change.id);
-        let failures = progress.failures.iter().map(|(cell, failure)| {
-            FailureReport::new(TargetReport::new(&world.fleet, cell), failure)
+        let failures = progress.failures.iter().map(|(target, failure)| {
+            FailureReport::new(TargetReport::new(&world.fleet, target), failure)
         });
         Self {
             apps: AppsReport::new(&world.fleet, apps::of(world, change)),

@@ -83,7 +83,7 @@ impl DriftReport {
         let mut listed = BTreeSet::new();
         let lines = drifts.iter().filter_map(|drift| {
             let target = world.fleet.get(&drift.target);
-            let shared = target.and_then(|own| world.fleet.shared_file(own, &drift.field.file));
+            let shared = target.and_then(|other| world.fleet.shared_file(other, &drift.field.file));
             let reach = reach(world, drift, shared.as_ref().map(|(_, readers)| readers));
             let command = |drift: &Drift, value, secret| match drift.field.place.is_value() {
                 true => command(&reach, drift, value, secret),
@@ -184,10 +184,10 @@ fn file_command(
     wanted: Option<&SourceText>,
 ) -> String {
     let (file, wanted) = (&drift.field.file, wanted.map(SourceText::show));
-    let has_it = |own: &&Arc<Target>| {
-        let digest = || Some(CellView::new(world, own).file(file).ok()?.contents?.digest());
-        own.ring == drift.ring
-            && *own.app() == drift.target.app
+    let has_it = |target: &&Arc<Target>| {
+        let digest = || Some(CellView::new(world, target).file(file).ok()?.contents?.digest());
+        target.ring == drift.ring
+            && *target.app() == drift.target.app
             && wanted.is_some()
             && digest() == wanted
     };
@@ -197,8 +197,10 @@ fn file_command(
             [&["ringctl".into(), "update".into()], reach, &copy].concat()
         }
         _ => {
-            let path =
-                world.fleet.get(&drift.target).and_then(|own| world.fleet.path_of(own, file).ok());
+            let path = world
+                .fleet
+                .get(&drift.target)
+                .and_then(|target| world.fleet.path_of(target, file).ok());
             ["git", "log", "-p", "--"].map(Into::into).into_iter().chain(path).collect()
         }
     };

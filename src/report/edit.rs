@@ -44,7 +44,8 @@ impl EditReport {
     /// The same with a diff, in which the values of the `secret` fields are masked.
     pub fn preview(file: &str, old: &Document, edited: Option<&Edited>, secret: &[Path]) -> Self {
         let new = edited.map_or(old, |edited| &edited.document);
-        let mask = Mask::new([old, new].into_iter().flat_map(|own| secrets::at(secret, own)));
+        let mask =
+            Mask::new([old, new].into_iter().flat_map(|document| secrets::at(secret, document)));
         let diff = || format!("--- {file}\n+++ {file}\n{}", hunks(old.text(), new.text(), &mask));
         let report = Self::new(file, old, edited);
         Self { diff: report.changed.then(diff), ..report }

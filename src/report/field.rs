@@ -108,20 +108,20 @@ impl FieldReport {
         let all = readers(world, file, ring, apps)?;
         let path = &place.path;
         let secret = is_secret(&world.config, &place);
-        let values = in_parallel(&all, |cell| {
-            let view = CellView::new(world, cell);
+        let values = in_parallel(&all, |target| {
+            let view = CellView::new(world, target);
             let lacks = world.fleet.has_apps() && !file.is_model() && view.lacks(file);
             let document = if lacks { None } else { Some(view.document(file)?) };
             let document = document.as_deref();
-            let writer = last_writer(world, cell, file, &place);
+            let writer = last_writer(world, target, file, &place);
             let value = document
                 .and_then(|document| document.get_at(&place))
                 .map(|value| if secret { MASK.into() } else { value.into_owned() });
             Ok(ValueReport {
-                id: cell.name.clone(),
-                name: cell.name.cell.to_string(),
-                app: world.fleet.shown(cell.app()),
-                ring: world.config.ring_name(cell.ring).to_string(),
+                id: target.name.clone(),
+                name: target.name.cell.to_string(),
+                app: world.fleet.shown(target.app()),
+                ring: world.config.ring_name(target.ring).to_string(),
                 present: value.is_some(),
                 value: value.unwrap_or_default(),
                 text: document
@@ -129,7 +129,7 @@ impl FieldReport {
                     .map(|text| if secret { MASK.into() } else { text }),
                 change: writer.map(|(entry, _)| entry.change.to_string()),
                 edited_by_hand: writer.is_some_and(|(_, holds)| !holds),
-                quarantined: cell.quarantined,
+                quarantined: target.quarantined,
             })
         });
         let mut cells = Vec::new();
@@ -141,7 +141,7 @@ impl FieldReport {
             cells.iter().filter(|cell| cell.present).map(|cell| cell.app.clone()).collect();
         if having.is_empty() {
             let mut documents =
-                all.iter().filter_map(|cell| CellView::new(world, cell).document(file).ok());
+                all.iter().filter_map(|target| CellView::new(world, target).document(file).ok());
             // Of several apps, one that has a field of a similar name makes the best hint.
             let first = documents.next().map(|document| document.missing(path));
             let suggests =

@@ -108,7 +108,7 @@ impl ForecastReport {
                 let ring = step.wave.ring;
                 let coverage =
                     rings.entry(ring).or_insert_with(|| Coverage::of(world, change, ring));
-                step.targets.iter().for_each(|cell| coverage.reach(cell));
+                step.targets.iter().for_each(|target| coverage.reach(target));
                 coverage.share()
             });
             StepReport { coverage, ..StepReport::new(world, step) }

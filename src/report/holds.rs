@@ -63,8 +63,8 @@ fn each<'a, T>(
 where
     T: 'a,
 {
-    let all = stops.flat_map(|stop| stop.each.iter().map(move |own| (stop, own)));
-    all.filter(move |(_, own)| app(own).as_ref().is_none_or(|app| selection.has(app)))
+    let all = stops.flat_map(|stop| stop.each.iter().map(move |item| (stop, item)));
+    all.filter(move |(_, item)| app(item).as_ref().is_none_or(|app| selection.has(app)))
 }
 
 impl PinReport {

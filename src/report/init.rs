@@ -57,9 +57,13 @@ impl InitReport {
     pub fn new(world: &World, config: String) -> Self {
         let fleet = &world.config.fleet;
         let rings = world.config.rings.iter();
-        let mut rings: Vec<_> =
-            rings.map(|own| RingReport { name: own.name.to_string(), cells: Vec::new() }).collect();
-        world.fleet.cells().for_each(|own| rings[own.ring].cells.push(own.name.cell.clone()));
+        let mut rings: Vec<_> = rings
+            .map(|ring| RingReport { name: ring.name.to_string(), cells: Vec::new() })
+            .collect();
+        world
+            .fleet
+            .cells()
+            .for_each(|target| rings[target.ring].cells.push(target.name.cell.clone()));
         let formats = (fleet.formats.iter()).map(|(glob, format)| FormatReport {
             files: glob.text().into(),
             format: format.name(),
@@ -68,9 +72,9 @@ impl InitReport {
             file: world.config.file.clone(),
             config,
             cells: world.fleet.cells().count(),
-            models: fleet.models.iter().map(|own| own.text().into()).collect(),
-            files: fleet.files.iter().map(|own| own.text().into()).collect(),
-            shared: fleet.shared.iter().map(|own| own.0.text().into()).collect(),
+            models: fleet.models.iter().map(|pattern| pattern.text().into()).collect(),
+            files: fleet.files.iter().map(|pattern| pattern.text().into()).collect(),
+            shared: fleet.shared.iter().map(|shared| shared.0.text().into()).collect(),
             formats: formats.collect(),
             apps: world.fleet.apps().iter().filter_map(|app| world.fleet.shown(app)).collect(),
             rings,
@@ -84,7 +88,7 @@ impl InitReport {
         let mut lines =
             vec![format!("{} in {}", count(self.cells, "cell"), self.models.join(", "))];
         lines.extend(
-            self.rings.iter().map(|own| format!("  ring {}: {}", own.name, cells(&own.cells))),
+            self.rings.iter().map(|ring| format!("  ring {}: {}", ring.name, cells(&ring.cells))),
         );
         if !self.apps.is_empty() {
             lines.push(format!("  {}: {}", count(self.apps.len(), "app"), cells(&self.apps)));
@@ -95,9 +99,11 @@ impl InitReport {
             }
         }
         let formats = at_most(MOST_LEFT_OUT, &self.formats).0.iter();
-        lines.extend(formats.map(|own| format!("  read as {}: {}", own.format, own.files)));
+        lines.extend(formats.map(|format_report| {
+            format!("  read as {}: {}", format_report.format, format_report.files)
+        }));
         let (shown, rest) = at_most(MOST_LEFT_OUT, &self.left_out);
-        lines.extend(shown.iter().map(|own| format!("  left out {}: {}", own.files, own.reason)));
+        lines.extend(shown.iter().map(|out| format!("  left out {}: {}", out.files, out.reason)));
         if !rest.is_empty() {
             lines.push(format!("  left out {} more; -v shows them", rest.len()));
         }
@@ -108,7 +114,9 @@ impl InitReport {
         let (label, hint) =
             (style("guessed").for_stderr().yellow().bold(), style("hint").for_stderr().cyan());
         let each = self.guesses.iter();
-        each.map(|own| format!("{label} {}\n  {hint}: {}\n", clean(&own.guess), clean(&own.hint)))
-            .collect()
+        each.map(|guess| {
+            format!("{label} {}\n  {hint}: {}\n", clean(&guess.guess), clean(&guess.hint))
+        })
+        .collect()
     }
 }

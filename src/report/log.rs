@@ -73,7 +73,7 @@ fn lines(world: &World, change: &Change, cell: Option<&str>) -> Vec<Line> {
         (EventKind::Step, Some(cell)) => on_cell(&change.progress.visits, &cell.into())
             .any(|(_, visit)| Some(visit.step) == event.step),
         (EventKind::Failed, Some(cell)) => {
-            event.cell.as_ref().is_some_and(|own| *own.cell == *cell)
+            event.cell.as_ref().is_some_and(|target| *target.cell == *cell)
         }
         _ => true,
     };

@@ -14,7 +14,7 @@ pub fn preview(report: &PreviewReport, now: Timestamp) -> String {
         text.push_str("\n#### What would be deployed\n");
         text.push_str(&rendered::markdown(&report.rendered, usize::MAX));
     }
-    text.extend(report.forecast.as_ref().map(|own| forecast(own, now)));
+    text.extend(report.forecast.as_ref().map(|forecast_report| forecast(forecast_report, now)));
     text
 }
 

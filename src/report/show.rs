@@ -29,9 +29,11 @@ pub fn text(change: &ChangeReport, now: Timestamp) -> String {
     }
     let most = if apps.len() > 1 { MOST_FAILURES } else { usize::MAX };
     let (shown, rest) = at_most(most, &change.failures);
-    shown.iter().for_each(|own| text.push_str(&format!("\n{}", failure(own))));
+    shown
+        .iter()
+        .for_each(|failure_report| text.push_str(&format!("\n{}", failure(failure_report))));
     if !rest.is_empty() {
-        let rest: Vec<_> = rest.iter().map(|own| own.target.id()).collect();
+        let rest: Vec<_> = rest.iter().map(|failure| failure.target.id()).collect();
         text.push_str(&format!("\nalso failed: {}; -v shows why\n", targets(&rest)));
     }
     if change.rings.iter().any(|ring| ring.total > 0) {

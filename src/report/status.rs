@@ -123,7 +123,7 @@ impl StatusReport {
         unreconciled.retain(|target| selection.has(&target.app));
         let by_app = unreconciled.iter().map(|target| TargetReport::new(fleet, target));
         let quarantined = (world.quarantines.values())
-            .filter(|record| selection.has_any(fleet.on(&record.cell).map(|own| own.app())));
+            .filter(|record| selection.has_any(fleet.on(&record.cell).map(|target| target.app())));
         let quarantined = quarantined.map(|record| QuarantineReport {
             cell: record.cell.to_string(),
             ring: record.ring.to_string(),
@@ -204,10 +204,10 @@ impl StatusReport {
             lines.push(format!("{}: {rest}", style("quarantined").yellow()));
         }
         lines.extend(
-            self.pins.iter().map(|own| format!("{}: {}", style("pinned").cyan(), own.line(now))),
+            self.pins.iter().map(|pin| format!("{}: {}", style("pinned").cyan(), pin.line(now))),
         );
         lines.extend(
-            self.bans.iter().map(|own| format!("{}: {}", style("banned").cyan(), own.line(now))),
+            self.bans.iter().map(|ban| format!("{}: {}", style("banned").cyan(), ban.line(now))),
         );
         if !self.unreconciled.is_empty() {
             let apps: Vec<_> = self.unreconciled_apps.iter().map(TargetReport::id).collect();

@@ -41,12 +41,12 @@ fn name(work: &Work) -> &str {
 /// cell that passed the same share their line.
 fn tell_passed(config: &Config, old: &Change, new: &Change) {
     let mut passed = BTreeMap::<_, Vec<&TargetId>>::new();
-    for (cell, visit) in old.visits_in(VisitState::Started) {
-        let works = works(config, &cell.app, visit);
-        let state = new.visit(cell).map(|visit| visit.state);
+    for (target, visit) in old.visits_in(VisitState::Started) {
+        let works = works(config, &target.app, visit);
+        let state = new.visit(target).map(|visit| visit.state);
         if matches!(state, Some(VisitState::Passed | VisitState::Had)) && !works.is_empty() {
             let names: Vec<_> = works.iter().map(name).collect();
-            passed.entry((&cell.cell, names.join(", "))).or_default().push(cell);
+            passed.entry((&target.cell, names.join(", "))).or_default().push(target);
         }
     }
     for ((_, what), apps) in passed {
@@ -56,8 +56,8 @@ fn tell_passed(config: &Config, old: &Change, new: &Change) {
 }
 
 /// Whether the failure is a job's, which was shown with its output as it ended.
-fn was_told(old: &Change, cell: &TargetId) -> bool {
-    old.visit(cell).is_some_and(|visit| visit.state == VisitState::Started)
+fn was_told(old: &Change, target: &TargetId) -> bool {
+    old.visit(target).is_some_and(|visit| visit.state == VisitState::Started)
 }
 
 fn line(change: &ChangeId, text: &str) {
@@ -131,7 +131,7 @@ impl Ticker {
                     EventKind::Failed
                         if old
                             .zip(event.cell.as_ref())
-                            .is_some_and(|(old, cell)| was_told(old, cell)) => {}
+                            .is_some_and(|(old, target)| was_told(old, target)) => {}
                     action => line(
                         &change.id,
                         &reason.map_or(action.to_string(), |reason| format!("{action}: {reason}")),
@@ -189,9 +189,9 @@ impl Ticker {
                 .iter()
                 .filter(|(_, visit)| visit.step == change.progress.steps)
                 .collect();
-            let last = |cell: &TargetId, visit: &Visit| {
-                let works = works(&world.config, &cell.app, visit);
-                seen.runs.get(cell).is_some_and(|run| {
+            let last = |target: &TargetId, visit: &Visit| {
+                let works = works(&world.config, &target.app, visit);
+                seen.runs.get(target).is_some_and(|run| {
                     run.job.turn.change == change.id
                         && run.ended.is_some()
                         && works.last() == Some(&run.job.work)
@@ -199,7 +199,7 @@ impl Ticker {
             };
             let done = step
                 .iter()
-                .filter(|(cell, visit)| visit.state != VisitState::Started || last(cell, visit))
+                .filter(|(target, visit)| visit.state != VisitState::Started || last(target, visit))
                 .count();
             let starting = plan.acts.iter().filter_map(|act| match act {
                 Act::Launch(job) => Some(job),

@@ -139,12 +139,12 @@ impl WaitingReport {
                 WaitReason::CellBusy.behind(with, format!("{cell} is busy with {with}"))
             }
             Waiting::Readers(readers) => left_out(change, readers),
-            Waiting::PendingCell { target: cell, of } => pending(world, cell, of),
-            Waiting::Overtaking { target: cell, by } => {
+            Waiting::PendingCell { target, of } => pending(world, target, of),
+            Waiting::Overtaking { target, by } => {
                 let detail = format!(
-                    "the younger {by} has written its fields on {cell}, and has yet to pass"
+                    "the younger {by} has written its fields on {target}, and has yet to pass"
                 );
-                let mut report = pending(world, cell, by);
+                let mut report = pending(world, target, by);
                 report.detail = clean(&detail);
                 report
             }
@@ -156,7 +156,7 @@ impl WaitingReport {
                 .says("gates come first", "its gates are asked before its next step")
                 .then(RUN),
             Waiting::Gate(Some(awaited)) => gate(change, awaited),
-            Waiting::Banned { target: cell, ban } => banned(world, change, cell, ban),
+            Waiting::Banned { target, ban } => banned(world, change, target, ban),
             Waiting::Checking => {
                 let detail = "the cells that have it are checked before it goes on";
                 WaitReason::Health.says("checks come first", detail).then(RUN)
@@ -177,18 +177,18 @@ impl WaitingReport {
                 let detail = format!("is being reverted by {by}");
                 WaitReason::Reverting.says("being reverted", detail).then_show(by)
             }
-            Waiting::Failed { target: cell, failure } => {
+            Waiting::Failed { target, failure } => {
                 let again = match change.action() {
-                    Action::Restore { .. } => CommandLine::new("restore", quote(&cell.cell)),
+                    Action::Restore { .. } => CommandLine::new("restore", quote(&target.cell)),
                     _ => CommandLine::new("retry", &id),
                 };
-                let gone = if world.fleet.get(cell).is_some() {
+                let gone = if world.fleet.get(target).is_some() {
                     ""
                 } else {
                     ", which has since vanished,"
                 };
-                let detail = format!("{cell}{gone} failed {}: {}", failure.what, failure.message);
-                WaitReason::Failed.says(format!("failed on {cell}"), detail).then(again)
+                let detail = format!("{target}{gone} failed {}: {}", failure.what, failure.message);
+                WaitReason::Failed.says(format!("failed on {target}"), detail).then(again)
             }
             Waiting::Blocked(error) if faults::require_none(world, now).is_err() => {
                 WaitReason::Error.says("blocked", format!("waits until main is mended: {error}"))
@@ -241,12 +241,12 @@ fn gate(change: &Change, Awaited { gate, cell, message, .. }: &Awaited) -> Waiti
     ))
 }
 
-fn banned(world: &World, change: &Change, cell: &TargetId, ban: &Ban) -> WaitingReport {
+fn banned(world: &World, change: &Change, target: &TargetId, ban: &Ban) -> WaitingReport {
     let refusal = bans::refusal(world, ban);
     let has_written = change.action().is_revertible() && change.progress.steps > 0;
     let command =
         CommandLine::new(if has_written { "revert" } else { "cancel" }, change.id.short());
-    let report = WaitReason::Banned.says("banned", format!("{refusal} on {cell}")).then(command);
+    let report = WaitReason::Banned.says("banned", format!("{refusal} on {target}")).then(command);
     WaitingReport { hints: refusal.hint_texts().map(|hint| clean(&hint)).collect(), ..report }
 }
 
@@ -331,15 +331,15 @@ fn witness(world: &World, Wave { ring, tier }: Wave) -> WaitingReport {
     WaitReason::Witness.says("has no witness", detail)
 }
 
-fn pending(world: &World, cell: &TargetId, of: &ChangeId) -> WaitingReport {
-    let detail = format!("{cell} has an edit of {of} that has not passed");
-    let report = WaitReason::PendingCell.says(format!("held by {cell}"), detail);
-    match world.changes.get(of).filter(|_| !world.quarantines.contains_key(&cell.cell)) {
+fn pending(world: &World, target: &TargetId, of: &ChangeId) -> WaitingReport {
+    let detail = format!("{target} has an edit of {of} that has not passed");
+    let report = WaitReason::PendingCell.says(format!("held by {target}"), detail);
+    match world.changes.get(of).filter(|_| !world.quarantines.contains_key(&target.cell)) {
         Some(other) if other.progress.failures.is_empty() => report.then_show(of),
         Some(_) => report.then(CommandLine::new("retry", of.short())),
         None => report.then(CommandLine::new(
             "reconcile",
-            format!("{}{}", quote(&cell.cell), flags(&world.fleet.shown(&cell.app))),
+            format!("{}{}", quote(&target.cell), flags(&world.fleet.shown(&target.app))),
         )),
     }
 }

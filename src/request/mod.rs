@@ -65,6 +65,6 @@ impl Actor {
         [Some(self.name.as_str()), email, mailbox]
             .into_iter()
             .flatten()
-            .any(|own| own.eq_ignore_ascii_case(listed))
+            .any(|item| item.eq_ignore_ascii_case(listed))
     }
 }

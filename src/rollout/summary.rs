@@ -45,7 +45,7 @@ pub fn of(config: &Config, action: &Action) -> String {
             format!("{} {}{cell}{paths}", action.verb(), of_apps(apps))
         }
         Action::Ban { values, .. } => {
-            format!("ban {}", names(&Vec::from_iter(values.iter().map(|own| own.what(config)))))
+            format!("ban {}", names(&Vec::from_iter(values.iter().map(|ban| ban.what(config)))))
         }
         Action::Unban { apps, path, value } => {
             let ban = Ban { app: None, path: path.clone(), value: value.clone() };
@@ -53,8 +53,12 @@ pub fn of(config: &Config, action: &Action) -> String {
             format!("unban {}{apps}", ban.what(config))
         }
         Action::Quarantine { cell, .. } => format!("quarantine {cell}"),
-        Action::Freeze { ring: own, apps, .. } => format!("freeze {}{}", of_apps(apps), ring(own)),
-        Action::Unfreeze { ring: own, apps } => format!("unfreeze {}{}", of_apps(apps), ring(own)),
+        Action::Freeze { ring: name, apps, .. } => {
+            format!("freeze {}{}", of_apps(apps), ring(name))
+        }
+        Action::Unfreeze { ring: name, apps } => {
+            format!("unfreeze {}{}", of_apps(apps), ring(name))
+        }
     };
     line.replace(char::is_control, " ")
 }
@@ -73,7 +77,7 @@ fn parts(config: &Config, update: &Update) -> String {
                 part.file.name().and_then(|name| name.rsplit('/').next()).unwrap_or("the model");
             let name = ["{cell}", "{ring}", "{app}"]
                 .iter()
-                .fold(name.to_owned(), |name, it| name.replace(it, "*"));
+                .fold(name.to_owned(), |name, item| name.replace(item, "*"));
             let app = part.app.as_ref().filter(|_| update.apps.len() > 1);
             let name = app.map_or(name.clone(), |app| format!("{name} of {app}"));
             from_files.extend(rewritten(config, &name, rewrite, may_show));
@@ -83,13 +87,13 @@ fn parts(config: &Config, update: &Update) -> String {
             .edits
             .list
             .iter()
-            .map(|own| match own {
+            .map(|other| match other {
                 Edit::Set { path, value }
                     if part.edits.is_copy() && !may_show(&Place::at(path.clone()), value) =>
                 {
                     format!("copy {path}")
                 }
-                _ => edit(config, &part.edits, own),
+                _ => edit(config, &part.edits, other),
             })
             .collect();
         let scope = [part.app.as_deref(), part.ring.as_deref(), part.cell.as_deref()];
@@ -100,7 +104,7 @@ fn parts(config: &Config, update: &Update) -> String {
         typed.push(format!("{file}{}{scope}", edits.join(", ")));
     }
     let mut seen = BTreeSet::new();
-    from_files.retain(|own| seen.insert(own.clone()));
+    from_files.retain(|item| seen.insert(item.clone()));
     if from_files.len() > MOST_FROM_FILES {
         let rest = from_files.drain(MOST_FROM_FILES - 1..).count();
         from_files.push(format!("and {}", count(rest, "more edit")));

@@ -19,8 +19,8 @@ pub struct Wave {
 
 impl Wave {
     /// A model that cannot be read has no tier, and stands at the front of its ring.
-    pub fn of(world: &World, cell: &Target) -> Self {
-        Self { ring: cell.ring, tier: world.fleet.model(cell).map_or(Tier::MIN, |m| m.tier) }
+    pub fn of(world: &World, target: &Target) -> Self {
+        Self { ring: target.ring, tier: world.fleet.model(target).map_or(Tier::MIN, |m| m.tier) }
     }
 
     /// Where a change met a cell. `None` when that ring is gone.
@@ -63,8 +63,8 @@ impl std::fmt::Display for Reader {
 }
 
 impl Task {
-    pub fn new(world: &World, cell: &Arc<Target>, operation: Operation) -> Self {
-        Self { target: cell.clone(), wave: Wave::of(world, cell), operation, reader: None }
+    pub fn new(world: &World, target: &Arc<Target>, operation: Operation) -> Self {
+        Self { target: target.clone(), wave: Wave::of(world, target), operation, reader: None }
     }
 
     /// Its cell, or the one that it copies.
@@ -85,8 +85,12 @@ pub enum Lane {
 }
 
 impl Lane {
-    pub fn of(cell: &Target) -> Self {
-        if cell.quarantined { Self::Cell(cell.name.cell.clone()) } else { Self::Ring(cell.ring) }
+    pub fn of(target: &Target) -> Self {
+        if target.quarantined {
+            Self::Cell(target.name.cell.clone())
+        } else {
+            Self::Ring(target.ring)
+        }
     }
 }
 

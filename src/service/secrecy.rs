@@ -105,7 +105,8 @@ pub fn current(world: &World) -> Vec<String> {
 /// The `secret_fields` of the fleets that `file` and the current folder lie in. The rest of their
 /// configs is not read, since `edit` may be what mends it.
 pub fn fields_around(file: &Path, named: Option<&Path>) -> Result<Vec<document::Path>> {
-    let starts: Vec<_> = [file, Path::new(".")].iter().flat_map(|own| own.canonicalize()).collect();
+    let starts: Vec<_> =
+        [file, Path::new(".")].iter().flat_map(|path| path.canonicalize()).collect();
     let folders = starts.iter().flat_map(|start| start.ancestors());
     let names: Vec<_> = named.into_iter().chain([Path::new("ringctl.toml")]).collect();
     let mut fields = Vec::new();

@@ -97,16 +97,17 @@ impl WorkerService {
                 .hint("add one to the stage: worker = { url = …, command = […] }")
             })?;
         let app = order.subject.app.as_deref().map(AppName::from).unwrap_or_default();
-        let cell = world.fleet.target(&TargetId::new(&app, &order.subject.cell.as_str().into()))?;
-        let model = world.fleet.nearest_model(cell).path().unwrap_or_default().to_owned();
+        let target =
+            world.fleet.target(&TargetId::new(&app, &order.subject.cell.as_str().into()))?;
+        let model = world.fleet.nearest_model(target).path().unwrap_or_default().to_owned();
         // Its secrets cannot be masked unless it can be read.
-        world.fleet.document(cell)?;
+        world.fleet.document(target)?;
         Ok(Prepared {
             stage: stage.clone(),
             argv: argv.to_vec(),
             subject: Subject { model, ..order.subject.clone() },
             site: setup.site(session, Some(&order.subject.attempt_key), cancel.clone())?,
-            lock: session.cell_lock(&cell.name.cell)?,
+            lock: session.cell_lock(&target.name.cell)?,
         })
     }
 }

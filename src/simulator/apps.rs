@@ -28,8 +28,8 @@ impl Frozen {
         let meant = |ring: &Option<RingName>, apps: &[AppName]| {
             let all = [others, &[AppName::default()]].concat();
             let apps = if apps.is_empty() { &all } else { apps };
-            let rings =
-                (0..RINGS).filter(|own| ring.as_ref().is_none_or(|it| it.parse() == Ok(*own)));
+            let rings = (0..RINGS)
+                .filter(|item| ring.as_ref().is_none_or(|name| name.parse() == Ok(*item)));
             Vec::from_iter(rings.flat_map(|ring| apps.iter().map(move |app| (app.clone(), ring))))
         };
         match action {
@@ -46,12 +46,12 @@ impl Frozen {
 
     /// The apps that are frozen in the ring.
     fn apps(&self, ring: usize, now: Timestamp) -> impl Iterator<Item = &AppName> {
-        let held = self.0.iter().filter(move |own| own.1 == ring);
-        held.filter(move |own| own.2.is_none_or(|until| now < until)).map(|own| &own.0)
+        let held = self.0.iter().filter(move |item| item.1 == ring);
+        held.filter(move |item| item.2.is_none_or(|until| now < until)).map(|item| &item.0)
     }
 
     pub fn holds(&self, app: &AppName, ring: usize, now: Timestamp) -> bool {
-        self.apps(ring, now).any(|own| own == app)
+        self.apps(ring, now).any(|other| other == app)
     }
 }
 
@@ -122,9 +122,9 @@ impl Story {
                     let is_at_work = self.jobs.iter().any(|job| job.turn.change == *with);
                     !self.are_apart(id, with) && (is_at_work || !is_passed_on)
                 }
-                Waiting::PendingCell { target: cell, .. }
-                | Waiting::Overtaking { target: cell, .. }
-                | Waiting::Failed { target: cell, .. } => apps.contains(&cell.app),
+                Waiting::PendingCell { target, .. }
+                | Waiting::Overtaking { target, .. }
+                | Waiting::Failed { target, .. } => apps.contains(&target.app),
                 Waiting::Unhealthy(sick) => apps.contains(&sick.cell.app),
                 Waiting::Frozen { ring, .. } => {
                     let has_apps = !self.apps.is_empty();
@@ -133,9 +133,9 @@ impl Story {
                     let mut frozen = self.witness.frozen.apps(ring.parse().unwrap(), self.now);
                     frozen.any(|app| apps.contains(app))
                 }
-                Waiting::Banned { target: cell, .. } => {
+                Waiting::Banned { target, .. } => {
                     self.witness.saw.insert("a change that waits for a ban");
-                    apps.contains(&cell.app)
+                    apps.contains(&target.app)
                 }
                 Waiting::Readers(readers) => self.witness.are_unwilling(id, readers.keys()),
                 _ => true,
@@ -155,8 +155,12 @@ impl Story {
                 _ if !self.are_apart(change, other) => continue,
                 Waiting::Soak { ring, .. } if is_here(ring) => "a step beside another app's soak",
                 Waiting::Frozen { ring, .. } if is_here(ring) => "a step beside a frozen app",
-                Waiting::Failed { target: cell, .. }
-                    if self.witness.cells.get(cell).is_some_and(|own| own.ring == here) =>
+                Waiting::Failed { target, .. }
+                    if self
+                        .witness
+                        .cells
+                        .get(target)
+                        .is_some_and(|watched| watched.ring == here) =>
                 {
                     "a step beside another app's failure"
                 }
@@ -170,7 +174,7 @@ impl Story {
     /// on that cell. Those have an edit there that is being staged or checked, or that soaks.
     pub fn suspects(&self, event: &Event, plan: &Plan) -> Option<(usize, Vec<ChangeId>)> {
         let Event::Failed { change, target: failed, failure, .. } = event else { return None };
-        let ring = self.witness.cells.get(failed).filter(|own| !own.quarantined)?.ring;
+        let ring = self.witness.cells.get(failed).filter(|watched| !watched.quarantined)?.ring;
         let others = self.witness.asked.iter().filter(|(id, _)| {
             failure.what == CHECK
                 && *id != change
@@ -179,7 +183,7 @@ impl Story {
         });
         let watching = others.filter(|(id, asked)| {
             let soaks = matches!(plan.waiting.get(*id),
-                Some(Waiting::Soak { ring: own, .. }) if own.parse() == Ok(ring));
+                Some(Waiting::Soak { ring: name, .. }) if name.parse() == Ok(ring));
             asked.apps.iter().filter(|app| **app != failed.app).any(|app| {
                 let name = TargetId::new(app, &failed.cell);
                 let runs = self.seen.runs.get(&name).is_some_and(|run| {
@@ -205,8 +209,8 @@ impl Story {
             return Ok(());
         };
         let mut new =
-            after.changes.values().filter(|own| !self.world.changes.contains_key(&own.id));
-        ensure(new.all(|own| !matches!(own.action(), Action::Revert(_))), || {
+            after.changes.values().filter(|change| !self.world.changes.contains_key(&change.id));
+        ensure(new.all(|change| !matches!(change.action(), Action::Revert(_))), || {
             format!("shared check: a revert is queued, though {suspects:?} may be to blame")
         })?;
         // Quarantine takes the cell out of every change's way.

@@ -53,7 +53,7 @@ impl Asked {
         let default = update.apps.is_empty().then(AppName::default);
         let apps: BTreeSet<_> = update.apps.iter().cloned().chain(default).collect();
         let on = |cell| apps.iter().map(move |app| TargetId::new(app, cell));
-        let cells = update.cells.iter().flat_map(on).collect();
+        let targets = update.cells.iter().flat_map(on).collect();
         let last = if update.through.is_some() { RINGS - 1 } else { first };
         Self {
             reach: (first..=last).map(|ring| (ring, max_tier)).collect(),
@@ -68,21 +68,21 @@ impl Asked {
             apps,
             file: update.parts[0].file.name().map(Into::into),
             included: update.include.iter().cloned().collect(),
-            ..Self::ordinary(number, "", cells)
+            ..Self::ordinary(number, "", targets)
         }
     }
 
-    pub fn ordinary(number: u64, field: &'static str, cells: Vec<TargetId>) -> Self {
+    pub fn ordinary(number: u64, field: &'static str, targets: Vec<TargetId>) -> Self {
         let (reach, fields) = (BTreeMap::new(), vec![field]);
         Self {
             number,
             fields,
-            apps: cells.iter().map(|name| name.app.clone()).collect(),
+            apps: targets.iter().map(|name| name.app.clone()).collect(),
             file: None,
             included: BTreeSet::new(),
             reach,
             max_tier: 100,
-            cells,
+            cells: targets,
             rings: None,
             targets: None,
             tag: None,
@@ -114,7 +114,7 @@ impl Asked {
     }
 
     pub fn names(&self, cell: &CellName) -> bool {
-        self.cells.iter().any(|own| own.cell == *cell)
+        self.cells.iter().any(|target| target.cell == *cell)
     }
 
     pub fn filters_pass(&self, name: &TargetId, cell: &Watched) -> bool {
@@ -135,8 +135,8 @@ impl std::fmt::Display for Asked {
         let (cells, apps) = (names(cells), names(&Vec::from_iter(&self.apps)));
         write!(f, "{number} for {apps} in {reach:?}, cells [{cells}], tag {tag:?}, only {only}")?;
         self.rings.iter().try_for_each(|rings| write!(f, ", for rings {rings:?}"))?;
-        self.targets.iter().try_for_each(|own| {
-            write!(f, ", for {}", Vec::from_iter(own.iter().map(|it| &**it)).join(" "))
+        self.targets.iter().try_for_each(|targets| {
+            write!(f, ", for {}", Vec::from_iter(targets.iter().map(|target| &**target)).join(" "))
         })?;
         let included = names(&Vec::from_iter(&self.included));
         self.file.iter().try_for_each(|file| write!(f, ", file {file}, including [{included}]"))

@@ -50,11 +50,11 @@ impl Witness {
             Some(scalars(&serde_json::from_slice(&bytes).ok()?))
         };
         let all: Vec<_> = peers.clone().filter_map(|(name, _)| held(name)).collect();
-        let is_a_setting = |own: &&String| {
-            (2..all.len()).contains(&all.iter().filter(|other| other.contains(*own)).count())
+        let is_a_setting = |item: &&String| {
+            (2..all.len()).contains(&all.iter().filter(|other| other.contains(*item)).count())
         };
         let settings =
-            |name: &TargetId| held(name).map_or(0, |own| own.iter().filter(is_a_setting).count());
+            |name: &TargetId| held(name).map_or(0, |item| item.iter().filter(is_a_setting).count());
         let due = peers.filter(|(name, cell)| cell.tier() == tier && asked.is_for(name, cell));
         let due: Vec<_> = due.map(|(name, _)| name).collect();
         let best = match before.config.rings[ring].order {

@@ -63,7 +63,7 @@ impl Story {
 
     fn some_targets(&mut self, is_wanted: impl Fn(&Target) -> bool) -> Vec<Arc<Target>> {
         let fleet = self.world.fleet.clone();
-        fleet.targets().filter(|own| is_wanted(own) && !self.one_in(4)).cloned().collect()
+        fleet.targets().filter(|target| is_wanted(target) && !self.one_in(4)).cloned().collect()
     }
 
     fn committed(&self, path: &str, after: Option<Contents>) -> Committed {
@@ -105,7 +105,7 @@ impl Story {
         let fields =
             self.pick(&[&[VERSION][..], &["a"], &["a", "b"], &["extra"], &["list"]]).unwrap();
         let (apps, space) = (self.some_apps(), self.pick(&[":", ": "]).unwrap());
-        let targets = self.some_targets(|own| apps.is_empty() || apps.contains(own.app()));
+        let targets = self.some_targets(|target| apps.is_empty() || apps.contains(target.app()));
         let each = targets.iter().map(|target| {
             let mut model = self.world.fleet.document(target).unwrap().roots()[0].clone();
             for field in fields {
@@ -120,7 +120,8 @@ impl Story {
             )
         });
         let files: Vec<_> = each.collect();
-        let is_behind = self.world.changes.values().any(|own| own.action().update().is_some());
+        let is_behind =
+            self.world.changes.values().any(|change| change.action().update().is_some());
         self.witness.saw.extend(is_behind.then_some("a commit to a model that has moved on"));
         if self.one_in(6) {
             self.poisoned.push((number, self.dice.usize(..RINGS)));
@@ -129,12 +130,12 @@ impl Story {
     }
 
     fn commit_to_other_files(&mut self, number: u64) -> Verdict {
-        let is_removable = !self.witness.whole.asked.values().any(|own| *own == Mark::Removed);
+        let is_removable = !self.witness.whole.asked.values().any(|mark| *mark == Mark::Removed);
         let marks = [Mark::Line(number), Mark::Added(number), Mark::Removed];
         let mark = self.pick(&marks[..if is_removable { 3 } else { 2 }]).unwrap();
         let fleet = self.world.fleet.clone();
         let targets =
-            self.some_targets(|own| fleet.other_files(own).is_ok_and(|all| !all.is_empty()));
+            self.some_targets(|target| fleet.other_files(target).is_ok_and(|all| !all.is_empty()));
         let each = targets.iter().map(|target| {
             let path = mark.path(&target.name.cell);
             let before = fleet.files.contents(&path).unwrap();
@@ -162,8 +163,8 @@ impl Story {
             return Ok(());
         };
         let (fleet, mut files) = (self.world.fleet.clone(), Vec::new());
-        for cell in self.some_targets(|own| own.app().is_default()) {
-            let name = TargetId::new(&app, &cell.name.cell);
+        for target in self.some_targets(|target| target.app().is_default()) {
+            let name = TargetId::new(&app, &target.name.cell);
             if fleet.get(&name).is_none() != comes
                 || !self.witness.whole.placed.insert(name.clone())
             {
@@ -171,7 +172,7 @@ impl Story {
             }
             let path = fleet
                 .get(&name)
-                .map_or(setting::path(&name, cell.ring), |own| own.path().unwrap().into());
+                .map_or(setting::path(&name, target.ring), |other| other.path().unwrap().into());
             let mut model = setting::model(&mut self.dice);
             model["id"] = number.into();
             files.push(self.committed(&path, contents(&format!("{model}\n")).filter(|_| comes)));

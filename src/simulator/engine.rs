@@ -49,17 +49,18 @@ impl Story {
         }
         let id = tx.change.clone();
         let before = std::mem::replace(&mut self.world, tx.into_world().without_offers());
-        let gone = before.fleet.cells().filter(|cell| self.world.fleet.get(&cell.name).is_none());
-        self.removed.extend(gone.map(|cell| TargetId::own(&cell.name.cell)));
+        let gone =
+            before.fleet.cells().filter(|target| self.world.fleet.get(&target.name).is_none());
+        self.removed.extend(gone.map(|target| TargetId::own(&target.name.cell)));
         self.witness.committed(&before, &self.world, &id, &self.jobs, self.now)
     }
 
     /// A person commits a model. The witness must have been told.
-    pub fn commit_by_hand(&mut self, cell: Target, model: &serde_json::Value) -> Verdict {
+    pub fn commit_by_hand(&mut self, target: Target, model: &serde_json::Value) -> Verdict {
         let mut tx = Transaction::new(&self.world, &"hand".into(), self.now);
-        tx.subject = format!("by hand, {} becomes {model}", cell.name);
-        tx.write(cell.path().unwrap(), FileChange::to(Some(setting::print(model))));
-        tx.fleet_mut().put(cell);
+        tx.subject = format!("by hand, {} becomes {model}", target.name);
+        tx.write(target.path().unwrap(), FileChange::to(Some(setting::print(model))));
+        tx.fleet_mut().put(target);
         self.commit(tx)
     }
 
@@ -73,9 +74,15 @@ impl Story {
             world
                 .fleet
                 .targets()
-                .map(|cell| {
-                    let fingerprint = world.fleet.fingerprint(cell).clone();
-                    (cell.name.clone(), cell.file.clone(), cell.ring, cell.quarantined, fingerprint)
+                .map(|target| {
+                    let fingerprint = world.fleet.fingerprint(target).clone();
+                    (
+                        target.name.clone(),
+                        target.file.clone(),
+                        target.ring,
+                        target.quarantined,
+                        fingerprint,
+                    )
                 })
                 .collect::<Vec<_>>()
         };
@@ -102,8 +109,9 @@ impl Story {
             if let Event::Start { change, work } = &event {
                 let is_interrupted = |(id, waiting): (&ChangeId, &Waiting)| {
                     matches!(waiting, Waiting::CellBusy { with, .. } if with == change)
-                        && self.world.changes.get(id).is_some_and(|own| {
-                            matches!(own.action(), Action::Restore { .. }) && own.progress.steps > 0
+                        && self.world.changes.get(id).is_some_and(|other| {
+                            matches!(other.action(), Action::Restore { .. })
+                                && other.progress.steps > 0
                         })
                 };
                 let is_an_update = self.witness.asked.contains_key(change);
@@ -111,7 +119,7 @@ impl Story {
                     "restore: a repair cuts in".into()
                 })?;
                 let edited =
-                    |cell: &TargetId| work.iter().any(|done| done.task.target.name == *cell);
+                    |target: &TargetId| work.iter().any(|edit| edit.task.target.name == *target);
                 for stale in self.probes.extract_if(.., |probe| probe.targets.iter().any(edited)) {
                     self.seen.probes(stale.when()).remove(&stale.change);
                 }
@@ -128,7 +136,7 @@ impl Story {
         self.nobody_waits_for_another_app(&plan)?;
         if !plan.interrupts.is_empty() {
             self.jobs.retain(|job| !plan.interrupts.contains(&job.target));
-            self.seen.runs.retain(|cell, _| !plan.interrupts.contains(cell));
+            self.seen.runs.retain(|target, _| !plan.interrupts.contains(target));
             self.witness.saw.insert("an interrupted check");
             return Ok(true);
         }
@@ -146,7 +154,7 @@ impl Story {
                         .world
                         .changes
                         .get(&job.turn.change)
-                        .is_some_and(|own| !own.progress.failures.is_empty())
+                        .is_some_and(|change| !change.progress.failures.is_empty())
                     {
                         ensure(
                             self.seen
@@ -210,8 +218,11 @@ impl Story {
             let sick = match &probe.before {
                 Some(prospect) => self.gate_answers(&probe.change, prospect),
                 None => {
-                    let sick = probe.targets.iter().find(|cell| self.is_sick(cell)).cloned();
-                    sick.map(|cell| Sickness { cell, failure: self.failure(&Work::Checks) })
+                    let sick = probe.targets.iter().find(|target| self.is_sick(target)).cloned();
+                    sick.map(|target| Sickness {
+                        cell: target,
+                        failure: self.failure(&Work::Checks),
+                    })
                 }
             };
             self.seen.probes(probe.when()).get_mut(&probe.change).unwrap().ended =
@@ -251,7 +262,7 @@ impl Story {
                         .world
                         .changes
                         .get(with)
-                        .is_some_and(|own| matches!(own.action(), Action::Revert(_)));
+                        .is_some_and(|other| matches!(other.action(), Action::Revert(_)));
                     ensure(!only_polls || is_a_revert, || {
                         format!("stops: {} waits for a check", id.short())
                     })?;
@@ -267,7 +278,7 @@ impl Story {
                                 .world
                                 .fleet
                                 .get(&run.job.target)
-                                .is_some_and(|cell| !cell.quarantined)
+                                .is_some_and(|target| !target.quarantined)
                             && change.visit(&run.job.target).is_some_and(|visit| {
                                 visit.state == VisitState::Started
                                     && visit.retries == run.job.turn.retries
@@ -276,7 +287,7 @@ impl Story {
                     let left = self.seen.runs.values().find(is_half_done);
                     ensure(left.is_none(), || format!("failure: {left:?} is left half done"))?;
                 }
-                Waiting::Witness(own) if own.lost => {
+                Waiting::Witness(unwitnessed) if unwitnessed.lost => {
                     self.witness.saw.insert("a lost witness");
                 }
                 _ => {}
@@ -301,8 +312,8 @@ impl Story {
             .map(|(name, writes)| Some((self.world.fleet.get(name)?.clone(), writes)))
             .collect();
         let clean = documents.iter().all(|found| {
-            found.as_ref().is_some_and(|(cell, writes)| {
-                let document = self.world.fleet.document(cell).unwrap();
+            found.as_ref().is_some_and(|(target, writes)| {
+                let document = self.world.fleet.document(target).unwrap();
                 writes.iter().all(|wrote| {
                     document.show(&wrote.write.place.path)
                         == wrote.write.before.as_ref().map(|before| before.show())
@@ -310,13 +321,13 @@ impl Story {
             })
         });
         let mut models = Vec::new();
-        for (cell, writes) in documents.into_iter().flatten() {
-            let mut model = self.world.fleet.document(&cell).unwrap().roots()[0].clone();
+        for (target, writes) in documents.into_iter().flatten() {
+            let mut model = self.world.fleet.document(&target).unwrap().roots()[0].clone();
             for wrote in writes.iter() {
                 model[wrote.write.place.path.to_string()] =
                     wrote.write.after.as_ref().unwrap().value();
             }
-            models.push((cell, model));
+            models.push((target, model));
         }
         if !clean || self.is_refused_by_a_hold(&models) {
             return self.commit(
@@ -324,13 +335,13 @@ impl Story {
                     .unwrap(),
             );
         }
-        for (cell, model) in models {
-            self.witness.holds_allow(&cell.name, &setting::as_seen(&model), self.now)?;
-            if !cell.quarantined {
-                self.witness.gate_has_passed(&self.world, id, &cell.name, None)?;
+        for (target, model) in models {
+            self.witness.holds_allow(&target.name, &setting::as_seen(&model), self.now)?;
+            if !target.quarantined {
+                self.witness.gate_has_passed(&self.world, id, &target.name, None)?;
             }
-            self.witness.merged(id, &cell.name, &model)?;
-            self.commit_by_hand(cell.unread(), &model)?;
+            self.witness.merged(id, &target.name, &model)?;
+            self.commit_by_hand(target.unread(), &model)?;
         }
         let review = change.progress.review.clone().unwrap();
         let merged = Merged {

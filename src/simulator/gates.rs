@@ -66,7 +66,8 @@ impl Witness {
     /// Whether the edit of a model is one that gates guard: all but taking a change back.
     pub fn is_gated(&self, action: &Action, name: &TargetId, model: &Value) -> bool {
         let old = &self.cells[name].model;
-        let is_reverted = |own: &u64| self.reverted.iter().any(|id| self.asked[id].number == *own);
+        let is_reverted =
+            |item: &u64| self.reverted.iter().any(|id| self.asked[id].number == *item);
         let takes_back = FIELDS
             .iter()
             .any(|field| numbers(&old[field]).difference(&numbers(&model[field])).any(is_reverted));
@@ -98,17 +99,17 @@ impl Story {
     /// The first target that the gate is closed for.
     pub fn gate_answers(&mut self, id: &ChangeId, prospect: &Prospect) -> Option<Sickness> {
         let gates = &mut self.witness.gates;
-        let models = prospect.targets.iter().map(|own| {
-            let model = self.world.fleet.model(&own.target).ok();
+        let models = prospect.targets.iter().map(|gated| {
+            let model = self.world.fleet.model(&gated.target).ok();
             let model = model.and_then(|model| serde_json::from_slice(&model.bytes).ok());
-            (own.target.name.clone(), model.as_ref().map(as_seen).unwrap_or_default())
+            (gated.target.name.clone(), model.as_ref().map(as_seen).unwrap_or_default())
         });
         let models: Vec<_> = models.collect();
         let lacks = |model: &Value| {
             FIELDS.iter().any(|field| !numbers(&model[field]).is_disjoint(&gates.missing))
         };
         let closed = models.iter().find(|(_, model)| gates.incident || lacks(model));
-        let Some((cell, _)) = closed.cloned() else {
+        let Some((target, _)) = closed.cloned() else {
             let each =
                 models.into_iter().map(|(name, model)| (id.clone(), name, model.to_string()));
             gates.passed.extend(each);
@@ -116,9 +117,9 @@ impl Story {
         };
         gates.passed.retain(|(change, ..)| change != id);
         self.witness.saw.insert("a closed gate");
-        self.tell(format!("  the gate is closed to {} on {cell}", id.short()));
+        self.tell(format!("  the gate is closed to {} on {target}", id.short()));
         let what = format!("check {GATE}");
         let failure = Failure { what, message: "closed".into(), tail: String::new(), log: None };
-        Some(Sickness { cell, failure })
+        Some(Sickness { cell: target, failure })
     }
 }

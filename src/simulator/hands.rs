@@ -18,12 +18,12 @@ impl Story {
     pub fn someone_uses_git(&mut self) -> Verdict {
         // The fleet counts as reconciled when the first change is queued.
         let is_known = self.world.known_files.is_kept;
-        let Some(cell) = self.cell(false).filter(|_| is_known) else { return Ok(()) };
+        let Some(target) = self.cell(false).filter(|_| is_known) else { return Ok(()) };
         match self.dice.u8(..10) {
-            0..=1 => self.edit_by_hand(&cell, None),
-            2..=4 => self.roll_back(cell.ring),
-            5..=6 => self.rename(&cell),
-            7 => self.remove(&cell),
+            0..=1 => self.edit_by_hand(&target, None),
+            2..=4 => self.roll_back(target.ring),
+            5..=6 => self.rename(&target),
+            7 => self.remove(&target),
             8 => self.join(),
             _ => self.damage(),
         }
@@ -72,10 +72,10 @@ impl Story {
     }
 
     /// Gives a field a value of the person's own, or else the `earlier` one.
-    fn edit_by_hand(&mut self, cell: &Target, earlier: Option<(&'static str, Value)>) -> Verdict {
+    fn edit_by_hand(&mut self, target: &Target, earlier: Option<(&'static str, Value)>) -> Verdict {
         self.engine_looks()?;
         let is_started = |change: &Arc<crate::state::Change>| {
-            change.visit(&cell.name).is_some_and(|own| own.state == VisitState::Started)
+            change.visit(&target.name).is_some_and(|visit| visit.state == VisitState::Started)
         };
         let (sight, field, value) = match earlier {
             Some((field, value)) => ("a rollback by hand", field, value),
@@ -85,7 +85,7 @@ impl Story {
                 format!("hand{}", self.witness.next_number()).into(),
             ),
         };
-        let watched = self.witness.cells.get_mut(&cell.name).unwrap();
+        let watched = self.witness.cells.get_mut(&target.name).unwrap();
         let is_edited = watched.editors.get(field) == Some(&None);
         if is_edited || watched.model[field] == value || self.world.changes.values().any(is_started)
         {
@@ -98,7 +98,7 @@ impl Story {
             watched.spared.insert(asked.number);
             watched.own.extend(asked.fields.iter().map(|field| field.to_string()));
         }
-        let mut model = self.world.fleet.document(cell).unwrap().roots()[0].clone();
+        let mut model = self.world.fleet.document(target).unwrap().roots()[0].clone();
         model[field] = value;
         watched.set_model(setting::as_seen(&model));
         watched.editors.insert(field.into(), None);
@@ -106,22 +106,22 @@ impl Story {
         watched.own.insert(field.into());
         watched.touched = true;
         self.witness.saw.insert(sight);
-        self.commit_by_hand(cell.unread(), &model)
+        self.commit_by_hand(target.unread(), &model)
     }
 
     /// Takes the deployment that a ring has back to where the story began.
     fn roll_back(&mut self, ring: usize) -> Verdict {
         let ring = if self.one_in(3) { ring } else { 0 };
         let cells =
-            self.world.fleet.targets().filter(|cell| cell.ring == ring && !cell.quarantined);
-        for cell in cells.cloned().collect::<Vec<_>>() {
-            let watched = &self.witness.cells[&cell.name];
+            self.world.fleet.targets().filter(|target| target.ring == ring && !target.quarantined);
+        for target in cells.cloned().collect::<Vec<_>>() {
+            let watched = &self.witness.cells[&target.name];
             let first = watched
                 .held
                 .iter()
                 .find(|(field, value)| field == VERSION && value.starts_with("\"0"));
             if let Some((_, value)) = first {
-                self.edit_by_hand(&cell, Some((VERSION, serde_json::from_str(value).unwrap())))?;
+                self.edit_by_hand(&target, Some((VERSION, serde_json::from_str(value).unwrap())))?;
             }
         }
         Ok(())
@@ -133,7 +133,7 @@ impl Story {
         let (fleet, known) = (self.world.fleet.clone(), &self.world.known_files.cells);
         if fleet
             .on(&cell.name.cell)
-            .any(|own| known.get(&own.name) != Some(&fleet.fingerprint(own)))
+            .any(|target| known.get(&target.name) != Some(&fleet.fingerprint(target)))
         {
             return Ok(());
         }
@@ -148,9 +148,9 @@ impl Story {
             self.witness.cells.insert(target.name.on(&new), watched);
             let bytes = fleet.files.require(target.path().unwrap()).unwrap();
             setting::put(&mut tx, &target.name.on(&new), cell.ring, bytes);
-            for own in fleet.other_files(target).unwrap() {
-                let path = own.name.replace("{cell}", &new);
-                tx.write(&path, FileChange::to(fleet.files.require(&own.path).ok()));
+            for file in fleet.other_files(target).unwrap() {
+                let path = file.name.replace("{cell}", &new);
+                tx.write(&path, FileChange::to(fleet.files.require(&file.path).ok()));
             }
         }
         self.witness.whole.renamed(&cell.name.cell, &new);
@@ -159,17 +159,20 @@ impl Story {
         self.commit(tx)
     }
 
-    fn remove(&mut self, cell: &Target) -> Verdict {
+    fn remove(&mut self, target: &Target) -> Verdict {
         self.engine_looks()?;
-        let is_there = |failed: &TargetId| failed.cell == cell.name.cell;
-        for change in
-            self.world.changes.values().filter(|own| own.progress.failures.keys().any(is_there))
+        let is_there = |failed: &TargetId| failed.cell == target.name.cell;
+        for change in self
+            .world
+            .changes
+            .values()
+            .filter(|change| change.progress.failures.keys().any(is_there))
         {
             if let Some(asked) = self.witness.asked.get_mut(&change.id) {
-                asked.halted.insert(cell.name.cell.clone());
+                asked.halted.insert(target.name.cell.clone());
             }
         }
-        let tx = self.removal(cell);
+        let tx = self.removal(target);
         self.commit(tx)
     }
 
@@ -178,8 +181,8 @@ impl Story {
         tx.subject = format!("by hand, {} is removed", cell.name.cell);
         for target in self.world.fleet.on(&cell.name.cell) {
             tx.write(target.path().unwrap(), FileChange::to(None));
-            for own in self.world.fleet.other_files(target).unwrap() {
-                tx.write(&own.path, FileChange::to(None));
+            for file in self.world.fleet.other_files(target).unwrap() {
+                tx.write(&file.path, FileChange::to(None));
             }
             tx.fleet_mut().remove(&target.name);
         }

@@ -35,7 +35,7 @@ impl Pinned {
     }
 
     fn covers(&self, field: &str) -> bool {
-        self.fields.is_empty() || self.fields.iter().any(|own| own == field)
+        self.fields.is_empty() || self.fields.iter().any(|item| item == field)
     }
 }
 
@@ -123,7 +123,7 @@ impl Witness {
         let is_undo = |field: &str| {
             let numbers = crate::simulator::shared::numbers;
             let mut gone = &numbers(&cell.model[field]) - &numbers(&model[field]);
-            gone.retain(|own| self.reverted.iter().any(|id| self.asked[id].number == *own));
+            gone.retain(|item| self.reverted.iter().any(|id| self.asked[id].number == *item));
             may_go_back && !gone.is_empty()
         };
         ensure(moved.is_none_or(is_undo), || format!("pin: {name} becomes {model}"))
@@ -134,7 +134,7 @@ impl Witness {
     fn is_kept_from(&self, asked: &Asked, name: &TargetId) -> bool {
         let shared = self.shared.fields.get(&asked.number);
         let meets = |pin: &Pinned| {
-            pin.fields.is_empty() || asked.fields.iter().chain(shared).any(|own| pin.covers(own))
+            pin.fields.is_empty() || asked.fields.iter().chain(shared).any(|item| pin.covers(item))
         };
         let first = asked.after.as_ref().and_then(|id| self.asked.get(id));
         self.holds.pins.iter().any(|pin| pin.is_on(name) && meets(pin))
@@ -168,8 +168,9 @@ impl Witness {
 
 impl Story {
     pub fn something_is_held_or_let_go(&mut self) -> Verdict {
-        let (cell, changes) = (self.any_cell(), Vec::from_iter(self.witness.asked.keys().cloned()));
-        match (self.dice.u8(..12), cell, self.pick(&changes)) {
+        let (target, changes) =
+            (self.any_cell(), Vec::from_iter(self.witness.asked.keys().cloned()));
+        match (self.dice.u8(..12), target, self.pick(&changes)) {
             (0..=3, Some(name), _) => {
                 let fields =
                     self.pick(&[&[VERSION][..], &[VERSION], &["a"], &["a", "list"], &[]]).unwrap();
@@ -244,8 +245,8 @@ impl Story {
 
     /// Whether the preview of an ordinary MR that writes these models would name a pin or a ban.
     pub fn is_refused_by_a_hold(&mut self, models: &[(Arc<Target>, Value)]) -> bool {
-        let files = models.iter().map(|(cell, model)| {
-            let path = cell.path().unwrap();
+        let files = models.iter().map(|(target, model)| {
+            let path = target.path().unwrap();
             FileEdit::edit(
                 path,
                 self.world.fleet.files.require(path).unwrap(),

@@ -173,7 +173,7 @@ fn the_promises_hold_and_the_queue_drains() {
         results.iter().filter_map(|result| result.as_ref().err()).map(String::as_str).collect();
     let verdict = |story: &str| story.lines().nth_back(1).unwrap().to_owned();
     let failed =
-        seeds.iter().zip(&results).filter_map(|(seed, own)| Some((seed, own.as_ref().err()?)));
+        seeds.iter().zip(&results).filter_map(|(seed, item)| Some((seed, item.as_ref().err()?)));
     let first: String =
         failed.take(40).map(|(seed, story)| format!("seed {seed}: {}\n", verdict(story))).collect();
     let count = broken.len();

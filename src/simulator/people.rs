@@ -27,14 +27,14 @@ impl Story {
     }
 
     pub fn cell(&mut self, quarantined: bool) -> Option<Arc<Target>> {
-        let cells: Vec<_> = self
+        let targets: Vec<_> = self
             .world
             .fleet
             .targets()
-            .filter(|cell| cell.quarantined == quarantined)
+            .filter(|target| target.quarantined == quarantined)
             .cloned()
             .collect();
-        self.pick(&cells)
+        self.pick(&targets)
     }
 
     /// One app, or now and then several. Where there is only the default app, nobody names it.
@@ -57,7 +57,7 @@ impl Story {
 
     pub fn any_cell(&mut self) -> Option<TargetId> {
         let quarantined = self.one_in(2);
-        self.cell(quarantined).or_else(|| self.cell(!quarantined)).map(|cell| cell.name.clone())
+        self.cell(quarantined).or_else(|| self.cell(!quarantined)).map(|target| target.name.clone())
     }
 
     pub fn change(&mut self) -> Option<ChangeId> {
@@ -171,10 +171,10 @@ impl Story {
         update.only = self.one_in(10);
         update.max_tier = self.one_in(6).then(|| "10".parse().unwrap());
         update.tag = self.one_in(15).then(|| "x".into());
-        if let Some(cell) = self.any_cell().filter(|_| self.one_in(8)) {
+        if let Some(target) = self.any_cell().filter(|_| self.one_in(8)) {
             update.ring =
-                self.world.config.ring_name(self.world.fleet.target(&cell).unwrap().ring).clone();
-            update.cells.push(cell.cell);
+                self.world.config.ring_name(self.world.fleet.target(&target).unwrap().ring).clone();
+            update.cells.push(target.cell);
         }
         update.apps = self.some_apps();
         if is_shared {
@@ -230,9 +230,10 @@ impl Story {
     fn something_happens_to_apps(&mut self) -> Verdict {
         match (self.dice.u8(..8), self.cell(false)) {
             (0..=2, _) => self.update()?,
-            (3, Some(cell)) => {
-                self.tell(format!("every app on {} falls sick", cell.name.cell));
-                self.sick.extend(self.world.fleet.on(&cell.name.cell).map(|own| own.name.clone()));
+            (3, Some(target)) => {
+                self.tell(format!("every app on {} falls sick", target.name.cell));
+                self.sick
+                    .extend(self.world.fleet.on(&target.name.cell).map(|other| other.name.clone()));
             }
             (4, _) => {
                 let (ring, apps) = (self.one_in(3).then(|| self.ring()), self.some_apps());
@@ -259,15 +260,16 @@ impl Story {
             kind: if field == VERSION { Kind::Deployment } else { Kind::Config },
             cells: Default::default(),
         };
-        for cell in
-            [self.any_cell(), self.cell(false).map(|cell| cell.name.clone())].into_iter().flatten()
+        for target in [self.any_cell(), self.cell(false).map(|target| target.name.clone())]
+            .into_iter()
+            .flatten()
         {
-            let old = self.world.fleet.document(self.world.fleet.target(&cell).unwrap()).unwrap();
+            let old = self.world.fleet.document(self.world.fleet.target(&target).unwrap()).unwrap();
             let mut model = old.roots()[0].clone();
             model[field] = number.to_string().into();
             let writes = old.diff(&Document::parse("new.json", &setting::print(&model)).unwrap());
             merge.cells.insert(
-                cell,
+                target,
                 Arc::new(
                     writes
                         .into_iter()
@@ -294,13 +296,13 @@ impl Story {
         self.offers.push(change);
     }
 
-    fn restore(&mut self, cell: TargetId) -> Verdict<bool> {
+    fn restore(&mut self, target: TargetId) -> Verdict<bool> {
         let mut catch_up = CatchUp { skip_superseded: self.one_in(3), ..CatchUp::default() };
         for field in FIELDS {
             if self.dice.bool() { &mut catch_up.keep } else { &mut catch_up.overwrite }
                 .push(Path::key(field));
         }
-        self.ask(Action::Restore { cell: cell.cell, catch_up })
+        self.ask(Action::Restore { cell: target.cell, catch_up })
     }
 
     pub fn something_happens(&mut self) -> Verdict {
@@ -314,10 +316,10 @@ impl Story {
             return self.something_happens_to_apps();
         }
         let change = self.change();
-        let cell = self.cell(false);
+        let target = self.cell(false);
         let away = self.cell(true);
-        let name = |cell: Arc<Target>| cell.name.clone();
-        match (self.dice.u8(..48), change, cell, away) {
+        let name = |target: Arc<Target>| target.name.clone();
+        match (self.dice.u8(..48), change, target, away) {
             (0..=8, ..) => self.update()?,
             (9..=12, Some(id), ..) => {
                 let ring = self.one_in(4).then(|| self.ring().to_string());
@@ -340,35 +342,37 @@ impl Story {
                     self.ask(Action::Revert(Revert {
                         of,
                         ring,
-                        cells: cells.into_iter().map(|own| own.cell).collect(),
+                        cells: cells.into_iter().map(|target_id| target_id.cell).collect(),
                     }))?;
                 }
             }
-            (19..=21, _, Some(cell), _) => {
-                self.tell(format!("{} falls sick", cell.name));
-                self.sick.insert(name(cell));
+            (19..=21, _, Some(target), _) => {
+                self.tell(format!("{} falls sick", target.name));
+                self.sick.insert(name(target));
             }
             (22, ..) => self.sick.clear(),
-            (23..=26, _, Some(cell), _) => {
+            (23..=26, _, Some(target), _) => {
                 let sick = self.sick.first().cloned().filter(|_| self.dice.bool());
                 self.ask(Action::Quarantine {
-                    cell: sick.unwrap_or(name(cell)).cell,
+                    cell: sick.unwrap_or(name(target)).cell,
                     reason: "x".into(),
                 })?;
             }
-            (27..=28, _, _, Some(cell)) => drop(self.restore(name(cell))?),
-            (29..=30, _, _, Some(cell)) if self.jobs.iter().all(|job| job.target != cell.name) => {
-                let mut model = self.world.fleet.document(&cell).unwrap().roots()[0].clone();
+            (27..=28, _, _, Some(target)) => drop(self.restore(name(target))?),
+            (29..=30, _, _, Some(target))
+                if self.jobs.iter().all(|job| job.target != target.name) =>
+            {
+                let mut model = self.world.fleet.document(&target).unwrap().roots()[0].clone();
                 let field = self.pick(&[VERSION, "a"]).unwrap();
                 model[field] = format!("hand{}", self.witness.next_number()).into();
-                self.witness.repaired(&cell.name, field, &model);
-                self.commit_by_hand(cell.unread(), &model)?;
+                self.witness.repaired(&target.name, field, &model);
+                self.commit_by_hand(target.unread(), &model)?;
             }
             (31, ..) => {
                 let stage = self.one_in(3).then(|| "configure".into());
                 let apps = self.some_apps_or_all();
                 self.any_cell()
-                    .map(|cell| self.ask(Action::Reconcile { cell: cell.cell, stage, apps }))
+                    .map(|target| self.ask(Action::Reconcile { cell: target.cell, stage, apps }))
                     .transpose()?;
             }
             (32, ..) if self.world.freezes.is_empty() => {
@@ -379,33 +383,34 @@ impl Story {
             }
             (32, ..) => drop(self.ask(Action::Unfreeze { ring: None, apps: Vec::new() })?),
             (33 | 39, _, Some(from), _) => {
-                let cell = self.new_name();
+                let target = self.new_name();
                 let ring = self.world.config.ring_name(from.ring).clone();
                 self.ask(Action::AddCell {
-                    cell: cell.cell,
+                    cell: target.cell,
                     ring,
                     from: name(from).cell,
                     edits: Edits::default(),
                 })?;
             }
-            (34, _, Some(cell), _) => {
+            (34, _, Some(target), _) => {
                 let ring = self.ring();
                 self.ask(Action::MoveCell {
-                    cell: name(cell).cell,
+                    cell: name(target).cell,
                     ring,
                     catch_up: CatchUp::default(),
                 })?;
             }
             (35, ..) => drop(
                 self.any_cell()
-                    .map(|cell| self.ask(Action::RemoveCell { cell: cell.cell }))
+                    .map(|target| self.ask(Action::RemoveCell { cell: target.cell }))
                     .transpose()?,
             ),
             (36 | 40..=43, ..) => self.someone_uses_git()?,
             (44..=45, ..) => {
-                let failed = self.world.changes.values().find(|own| {
-                    own.action().is_revertible() && !visits::started(&self.world, own).is_empty()
-                        || !own.progress.failures.is_empty()
+                let failed = self.world.changes.values().find(|other| {
+                    other.action().is_revertible()
+                        && !visits::started(&self.world, other).is_empty()
+                        || !other.progress.failures.is_empty()
                 });
                 if let Some(of) = failed.map(|change| change.id.clone()) {
                     self.ask(Action::Revert(Revert { of, ring: None, cells: Vec::new() }))?;
@@ -458,11 +463,11 @@ impl Story {
         for cell in self.world.quarantines.keys().filter(|_| !acted).cloned().collect::<Vec<_>>() {
             acted |= self.restore(TargetId::own(&cell))?;
         }
-        for cell in
+        for target in
             hand_edits::unreconciled(&self.world).into_iter().filter(|_| !acted).collect::<Vec<_>>()
         {
             acted |=
-                self.ask(Action::Reconcile { cell: cell.cell, stage: None, apps: Vec::new() })?;
+                self.ask(Action::Reconcile { cell: target.cell, stage: None, apps: Vec::new() })?;
         }
         acted = acted || self.operator_finishes_unpinning()?;
         let drained = self.world.changes.is_empty() && self.offers.is_empty();

@@ -20,11 +20,11 @@ pub fn ensure(holds: bool, broken: impl FnOnce() -> String) -> Verdict {
     if holds { Ok(()) } else { Err(broken()) }
 }
 
-pub fn read(world: &World, cell: &Target) -> Verdict<Value> {
+pub fn read(world: &World, target: &Target) -> Verdict<Value> {
     let bytes = world
         .fleet
         .files
-        .require(cell.path().unwrap())
+        .require(target.path().unwrap())
         .map_err(|error| format!("promise 8: {error}"))?;
     let model: Value =
         serde_json::from_slice(&bytes).map_err(|error| format!("promise 7: {error}"))?;
@@ -32,7 +32,7 @@ pub fn read(world: &World, cell: &Target) -> Verdict<Value> {
     ensure(valid, || format!("promise 7: the invalid {model} is committed"))?;
     let spaceless: Vec<u8> = bytes.iter().copied().filter(|byte| *byte != b' ').collect();
     ensure(spaceless == *print(&model), || {
-        format!("promise 7: other bytes of {} have changed", cell.name)
+        format!("promise 7: other bytes of {} have changed", target.name)
     })?;
     Ok(as_seen(&model))
 }
@@ -54,11 +54,11 @@ impl Witness {
         })?;
         let in_ring = |other: &Job| {
             let own = self.cells.get(&other.target).filter(|_| other.target.app == name.app);
-            own.is_some_and(|own| own.ring == cell.ring && !own.quarantined)
+            own.is_some_and(|watched| watched.ring == cell.ring && !watched.quarantined)
         };
         let may_share = |other: &Job| {
-            [job, other].iter().any(|own| own.work == Work::Checks)
-                && [job, other].iter().any(|own| is_urgent(world, &own.turn.change))
+            [job, other].iter().any(|item| item.work == Work::Checks)
+                && [job, other].iter().any(|item| is_urgent(world, &item.turn.change))
         };
         let shared = running.iter().any(|other| {
             in_ring(other) && other.turn.change != job.turn.change && !may_share(other)
@@ -333,7 +333,7 @@ impl Witness {
             ensure(cell.live == cell.model && !cell.is_new, || {
                 format!("drains: {name} runs {}, not {}", cell.live, cell.model)
             })?;
-            ensure(world.fleet.get(name).is_some_and(|cell| !cell.quarantined), || {
+            ensure(world.fleet.get(name).is_some_and(|target| !target.quarantined), || {
                 format!("drains: {name} is still in quarantine")
             })?;
             let steady = self

@@ -49,7 +49,7 @@ impl File {
     }
 
     fn is_read_by(&self, app: &AppName, ring: usize) -> bool {
-        self.ring == ring && self.app.as_ref().is_none_or(|own| own == app)
+        self.ring == ring && self.app.as_ref().is_none_or(|other| other == app)
     }
 
     fn is_within(&self, asked: &Asked) -> bool {
@@ -70,7 +70,7 @@ pub fn first_files(apps: &[AppName]) -> impl Iterator<Item = (String, Bytes)> {
 /// The numbers of the changes that a field shows.
 pub fn numbers(value: &Value) -> BTreeSet<u64> {
     let items = value.as_array().map_or(std::slice::from_ref(value), |list| list);
-    items.iter().filter_map(|item| item.as_str()?.parse().ok()).filter(|own| *own > 0).collect()
+    items.iter().filter_map(|item| item.as_str()?.parse().ok()).filter(|item| *item > 0).collect()
 }
 
 #[derive(Default)]
@@ -118,7 +118,7 @@ impl Shared {
     /// Whether the file holds the change, or a younger value in its place.
     fn shows_at_least(&self, file: &File, number: u64) -> bool {
         let field = &self.files[file][self.fields[&number]];
-        numbers(field).iter().any(|own| *own == number || (*own > number && !field.is_array()))
+        numbers(field).iter().any(|item| *item == number || (*item > number && !field.is_array()))
     }
 
     pub fn ended(&mut self, job: &Job, passed: bool) {
@@ -159,9 +159,10 @@ impl Witness {
             }
             let Some(asked) = self.asked.get(id) else { return false };
             let mut targets = asked.apps.iter().map(|app| TargetId::new(app, cell));
-            let unwilling = targets
-                .find_map(|name| self.cells.get(&name).filter(|own| asked.leaves_out(&name, own)));
-            self.saw.extend(unwilling.map(|own| match own.quarantined {
+            let unwilling = targets.find_map(|name| {
+                self.cells.get(&name).filter(|watched| asked.leaves_out(&name, watched))
+            });
+            self.saw.extend(unwilling.map(|watched| match watched.quarantined {
                 true => "a reader in quarantine that holds a write",
                 false => "a filtered reader that holds a write",
             }));
@@ -196,7 +197,9 @@ impl Witness {
         let Shared { staged, written, .. } = &mut self.shared;
         staged.retain(|(name, _), _| self.cells.contains_key(name));
         for ((_, file), readers) in written {
-            readers.retain(|name| self.cells.get(name).is_some_and(|own| own.ring == file.ring));
+            readers.retain(|name| {
+                self.cells.get(name).is_some_and(|watched| watched.ring == file.ring)
+            });
         }
         for (file, old) in self.shared.files.clone() {
             let path = file.path();
@@ -210,7 +213,7 @@ impl Witness {
                 (!cell.quarantined || self.asked.contains_key(id))
                     && running.iter().any(|job| job.target == *name && !may_go_on(job))
             };
-            if let Some((name, _)) = self.readers(&file).find(|own| is_disturbed(own.0, own.1)) {
+            if let Some((name, _)) = self.readers(&file).find(|item| is_disturbed(item.0, item.1)) {
                 return Err(format!("shared: {path} is edited while a job runs on {name}"));
             }
             self.holds.nothing_banned_comes(file.app.as_ref(), &old, &new)?;
@@ -318,7 +321,7 @@ impl Witness {
     pub fn reader_passed(&mut self, name: &TargetId) {
         if let Some(cell) = self.cells.get(name).filter(|_| self.has_staged(name)) {
             let read = self.shared.read_by(&name.app, cell.ring);
-            let shown = read.iter().flat_map(|file| FIELDS.map(|own| numbers(&file[own[0]])));
+            let shown = read.iter().flat_map(|file| FIELDS.map(|item| numbers(&file[item[0]])));
             self.shared.proven.extend(shown.flatten().map(|number| (number, name.clone())));
         }
     }
@@ -355,13 +358,13 @@ impl Witness {
     ) -> Verdict {
         let change = world.find(id).unwrap();
         let may_undo = matches!(
-            change.as_ref().map(|own| own.action()),
+            change.as_ref().map(|other| other.action()),
             Some(Action::Revert(_) | Action::Restore { .. } | Action::Unpin(_))
         );
         let is_reverted =
             |number: &u64| self.reverted.iter().any(|id| self.asked[id].number == *number);
         let was_there = |number: &u64| self.shared.written.contains_key(&(*number, file.clone()));
-        for field in FIELDS.map(|own| own[0]).into_iter().filter(|own| old[own] != new[own]) {
+        for field in FIELDS.map(|item| item[0]).into_iter().filter(|item| old[item] != new[item]) {
             let (before, after) = (numbers(&old[field]), numbers(&new[field]));
             let gone: Vec<_> = before.difference(&after).collect();
             let is_sound = may_undo
@@ -424,7 +427,7 @@ impl Witness {
         }
         let kept = self.asked.iter().filter(|(id, _)| !self.reverted.contains(*id));
         let kept: BTreeSet<_> = kept.map(|(_, asked)| asked.number).collect();
-        for (number, file) in self.shared.written.keys().filter(|(own, _)| kept.contains(own)) {
+        for (number, file) in self.shared.written.keys().filter(|(item, _)| kept.contains(item)) {
             ensure(self.shared.shows_at_least(file, *number), || {
                 format!("shared lost: {} ends without {number}", file.path())
             })?;

@@ -79,14 +79,14 @@ fn marks(world: &World, cell: &CellName) -> BTreeSet<Mark> {
     };
     let (lines, mut marks) = (text(Mark::Line(0)), BTreeSet::new());
     let numbers =
-        lines.iter().flat_map(|own| own.lines()).filter_map(|line| line.strip_prefix('+'));
-    marks.extend(numbers.map(|own| Mark::Line(own.trim_end_matches(';').parse().unwrap())));
+        lines.iter().flat_map(|item| item.lines()).filter_map(|line| line.strip_prefix('+'));
+    marks.extend(numbers.map(|item| Mark::Line(item.trim_end_matches(';').parse().unwrap())));
     let paths = files.list(&format!("f/{cell}"), None).unwrap();
     marks.extend(
         paths.iter().filter_map(|path| path.rsplit('/').next()?.parse().ok()).map(Mark::Added),
     );
     marks.extend((lines.is_some() && text(Mark::Removed).is_none()).then_some(Mark::Removed));
-    marks.extend(text(Mark::Copied(0)).map(|own| Mark::Copied(own.parse().unwrap())));
+    marks.extend(text(Mark::Copied(0)).map(|item| Mark::Copied(item.parse().unwrap())));
     marks
 }
 
@@ -119,7 +119,7 @@ impl WholeFiles {
         let is_drawn = !world.fleet.files.list("f", None).unwrap().is_empty();
         let steady = CellFiles { is_steady: true, ..CellFiles::default() };
         let cells =
-            world.fleet.cells().map(|own| (own.name.cell.clone(), steady.clone())).collect();
+            world.fleet.cells().map(|target| (target.name.cell.clone(), steady.clone())).collect();
         Self { is_drawn, cells, ..Self::default() }
     }
 
@@ -134,14 +134,14 @@ impl WholeFiles {
     }
 
     pub fn launched(&mut self, job: &Job) {
-        self.of(job).into_iter().for_each(|own| own.reading = own.marks.clone());
+        self.of(job).into_iter().for_each(|files| files.reading = files.marks.clone());
     }
 
     pub fn ended(&mut self, job: &Job, passed: bool) {
         self.of(job)
             .into_iter()
             .filter(|_| passed)
-            .for_each(|own| own.staged = own.reading.clone());
+            .for_each(|files| files.staged = files.reading.clone());
     }
 }
 
@@ -150,7 +150,7 @@ impl Witness {
         self.asked.iter().find(|(_, asked)| {
             self.whole.asked.get(&asked.number) == Some(&mark)
                 && (!matches!(mark, Mark::AppOn | Mark::AppOff)
-                    || asked.targets.iter().flatten().any(|own| own == name))
+                    || asked.targets.iter().flatten().any(|target| target == name))
         })
     }
 
@@ -178,7 +178,7 @@ impl Witness {
             let Ok(was) = before.fleet.cell(&name.cell) else { continue };
             files.is_steady &= was.ring == cell.ring;
             let copied = |marks: &BTreeSet<Mark>| {
-                marks.iter().copied().find(|own| matches!(own, Mark::Copied(_)))
+                marks.iter().copied().find(|mark| matches!(mark, Mark::Copied(_)))
             };
             let is_forward = copied(&new) > copied(&old);
             let is_judged =
@@ -186,11 +186,11 @@ impl Witness {
             let changed = old.symmetric_difference(&new).filter(is_judged);
             let mut changed: Vec<_> =
                 changed.map(|mark| (name.clone(), *mark, new.contains(mark))).collect();
-            for target in self.whole.placed.iter().filter(|own| own.cell == name.cell) {
+            for target in self.whole.placed.iter().filter(|target| target.cell == name.cell) {
                 let [had, has] = [before, after].map(|world| world.fleet.get(target).is_some());
                 let mark = [Mark::AppOn, Mark::AppOff]
                     .into_iter()
-                    .find(|own| self.asked_for(*own, target).is_some());
+                    .find(|mark| self.asked_for(*mark, target).is_some());
                 changed.extend(
                     mark.filter(|_| had != has)
                         .map(|mark| (target.clone(), mark, has == (mark == Mark::AppOn))),
@@ -219,10 +219,10 @@ impl Witness {
     ) -> Verdict {
         let (of, asked) =
             self.asked_for(mark, name).ok_or(format!("whole files: nobody asked for {mark:?}"))?;
-        let (change, cell) = (world.change(id).unwrap(), world.fleet.cell(&name.cell).unwrap());
+        let (change, target) = (world.change(id).unwrap(), world.fleet.cell(&name.cell).unwrap());
         let (action, number) = (change.action(), asked.number);
         let broken = |what: &str| format!("whole files: {mark:?} {what} {name} by {}", id.short());
-        ensure(!cell.quarantined || action.names(&name.cell), || {
+        ensure(!target.quarantined || action.names(&name.cell), || {
             broken("changes in quarantine on")
         })?;
         ensure(!came || !self.holds.has_pinned(name, None, now), || broken("passes a pin on"))?;
@@ -233,20 +233,21 @@ impl Witness {
             self.saw.insert("a file that is taken back");
             return Ok(());
         }
-        ensure(asked.targets.as_ref().is_none_or(|own| own.contains(name)), || {
+        ensure(asked.targets.as_ref().is_none_or(|targets| targets.contains(name)), || {
             broken("strays to")
         })?;
         if of == id {
-            ensure(asked.reach.contains_key(&cell.ring), || broken("goes beyond its reach to"))?;
-            self.gates_are_open(world, asked, &name.app, cell.ring, now)?;
-            let inner = world.fleet.cells().filter(|own| own.ring < cell.ring && !own.quarantined);
+            ensure(asked.reach.contains_key(&target.ring), || broken("goes beyond its reach to"))?;
+            self.gates_are_open(world, asked, &name.app, target.ring, now)?;
+            let inner =
+                world.fleet.cells().filter(|other| other.ring < target.ring && !other.quarantined);
             for other in inner.filter(|_| !self.reverted.contains(id)) {
                 let files = &self.whole.cells[&other.name.cell];
                 let is_due = files.is_steady
                     && !self.cells[&TargetId::own(&other.name.cell)].is_aside(asked)
                     && name.app.is_default()
                     && is_for(asked, other.ring, &other.name);
-                let has_passed = files.staged.iter().any(|own| shows(*own, mark));
+                let has_passed = files.staged.iter().any(|item| shows(*item, mark));
                 ensure(!is_due || has_passed, || {
                     broken(&format!("has not passed {}, and reaches", other.name))
                 })?;
@@ -280,11 +281,10 @@ impl Witness {
                 let ended = world.change(id).unwrap().end_state();
                 let is_kept = ended == Some(EndState::Done) && !self.reverted.contains(id);
                 // A hand edit keeps the model, and so may a restore that is told to keep a repair.
-                let is_repaired = self
-                    .cells
-                    .get(&name)
-                    .is_some_and(|own| own.touched || (own.caught_up && !own.own.is_empty()));
-                let is_covered = files.marks.iter().any(|own| shows(*own, mark))
+                let is_repaired = self.cells.get(&name).is_some_and(|watched| {
+                    watched.touched || (watched.caught_up && !watched.own.is_empty())
+                });
+                let is_covered = files.marks.iter().any(|other| shows(*other, mark))
                     || (mark == Mark::AppOff && is_repaired);
                 ensure(
                     !(is_kept && files.is_steady && is_for(asked, ring, &name))
@@ -312,7 +312,8 @@ impl Witness {
 
 fn is_for(asked: &Asked, ring: usize, name: &TargetId) -> bool {
     let name = TargetId::new(asked.apps.first().unwrap(), &name.cell);
-    asked.reach.contains_key(&ring) && asked.targets.as_ref().is_none_or(|own| own.contains(&name))
+    asked.reach.contains_key(&ring)
+        && asked.targets.as_ref().is_none_or(|targets| targets.contains(&name))
 }
 
 /// Whether `found` is the mark, or a younger copy in its place.

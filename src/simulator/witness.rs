@@ -109,8 +109,11 @@ pub struct Witness {
 
 impl Witness {
     pub fn new(world: &World) -> Self {
-        let watch = |cell: &Arc<Target>| {
-            (cell.name.clone(), Watched::new(cell.ring, read(world, cell).unwrap(), Timestamp::MIN))
+        let watch = |target: &Arc<Target>| {
+            (
+                target.name.clone(),
+                Watched::new(target.ring, read(world, target).unwrap(), Timestamp::MIN),
+            )
         };
         let (asked, saw, last_pass, uneven, by_ring, overtaken, reverted) = Default::default();
         Self {
@@ -166,10 +169,9 @@ impl Witness {
             {
                 asked.reach.entry(ring).or_insert(asked.max_tier);
             }
-            asked
-                .reach
-                .values_mut()
-                .for_each(|own| *own = promotion.tier.map_or(*own, |tier| tier.get().max(*own)));
+            asked.reach.values_mut().for_each(|item| {
+                *item = promotion.tier.map_or(*item, |tier| tier.get().max(*item))
+            });
             (asked.promoted, asked.hurried) = (true, asked.hurried || promotion.now);
         }
     }
@@ -249,56 +251,56 @@ impl Witness {
         let change = after.find(id).unwrap();
         let action = change.as_ref().map(|change| change.action());
         if let Some(Action::Quarantine { cell, .. } | Action::RemoveCell { cell }) = action {
-            self.asked.values_mut().for_each(|asked| asked.halted.retain(|own| own != cell));
+            self.asked.values_mut().for_each(|asked| asked.halted.retain(|name| name != cell));
         }
         self.follow_pins(before, after, action);
         if !Arc::ptr_eq(&before.fleet, &after.fleet) {
             self.whole_files_committed([before, after], id, running, now)?;
             self.cells.retain(|name, _| after.fleet.get(name).is_some());
             let mut edits = Vec::new();
-            for cell in after.fleet.targets().filter(|cell| {
-                before.fleet.get(&cell.name).is_none_or(|old| !Arc::ptr_eq(old, cell))
+            for target in after.fleet.targets().filter(|target| {
+                before.fleet.get(&target.name).is_none_or(|old| !Arc::ptr_eq(old, target))
             }) {
-                let model = read(after, cell)?;
-                let is_added = !self.cells.contains_key(&cell.name) && action.is_some();
-                self.placed(cell, &model, action, now);
+                let model = read(after, target)?;
+                let is_added = !self.cells.contains_key(&target.name) && action.is_some();
+                self.placed(target, &model, action, now);
                 if is_added
                     && !matches!(
                         action,
                         Some(Action::Revert(_) | Action::Restore { .. } | Action::Unpin(_))
                     )
                 {
-                    self.holds.nothing_banned_comes(Some(cell.app()), &Value::Null, &model)?;
-                    self.gate_has_passed(before, id, &cell.name, Some(&model))?;
+                    self.holds.nothing_banned_comes(Some(target.app()), &Value::Null, &model)?;
+                    self.gate_has_passed(before, id, &target.name, Some(&model))?;
                 }
-                if model != self.cells[&cell.name].model {
+                if model != self.cells[&target.name].model {
                     let may_go_on = |job: &Job| job.work == Work::Checks && is_urgent(after, id);
                     ensure(
-                        running.iter().all(|job| job.target != cell.name || may_go_on(job)),
-                        || format!("promise 1: {} is edited while a job runs there", cell.name),
+                        running.iter().all(|job| job.target != target.name || may_go_on(job)),
+                        || format!("promise 1: {} is edited while a job runs there", target.name),
                     )?;
                     self.may_edit(
                         before,
                         id,
                         action.ok_or("promise 6: an edit belongs to no change")?,
-                        &cell.name,
+                        &target.name,
                         &model,
                         now,
                     )?;
-                    self.files_allow(id, &cell.name)?;
-                    if !self.holds.included.contains(&(id.clone(), cell.name.cell.clone())) {
-                        self.holds_allow(&cell.name, &model, now)?;
+                    self.files_allow(id, &target.name)?;
+                    if !self.holds.included.contains(&(id.clone(), target.name.cell.clone())) {
+                        self.holds_allow(&target.name, &model, now)?;
                     }
-                    if self.is_gated(action.unwrap(), &cell.name, &model) {
-                        self.gate_has_passed(before, id, &cell.name, Some(&model))?;
+                    if self.is_gated(action.unwrap(), &target.name, &model) {
+                        self.gate_has_passed(before, id, &target.name, Some(&model))?;
                     }
                     let is_pinned =
-                        self.holds.has_a_pin_on(&cell.name.cell) && self.asked.contains_key(id);
+                        self.holds.has_a_pin_on(&target.name.cell) && self.asked.contains_key(id);
                     self.saw.extend(is_pinned.then_some("a change that reached a pinned cell"));
-                    edits.push((cell.name.clone(), model));
+                    edits.push((target.name.clone(), model));
                 }
             }
-            self.canary_is_right(before, id, &Vec::from_iter(edits.iter().map(|own| &own.0)))?;
+            self.canary_is_right(before, id, &Vec::from_iter(edits.iter().map(|item| &item.0)))?;
             self.release_is_whole(id, edits.iter().map(|(name, _)| name).collect())?;
             edits.into_iter().try_for_each(|(name, model)| {
                 self.edited(id, action.unwrap(), &name, model, now)
@@ -307,7 +309,7 @@ impl Witness {
         }
         for (_, change) in after.changes.iter().filter(|(id, _)| !before.changes.contains_key(*id))
         {
-            if matches!(change.action(), Action::Unpin(own) if own.of.is_some()) {
+            if matches!(change.action(), Action::Unpin(unpin) if unpin.of.is_some()) {
                 self.saw.insert("a pin whose time was up");
             }
             if let Action::Unpin(unpin) = change.action() {
@@ -333,9 +335,9 @@ impl Witness {
     }
 
     /// Follows a cell that joins, moves, or goes into or out of quarantine.
-    fn placed(&mut self, cell: &Target, model: &Value, action: Option<&Action>, now: Timestamp) {
-        if !self.cells.contains_key(&cell.name) {
-            let mut new = Watched::new(cell.ring, model.clone(), now);
+    fn placed(&mut self, target: &Target, model: &Value, action: Option<&Action>, now: Timestamp) {
+        if !self.cells.contains_key(&target.name) {
+            let mut new = Watched::new(target.ring, model.clone(), now);
             if let Some(Action::AddCell { from, .. }) = action {
                 new = Watched {
                     since: now,
@@ -343,13 +345,13 @@ impl Witness {
                     staged: BTreeSet::new(),
                     passed: BTreeSet::new(),
                     is_new: true,
-                    ..self.cells[&cell.name.on(from)].clone()
+                    ..self.cells[&target.name.on(from)].clone()
                 };
                 self.saw.insert("an added cell");
             } else {
                 (new.touched, new.is_new) = (true, true);
                 new.spared
-                    .extend(self.older_than_its_model(&cell.name).filter(|_| action.is_some()));
+                    .extend(self.older_than_its_model(&target.name).filter(|_| action.is_some()));
                 // It comes from a stale branch, and lacks what has ended. `drift` is for that.
                 new.own.extend(
                     self.asked
@@ -358,18 +360,18 @@ impl Witness {
                         .map(|field| field.to_string()),
                 );
             }
-            self.cells.insert(cell.name.clone(), new);
+            self.cells.insert(target.name.clone(), new);
         }
-        let watched = self.cells.get_mut(&cell.name).unwrap();
-        if watched.ring != cell.ring {
+        let watched = self.cells.get_mut(&target.name).unwrap();
+        if watched.ring != target.ring {
             self.saw.insert("a moved cell");
             watched.own.insert("moved".into());
         }
-        if watched.ring != cell.ring || (watched.quarantined && !cell.quarantined) {
+        if watched.ring != target.ring || (watched.quarantined && !target.quarantined) {
             (watched.since, watched.caught_up) = (now, true);
             watched.own.append(&mut watched.repairs);
         }
-        watched.ring = cell.ring;
-        watched.quarantined = cell.quarantined;
+        watched.ring = target.ring;
+        watched.quarantined = target.quarantined;
     }
 }

@@ -210,7 +210,7 @@ impl Revert {
     }
 
     pub fn takes_in(&self, ring: &RingName, cell: &CellName) -> bool {
-        self.ring.as_ref().is_none_or(|own| own == ring)
+        self.ring.as_ref().is_none_or(|name| name == ring)
             && (self.cells.is_empty() || self.cells.contains(cell))
     }
 }

@@ -34,8 +34,8 @@ impl<T> DerefMut for ByTarget<T> {
 }
 
 impl<T: Clone> ByTarget<T> {
-    pub fn edit(&mut self, cell: &TargetId) -> Option<&mut T> {
-        self.0.get_mut(cell).map(Arc::make_mut)
+    pub fn edit(&mut self, target: &TargetId) -> Option<&mut T> {
+        self.0.get_mut(target).map(Arc::make_mut)
     }
 }
 
@@ -50,13 +50,13 @@ impl<T: Serialize + Eq + Hash> Serialize for ByTarget<T> {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
         let mut groups: Vec<Group<&T>> = Vec::new();
         let mut positions = HashMap::new();
-        for (cell, entry) in &self.0 {
+        for (target, entry) in &self.0 {
             let last = groups.len().checked_sub(1).filter(|last| *groups[*last].each == **entry);
             let position =
                 last.unwrap_or_else(|| *positions.entry(&**entry).or_insert(groups.len()));
             match groups.get_mut(position) {
-                Some(group) => group.cells.push(cell.clone()),
-                None => groups.push(Group { cells: vec![cell.clone()], each: entry }),
+                Some(group) => group.cells.push(target.clone()),
+                None => groups.push(Group { cells: vec![target.clone()], each: entry }),
             }
         }
         groups.serialize(to)
@@ -68,7 +68,7 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for ByTarget<T> {
         let mut entries = Vec::new();
         for Group { cells, each } in Vec::<Group<T>>::deserialize(from)? {
             let each = Arc::new(each);
-            entries.extend(cells.into_iter().map(|cell| (cell, each.clone())));
+            entries.extend(cells.into_iter().map(|target| (target, each.clone())));
         }
         Ok(Self(entries.into_iter().collect()))
     }

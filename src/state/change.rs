@@ -79,23 +79,23 @@ impl Change {
         let mut reach: Reach = (first..=last.max(first)).map(|r| (r, update.max_tier())).collect();
         for (name, tier) in &self.progress.promoted {
             if let Ok(ring) = config.ring(name) {
-                reach.insert(ring, reach.get(&ring).map_or(*tier, |own| *own.max(tier)));
+                reach.insert(ring, reach.get(&ring).map_or(*tier, |other| *other.max(tier)));
             }
         }
         Ok(reach)
     }
 
-    pub fn visit(&self, cell: &TargetId) -> Option<&Visit> {
-        self.progress.visits.get(cell).map(|visit| &**visit)
+    pub fn visit(&self, target: &TargetId) -> Option<&Visit> {
+        self.progress.visits.get(target).map(|visit| &**visit)
     }
 
     /// Its visit to the cell of this name that joined then, and not to another of that name.
-    pub fn visit_to(&self, cell: &TargetId, joined: Option<Timestamp>) -> Option<&Visit> {
-        self.visit(cell).filter(|visit| visit.joined == joined)
+    pub fn visit_to(&self, target: &TargetId, joined: Option<Timestamp>) -> Option<&Visit> {
+        self.visit(target).filter(|visit| visit.joined == joined)
     }
 
     pub fn visits_in(&self, state: VisitState) -> impl Iterator<Item = (&TargetId, &Visit)> {
-        let visits = self.progress.visits.iter().map(|(cell, visit)| (cell, &**visit));
+        let visits = self.progress.visits.iter().map(|(target, visit)| (target, &**visit));
         visits.filter(move |(_, visit)| visit.state == state)
     }
 
@@ -123,10 +123,10 @@ impl Change {
                 EventKind::Step => event.step = event.step.or(steps.next()),
                 EventKind::Failed if event.cell.is_none() => {
                     let reason = event.reason.as_deref().unwrap_or_default();
-                    let cell =
+                    let target =
                         reason.split_once(" failed ").map(|(cell, _)| TargetId::own(&cell.into()));
-                    event.step = cell.as_ref().and_then(|cell| Some(visits.get(cell)?.step));
-                    event.cell = cell;
+                    event.step = target.as_ref().and_then(|target| Some(visits.get(target)?.step));
+                    event.cell = target;
                 }
                 _ => {}
             }

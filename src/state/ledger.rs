@@ -29,28 +29,28 @@ pub struct Ledger {
 }
 
 impl Ledger {
-    pub fn entries(&self, cell: &TargetId) -> &[Entry] {
-        self.accounts.get(cell).map_or(&[], |account| &account.entries)
+    pub fn entries(&self, target: &TargetId) -> &[Entry] {
+        self.accounts.get(target).map_or(&[], |account| &account.entries)
     }
 
-    pub fn pending(&self, cell: &TargetId) -> Option<&Pending> {
-        self.accounts.get(cell)?.pending.as_ref()
+    pub fn pending(&self, target: &TargetId) -> Option<&Pending> {
+        self.accounts.get(target)?.pending.as_ref()
     }
 
-    pub fn joined(&self, cell: &TargetId) -> Option<Timestamp> {
-        self.accounts.get(cell)?.joined
+    pub fn joined(&self, target: &TargetId) -> Option<Timestamp> {
+        self.accounts.get(target)?.joined
     }
 
-    pub fn missed(&self, cell: &TargetId) -> &[ChangeId] {
-        self.accounts.get(cell).map_or(&[], |account| &account.missed)
+    pub fn missed(&self, target: &TargetId) -> &[ChangeId] {
+        self.accounts.get(target).map_or(&[], |account| &account.missed)
     }
 
-    pub fn attempt(&self, cell: &TargetId) -> Option<&Attempt> {
-        self.accounts.get(cell)?.attempt.as_ref()
+    pub fn attempt(&self, target: &TargetId) -> Option<&Attempt> {
+        self.accounts.get(target)?.attempt.as_ref()
     }
 
-    pub fn account(&mut self, cell: &TargetId) -> &mut Account {
-        std::sync::Arc::make_mut(self.accounts.entry(cell.clone()).or_default())
+    pub fn account(&mut self, target: &TargetId) -> &mut Account {
+        std::sync::Arc::make_mut(self.accounts.entry(target.clone()).or_default())
     }
 }
 
@@ -98,16 +98,16 @@ pub enum Ancestor {
 }
 
 impl Ancestor {
-    pub fn new(cell: &TargetId, joined: Option<Timestamp>) -> Self {
+    pub fn new(target: &TargetId, joined: Option<Timestamp>) -> Self {
         match joined {
-            Some(joined) => Self::Joined { cell: cell.clone(), joined },
-            None => Self::Original(cell.clone()),
+            Some(joined) => Self::Joined { cell: target.clone(), joined },
+            None => Self::Original(target.clone()),
         }
     }
 
     pub fn identity(&self) -> (&TargetId, Option<Timestamp>) {
         match self {
-            Self::Original(cell) => (cell, None),
+            Self::Original(target) => (target, None),
             Self::Joined { cell, joined } => (cell, Some(*joined)),
         }
     }

@@ -153,7 +153,7 @@ impl Loader<'_> {
     }
 
     fn by_id<T: DeserializeOwned>(&mut self, folder: &str) -> Result<BTreeMap<ChangeId, T>> {
-        Ok(self.each(folder)?.into_iter().map(|(path, own)| (stem(&path).into(), own)).collect())
+        Ok(self.each(folder)?.into_iter().map(|(path, item)| (stem(&path).into(), item)).collect())
     }
 
     fn ledger(&mut self, quarantines: &mut [Quarantine]) -> Result<Ledger> {
@@ -162,8 +162,9 @@ impl Loader<'_> {
         ledger.is_format_1 = ledger.accounts.values().any(|account| !account.entries.is_empty());
         self.each("ledger/writes")?.into_iter().for_each(|(_, writes)| ledger.take_in(writes));
         for Quarantine { cell, apps, .. } in quarantines {
-            for (app, own) in apps.iter_mut().filter(|(_, own)| !own.missed.is_empty()) {
-                ledger.account(&TargetId::new(app, cell)).missed = std::mem::take(&mut own.missed);
+            for (app, record) in apps.iter_mut().filter(|(_, record)| !record.missed.is_empty()) {
+                ledger.account(&TargetId::new(app, cell)).missed =
+                    std::mem::take(&mut record.missed);
                 ledger.is_format_1 = true;
             }
         }
@@ -184,9 +185,9 @@ impl Loader<'_> {
         let (config, files) = (self.config, self.files);
         let mut found = Vec::new();
         for (_, mut record) in self.each::<Quarantine>("quarantines")? {
-            let placed = |own: &SetAside| {
-                let path = own.path.as_ref()?;
-                layout::ring_at(config, own.home.as_ref()?, || files.parse(config, path))
+            let placed = |item: &SetAside| {
+                let path = item.path.as_ref()?;
+                layout::ring_at(config, item.home.as_ref()?, || files.parse(config, path))
             };
             let ring =
                 config.ring(&record.ring).ok().or_else(|| record.apps.values().find_map(placed));
@@ -221,9 +222,10 @@ impl Loader<'_> {
 /// The ring's folder was renamed with the ring, while the model was out of it.
 fn follow_folder(config: &Config, home: &mut String, former: &str, ring: &str) {
     let mut models = config.fleet.models.iter();
-    let pattern = models.find(|own| own.matches(home).is_some_and(|old| old.ring == Some(former)));
+    let pattern =
+        models.find(|pattern| pattern.matches(home).is_some_and(|old| old.ring == Some(former)));
     if let Some(new) =
-        pattern.and_then(|own| own.rename(home, Match { ring: Some(ring), ..Match::default() }))
+        pattern.and_then(|other| other.rename(home, Match { ring: Some(ring), ..Match::default() }))
     {
         *home = new;
     }

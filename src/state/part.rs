@@ -37,13 +37,13 @@ impl Part {
     }
 
     pub fn takes_in(&self, ring: &RingName, target: &TargetId) -> bool {
-        self.ring.as_ref().is_none_or(|own| own == ring)
-            && self.cell.as_ref().is_none_or(|own| *own == target.cell)
-            && self.app.as_ref().is_none_or(|own| *own == target.app)
+        self.ring.as_ref().is_none_or(|name| name == ring)
+            && self.cell.as_ref().is_none_or(|cell| *cell == target.cell)
+            && self.app.as_ref().is_none_or(|app| *app == target.app)
     }
 
     pub fn is_from_a_commit(&self) -> bool {
-        self.edits.rewrite().is_some_and(|own| !own.is_copy())
+        self.edits.rewrite().is_some_and(|rewrite| !rewrite.is_copy())
     }
 
     /// Whether a commit has added its file, which may put its app on a cell.

@@ -73,7 +73,7 @@ impl From<StoredQuarantine> for Quarantine {
 impl From<Quarantine> for StoredQuarantine {
     fn from(Quarantine { cell, ring, since, by, reason, mut apps }: Quarantine) -> Self {
         let default = AppName::default();
-        let has_model = apps.get(&default).is_some_and(|own| own.model.is_some());
+        let has_model = apps.get(&default).is_some_and(|record| record.model.is_some());
         let own = has_model.then(|| apps.remove(&default)).flatten().unwrap_or_default();
         Self { format: Version, cell, ring, since, by, reason, own, apps }
     }

@@ -133,7 +133,7 @@ impl Transaction {
     /// to be committed first.
     pub fn migration(&self, world: &World) -> Option<Self> {
         let is_part_of_it =
-            |own: &StateFile| matches!(own, StateFile::Ledger | StateFile::Quarantine(_));
+            |file: &StateFile| matches!(file, StateFile::Ledger | StateFile::Quarantine(_));
         let is_due = world.ledger.is_format_1 && world.damage(&StateFile::Ledger).is_none();
         (is_due && self.stored.iter().any(is_part_of_it)).then(|| {
             let mut tx = Self::new(world, &self.change, self.now);
@@ -199,13 +199,13 @@ impl Transaction {
     pub fn set_pin(&mut self, id: &ChangeId, pin: Stop<Pin>) {
         self.stored.insert(StateFile::Pin(id.clone()));
         self.world.pins.insert(id.clone(), pin);
-        self.world.pins.retain(|_, own| !own.each.is_empty());
+        self.world.pins.retain(|_, stop| !stop.each.is_empty());
     }
 
     pub fn set_ban(&mut self, id: &ChangeId, ban: Stop<Ban>) {
         self.stored.insert(StateFile::Ban(id.clone()));
         self.world.bans.insert(id.clone(), ban);
-        self.world.bans.retain(|_, own| !own.each.is_empty());
+        self.world.bans.retain(|_, stop| !stop.each.is_empty());
     }
 
     /// Changes one of the user's files.
@@ -251,7 +251,7 @@ impl Transaction {
                 StateFile::History(id) => world.ended.get(id).map(|change| encode(&path, change)),
                 StateFile::Ledger => Some(encode(&path, &world.ledger.without_writes())),
                 StateFile::Writes(app) => {
-                    world.ledger.writes_of(app).map(|own| encode(&path, &own))
+                    world.ledger.writes_of(app).map(|other| encode(&path, &other))
                 }
                 StateFile::Quarantine(cell) => {
                     world.quarantines.get(cell).map(|q| encode(&path, q))

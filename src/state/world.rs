@@ -146,7 +146,7 @@ impl World {
             let error = error.clone().hint(format!("nothing moves until {path} is mended")).hint(
                 format!("to hold {} after that too: ringctl freeze --reason TEXT", id.short()),
             );
-            own.iter().any(|own| own.path(&self.config) == *path).then_some((id, error))
+            own.iter().any(|file| file.path(&self.config) == *path).then_some((id, error))
         });
         each.collect()
     }

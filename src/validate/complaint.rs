@@ -26,13 +26,14 @@ impl Complaint {
         let (now, before) = (self.counts(path, text), earlier.counts(path, earlier_text));
         self.code == earlier.code
             && !now.is_empty()
-            && now.iter().all(|(line, count)| before.get(line).is_some_and(|own| count <= own))
+            && now.iter().all(|(line, count)| before.get(line).is_some_and(|item| count <= item))
     }
 
     /// How often it says each thing.
     fn counts(&self, path: &str, text: &str) -> HashMap<String, usize> {
         let (mut counts, source) = (HashMap::new(), Vec::from_iter(text.lines()));
-        for line in console::strip_ansi_codes(&self.said).lines().filter(|it| !it.trim().is_empty())
+        for line in
+            console::strip_ansi_codes(&self.said).lines().filter(|item| !item.trim().is_empty())
         {
             *counts.entry(without_position(line, path, &source)).or_default() += 1;
         }

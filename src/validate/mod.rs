@@ -155,8 +155,8 @@ impl Validator<'_> {
                 continue;
             };
             if after.repeats(&text(&file.after), &before, &text(&file.before), &file.path) {
-                let cell = fleet.targets().find(|cell| cell.path() == Some(&file.path));
-                let name = cell.map_or(file.path.as_str(), |cell| &cell.name);
+                let target = fleet.targets().find(|target| target.path() == Some(&file.path));
+                let name = target.map_or(file.path.as_str(), |target| &target.name);
                 let excuse = self.refusal("already refuses", &paths, &after);
                 findings.warnings.push(excuse.context(format!("{name} is not validated")));
             } else {
@@ -175,7 +175,10 @@ impl Validator<'_> {
         findings: &mut ValidatorFindings,
     ) -> Result<()> {
         for files in files.chunks(FILES_A_CALL) {
-            if self.objection(&Vec::from_iter(files.iter().map(|it| it.path.as_str())))?.is_none() {
+            if self
+                .objection(&Vec::from_iter(files.iter().map(|file| file.path.as_str())))?
+                .is_none()
+            {
                 continue;
             }
             for file in files {
@@ -213,7 +216,7 @@ impl Validator<'_> {
     fn passes_any(&self, fleet: &Fleet) -> Result<bool> {
         let spread = fleet.targets().step_by(fleet.targets().len().div_ceil(MOST_TRIALS).max(1));
         for path in
-            spread.filter_map(|cell| cell.path()).filter(|path| self.folder.join(path).exists())
+            spread.filter_map(|target| target.path()).filter(|path| self.folder.join(path).exists())
         {
             if self.objection(&[path])?.is_none() {
                 return Ok(true);

@@ -49,7 +49,9 @@ impl Scripts {
         let mut texts: Vec<_> =
             config.validate.commands.iter().map(|argv| argv.join(" ")).collect();
         for render in config.renders() {
-            texts.push(Vec::from_iter(render.iter().map(|own| own.0.sample("x"))).join(" "));
+            texts.push(
+                Vec::from_iter(render.iter().map(|argument| argument.0.sample("x"))).join(" "),
+            );
         }
         let named = texts.iter().flat_map(|text| words(text));
         let named = named.filter_map(|word| main.read(word.trim_start_matches("./")).ok()?);
@@ -87,7 +89,8 @@ impl Scripts {
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| c.is_whitespace() || "\"'();&|<".contains(c)).filter(|it| !it.is_empty())
+    text.split(|c: char| c.is_whitespace() || "\"'();&|<".contains(c))
+        .filter(|item| !item.is_empty())
 }
 
 fn name(path: &str) -> &str {

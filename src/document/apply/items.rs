@@ -67,7 +67,11 @@ impl Editor<'_> {
 
 /// The list at the end of `trail`, which may be what a string holds.
 fn open_list<'a>(trail: &mut Trail<'a>, need: &str) -> Result<View<'a>, EditError> {
-    if trail.end.editable_embedded().is_some_and(|it| it.root(0).kind() == ValueKind::List) {
+    if trail
+        .end
+        .editable_embedded()
+        .is_some_and(|document| document.root(0).kind() == ValueKind::List)
+    {
         trail.open();
     }
     if trail.end.kind() == ValueKind::List { Ok(trail.end) } else { Err(wrong_kind(trail, need)) }

@@ -84,7 +84,7 @@ impl Document {
             let Edited { document, writes, aliased, .. } = &mut edited;
             let asked = |place: &Place| {
                 let overlap =
-                    |it: &Document, write: &Write| it.relate(&write.place, place).overlaps();
+                    |other: &Document, write: &Write| other.relate(&write.place, place).overlaps();
                 writes.iter().any(|write| overlap(self, write) || overlap(document, write))
             };
             let places = self.diff(document).into_iter().map(|write| write.place);
@@ -135,7 +135,7 @@ impl Editor<'_> {
     fn edit(&mut self, edit: &Edit) -> Result<(), EditError> {
         let path = match edit {
             Edit::Patch(patch) => {
-                return patch.operations.iter().try_for_each(|it| self.operate(it));
+                return patch.operations.iter().try_for_each(|operation| self.operate(operation));
             }
             Edit::File(_) => {
                 return Err(Error::refused("a `file` edit must be the only one of its list").into());
@@ -274,7 +274,7 @@ impl Editor<'_> {
         write.undo.twins = twins;
         write.undo.index = views.last().filter(|_| twins > 0).map(|view| view.index);
         let top = MutationSite::new(&views[..views.len() - wrapped.len()]);
-        let restores = |it: &Splice| it.apply(top.view.text) == site.view.text;
+        let restores = |other: &Splice| other.apply(top.view.text) == site.view.text;
         if was_null || !document.splices(&top, &Mutation::Remove)?.first().is_some_and(restores) {
             write.undo.hunk = Hunk::of_write(site.view.text, &splice, top.view);
         }
@@ -374,7 +374,7 @@ impl Editor<'_> {
         *self.recorded += [&write.before, &write.after]
             .into_iter()
             .flatten()
-            .map(|it| it.text().len())
+            .map(|source| source.text().len())
             .sum::<usize>();
         if *self.recorded > MAX_RECORDED {
             return Err(limits::too_much_recorded().into());
@@ -386,7 +386,7 @@ impl Editor<'_> {
 }
 
 pub(super) fn count(list: View, item: &Data) -> usize {
-    list.open().children().filter(|it| it.data().same(item)).count()
+    list.open().children().filter(|view| view.data().same(item)).count()
 }
 
 /// The value at the end of `trail`, which an edit may replace, remove or copy.

@@ -55,7 +55,7 @@ impl Editor<'_> {
         let above = path.prefix(path.0.len().saturating_sub(1));
         let mut trail = walk(document.root(self.doc), &above);
         trail.open();
-        let slot = match (path.0.last(), trail.found().map(|it| (it.kind(), it.len()))) {
+        let slot = match (path.0.last(), trail.found().map(|view| (view.kind(), view.len()))) {
             (Some(Segment::Token(token)), Some((ValueKind::List, len))) => {
                 let index = if token == "-" { Some(len) } else { token.parse().ok() };
                 Slot::Index(index.filter(|&index| index <= len).ok_or(&whole)?)

@@ -27,7 +27,8 @@ impl Editor<'_> {
             return Err(no_match(trail.path, substitution).into());
         }
         let new = substitution.apply(content)?;
-        if substitution.old_text().is_none() && !substitution.apply(&new).is_ok_and(|it| it == new)
+        if substitution.old_text().is_none()
+            && !substitution.apply(&new).is_ok_and(|item| item == new)
         {
             let path = trail.path;
             return Err(Error::refused(format!(

@@ -77,7 +77,7 @@ impl<'a> Brackets<'a> {
         let comma = self.comma_after(previous);
         let after = comma.map_or(end, |comma| comma + 1);
         let line_end = self.format.rest_of_line(text, after);
-        let Some(line_end) = line_end.filter(|&it| self.indentation().is_some() && it > after)
+        let Some(line_end) = line_end.filter(|&item| self.indentation().is_some() && item > after)
         else {
             return Splice::insert(end, format!(",{gap}{entry}"));
         };
@@ -112,7 +112,7 @@ impl<'a> Brackets<'a> {
                 [Splice::delete(entry.head..entry.span.end)].into_iter().chain(comma).collect()
             }
         };
-        if let (None, Some(comma)) = (comma, previous.and_then(|it| self.comma_after(it))) {
+        if let (None, Some(comma)) = (comma, previous.and_then(|node| self.comma_after(node))) {
             parts.push(Splice::delete(comma..comma + 1));
         }
         Splice::join(text, parts)

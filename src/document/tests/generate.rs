@@ -132,7 +132,7 @@ impl Author<'_> {
         let (open, close, entries): (_, _, Vec<_>) = match data {
             Value::String(text) => return self.string(text, false),
             Value::Array(items) => {
-                ('[', ']', items.iter().map(|it| self.flow(it, inner)).collect())
+                ('[', ']', items.iter().map(|value| self.flow(value, inner)).collect())
             }
             Value::Object(fields) if self.format == Format::Toml => {
                 let mut entries = Vec::new();
@@ -182,8 +182,8 @@ impl Author<'_> {
     }
 
     fn block_value(&mut self, value: &Value, column: usize, in_list: bool) -> String {
-        let filled = value.as_array().is_some_and(|it| !it.is_empty())
-            || value.as_object().is_some_and(|it| !it.is_empty());
+        let filled = value.as_array().is_some_and(|values| !values.is_empty())
+            || value.as_object().is_some_and(|item| !item.is_empty());
         let inner = column + self.indent;
         let anchor = if self.rng.u8(..10) == 0 { " &unused" } else { "" };
         match value {

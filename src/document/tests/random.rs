@@ -34,11 +34,13 @@ fn random_edits_of_json_with_comments() {
     fn value(read: JsonValue) -> Value {
         match read {
             JsonValue::Null => Value::Null,
-            JsonValue::Boolean(it) => it.into(),
-            JsonValue::Number(it) => it.parse().unwrap(),
-            JsonValue::String(it) => it.into(),
-            JsonValue::Array(it) => it.into_iter().map(value).collect(),
-            JsonValue::Object(it) => it.into_iter().map(|(key, it)| (key, value(it))).collect(),
+            JsonValue::Boolean(item) => item.into(),
+            JsonValue::Number(item) => item.parse().unwrap(),
+            JsonValue::String(item) => item.into(),
+            JsonValue::Array(item) => item.into_iter().map(value).collect(),
+            JsonValue::Object(item) => {
+                item.into_iter().map(|(key, other)| (key, value(other))).collect()
+            }
         }
     }
     let read =
@@ -50,24 +52,27 @@ fn random_edits_of_json_with_comments() {
 fn random_edits_of_hcl() {
     fn value(read: &Expression) -> Value {
         match read {
-            Expression::String(it) => it.as_str().into(),
-            Expression::Array(it) => it.iter().map(value).collect(),
-            Expression::Object(it) => {
+            Expression::String(item) => item.as_str().into(),
+            Expression::Array(item) => item.iter().map(value).collect(),
+            Expression::Object(object) => {
                 let name = |key: &ObjectKey| match key {
                     ObjectKey::Ident(name) => name.as_str().to_owned(),
                     ObjectKey::Expression(name) => name.as_str().unwrap().to_owned(),
                 };
-                it.iter().map(|(key, it)| (name(key), value(it.expr()))).collect()
+                object.iter().map(|(key, item)| (name(key), value(item.expr()))).collect()
             }
-            Expression::Bool(it) => (*it.value()).into(),
-            Expression::Number(it) => it.value().to_string().parse().unwrap(),
+            Expression::Bool(item) => (*item.value()).into(),
+            Expression::Number(item) => item.value().to_string().parse().unwrap(),
             Expression::Null(_) => Value::Null,
             other => panic!("{other} is an expression"),
         }
     }
     fn body(read: &Body) -> Value {
-        let blocks = read.blocks().map(|it| (it.ident.as_str(), body(&it.body)));
-        read.attributes().map(|it| (it.key.as_str(), value(&it.value))).chain(blocks).collect()
+        let blocks = read.blocks().map(|item| (item.ident.as_str(), body(&item.body)));
+        read.attributes()
+            .map(|item| (item.key.as_str(), value(&item.value)))
+            .chain(blocks)
+            .collect()
     }
     check(Format::Hcl, "cell.hcl", |text| Some(body(&text.parse().ok()?)));
 }
@@ -194,7 +199,7 @@ fn check(format: Format, file: &str, read: fn(&str) -> Option<Value>) {
             Err(error)
                 if ["an HCL block is not replaced", "cannot name an HCL"]
                     .iter()
-                    .any(|it| error.message.contains(it)) =>
+                    .any(|item| error.message.contains(item)) =>
             {
                 refused += 1;
                 continue;

@@ -28,7 +28,7 @@ fn commit(before: &File, after: &File) -> Edits {
 
 /// In YAML, by someone who may replace no value that has moved on.
 fn carried_over(before: &str, after: &str, now: &str) -> Result<String> {
-    let [before, after, now] = [before, after, now].map(|own| file(Format::Yaml, own));
+    let [before, after, now] = [before, after, now].map(|item| file(Format::Yaml, item));
     let Applied { file: new, writes, .. } =
         now.apply(&commit(&before, &after), &|_| false)?.unwrap();
     assert_eq!(text(&new.undo(&writes).unwrap()), text(&now));
@@ -89,7 +89,7 @@ fn a_random_commit_gives_its_bytes_and_takes_nothing_from_a_file_that_has_moved_
         };
         assert_eq!(text(&new.undo(&writes).unwrap()), text(&now), "{story}");
         let [base, after, now, new] =
-            [base, after, now, new].map(|own| own.document.unwrap().roots()[0].clone());
+            [base, after, now, new].map(|file| file.document.unwrap().roots()[0].clone());
         assert_is_a_merge([&base, &after, &now, &new], &story);
         merged += 1;
     }
@@ -102,10 +102,11 @@ fn assert_is_a_merge([base, one, other, merged]: [&Value; 4], story: &str) {
         assert_eq!(merged, other, "{story}");
     } else if other == base {
         assert_eq!(merged, one, "{story}");
-    } else if [base, one, other].iter().all(|own| own.is_object()) {
-        for key in [base, one, other, merged].iter().flat_map(|own| own.as_object().unwrap().keys())
+    } else if [base, one, other].iter().all(|value| value.is_object()) {
+        for key in
+            [base, one, other, merged].iter().flat_map(|value| value.as_object().unwrap().keys())
         {
-            assert_is_a_merge([base, one, other, merged].map(|own| &own[key]), story);
+            assert_is_a_merge([base, one, other, merged].map(|value| &value[key]), story);
         }
     }
 }

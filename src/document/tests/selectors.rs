@@ -155,7 +155,7 @@ fn a_selector_lies_to_other_places_as_its_elements_do() {
 fn a_diff_goes_into_a_string_unless_more_than_its_data_differs() {
     let old = parse("a.yaml", "v: |\n  tag: 1 # now\n  size: 2\n");
     let places = |text: &str| -> Vec<_> {
-        old.diff(&parse("a.yaml", text)).iter().map(|it| it.place.to_string()).collect()
+        old.diff(&parse("a.yaml", text)).iter().map(|write| write.place.to_string()).collect()
     };
     assert_eq!(places("v: |\n  tag: 3 # now\n  size: 2\n"), ["v.tag"]);
     assert_eq!(places("v: |\n  tag: 3 # later\n  size: 2\n"), ["v"]);

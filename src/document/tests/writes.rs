@@ -112,6 +112,6 @@ fn a_refusal_names_neither_the_file_nor_a_value() {
     {
         let error = document.apply(&Edits { list: vec![change], ..Edits::default() }).unwrap_err();
         let text = error.into_serde();
-        assert!(!["cell", "hunter2", "424242"].iter().any(|it| text.contains(it)), "{text}");
+        assert!(!["cell", "hunter2", "424242"].iter().any(|item| text.contains(item)), "{text}");
     }
 }

@@ -139,7 +139,9 @@ impl Forge for Gitea {
 
     fn recently_merged(&self, base: &str) -> Result<Vec<MergeRequest>> {
         let closed = self.recently_closed(RECENTLY_MERGED)?.into_iter().map(request);
-        Ok(closed.filter(|own| own.state == MergeState::Merged && own.base == base).collect())
+        Ok(closed
+            .filter(|request| request.state == MergeState::Merged && request.base == base)
+            .collect())
     }
 
     /// No list can be filtered by branch, and the direct call names just one of the matches.

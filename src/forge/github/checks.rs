@@ -55,10 +55,10 @@ impl GitHub {
         let workflows = self.repo.at("actions/runs").query("head_sha", head);
         let workflows: Option<Vec<WorkflowRun>> = workflows.peek_list(Some("workflow_runs"))?;
         let all = || workflows.iter().flatten();
-        let (replaced, latest): (Vec<_>, Vec<_>) = all().partition(|own| {
+        let (replaced, latest): (Vec<_>, Vec<_>) = all().partition(|run| {
             all().any(|other| {
-                (other.workflow_id, &other.event) == (own.workflow_id, &own.event)
-                    && other.id > own.id
+                (other.workflow_id, &other.event) == (run.workflow_id, &run.event)
+                    && other.id > run.id
             })
         });
         let mut checks: Vec<Check> = match commit.at("check-runs").peek_list(Some("check_runs"))? {

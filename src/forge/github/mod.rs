@@ -97,7 +97,11 @@ impl Forge for GitHub {
         let pulls = self.repo.at("pulls").query("state", "closed").query("base", base);
         let pulls = pulls.query("sort", "updated").query("direction", "desc");
         let pulls: Vec<Pull> = pulls.query("per_page", RECENTLY_MERGED).get()?;
-        Ok(pulls.into_iter().map(request).filter(|own| own.state == MergeState::Merged).collect())
+        Ok(pulls
+            .into_iter()
+            .map(request)
+            .filter(|request| request.state == MergeState::Merged)
+            .collect())
     }
 
     fn requests_from(&self, branch: &str, base: &str) -> Result<Vec<MergeRequest>> {
@@ -194,8 +198,9 @@ impl Forge for GitHub {
         }
         let on_lines = self.repo.at(format!("pulls/{number}/comments"));
         let on_lines = on_lines.peek_list::<IssueComment>(None)?.into_iter().flatten();
-        let on_lines =
-            on_lines.map(Comment::from).map(|own| Comment { id: own.id | LINE_COMMENT_IDS, ..own });
+        let on_lines = on_lines
+            .map(Comment::from)
+            .map(|comment| Comment { id: comment.id | LINE_COMMENT_IDS, ..comment });
         let bodies = reviews.into_iter().filter_map(|review| {
             Some(Comment {
                 id: review.id | REVIEW_IDS,

@@ -216,7 +216,11 @@ impl Forge for GitLab {
         let notes = if untouched { Vec::new() } else { self.notes(request.number)? };
         Ok(Pushes {
             by: notes.into_iter().filter_map(Note::pusher).collect(),
-            last: versions.iter().take_while(|own| is_head(own)).map(|own| own.created_at).last(),
+            last: versions
+                .iter()
+                .take_while(|reply| is_head(reply))
+                .map(|reply| reply.created_at)
+                .last(),
             head_since: head_since(&versions, &request.head),
             record: if untouched { PushRecord::Complete } else { PushRecord::Partial },
         })

@@ -32,7 +32,7 @@ impl Pipelines for ProjectPipelines {
             // GitLab gives this refusal no code of its own.
             match error
                 .source_as()
-                .is_some_and(|it: &Refusal| it.said.contains("pipeline variables"))
+                .is_some_and(|refusal: &Refusal| refusal.said.contains("pipeline variables"))
             {
                 true => {
                     error.hint("the project forbids pipeline variables; give the stage `inputs`")

@@ -45,8 +45,9 @@ impl Checkouts {
     /// A checkout of `tree`. It is clean, unless one was kept for this attempt key.
     pub fn lend(self: &Arc<Self>, repo: &Arc<Repo>, tree: Oid, key: Option<&str>) -> Loan {
         let kept = &mut self.idle().kept;
-        let position = kept.iter().position(|(own, _)| Some(own.as_str()) == key);
-        let inherited = Mutex::new(position.and_then(|at| kept.remove(at)).map(|(_, own)| own));
+        let position = kept.iter().position(|(item, _)| Some(item.as_str()) == key);
+        let inherited =
+            Mutex::new(position.and_then(|at| kept.remove(at)).map(|(_, checkout)| checkout));
         Loan { lender: self.clone(), repo: repo.clone(), tree, inherited, own: OnceLock::new() }
     }
 }
@@ -80,7 +81,7 @@ impl Loan {
     pub fn keep_for(mut self, key: &str, most: usize) {
         let Some(checkout) = self.take() else { return };
         let Idle { spare, kept } = &mut *self.lender.idle();
-        let earlier = kept.iter().position(|(own, _)| own == key);
+        let earlier = kept.iter().position(|(item, _)| item == key);
         let surplus = earlier.or((kept.len() >= most).then_some(0));
         spare.extend(surplus.and_then(|at| kept.remove(at)).map(|(_, checkout)| checkout));
         kept.push_back((key.to_owned(), checkout));

@@ -131,7 +131,9 @@ impl Checkout {
             let clone = self.origins.get(&clone).unwrap_or(&clone);
             fs::create_dir_all(&folder).map_err(|cause| cannot_write(&folder, &cause))?;
             let Ok(module) = Repository::open(clone) else { continue };
-            let Ok(tree) = module.find_commit(commit).and_then(|own| own.tree()) else { continue };
+            let Ok(tree) = module.find_commit(commit).and_then(|item| item.tree()) else {
+                continue;
+            };
             let index = self.folder.path().join("submodule-index");
             read_tree(module.path(), &folder, &index, &[tree.id()])?;
             fs::remove_file(&index).map_err(|cause| cannot_write(&index, &cause))?;

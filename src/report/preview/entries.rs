@@ -13,9 +13,9 @@ use crate::words::names;
 pub fn entries(world: &World, preview: &Preview, ring: usize) -> Vec<EntryReport> {
     let mut entries: Vec<EntryReport> = Vec::new();
     let mut positions = HashMap::<(&AppName, &[FileWrite], Option<String>), usize>::new();
-    let work = preview.work.iter().filter(|done| done.task.wave.ring == ring);
+    let work = preview.work.iter().filter(|edit| edit.task.wave.ring == ring);
     let work = work
-        .map(|done| (&done.task.target.name, &done.writes[..], &done.kept[..], note(world, done)));
+        .map(|edit| (&edit.task.target.name, &edit.writes[..], &edit.kept[..], note(world, edit)));
     let skipped =
         preview.skipped.iter().filter(|skipped| skipped.wave.ring == ring).map(|skipped| {
             let why = match &skipped.why {
@@ -34,29 +34,31 @@ pub fn entries(world: &World, preview: &Preview, ring: usize) -> Vec<EntryReport
             };
             (&skipped.target, &[][..], &[][..], Some(why))
         });
-    for (cell, writes, kept, note) in work.chain(skipped) {
-        let position = *positions.entry((&cell.app, writes, note.clone())).or_insert_with(|| {
+    for (target, writes, kept, note) in work.chain(skipped) {
+        let position = *positions.entry((&target.app, writes, note.clone())).or_insert_with(|| {
             let edits = writes
                 .iter()
                 .filter(|wrote| wrote.write.changes() && !kept.contains(&wrote.write.place))
-                .flat_map(|wrote| WriteReport::each(world, cell, wrote));
-            let app = world.fleet.shown(&cell.app);
+                .flat_map(|wrote| WriteReport::each(world, target, wrote));
+            let app = world.fleet.shown(&target.app);
             let entry =
                 EntryReport { cells: Vec::new(), app, edits: edits.collect(), note, odd: false };
             // Writes that differ only in spelling or place in the file read the same.
             let near = entries
                 .iter()
                 .enumerate()
-                .filter(|(_, own)| own.app == entry.app)
+                .filter(|(_, entry_report)| entry_report.app == entry.app)
                 .take(MOST_ENTRIES)
-                .find(|(_, own)| own.edits == entry.edits && own.note == entry.note)
+                .find(|(_, entry_report)| {
+                    entry_report.edits == entry.edits && entry_report.note == entry.note
+                })
                 .map(|(position, _)| position);
             near.unwrap_or_else(|| {
                 entries.push(entry);
                 entries.len() - 1
             })
         });
-        entries[position].cells.push(cell.cell.clone());
+        entries[position].cells.push(target.cell.clone());
     }
     if preview.pace != Pace::OneByOne {
         entries.sort_by_key(|entry| (entry.edits.is_empty(), std::cmp::Reverse(entry.cells.len())));
@@ -64,21 +66,21 @@ pub fn entries(world: &World, preview: &Preview, ring: usize) -> Vec<EntryReport
     entries
 }
 
-fn note(world: &World, done: &CellEdit) -> Option<String> {
+fn note(world: &World, edit: &CellEdit) -> Option<String> {
     let config = &world.config;
     let paths = |paths: Vec<String>| names(&paths);
-    let what = match &done.task.operation {
-        Operation::Edit { .. } | Operation::Undo(_) if !done.changes_files() => {
+    let what = match &edit.task.operation {
+        Operation::Edit { .. } | Operation::Undo(_) if !edit.changes_files() => {
             Some("holds the value already".into())
         }
-        _ if done.task.operation.is_an_edit() && done.after.is_none() => {
+        _ if edit.task.operation.is_an_edit() && edit.after.is_none() => {
             Some("takes the app off the cell; no stage runs".into())
         }
         Operation::Edit { .. }
-            if done
+            if edit
                 .after
                 .as_ref()
-                .is_some_and(|own| own.file.is_some() && done.task.target.file.is_none()) =>
+                .is_some_and(|target| target.file.is_some() && edit.task.target.file.is_none()) =>
         {
             Some("puts the app on the cell".into())
         }
@@ -88,45 +90,45 @@ fn note(world: &World, done: &CellEdit) -> Option<String> {
             paths(undo.left.iter().map(ToString::to_string).collect())
         )),
         Operation::Undo(undo) => {
-            done.task.target.quarantined.then(|| format!("takes back {}", undo.reverted.short()))
+            edit.task.target.quarantined.then(|| format!("takes back {}", undo.reverted.short()))
         }
         Operation::Replay(replay) => {
             let cancelled = replay.change.end_state() == Some(EndState::Cancelled);
             let since = if cancelled { " that the ring had before it was cancelled" } else { "" };
-            Some(format!("replays {}, {}{since}", replay.change.id.short(), a_change_of(done.kind)))
+            Some(format!("replays {}, {}{since}", replay.change.id.short(), a_change_of(edit.kind)))
         }
         Operation::Reconcile(Stages::None) => Some("is checked".into()),
         Operation::Reconcile(Stages::Only(stage)) => Some(format!("runs {stage}")),
-        Operation::Reconcile(_) if done.changes_files() => None,
+        Operation::Reconcile(_) if edit.changes_files() => None,
         Operation::Reconcile(_) => Some("runs its stages on its model as it is".into()),
         Operation::Create { from, .. } => Some(format!(
             "{}, copied from {}",
-            done.task.target.path().unwrap_or(&done.task.target.name),
+            edit.task.target.path().unwrap_or(&edit.task.target.name),
             from.name
         )),
         Operation::Relocate { ring } => Some(format!("moves to ring {}", config.ring_name(*ring))),
         Operation::Remove => Some(format!(
             "removes {}; no stage runs",
-            paths(done.files.iter().map(|file| file.path.clone()).collect())
+            paths(edit.files.iter().map(|file| file.path.clone()).collect())
         )),
         Operation::Return => Some("returns to its ring".into()),
     };
-    let kept = (!done.kept.is_empty()).then(|| {
-        let each = done.kept.iter().map(|place| match place.is_value() {
+    let kept = (!edit.kept.is_empty()).then(|| {
+        let each = edit.kept.iter().map(|place| match place.is_value() {
             true => place.to_string(),
             false => place.item.clone().unwrap_or("file".into()),
         });
         format!("keeps its own {}", paths(each.collect()))
     });
-    let aliased = (!done.aliased.is_empty()).then(|| {
+    let aliased = (!edit.aliased.is_empty()).then(|| {
         format!(
             "through an anchor, also {}",
-            done.aliased.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
+            edit.aliased.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
         )
     });
-    let is_new = done.after.as_ref().is_some_and(|own| own.file != done.task.target.file)
-        || world.fleet.get(&done.task.target.name).is_none();
-    let unreconciled = (done.task.operation.is_an_edit() && done.stages == Stages::All && !is_new)
+    let is_new = edit.after.as_ref().is_some_and(|target| target.file != edit.task.target.file)
+        || world.fleet.get(&edit.task.target.name).is_none();
+    let unreconciled = (edit.task.operation.is_an_edit() && edit.stages == Stages::All && !is_new)
         .then(|| "unreconciled, so every stage runs".to_owned());
     Some([what, kept, aliased, unreconciled].into_iter().flatten().collect::<Vec<_>>().join("; "))
         .filter(|note| !note.is_empty())

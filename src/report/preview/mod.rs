@@ -132,11 +132,11 @@ impl WriteReport {
     /// A file that is copied over another shows as the fields that differ, where it has fields.
     fn each(world: &World, target: &TargetId, wrote: &FileWrite) -> Vec<Self> {
         let path =
-            world.fleet.get(target).and_then(|own| world.fleet.path_of(own, &wrote.file).ok());
+            world.fleet.get(target).and_then(|other| world.fleet.path_of(other, &wrote.file).ok());
         let parsed = wrote
             .write
             .contents()
-            .map(|own| world.config.parse_file(path.as_ref()?, &own?.bytes).ok());
+            .map(|contents| world.config.parse_file(path.as_ref()?, &contents?.bytes).ok());
         let fields = match parsed {
             [Some(old), Some(new)] if wrote.write.place == Place::file() => old.diff_by_item(&new),
             _ => Vec::new(),
@@ -151,7 +151,7 @@ impl WriteReport {
     fn new(world: &World, target: &TargetId, wrote: &FileWrite) -> Self {
         let (config, write) = (&world.config, &wrote.write);
         let target = world.fleet.get(target);
-        let shared = target.and_then(|own| world.fleet.shared_file(own, &wrote.file));
+        let shared = target.and_then(|other| world.fleet.shared_file(other, &wrote.file));
         let is_in_a_secret = || {
             let path = world.fleet.path_of(target?, &wrote.file).ok()?;
             Some(has_a_secret(&String::from_utf8_lossy(&world.fleet.files.require(&path).ok()?)))
@@ -187,7 +187,7 @@ impl WriteReport {
             doc: write.place.doc.as_ref().map(ToString::to_string),
             path,
             before: shown(&write.before, before),
-            after: shown(&write.after, after).map(|own| own + &lines.unwrap_or_default()),
+            after: shown(&write.after, after).map(|item| item + &lines.unwrap_or_default()),
         }
     }
 
@@ -226,21 +226,21 @@ impl PreviewReport {
             .filter(|ring| !ring.entries.is_empty())
             .collect();
         // A patch can copy or move a secret to a field that is none.
-        let files = preview.work.iter().flat_map(|done| &done.files);
+        let files = preview.work.iter().flat_map(|edit| &edit.files);
         let mut mask = Mask::new(files.flat_map(|file| secrets_of(config, file)));
         // A value that nobody typed may hold a secret from any file.
-        let mut parts = change.action().update().into_iter().flat_map(|own| own.parts.iter());
+        let mut parts = change.action().update().into_iter().flat_map(|update| update.parts.iter());
         if parts.any(|part| part.is_from_a_commit() || part.edits.is_copy()) {
             mask.extend(in_fleet(config, &world.fleet));
         }
         let edits =
-            rings.iter_mut().flat_map(|ring| &mut ring.entries).flat_map(|own| &mut own.edits);
+            rings.iter_mut().flat_map(|ring| &mut ring.entries).flat_map(|entry| &mut entry.edits);
         for value in edits.flat_map(|edit| edit.before.iter_mut().chain(&mut edit.after)) {
             *value = mask.text(value);
         }
         // A note names an item of a list by its value.
         for note in
-            rings.iter_mut().flat_map(|ring| &mut ring.entries).flat_map(|own| &mut own.note)
+            rings.iter_mut().flat_map(|ring| &mut ring.entries).flat_map(|entry| &mut entry.note)
         {
             *note = mask.text(note);
         }
@@ -253,8 +253,8 @@ impl PreviewReport {
         let changed: Vec<_> = preview
             .work
             .iter()
-            .filter(|done| done.changes_files())
-            .map(|done| &done.task.target.name)
+            .filter(|edit| edit.changes_files())
+            .map(|edit| &edit.task.target.name)
             .collect();
         let repairs = preview.repairs.iter().map(|(target, repair)| RepairReport {
             app: world.fleet.shown(&target.app),
@@ -352,8 +352,8 @@ impl RingPreview {
             if at == all.len() {
                 all.push(Alike { entry, edits: entry.edits.clone(), targets: Vec::new() });
             }
-            for (shown, own) in all[at].edits.iter_mut().zip(&entry.edits) {
-                if shown.before != own.before {
+            for (shown, write) in all[at].edits.iter_mut().zip(&entry.edits) {
+                if shown.before != write.before {
                     shown.before = Some("(various)".into());
                 }
             }
@@ -411,7 +411,7 @@ fn size_of_file(contents: &Contents) -> String {
 fn lines_changed([before, after]: [Option<&Contents>; 2]) -> Option<String> {
     let diff = similar::TextDiff::from_lines(before?.text()?, after?.text()?);
     let [added, removed] = [similar::ChangeTag::Insert, similar::ChangeTag::Delete]
-        .map(|tag| diff.iter_all_changes().filter(|own| own.tag() == tag).count());
+        .map(|tag| diff.iter_all_changes().filter(|change| change.tag() == tag).count());
     (added + removed > 0).then(|| format!(" ({added} added, {removed} removed)"))
 }
 
@@ -420,7 +420,7 @@ fn a_change_of(kind: Kind) -> &'static str {
 }
 
 fn headline(preview: &Preview, edited: &[&TargetId]) -> String {
-    let replays = preview.work.iter().filter_map(|done| match &done.task.operation {
+    let replays = preview.work.iter().filter_map(|edit| match &edit.task.operation {
         Operation::Replay(replay) => Some(&replay.change.id),
         _ => None,
     });
@@ -430,7 +430,7 @@ fn headline(preview: &Preview, edited: &[&TargetId]) -> String {
         apps(BTreeSet::from_iter(edited.iter().map(|target| &target.app)).len()),
         count(cells_of(edited.iter().copied()).len(), "cell")
     );
-    let models = match apps::of_tasks(preview.work.iter().map(|done| &done.task)).len() {
+    let models = match apps::of_tasks(preview.work.iter().map(|edit| &edit.task)).len() {
         ..=1 => "a model".to_owned(),
         several => format!("the files of {several} apps"),
     };

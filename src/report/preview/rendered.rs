@@ -53,12 +53,14 @@ fn parts(difference: &Difference) -> (Outcome, &[Hunk]) {
 /// Objects are often named for their cell, so their names do not keep cells apart.
 pub fn fold(world: &World, all: &[Rendered]) -> Vec<RenderReport> {
     let (mut groups, mut positions) = (Vec::<Vec<&Rendered>>::new(), HashMap::new());
-    for own in all {
-        let (outcome, hunks) = parts(&own.difference);
-        let nameless = Vec::from_iter(hunks.iter().map(|it| (&it.kind, &it.place, &it.lines)));
-        let at = *positions.entry((&own.target.app, outcome, nameless)).or_insert(groups.len());
+    for rendered in all {
+        let (outcome, hunks) = parts(&rendered.difference);
+        let nameless =
+            Vec::from_iter(hunks.iter().map(|hunk| (&hunk.kind, &hunk.place, &hunk.lines)));
+        let at =
+            *positions.entry((&rendered.target.app, outcome, nameless)).or_insert(groups.len());
         groups.resize_with(groups.len().max(at + 1), Vec::new);
-        groups[at].push(own);
+        groups[at].push(rendered);
     }
     let mut reports: Vec<_> = groups.iter().map(|group| RenderReport::new(world, group)).collect();
     reports.sort_by_key(|report| report.outcome);
@@ -71,18 +73,18 @@ impl RenderReport {
         let mut diff = String::new();
         for (at, hunk) in hunks.iter().enumerate() {
             let has_one_name =
-                group.iter().all(|own| parts(&own.difference).1[at].name == hunk.name);
+                group.iter().all(|rendered| parts(&rendered.difference).1[at].name == hunk.name);
             let words =
                 [hunk.kind.as_str(), if has_one_name { &hunk.name } else { "" }, &hunk.place];
             let words = words.into_iter().filter(|word| !word.is_empty());
             diff += &format!("@@{}\n", words.map(|word| format!(" {word}")).collect::<String>());
             diff.extend(hunk.lines.iter().map(|line| format!("{line}\n")));
         }
-        let mut rings: Vec<_> = group.iter().map(|own| own.ring).collect();
+        let mut rings: Vec<_> = group.iter().map(|rendered| rendered.ring).collect();
         rings.dedup();
         Self {
             rings: rings.into_iter().map(|ring| world.config.ring_name(ring).to_string()).collect(),
-            cells: group.iter().map(|own| own.target.cell.clone()).collect(),
+            cells: group.iter().map(|rendered| rendered.target.cell.clone()).collect(),
             app: world.fleet.shown(&group[0].target.app),
             outcome,
             diff,
@@ -121,7 +123,7 @@ impl RenderReport {
 fn others(rest: &[RenderReport]) -> String {
     format!(
         "and other results for {}",
-        count(rest.iter().map(|own| own.cells.len()).sum(), "more cell")
+        count(rest.iter().map(|render| render.cells.len()).sum(), "more cell")
     )
 }
 

@@ -13,12 +13,12 @@ use crate::state::{Baseline, ChangeId, Kind, Reconciling, Stages, Transaction, V
 /// A change that is tried again on a cell that has been repaired or edited by hand since must run
 /// every stage, as it would have if that had come first.
 pub fn ride_along(tx: &mut Transaction, id: &ChangeId, name: &TargetId) -> Result<()> {
-    let cell = tx.world().fleet.target(name)?.clone();
+    let target = tx.world().fleet.target(name)?.clone();
     let is_partial = |visit: &Visit| matches!(visit.stages, Stages::Only(_));
-    if hand_edits::is_unreconciled(tx.world(), &cell)
+    if hand_edits::is_unreconciled(tx.world(), &target)
         && !tx.world().change(id)?.visit(name).is_none_or(is_partial)
     {
-        known_files::take_in(tx, std::slice::from_ref(&cell), &[])?;
+        known_files::take_in(tx, std::slice::from_ref(&target), &[])?;
         if tx.world().known_files.unreconciled.get(name) == Some(&Reconciling::NotStarted)
             && let Some(visit) = tx.change_mut(id)?.progress.visits.edit(name)
         {
@@ -28,7 +28,7 @@ pub fn ride_along(tx: &mut Transaction, id: &ChangeId, name: &TargetId) -> Resul
         }
     }
     let world = tx.world();
-    let view = CellView::new(world, &cell);
+    let view = CellView::new(world, &target);
     let (change, pending) = (world.change(id)?, world.ledger.pending(name));
     let deploys = change.visit(name).zip(pending).is_some_and(|(visit, pending)| {
         visit.kind == Kind::Deployment && visit.stages.reconcile() && visit.answers_for(id, pending)
@@ -50,12 +50,12 @@ pub fn ride_along(tx: &mut Transaction, id: &ChangeId, name: &TargetId) -> Resul
 /// Keeps a quarantined cell's baselines in step with its files, after a step has edited them.
 pub fn note(
     tx: &mut Transaction,
-    cell: &TargetId,
+    target: &TargetId,
     unrepaired: &BTreeMap<String, String>,
     staged: bool,
 ) {
     let world = tx.world();
-    let (Some(found), Some(record)) = (world.fleet.get(cell), world.set_aside(cell)) else {
+    let (Some(found), Some(record)) = (world.fleet.get(target), world.set_aside(target)) else {
         return;
     };
     let (earlier, mut record) = (record, record.clone());
@@ -66,10 +66,10 @@ pub fn note(
         let unrepaired = unrepaired.get(&path).unwrap_or(&old.unrepaired).clone();
         if let Some(baseline) = record.baseline_mut(&file) {
             *baseline =
-                Baseline { staged: Some(staged).filter(|own| *own != unrepaired), unrepaired };
+                Baseline { staged: Some(staged).filter(|item| *item != unrepaired), unrepaired };
         }
     }
-    if let Some(own) = tx.set_aside_mut(cell) {
+    if let Some(own) = tx.set_aside_mut(target) {
         *own = record;
     }
 }

@@ -18,9 +18,9 @@ use crate::state::{
 
 /// The cells that are no longer in the ring where the change met them, each with its present one.
 fn moved(world: &World, change: &Change) -> Vec<(TargetId, RingName)> {
-    let each = change.progress.visits.iter().filter_map(|(cell, visit)| {
-        let ring = world.config.ring_name(world.fleet.get(cell)?.ring);
-        (*ring != visit.ring).then(|| (cell.clone(), ring.clone()))
+    let each = change.progress.visits.iter().filter_map(|(target, visit)| {
+        let ring = world.config.ring_name(world.fleet.get(target)?.ring);
+        (*ring != visit.ring).then(|| (target.clone(), ring.clone()))
     });
     each.collect()
 }
@@ -46,13 +46,14 @@ pub fn end(
         .filter(|((_, total), _)| *total > 0)
         .map(|((_, total), ring)| (ring.name.clone(), total))
         .collect();
-    let pinned = world.pins.values().flat_map(|own| &own.each).map(|pin| &pin.cell);
-    let unpinning = world.changes.values().filter(|own| matches!(own.action(), Action::Unpin(_)));
+    let pinned = world.pins.values().flat_map(|stop| &stop.each).map(|pin| &pin.cell);
+    let unpinning =
+        world.changes.values().filter(|other| matches!(other.action(), Action::Unpin(_)));
     let away: BTreeSet<_> = world
         .quarantines
         .keys()
         .chain(pinned)
-        .chain(unpinning.filter_map(|own| own.action().cell()))
+        .chain(unpinning.filter_map(|other| other.action().cell()))
         .collect();
     let missing =
         away.into_iter().flat_map(|cell| parts::present_or_due(world, cell)).filter(|target| {
@@ -79,19 +80,22 @@ pub fn end(
     change.note(now, actor, state.into(), reason);
     let progress = &mut change.progress;
     progress.edited_by_hand.extend(by_hand);
-    for (cell, ring) in moved {
-        if let Some(visit) = progress.visits.edit(&cell) {
+    for (target, ring) in moved {
+        if let Some(visit) = progress.visits.edit(&target) {
             visit.ring = ring;
         }
     }
     progress.end(Ending { state, passed, totals });
     tx.archive(id);
-    for cell in missing {
-        tx.ledger_mut().account(&cell).missed.push(id.clone());
+    for target in missing {
+        tx.ledger_mut().account(&target).missed.push(id.clone());
     }
     if let (Action::Unpin(unpin), EndState::Done) = (&intent.action, state) {
         let targets = parts::present_or_due(tx.world(), &unpin.cell);
-        targets.iter().filter(|own| !own.quarantined).try_for_each(|own| missed::close(tx, own))?;
+        targets
+            .iter()
+            .filter(|target| !target.quarantined)
+            .try_for_each(|target| missed::close(tx, target))?;
     }
     known_files::unwatch(tx);
     let overtakers = expansion.skipped.iter().filter_map(|skipped| match &skipped.why {
@@ -114,18 +118,24 @@ pub fn end(
 
 fn end_revert(tx: &mut Transaction, id: &ChangeId, revert: &Revert, state: EndState) -> Result<()> {
     let now = tx.now;
-    let Some(target) =
-        tx.world().find(&revert.of)?.filter(|target| target.progress.reverts.contains_key(id))
+    let Some(reverted) =
+        tx.world().find(&revert.of)?.filter(|reverted| reverted.progress.reverts.contains_key(id))
     else {
         return Ok(());
     };
     let everywhere =
-        target.progress.visits.values().all(|visit| visit.state == VisitState::Reverted);
+        reverted.progress.visits.values().all(|visit| visit.state == VisitState::Reverted);
     let reason = Some(format!("by {id}"));
     if state == EndState::Cancelled {
         // What it has taken back stays taken back, as after a revert of just those cells.
-        let mut cells: Vec<_> =
-            tx.world().change(id)?.progress.visits.keys().map(|own| own.cell.clone()).collect();
+        let mut cells: Vec<_> = tx
+            .world()
+            .change(id)?
+            .progress
+            .visits
+            .keys()
+            .map(|target| target.cell.clone())
+            .collect();
         cells.dedup();
         let reverts = &mut tx.change_mut(&revert.of)?.progress.reverts;
         match cells.is_empty() {
@@ -134,8 +144,8 @@ fn end_revert(tx: &mut Transaction, id: &ChangeId, revert: &Revert, state: EndSt
                 reverts.insert(id.clone(), Revert { of: revert.of.clone(), ring: None, cells })
             }
         };
-    } else if revert.is_whole() || (everywhere && !target.progress.visits.is_empty()) {
-        if target.progress.ended.is_none() {
+    } else if revert.is_whole() || (everywhere && !reverted.progress.visits.is_empty()) {
+        if reverted.progress.ended.is_none() {
             return end(tx, &revert.of, EndState::Reverted, crate::rollout::ENGINE, reason);
         }
         let target = tx.change_mut(&revert.of)?;

@@ -16,9 +16,9 @@ use crate::rollout::stops::pins;
 use crate::state::{ChangeId, Field, Reconciling, Transaction, World};
 
 /// Something that the cell reads has changed, and its stages have not run for that.
-pub fn left_behind(tx: &mut Transaction, cell: &Target) {
-    if has_stages(tx.world(), cell) {
-        tx.known_files_mut().unreconciled.insert(cell.name.clone(), Reconciling::NotStarted);
+pub fn left_behind(tx: &mut Transaction, target: &Target) {
+    if has_stages(tx.world(), target) {
+        tx.known_files_mut().unreconciled.insert(target.name.clone(), Reconciling::NotStarted);
     }
 }
 
@@ -27,17 +27,17 @@ pub fn watch(tx: &mut Transaction, id: &ChangeId) -> Result<()> {
     let world = tx.world().clone();
     let change = world.change(id)?;
     let update = change.action().update();
-    let fields = Vec::from_iter(update.map(|own| guarded(&own.parts)).unwrap_or_default());
-    let mut cells: Vec<_> = world.fleet.targets().cloned().collect();
+    let fields = Vec::from_iter(update.map(|other| guarded(&other.parts)).unwrap_or_default());
+    let mut targets: Vec<_> = world.fleet.targets().cloned().collect();
     // In a ring that has no cell, the shared files are watched through its stand-ins.
-    if update.is_some_and(|own| !shared::files(&world, own).is_empty()) {
-        cells = world.fleet.targets_and_stand_ins().cloned().collect();
+    if update.is_some_and(|other| !shared::files(&world, other).is_empty()) {
+        targets = world.fleet.targets_and_stand_ins().cloned().collect();
     }
-    take_in(tx, &cells, &fields)?;
+    take_in(tx, &targets, &fields)?;
 
     // What is known already may be out of date: a change does not note what it writes for itself.
-    note_values(tx, &cells, |cell| {
-        let parts = update.map(|own| parts::within_reach(&CellView::new(&world, cell), own));
+    note_values(tx, &targets, |target| {
+        let parts = update.map(|other| parts::within_reach(&CellView::new(&world, target), other));
         Vec::from_iter(guarded(&parts.unwrap_or_default()))
     });
     for field in &fields {
@@ -54,8 +54,8 @@ pub fn unwatch(tx: &mut Transaction) {
         .ledger
         .accounts
         .iter()
-        .filter(|(name, own)| !own.missed.is_empty() && pins::may_miss(&world, name));
-    let missed: BTreeSet<_> = accounts.flat_map(|(_, own)| &own.missed).collect();
+        .filter(|(name, account)| !account.missed.is_empty() && pins::may_miss(&world, name));
+    let missed: BTreeSet<_> = accounts.flat_map(|(_, account)| &account.missed).collect();
     let damaged = world.damaged_changes();
     let is_wanted = |id: &ChangeId| {
         world.changes.contains_key(id) || missed.contains(id) || damaged.contains_key(id)
@@ -71,54 +71,60 @@ pub fn unwatch(tx: &mut Transaction) {
 
 /// Records the hand edits that these cells have, before a write of `fields` makes them hard to
 /// tell: which changes must pass a cell by, and that it is unreconciled.
-pub fn take_in(tx: &mut Transaction, cells: &[Arc<Target>], fields: &[Field]) -> Result<()> {
+pub fn take_in(tx: &mut Transaction, targets: &[Arc<Target>], fields: &[Field]) -> Result<()> {
     let world = tx.world().clone();
     // A `--file` may lie outside the files that the fingerprint is of.
     let elsewhere: Vec<_> =
         watched(&world, fields).filter(|field| !field.file.is_model()).collect();
     let all: Vec<_> = world.known_values.keys().collect();
-    let doubtful = |cell: &Target| if has_changed(&world, cell) { &all } else { &elsewhere };
-    let overtaken = in_parallel(cells, |cell| {
-        world.fleet.fingerprint(cell);
-        let view = CellView::new(&world, cell);
-        let ids = doubtful(cell).iter().flat_map(|field| &world.known_values[*field].changes);
+    let doubtful = |target: &Target| if has_changed(&world, target) { &all } else { &elsewhere };
+    let overtaken = in_parallel(targets, |target| {
+        world.fleet.fingerprint(target);
+        let view = CellView::new(&world, target);
+        let ids = doubtful(target).iter().flat_map(|field| &world.known_values[*field].changes);
         let changes = BTreeSet::from_iter(ids)
             .into_iter()
             .filter(|id| {
-                world.changes.contains_key(*id) || world.ledger.missed(&cell.name).contains(id)
+                world.changes.contains_key(*id) || world.ledger.missed(&target.name).contains(id)
             })
             .filter_map(|id| world.find(id).ok()?)
             .filter(|change| {
-                change.visit(&cell.name).is_none()
+                change.visit(&target.name).is_none()
                     && change.action().update().is_some_and(|update| {
                         overtook(&view, change, update, &parts::within_reach(&view, update))
                     })
             });
         changes.map(|change| change.id.clone()).collect::<Vec<_>>()
     });
-    for (cell, changes) in cells.iter().zip(overtaken) {
+    for (target, changes) in targets.iter().zip(overtaken) {
         for id in changes {
-            tx.change_mut(&id)?.progress.edited_by_hand.insert(cell.name.clone());
+            tx.change_mut(&id)?.progress.edited_by_hand.insert(target.name.clone());
         }
-        if has_changed(&world, cell) {
-            left_behind(tx, cell);
+        if has_changed(&world, target) {
+            left_behind(tx, target);
         }
-        note_files(tx, cell);
+        note_files(tx, target);
     }
-    note_values(tx, cells, |cell| doubtful(cell).iter().copied().cloned().collect());
+    note_values(tx, targets, |target| doubtful(target).iter().copied().cloned().collect());
     Ok(())
 }
 
 /// Notes what the change `by` has written on these cells, so that it is not taken for a hand edit.
 /// With no `fields`, it may have written anything.
-pub fn written(tx: &mut Transaction, by: &ChangeId, cells: &[TargetId], fields: Option<&[Field]>) {
+pub fn written(
+    tx: &mut Transaction,
+    by: &ChangeId,
+    targets: &[TargetId],
+    fields: Option<&[Field]>,
+) {
     let world = tx.world().clone();
-    let cells: Vec<_> = cells.iter().filter_map(|name| world.fleet.get(name)).cloned().collect();
+    let targets: Vec<_> =
+        targets.iter().filter_map(|name| world.fleet.get(name)).cloned().collect();
     if world.known_files.is_kept {
-        in_parallel(&cells, |cell| {
-            world.fleet.fingerprint(cell);
+        in_parallel(&targets, |target| {
+            world.fleet.fingerprint(target);
         });
-        cells.iter().for_each(|cell| note_files(tx, cell));
+        targets.iter().for_each(|target| note_files(tx, target));
     }
     let met: Vec<_> = match fields {
         Some(fields) => watched(&world, fields).collect(),
@@ -128,9 +134,9 @@ pub fn written(tx: &mut Transaction, by: &ChangeId, cells: &[TargetId], fields: 
         |field: &&Field| world.known_values[*field].changes.iter().any(|id| id != by);
     let met: Vec<_> = met.into_iter().filter(is_for_others).cloned().collect();
     // No change records what an ordinary MR writes in a shared file, so that counts as by hand.
-    note_values(tx, &cells, |cell| {
+    note_values(tx, &targets, |target| {
         let is_known = |field: &&Field| {
-            fields.is_some() || !CellView::new(&world, cell).is_shared(&field.file)
+            fields.is_some() || !CellView::new(&world, target).is_shared(&field.file)
         };
         met.iter().filter(is_known).cloned().collect()
     });
@@ -142,39 +148,39 @@ fn watched<'a>(world: &'a World, fields: &'a [Field]) -> impl Iterator<Item = &'
     world.known_values.keys().filter(move |known| fields.iter().any(|field| meet(known, field)))
 }
 
-fn note_files(tx: &mut Transaction, cell: &Target) {
-    let fingerprint = tx.world().fleet.fingerprint(cell);
-    if is_in_the_fleet(tx.world(), cell)
-        && tx.world().known_files.cells.get(&cell.name) != Some(&fingerprint)
+fn note_files(tx: &mut Transaction, target: &Target) {
+    let fingerprint = tx.world().fleet.fingerprint(target);
+    if is_in_the_fleet(tx.world(), target)
+        && tx.world().known_files.cells.get(&target.name) != Some(&fingerprint)
     {
         let known = tx.known_files_mut();
         known.is_kept = true;
-        known.cells.insert(cell.name.clone(), fingerprint);
+        known.cells.insert(target.name.clone(), fingerprint);
     }
 }
 
 fn note_values(
     tx: &mut Transaction,
-    cells: &[Arc<Target>],
+    targets: &[Arc<Target>],
     fields: impl Fn(&Target) -> Vec<Field> + Sync,
 ) {
     let world = tx.world();
-    let found = in_parallel(cells, |cell| {
-        let view = CellView::new(world, cell);
-        let each = fields(cell).into_iter().map(|field| (value(&view, &field), field));
+    let found = in_parallel(targets, |target| {
+        let view = CellView::new(world, target);
+        let each = fields(target).into_iter().map(|field| (value(&view, &field), field));
         let is_news = |(now, field): &(Option<_>, Field)| {
             let known =
-                world.known_values.get(field).and_then(|known| known.values.get(&cell.name));
+                world.known_values.get(field).and_then(|known| known.values.get(&target.name));
             known.map(|known| &**known) != now.as_ref()
         };
         each.filter(is_news).collect::<Vec<_>>()
     });
-    for (cell, values) in cells.iter().zip(found) {
+    for (target, values) in targets.iter().zip(found) {
         for (now, field) in values {
             let values = &mut tx.known_values_mut(&field).values;
             match now {
-                Some(now) => values.insert(cell.name.clone(), Arc::new(now)),
-                None => values.remove(&cell.name),
+                Some(now) => values.insert(target.name.clone(), Arc::new(now)),
+                None => values.remove(&target.name),
             };
         }
     }
@@ -190,32 +196,32 @@ pub fn copy_values(tx: &mut Transaction, from: &TargetId, to: &TargetId) {
 }
 
 /// For a cell that goes to another ring, whose shared files hold other values.
-pub fn forget_shared_values(tx: &mut Transaction, cell: &Target) {
-    let view = CellView::new(tx.world(), cell);
+pub fn forget_shared_values(tx: &mut Transaction, target: &Target) {
+    let view = CellView::new(tx.world(), target);
     let shared = tx.world().known_values.keys().filter(|field| view.is_shared(&field.file));
     for field in shared.cloned().collect::<Vec<_>>() {
-        tx.known_values_mut(&field).values.remove(&cell.name);
+        tx.known_values_mut(&field).values.remove(&target.name);
     }
 }
 
 /// For a cell that is gone, or is another than the one that had its name.
-pub fn forget_values(tx: &mut Transaction, cell: &TargetId) {
-    let knows = tx.world().known_values.values().filter(|known| known.values.contains_key(cell));
+pub fn forget_values(tx: &mut Transaction, target: &TargetId) {
+    let knows = tx.world().known_values.values().filter(|known| known.values.contains_key(target));
     for field in knows.map(|known| known.field.clone()).collect::<Vec<_>>() {
-        tx.known_values_mut(&field).values.remove(cell);
+        tx.known_values_mut(&field).values.remove(target);
     }
 }
 
 /// Every stage is being started on the cell's files as they are.
-pub fn reconciling(tx: &mut Transaction, cell: &TargetId) {
-    if tx.world().known_files.unreconciled.contains_key(cell) {
-        tx.known_files_mut().unreconciled.insert(cell.clone(), Reconciling::Started);
+pub fn reconciling(tx: &mut Transaction, target: &TargetId) {
+    if tx.world().known_files.unreconciled.contains_key(target) {
+        tx.known_files_mut().unreconciled.insert(target.clone(), Reconciling::Started);
     }
 }
 
 /// Every stage has passed on the cell. A hand edit that came while they ran is still to reconcile.
-pub fn reconciled(tx: &mut Transaction, cell: &TargetId) {
-    if tx.world().known_files.unreconciled.get(cell) == Some(&Reconciling::Started) {
-        tx.known_files_mut().unreconciled.remove(cell);
+pub fn reconciled(tx: &mut Transaction, target: &TargetId) {
+    if tx.world().known_files.unreconciled.get(target) == Some(&Reconciling::Started) {
+        tx.known_files_mut().unreconciled.remove(target);
     }
 }

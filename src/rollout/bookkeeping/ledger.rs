@@ -13,13 +13,13 @@ use crate::state::{Ancestor, ChangeId, Entry, FileWrite, Transaction, Visit, Vis
 /// Makes the change the last writer of what it wrote on the cell.
 pub fn enter(
     tx: &mut Transaction,
-    cell: &TargetId,
+    target: &TargetId,
     change: &ChangeId,
     age: Timestamp,
     visit: &Visit,
 ) -> Result<()> {
-    cut_short(tx, cell, change, visit)?;
-    let entries = &mut tx.ledger_mut().account(cell).entries;
+    cut_short(tx, target, change, visit)?;
+    let entries = &mut tx.ledger_mut().account(target).entries;
     let whole_ages = visit.displaced.iter().filter_map(|entry| match entry.wrote.replaced {
         Some(_) => entry.whole_age,
         None => Some(entry.age),
@@ -60,11 +60,11 @@ pub fn restate(entries: &mut [Entry], writes: &[FileWrite]) {
 /// soaked, or after someone had taken it away by hand.
 fn cut_short(tx: &mut Transaction, name: &TargetId, by: &ChangeId, visit: &Visit) -> Result<()> {
     let (world, now) = (tx.world(), tx.now);
-    let Some(cell) = world.fleet.get(name) else { return Ok(()) };
-    let view = CellView::new(world, cell);
+    let Some(target) = world.fleet.get(name) else { return Ok(()) };
+    let view = CellView::new(world, target);
     let lost = view.entries().iter().filter(|entry| entry.change != *by).filter(|entry| {
         let Some(other) = world.changes.get(&entry.change) else { return false };
-        let Some(passed) = other.visit(name).filter(|own| own.state == VisitState::Passed) else {
+        let Some(passed) = other.visit(name).filter(|item| item.state == VisitState::Passed) else {
             return false;
         };
         let timers = other.progress.timers.get(&passed.ring);
@@ -72,8 +72,8 @@ fn cut_short(tx: &mut Transaction, name: &TargetId, by: &ChangeId, visit: &Visit
             || timers.is_some_and(|timers| now < timers.wait.max(timers.soak));
         visit.writes.iter().any(|wrote| {
             let was_gone = wrote.field() == entry.wrote.field()
-                && wrote.write.before.as_ref().map(|it| it.value())
-                    != entry.wrote.write.after.as_ref().map(|it| it.value());
+                && wrote.write.before.as_ref().map(|source| source.value())
+                    != entry.wrote.write.after.as_ref().map(|source| source.value());
             let replaces = visit.displaced.contains(entry) || view.disturbs(wrote, &entry.wrote);
             was_gone || (is_early && wrote.write.changes() && replaces)
         })
@@ -88,14 +88,14 @@ fn cut_short(tx: &mut Transaction, name: &TargetId, by: &ChangeId, visit: &Visit
 
 /// A revert has brought this change's value back to the cell. If the change is under way, it has
 /// the cell again, and a soak that was cut short starts afresh.
-pub fn uncover(tx: &mut Transaction, id: &ChangeId, cell: &TargetId) -> Result<()> {
+pub fn uncover(tx: &mut Transaction, id: &ChangeId, target: &TargetId) -> Result<()> {
     let (config, now) = (tx.world().config.clone(), tx.now);
-    let visit = tx.world().changes.get(id).and_then(|change| change.visit(cell));
+    let visit = tx.world().changes.get(id).and_then(|change| change.visit(target));
     if !visit.is_some_and(|visit| visit.cut_short || visit.state == VisitState::Superseded) {
         return Ok(());
     }
     let progress = &mut tx.change_mut(id)?.progress;
-    let Some(visit) = progress.visits.edit(cell) else { return Ok(()) };
+    let Some(visit) = progress.visits.edit(target) else { return Ok(()) };
     if visit.state == VisitState::Superseded {
         visit.state = VisitState::Had;
     }
@@ -114,8 +114,10 @@ pub fn withdraw_if_rolled_back(tx: &mut Transaction, id: &ChangeId, name: &Targe
     let world = tx.world();
     let change = world.changes.get(id).filter(|change| change.action().update().is_some());
     let visit = change.and_then(|change| change.visit(name)).filter(|visit| visit.retries > 0);
-    let (Some(visit), Some(cell)) = (visit.cloned(), world.fleet.get(name)) else { return Ok(()) };
-    let view = CellView::new(world, cell);
+    let (Some(visit), Some(target)) = (visit.cloned(), world.fleet.get(name)) else {
+        return Ok(());
+    };
+    let view = CellView::new(world, target);
     let is_last = |wrote: &FileWrite| {
         view.entries()
             .iter()
@@ -140,40 +142,40 @@ pub fn withdraw_if_rolled_back(tx: &mut Transaction, id: &ChangeId, name: &Targe
 pub fn close_visit(
     tx: &mut Transaction,
     id: &ChangeId,
-    cell: &TargetId,
+    target: &TargetId,
     state: VisitState,
 ) -> Result<()> {
-    let visit = tx.world().changes.get(id).and_then(|change| change.visit(cell));
+    let visit = tx.world().changes.get(id).and_then(|change| change.visit(target));
     if visit.is_some_and(|visit| visit.state.is_open()) {
         let progress = &mut tx.change_mut(id)?.progress;
-        if let Some(visit) = progress.visits.edit(cell) {
+        if let Some(visit) = progress.visits.edit(target) {
             visit.state = state;
         }
         if state == VisitState::Had {
-            progress.failures.remove(cell);
+            progress.failures.remove(target);
         }
     }
     Ok(())
 }
 
 /// Opens the account of a cell that is new. It has none of the past of an earlier cell of its name.
-pub fn begin(tx: &mut Transaction, cell: &TargetId) -> Result<()> {
+pub fn begin(tx: &mut Transaction, target: &TargetId) -> Result<()> {
     // Later than every change's age, so that one which names an earlier cell is told by that.
     let joined = tx.world().age_for(None, tx.now);
-    tx.ledger_mut().accounts.remove(cell);
-    tx.ledger_mut().account(cell).joined = Some(joined);
-    if tx.world().known_files.gone.contains(cell) {
-        tx.known_files_mut().gone.remove(cell);
+    tx.ledger_mut().accounts.remove(target);
+    tx.ledger_mut().account(target).joined = Some(joined);
+    if tx.world().known_files.gone.contains(target) {
+        tx.known_files_mut().gone.remove(target);
     }
-    known_files::forget_values(tx, cell);
+    known_files::forget_values(tx, target);
     let knows = tx.world().changes.values().filter(|change| {
-        change.action().cell() != Some(&cell.cell)
-            && (change.visit(cell).is_some() || change.progress.edited_by_hand.contains(cell))
+        change.action().cell() != Some(&target.cell)
+            && (change.visit(target).is_some() || change.progress.edited_by_hand.contains(target))
     });
     for id in knows.map(|change| change.id.clone()).collect::<Vec<_>>() {
         let progress = &mut tx.change_mut(&id)?.progress;
-        progress.visits.remove(cell);
-        progress.edited_by_hand.remove(cell);
+        progress.visits.remove(target);
+        progress.edited_by_hand.remove(target);
     }
     Ok(())
 }
@@ -183,7 +185,7 @@ pub fn inherit(tx: &mut Transaction, from: &TargetId, to: &TargetId) -> Result<(
     begin(tx, to)?;
     let world = tx.world().clone();
     let mut account =
-        world.ledger.accounts.get(from).map(|own| (**own).clone()).unwrap_or_default();
+        world.ledger.accounts.get(from).map(|account| (**account).clone()).unwrap_or_default();
     account.formerly.insert(0, Ancestor::new(from, account.joined));
     account.joined = world.ledger.joined(to);
     account.attempt = None;
@@ -204,26 +206,25 @@ pub fn inherit(tx: &mut Transaction, from: &TargetId, to: &TargetId) -> Result<(
 }
 
 /// Closes the account of a cell that is gone.
-pub fn forget(tx: &mut Transaction, cell: &TargetId) -> Result<()> {
-    tx.ledger_mut().accounts.remove(cell);
-    tx.fleet_mut().remove(cell);
-    if let Some(mut record) = tx.world().stored_quarantine(&cell.cell)? {
-        record.apps.remove(&cell.app);
-        let is_needed = tx.world().fleet.on(&cell.cell).next().is_some();
-        tx.set_quarantine(&cell.cell, is_needed.then_some(record));
+pub fn forget(tx: &mut Transaction, target: &TargetId) -> Result<()> {
+    tx.ledger_mut().accounts.remove(target);
+    tx.fleet_mut().remove(target);
+    if let Some(mut record) = tx.world().stored_quarantine(&target.cell)? {
+        record.apps.remove(&target.app);
+        let is_needed = tx.world().fleet.on(&target.cell).next().is_some();
+        tx.set_quarantine(&target.cell, is_needed.then_some(record));
     }
-    known_files::forget_values(tx, cell);
+    known_files::forget_values(tx, target);
     let known = tx.known_files_mut();
-    known.cells.remove(cell);
-    known.unreconciled.remove(cell);
-    let knows =
-        tx.world().changes.values().filter(|change| {
-            change.visit(cell).is_some_and(|visit| visit.state != VisitState::Passed)
-        });
+    known.cells.remove(target);
+    known.unreconciled.remove(target);
+    let knows = tx.world().changes.values().filter(|change| {
+        change.visit(target).is_some_and(|visit| visit.state != VisitState::Passed)
+    });
     for id in knows.map(|change| change.id.clone()).collect::<Vec<_>>() {
         let progress = &mut tx.change_mut(&id)?.progress;
-        progress.visits.remove(cell);
-        progress.failures.remove(cell);
+        progress.visits.remove(target);
+        progress.failures.remove(target);
     }
     Ok(())
 }

@@ -9,11 +9,11 @@ use crate::rollout::stops::pins;
 use crate::state::{ChangeId, Transaction};
 
 /// The cell has caught up. What it has missed is forgotten, unless a pin still keeps some of it away.
-pub fn close(tx: &mut Transaction, cell: &Target) -> Result<()> {
-    let missed = tx.world().ledger.missed(&cell.name).to_vec();
-    note_overtakers(tx, cell, cell.ring, &missed)?;
-    if !missed.is_empty() && !pins::is_pinned(tx.world(), &cell.name) {
-        tx.ledger_mut().account(&cell.name).missed.clear();
+pub fn close(tx: &mut Transaction, target: &Target) -> Result<()> {
+    let missed = tx.world().ledger.missed(&target.name).to_vec();
+    note_overtakers(tx, target, target.ring, &missed)?;
+    if !missed.is_empty() && !pins::is_pinned(tx.world(), &target.name) {
+        tx.ledger_mut().account(&target.name).missed.clear();
     }
     Ok(())
 }
@@ -22,12 +22,12 @@ pub fn close(tx: &mut Transaction, cell: &Target) -> Result<()> {
 /// way. Should that be reverted, the cell is owed them after all.
 pub fn note_overtakers(
     tx: &mut Transaction,
-    cell: &Target,
+    target: &Target,
     ring: usize,
     ended: &[ChangeId],
 ) -> Result<()> {
     let world = tx.world().clone();
-    let view = CellView::new(&world, cell);
+    let view = CellView::new(&world, target);
     for id in ended {
         let change = world.change(id)?;
         let Some(update) = change.action().update().filter(|_| view.visit(&change).is_none())
@@ -39,7 +39,7 @@ pub fn note_overtakers(
             continue;
         };
         for younger in by.into_iter().map(|entry| &entry.change) {
-            if world.find(younger)?.is_some_and(|own| !own.progress.overtook.contains(id)) {
+            if world.find(younger)?.is_some_and(|other| !other.progress.overtook.contains(id)) {
                 tx.change_mut(younger)?.progress.overtook.insert(id.clone());
             }
         }

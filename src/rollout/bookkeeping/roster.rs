@@ -18,44 +18,44 @@ use crate::words::names;
 pub fn update(tx: &mut Transaction) -> Result<String> {
     let world = tx.world().clone();
     let (mut vanished, appeared) = roster_differences(&world);
-    let has_files_of = |cell: &Target, name: &TargetId| {
-        name.app == *cell.app()
-            && world.known_files.cells.get(name) == Some(&world.fleet.fingerprint(cell))
+    let has_files_of = |target: &Target, name: &TargetId| {
+        name.app == *target.app()
+            && world.known_files.cells.get(name) == Some(&world.fleet.fingerprint(target))
     };
     let (mut renamed, mut new) = (Vec::new(), Vec::new());
-    for cell in &appeared {
-        tx.known_files_mut().gone.remove(&cell.name);
-        if has_files_of(cell, &cell.name) {
-            restart_failed(tx, &cell.name)?;
-        } else if let Some(position) = vanished.iter().position(|name| has_files_of(cell, name)) {
-            renamed.push((vanished.remove(position), cell));
+    for target in &appeared {
+        tx.known_files_mut().gone.remove(&target.name);
+        if has_files_of(target, &target.name) {
+            restart_failed(tx, &target.name)?;
+        } else if let Some(position) = vanished.iter().position(|name| has_files_of(target, name)) {
+            renamed.push((vanished.remove(position), target));
         } else {
-            new.push(cell);
+            new.push(target);
         }
     }
     for name in vanished.clone() {
-        if let Some(cell) = successor(&world, &name, &vanished, &new)? {
-            new.retain(|other| other.name != cell.name);
+        if let Some(target) = successor(&world, &name, &vanished, &new)? {
+            new.retain(|other| other.name != target.name);
             vanished.retain(|other| *other != name);
-            renamed.push((name, cell));
+            renamed.push((name, target));
         }
     }
     for (from, to) in &renamed {
         rename(tx, from, to, world.stored_quarantine(&from.cell)?)?;
     }
-    for cell in &new {
-        ledger::begin(tx, &cell.name)?;
+    for target in &new {
+        ledger::begin(tx, &target.name)?;
     }
-    let strangers = renamed.iter().map(|(_, cell)| *cell).chain(new.iter().copied());
+    let strangers = renamed.iter().map(|(_, target)| *target).chain(new.iter().copied());
     let strangers: Vec<_> =
-        strangers.filter_map(|cell| tx.world().fleet.get(&cell.name)).cloned().collect();
+        strangers.filter_map(|target| tx.world().fleet.get(&target.name)).cloned().collect();
     known_files::take_in(tx, &strangers, &[])?;
     if !vanished.is_empty() {
         tx.known_files_mut().gone.extend(vanished.iter().cloned());
     }
     let renamed = renamed.iter().map(|(from, to)| format!("{from} to {}", to.name)).collect();
     let lists: [(_, Vec<String>); 3] = [
-        ("added", new.iter().map(|cell| cell.name.to_string()).collect()),
+        ("added", new.iter().map(|target| target.name.to_string()).collect()),
         ("renamed", renamed),
         ("removed", vanished.iter().map(ToString::to_string).collect()),
     ];
@@ -75,12 +75,13 @@ pub fn follow_step(tx: &mut Transaction, by: &ChangeId, before: &Fleet) -> Resul
     *tx.fleet_mut() = during.resurveyed()?;
     let world = tx.world().clone();
     // An app that has lost its model may stay as the reader of other files. That is no hand edit.
-    let is_left_over = |own: &Target| {
-        own.file.is_none() && before.get(&own.name).is_some_and(|was| was.file.is_some())
+    let is_left_over = |target: &Target| {
+        target.file.is_none() && before.get(&target.name).is_some_and(|was| was.file.is_some())
     };
-    let has_left = |name: &&TargetId| world.fleet.get(name).is_none_or(|own| is_left_over(own));
+    let has_left =
+        |name: &&TargetId| world.fleet.get(name).is_none_or(|target| is_left_over(target));
     // Its ledger stays, since a revert puts it back.
-    for name in during.targets().map(|own| &own.name).filter(has_left) {
+    for name in during.targets().map(|target| &target.name).filter(has_left) {
         let known = tx.known_files_mut();
         known.cells.remove(name);
         known.unreconciled.remove(name);
@@ -93,9 +94,11 @@ pub fn follow_step(tx: &mut Transaction, by: &ChangeId, before: &Fleet) -> Resul
             ledger::close_visit(tx, id, name, state)?;
         }
     }
-    let came =
-        world.fleet.targets().filter(|own| before.get(&own.name).is_none() || is_left_over(own));
-    let came: Vec<_> = came.map(|own| own.name.clone()).collect();
+    let came = world
+        .fleet
+        .targets()
+        .filter(|target| before.get(&target.name).is_none() || is_left_over(target));
+    let came: Vec<_> = came.map(|target| target.name.clone()).collect();
     for name in came.iter().filter(|name| world.known_files.gone.contains(*name)) {
         ledger::begin(tx, name)?;
     }
@@ -113,10 +116,11 @@ fn successor<'a>(
     new: &[&'a Arc<Target>],
 ) -> Result<Option<&'a Arc<Target>>> {
     let entries = world.ledger.entries(name);
-    let new: Vec<_> = new.iter().copied().filter(|cell| *cell.app() == name.app).collect();
-    let is_alone = new.len() == 1 && vanished.iter().filter(|own| own.app == name.app).count() == 1;
-    let holds_all = |cell: &Target| {
-        let view = CellView::new(world, cell);
+    let new: Vec<_> = new.iter().copied().filter(|target| *target.app() == name.app).collect();
+    let is_alone =
+        new.len() == 1 && vanished.iter().filter(|target| target.app == name.app).count() == 1;
+    let holds_all = |target: &Target| {
+        let view = CellView::new(world, target);
         entries.iter().all(|entry| view.stands(entry))
     };
     let is_gone = world.fleet.on(&name.cell).next().is_none();
@@ -124,15 +128,15 @@ fn successor<'a>(
         .stored_quarantine(&name.cell)?
         .filter(|_| is_gone)
         .map(|record| world.config.ring(&record.ring));
-    let fits = |cell: &&Arc<Target>| match &ring {
-        Some(ring) => new.len() == 1 || *ring == Ok(cell.ring),
+    let fits = |target: &&Arc<Target>| match &ring {
+        Some(ring) => new.len() == 1 || *ring == Ok(target.ring),
         None => {
-            ((is_alone || !entries.is_empty()) && holds_all(cell))
+            ((is_alone || !entries.is_empty()) && holds_all(target))
                 || (is_alone && is_gone && pins::is_pinned(world, name))
         }
     };
-    let likeness = |cell: &Target| strsim::normalized_levenshtein(name, &cell.name);
-    let others = new.iter().copied().filter(|cell| cell.name != *name);
+    let likeness = |target: &Target| strsim::normalized_levenshtein(name, &target.name);
+    let others = new.iter().copied().filter(|target| target.name != *name);
     Ok(others.filter(fits).max_by(|a, b| likeness(a).total_cmp(&likeness(b))))
 }
 
@@ -159,7 +163,7 @@ fn rename(
         let is_beyond_it = change.action().update().is_some()
             && change
                 .reach(&world.config)
-                .is_ok_and(|reach| reach.keys().all(|own| to.ring < *own));
+                .is_ok_and(|reach| reach.keys().all(|item| to.ring < *item));
         if !is_beyond_it {
             visit.ring = world.config.ring_name(to.ring).clone();
             visit.tier = Wave::of(&world, to).tier;
@@ -187,7 +191,8 @@ fn rename(
         let mut own = record.apps.get(&from.app).cloned().unwrap_or_default();
         (own.home, own.path) = (path.clone(), path);
         let (cell, ring) = (to.name.cell.clone(), world.config.ring_name(to.ring).clone());
-        let mut apps = world.quarantines.get(&cell).map(|own| own.apps.clone()).unwrap_or_default();
+        let mut apps =
+            world.quarantines.get(&cell).map(|other| other.apps.clone()).unwrap_or_default();
         apps.insert(to.app().clone(), own);
         tx.set_quarantine(&to.name.cell, Some(Quarantine { cell, ring, apps, ..record }));
         for target in world.fleet.on(&to.name.cell) {
@@ -200,15 +205,15 @@ fn rename(
 }
 
 /// A `retry` while the cell was gone has cleared its failure, and could not start it again.
-fn restart_failed(tx: &mut Transaction, cell: &TargetId) -> Result<()> {
+fn restart_failed(tx: &mut Transaction, target: &TargetId) -> Result<()> {
     let world = tx.world().clone();
     let retried = world.changes.values().filter(|change| {
-        change.visit(cell).is_some_and(|visit| visit.state == VisitState::Failed)
-            && !change.progress.failures.contains_key(cell)
-            && !world.quarantines.contains_key(&cell.cell)
+        change.visit(target).is_some_and(|visit| visit.state == VisitState::Failed)
+            && !change.progress.failures.contains_key(target)
+            && !world.quarantines.contains_key(&target.cell)
     });
     for change in retried {
-        if let Some(visit) = tx.change_mut(&change.id)?.progress.visits.edit(cell) {
+        if let Some(visit) = tx.change_mut(&change.id)?.progress.visits.edit(target) {
             visit.state = VisitState::Started;
             visit.retries += 1;
         }

@@ -16,15 +16,15 @@ use crate::parallel::in_parallel;
 use crate::state::{Change, Field, KnownValues, Part, Reconciling, Update, World};
 
 /// Whether the cell's files differ from the last that ringctl knew. A cell that is new has none.
-pub fn has_changed(world: &World, cell: &Target) -> bool {
+pub fn has_changed(world: &World, target: &Target) -> bool {
     let known = &world.known_files;
     known.is_kept
-        && is_in_the_fleet(world, cell)
-        && known.cells.get(&cell.name) != Some(&world.fleet.fingerprint(cell))
+        && is_in_the_fleet(world, target)
+        && known.cells.get(&target.name) != Some(&world.fleet.fingerprint(target))
 }
 
-pub fn is_in_the_fleet(world: &World, cell: &Target) -> bool {
-    !cell.is_stand_in && world.fleet.get(&cell.name).is_some()
+pub fn is_in_the_fleet(world: &World, target: &Target) -> bool {
+    !target.is_stand_in && world.fleet.get(&target.name).is_some()
 }
 
 /// The fields in which a hand edit stands in a change's way. Lines and comments merge, or conflict.
@@ -33,24 +33,24 @@ pub fn guarded(parts: &[Arc<Part>]) -> BTreeSet<Field> {
     fields.filter(|field| matches!(field.place.extent, Extent::Value | Extent::File)).collect()
 }
 
-pub fn has_stages(world: &World, cell: &Target) -> bool {
-    world.config.stages_of(cell.app()).next().is_some()
+pub fn has_stages(world: &World, target: &Target) -> bool {
+    world.config.stages_of(target.app()).next().is_some()
 }
 
 /// Whether the cell's files hold an edit from outside ringctl that its stages have yet to pass.
-pub fn is_unreconciled(world: &World, cell: &Target) -> bool {
-    has_stages(world, cell)
-        && (world.known_files.unreconciled.contains_key(&cell.name) || has_changed(world, cell))
+pub fn is_unreconciled(world: &World, target: &Target) -> bool {
+    has_stages(world, target)
+        && (world.known_files.unreconciled.contains_key(&target.name) || has_changed(world, target))
 }
 
 /// The unreconciled cells that neither quarantine nor running stages account for.
 pub fn unreconciled(world: &World) -> Vec<TargetId> {
-    let cells: Vec<_> = world.fleet.targets().filter(|cell| !cell.quarantined).collect();
-    let found = in_parallel(&cells, |cell| {
-        let is_started = world.known_files.unreconciled.get(&cell.name)
+    let targets: Vec<_> = world.fleet.targets().filter(|target| !target.quarantined).collect();
+    let found = in_parallel(&targets, |target| {
+        let is_started = world.known_files.unreconciled.get(&target.name)
             == Some(&Reconciling::Started)
-            && world.ledger.pending(&cell.name).is_some();
-        (is_unreconciled(world, cell) && !is_started).then(|| cell.name.clone())
+            && world.ledger.pending(&target.name).is_some();
+        (is_unreconciled(world, target) && !is_started).then(|| target.name.clone())
     });
     found.into_iter().flatten().collect()
 }
@@ -59,7 +59,10 @@ pub fn unreconciled(world: &World) -> Vec<TargetId> {
 pub fn value(view: &CellView<'_>, field: &Field) -> Option<Option<Fingerprint>> {
     if !field.place.is_value() {
         return Some(
-            view.file(&field.file).ok()?.contents.map(|own| Fingerprint::of(own.digest())),
+            view.file(&field.file)
+                .ok()?
+                .contents
+                .map(|contents| Fingerprint::of(contents.digest())),
         );
     }
     let document = view.document(&field.file).ok()?;
@@ -74,23 +77,25 @@ pub fn overtook(
     update: &Update,
     parts: &[Arc<Part>],
 ) -> bool {
-    let (world, cell) = (view.world, view.target);
+    let (world, target) = (view.world, view.target);
     let differs = |part: &Part, field: &Field| {
         let known =
             world.known_values.get(field).filter(|known| known.changes.contains(&change.id));
-        let Some(was) = known.and_then(|known| known.values.get(&cell.name)) else { return false };
+        let Some(was) = known.and_then(|known| known.values.get(&target.name)) else {
+            return false;
+        };
         // Adding a field that the change needs is no reason to keep the change from it.
         let was_needed = was.is_none() && !part.edits.create && field.place.item.is_none();
         !was_needed && value(view, field).is_some_and(|now| now != **was)
     };
     // `--from` says itself which values the change may replace. In quarantine a hand edit is a
     // repair, which `restore` asks about.
-    let counts = update.from.is_none() && !is_out_of_reach(cell, change.action());
+    let counts = update.from.is_none() && !is_out_of_reach(target, change.action());
     let is_edited = |part: &Arc<Part>| {
-        (!part.file.is_model() || has_changed(world, cell))
-            && part.fields().any(|own| differs(part, &own))
+        (!part.file.is_model() || has_changed(world, target))
+            && part.fields().any(|field| differs(part, &field))
     };
-    let edited = change.progress.edited_by_hand.contains(&cell.name)
+    let edited = change.progress.edited_by_hand.contains(&target.name)
         || (counts && parts.iter().any(is_edited));
     edited && !view.holds_already(parts)
 }
@@ -99,12 +104,12 @@ pub fn overtook(
 /// that it is not for count too, since they may move and catch up on it.
 pub fn in_its_way(world: &World, change: &Change) -> Vec<TargetId> {
     let Some(update) = change.action().update() else { return Vec::new() };
-    let cells: Vec<_> =
-        world.fleet.targets().filter(|own| change.visit(&own.name).is_none()).collect();
-    let found = in_parallel(&cells, |cell| {
-        let view = CellView::new(world, cell);
+    let targets: Vec<_> =
+        world.fleet.targets().filter(|target| change.visit(&target.name).is_none()).collect();
+    let found = in_parallel(&targets, |target| {
+        let view = CellView::new(world, target);
         overtook(&view, change, update, &parts::within_reach(&view, update))
-            .then(|| cell.name.clone())
+            .then(|| target.name.clone())
     });
     found.into_iter().flatten().collect()
 }
@@ -121,7 +126,7 @@ pub fn roster_differences(world: &World) -> (Vec<TargetId>, Vec<Arc<Target>>) {
     let is_there = |name: &TargetId| known.cells.contains_key(name) && !known.gone.contains(name);
     let vanished =
         known.cells.keys().filter(|&name| world.fleet.get(name).is_none() && is_there(name));
-    let appeared = world.fleet.targets().filter(|cell| known.is_kept && !is_there(&cell.name));
+    let appeared = world.fleet.targets().filter(|target| known.is_kept && !is_there(&target.name));
     (vanished.cloned().collect(), appeared.cloned().collect())
 }
 

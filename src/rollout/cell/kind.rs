@@ -19,7 +19,9 @@ pub fn of(world: &World, change: &Change) -> Kind {
         }),
         Action::Merge(merge) => merge.kind,
         Action::Revert(revert) => match world.find(&revert.of) {
-            Ok(Some(target)) if !matches!(target.action(), Action::Revert(_)) => of(world, &target),
+            Ok(Some(reverted)) if !matches!(reverted.action(), Action::Revert(_)) => {
+                of(world, &reverted)
+            }
             _ => Kind::Config,
         },
         _ => Kind::Config,
@@ -31,7 +33,7 @@ fn deploys(world: &World, update: &Update, part: &Part, field: &Field) -> bool {
     let as_written = |path: &Path| field.place.relate(&Place::at(path.clone()));
     let apps = world.fleet.apps();
     let is_for_all = update.apps.is_empty() && !apps.iter().any(AppName::is_default);
-    let apps = apps.iter().filter(|app| part.app.as_ref().is_none_or(|own| own == *app));
+    let apps = apps.iter().filter(|app| part.app.as_ref().is_none_or(|other| other == *app));
     apps.filter(|app| is_for_all || update.is_for(app)).any(|app| {
         let plain =
             world.config.deployment_fields(app).iter().all(|path| as_written(path).is_some());
@@ -50,7 +52,7 @@ fn deploys(world: &World, update: &Update, part: &Part, field: &Field) -> bool {
 /// The kinds of a write that names no field, by what it would do to the cells as they are.
 fn of_a_text(world: &World, update: &Update, part: &Part) -> Vec<Kind> {
     let mut kinds = Vec::new();
-    for target in parts::targets(world, part).filter(|own| update.is_for(own.app())) {
+    for target in parts::targets(world, part).filter(|target| update.is_for(target.app())) {
         let view = CellView::new(world, target);
         if view.deployment_fields().is_empty() {
             kinds.push(Kind::Config);
@@ -95,7 +97,8 @@ pub fn in_file(what: &dyn std::fmt::Display, file: &FileRef) -> String {
 
 /// Whether it adds or removes a whole document. As with a file, that is a config change.
 fn comes_or_goes(write: &Write) -> bool {
-    let is_empty = |own: &Option<SourceText>| own.as_ref().is_none_or(|own| own.value().is_null());
+    let is_empty =
+        |source: &Option<SourceText>| source.as_ref().is_none_or(|item| item.value().is_null());
     write.place.is_value()
         && write.place.path == Path::root()
         && write.place.item.is_none()
@@ -133,7 +136,7 @@ pub fn hold_to(
     };
     let mixed = |what: &dyn std::fmt::Display, does: &str| refused(in_file(what, file), does);
     let within = |place: &Place| place.is_value() && view.deploys(&Field::new(file, place.clone()));
-    let [Ok(old), Ok(new)] = versions.map(|own| &own.document) else {
+    let [Ok(old), Ok(new)] = versions.map(|other| &other.document) else {
         let is_changed = kind == Kind::Deployment && versions[0].contents != versions[1].contents;
         return if is_changed {
             refused(format!("`{}`", file.name().unwrap_or("the model")), "deployment also changes")
@@ -142,7 +145,8 @@ pub fn hold_to(
         };
     };
     if kind == Kind::Config {
-        let documents: Vec<_> = writes.iter().filter(|own| comes_or_goes(own)).cloned().collect();
+        let documents: Vec<_> =
+            writes.iter().filter(|write| comes_or_goes(write)).cloned().collect();
         let without = new.undo(&documents);
         let (new, mut fields) = (without.as_ref().unwrap_or(new), view.deployment_fields().iter());
         let touched = fields.find(|field| old.show_in_each(field) != new.show_in_each(field));

@@ -27,13 +27,13 @@ pub fn overtaken<'a>(view: &CellView<'a>, change: &Change, parts: &[Arc<Part>]) 
     // Younger writes are recorded element by element, so `[*]` is compared that way too.
     let each = |field: Field| match view.document(&field.file) {
         Ok(document) => Vec::from_iter(
-            document.each(&field.place).into_iter().map(|own| Field::new(&field.file, own)),
+            document.each(&field.place).into_iter().map(|place| Field::new(&field.file, place)),
         ),
         Err(_) => vec![field],
     };
     let (mut met, mut covering, mut all) = (None, Vec::new(), true);
     for (part, edit) in
-        parts.iter().flat_map(|part| part.edits.list.iter().map(move |own| (part, own)))
+        parts.iter().flat_map(|part| part.edits.list.iter().map(move |edit| (part, edit)))
     {
         for field in part.fields_of(edit).flat_map(each) {
             let mut covered = false;
@@ -121,13 +121,14 @@ pub fn collision(change: &Change, younger: &Entry) -> Error {
 pub fn replaced_by(world: &World, change: &Change) -> Option<ChangeId> {
     let update = change.action().update()?;
     let mut newest: Option<&Entry> = None;
-    for cell in change.visits_in(VisitState::Passed).filter_map(|(name, _)| world.fleet.get(name)) {
-        let view = CellView::new(world, cell);
+    for target in change.visits_in(VisitState::Passed).filter_map(|(name, _)| world.fleet.get(name))
+    {
+        let view = CellView::new(world, target);
         match overtaken(&view, change, &parts::all(&view, update)) {
             Overtaken::Wholly(by) => {
                 newest = by.into_iter().chain(newest).max_by_key(|entry| entry.age)
             }
-            _ if cell.quarantined => {}
+            _ if target.quarantined => {}
             _ => return None,
         }
     }

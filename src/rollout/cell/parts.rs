@@ -71,9 +71,10 @@ pub fn owed(view: &CellView<'_>, change: &Change, update: &Update, ring: usize) 
     if parts.is_empty() || !has(view, change, ring) {
         return parts;
     }
-    let visit =
-        view.visit(change).filter(|own| matches!(own.state, VisitState::Passed | VisitState::Had));
-    let earlier = visit.and_then(|own| view.world.config.ring(own.parts_of.as_ref()?).ok());
+    let visit = view
+        .visit(change)
+        .filter(|visit| matches!(visit.state, VisitState::Passed | VisitState::Had));
+    let earlier = visit.and_then(|other| view.world.config.ring(other.parts_of.as_ref()?).ok());
     // While it moves, it gets the edits of the ring that it is going to, and keeps them.
     let is_moving = |other: &Arc<Change>| matches!(other.action(), Action::MoveCell { cell, .. } if *cell == view.target.name.cell);
     let is_leaving = || ring == view.target.ring && view.world.changes.values().any(is_moving);
@@ -83,7 +84,8 @@ pub fn owed(view: &CellView<'_>, change: &Change, update: &Update, ring: usize) 
     let by_ring = [earlier, ring].map(|ring| own(view, update, ring)).concat();
     let by_ring = fields_of(&Part::narrow(&by_ring, |part, _| part.ring.is_some()));
     let sets_one = |part: &Part, edit: &Edit| {
-        let meets = |field: Field| by_ring.iter().any(|it| view.relate(it, &field).overlaps());
+        let meets =
+            |field: Field| by_ring.iter().any(|other| view.relate(other, &field).overlaps());
         edit.overwrites() && part.fields_of(edit).any(meets)
     };
     Part::narrow(&parts, |part, edit| part.ring.is_some() || sets_one(part, edit))
@@ -94,9 +96,11 @@ pub fn owed(view: &CellView<'_>, change: &Change, update: &Update, ring: usize) 
 pub fn names_its_ancestor(view: &CellView<'_>, change: &Change, update: &Update) -> bool {
     let is_younger = |joined| joined > Some(change.age());
     let account = view.world.ledger.accounts.get(&view.target.name);
-    let all =
-        account.filter(|own| is_younger(own.joined)).into_iter().flat_map(|own| &own.formerly);
-    let ancestor = all.map(|own| own.identity()).find(|(_, joined)| !is_younger(*joined));
+    let all = account
+        .filter(|other| is_younger(other.joined))
+        .into_iter()
+        .flat_map(|other| &other.formerly);
+    let ancestor = all.map(|ancestor| ancestor.identity()).find(|(_, joined)| !is_younger(*joined));
     let ring = view.world.config.ring_name(view.target.ring);
     ancestor.is_some_and(|(name, _)| {
         change.visit(&view.target.name).is_none()
@@ -110,7 +114,7 @@ pub fn names_its_ancestor(view: &CellView<'_>, change: &Change, update: &Update)
 /// Whether the change has been to the cell, or to the one that it was copied from. What was
 /// reverted in one ring is due again once the cell is in another `ring`.
 fn has(view: &CellView<'_>, change: &Change, ring: usize) -> bool {
-    let (world, cell) = (view.world, view.target);
+    let (world, target) = (view.world, view.target);
     let wrote = view.entries().iter().any(|entry| entry.change == change.id);
     // A visit that has left no trace in the ledger was to another cell of this name.
     let traced = |wrote: &FileWrite| {
@@ -122,8 +126,8 @@ fn has(view: &CellView<'_>, change: &Change, ring: usize) -> bool {
         || view.visit(change).is_some_and(|visit| match visit.state {
             VisitState::Passed | VisitState::Had => visit.writes.iter().all(traced),
             VisitState::Reverted => {
-                reverted::reverted_by(world, change, cell, ring).is_some()
-                    || reverted::is_reverted_on_an_ancestor(world, change, cell, ring)
+                reverted::reverted_by(world, change, target, ring).is_some()
+                    || reverted::is_reverted_on_an_ancestor(world, change, target, ring)
             }
             _ => true,
         })
@@ -133,7 +137,9 @@ fn has(view: &CellView<'_>, change: &Change, ring: usize) -> bool {
 pub fn targets<'a>(world: &'a World, part: &'a Part) -> impl Iterator<Item = &'a Arc<Target>> {
     let named = part.cell.iter().flat_map(|cell| world.fleet.on(cell));
     let all = part.cell.is_none().then(|| world.fleet.targets()).into_iter().flatten();
-    named.chain(all).filter(|own| part.takes_in(world.config.ring_name(own.ring), &own.name))
+    named
+        .chain(all)
+        .filter(|target| part.takes_in(world.config.ring_name(target.ring), &target.name))
 }
 
 /// The apps that the update would put on cells that do not run them yet.
@@ -149,11 +155,13 @@ fn added_to(part: &Part) -> Option<TargetId> {
 /// The apps on a cell, and those that a change which it may have missed would put there, or back.
 pub fn present_or_due(world: &World, cell: &CellName) -> Vec<Arc<Target>> {
     let mut names: BTreeSet<_> =
-        on_cell(&world.ledger.accounts, cell).map(|own| own.0.clone()).collect();
-    let set_aside = world.quarantines.get(cell).into_iter().flat_map(|own| own.apps.keys());
+        on_cell(&world.ledger.accounts, cell).map(|item| item.0.clone()).collect();
+    let set_aside =
+        world.quarantines.get(cell).into_iter().flat_map(|quarantine| quarantine.apps.keys());
     names.extend(set_aside.map(|app| TargetId::new(app, cell)));
     let updates = world.changes.values().filter_map(|change| change.action().update());
-    names.extend(updates.flat_map(|own| own.parts.on(cell)).filter_map(|part| added_to(part)));
+    names
+        .extend(updates.flat_map(|update| update.parts.on(cell)).filter_map(|part| added_to(part)));
     let vacant = names.iter().filter_map(|name| world.fleet.vacant(name));
     world.fleet.on(cell).cloned().chain(vacant).collect()
 }
@@ -164,10 +172,10 @@ pub fn scope(world: &World, name: &str) -> Result<Part> {
         (Ok(ring), _) => {
             Ok(Part { ring: Some(world.config.ring_name(ring).clone()), ..Part::default() })
         }
-        (_, Ok(cell)) => Ok(Part { cell: Some(cell.name.cell.clone()), ..Part::default() }),
+        (_, Ok(target)) => Ok(Part { cell: Some(target.name.cell.clone()), ..Part::default() }),
         _ => {
             let rings = world.config.rings.iter().map(|ring| &*ring.name);
-            let known = rings.chain(world.fleet.cells().map(|cell| &*cell.name.cell));
+            let known = rings.chain(world.fleet.cells().map(|target| &*target.name.cell));
             Err(Error::usage(format!("no ring or cell `{name}`"))
                 .suggest(name, known)
                 .hint("`ringctl cells` lists them"))

@@ -25,7 +25,7 @@ pub fn of_whole_files(view: &CellView<'_>) -> Vec<FileWrite> {
     let Some(record) = view.world.set_aside(&view.target.name) else { return Vec::new() };
     let now = view.world.fleet.other_files(view.target).unwrap_or_default();
     let known = record.beside.keys().chain(record.digests.keys()).cloned();
-    let names: BTreeSet<_> = known.chain(now.into_iter().map(|own| own.name)).collect();
+    let names: BTreeSet<_> = known.chain(now.into_iter().map(|file| file.name)).collect();
     let each = names.into_iter().map(FileRef::Named).filter_map(|name| {
         let file = view.file(&name).ok()?;
         let is_removed_by = |entry: &Entry| {
@@ -78,12 +78,16 @@ pub fn reach(write: &Write) -> Option<Place> {
 pub fn is_repaired_as_a_whole(view: &CellView<'_>, name: &FileRef, file: &File) -> bool {
     let Some(digest) = file.contents.as_ref().map(Contents::digest) else { return false };
     let is_it = |other: &FileRef| view.path(other) == view.path(name);
-    let found = view.world.set_aside(&view.target.name).into_iter().flat_map(|own| &own.digests);
     let found =
-        found.filter(|(own, _)| is_it(&FileRef::Named((*own).clone()))).map(|(_, own)| own.clone());
-    let left = view.entries().iter().filter(|own| is_it(&own.wrote.file));
-    let left = left.filter_map(|own| Some(own.wrote.write.after.as_ref()?.show()));
-    view.target.quarantined && file.document.is_err() && found.chain(left).all(|own| own != digest)
+        view.world.set_aside(&view.target.name).into_iter().flat_map(|record| &record.digests);
+    let found = found
+        .filter(|(item, _)| is_it(&FileRef::Named((*item).clone())))
+        .map(|(_, item)| item.clone());
+    let left = view.entries().iter().filter(|entry| is_it(&entry.wrote.file));
+    let left = left.filter_map(|entry| Some(entry.wrote.write.after.as_ref()?.show()));
+    view.target.quarantined
+        && file.document.is_err()
+        && found.chain(left).all(|item| item != digest)
 }
 
 /// What the file would be without the repairs that outlast this edit.
@@ -110,7 +114,7 @@ pub fn unrepaired_after_undo(
     undone: &[Write],
 ) -> Option<String> {
     let mut baselines = view.world.set_aside(&view.target.name)?.baselines();
-    let (_, baseline) = baselines.find(|(own, _)| view.path(own) == view.path(file))?;
+    let (_, baseline) = baselines.find(|(other, _)| view.path(other) == view.path(file))?;
     let mut own = view.file(file).ok()?.with_document(view.parse(file, &baseline.unrepaired).ok()?);
     for write in undone.iter().rev() {
         if own.still_has(write) {

@@ -7,13 +7,13 @@ use crate::state::{Change, ChangeId, EndState, World};
 pub fn reverted_by<'a>(
     world: &World,
     change: &'a Change,
-    cell: &Target,
+    target: &Target,
     ring: usize,
 ) -> Option<&'a ChangeId> {
     let whole = change.end_state() == Some(EndState::Reverted);
     let mut reverts = change.progress.reverts.iter();
     let found = reverts.find(|(_, revert)| {
-        whole || revert.takes_in(world.config.ring_name(ring), &cell.name.cell)
+        whole || revert.takes_in(world.config.ring_name(ring), &target.name.cell)
     });
     found.map(|(id, _)| id)
 }
@@ -22,11 +22,11 @@ pub fn reverted_by<'a>(
 pub fn is_reverted_on_an_ancestor(
     world: &World,
     change: &Change,
-    cell: &Target,
+    target: &Target,
     ring: usize,
 ) -> bool {
     let mut formerly =
-        world.ledger.accounts.get(&cell.name).into_iter().flat_map(|own| &own.formerly);
+        world.ledger.accounts.get(&target.name).into_iter().flat_map(|account| &account.formerly);
     formerly.any(|ancestor| {
         let (name, ring) = (ancestor.identity().0, world.config.ring_name(ring));
         change.progress.reverts.values().any(|revert| revert.takes_in(ring, &name.cell))

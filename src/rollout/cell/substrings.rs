@@ -45,10 +45,10 @@ pub fn record(
             && other.file == *file
             && versions
                 .iter()
-                .all(|it| it.relate(&other.write.place, &write.place) == Relation::Same)
+                .all(|document| document.relate(&other.write.place, &write.place) == Relation::Same)
     };
     if replaced.is_some()
-        && let Some(other) = view.entries().iter().map(|it| &it.wrote).find(is_same)
+        && let Some(other) = view.entries().iter().map(|entry| &entry.wrote).find(is_same)
     {
         write.place = other.write.place.clone();
     }
@@ -64,7 +64,9 @@ fn replacement(edits: &Edits, old: &Document, write: &Write) -> Option<Box<Repla
     let there = edits.list.iter().filter(|edit| edits.places_of(edit).iter().any(is_there));
     let there = there.map(substitution).collect::<Option<Vec<_>>>()?;
     let (before, after) = (text(write.before.as_ref())?, text(write.after.as_ref())?);
-    let own = there.iter().find(|it| it.apply(&before).is_ok_and(|result| result == after));
+    let own = there
+        .iter()
+        .find(|substitution| substitution.apply(&before).is_ok_and(|result| result == after));
     // It also wrote a part when its selector found the work done, and so matches nothing now.
     let any = || edits.list.iter().find_map(substitution).filter(|_| before == after);
     let own = own.or(there.last()).cloned().or_else(any)?;
@@ -100,7 +102,7 @@ pub fn record_undo(
 pub fn outlasts(earlier: &FileWrite, writes: &[FileWrite]) -> bool {
     let last = writes.iter().rfind(|wrote| wrote.field() == earlier.field());
     let (Some(part), Some(last)) = (&earlier.replaced, last) else { return false };
-    last.replaced.as_ref().is_some_and(|own| own.old != part.old)
+    last.replaced.as_ref().is_some_and(|replacement| replacement.old != part.old)
         && text(last.write.after.as_ref()).is_some_and(|after| has(&after, &part.new))
 }
 

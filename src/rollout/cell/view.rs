@@ -19,11 +19,11 @@ pub struct CellView<'a> {
 }
 
 impl<'a> CellView<'a> {
-    pub fn new(world: &'a World, cell: &'a Target) -> Self {
+    pub fn new(world: &'a World, target: &'a Target) -> Self {
         Self {
             world,
-            target: cell,
-            entries: world.ledger.entries(&cell.name),
+            target,
+            entries: world.ledger.entries(&target.name),
             parsed: RefCell::default(),
         }
     }
@@ -107,7 +107,8 @@ impl<'a> CellView<'a> {
     /// Comments do not count, unless they are all that there is.
     pub fn covers(&self, wide: &[Field], narrow: &[Field]) -> bool {
         let is_layout = |field: &Field| field.place.extent == Extent::Layout;
-        let is_covered = |field: &Field| wide.iter().any(|own| self.relate(own, field).covers());
+        let is_covered =
+            |field: &Field| wide.iter().any(|other| self.relate(other, field).covers());
         narrow.iter().any(is_covered)
             && narrow.iter().all(|field| is_layout(field) || is_covered(field))
     }
@@ -121,8 +122,10 @@ impl<'a> CellView<'a> {
     /// Whether the cell still holds what was written. A file that cannot be read holds nothing.
     pub fn still_has(&self, wrote: &FileWrite) -> bool {
         match wrote.write.place.is_value() {
-            true => self.document(&wrote.file).is_ok_and(|own| own.still_has(&wrote.write)),
-            false => self.file(&wrote.file).is_ok_and(|own| own.still_has(&wrote.write)),
+            true => {
+                self.document(&wrote.file).is_ok_and(|document| document.still_has(&wrote.write))
+            }
+            false => self.file(&wrote.file).is_ok_and(|file| file.still_has(&wrote.write)),
         }
     }
 
@@ -151,7 +154,7 @@ impl<'a> CellView<'a> {
             (parts.iter().try_fold(old.clone(), apply)?.contents == old.contents).then_some(())
         };
         self.by_file(parts).is_ok_and(|files| {
-            !files.is_empty() && files.values().all(|own| is_left(own).is_some())
+            !files.is_empty() && files.values().all(|others| is_left(others).is_some())
         })
     }
 

@@ -9,20 +9,21 @@ pub fn is_out_of_reach(target: &Target, action: &Action) -> bool {
 }
 
 /// Whether the visit can still go on: its cell exists, and quarantine has not taken it away.
-pub fn is_live(world: &World, cell: &TargetId, visit: &Visit) -> bool {
-    world.fleet.get(cell).is_some_and(|cell| !cell.quarantined || visit.in_quarantine)
+pub fn is_live(world: &World, target: &TargetId, visit: &Visit) -> bool {
+    world.fleet.get(target).is_some_and(|target| !target.quarantined || visit.in_quarantine)
 }
 
 /// The visits that have neither passed nor been set aside.
 pub fn open_visits<'a>(world: &'a World, change: &'a Change) -> impl Iterator<Item = &'a Visit> {
     let visits = change.progress.visits.iter().filter(|(_, visit)| visit.state.is_open());
-    visits.filter(|(cell, visit)| is_live(world, cell, visit)).map(|(_, visit)| &**visit)
+    visits.filter(|(target, visit)| is_live(world, target, visit)).map(|(_, visit)| &**visit)
 }
 
 pub fn started(world: &World, change: &Change) -> Vec<TargetId> {
-    let live =
-        change.visits_in(VisitState::Started).filter(|(cell, visit)| is_live(world, cell, visit));
-    live.map(|(cell, _)| cell.clone()).collect()
+    let live = change
+        .visits_in(VisitState::Started)
+        .filter(|(target, visit)| is_live(world, target, visit));
+    live.map(|(target, _)| target.clone()).collect()
 }
 
 /// The other change that has given the cell this one's edit, and has yet to pass there: a move
@@ -35,8 +36,8 @@ pub fn proving<'a>(world: &'a World, change: &Change, name: &TargetId) -> Option
                 && visit.answers_for(&other.id, pending)
                 && match other.action() {
                     Action::AddCell { .. } => true,
-                    Action::Revert(_) => change.visit(name).is_some_and(|own| {
-                        own.writes.iter().any(|wrote| pending.fields.contains(&wrote.field()))
+                    Action::Revert(_) => change.visit(name).is_some_and(|item| {
+                        item.writes.iter().any(|wrote| pending.fields.contains(&wrote.field()))
                     }),
                     _ => visit.of.as_ref() == Some(&change.id),
                 }

@@ -26,7 +26,7 @@ fn passed_waves(world: &World, change: &Change) -> BTreeMap<Wave, bool> {
         *witnessed = *witnessed
             || (!visit.cut_short
                 && visited(world, name, visit)
-                    .is_some_and(|cell| holds(&CellView::new(world, &cell), change, visit)));
+                    .is_some_and(|target| holds(&CellView::new(world, &target), change, visit)));
     }
     waves
 }
@@ -54,12 +54,12 @@ pub fn holds(view: &CellView<'_>, change: &Change, visit: &Visit) -> bool {
 pub fn is_rolled_back(world: &World, change: &Change, ring: usize) -> bool {
     let passed = change.visits_in(VisitState::Passed).filter_map(|(name, visit)| {
         let changed = visit.writes.iter().any(|wrote| wrote.write.changes());
-        Some((world.fleet.get(name).filter(|cell| changed && cell.ring == ring)?, visit))
+        Some((world.fleet.get(name).filter(|target| changed && target.ring == ring)?, visit))
     });
     let mut passed = passed.peekable();
     passed.peek().is_some()
-        && passed.all(|(cell, visit)| {
-            let view = CellView::new(world, cell);
+        && passed.all(|(target, visit)| {
+            let view = CellView::new(world, target);
             view.entries().iter().any(|entry| entry.change == change.id)
                 && !holds(&view, change, visit)
                 && visit.writes.iter().all(|wrote| view.still_has(&wrote.reversed()))

@@ -140,8 +140,8 @@ fn quarantine(tx: &mut Transaction, name: &CellName, by: &str, reason: &str) -> 
 
 fn pause_target(tx: &mut Transaction, id: &ChangeId, revert: &Revert, by: &str) -> Result<()> {
     let (now, of) = (tx.now, revert.of.short());
-    let target = tx.world().change(&revert.of)?;
-    match target.action() {
+    let reverted = tx.world().change(&revert.of)?;
+    match reverted.action() {
         action if action.is_revertible() => {}
         other => {
             let hint = match other {
@@ -164,23 +164,23 @@ fn pause_target(tx: &mut Transaction, id: &ChangeId, revert: &Revert, by: &str) 
             .hint(hint));
         }
     }
-    if let Some(path) = target.progress.shared.first().filter(|_| !revert.cells.is_empty()) {
+    if let Some(path) = reverted.progress.shared.first().filter(|_| !revert.cells.is_empty()) {
         return Err(Error::refused(format!(
             "{of} wrote {path}, which is shared, so no cell can go back alone"
         ))
         .hint("revert it in the whole ring, with --ring"));
     }
-    let same = |(other, own): &(&ChangeId, &Revert)| {
-        (*own == revert || own.is_whole()) && tx.world().changes.contains_key(*other)
+    let same = |(other, item): &(&ChangeId, &Revert)| {
+        (*item == revert || item.is_whole()) && tx.world().changes.contains_key(*other)
     };
-    if let Some((other, _)) = target.progress.reverts.iter().find(same) {
+    if let Some((other, _)) = reverted.progress.reverts.iter().find(same) {
         return Err(Error::refused(format!("{} is reverting {of} already", other.short())).offer(
             "see how far it is",
             "show",
             other.short(),
         ));
     }
-    let written = target
+    let written = reverted
         .progress
         .visits
         .values()
@@ -213,7 +213,7 @@ fn replace_restore(tx: &mut Transaction, id: &ChangeId, cell: &CellName, by: &st
     let earlier = tx.world().changes.values().filter(|other| {
         other.id != *id
             && !other.is_unmerged()
-            && matches!(other.action(), Action::Restore { cell: own, .. } if own == cell)
+            && matches!(other.action(), Action::Restore { cell: name, .. } if name == cell)
     });
     for other in earlier.map(|other| other.id.clone()).collect::<Vec<_>>() {
         for target in tx.world().change(&other)?.progress.visits.keys() {

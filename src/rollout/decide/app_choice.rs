@@ -59,7 +59,7 @@ pub fn check_files(world: &World, update: &Update) -> Result<Vec<Error>> {
         }
         if let Some(cell) = &part.cell
             && let Some((path, _)) =
-                targets().find_map(|own| world.fleet.shared_file(own, &part.file))
+                targets().find_map(|target| world.fleet.shared_file(target, &part.file))
         {
             return Err(Error::usage(format!(
                 "{path} is shared, so it cannot be edited for {cell} alone"
@@ -79,7 +79,7 @@ pub fn fitting(world: &World, update: &Update) -> Vec<AppName> {
         let is_there = match edits.rewrite() {
             Some(_) => {
                 !view.lacks(file)
-                    || folders::in_folder(&view, file).is_ok_and(|own| !own.is_empty())
+                    || folders::in_folder(&view, file).is_ok_and(|item| !item.is_empty())
             }
             None => view.document(file).is_ok_and(|document| {
                 edits.create || edits.places().iter().any(|place| document.get_at(place).is_some())
@@ -106,7 +106,7 @@ pub fn fitting(world: &World, update: &Update) -> Vec<AppName> {
     let each = update.parts.iter().map(having).filter(|found| !found.is_empty());
     // Those that have every part, or else those that have any.
     let narrow =
-        |all: Apps, own: Apps| if all.is_disjoint(&own) { &all | &own } else { &all & &own };
+        |all: Apps, apps: Apps| if all.is_disjoint(&apps) { &all | &apps } else { &all & &apps };
     each.reduce(narrow).into_iter().flatten().collect()
 }
 

@@ -12,7 +12,7 @@ use crate::state::{Intent, Kind, Part, Update, World};
 pub fn classify(world: &World, intent: &Intent, update: &Update) -> Result<Kind> {
     let all = sorted(world, update);
     let first = |kind: Kind| {
-        let (_, field, _) = all.iter().find(|own| own.0 == kind)?;
+        let (_, field, _) = all.iter().find(|item| item.0 == kind)?;
         Some(match field.place.is_value() {
             true => in_file(&field.place, &field.file),
             false => format!("`{}`", field.file.name().unwrap_or("the model")),
@@ -31,10 +31,13 @@ pub fn classify(world: &World, intent: &Intent, update: &Update) -> Result<Kind>
     }
     let commands = [Kind::Deployment, Kind::Config].map(|kind| {
         let is_of_it =
-            |edit: &Edit| all.iter().any(|own| own.0 == kind && std::ptr::eq(own.2, edit));
+            |edit: &Edit| all.iter().any(|item| item.0 == kind && std::ptr::eq(item.2, edit));
         let parts = Part::narrow(&update.parts, |_, edit| is_of_it(edit)).into_iter().map(|part| {
-            let list =
-                part.edits.list.iter().map(|own| summary::masked(&world.config, &part.edits, own));
+            let list = part
+                .edits
+                .list
+                .iter()
+                .map(|edit| summary::masked(&world.config, &part.edits, edit));
             Part {
                 edits: Edits { list: list.collect(), ..part.edits.clone() },
                 ..Part::clone(&part)
@@ -43,7 +46,7 @@ pub fn classify(world: &World, intent: &Intent, update: &Update) -> Result<Kind>
         let parts: Vec<_> = parts.collect();
         let rings: Option<Vec<_>> = parts.iter().map(|part| parts::ring_of(world, part)).collect();
         let innermost =
-            rings.and_then(|all| all.into_iter().min()).map(|own| world.config.ring_name(own));
+            rings.and_then(|all| all.into_iter().min()).map(|item| world.config.ring_name(item));
         let own = Update {
             ring: innermost.unwrap_or(&update.ring).clone(),
             parts: parts.into_iter().collect(),

@@ -117,19 +117,26 @@ impl CopySource {
 
     /// Its targets of this app. A ring that has no cell may still have its shared files.
     fn targets(&self, world: &World, app: &AppName, file: &FileRef) -> Result<Vec<Arc<Target>>> {
-        let is_it = |own: &Target| match self {
-            Self::Ring(ring) => own.ring == *ring,
-            Self::Cell(cell) => own.name.cell == *cell,
+        let is_it = |target: &Target| match self {
+            Self::Ring(ring) => target.ring == *ring,
+            Self::Cell(cell) => target.name.cell == *cell,
         };
-        let reads = |own: &Target| world.fleet.shared_file(own, file).map(|(_, readers)| readers);
-        let is_meant =
-            |own: &Target| own.app() == app || reads(own).is_some_and(|it| it.app.is_none());
-        let all: Vec<_> =
-            world.fleet.targets().filter(|own| is_it(own) && is_meant(own)).cloned().collect();
-        let (aside, mut found): (Vec<_>, Vec<_>) = all.into_iter().partition(|own| own.quarantined);
+        let reads =
+            |target: &Target| world.fleet.shared_file(target, file).map(|(_, readers)| readers);
+        let is_meant = |target: &Target| {
+            target.app() == app || reads(target).is_some_and(|readers| readers.app.is_none())
+        };
+        let all: Vec<_> = world
+            .fleet
+            .targets()
+            .filter(|target| is_it(target) && is_meant(target))
+            .cloned()
+            .collect();
+        let (aside, mut found): (Vec<_>, Vec<_>) =
+            all.into_iter().partition(|target| target.quarantined);
         if let (Self::Ring(ring), true) = (self, found.is_empty() && aside.is_empty()) {
             found.extend(
-                Some(world.fleet.stand_in_for(*ring, app)).filter(|own| reads(own).is_some()),
+                Some(world.fleet.stand_in_for(*ring, app)).filter(|target| reads(target).is_some()),
             );
         }
         let why = match &aside[..] {
@@ -138,7 +145,7 @@ impl CopySource {
             [] => "it has no cell".into(),
             _ => format!(
                 "in quarantine: {}",
-                names(&Vec::from_iter(aside.iter().map(|own| &own.name)))
+                names(&Vec::from_iter(aside.iter().map(|target| &target.name)))
             ),
         };
         Err(Error::refused(format!("nothing can be copied from {}; {why}", self.describe(world)))
@@ -203,12 +210,12 @@ impl CopySource {
             Ok(((is_folder, files.clone()), fields.collect()))
         })?;
         let first = world.config.ring(&update.ring)?;
-        let targets = world.fleet.targets_and_stand_ins().filter(|own| {
+        let targets = world.fleet.targets_and_stand_ins().filter(|target| {
             is_folder
-                && own.ring >= first
-                && own.app() == app
-                && typed.part.takes_in(world.config.ring_name(own.ring), &own.name)
-                && folders::may_have(world, own, &within)
+                && target.ring >= first
+                && target.app() == app
+                && typed.part.takes_in(world.config.ring_name(target.ring), &target.name)
+                && folders::may_have(world, target, &within)
         });
         for target in targets {
             let view = CellView::new(world, target);
@@ -241,10 +248,10 @@ impl CopySource {
             let (found, fields) = read(&view)
                 .map_err(|error| error.context(format!("cannot copy from {}", target.name)))?;
             let unproven =
-                world.ledger.pending(&target.name).into_iter().flat_map(|own| &own.fields);
+                world.ledger.pending(&target.name).into_iter().flat_map(|other| &other.fields);
             if unproven
                 .clone()
-                .any(|own| fields.iter().any(|field| view.relate(own, field).overlaps()))
+                .any(|other| fields.iter().any(|field| view.relate(other, field).overlaps()))
             {
                 pending.push(&target.name);
             }

@@ -28,7 +28,7 @@ pub fn parts(world: &World, commit: &[Committed]) -> Result<Vec<Part>> {
     }
     let mut after = Fleet::clone(&world.fleet);
     for file in &files {
-        after.write(&file.path, file.after.as_ref().map(|own| own.bytes.clone()));
+        after.write(&file.path, file.after.as_ref().map(|contents| contents.bytes.clone()));
     }
     let after = after.resurveyed()?;
     after.require_sound()?;
@@ -85,12 +85,12 @@ fn keep_the_cells(world: &World, after: &Fleet, files: &[Committed]) -> Result<(
             .hint(format!("leave that out of the commit, and run: ringctl cell {command}")))
     };
     let paths: BTreeSet<_> =
-        files.iter().filter(|own| own.before.is_none()).map(|own| own.path.as_str()).collect();
-    for cell in after.cells() {
-        let (name, ring) = (&cell.name.cell, world.config.ring_name(cell.ring));
+        files.iter().filter(|file| file.before.is_none()).map(|file| file.path.as_str()).collect();
+    for target in after.cells() {
+        let (name, ring) = (&target.name.cell, world.config.ring_name(target.ring));
         let (quoted, to) = (quote(name), quote(ring));
         let has_a_new_model =
-            || after.on(name).any(|own| own.path().is_some_and(|it| paths.contains(it)));
+            || after.on(name).any(|other| other.path().is_some_and(|item| paths.contains(item)));
         match world.fleet.cell(name) {
             Err(_) => {
                 return refused(
@@ -98,7 +98,7 @@ fn keep_the_cells(world: &World, after: &Fleet, files: &[Committed]) -> Result<(
                     format!("add {quoted} --ring {to} --from CELL"),
                 );
             }
-            Ok(was) if was.ring != cell.ring && has_a_new_model() => {
+            Ok(was) if was.ring != target.ring && has_a_new_model() => {
                 return refused(
                     format!("moves {name} to ring {ring}"),
                     format!("move {quoted} --ring {to}"),
@@ -107,7 +107,7 @@ fn keep_the_cells(world: &World, after: &Fleet, files: &[Committed]) -> Result<(
             Ok(_) => {}
         }
     }
-    match world.fleet.cells().map(|cell| &cell.name.cell).find(|name| after.cell(name).is_err()) {
+    match world.fleet.cells().map(|target| &target.name.cell).find(|name| after.cell(name).is_err()) {
         Some(name) if let Some(path) = renamed_model(world, name, files) => {
             Err(Error::refused(format!("the commit renames the model of {name} to {path}, which `fleet.models` does not match"))
                 .hint("add a pattern for the new name first, in an ordinary MR"))
@@ -121,8 +121,9 @@ fn keep_the_cells(world: &World, after: &Fleet, files: &[Committed]) -> Result<(
 /// A new file that has all but the ending of the cell's model.
 fn renamed_model<'a>(world: &World, cell: &str, files: &'a [Committed]) -> Option<&'a str> {
     let (stem, _) = world.fleet.cell(cell).ok()?.path()?.rsplit_once('.')?;
-    let mut added = files.iter().filter(|own| own.before.is_none()).map(|own| own.path.as_str());
-    added.find(|path| path.rsplit_once('.').is_some_and(|(own, _)| own == stem))
+    let mut added =
+        files.iter().filter(|file| file.before.is_none()).map(|file| file.path.as_str());
+    added.find(|path| path.rsplit_once('.').is_some_and(|(item, _)| item == stem))
 }
 
 /// `None` when no pattern owns the file.

@@ -81,8 +81,10 @@ pub fn new_id(world: &World, intent: &Intent, now: Timestamp) -> Result<ChangeId
 /// A key decides the last part of its change's id, so only the names in history are looked at.
 pub fn by_key(world: &World, key: &str) -> Result<Option<ChangeId>> {
     let suffixes = [suffix(key), suffix(&format!("{key}+"))];
-    let ended =
-        world.history_ids()?.into_iter().filter(|id| suffixes.iter().any(|own| own == id.short()));
+    let ended = world
+        .history_ids()?
+        .into_iter()
+        .filter(|id| suffixes.iter().any(|item| item == id.short()));
     for id in world.changes.keys().cloned().chain(ended) {
         if world.change(&id)?.intent.key.as_deref() == Some(key) {
             return Ok(Some(id));

@@ -34,7 +34,9 @@ pub fn spell_out(world: &World, change: &Change, asked: &Promotion) -> Result<Pr
     }
     let timer = change.progress.holding().is_some() || next.is_some();
     let lacking = lacking_witness(world, change, &expansion)?;
-    let held = lacking.iter().any(|own| own.lost || next.is_some() || expansion.tasks.is_empty());
+    let held = lacking
+        .iter()
+        .any(|unwitnessed| unwitnessed.lost || next.is_some() || expansion.tasks.is_empty());
     let only_lifts =
         (asked.now || asked.override_freeze.is_some()) && timer && (next.is_some() || unfinished);
     if held || only_lifts || (paused && (unfinished || next.is_some())) {
@@ -50,9 +52,9 @@ pub fn spell_out(world: &World, change: &Change, asked: &Promotion) -> Result<Pr
     if promotion.tier.is_none() && promotion.ring.is_none() {
         let error = Error::refused(format!("{short} has no further ring or tier to open"));
         return Err(match change.progress.failures.keys().next() {
-            Some(cell) => {
-                error.hint(format!("it has failed on {cell}")).hints(ways_out(world, change, cell))
-            }
+            Some(target) => error
+                .hint(format!("it has failed on {target}"))
+                .hints(ways_out(world, change, target)),
             None => error.offer("see what it waits for", "show", &short).offer(
                 "to end a wait",
                 "promote",
@@ -179,7 +181,7 @@ fn widen(
                 format!("{short} reaches tier {lowest} already, and promotion only widens");
             return Err(Error::refused(message).offer("to hold it", "pause", &short));
         }
-        reach.values_mut().for_each(|own| *own = tier.max(*own));
+        reach.values_mut().for_each(|other| *other = tier.max(*other));
         did.extend((tier > lowest).then(|| format!("raised to tier {tier}")));
     }
     for (ring, tier) in reach.iter().filter(|(ring, tier)| old.get(ring) != Some(tier)) {

@@ -29,17 +29,19 @@ pub fn of_change(world: &World, change: &Change) -> Result<Vec<Ban>> {
             let (path, value) = (wrote.write.place.path.clone(), side(wrote).as_ref()?);
             // A shown string has its line breaks escaped.
             let value = value.value().as_str().map_or_else(|| value.show(), str::to_owned);
-            let shared =
-                world.fleet.get(name).and_then(|own| world.fleet.shared_file(own, &wrote.file));
+            let shared = world
+                .fleet
+                .get(name)
+                .and_then(|target| world.fleet.shared_file(target, &wrote.file));
             let is_for_all = shared.is_some_and(|(_, readers)| readers.app.is_none());
             Some(Ban { app: world.fleet.shown(&name.app).filter(|_| !is_for_all), path, value })
         }))
     };
     let all = behind().chain(ahead.iter().map(|(name, writes)| (name, writes)));
     let written: BTreeSet<_> =
-        all.flat_map(|own| values(own, |wrote| &wrote.write.after)).collect();
+        all.flat_map(|item| values(item, |wrote| &wrote.write.after)).collect();
     let earlier: BTreeSet<_> =
-        behind().flat_map(|own| values(own, |wrote| &wrote.write.before)).collect();
+        behind().flat_map(|item| values(item, |wrote| &wrote.write.before)).collect();
     let bans: Vec<_> = written.difference(&earlier).cloned().collect();
     if bans.is_empty() {
         return Err(Error::refused(format!(

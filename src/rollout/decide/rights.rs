@@ -24,12 +24,14 @@ pub fn pass(
         return Err(Error::usage(format!("no gate `{name}`")).suggest(name, &known).hint(hint));
     };
     let is_guarded = |ring: &usize| {
-        gate.rings.as_ref().is_none_or(|all| all.iter().any(|own| config.ring(own) == Ok(*ring)))
+        gate.rings
+            .as_ref()
+            .is_none_or(|all| all.iter().any(|other| config.ring(other) == Ok(*ring)))
     };
     (0..config.rings.len())
         .filter(is_guarded)
         .try_for_each(|ring| may_open(config, ring, actor))?;
-    change.progress.awaited.take_if(|own| own.gate == name);
+    change.progress.awaited.take_if(|awaited| awaited.gate == name);
     Ok(change
         .progress
         .passed_gates

@@ -29,8 +29,8 @@ pub fn steer(
         return Ok(tx);
     }
     allows(world, &before, steer)?;
-    if matches!(steer, Steer::Promote(own) if !own.pass.is_empty())
-        && message.is_none_or(|own| own.trim().is_empty())
+    if matches!(steer, Steer::Promote(promotion) if !promotion.pass.is_empty())
+        && message.is_none_or(|item| item.trim().is_empty())
     {
         return Err(Error::usage("passing a gate takes a reason")
             .hint("give it with -m TEXT, or in a comment below the command"));
@@ -81,8 +81,8 @@ pub fn steer(
         change.note(now, &actor.name, steer.verb(), Some("that changes nothing".into()));
     }
     if *steer == Steer::Retry {
-        for cell in visits::started(tx.world(), &*tx.world().change(id)?) {
-            baselines::ride_along(&mut tx, id, &cell)?;
+        for target in visits::started(tx.world(), &*tx.world().change(id)?) {
+            baselines::ride_along(&mut tx, id, &target)?;
         }
     }
     Ok(tx)
@@ -96,9 +96,9 @@ fn allows(world: &World, change: &Change, steer: &Steer) -> Result<()> {
         let by = revert.id.short();
         let error = Error::refused(format!("{short} is being reverted by {by}"));
         return Err(match revert.progress.failures.keys().next() {
-            Some(cell) => error
-                .hint(format!("that has failed on {cell}"))
-                .hints(ways_out(world, revert, cell)),
+            Some(target) => error
+                .hint(format!("that has failed on {target}"))
+                .hints(ways_out(world, revert, target)),
             None => error.hint(format!(
                 "let that finish with `ringctl run`, or stop it with `ringctl cancel {by}`"
             )),
@@ -139,14 +139,14 @@ pub fn allowed_before_the_merge(id: &ChangeId, steer: &Steer) -> Result<()> {
 }
 
 fn refuse_while_pending(world: &World, change: &Change) -> Result<()> {
-    let pending = change.progress.visits.iter().filter(|(cell, visit)| {
-        world.fleet.get(cell).is_some_and(|cell| !cell.quarantined)
+    let pending = change.progress.visits.iter().filter(|(target, visit)| {
+        world.fleet.get(target).is_some_and(|cell| !cell.quarantined)
             && world
                 .ledger
-                .pending(cell)
+                .pending(target)
                 .is_some_and(|pending| visit.answers_for(&change.id, pending))
     });
-    let pending: Vec<_> = pending.map(|(cell, _)| cell).collect();
+    let pending: Vec<_> = pending.map(|(target, _)| target).collect();
     let Some(first) = pending.first() else { return Ok(()) };
     let culprit = change.progress.failures.keys().next().unwrap_or(first);
     let message = format!(
@@ -160,8 +160,8 @@ fn refuse_while_pending(world: &World, change: &Change) -> Result<()> {
 fn retry(world: &World, change: &mut Change) -> String {
     let failed = change
         .visits_in(VisitState::Failed)
-        .filter(|(cell, visit)| visits::is_live(world, cell, visit));
-    let failed: Vec<_> = failed.map(|(cell, _)| cell.clone()).collect();
+        .filter(|(target, visit)| visits::is_live(world, target, visit));
+    let failed: Vec<_> = failed.map(|(target, _)| target.clone()).collect();
     change.progress.retry(&failed);
     names(&failed)
 }

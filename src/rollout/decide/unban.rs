@@ -13,12 +13,13 @@ pub fn lift(tx: &mut Transaction, apps: &[AppName], path: &Path, value: &str) ->
             && ban.path == *path
             && ban.value == value
     };
-    let met: Vec<_> = world.bans.iter().filter(|(_, own)| own.each.iter().any(is_meant)).collect();
+    let met: Vec<_> =
+        world.bans.iter().filter(|(_, stop)| stop.each.iter().any(is_meant)).collect();
     if met.is_empty() {
         let all: Vec<_> = world
             .bans
             .values()
-            .flat_map(|own| &own.each)
+            .flat_map(|stop| &stop.each)
             .map(|ban| ban.what(&world.config))
             .collect();
         let hint = if all.is_empty() {

@@ -11,7 +11,7 @@ use crate::words::names;
 
 pub fn lift(tx: &mut Transaction, Unpin { cell, apps, paths, of, .. }: &Unpin) -> Result<()> {
     fn is_named<T: PartialEq>(named: &[T], own: &Option<T>) -> bool {
-        named.is_empty() || own.as_ref().is_some_and(|own| named.contains(own))
+        named.is_empty() || own.as_ref().is_some_and(|item| named.contains(item))
     }
     let world = tx.world().clone();
     let is_meant =

@@ -52,9 +52,9 @@ pub fn vet(world: &World, action: &Action, actor: &Actor, now: Timestamp) -> Res
             revert.cells.iter().try_for_each(|cell| world.fleet.cell(cell).map(drop))
         }
         Action::Reconcile { stage: Some(stage), .. }
-            if config.stages.iter().all(|own| own.name != *stage) =>
+            if config.stages.iter().all(|other| other.name != *stage) =>
         {
-            let known: Vec<_> = config.stages.iter().map(|own| own.name.as_str()).collect();
+            let known: Vec<_> = config.stages.iter().map(|other| other.name.as_str()).collect();
             let hint = if known.is_empty() {
                 "no stage is configured".into()
             } else {
@@ -83,7 +83,7 @@ pub fn vet(world: &World, action: &Action, actor: &Actor, now: Timestamp) -> Res
             ban.app.iter().try_for_each(|app| world.fleet.app(app).map(drop))?;
             // A revert may have taken the path out already.
             let was_written =
-                world.ledger.reverted.iter().any(|own| own.wrote.write.place.path == ban.path);
+                world.ledger.reverted.iter().any(|entry| entry.wrote.write.place.path == ban.path);
             if was_written {
                 Ok(())
             } else {
@@ -119,8 +119,8 @@ fn vet_update(world: &World, update: &Update, actor: &Actor) -> Result<()> {
     }
     for part in update.parts.iter() {
         let ring = part.ring.as_ref().map(|ring| config.ring(ring)).transpose()?;
-        let cell = part.cell.as_ref().map(|cell| world.fleet.cell(cell)).transpose()?;
-        if let Some(own) = ring.or(cell.map(|cell| cell.ring)).filter(|own| *own < first) {
+        let target = part.cell.as_ref().map(|cell| world.fleet.cell(cell)).transpose()?;
+        if let Some(own) = ring.or(target.map(|target| target.ring)).filter(|item| *item < first) {
             let own = config.ring_name(own);
             return Err(Error::usage(format!(
                 "some edits are for ring {own}, which comes before ring {}",
@@ -133,7 +133,8 @@ fn vet_update(world: &World, update: &Update, actor: &Actor) -> Result<()> {
     if fields.is_empty() {
         return Err(Error::usage("there is nothing to edit").hint("give a PATH and a VALUE"));
     }
-    if update.from.is_some() && (fields.len() > 1 || fields.iter().any(|own| !own.place.is_value()))
+    if update.from.is_some()
+        && (fields.len() > 1 || fields.iter().any(|field| !field.place.is_value()))
     {
         return Err(Error::usage("--from needs a change of one path")
             .hint("with several, use --where PATH=OLD"));
@@ -142,7 +143,7 @@ fn vet_update(world: &World, update: &Update, actor: &Actor) -> Result<()> {
     app_choice::check_files(world, update)?;
     let shared = shared::files(world, update);
     if let Some(error) =
-        shared.iter().find_map(|(path, own)| shared::too_wide(world, path, &own.readers))
+        shared.iter().find_map(|(path, file)| shared::too_wide(world, path, &file.readers))
     {
         return Err(error);
     }
@@ -170,19 +171,22 @@ fn refuse_second_addition(world: &World, name: &CellName) -> Result<()> {
 
 /// A change that names a pinned cell would do nothing now, and surprise whoever unpins it.
 pub fn refuse_pinned_cells(world: &World, change: &Change) -> Result<()> {
-    if world.pins.is_empty() || change.action().update().is_none_or(|own| own.cells.is_empty()) {
+    if world.pins.is_empty()
+        || change.action().update().is_none_or(|update| update.cells.is_empty())
+    {
         return Ok(());
     }
-    let pinned = expand(change, world)?.skipped.into_iter().find(|own| own.why == Skip::Pinned);
+    let pinned =
+        expand(change, world)?.skipped.into_iter().find(|skipped| skipped.why == Skip::Pinned);
     pinned
-        .and_then(|own| pins::refusal(&own.target.cell, pins::on(world, &own.target)))
+        .and_then(|skipped| pins::refusal(&skipped.target.cell, pins::on(world, &skipped.target)))
         .map_or(Ok(()), Err)
 }
 
 pub fn refuse_idle_revert(world: &World, change: &Change, of: &ChangeId) -> Result<()> {
     let expansion = expand(change, world)?;
-    let target = world.change(of)?;
-    let edits = matches!(target.action(), Action::Update(_) | Action::Merge(_));
+    let reverted = world.change(of)?;
+    let edits = matches!(reverted.action(), Action::Update(_) | Action::Merge(_));
     if !edits || !expansion.tasks.is_empty() || expansion.leaves_one_behind() {
         return Ok(());
     }
@@ -192,7 +196,7 @@ pub fn refuse_idle_revert(world: &World, change: &Change, of: &ChangeId) -> Resu
         Some(cells) => {
             error.hint(cells).hint("`ringctl get PATH` says which change last wrote a value")
         }
-        None if target.progress.ended.is_none() => error.offer("to stop it", "cancel", &short),
+        None if reverted.progress.ended.is_none() => error.offer("to stop it", "cancel", &short),
         None => error.offer("see where it went", "show", &short),
     })
 }

@@ -6,7 +6,7 @@ use crate::request::quote;
 use crate::state::{Change, World};
 
 /// What a person can do about a change that has stopped on this cell. Each would be accepted.
-pub fn ways_out(world: &World, change: &Change, cell: &TargetId) -> Vec<Hint> {
+pub fn ways_out(world: &World, change: &Change, target: &TargetId) -> Vec<Hint> {
     let short = change.id.short();
     if let Some(revert) = world.reverts_in_review.get(&change.id) {
         return vec![Hint::command("its revert is in review", "show", revert.id.short())];
@@ -18,10 +18,10 @@ pub fn ways_out(world: &World, change: &Change, cell: &TargetId) -> Vec<Hint> {
     };
     let take_back =
         change.action().is_revertible().then(|| Hint::command("to take it back", "revert", short));
-    let set_aside = match world.quarantines.contains_key(&cell.cell) {
+    let set_aside = match world.quarantines.contains_key(&target.cell) {
         true => Hint::command("to give it up", "cancel", short),
         false => {
-            let rest = format!("{} --reason TEXT", quote(&cell.cell));
+            let rest = format!("{} --reason TEXT", quote(&target.cell));
             Hint::command("to go on without the cell", "quarantine", rest)
         }
     };

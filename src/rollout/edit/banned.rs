@@ -7,6 +7,6 @@ use crate::state::{Ban, Change};
 
 /// The ban that an operation would break on the cell as it is now.
 pub fn against(view: &CellView<'_>, change: &Change, operation: Operation) -> Option<Ban> {
-    let cell = (!view.world.bans.is_empty()).then(|| std::sync::Arc::new(view.target.clone()))?;
-    edit_cell(view, change, &Task::new(view.world, &cell, operation)).ok()?.banned
+    let target = (!view.world.bans.is_empty()).then(|| std::sync::Arc::new(view.target.clone()))?;
+    edit_cell(view, change, &Task::new(view.world, &target, operation)).ok()?.banned
 }

@@ -24,10 +24,10 @@ pub fn edit_cells(world: &World, change: &Change, tasks: &[Task]) -> Vec<Result<
 
 /// `lens` is on the task's cell.
 pub fn edit_cell(view: &CellView<'_>, change: &Change, task: &Task) -> Result<CellEdit> {
-    let (world, cell) = (view.world, view.target);
-    let mut done = CellEdit {
+    let (world, target) = (view.world, view.target);
+    let mut edit = CellEdit {
         task: task.clone(),
-        after: Some(cell.clone()),
+        after: Some(target.clone()),
         files: Vec::new(),
         writes: Vec::new(),
         displaced: Vec::new(),
@@ -42,9 +42,9 @@ pub fn edit_cell(view: &CellView<'_>, change: &Change, task: &Task) -> Result<Ce
     };
     match &task.operation {
         Operation::Refuse(error) => return Err(Error::clone(error)),
-        Operation::Edit { kind, parts } => done.edit(view, change, *kind, parts, None)?,
+        Operation::Edit { kind, parts } => edit.edit(view, change, *kind, parts, None)?,
         Operation::Replay(replay) => {
-            let edited = done.edit(
+            let edited = edit.edit(
                 view,
                 &replay.change,
                 kind::of(world, &replay.change),
@@ -65,23 +65,25 @@ pub fn edit_cell(view: &CellView<'_>, change: &Change, task: &Task) -> Result<Ce
                 ),
             })?;
         }
-        Operation::Undo(undo) => done.undo(view, undo)?,
+        Operation::Undo(undo) => edit.undo(view, undo)?,
         Operation::Reconcile(stages) => {
-            world.fleet.model(cell)?;
-            let pending = world.ledger.pending(&cell.name).map(|pending| pending.kind);
-            done.kind = pending.or(repairs::unstaged(view)).unwrap_or(Kind::Config);
-            done.stages = stages.clone();
+            world.fleet.model(target)?;
+            let pending = world.ledger.pending(&target.name).map(|pending| pending.kind);
+            edit.kind = pending.or(repairs::unstaged(view)).unwrap_or(Kind::Config);
+            edit.stages = stages.clone();
         }
-        Operation::Create { from, edits } => done.create(world, from, edits)?,
-        Operation::Relocate { ring } => done.relocate(view, *ring)?,
-        Operation::Remove => (done.files, done.after) = (membership::removals(world, cell)?, None),
+        Operation::Create { from, edits } => edit.create(world, from, edits)?,
+        Operation::Relocate { ring } => edit.relocate(view, *ring)?,
+        Operation::Remove => {
+            (edit.files, edit.after) = (membership::removals(world, target)?, None)
+        }
         Operation::Return => {
-            let mut back = cell.unread();
+            let mut back = target.unread();
             back.quarantined = false;
             if let Some(file) = &mut back.file {
-                let parked = world.set_aside(&cell.name).and_then(|own| own.path.as_ref());
+                let parked = world.set_aside(&target.name).and_then(|record| record.path.as_ref());
                 if let Some(parked) = parked
-                    .filter(|own| **own != file.path && world.fleet.files.require(own).is_ok())
+                    .filter(|item| **item != file.path && world.fleet.files.require(item).is_ok())
                 {
                     return Err(Error::refused(format!(
                         "{parked} and {} are both its model",
@@ -89,27 +91,27 @@ pub fn edit_cell(view: &CellView<'_>, change: &Change, task: &Task) -> Result<Ce
                     ))
                     .hint("remove the one that is not wanted"));
                 }
-                done.files = membership::rename(world, &file.path, &file.home)?;
+                edit.files = membership::rename(world, &file.path, &file.home)?;
                 file.path.clone_from(&file.home);
                 membership::require_in_ring(world, &back, &*view.document(&FileRef::Model)?)?;
             }
-            done.after = Some(back);
+            edit.after = Some(back);
         }
     }
     // In quarantine a repair rides along with whatever runs stages next, and so does an edit of
     // the other kind that is pending there. None of them may be skipped then.
     let is_config_due = || {
-        let pending = world.ledger.pending(&cell.name).map(|pending| pending.kind);
+        let pending = world.ledger.pending(&target.name).map(|pending| pending.kind);
         [pending, repairs::unstaged(view)].contains(&Some(Kind::Config))
     };
-    if cell.quarantined && done.stages.reconcile() && is_config_due() {
-        done.kind = Kind::Config;
+    if target.quarantined && edit.stages.reconcile() && is_config_due() {
+        edit.kind = Kind::Config;
     }
-    let is_edit = task.operation.is_an_edit() && done.after.is_some();
-    if (is_edit || done.stages.reconcile()) && hand_edits::is_unreconciled(world, cell) {
-        done.stages = Stages::All;
+    let is_edit = task.operation.is_an_edit() && edit.after.is_some();
+    if (is_edit || edit.stages.reconcile()) && hand_edits::is_unreconciled(world, target) {
+        edit.stages = Stages::All;
     }
-    Ok(done)
+    Ok(edit)
 }
 
 fn apply(document: &Document, edits: &Edits) -> Result<Edited> {
@@ -118,46 +120,49 @@ fn apply(document: &Document, edits: &Edits) -> Result<Edited> {
 
 impl CellEdit {
     fn create(&mut self, world: &World, from: &Target, edits: &Edits) -> Result<()> {
-        let cell = self.task.target.clone();
-        membership::refuse_twin(world, &cell)?;
-        self.files = membership::copies(world, from, &cell)?;
+        let target = self.task.target.clone();
+        membership::refuse_twin(world, &target)?;
+        self.files = membership::copies(world, from, &target)?;
         self.stages = Stages::All;
         // A copy writes all that its original holds. The model comes first, and is edited below.
         let others =
-            self.files.iter().skip(cell.file.iter().len()).filter(|_| !world.bans.is_empty());
-        let mut others =
-            others.filter_map(|own| world.config.parse_file(&own.path, own.after.as_ref()?).ok());
-        self.banned = others.find_map(|own| bans::written(world, Some(cell.app()), None, &own));
-        let Some(path) = cell.path() else { return Ok(()) };
+            self.files.iter().skip(target.file.iter().len()).filter(|_| !world.bans.is_empty());
+        let mut others = others
+            .filter_map(|file| world.config.parse_file(&file.path, file.after.as_ref()?).ok());
+        self.banned =
+            others.find_map(|document| bans::written(world, Some(target.app()), None, &document));
+        let Some(path) = target.path() else { return Ok(()) };
         let old = world.fleet.document(from)?;
         let Edited { document, writes, aliased, warnings } = apply(&old, edits)?;
         self.warnings.extend(warnings);
         if ring_choice::decides(world, from) {
-            membership::require_in_ring(world, &cell, &document)?;
+            membership::require_in_ring(world, &target, &document)?;
         }
         self.validate(world, path, Some(&old), &document, true)?;
-        self.banned =
-            self.banned.take().or_else(|| bans::written(world, Some(cell.app()), None, &document));
-        let model = world.fleet.read_model(&cell, &document)?;
+        self.banned = self
+            .banned
+            .take()
+            .or_else(|| bans::written(world, Some(target.app()), None, &document));
+        let model = world.fleet.read_model(&target, &document)?;
         self.files[0].after = Some(model.bytes.clone());
         self.files[0].edited = true;
         self.writes =
             writes.into_iter().map(|write| FileWrite::new(&FileRef::Model, write)).collect();
         self.displaced = CellView::new(world, from).displaced(&FileWrite::fields(&self.writes));
-        self.after = Some(cell.with_model(model));
+        self.after = Some(target.with_model(model));
         self.aliased = aliased;
         Ok(())
     }
 
     /// Moves the cell's files, and edits whatever else chooses its ring.
     fn relocate(&mut self, view: &CellView<'_>, ring: usize) -> Result<()> {
-        let (world, cell) = (view.world, view.target);
-        let moved = membership::in_ring(world, cell, ring);
-        if moved.name != cell.name {
+        let (world, target) = (view.world, view.target);
+        let moved = membership::in_ring(world, target, ring);
+        if moved.name != target.name {
             membership::refuse_twin(world, &moved)?;
         }
-        self.files = membership::moves(world, cell, &moved)?;
-        if let Some(path) = moved.path().filter(|_| ring_choice::decides(world, cell)) {
+        self.files = membership::moves(world, target, &moved)?;
+        if let Some(path) = moved.path().filter(|_| ring_choice::decides(world, target)) {
             let old = view.document(&FileRef::Model)?;
             let new = apply(&old, &ring_choice::fields(&world.config.rings[ring], &old))?;
             if new.document.text() != old.text() {

@@ -42,7 +42,7 @@ impl CellEdit {
             let mut new = old.clone();
             // What comes before a copy of the file would leave nothing but a false record.
             let copy =
-                parts.iter().rposition(|own| own.edits.rewrite().is_some_and(Rewrite::is_copy));
+                parts.iter().rposition(|part| part.edits.rewrite().is_some_and(Rewrite::is_copy));
             for part in &parts[copy.unwrap_or(0)..] {
                 new = self.edit_part(view, change, part, &new, replay)?;
             }
@@ -64,7 +64,7 @@ impl CellEdit {
         }
         self.write_all(view, &files)?;
         let is_whole = |part: &&Arc<Part>| part.edits.rewrite().is_some();
-        let model = self.after.as_ref().and_then(|own| own.file.as_ref());
+        let model = self.after.as_ref().and_then(|target| target.file.as_ref());
         parts.iter().filter(is_whole).try_for_each(|part| require_its_own(view, model, part))
     }
 
@@ -189,7 +189,7 @@ impl CellEdit {
         let pending = view.world.ledger.pending(&view.target.name).is_some();
         self.stages = match &self.after {
             None => Stages::None,
-            Some(cell) if view.is_vacant() || cell.file != view.target.file => Stages::All,
+            Some(target) if view.is_vacant() || target.file != view.target.file => Stages::All,
             // A cell that already holds the value runs no stage, unless they never passed for it.
             Some(_) if self.changes_files() || pending => Stages::ForKind,
             Some(_) => Stages::None,
@@ -198,12 +198,12 @@ impl CellEdit {
     }
 
     fn write(&mut self, view: &CellView<'_>, Changed { path, old, new }: &Changed) -> Result<()> {
-        let (world, cell) = (view.world, view.target);
+        let (world, target) = (view.world, view.target);
         let model = match &old.contents {
-            Some(_) => cell.file.clone().filter(|own| own.path == *path),
+            Some(_) => target.file.clone().filter(|file| file.path == *path),
             None => model_at(view, path),
         };
-        let [before, after] = [old, new].map(|own| own.contents.as_ref());
+        let [before, after] = [old, new].map(|file| file.contents.as_ref());
         // What had fields must not end up unreadable. A new file may be a template.
         if after.is_some() && (model.is_some() || old.document.is_ok()) {
             new.require_document()
@@ -213,16 +213,19 @@ impl CellEdit {
             self.validate(world, path, old.document.as_ref().ok(), document, model.is_some())?;
         }
         if let Some(model) = model {
-            let edited = new.document.as_ref().ok().map(|own| with_model(view, model, own));
+            let edited =
+                new.document.as_ref().ok().map(|document| with_model(view, model, document));
             self.after = edited.transpose()?;
         }
-        let was_executable = before.map(|own| own.executable);
+        let was_executable = before.map(|contents| contents.executable);
         self.files.push(FileEdit {
-            executable: after.map(|own| own.executable).filter(|own| Some(*own) != was_executable),
+            executable: after
+                .map(|contents| contents.executable)
+                .filter(|item| Some(*item) != was_executable),
             ..FileEdit::new(
                 path,
-                before.map(|own| own.bytes.clone()),
-                after.map(|own| own.bytes.clone()),
+                before.map(|contents| contents.bytes.clone()),
+                after.map(|contents| contents.bytes.clone()),
             )
         });
         Ok(())
@@ -235,7 +238,7 @@ fn require_room(view: &CellView<'_>, path: &str, gone: &BTreeSet<&str>) -> Resul
     let mut others = files.list(path, None)?;
     others.extend(files.links(path, None)?.into_keys());
     let above = path.match_indices('/').map(|(end, _)| &path[..end]);
-    others.extend(above.filter(|own| !matches!(files.read(own), Ok(None))).map(str::to_owned));
+    others.extend(above.filter(|item| !matches!(files.read(item), Ok(None))).map(str::to_owned));
     match others.iter().find(|other| !gone.contains(other.as_str())) {
         None => Ok(()),
         Some(other) => Err(Error::refused(format!(
@@ -252,11 +255,11 @@ fn model_at(view: &CellView<'_>, path: &str) -> Option<ModelFile> {
 }
 
 fn with_model(view: &CellView<'_>, file: ModelFile, document: &Document) -> Result<Target> {
-    let (world, cell) = (view.world, view.target);
-    let mut edited = cell.with_model(world.fleet.read_model(cell, document)?);
-    if !cell.quarantined
+    let (world, target) = (view.world, view.target);
+    let mut edited = target.with_model(world.fleet.read_model(target, document)?);
+    if !target.quarantined
         && world.config.rings.iter().any(|ring| !ring.having.is_empty())
-        && ring_choice::decides(world, cell)
+        && ring_choice::decides(world, target)
     {
         let ring = layout::ring_at(&world.config, &file.path, || Ok(document.clone()));
         edited.ring = ring.ok_or_else(|| {
@@ -287,8 +290,8 @@ fn may_replace(view: &CellView<'_>, change: &Change, field: &Field) -> bool {
 fn require_its_own(view: &CellView<'_>, model: Option<&ModelFile>, part: &Part) -> Result<()> {
     let (world, path) = (view.world, view.path(&part.file)?);
     inside_repository(&path)?;
-    let is_by_the_model = model.is_some_and(|own| {
-        own.path == path || (own.owns_folder && is_under(&path, folder_of(&own.home)))
+    let is_by_the_model = model.is_some_and(|file| {
+        file.path == path || (file.owns_folder && is_under(&path, folder_of(&file.home)))
     });
     let is_named_for_it = matches!(&part.file, FileRef::Named(name) if name.contains("{cell}"));
     let is_its_own = match world.fleet.owner(&path)? {

@@ -54,7 +54,7 @@ pub fn creation(
     let models: Vec<_> = world
         .fleet
         .on(&from.name.cell)
-        .filter_map(|own| Some((&own.name, world.fleet.document(own).ok()?)))
+        .filter_map(|target| Some((&target.name, world.fleet.document(target).ok()?)))
         .collect();
     let holders = |edit: &Edit| -> Vec<_> {
         let places = edits.places_of(edit);
@@ -63,7 +63,7 @@ pub fn creation(
     };
     let holders: Vec<_> = edits.list.iter().map(holders).collect();
     let each = world.fleet.on(&from.name.cell).filter_map(|original| {
-        let cell = Arc::new(respelt(world, original, position, spelling.clone()));
+        let target = Arc::new(respelt(world, original, position, spelling.clone()));
         let mut edits = edits.clone();
         let is_for_it = |holders: &Vec<&TargetId>| {
             holders.contains(&&original.name) || (holders.is_empty() && original.name == from.name)
@@ -72,13 +72,13 @@ pub fn creation(
             .list
             .into_iter()
             .zip(&holders)
-            .filter(|(_, own)| is_for_it(own))
+            .filter(|(_, targets)| is_for_it(targets))
             .map(|(edit, _)| edit)
             .collect();
         let edits = Arc::new(edits);
         let operation = Operation::Create { from: original.clone(), edits };
-        (config.runs(cell.app(), &cell.name.cell) != Some(false)).then(|| Task {
-            target: cell,
+        (config.runs(target.app(), &target.name.cell) != Some(false)).then(|| Task {
+            target,
             wave: Wave::of(world, original),
             operation,
             reader: None,
@@ -93,10 +93,15 @@ fn respelt(world: &World, target: &Target, ring: usize, spelling: Spelling) -> T
     let values = world.fleet.values(&new);
     let name = layout::target_named(&world.config, values);
     let file = target.file.as_ref().map(|file| {
-        let mut models =
-            world.config.fleet.models.iter().filter(|own| own.matches(&file.home).is_some());
-        let home =
-            models.find_map(|own| own.rename(&file.home, values)).unwrap_or(file.home.clone());
+        let mut models = world
+            .config
+            .fleet
+            .models
+            .iter()
+            .filter(|pattern| pattern.matches(&file.home).is_some());
+        let home = models
+            .find_map(|pattern| pattern.rename(&file.home, values))
+            .unwrap_or(file.home.clone());
         ModelFile { path: home.clone(), home, owns_folder: file.owns_folder }
     });
     (new.name, new.file) = (name, file);
@@ -125,8 +130,8 @@ pub fn require_in_ring(world: &World, target: &Target, document: &Document) -> R
         .hint(format!("make the `cells` or `where` of ring {name} take it in, then ask again")))
 }
 
-pub fn refuse_twin(world: &World, cell: &Target) -> Result<()> {
-    match world.fleet.cell(&cell.name.cell).ok() {
+pub fn refuse_twin(world: &World, target: &Target) -> Result<()> {
+    match world.fleet.cell(&target.name.cell).ok() {
         Some(twin) => {
             let path = twin.path().unwrap_or_default();
             Err(Error::refused(format!("there is already a cell {} at {path}", twin.name.cell))
@@ -138,37 +143,37 @@ pub fn refuse_twin(world: &World, cell: &Target) -> Result<()> {
 }
 
 /// The model first, and then the target's other files, in whichever trees they are.
-fn own_files(world: &World, cell: &Target) -> Result<Vec<(String, Option<Link>)>> {
+fn own_files(world: &World, target: &Target) -> Result<Vec<(String, Option<Link>)>> {
     let fleet = &world.fleet;
     let mut own: BTreeMap<_, _> =
-        fleet.other_files(cell)?.into_iter().map(|own| (own.path, None)).collect();
-    for search in fleet.searches(cell) {
+        fleet.other_files(target)?.into_iter().map(|file| (file.path, None)).collect();
+    for search in fleet.searches(target) {
         let folder = match &search {
             Search::Folder(folder) => folder,
             Search::File(path) => folder_of(path),
         };
         for (path, link) in fleet.files.links(folder, None)? {
-            if matches!(fleet.owner(&path)?, Owner::Model(owner) | Owner::File(owner, _) if owner == cell.name)
+            if matches!(fleet.owner(&path)?, Owner::Model(owner) | Owner::File(owner, _) if owner == target.name)
             {
                 own.insert(path, Some(link));
             }
         }
     }
-    let model = cell.path().map(|path| (path.to_owned(), own.remove(path).flatten()));
+    let model = target.path().map(|path| (path.to_owned(), own.remove(path).flatten()));
     Ok(model.into_iter().chain(own).collect())
 }
 
 /// The target's files besides its model, as they are now.
-pub fn beside(world: &World, cell: &Target) -> Result<SetAside> {
+pub fn beside(world: &World, target: &Target) -> Result<SetAside> {
     let (files, mut record) = (&world.fleet.files, SetAside::default());
-    for OtherFile { path, name } in world.fleet.other_files(cell)? {
+    for OtherFile { path, name } in world.fleet.other_files(target)? {
         match files.parse(&world.config, &path) {
             Ok(document) => {
                 _ = record.beside.insert(name, Baseline::of(document.text().as_bytes()))
             }
-            Err(_) => record
-                .digests
-                .extend(files.contents(&path).ok().flatten().map(|own| (name, own.digest()))),
+            Err(_) => record.digests.extend(
+                files.contents(&path).ok().flatten().map(|contents| (name, contents.digest())),
+            ),
         }
     }
     Ok(record)
@@ -190,17 +195,17 @@ fn counterpart(world: &World, from: &Target, to: &Target, path: &str) -> Result<
 }
 
 /// Gives `to` a copy of each file of `cell`. The model comes first.
-pub fn copies(world: &World, cell: &Target, to: &Target) -> Result<Vec<FileEdit>> {
-    copy_all(world, cell, to, own_files(world, cell)?)
+pub fn copies(world: &World, target: &Target, to: &Target) -> Result<Vec<FileEdit>> {
+    copy_all(world, target, to, own_files(world, target)?)
 }
 
 /// Moves those of the cell's files whose path differs for `to`.
-pub fn moves(world: &World, cell: &Target, to: &Target) -> Result<Vec<FileEdit>> {
-    let mut own = own_files(world, cell)?;
-    own.retain(|(path, _)| counterpart(world, cell, to, path).as_ref() != Ok(path));
+pub fn moves(world: &World, target: &Target, to: &Target) -> Result<Vec<FileEdit>> {
+    let mut own = own_files(world, target)?;
+    own.retain(|(path, _)| counterpart(world, target, to, path).as_ref() != Ok(path));
     let removed = own.iter().map(|(path, link)| removal(world, path, link.clone()));
     let removed = removed.collect::<Result<Vec<_>>>()?;
-    Ok([copy_all(world, cell, to, own)?, removed].concat())
+    Ok([copy_all(world, target, to, own)?, removed].concat())
 }
 
 fn copy_all(
@@ -227,14 +232,14 @@ fn copy_all(
 /// `../ring.tf` means the new ring's file, and is refused if that would break it.
 fn relink(
     world: &World,
-    cell: &Target,
+    target: &Target,
     link: &Link,
     from: &str,
     to: &str,
 ) -> Result<Option<Bytes>> {
     let (Some(old), Some(new)) = (link.target(from), link.target(to)) else { return Ok(None) };
     let (files, home) =
-        (&world.fleet.files, folder_of(cell.file.as_ref().map_or(from, |own| &own.home)));
+        (&world.fleet.files, folder_of(target.file.as_ref().map_or(from, |file| &file.home)));
     if is_under(&old, home) && is_under(from, home) && old == new {
         let up = "../".repeat(from[home.len() + 1..].matches('/').count());
         return Ok(Some(format!("{up}{}", &old[home.len() + 1..]).into_bytes().into()));
@@ -262,8 +267,8 @@ fn content(world: &World, path: &str, link: Option<Link>) -> Result<Bytes> {
     }
 }
 
-pub fn removals(world: &World, cell: &Target) -> Result<Vec<FileEdit>> {
-    own_files(world, cell)?.into_iter().map(|(path, link)| removal(world, &path, link)).collect()
+pub fn removals(world: &World, target: &Target) -> Result<Vec<FileEdit>> {
+    own_files(world, target)?.into_iter().map(|(path, link)| removal(world, &path, link)).collect()
 }
 
 /// Moves one file. Nothing, if it is there already.

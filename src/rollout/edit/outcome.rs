@@ -58,7 +58,7 @@ impl CellEdit {
         match self.task.operation {
             Operation::Relocate { .. } => false,
             Operation::Create { .. } => self.task.target.file.is_some(),
-            _ => self.after.as_ref().is_some_and(|own| own.file == self.task.target.file),
+            _ => self.after.as_ref().is_some_and(|target| target.file == self.task.target.file),
         }
     }
 }

@@ -13,12 +13,12 @@ use crate::words::{count, names};
 pub struct Problems(BTreeMap<(usize, String), (Error, Vec<TargetId>)>);
 
 impl Problems {
-    pub fn add(&mut self, cell: &Target, error: Error) {
+    pub fn add(&mut self, target: &Target, error: Error) {
         self.0
-            .entry((cell.ring, error.to_string()))
+            .entry((target.ring, error.to_string()))
             .or_insert((error, Vec::new()))
             .1
-            .push(cell.name.clone());
+            .push(target.name.clone());
     }
 
     /// Keeps the errors, and returns the rest.
@@ -30,17 +30,20 @@ impl Problems {
 
     /// Innermost ring first.
     pub fn folded(&self, config: &Config) -> Vec<Error> {
-        let each = self.0.iter().map(|((ring, _), (error, cells))| {
+        let each = self.0.iter().map(|((ring, _), (error, targets))| {
             let mut error = error.clone();
             let ring = config.ring_name(*ring);
-            error.message = match &cells[..] {
-                [cell] if error.source_as::<NamesItsTarget>().is_some() => error.message,
-                [cell] => format!("{} in {cell} of ring {ring}", error.message),
+            error.message = match &targets[..] {
+                [target] if error.source_as::<NamesItsTarget>().is_some() => error.message,
+                [target] => format!("{} in {target} of ring {ring}", error.message),
                 _ => format!(
                     "{} in {} of ring {ring} ({})",
                     error.message,
-                    count(BTreeSet::from_iter(cells.iter().map(|own| &own.cell)).len(), "cell"),
-                    names(cells)
+                    count(
+                        BTreeSet::from_iter(targets.iter().map(|target| &target.cell)).len(),
+                        "cell"
+                    ),
+                    names(targets)
                 ),
             };
             error

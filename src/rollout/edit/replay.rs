@@ -45,9 +45,10 @@ pub fn protect(
     writes: &[Write],
 ) -> Result<Replayed> {
     let mut repairs: Vec<Place> = in_file(view, file).map(|repair| repair.place).collect();
-    let [Ok(old), Ok(new)] = versions.map(|own| &own.document) else {
+    let [Ok(old), Ok(new)] = versions.map(|other| &other.document) else {
         // The file is replaced or removed, and every repair with it. Lines that merge lose nothing.
-        let is_replaced = writes.iter().any(|own| own.changes() && own.place == Place::file());
+        let is_replaced =
+            writes.iter().any(|write| write.changes() && write.place == Place::file());
         repairs.extend(
             (is_replaced && is_repaired_as_a_whole(view, file, versions[0])).then(Place::file),
         );
@@ -80,7 +81,8 @@ pub fn protect(
 
     let mut kept: Vec<Write> = Vec::new();
     for write in old.diff(new) {
-        let written = |place: &Place| writes.iter().filter_map(reach).any(|own| meets(&own, place));
+        let written =
+            |place: &Place| writes.iter().filter_map(reach).any(|other| meets(&other, place));
         match repairs.iter().find(|repair| meets(repair, &write.place) && written(repair)) {
             Some(repair) => match choice(options, |path| meets(&Place::at(path.clone()), repair)) {
                 Some(Choice::Overwrite) => {}

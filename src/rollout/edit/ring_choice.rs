@@ -14,11 +14,12 @@ use crate::state::World;
 /// Whether the target's model has a say in which ring its cell is in.
 pub fn decides(world: &World, target: &Target) -> bool {
     let config = &world.config;
-    let can_tell = |own: &Target| {
-        let model = own.file.as_ref().and_then(|file| layout::candidate(config, &file.home)?.ok());
+    let can_tell = |other: &Target| {
+        let model =
+            other.file.as_ref().and_then(|file| layout::candidate(config, &file.home)?.ok());
         model.is_some_and(|model| model.decides(config))
     };
-    can_tell(target) && !world.fleet.own_target(target).is_some_and(|own| can_tell(own))
+    can_tell(target) && !world.fleet.own_target(target).is_some_and(|other| can_tell(other))
 }
 
 /// The edits that give a model the fields of the ring's `where`.
@@ -86,12 +87,12 @@ pub fn config(
 fn strike(ring: &mut Item, key: &str, name: &str) {
     let names = ring.as_table_like_mut().and_then(|ring| ring.get_mut(key)?.as_array_mut());
     let Some(names) = names else { return };
-    let first = names.get(0).map(|own| own.decor().clone());
-    names.retain(|own| own.as_str() != Some(name));
-    if let (Some(own), Some(prefix)) =
-        (names.get_mut(0), first.as_ref().and_then(|own| own.prefix()))
+    let first = names.get(0).map(|value| value.decor().clone());
+    names.retain(|value| value.as_str() != Some(name));
+    if let (Some(value), Some(prefix)) =
+        (names.get_mut(0), first.as_ref().and_then(|item| item.prefix()))
     {
-        own.decor_mut().set_prefix(prefix.clone());
+        value.decor_mut().set_prefix(prefix.clone());
     }
 }
 
@@ -100,7 +101,7 @@ fn list(ring: &mut Item, key: &str, name: &str) {
     let Some(names) = ring[key].or_insert(toml_edit::value(Array::new())).as_array_mut() else {
         return;
     };
-    let last = names.iter().last().and_then(|own| own.decor().prefix()?.as_str());
+    let last = names.iter().last().and_then(|value| value.decor().prefix()?.as_str());
     match last.and_then(|prefix| prefix.rfind('\n').map(|at| prefix[at..].to_owned())) {
         Some(indent) => names.push_formatted(toml_edit::Value::from(name).decorated(indent, "")),
         None => names.push(name),

@@ -18,7 +18,7 @@ pub fn of(world: &World, change: &Change) -> Apps {
     match change.action() {
         Action::Update(update) => {
             apps.extend(update.apps.iter().cloned());
-            if shared::files(world, update).values().any(|own| own.readers.app.is_none()) {
+            if shared::files(world, update).values().any(|shared| shared.readers.app.is_none()) {
                 apps.extend(world.fleet.apps().iter().cloned());
             } else if update.apps.is_empty() {
                 apps.insert(AppName::default());
@@ -38,15 +38,15 @@ pub fn of(world: &World, change: &Change) -> Apps {
         }
         Action::Merge(merge) => apps.extend(merge.cells.keys().map(|target| target.app.clone())),
         Action::Revert(revert) => {
-            let target = world.find(&revert.of).ok().flatten();
-            let target = target.filter(|target| target.action().is_revertible());
+            let reverted = world.find(&revert.of).ok().flatten();
+            let target = reverted.filter(|target| target.action().is_revertible());
             apps.extend(target.iter().flat_map(|target| of(world, target)));
         }
         Action::AddCell { from: cell, .. } => {
-            apps.extend(world.fleet.on(cell).map(|own| own.app().clone()))
+            apps.extend(world.fleet.on(cell).map(|target| target.app().clone()))
         }
         other => match other.cell() {
-            Some(cell) => apps.extend(world.fleet.on(cell).map(|own| own.app().clone())),
+            Some(cell) => apps.extend(world.fleet.on(cell).map(|target| target.app().clone())),
             None => apps.extend(world.fleet.apps().iter().cloned()),
         },
     }
@@ -58,7 +58,7 @@ pub fn reviewers(world: &World, change: &Change, usual: &[String]) -> Vec<String
     let mut all = Vec::new();
     for app in of(world, change) {
         let listed = world.config.reviewers(&app).unwrap_or(usual);
-        all.extend(listed.iter().filter(|own| !all.contains(*own)).cloned().collect::<Vec<_>>());
+        all.extend(listed.iter().filter(|item| !all.contains(*item)).cloned().collect::<Vec<_>>());
     }
     all
 }

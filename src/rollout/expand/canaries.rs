@@ -39,7 +39,7 @@ impl Coverage {
         for target in world
             .fleet
             .targets()
-            .filter(|own| own.ring == ring && !own.quarantined && own.file.is_some())
+            .filter(|target| target.ring == ring && !target.quarantined && target.file.is_some())
         {
             if apps.contains(target.app()) {
                 by_app.entry(target.app()).or_default().push(target);
@@ -58,7 +58,7 @@ impl Coverage {
             let positions: HashMap<_, _> = counts.into_keys().zip(total..).collect();
             total += positions.len();
             let own = in_parallel(&values, |values| {
-                Vec::from_iter(values.iter().filter_map(|own| positions.get(own).copied()))
+                Vec::from_iter(values.iter().filter_map(|item| positions.get(item).copied()))
             });
             held.extend(targets.iter().map(|target| target.name.clone()).zip(own));
         }
@@ -77,7 +77,7 @@ impl Coverage {
     pub fn share(&self) -> f64 {
         match self.covered.len() {
             0 => 1.0,
-            all => self.covered.iter().filter(|own| **own).count() as f64 / all as f64,
+            all => self.covered.iter().filter(|item| **item).count() as f64 / all as f64,
         }
     }
 
@@ -85,11 +85,11 @@ impl Coverage {
     fn choose<'t>(&mut self, tasks: &[&'t Task]) -> Vec<&'t CellName> {
         let cells: Vec<_> =
             tasks.chunk_by(|a, b| a.target.name.cell == b.target.name.cell).collect();
-        let gain = |own: &Self, at: usize| {
+        let gain = |coverage: &Self, at: usize| {
             cells[at]
                 .iter()
-                .flat_map(|task| own.settings(&task.target.name))
-                .filter(|it| !own.covered[**it])
+                .flat_map(|task| coverage.settings(&task.target.name))
+                .filter(|item| !coverage.covered[**item])
                 .count()
         };
         // A gain only ever falls, so the first cell is the best once its own is up to date.

@@ -38,7 +38,7 @@ pub fn restore(
         return Ok(Expansion::step([task]));
     }
     let unchecked: Vec<_> =
-        targets.iter().copied().filter(|own| change.visit(&own.name).is_none()).collect();
+        targets.iter().copied().filter(|target| change.visit(&target.name).is_none()).collect();
     let (targets, operation) = match unchecked.is_empty() {
         true => (targets, Operation::Return),
         false => (unchecked, Operation::Reconcile(Stages::None)),
@@ -63,8 +63,9 @@ fn earliest(
     targets: &[&Arc<Target>],
     next: impl Fn(&Target) -> Result<Option<Operation>> + Sync,
 ) -> Result<Option<Task>> {
-    let each =
-        in_parallel(targets, |target| Ok(next(target)?.map(|own| Task::new(world, target, own))));
+    let each = in_parallel(targets, |target| {
+        Ok(next(target)?.map(|operation| Task::new(world, target, operation)))
+    });
     let tasks = each.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten();
     Ok(tasks.min_by_key(|task| match &task.operation {
         Operation::Replay(replay) => Some(replay.change.age()),
@@ -75,22 +76,22 @@ fn earliest(
 fn next(
     world: &World,
     change: &Change,
-    cell: &Target,
+    target: &Target,
     options: &CatchUp,
 ) -> Result<Option<Operation>> {
-    let (view, name) = (CellView::new(world, cell), &cell.name);
-    world.fleet.model(cell)?;
+    let (view, name) = (CellView::new(world, target), &target.name);
+    world.fleet.model(target)?;
     // In its ring, what is pending there is another change's to finish.
-    let pending = world.ledger.pending(name).filter(|_| cell.quarantined);
-    let repaired = cell.quarantined
-        && (repairs::unstaged(&view).is_some() || hand_edits::is_unreconciled(world, cell));
+    let pending = world.ledger.pending(name).filter(|_| target.quarantined);
+    let repaired = target.quarantined
+        && (repairs::unstaged(&view).is_some() || hand_edits::is_unreconciled(world, target));
     // An undo that would bring back a banned value goes last, as a replay may make it needless.
     let is_allowed = |undo: &Undo| {
         banned::against(&view, change, Operation::Undo(Arc::new(undo.clone()))).is_none()
     };
     let (mut undos, banned): (Vec<_>, Vec<_>) =
-        undos(&view, cell.ring)?.into_iter().partition(is_allowed);
-    let mut replays = replays(&view, cell.ring, world.ledger.missed(name), options)?;
+        undos(&view, target.ring)?.into_iter().partition(is_allowed);
+    let mut replays = replays(&view, target.ring, world.ledger.missed(name), options)?;
     // Stages never run again for a change that was reverted, or that the operator chose to skip.
     let undoing = undos.iter().position(|undo| {
         pending.is_some_and(|pending| {
@@ -100,7 +101,7 @@ fn next(
     });
     let superseding = replays.iter().position(|replay| {
         pending.filter(|_| options.skip_superseded && !repaired).is_some_and(|pending| {
-            replay.change.action().update().is_some_and(|own| !own.depends_on_model())
+            replay.change.action().update().is_some_and(|update| !update.depends_on_model())
                 && pending.kind == kind::of(world, &replay.change)
                 && view.covers(&fields_rewritten(&replay.parts), &pending.fields)
         })
@@ -169,7 +170,7 @@ pub fn behind(
             .change
             .action()
             .update()
-            .is_some_and(|own| own.parts.iter().all(|it| it.is_for_all()));
+            .is_some_and(|update| update.parts.iter().all(|part| part.is_for_all()));
         let mut peers =
             replay.change.visits_in(VisitState::Passed).take(if is_alike { PEERS } else { 0 });
         peers.any(|(_, peer)| {
@@ -186,7 +187,7 @@ pub fn first_owed(view: &CellView<'_>, ended: &[ChangeId]) -> Result<Option<Repl
     let replays = replays(view, view.target.ring, ended, &CatchUp::default())?;
     // A cell that was added by hand after a change had ended was never passed over by it.
     let account = view.world.ledger.accounts.get(&view.target.name);
-    let added = account.filter(|own| own.formerly.is_empty()).and_then(|own| own.joined);
+    let added = account.filter(|other| other.formerly.is_empty()).and_then(|other| other.joined);
     Ok(replays.into_iter().find(|replay| {
         ended.contains(&replay.change.id)
             && added <= replay.change.progress.events.last().map(|end| end.at)
@@ -213,11 +214,11 @@ fn undos(view: &CellView<'_>, ring: usize) -> Result<Vec<Undo>> {
     writers.dedup();
     let mut undos = Vec::new();
     for (_, id) in writers {
-        if let Some(target) = view.world.find(id)?
-            && let Some(revert) = reverted::reverted_by(view.world, &target, view.target, ring)
+        if let Some(reverted) = view.world.find(id)?
+            && let Some(revert) = reverted::reverted_by(view.world, &reverted, view.target, ring)
         {
             undos.extend(
-                undo::on(view, &target, revert)?.filter(|undo| !pins::hold_back(view, undo)),
+                undo::on(view, &reverted, revert)?.filter(|undo| !pins::hold_back(view, undo)),
             );
         }
     }
@@ -231,7 +232,7 @@ fn replays(
     ended: &[ChangeId],
     options: &CatchUp,
 ) -> Result<Vec<Replay>> {
-    let (world, cell) = (view.world, view.target);
+    let (world, target) = (view.world, view.target);
     let mut changes = ended.iter().map(|id| world.change(id)).collect::<Result<Vec<_>>>()?;
     changes.extend(world.changes.values().filter(|change| !change.is_unmerged()).cloned());
     changes.sort_by_key(|change| change.age());
@@ -242,13 +243,13 @@ fn replays(
         // A shared file is as its ring has it, whoever reads it.
         let mut parts = parts::owed(view, &change, update, ring);
         if parts.is_empty()
-            || reverted::reverted_by(world, &change, cell, ring).is_some()
-            || reverted::is_reverted_on_an_ancestor(world, &change, cell, ring)
+            || reverted::reverted_by(world, &change, target, ring).is_some()
+            || reverted::is_reverted_on_an_ancestor(world, &change, target, ring)
         {
             continue;
         }
         // It named an earlier cell of this name.
-        if change.end_state().is_some() && world.ledger.joined(&cell.name) > Some(change.age()) {
+        if change.end_state().is_some() && world.ledger.joined(&target.name) > Some(change.age()) {
             parts.retain(|part| update.cells.is_empty() && part.cell.is_none());
             if parts.is_empty() {
                 continue;
@@ -272,7 +273,7 @@ fn replays(
                 .and_then(|e| passed::passed(world, &change, &e, None))
                 .unwrap_or_default(),
         };
-        let tier = Wave::of(world, cell).tier;
+        let tier = Wave::of(world, target).tier;
         if passed.get(world.config.ring_name(ring)).is_none_or(|max_tier| tier > *max_tier) {
             continue;
         }
@@ -285,9 +286,9 @@ fn replays(
             continue;
         }
         let parts = Part::narrow(&parts, |part, edit| {
-            let alone = Part::narrow(&[Arc::new(part.clone())], |_, own| own == edit);
+            let alone = Part::narrow(&[Arc::new(part.clone())], |_, other| other == edit);
             part.fields_of(edit)
-                .any(|own| repaired.iter().any(|it| view.relate(&own, it).overlaps()))
+                .any(|field| repaired.iter().any(|other| view.relate(&field, other).overlaps()))
                 || !matches!(overtaken(view, &change, &alone), Overtaken::Wholly(_))
         });
         if !parts.is_empty() && !pins::hold(view, &change, &parts) && banned(view, &parts).is_none()
@@ -349,7 +350,8 @@ fn drop_rewritten(
                 .keys()
                 .map(|path| Field { file: FileRef::Model, place: Place::at(path.clone()) });
             let read: Vec<_> = having.chain(fields_of(&replay.parts)).collect();
-            rewritten.retain(|field| !read.iter().any(|own| view.relate(own, field).overlaps()));
+            rewritten
+                .retain(|field| !read.iter().any(|other| view.relate(other, field).overlaps()));
         }
         if counted {
             rewritten.extend(fields_of(&Part::narrow(&whole, |_, edit| edit.overwrites())));

@@ -17,43 +17,43 @@ pub fn by_ring(world: &World, change: &Change, expansion: &Expansion) -> Vec<(us
     } else {
         Default::default()
     };
-    for (cell, visit) in change.progress.visits.iter() {
-        if world.fleet.get(cell).is_some_and(|own| own.is_stand_in) {
+    for (target, visit) in change.progress.visits.iter() {
+        if world.fleet.get(target).is_some_and(|other| other.is_stand_in) {
             continue;
         }
         // While it is under way, a cell that has moved counts where it is now.
-        let found = world.fleet.get(cell).filter(|_| change.progress.ended.is_none());
+        let found = world.fleet.get(target).filter(|_| change.progress.ended.is_none());
         let Some(ring) =
-            found.map(|cell| cell.ring).or_else(|| world.config.ring(&visit.ring).ok())
+            found.map(|target| target.ring).or_else(|| world.config.ring(&visit.ring).ok())
         else {
             continue;
         };
         // The stand-in of an app that has gone is no longer in the fleet.
-        if found.is_none() && world.fleet.stand_in_for(ring, &cell.app).name == *cell {
+        if found.is_none() && world.fleet.stand_in_for(ring, &target.app).name == *target {
             continue;
         }
         let (applied, due) = &mut rings[ring];
         // Only cells with a sign of a hand edit are parsed, which keeps a large fleet quick.
         let is_rolled_back = || {
-            found.is_some_and(|cell| {
+            found.is_some_and(|target| {
                 (Wave::of_visit(world, visit).is_some_and(|wave| lost.contains(&wave))
-                    || hand_edits::is_unreconciled(world, cell))
-                    && !witness::holds(&CellView::new(world, cell), change, visit)
+                    || hand_edits::is_unreconciled(world, target))
+                    && !witness::holds(&CellView::new(world, target), change, visit)
             })
         };
         match visit.state {
-            VisitState::Passed if is_rolled_back() => due.push(&cell.cell),
-            VisitState::Had if is_unproven(world, cell, visit) => {}
+            VisitState::Passed if is_rolled_back() => due.push(&target.cell),
+            VisitState::Had if is_unproven(world, target, visit) => {}
             VisitState::Had
-                if found.is_some() && visits::proving(world, change, cell).is_some() =>
+                if found.is_some() && visits::proving(world, change, target).is_some() =>
             {
-                due.push(&cell.cell)
+                due.push(&target.cell)
             }
-            VisitState::Passed | VisitState::Had => applied.push(&cell.cell),
-            VisitState::Started | VisitState::Failed if visits::is_live(world, cell, visit) => {
-                due.push(&cell.cell)
+            VisitState::Passed | VisitState::Had => applied.push(&target.cell),
+            VisitState::Started | VisitState::Failed if visits::is_live(world, target, visit) => {
+                due.push(&target.cell)
             }
-            VisitState::Reverted => due.push(&cell.cell),
+            VisitState::Reverted => due.push(&target.cell),
             _ => {}
         }
     }
@@ -76,8 +76,9 @@ pub fn by_ring(world: &World, change: &Change, expansion: &Expansion) -> Vec<(us
 }
 
 /// Whether the visit's edit is still pending in quarantine, now as part of another change's.
-fn is_unproven(world: &World, cell: &TargetId, visit: &Visit) -> bool {
-    let pending = world.ledger.pending(cell).filter(|_| world.quarantines.contains_key(&cell.cell));
+fn is_unproven(world: &World, target: &TargetId, visit: &Visit) -> bool {
+    let pending =
+        world.ledger.pending(target).filter(|_| world.quarantines.contains_key(&target.cell));
     pending.is_some_and(|pending| {
         visit.writes.iter().any(|wrote| pending.fields.contains(&wrote.field()))
     })
@@ -94,7 +95,7 @@ pub fn passed_by(expansion: &Expansion) -> Option<String> {
             .collect::<Vec<_>>()
     };
     let filtered: BTreeSet<_> =
-        cells(|why| *why == Skip::Filtered).iter().map(|own| &own.cell).collect();
+        cells(|why| *why == Skip::Filtered).iter().map(|target| &target.cell).collect();
     let named = [
         ("in quarantine", cells(|why| *why == Skip::Quarantined)),
         ("pinned", cells(|why| *why == Skip::Pinned)),
@@ -108,8 +109,8 @@ pub fn passed_by(expansion: &Expansion) -> Option<String> {
     ];
     let named = named
         .iter()
-        .filter(|(_, cells)| !cells.is_empty())
-        .map(|(why, cells)| format!("{why}: {}", names(cells)));
+        .filter(|(_, targets)| !targets.is_empty())
+        .map(|(why, targets)| format!("{why}: {}", names(targets)));
     let filtered = (!filtered.is_empty())
         .then(|| format!("its filters left out {}", count(filtered.len(), "cell")));
     Some(filtered.into_iter().chain(named).collect::<Vec<_>>().join("; "))

@@ -113,8 +113,8 @@ fn meets_conditions(view: &CellView<'_>, update: &Update, edited: Option<&Place>
             None => None,
         };
         // What an app's model does not say, the cell's own may.
-        if let (None, Some(own)) = (holds, view.world.fleet.own_target(view.target)) {
-            holds = view.world.fleet.document(own)?.holds_beside(&anywhere, path, value);
+        if let (None, Some(target)) = (holds, view.world.fleet.own_target(view.target)) {
+            holds = view.world.fleet.document(target)?.holds_beside(&anywhere, path, value);
         }
         if holds != Some(true) {
             return Ok(false);

@@ -96,18 +96,18 @@ pub fn expand_next(change: &Change, world: &World) -> Result<Expansion> {
 
 /// An ordinary MR has made its edits already. What is left is to reconcile its cells.
 fn merged(world: &World, change: &Change, merge: &Merge) -> Expansion {
-    let due = |cell: &&Arc<Target>| match change.visit(&cell.name) {
+    let due = |target: &&Arc<Target>| match change.visit(&target.name) {
         Some(visit) => visit.state == VisitState::Due,
-        None => change.is_unmerged() && merge.cells.contains_key(&cell.name),
+        None => change.is_unmerged() && merge.cells.contains_key(&target.name),
     };
-    let cells: Vec<_> = world.fleet.targets().filter(due).collect();
-    world.fleet.read_ahead(cells.iter().copied());
+    let targets: Vec<_> = world.fleet.targets().filter(due).collect();
+    world.fleet.read_ahead(targets.iter().copied());
     let mut expansion = Expansion::default();
-    for cell in cells {
-        let task = Task::new(world, cell, Operation::Reconcile(Stages::ForKind));
-        if visits::is_out_of_reach(cell, change.action()) {
-            let (cell, wave) = (cell.name.clone(), task.wave);
-            expansion.skipped.push(Skipped { target: cell, wave, why: Skip::Quarantined });
+    for target in targets {
+        let task = Task::new(world, target, Operation::Reconcile(Stages::ForKind));
+        if visits::is_out_of_reach(target, change.action()) {
+            let (target, wave) = (target.name.clone(), task.wave);
+            expansion.skipped.push(Skipped { target, wave, why: Skip::Quarantined });
         } else {
             expansion.tasks.push(task);
         }

@@ -36,8 +36,8 @@ pub fn files(world: &World, update: &Update) -> BTreeMap<String, SharedEdit> {
         let named =
             ring.map(|ring| fleet.stand_in_for(ring, &part.app.clone().unwrap_or_default()));
         let targets = fleet.targets_and_stand_ins().chain(&named);
-        let targets =
-            targets.filter(|own| part.takes_in(world.config.ring_name(own.ring), &own.name));
+        let targets = targets
+            .filter(|target| part.takes_in(world.config.ring_name(target.ring), &target.name));
         let meant = targets.filter_map(|target| {
             let is_meant = update.is_for(target.app());
             let may_be_for_all = update.apps.is_empty() || part.is_from_a_commit();
@@ -66,12 +66,12 @@ pub fn files(world: &World, update: &Update) -> BTreeMap<String, SharedEdit> {
 pub fn readers_of(world: &World, readers: &Readers, vacant: &[Arc<Target>]) -> Vec<Arc<Target>> {
     let fleet = &world.fleet;
     let mut found: Vec<_> =
-        fleet.targets().chain(vacant).filter(|own| readers.has(own)).cloned().collect();
+        fleet.targets().chain(vacant).filter(|target| readers.has(target)).cloned().collect();
     if let Some(app) = readers.app.as_ref().filter(|_| found.is_empty()) {
         let cells =
-            fleet.cells().filter(|cell| world.config.runs(app, &cell.name.cell) != Some(false));
-        let all = cells.filter_map(|cell| fleet.vacant(&TargetId::new(app, &cell.name.cell)));
-        found.extend(all.filter(|own| readers.has(own)));
+            fleet.cells().filter(|target| world.config.runs(app, &target.name.cell) != Some(false));
+        let all = cells.filter_map(|target| fleet.vacant(&TargetId::new(app, &target.name.cell)));
+        found.extend(all.filter(|target| readers.has(target)));
     }
     found
 }
@@ -100,33 +100,33 @@ pub fn decisions(
     takes_in: impl Fn(usize) -> bool,
 ) -> Vec<TargetDecision> {
     let mut files = files(world, update);
-    files.retain(|path, own| {
+    files.retain(|path, shared| {
         !change.progress.shared.contains(path)
-            && own.readers.rings.iter().any(|ring| takes_in(*ring))
+            && shared.readers.rings.iter().any(|ring| takes_in(*ring))
     });
     // Files that have a reader in common stand or fall together. One that all apps read has.
-    let for_all = files.values().filter(|own| own.readers.app.is_none());
-    let for_all: BTreeSet<_> = for_all.map(|own| &own.readers.rings).collect();
+    let for_all = files.values().filter(|shared| shared.readers.app.is_none());
+    let for_all: BTreeSet<_> = for_all.map(|shared| &shared.readers.rings).collect();
     let mut groups = BTreeMap::<_, Vec<_>>::new();
-    for (path, own) in &files {
-        let Readers { rings, app, .. } = &own.readers;
+    for (path, shared) in &files {
+        let Readers { rings, app, .. } = &shared.readers;
         groups
             .entry((rings, app.as_ref().filter(|_| !for_all.contains(rings))))
             .or_default()
-            .push((path.as_str(), own));
+            .push((path.as_str(), shared));
     }
     let each = groups.into_values().flat_map(|files| {
-        let readers = files.iter().map(|(_, own)| {
-            let found = readers_of(world, &own.readers, vacant);
+        let readers = files.iter().map(|(_, shared)| {
+            let found = readers_of(world, &shared.readers, vacant);
             if found.is_empty() {
-                Vec::from_iter(world.fleet.stand_in(&own.readers))
+                Vec::from_iter(world.fleet.stand_in(&shared.readers))
             } else {
                 found
             }
         });
         FileGroup { world, change, update, readers: readers.collect(), files }.verdicts(kind)
     });
-    each.filter(|own| takes_in(own.wave.ring)).collect()
+    each.filter(|decision| takes_in(decision.wave.ring)).collect()
 }
 
 /// Shared files that are written in one step, or not at all.
@@ -159,19 +159,22 @@ impl FileGroup<'_> {
             reader: Some(reader),
         };
         let targets: BTreeMap<_, _> =
-            self.readers.iter().flatten().map(|own| (&own.name, own)).collect();
+            self.readers.iter().flatten().map(|target| (&target.name, target)).collect();
         let all = |operation: Result<Operation, Skip>| {
-            targets.values().map(|own| verdict(own, operation.clone(), Reader::Willing)).collect()
+            targets
+                .values()
+                .map(|target| verdict(target, operation.clone(), Reader::Willing))
+                .collect()
         };
         let shares = match self.shares() {
             Ok(shares) => shares,
             Err(error) => return all(Ok(Operation::refuse(error))),
         };
-        if !shares.iter().any(|own| own.is_selected && !own.shared.is_empty()) {
+        if !shares.iter().any(|reader| reader.is_selected && !reader.shared.is_empty()) {
             // What `--if-present` leaves of the change is for the readers' own files, if anything.
-            let rest = shares.iter().filter(|own| own.own.is_empty());
+            let rest = shares.iter().filter(|reader| reader.own.is_empty());
             return rest
-                .map(|own| verdict(own.target, Err(Skip::Filtered), Reader::Willing))
+                .map(|reader| verdict(reader.target, Err(Skip::Filtered), Reader::Willing))
                 .collect();
         }
         if let Some(other) = self.objection(&shares) {
@@ -230,7 +233,10 @@ impl FileGroup<'_> {
             *own = chosen(view, update, parts::owed(view, change, update, view.target.ring))?;
             *is_selected = selects(view, update, shared)?;
         }
-        Ok(shares.into_values().filter(|it| !(it.shared.is_empty() && it.own.is_empty())).collect())
+        Ok(shares
+            .into_values()
+            .filter(|reader| !(reader.shared.is_empty() && reader.own.is_empty()))
+            .collect())
     }
 
     /// What all the readers get in place of the edit, if something younger stands in its way.
@@ -245,7 +251,7 @@ impl FileGroup<'_> {
             is_complete &= file
                 .parts
                 .iter()
-                .all(|own| world.fleet.path_of(&stand_in, &own.file).as_deref() == Ok(path));
+                .all(|part| world.fleet.path_of(&stand_in, &part.file).as_deref() == Ok(path));
             kept.entry(stand_in.name.clone())
                 .or_insert((stand_in, Vec::new()))
                 .1
@@ -266,15 +272,15 @@ impl FileGroup<'_> {
         };
         let by_readers = shares
             .iter()
-            .filter(|it| !it.shared.is_empty())
-            .map(|it| to_shared(&it.view, &it.shared));
+            .filter(|reader| !reader.shared.is_empty())
+            .map(|reader| to_shared(&reader.view, &reader.shared));
         let by_stand_ins: Vec<_> =
             stand_ins.iter().map(|(view, parts)| to_shared(view, parts)).collect();
-        let owning = shares.iter().filter(|it| !it.own.is_empty());
+        let owning = shares.iter().filter(|reader| !reader.own.is_empty());
         let to_own: Vec<_> =
-            owning.map(|it| objection(&it.view, change, update, &it.own)).collect();
+            owning.map(|reader| objection(&reader.view, change, update, &reader.own)).collect();
         let first = by_readers.chain(by_stand_ins.iter().cloned()).flatten().next();
-        let is_whole = |own: &[Option<_>]| own.iter().all(|own| matches!(own, Some(Err(_))));
+        let is_whole = |item: &[Option<_>]| item.iter().all(|other| matches!(other, Some(Err(_))));
         match first {
             None if to_own.iter().all(Option::is_none) => None,
             Some(Ok(refusal)) => Some(Ok(refusal)),

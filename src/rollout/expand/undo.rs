@@ -15,37 +15,38 @@ use crate::state::{Ancestor, Change, ChangeId, Entry, FileWrite, Visit, VisitSta
 const DEEPEST: usize = 100;
 
 /// What the target did to this cell, or to the one that this was copied from.
-pub fn visit<'a>(world: &World, target: &'a Change, cell: &Target) -> Option<&'a Visit> {
+pub fn visit<'a>(world: &World, reverted: &'a Change, cell: &Target) -> Option<&'a Visit> {
     let writes_there =
-        world.ledger.entries(&cell.name).iter().any(|entry| entry.change == target.id);
-    let own = target.visit_to(&cell.name, world.ledger.joined(&cell.name));
+        world.ledger.entries(&cell.name).iter().any(|entry| entry.change == reverted.id);
+    let own = reverted.visit_to(&cell.name, world.ledger.joined(&cell.name));
     let own = own.is_some_and(|visit| visit.state != VisitState::Reverted);
-    past(world, target, cell).filter(|_| writes_there || own)
+    past(world, reverted, cell).filter(|_| writes_there || own)
 }
 
-fn past<'a>(world: &World, change: &'a Change, cell: &Target) -> Option<&'a Visit> {
-    let formerly = world.ledger.accounts.get(&cell.name).into_iter().flat_map(|own| &own.formerly);
-    let itself = (&cell.name, world.ledger.joined(&cell.name));
+fn past<'a>(world: &World, change: &'a Change, target: &Target) -> Option<&'a Visit> {
+    let formerly =
+        world.ledger.accounts.get(&target.name).into_iter().flat_map(|account| &account.formerly);
+    let itself = (&target.name, world.ledger.joined(&target.name));
     let cells = [itself].into_iter().chain(formerly.map(Ancestor::identity));
     let mut visits = cells.filter_map(|(name, joined)| change.visit_to(name, joined));
     visits.clone().find(|visit| !visit.writes.is_empty()).or_else(|| visits.next())
 }
 
 /// The writes of which the target is still the last writer. `None` when nothing is left to do.
-pub fn on(view: &CellView<'_>, target: &Change, revert: &ChangeId) -> Result<Option<Undo>> {
-    let visit = visit(view.world, target, view.target);
-    let Some(visit) = visit.filter(|own| !view.is_vacant() || own.writes_a_whole_file()) else {
+pub fn on(view: &CellView<'_>, reverted: &Change, revert: &ChangeId) -> Result<Option<Undo>> {
+    let visit = visit(view.world, reverted, view.target);
+    let Some(visit) = visit.filter(|other| !view.is_vacant() || other.writes_a_whole_file()) else {
         return Ok(None);
     };
     let (mut writes, mut undone) = (Vec::new(), BTreeMap::new());
     for (position, wrote) in visit.writes.iter().enumerate().rev() {
         let field = wrote.field();
-        let is_met = |entry: &&Entry| match entry.change == target.id {
+        let is_met = |entry: &&Entry| match entry.change == reverted.id {
             true => view.relate(&entry.wrote.field(), &field).overlaps(),
             false => view.disturbs(&entry.wrote, wrote),
         };
         let last = view.entries().iter().filter(is_met).max_by_key(|entry| entry.age);
-        let Some(last) = last.filter(|last| last.change == target.id) else { continue };
+        let Some(last) = last.filter(|last| last.change == reverted.id) else { continue };
         let path = view.path(&wrote.file)?;
         let file = undone.get(&path).cloned().map_or_else(|| view.file(&wrote.file), Ok)?;
         let undo = |wrote: &FileWrite| file.undo(std::slice::from_ref(&wrote.write));
@@ -66,15 +67,15 @@ pub fn on(view: &CellView<'_>, target: &Change, revert: &ChangeId) -> Result<Opt
         }
     }
     let pending =
-        view.world.ledger.pending(&view.target.name).is_some_and(|p| p.change == target.id);
+        view.world.ledger.pending(&view.target.name).is_some_and(|p| p.change == reverted.id);
     if writes.is_empty() && !pending {
         return Ok(None);
     }
     let left = visit.writes.iter().filter(|wrote| {
-        wrote.write.changes() && !writes.iter().any(|own| own.field() == wrote.field())
+        wrote.write.changes() && !writes.iter().any(|other| other.field() == wrote.field())
     });
     let mut undo = Undo {
-        reverted: target.id.clone(),
+        reverted: reverted.id.clone(),
         revert: revert.clone(),
         kind: visit.kind,
         left: left.map(|wrote| wrote.write.place.clone()).collect(),
@@ -123,8 +124,11 @@ fn beneath(view: &CellView<'_>, undo: &Undo, wrote: &FileWrite) -> Result<Option
     if wrote.replaced.is_none() {
         return Ok(Some(wrote.clone()));
     }
-    let above =
-        undo.writes.iter().filter(|own| own.file == wrote.file).map(|own| own.write.clone());
+    let above = undo
+        .writes
+        .iter()
+        .filter(|other| other.file == wrote.file)
+        .map(|other| other.write.clone());
     let document = view.file(&wrote.file)?.undo(&above.collect::<Vec<_>>())?.document?;
     Ok(if document.still_has(&wrote.write) {
         Some(wrote.clone())

@@ -25,22 +25,23 @@ pub fn updates<R: Send>(
 ) -> Result<(Expansion, Vec<R>)> {
     let first = world.config.ring(&update.ring)?;
     let kind = kind::of(world, change);
-    let is_due =
-        |cell: &Target| change.visit(&cell.name).is_some_and(|own| own.state == VisitState::Due);
-    let reach = change.reach(&world.config)?;
-    let takes_in = |own: usize| {
-        own >= first
-            && ring.is_none_or(|ring| ring == own)
-            && (!update.only || reach.contains_key(&own))
+    let is_due = |target: &Target| {
+        change.visit(&target.name).is_some_and(|visit| visit.state == VisitState::Due)
     };
-    let concerns = |cell: &&Arc<Target>| {
-        let is_named = update.cells.is_empty() || update.cells.contains(&cell.name.cell);
-        takes_in(cell.ring) && ((update.is_for(cell.app()) && is_named) || is_due(cell))
+    let reach = change.reach(&world.config)?;
+    let takes_in = |item: usize| {
+        item >= first
+            && ring.is_none_or(|ring| ring == item)
+            && (!update.only || reach.contains_key(&item))
+    };
+    let concerns = |target: &&Arc<Target>| {
+        let is_named = update.cells.is_empty() || update.cells.contains(&target.name.cell);
+        takes_in(target.ring) && ((update.is_for(target.app()) && is_named) || is_due(target))
     };
     let conclude = |view: &CellView<'_>, TargetDecision { target, wave, operation, reader }| {
         (!update.only || wave.within(&reach)).then(|| match operation {
             Ok(operation) => {
-                let task = Task { target: target, wave, operation, reader };
+                let task = Task { target, wave, operation, reader };
                 Ok((work(view, &task), task))
             }
             Err(why) => Err(Skipped { target: target.name.clone(), wave, why }),
@@ -48,14 +49,15 @@ pub fn updates<R: Send>(
     };
     let vacant = parts::vacant(world, update);
     let readers = shared::decisions(world, change, update, kind, &vacant, takes_in);
-    let with_shared: BTreeSet<_> = readers.iter().map(|own| &own.target.name).collect();
-    let cells: Vec<_> = world.fleet.targets().chain(&vacant).filter(concerns).collect();
-    let mut verdicts = in_parallel(&cells, |&cell| {
+    let with_shared: BTreeSet<_> = readers.iter().map(|decision| &decision.target.name).collect();
+    let targets: Vec<_> = world.fleet.targets().chain(&vacant).filter(concerns).collect();
+    let mut verdicts = in_parallel(&targets, |&cell| {
         let view = CellView::new(world, cell);
         let due = is_due(cell) && !cell.quarantined;
         let (operation, wave) = if due {
             // A reader that is due under a new name stays in the wave of the file that it reads.
-            let wave = match parts::all(&view, update).iter().any(|own| view.is_shared(&own.file)) {
+            let wave = match parts::all(&view, update).iter().any(|part| view.is_shared(&part.file))
+            {
                 true => Wave { ring: cell.ring, tier: Tier::MIN },
                 false => Wave::of(world, cell),
             };
@@ -77,7 +79,9 @@ pub fn updates<R: Send>(
         conclude(&view, TargetDecision { target: cell.clone(), wave, operation, reader: None })
     });
     verdicts.extend(
-        readers.into_iter().map(|own| conclude(&CellView::new(world, &own.target.clone()), own)),
+        readers
+            .into_iter()
+            .map(|decision| conclude(&CellView::new(world, &decision.target.clone()), decision)),
     );
     let mut tasks = Vec::with_capacity(verdicts.len());
     let mut skipped = Vec::new();

@@ -100,8 +100,11 @@ impl<'a> Contest<'a> {
         mut contenders: Vec<Contender<'c>>,
         plan: &mut Plan,
     ) -> Vec<&'c Arc<Change>> {
-        contenders.sort_by_key(|own| (self.rank(own), own.change.intent.priority));
-        for apps in contenders.iter().map(|own| own.apps.clone()).collect::<BTreeSet<_>>() {
+        contenders
+            .sort_by_key(|contender| (self.rank(contender), contender.change.intent.priority));
+        for apps in
+            contenders.iter().map(|contender| contender.apps.clone()).collect::<BTreeSet<_>>()
+        {
             skip_superseded(self.world, self.lane, &apps, &mut contenders);
         }
         let ordinary = contenders.into_iter().filter_map(|contender| {
@@ -112,14 +115,14 @@ impl<'a> Contest<'a> {
     }
 
     fn only_checks(&self, Contender { change, next_move, .. }: &Contender<'_>) -> bool {
-        matches!(next_move, NextMove::Open { targets: cells, .. }
-            if !self.seen.assume_success && jobs::only_checks_are_left(self.world, change, cells, self.seen, self.now))
+        matches!(next_move, NextMove::Open { targets, .. }
+            if !self.seen.assume_success && jobs::only_checks_are_left(self.world, change, targets, self.seen, self.now))
     }
 
     /// The sort is stable, and the queue is oldest first.
     fn rank(&self, Contender { change, next_move, .. }: &Contender<'_>) -> Rank {
         let runs_a_stage =
-            self.working.values().any(|own| own.with == change.id && !own.only_checks);
+            self.working.values().any(|busy| busy.with == change.id && !busy.only_checks);
         let critical = change.intent.priority == Priority::Critical;
         let precedence = Policy::of(change).precedence;
         match (next_move, self.lane) {
@@ -167,17 +170,17 @@ impl<'a> Contest<'a> {
                 Lane::Cell(cell) => Waiting::CellBusy { cell: cell.clone(), with },
             }),
             (NextMove::Open { targets: cells, .. }, None) => {
-                let is_taken = |cell: &TargetId| {
+                let is_taken = |target: &TargetId| {
                     plan.acts
                         .iter()
-                        .any(|act| matches!(act, Act::Launch(job) if job.target == *cell))
+                        .any(|act| matches!(act, Act::Launch(job) if job.target == *target))
                 };
-                let mut cells = cells;
+                let mut targets = cells;
                 if !self.taken.is_empty() {
-                    cells.retain(|cell| !is_taken(cell));
+                    targets.retain(|target| !is_taken(target));
                 }
                 let launches = jobs::launches(
-                    self.world, change, self.lane, &cells, self.seen, &plan.acts, self.now,
+                    self.world, change, self.lane, &targets, self.seen, &plan.acts, self.now,
                 );
                 plan.acts.extend(launches);
                 None
@@ -274,7 +277,7 @@ impl<'a> Contest<'a> {
         let recall = |task: &Task| {
             prepared?
                 .get(&task.target.name)
-                .filter(|done| Arc::ptr_eq(&done.task.target, &task.target))
+                .filter(|edit| Arc::ptr_eq(&edit.task.target, &task.target))
                 .cloned()
         };
         if let Some(work) = tasks.iter().map(recall).collect() {
@@ -311,7 +314,7 @@ enum Rank {
 
 /// Gives the turn of a deployment to the newest one that is ready to rewrite all of it.
 fn skip_superseded(world: &World, lane: &Lane, apps: &Apps, contenders: &mut [Contender<'_>]) {
-    let start = contenders.iter().position(|own| own.apps == *apps).unwrap_or_default();
+    let start = contenders.iter().position(|contender| contender.apps == *apps).unwrap_or_default();
     let contenders = &mut contenders[start..];
     let deployment = |contender: &Contender<'_>| {
         let NextMove::Ready { tasks, .. } = &contender.next_move else { return None };
@@ -331,7 +334,7 @@ fn skip_superseded(world: &World, lane: &Lane, apps: &Apps, contenders: &mut [Co
     let newest = contenders.iter().enumerate().filter(|(_, other)| {
         other.apps == *apps
             && other.change.age() > first.change.age()
-            && deployment(other).is_some_and(|(.., own)| view.covers(&own, &fields))
+            && deployment(other).is_some_and(|(.., others)| view.covers(&others, &fields))
     });
     if let Some((position, _)) = newest.max_by_key(|(_, other)| other.change.age()) {
         contenders[..=position].rotate_right(1);
@@ -339,7 +342,7 @@ fn skip_superseded(world: &World, lane: &Lane, apps: &Apps, contenders: &mut [Co
 }
 
 pub fn in_work(work: &[CellEdit]) -> Option<Waiting> {
-    work.iter().find_map(|done| {
-        Some(Waiting::Banned { target: done.task.target.name.clone(), ban: done.banned.clone()? })
+    work.iter().find_map(|edit| {
+        Some(Waiting::Banned { target: edit.task.target.name.clone(), ban: edit.banned.clone()? })
     })
 }

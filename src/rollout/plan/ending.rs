@@ -17,7 +17,7 @@ pub fn due(
     let open = visits::open_visits(world, change).next().is_some();
     if !expansion.tasks.is_empty()
         || open
-        || progress.failures.keys().any(|cell| world.fleet.get(cell).is_none())
+        || progress.failures.keys().any(|target| world.fleet.get(target).is_none())
         || holdups::overtaking(world, change, expansion, None).is_some()
         || holdups::unproven(world, change, usize::MAX).is_some()
         || (progress.paused.is_some() && !progress.reverts.is_empty())

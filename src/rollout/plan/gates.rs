@@ -38,10 +38,10 @@ pub fn judge(
     let (id, moment) = (&change.id, prospect.identity(change));
     let last = seen.gates.get(id).filter(|last| last.moment == moment || last.ended.is_none());
     let ask = |repeat| {
-        let cells = prospect.targets.iter().map(|own| own.target.name.clone()).collect();
+        let targets = prospect.targets.iter().map(|gated| gated.target.name.clone()).collect();
         Act::Probe(Probe {
             change: id.clone(),
-            targets: cells,
+            targets,
             moment,
             repeat,
             before: Some(Arc::new(prospect)),
@@ -77,8 +77,10 @@ pub fn judge(
 
 /// An open gate stays so through the checks that follow it, or slow ones would take turns for ever.
 fn is_fresh(at: Timestamp, seen: &Observed, id: &ChangeId, now: Timestamp) -> bool {
-    let checks = seen.health.get(id).filter(|own| (at..=FRESH.after(at)).contains(&own.started));
-    now <= FRESH.after(checks.map_or(at, |own| own.ended.as_ref().map_or(now, |(ended, _)| *ended)))
+    let checks =
+        seen.health.get(id).filter(|probe| (at..=FRESH.after(at)).contains(&probe.started));
+    now <= FRESH
+        .after(checks.map_or(at, |probe| probe.ended.as_ref().map_or(now, |(ended, _)| *ended)))
 }
 
 fn is_news(found: &Awaited, known: Option<&Awaited>) -> bool {

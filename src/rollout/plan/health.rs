@@ -56,30 +56,30 @@ pub fn health(
     }
     let id = change.id.clone();
     let moment = change.progress.events.len() as u64;
-    let ring_of = |cell: &TargetId| settled.iter().position(|cells| cells.contains(&cell));
+    let ring_of = |target: &TargetId| settled.iter().position(|targets| targets.contains(&target));
     let known = change.progress.unhealthy.as_ref();
     let still_behind = known.filter(|sick| ring_of(&sick.cell).is_some());
     let probe = |repeat: bool| {
         let round = now.as_second().unsigned_abs() / interval.std().as_secs().max(1);
-        let sample = |cells: &Vec<&TargetId>| {
+        let sample = |targets: &Vec<&TargetId>| {
             let skip = usize::try_from(round).unwrap_or_default().wrapping_mul(SAMPLE)
-                % cells.len().max(1);
-            cells
+                % targets.len().max(1);
+            targets
                 .iter()
                 .cycle()
                 .skip(skip)
-                .take(SAMPLE.min(cells.len()))
-                .map(|cell| (*cell).clone())
+                .take(SAMPLE.min(targets.len()))
+                .map(|target| (*target).clone())
                 .collect::<Vec<_>>()
         };
-        let mut cells: Vec<_> = settled.iter().rev().flat_map(sample).collect();
+        let mut targets: Vec<_> = settled.iter().rev().flat_map(sample).collect();
         // A sample that left the sick cell out would take it for recovered.
         if let Some(sick) = still_behind
-            && !cells.contains(&sick.cell)
+            && !targets.contains(&sick.cell)
         {
-            cells.push(sick.cell.clone());
+            targets.push(sick.cell.clone());
         }
-        Some(Probe { change: id.clone(), targets: cells, moment, repeat, before: None })
+        Some(Probe { change: id.clone(), targets, moment, repeat, before: None })
     };
     let trouble = |sick: &Sickness, probe| Watch::Trouble(Waiting::Unhealthy(sick.clone()), probe);
     // Until there is a result, what the last engine found stands.
@@ -121,13 +121,15 @@ fn settled<'a>(world: &World, change: &'a Change, seen: &Observed) -> Vec<Vec<&'
     let mut rings = vec![Vec::new(); world.config.rings.len()];
     for (name, _) in change.visits_in(VisitState::Passed) {
         let quiet = world.ledger.pending(name).is_none() && !seen.is_running(name);
-        let is_checked = |cell: &Target| {
-            world.config.checks_of(&name.app, cell.ring, CheckTime::After).next().is_some()
+        let is_checked = |target: &Target| {
+            world.config.checks_of(&name.app, target.ring, CheckTime::After).next().is_some()
         };
-        if let Some(cell) =
-            world.fleet.get(name).filter(|cell| quiet && !cell.quarantined && is_checked(cell))
+        if let Some(target) = world
+            .fleet
+            .get(name)
+            .filter(|target| quiet && !target.quarantined && is_checked(target))
         {
-            rings[cell.ring].push(name);
+            rings[target.ring].push(name);
         }
     }
     rings

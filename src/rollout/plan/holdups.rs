@@ -99,18 +99,18 @@ pub fn overtaking(
     });
     let taken_over = || {
         change.visits_in(VisitState::Superseded).find_map(|(name, visit)| {
-            let cell = world
+            let target = world
                 .fleet
                 .get(name)
-                .filter(|cell| !cell.quarantined && is_ahead(Wave::of(world, cell)))?;
+                .filter(|target| !target.quarantined && is_ahead(Wave::of(world, target)))?;
             let pending = world.ledger.pending(name)?;
-            let is_there = CellView::new(world, cell)
+            let is_there = CellView::new(world, target)
                 .covers(&pending.fields, &FileWrite::fields(&visit.writes));
             (is_there && change.action().is_revertible()).then_some((name, &pending.change))
         })
     };
-    let (cell, by) = skipped.or_else(taken_over)?;
-    Some(Waiting::Overtaking { target: cell.clone(), by: by.clone() })
+    let (target, by) = skipped.or_else(taken_over)?;
+    Some(Waiting::Overtaking { target: target.clone(), by: by.clone() })
 }
 
 /// The wait in this ring, or the soak of an inner one, whichever ends last.
@@ -131,7 +131,7 @@ pub fn timer(world: &World, change: &Change, ring: usize) -> Option<Waiting> {
 /// stages, so the change's own step would not wait for them.
 pub fn unproven(world: &World, change: &Change, ring: usize) -> Option<Waiting> {
     change.visits_in(VisitState::Had).find_map(|(name, _)| {
-        world.fleet.get(name).filter(|cell| !cell.quarantined && cell.ring <= ring)?;
+        world.fleet.get(name).filter(|target| !target.quarantined && target.ring <= ring)?;
         let other = proving(world, change, name)?;
         Some(Waiting::PendingCell { target: name.clone(), of: other.id.clone() })
     })
@@ -139,9 +139,9 @@ pub fn unproven(world: &World, change: &Change, ring: usize) -> Option<Waiting> 
 
 /// Why the task's cell cannot take it now, for what is pending there.
 pub fn pending(world: &World, change: &Change, task: &Task) -> Option<Waiting> {
-    let cell = task.existing_cell();
-    let view = CellView::new(world, cell);
-    let pending = world.ledger.pending(&cell.name)?;
+    let target = task.existing_cell();
+    let view = CellView::new(world, target);
+    let pending = world.ledger.pending(&target.name)?;
     let accepted = match (&task.operation, change.action()) {
         _ if pending.change == change.id => true,
         (Operation::Refuse(_), _) => true,
@@ -156,17 +156,17 @@ pub fn pending(world: &World, change: &Change, task: &Task) -> Option<Waiting> {
         }
         (Operation::Undo(undo), _) if undo.reverted == pending.change => true,
         // In quarantine an edit is a repair, and reaches the cell with whatever is pending there.
-        _ if cell.quarantined => true,
+        _ if target.quarantined => true,
         (Operation::Edit { kind, parts }, _) => {
             supersedes(&view, change, *kind, &fields_taken(&view, parts, pending), pending)
         }
-        (_, Action::Merge(merge)) => merge.cells.get(&cell.name).is_some_and(|writes| {
+        (_, Action::Merge(merge)) => merge.cells.get(&target.name).is_some_and(|writes| {
             let fields = FileWrite::fields(writes);
             supersedes(&view, change, kind::of(world, change), &fields, pending)
         }),
         _ => false,
     };
-    (!accepted).then(|| held_by(cell, pending))
+    (!accepted).then(|| held_by(target, pending))
 }
 
 /// The fields in which the update leaves nothing of what is pending. Over a pending `--replace`,
@@ -191,8 +191,8 @@ fn supersedes(
     kind == pending.kind && view.covers(fields, &pending.fields) && younger()
 }
 
-fn held_by(cell: &Target, pending: &Pending) -> Waiting {
-    Waiting::PendingCell { target: cell.name.clone(), of: pending.change.clone() }
+fn held_by(target: &Target, pending: &Pending) -> Waiting {
+    Waiting::PendingCell { target: target.name.clone(), of: pending.change.clone() }
 }
 
 /// A pending cell keeps its app's other changes out of its whole ring. The exception is a change that
@@ -210,19 +210,19 @@ pub fn ring_pending(
                 let pending =
                     account.pending.as_ref().filter(|pending| pending.change != change.id)?;
                 Some((
-                    world.fleet.get(name).filter(|cell| Lane::of(cell) == Lane::Ring(ring))?,
+                    world.fleet.get(name).filter(|target| Lane::of(target) == Lane::Ring(ring))?,
                     pending,
                 ))
             },
         );
     let others: Vec<_> = others.collect();
-    let (cell, first) = others.first()?;
-    let names: BTreeSet<_> = others.iter().map(|(cell, _)| &cell.name).collect();
+    let (target, first) = others.first()?;
+    let names: BTreeSet<_> = others.iter().map(|(target, _)| &target.name).collect();
     let met: Vec<_> = tasks.iter().filter(|task| names.contains(&task.target.name)).collect();
     if met.is_empty() {
         // An ordinary MR's edits are in already, and two of them must not shut each other out.
         let merged = matches!(change.action(), Action::Merge(_)) && !change.is_unmerged();
-        return (!merged).then(|| held_by(cell, first));
+        return (!merged).then(|| held_by(target, first));
     }
     met.into_iter().find_map(|task| pending(world, change, task))
 }

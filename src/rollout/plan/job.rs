@@ -27,9 +27,9 @@ impl Job {
         digest(&format!("{change}\0{step}\0{retries}\0{}\0{stage}", self.target))[..24].to_owned()
     }
 
-    pub(super) fn of(cell: &TargetId, attempt: &Attempt) -> Self {
+    pub(super) fn of(target: &TargetId, attempt: &Attempt) -> Self {
         Self {
-            target: cell.clone(),
+            target: target.clone(),
             turn: attempt.turn.clone(),
             work: Work::Stage(attempt.stage.clone()),
         }

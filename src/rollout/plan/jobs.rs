@@ -22,24 +22,24 @@ pub const BATCH: Duration = Duration::from_secs(30);
 
 /// Whether a stage of the visit has been launched. When another cell fails, such a cell still goes
 /// to the end, since half of its stages may leave it worse off than none or all.
-pub fn has_begun(change: &Change, cell: &TargetId, seen: &Observed) -> bool {
-    let own = change.visit(cell).map(|visit| turn(change, visit));
-    seen.runs.get(cell).is_some_and(|run| Some(&run.job.turn) == own.as_ref())
+pub fn has_begun(change: &Change, target: &TargetId, seen: &Observed) -> bool {
+    let own = change.visit(target).map(|visit| turn(change, visit));
+    seen.runs.get(target).is_some_and(|run| Some(&run.job.turn) == own.as_ref())
 }
 
 /// Whether these open cells have no stage running, and none left to run.
 pub fn only_checks_are_left(
     world: &World,
     change: &Change,
-    cells: &[TargetId],
+    targets: &[TargetId],
     seen: &Observed,
     now: Timestamp,
 ) -> bool {
-    cells.iter().all(|cell| match standing(world, change, cell, seen, now) {
+    targets.iter().all(|target| match standing(world, change, target, seen, now) {
         VisitStatus::Busy => {
-            seen.runs.get(cell).is_some_and(|run| run.job.work == Work::Checks)
-                && (has_begun(change, cell, seen)
-                    || change.visit(cell).is_some_and(|own| own.stages == Stages::None))
+            seen.runs.get(target).is_some_and(|run| run.job.work == Work::Checks)
+                && (has_begun(change, target, seen)
+                    || change.visit(target).is_some_and(|visit| visit.stages == Stages::None))
         }
         VisitStatus::Next(work) => work == Work::Checks,
         VisitStatus::Passed(_) | VisitStatus::Failed(_) => true,
@@ -62,11 +62,11 @@ pub fn pointless_checks(world: &World, seen: &Observed) -> Vec<TargetId> {
 }
 
 /// A visit that was not pending may find, on a retry, that another change has edited its cell.
-pub fn taken_over(world: &World, change: &Change, cells: &[TargetId]) -> Option<Waiting> {
-    cells.iter().find_map(|cell| {
-        let pending = world.ledger.pending(cell)?;
-        let own = change.visit(cell)?.answers_for(&change.id, pending);
-        (!own).then(|| Waiting::PendingCell { target: cell.clone(), of: pending.change.clone() })
+pub fn taken_over(world: &World, change: &Change, targets: &[TargetId]) -> Option<Waiting> {
+    targets.iter().find_map(|target| {
+        let pending = world.ledger.pending(target)?;
+        let own = change.visit(target)?.answers_for(&change.id, pending);
+        (!own).then(|| Waiting::PendingCell { target: target.clone(), of: pending.change.clone() })
     })
 }
 
@@ -80,15 +80,15 @@ enum VisitStatus<'a> {
 fn standing<'a>(
     world: &World,
     change: &Change,
-    cell: &TargetId,
+    target: &TargetId,
     seen: &'a Observed,
     now: Timestamp,
 ) -> VisitStatus<'a> {
-    let Some(visit) = change.visit(cell) else { return VisitStatus::Busy };
-    let works = works(&world.config, &cell.app, visit);
-    let (done, at) = match seen.runs.get(cell) {
+    let Some(visit) = change.visit(target) else { return VisitStatus::Busy };
+    let works = works(&world.config, &target.app, visit);
+    let (done, at) = match seen.runs.get(target) {
         Some(JobRun { ended: None, .. }) => return VisitStatus::Busy,
-        _ if world.ledger.attempt(cell).is_some() => return VisitStatus::Busy,
+        _ if world.ledger.attempt(target).is_some() => return VisitStatus::Busy,
         Some(JobRun { job, ended: Some((at, result)) }) if job.turn == turn(change, visit) => {
             match result {
                 Err(failure) => return VisitStatus::Failed(failure),
@@ -116,22 +116,22 @@ pub fn results(
     let mut busy = false;
     let mut left = false;
     let has_failed = !change.progress.failures.is_empty();
-    for cell in started {
-        match standing(world, change, cell, seen, now) {
+    for target in started {
+        match standing(world, change, target, seen, now) {
             VisitStatus::Passed(at) => {
                 overdue |= now >= BATCH.after(at);
-                passed.push(cell.clone());
+                passed.push(target.clone());
             }
             VisitStatus::Failed(failure) => {
-                failed = failed.or(Some((cell.clone(), failure.clone())))
+                failed = failed.or(Some((target.clone(), failure.clone())))
             }
             VisitStatus::Busy => busy = true,
-            VisitStatus::Next(_) => left |= !has_failed || has_begun(change, cell, seen),
+            VisitStatus::Next(_) => left |= !has_failed || has_begun(change, target, seen),
         }
     }
     let id = change.id.clone();
-    if let Some((cell, failure)) = failed {
-        return Some(Event::Failed { change: id, target: cell, failure, passed });
+    if let Some((target, failure)) = failed {
+        return Some(Event::Failed { change: id, target, failure, passed });
     }
     let stopped = change.holds_back(change.progress.steps) || world.reverting(change).is_some();
     let more_to_come = busy || (left && !stopped);
@@ -156,7 +156,7 @@ pub fn launches(
     world: &World,
     change: &Change,
     lane: &Lane,
-    cells: &[TargetId],
+    targets: &[TargetId],
     seen: &Observed,
     planned: &[Act],
     now: Timestamp,
@@ -164,15 +164,16 @@ pub fn launches(
     if seen.assume_success {
         return vec![Act::Record(Event::Passed {
             change: change.id.clone(),
-            targets: cells.to_vec(),
+            targets: targets.to_vec(),
         })];
     }
     let (mut busy, mut next) = (0, Vec::new());
-    for (cell, visit) in cells.iter().filter_map(|cell| Some((cell, change.visit(cell)?))) {
-        match standing(world, change, cell, seen, now) {
+    for (target, visit) in targets.iter().filter_map(|target| Some((target, change.visit(target)?)))
+    {
+        match standing(world, change, target, seen, now) {
             VisitStatus::Busy => busy += 1,
             VisitStatus::Next(work) => {
-                next.push(Job { target: cell.clone(), turn: turn(change, visit), work })
+                next.push(Job { target: target.clone(), turn: turn(change, visit), work })
             }
             VisitStatus::Passed(_) | VisitStatus::Failed(_) => {}
         }
@@ -202,21 +203,21 @@ fn runs_elsewhere(config: &Config, job: &Job) -> bool {
 /// Launches, or attaches to, each recorded attempt, and strikes off those that are over.
 pub fn attempts(world: &World, seen: &Observed) -> Vec<Act> {
     let (mut acts, mut over) = (Vec::new(), Vec::new());
-    for (cell, account) in world.ledger.accounts.iter().filter(|_| !seen.assume_success) {
-        let Some(attempt) = account.attempt.as_ref().filter(|_| !seen.is_running(cell)) else {
+    for (target, account) in world.ledger.accounts.iter().filter(|_| !seen.assume_success) {
+        let Some(attempt) = account.attempt.as_ref().filter(|_| !seen.is_running(target)) else {
             continue;
         };
-        let job = Job::of(cell, attempt);
+        let job = Job::of(target, attempt);
         let wanted = world.changes.get(&attempt.turn.change).is_some_and(|change| {
-            let may_run = (change.progress.failures.is_empty() || has_begun(change, cell, seen))
+            let may_run = (change.progress.failures.is_empty() || has_begun(change, target, seen))
                 && !change.holds_back(change.progress.steps);
             may_run
                 && change
-                    .visit(cell)
-                    .is_some_and(|v| v.state == VisitState::Started && is_live(world, cell, v))
+                    .visit(target)
+                    .is_some_and(|v| v.state == VisitState::Started && is_live(world, target, v))
         });
-        let ran = seen.runs.get(cell).is_some_and(|run| run.job == job);
-        let possible = world.fleet.get(cell).is_some() && runs_elsewhere(&world.config, &job);
+        let ran = seen.runs.get(target).is_some_and(|run| run.job == job);
+        let possible = world.fleet.get(target).is_some() && runs_elsewhere(&world.config, &job);
         if ran || !possible || !(wanted || attempt.handle.is_some()) {
             over.push(job);
         } else {

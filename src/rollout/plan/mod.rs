@@ -76,11 +76,13 @@ pub fn plan(world: &World, seen: &Observed, now: Timestamp) -> Result<Plan> {
         lanes.entry(lane).or_default().push(contender);
     }
     let mut busy = busy_lanes(world, seen);
-    let mut running = busy.values().flat_map(Claims::values).map(|own| own.with.clone()).next();
+    let mut running = busy.values().flat_map(Claims::values).map(|other| other.with.clone()).next();
     claim_included_readers(world, &lanes, &mut busy);
     for (lane, contenders) in lanes {
         let working = busy.remove(&lane).unwrap_or_default();
-        let open = contenders.iter().find(|own| matches!(own.next_move, NextMove::Open { .. }));
+        let open = contenders
+            .iter()
+            .find(|contender| matches!(contender.next_move, NextMove::Open { .. }));
         running = running.or(open.map(|open| open.change.id.clone()));
         ordinary
             .extend(Contest::new(world, seen, now, &lane, working).settle(contenders, &mut plan));
@@ -94,12 +96,13 @@ fn busy_lanes(world: &World, seen: &Observed) -> BTreeMap<Lane, Claims> {
     let running =
         seen.running().map(|job| (&job.target, &job.turn.change, job.work == Work::Checks));
     let recorded = world.ledger.accounts.iter().filter(|_| !seen.assume_success);
-    let recorded = recorded
-        .filter_map(|(cell, account)| Some((cell, &account.attempt.as_ref()?.turn.change, false)));
+    let recorded = recorded.filter_map(|(target, account)| {
+        Some((target, &account.attempt.as_ref()?.turn.change, false))
+    });
     let mut lanes = BTreeMap::<Lane, Claims>::new();
-    for (cell, id, only_checks) in running.chain(recorded) {
-        let Some(lane) = world.fleet.get(cell).map(|cell| Lane::of(cell)) else { continue };
-        let (part, claims) = (lane.part(&cell.app), lanes.entry(lane).or_default());
+    for (target, id, only_checks) in running.chain(recorded) {
+        let Some(lane) = world.fleet.get(target).map(|target| Lane::of(target)) else { continue };
+        let (part, claims) = (lane.part(&target.app), lanes.entry(lane).or_default());
         if !only_checks || !claims.contains_key(&part) {
             claims.insert(part, Busy { with: id.clone(), only_checks });
         }
@@ -114,13 +117,15 @@ fn claim_included_readers(
     busy: &mut BTreeMap<Lane, Claims>,
 ) {
     for Contender { change, next_move, .. } in lanes.values().flatten() {
-        let NextMove::Open { lane: Lane::Ring(_), targets: cells } = next_move else { continue };
-        for cell in
-            cells.iter().filter_map(|name| world.fleet.get(name)).filter(|own| own.quarantined)
+        let NextMove::Open { lane: Lane::Ring(_), targets } = next_move else { continue };
+        for target in targets
+            .iter()
+            .filter_map(|name| world.fleet.get(name))
+            .filter(|target| target.quarantined)
         {
             let (lane, claim) =
-                (Lane::of(cell), Busy { with: change.id.clone(), only_checks: false });
-            let part = lane.part(cell.app());
+                (Lane::of(target), Busy { with: change.id.clone(), only_checks: false });
+            let part = lane.part(target.app());
             busy.entry(lane).or_default().insert(part, claim);
         }
     }

@@ -85,24 +85,26 @@ fn next_move(world: &World, change: &Change, seen: &Observed, now: Timestamp) ->
         return Ok(NextMove::Idle(Waiting::Reverting { by: revert.id.clone() }));
     }
     let failure = progress.failures.iter().next();
-    let failed = failure
-        .map(|(cell, failure)| Waiting::Failed { target: cell.clone(), failure: failure.clone() });
-    if let Some(first) = started.first().and_then(|cell| world.fleet.get(cell)) {
+    let failed = failure.map(|(target, failure)| Waiting::Failed {
+        target: target.clone(),
+        failure: failure.clone(),
+    });
+    if let Some(first) = started.first().and_then(|target| world.fleet.get(target)) {
         // A reader of a shared file that was let in from quarantine goes with its ring.
-        let lane_of = |cell: &Target| match progress.shared.is_empty() {
-            true => Lane::of(cell),
-            false => Lane::Ring(cell.ring),
+        let lane_of = |target: &Target| match progress.shared.is_empty() {
+            true => Lane::of(target),
+            false => Lane::Ring(target.ring),
         };
         let lane = lane_of(first);
         let paused = change.holds_back(progress.steps).then_some(Waiting::Paused);
-        let cells: Vec<_> = started
+        let targets: Vec<_> = started
             .into_iter()
-            .filter(|cell| world.fleet.get(cell).is_some_and(|c| lane_of(c) == lane))
-            .filter(|cell| failed.is_none() || jobs::has_begun(change, cell, seen))
+            .filter(|target| world.fleet.get(target).is_some_and(|c| lane_of(c) == lane))
+            .filter(|target| failed.is_none() || jobs::has_begun(change, target, seen))
             .collect();
-        let failed = failed.filter(|_| cells.is_empty() || paused.is_some());
-        let stopped = failed.or(paused).or_else(|| jobs::taken_over(world, change, &cells));
-        return Ok(stopped.map_or(NextMove::Open { lane, targets: cells }, NextMove::Idle));
+        let failed = failed.filter(|_| targets.is_empty() || paused.is_some());
+        let stopped = failed.or(paused).or_else(|| jobs::taken_over(world, change, &targets));
+        return Ok(stopped.map_or(NextMove::Open { lane, targets }, NextMove::Idle));
     }
     if progress.stepping().is_some() && failed.is_none() {
         return Ok(NextMove::Act(Act::Record(Event::Passed { change: id, targets: Vec::new() })));
@@ -136,7 +138,7 @@ fn arrival(world: &World, change: &Change, now: Timestamp) -> Option<Act> {
         _ if world.config.forge.is_some() => Some(Act::Adopt(id)),
         _ => {
             let is_queued =
-                action.update().is_some_and(|own| hand_edits::is_watched(world, change, own))
+                action.update().is_some_and(|update| hand_edits::is_watched(world, change, update))
                     && change.age() <= now;
             (!is_queued).then_some(Act::Record(Event::Admitted { change: id }))
         }
@@ -159,7 +161,7 @@ fn by_rings(
         true => Vec::new(),
         false => witness::lacking(world, change, expansion, next)?,
     };
-    if let Some(lost) = unwitnessed.iter().find(|own| own.lost) {
+    if let Some(lost) = unwitnessed.iter().find(|wave| wave.lost) {
         return Ok(NextMove::Idle(Waiting::Witness(*lost)));
     }
 
@@ -259,15 +261,15 @@ fn step(world: &World, change: &Change, expansion: &Expansion, wave: Wave) -> Ve
     let size = size.min(ring.max_step.map_or(usize::MAX, Into::into));
     let lane = tasks.first().map(|task| task.lane());
     let by_cell = tasks.chunk_by(|a, b| a.target.name.cell == b.target.name.cell);
-    let mut by_cell: Vec<_> = by_cell.filter(|own| Some(own[0].lane()) == lane).collect();
+    let mut by_cell: Vec<_> = by_cell.filter(|others| Some(others[0].lane()) == lane).collect();
     if size < by_cell.len()
         && let Some(first) = canaries::of(world, change, &expansion.tasks, wave.ring)
     {
         let positions: BTreeMap<_, _> = first.iter().zip(0..).collect();
-        by_cell.sort_by_key(|own| {
-            positions.get(&own[0].target.name.cell).copied().unwrap_or(usize::MAX)
+        by_cell.sort_by_key(|others| {
+            positions.get(&others[0].target.name.cell).copied().unwrap_or(usize::MAX)
         });
-        by_cell[..size].sort_by_key(|own| &own[0].target.name);
+        by_cell[..size].sort_by_key(|others| &others[0].target.name);
     }
     by_cell.into_iter().take(size).flatten().map(|task| Task::clone(task)).collect()
 }
@@ -286,7 +288,7 @@ fn unpaced(
     // A shared file goes back for all of a ring's readers, or for none.
     let by_ring = expansion.tasks.chunk_by(|a, b| a.wave.ring == b.wave.ring).filter_map(|tasks| {
         let mut readers = tasks.iter().filter(|task| task.reader.is_some());
-        let pinned = Some(shared::unwilling(readers.clone())).filter(|own| !own.is_empty());
+        let pinned = Some(shared::unwilling(readers.clone())).filter(|item| !item.is_empty());
         Some((
             tasks[0].wave.ring,
             pinned.map(Waiting::Readers).or_else(|| readers.find_map(banned))?,

@@ -58,7 +58,7 @@ impl Observed {
         self.runs.values().filter(|run| run.ended.is_none()).map(|run| &run.job)
     }
 
-    pub fn is_running(&self, cell: &TargetId) -> bool {
-        self.runs.get(cell).is_some_and(|run| run.ended.is_none())
+    pub fn is_running(&self, target: &TargetId) -> bool {
+        self.runs.get(target).is_some_and(|run| run.ended.is_none())
     }
 }

@@ -31,22 +31,24 @@ pub struct Gated {
 }
 
 impl Prospect {
-    fn add(&mut self, world: &World, change: &Change, cell: Target, of: &ChangeId, kind: Kind) {
-        let gates =
-            world.config.checks_of(cell.app(), cell.ring, CheckTime::Before).map(|own| &own.name);
+    fn add(&mut self, world: &World, change: &Change, target: Target, of: &ChangeId, kind: Kind) {
+        let gates = world
+            .config
+            .checks_of(target.app(), target.ring, CheckTime::Before)
+            .map(|check| &check.name);
         let gates: Vec<_> =
             gates.filter(|name| !change.progress.passed_gates.contains(*name)).cloned().collect();
-        if !gates.is_empty() && !cell.is_stand_in {
-            self.targets.push(Gated { target: cell, of: of.clone(), kind, gates });
+        if !gates.is_empty() && !target.is_stand_in {
+            self.targets.push(Gated { target, of: of.clone(), kind, gates });
         }
     }
 
     /// Taking a change back skips the gates, and so does a step that runs nothing and writes no model.
     pub fn of_step(world: &World, change: &Change, work: &[CellEdit]) -> Self {
         let mut prospect = Self::default();
-        for done in work.iter().filter(|_| apply_to(world, change)) {
-            let mut cell = done.after.clone().unwrap_or_else(|| done.task.target.unread());
-            let of = match &done.task.operation {
+        for edit in work.iter().filter(|_| apply_to(world, change)) {
+            let mut target = edit.after.clone().unwrap_or_else(|| edit.task.target.unread());
+            let of = match &edit.task.operation {
                 Operation::Undo(_)
                 | Operation::Remove
                 | Operation::Return
@@ -54,14 +56,14 @@ impl Prospect {
                 Operation::Replay(replay) => &replay.change.id,
                 // Its model has yet to move, but the gates are those of the ring that it enters.
                 Operation::Relocate { ring } => {
-                    cell = done.task.target.unread();
-                    cell.ring = *ring;
+                    target = edit.task.target.unread();
+                    target.ring = *ring;
                     &change.id
                 }
                 _ => &change.id,
             };
-            prospect.add(world, change, cell, of, done.kind);
-            prospect.files.extend(done.files.iter().filter(|own| own.edited).cloned());
+            prospect.add(world, change, target, of, edit.kind);
+            prospect.files.extend(edit.files.iter().filter(|file| file.edited).cloned());
         }
         prospect
     }
@@ -73,16 +75,17 @@ impl Prospect {
             return Ok(Self::default());
         };
         for task in expand(change, world)?.tasks.iter().filter(|_| apply_to(world, change)) {
-            let (view, mut cell) = (CellView::new(world, &task.target), task.target.unread());
+            let (view, mut target) = (CellView::new(world, &task.target), task.target.unread());
             let mut files = BTreeMap::<&FileRef, Vec<_>>::new();
-            for wrote in merge.cells.get(&cell.name).into_iter().flat_map(|own| own.iter()) {
+            for wrote in merge.cells.get(&target.name).into_iter().flat_map(|others| others.iter())
+            {
                 files.entry(&wrote.file).or_default().push(wrote.write.reversed());
             }
             for (file, back) in files {
                 let (old, path) = (view.document(file)?, view.path(file)?);
                 let new = old.undo(&back)?;
                 if file.is_model() {
-                    cell = cell.with_model(world.fleet.read_model(&cell, &new)?);
+                    target = target.with_model(world.fleet.read_model(&target, &new)?);
                 }
                 prospect.files.push(FileEdit::edit(
                     &path,
@@ -90,15 +93,15 @@ impl Prospect {
                     new.text().as_bytes().into(),
                 ));
             }
-            prospect.add(world, change, cell, &change.id, merge.kind);
+            prospect.add(world, change, target, &change.id, merge.kind);
         }
         Ok(prospect)
     }
 
     /// An answer counts only for the same step, cells, gates and contents.
     pub(super) fn identity(&self, change: &Change) -> u64 {
-        let cells = self.targets.iter().map(|own| (&own.target.name, &own.of, &own.gates));
-        let files = self.files.iter().map(|own| (&own.path, &own.after));
+        let cells = self.targets.iter().map(|gated| (&gated.target.name, &gated.of, &gated.gates));
+        let files = self.files.iter().map(|file| (&file.path, &file.after));
         foldhash::quality::FixedState::default().hash_one((
             change.progress.steps,
             Vec::from_iter(cells),

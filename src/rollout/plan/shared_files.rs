@@ -25,7 +25,8 @@ pub fn gate(world: &World, change: &Change, tasks: &[Task], seen: &Observed) -> 
         // A job from before the quarantine may still run.
         let running =
             seen.running().find(|job| job.target == task.target.name).map(|job| &job.turn);
-        let running = running.or(world.ledger.attempt(&task.target.name).map(|own| &own.turn));
+        let running =
+            running.or(world.ledger.attempt(&task.target.name).map(|attempt| &attempt.turn));
         let with = world.changes.values().find(is_there).map(|other| &other.id);
         let with =
             with.or(running.filter(|_| !seen.assume_success).map(|turn| &turn.change))?.clone();

@@ -42,8 +42,8 @@ pub enum Cause {
 /// Quarantined cells are left out, and so is what a change under way will still bring.
 pub fn drift(world: &World) -> Result<Vec<Drift>> {
     let (world, ended) = world.with_history()?;
-    let cells: Vec<_> = world.fleet.targets().filter(|cell| !cell.quarantined).collect();
-    let found = in_parallel(&cells, |cell| of(&world, cell, &ended));
+    let targets: Vec<_> = world.fleet.targets().filter(|target| !target.quarantined).collect();
+    let found = in_parallel(&targets, |target| of(&world, target, &ended));
     Ok(found.into_iter().collect::<Result<Vec<_>>>()?.concat())
 }
 
@@ -56,9 +56,9 @@ pub fn is_rollback(world: &World, change: &ChangeId, ring: usize) -> bool {
     })
 }
 
-fn of(world: &World, cell: &Target, ended: &[ChangeId]) -> Result<Vec<Drift>> {
-    let view = CellView::new(world, cell);
-    if world.fleet.model(cell).is_err() {
+fn of(world: &World, target: &Target, ended: &[ChangeId]) -> Result<Vec<Drift>> {
+    let view = CellView::new(world, target);
+    if world.fleet.model(target).is_err() {
         return Ok(Vec::new());
     }
     let (mut due, mut drifts) = (BTreeMap::<String, Due>::new(), Vec::new());
@@ -68,8 +68,8 @@ fn of(world: &World, cell: &Target, ended: &[ChangeId]) -> Result<Vec<Drift>> {
         let (field, wanted) =
             (Field::new(&wrote.file, Place::file()), wrote.write.digested().after);
         Some(Drift {
-            target: cell.name.clone(),
-            ring: cell.ring,
+            target: target.name.clone(),
+            ring: target.ring,
             field,
             found,
             wanted,
@@ -79,8 +79,9 @@ fn of(world: &World, cell: &Target, ended: &[ChangeId]) -> Result<Vec<Drift>> {
     };
     for entry in view.entries() {
         let change = world.find(&entry.change)?;
-        let reverted =
-            change.is_some_and(|own| reverted::reverted_by(world, &own, cell, cell.ring).is_some());
+        let reverted = change.is_some_and(|other| {
+            reverted::reverted_by(world, &other, target, target.ring).is_some()
+        });
         let extent = entry.wrote.write.place.extent;
         if matches!(extent, Extent::File | Extent::Lines) && !reverted && !view.stands(entry) {
             drifts.extend(whole(entry.wrote.clone(), &entry.change, Cause::Edited));
@@ -93,7 +94,7 @@ fn of(world: &World, cell: &Target, ended: &[ChangeId]) -> Result<Vec<Drift>> {
     }
     let options =
         CatchUp { skip_superseded: true, overwrite: vec![Path::root()], ..CatchUp::default() };
-    for replay in catch_up::behind(&view, cell.ring, ended, &options)? {
+    for replay in catch_up::behind(&view, target.ring, ended, &options)? {
         let Some(update) = replay.change.action().update() else { continue };
         if replay.change.progress.ended.is_none()
             || !selects(&view, update, &replay.parts).unwrap_or(false)
@@ -101,7 +102,7 @@ fn of(world: &World, cell: &Target, ended: &[ChangeId]) -> Result<Vec<Drift>> {
             continue;
         }
         let (id, by_hand) =
-            (&replay.change.id, replay.change.progress.edited_by_hand.contains(&cell.name));
+            (&replay.change.id, replay.change.progress.edited_by_hand.contains(&target.name));
         let cause = if by_hand { Cause::Edited } else { Cause::Missed };
         for part in &replay.parts {
             let Ok(file) = view.file(&part.file) else { continue };
@@ -118,9 +119,9 @@ fn of(world: &World, cell: &Target, ended: &[ChangeId]) -> Result<Vec<Drift>> {
                 let lacked = applied
                     .writes
                     .into_iter()
-                    .filter(|own| own.changes() && own.place.extent != Extent::Layout);
+                    .filter(|write| write.changes() && write.place.extent != Extent::Layout);
                 drifts.extend(
-                    lacked.filter_map(|own| whole(FileWrite::new(&part.file, own), id, cause)),
+                    lacked.filter_map(|write| whole(FileWrite::new(&part.file, write), id, cause)),
                 );
             }
         }
@@ -132,8 +133,8 @@ fn of(world: &World, cell: &Target, ended: &[ChangeId]) -> Result<Vec<Drift>> {
             let Some((_, change, cause)) = met.or(causes.last()).cloned() else { continue };
             let field = Field { file: file.clone(), place: write.place };
             drifts.push(Drift {
-                target: cell.name.clone(),
-                ring: cell.ring,
+                target: target.name.clone(),
+                ring: target.ring,
                 field,
                 found: write.before,
                 wanted: write.after,
@@ -193,7 +194,8 @@ fn again(document: &Document, write: &Write) -> Option<Edits> {
         (Some(_), Some(value)) => Edit::Append { path, value: json(value) },
         (Some(_), None) => {
             let removed = write.before.as_ref()?.value();
-            let index = document.get(&path)?.as_array()?.iter().rposition(|own| *own == removed)?;
+            let index =
+                document.get(&path)?.as_array()?.iter().rposition(|value| *value == removed)?;
             Edit::Unset { path: format!("{path}[{index}]").parse().ok()? }
         }
     };
@@ -204,11 +206,11 @@ fn again(document: &Document, write: &Write) -> Option<Edits> {
 /// model still holds what it wrote.
 pub fn last_writer<'a>(
     world: &'a World,
-    cell: &'a Target,
+    target: &'a Target,
     file: &FileRef,
     place: &Place,
 ) -> Option<(&'a Entry, bool)> {
-    let view = CellView::new(world, cell);
+    let view = CellView::new(world, target);
     let field = Field::new(file, place.clone());
     let entry = view
         .entries()

@@ -36,9 +36,9 @@ impl ForecastStep {
     fn of(world: &World, event: &Event, now: Timestamp) -> Option<Self> {
         let Event::Start { change, work } = event else { return None };
         let number = world.changes.get(change)?.progress.steps + 1;
-        let cells = work.iter().map(|done| done.task.target.name.clone()).collect();
+        let targets = work.iter().map(|edit| edit.task.target.name.clone()).collect();
         let (wave, operation) = work.first().map(|d| (d.task.wave, d.task.operation.clone()))?;
-        Some(Self { number, wave, targets: cells, operation, earliest: now, assumes: None })
+        Some(Self { number, wave, targets, operation, earliest: now, assumes: None })
     }
 }
 

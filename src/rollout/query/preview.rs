@@ -64,14 +64,14 @@ fn after_repairs(
             continue;
         }
         let (mut own, _) = effect(&later, other, now)?;
-        own.work.retain(|done| done.task.target.name.cell == *cell);
-        let cells: Vec<_> = own.work.iter().map(|done| done.task.target.name.clone()).collect();
+        own.work.retain(|edit| edit.task.target.name.cell == *cell);
+        let targets: Vec<_> = own.work.iter().map(|edit| edit.task.target.name.clone()).collect();
         if !own.work.is_empty() {
             let change = other.id.clone();
             later = record(&later, Event::Start { change: change.clone(), work: own.work }, now)?
                 .into_world();
             if later.changes.contains_key(&change) {
-                later = record(&later, Event::Passed { change, targets: cells }, now)?.into_world();
+                later = record(&later, Event::Passed { change, targets }, now)?.into_world();
             }
             repairs.push(other.id.short());
         }
@@ -93,7 +93,7 @@ fn effect(world: &World, change: &Arc<Change>, now: Timestamp) -> Result<(Previe
         .cell()
         .into_iter()
         .flat_map(|cell| world.fleet.on(cell))
-        .filter(|cell| cell.quarantined);
+        .filter(|target| target.quarantined);
     let mut preview = Preview {
         change: change.clone(),
         kind: kind::of(world, change),
@@ -101,10 +101,10 @@ fn effect(world: &World, change: &Arc<Change>, now: Timestamp) -> Result<(Previe
         work: Vec::new(),
         skipped: Vec::new(),
         repairs: restored
-            .flat_map(|cell| {
-                let view = CellView::new(world, cell);
+            .flat_map(|target| {
+                let view = CellView::new(world, target);
                 let all = [repairs::of(&view), repairs::of_whole_files(&view)].concat();
-                std::iter::repeat(cell.name.clone()).zip(all)
+                std::iter::repeat(target.name.clone()).zip(all)
             })
             .collect(),
         notices: Vec::new(),
@@ -131,11 +131,11 @@ fn effect(world: &World, change: &Arc<Change>, now: Timestamp) -> Result<(Previe
         let mut work = Vec::new();
         for (task, result) in expansion.tasks.iter().zip(results) {
             match result {
-                Ok(done) => {
-                    done.warnings
+                Ok(edit) => {
+                    edit.warnings
                         .iter()
                         .for_each(|warning| warnings.add(&task.target, Error::refused(warning)));
-                    work.push(done);
+                    work.push(edit);
                 }
                 // A broken file further out stops the change there, and not before.
                 Err(error)
@@ -153,10 +153,10 @@ fn effect(world: &World, change: &Arc<Change>, now: Timestamp) -> Result<(Previe
         preview.errors.extend(judge_step(&world, &work).err());
         // A revert goes to the cells that it can, and waits for the rest.
         let goes_on =
-            expansion.pace == Pace::AtOnce && work.iter().any(|done| done.banned.is_none());
-        for (done, ban) in work.iter().filter_map(|done| Some((done, done.banned.as_ref()?))) {
+            expansion.pace == Pace::AtOnce && work.iter().any(|edit| edit.banned.is_none());
+        for (edit, ban) in work.iter().filter_map(|edit| Some((edit, edit.banned.as_ref()?))) {
             if goes_on { &mut warnings } else { &mut errors }
-                .add(&done.task.target, bans::refusal(&world, ban));
+                .add(&edit.task.target, bans::refusal(&world, ban));
         }
         preview.pace = expansion.pace;
         preview.skipped = expansion.skipped;
@@ -167,8 +167,9 @@ fn effect(world: &World, change: &Arc<Change>, now: Timestamp) -> Result<(Previe
         preview.work.extend(work.iter().cloned());
         let id = change.id.clone();
         world = record(&world, Event::Start { change: id.clone(), work }, now)?.into_world();
-        if let Some(cells) = world.changes.get(&id).map(|change| visits::started(&world, change)) {
-            world = record(&world, Event::Passed { change: id, targets: cells }, now)?.into_world();
+        if let Some(targets) = world.changes.get(&id).map(|change| visits::started(&world, change))
+        {
+            world = record(&world, Event::Passed { change: id, targets }, now)?.into_world();
         }
     }
     preview.errors.extend(errors.folded(&world.config));

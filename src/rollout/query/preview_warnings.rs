@@ -73,11 +73,13 @@ fn skipped_for_a_ban(world: &World, change: &Change, cell: &CellName) -> Result<
         let view = CellView::new(world, target);
         for id in world.ledger.missed(&target.name).iter().chain(&change.progress.backlog) {
             let missed = world.change(id)?;
-            let owed =
-                missed.action().update().map(|own| parts::owed(&view, &missed, own, target.ring));
+            let owed = missed
+                .action()
+                .update()
+                .map(|update| parts::owed(&view, &missed, update, target.ring));
             let ban = owed
                 .filter(|_| missed.progress.reverts.is_empty())
-                .and_then(|own| catch_up::banned(&view, &own));
+                .and_then(|parts| catch_up::banned(&view, &parts));
             notices.extend(ban.map(|ban| {
                 format!("it skips {}, as {} is banned", id.short(), ban.what(&world.config))
             }));
@@ -87,7 +89,7 @@ fn skipped_for_a_ban(world: &World, change: &Change, cell: &CellName) -> Result<
 }
 
 fn unwilling_readers(preview: &Preview) -> Vec<String> {
-    let readers = shared::unwilling(preview.work.iter().map(|done| &done.task));
+    let readers = shared::unwilling(preview.work.iter().map(|edit| &edit.task));
     let each = readers.iter().map(|(cell, reader)| {
         format!(
             "{cell} reads this file and {reader}, so its ring will wait; `--include {}` lets it in",
@@ -101,7 +103,7 @@ fn unwilling_readers(preview: &Preview) -> Vec<String> {
 
 /// The changes whose values a revert brings back, and that ended before they had reached every cell.
 fn uncovered(world: &World, preview: &Preview) -> Vec<String> {
-    let entries = preview.work.iter().flat_map(|done| match &done.task.operation {
+    let entries = preview.work.iter().flat_map(|edit| match &edit.task.operation {
         Operation::Undo(undo) => &undo.entries[..],
         _ => &[],
     });
@@ -119,13 +121,14 @@ fn skipped_rings(world: &World, update: &Update) -> Result<Option<String>> {
     // A ring that holds what is copied has had it already.
     let is_copy = update.parts.iter().all(|part| part.edits.is_copy());
     let holds_it = |ring: usize| {
-        let is_source =
-            |own: &Target| own.ring == ring && update.is_for(own.app()) && !own.quarantined;
-        let mut targets = world.fleet.targets().filter(|own| is_source(own)).peekable();
+        let is_source = |target: &Target| {
+            target.ring == ring && update.is_for(target.app()) && !target.quarantined
+        };
+        let mut targets = world.fleet.targets().filter(|target| is_source(target)).peekable();
         targets.peek().is_some()
-            && targets.all(|own| {
-                let is_its = |part: &Part| part.app.as_ref().is_none_or(|app| app == own.app());
-                CellView::new(world, own)
+            && targets.all(|target| {
+                let is_its = |part: &Part| part.app.as_ref().is_none_or(|app| app == target.app());
+                CellView::new(world, target)
                     .holds_already(&Part::narrow(&update.parts, |part, _| is_its(part)))
             })
     };
@@ -138,8 +141,8 @@ fn skipped_rings(world: &World, update: &Update) -> Result<Option<String>> {
 
 /// The apps whose models it removes from cells that go on running them, for other files' sake.
 fn apps_left_over(world: &World, preview: &Preview) -> Result<Option<String>> {
-    let taken_off = preview.work.iter().filter(|done| done.after.is_none());
-    let taken_off: Vec<_> = taken_off.map(|done| &done.task.target.name).collect();
+    let taken_off = preview.work.iter().filter(|edit| edit.after.is_none());
+    let taken_off: Vec<_> = taken_off.map(|edit| &edit.task.target.name).collect();
     if taken_off.is_empty() {
         return Ok(None);
     }
@@ -160,7 +163,7 @@ fn doubtful_values(world: &World, preview: &Preview) -> Vec<String> {
     let writes = preview
         .work
         .iter()
-        .flat_map(|done| done.writes.iter().map(|wrote| (wrote, &done.task.target.name.cell)));
+        .flat_map(|edit| edit.writes.iter().map(|wrote| (wrote, &edit.task.target.name.cell)));
     let writes: Vec<_> =
         writes.filter(|(wrote, _)| wrote.write.changes() && wrote.write.place.is_value()).collect();
     let mut lowered = BTreeMap::<String, BTreeSet<&CellName>>::new();
@@ -204,7 +207,7 @@ fn lowers(write: &Write, kind: Kind) -> Option<String> {
 
 /// The older changes that write the same paths, and have yet to finish on one of its cells.
 fn supersessions(world: &World, change: &Change, update: &Update, preview: &mut Preview) {
-    let own: BTreeSet<_> = preview.work.iter().map(|done| &done.task.target.name).collect();
+    let own: BTreeSet<_> = preview.work.iter().map(|edit| &edit.task.target.name).collect();
     // Most cells get the same parts as their neighbour, and each lot is compared once.
     let is_alike = |a: &CellEdit, b: &CellEdit| {
         a.task.target.ring == b.task.target.ring
@@ -218,9 +221,9 @@ fn supersessions(world: &World, change: &Change, update: &Update, preview: &mut 
         let Some(theirs) = older.action().update() else { continue };
         let named = theirs.parts.iter().filter(|part| part.cell.is_some());
         let named = named.flat_map(|part| parts::targets(world, part));
-        let covers = samples.iter().copied().chain(named).find_map(|cell| {
-            let view = CellView::new(world, cell);
-            let [ours, theirs] = [update, theirs].map(|own| parts::all(&view, own));
+        let covers = samples.iter().copied().chain(named).find_map(|target| {
+            let view = CellView::new(world, target);
+            let [ours, theirs] = [update, theirs].map(|other| parts::all(&view, other));
             // Each may have its own part of the string.
             let is_whole =
                 !(fields_rewritten(&ours).is_empty() && fields_rewritten(&theirs).is_empty());
@@ -231,8 +234,9 @@ fn supersessions(world: &World, change: &Change, update: &Update, preview: &mut 
         let Some(covers) = covers else { continue };
         let left = expand(older, world).unwrap_or_default().tasks;
         let open = older.progress.visits.iter().filter(|(_, visit)| visit.state.is_open());
-        let mut cells = left.iter().map(|task| &task.target.name).chain(open.map(|(cell, _)| cell));
-        if cells.any(|cell| own.contains(cell)) {
+        let mut cells =
+            left.iter().map(|task| &task.target.name).chain(open.map(|(target, _)| target));
+        if cells.any(|target| own.contains(target)) {
             let which =
                 format!("{} ({})", older.id.short(), summary::of(&world.config, older.action()));
             preview.supersedes.push(older.id.clone());
@@ -250,7 +254,7 @@ fn unknown_filters(world: &World, update: &Update) -> Vec<Error> {
     let fleet = &world.fleet;
     let mut warnings: Vec<_> = update.having.keys().filter_map(|path| fleet.lacks(path)).collect();
     if let Some(tag) = &update.tag {
-        let models = fleet.targets().filter_map(|cell| fleet.model(cell).ok());
+        let models = fleet.targets().filter_map(|target| fleet.model(target).ok());
         let tags: BTreeSet<_> = models.map(|model| &model.tag).collect();
         if !tags.contains(tag) {
             warnings

@@ -20,14 +20,14 @@ impl Candidate {
     /// Adds to the preview of its change what only the MR's files show.
     pub fn complete(&self, preview: &mut Preview) {
         if let Action::Merge(merge) = self.change.action() {
-            for done in &mut preview.work {
-                let name = &done.task.target.name;
-                done.writes =
+            for edit in &mut preview.work {
+                let name = &edit.task.target.name;
+                edit.writes =
                     merge.cells.get(name).map(|writes| writes.to_vec()).unwrap_or_default();
                 let files = &self.found.files;
-                let own = files[files.partition_point(|(cell, _)| cell < name)..].iter();
-                done.files = own
-                    .take_while(|(cell, _)| cell == name)
+                let own = files[files.partition_point(|(target, _)| target < name)..].iter();
+                edit.files = own
+                    .take_while(|(target, _)| target == name)
                     .map(|(_, file)| file.clone())
                     .collect();
             }
@@ -65,30 +65,30 @@ impl Preview {
         let Some(update) = self.change.action().update() else { return false };
         let misses = self.skipped.iter().any(|skipped| skipped.why.is_caught_up_on());
         // It makes a value that was set by hand the recorded one, which ends that drift.
-        let records = |done: &CellEdit| {
-            done.writes.iter().any(|wrote| {
+        let records = |edit: &CellEdit| {
+            edit.writes.iter().any(|wrote| {
                 let last =
-                    done.displaced.iter().rfind(|entry| entry.wrote.field() == wrote.field());
+                    edit.displaced.iter().rfind(|entry| entry.wrote.field() == wrote.field());
                 last.map_or(!update.cells.is_empty(), |entry| {
                     !entry.wrote.leaves_the_same_as(wrote)
                 })
             })
         };
-        let reconciles = |done: &CellEdit| done.stages == Stages::All;
+        let reconciles = |edit: &CellEdit| edit.stages == Stages::All;
         !misses
             && self.supersedes.is_empty()
             && self.errors.is_empty()
-            && !self.work.iter().any(|done| {
-                done.changes_files()
-                    || records(done)
-                    || (reconciles(done) && !update.cells.is_empty())
+            && !self.work.iter().any(|edit| {
+                edit.changes_files()
+                    || records(edit)
+                    || (reconciles(edit) && !update.cells.is_empty())
             })
     }
 
     /// Each file once: as it is on main, and as it will be at the end.
     pub fn files(&self) -> Vec<FileEdit> {
         let mut files = BTreeMap::<&str, FileEdit>::new();
-        for file in self.work.iter().flat_map(|done| &done.files) {
+        for file in self.work.iter().flat_map(|edit| &edit.files) {
             let whole = files.entry(&file.path).or_insert_with(|| file.clone());
             (whole.after, whole.edited) = (file.after.clone(), whole.edited || file.edited);
             whole.executable = file.executable.or(whole.executable);
@@ -102,7 +102,7 @@ impl Preview {
     pub fn forecast(&self, world: &World, now: Timestamp) -> Result<Forecast> {
         let mut seen = Observed::default();
         if self.pace == Pace::Rings && self.errors.is_empty() {
-            let work = self.work.iter().map(|done| (done.task.target.name.clone(), done.clone()));
+            let work = self.work.iter().map(|edit| (edit.task.target.name.clone(), edit.clone()));
             seen.prepared.insert(self.change.id.clone(), Arc::new(work.collect()));
         }
         forecast(world, &self.change.id, seen, now)

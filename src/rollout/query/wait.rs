@@ -45,16 +45,18 @@ pub fn state(
         waiting,
         Some(Waiting::Failed { .. } | Waiting::Blocked(_) | Waiting::Reverting { .. })
     );
-    let behind = |name: &str| config.ring(name).is_ok_and(|own| own <= last);
+    let behind = |name: &str| config.ring(name).is_ok_and(|item| item <= last);
     let open = visits::open_visits(world, change).any(|visit| behind(&visit.ring));
     let left = expand(change, world).map_or(true, |all| {
-        let overtaking = all.skipped.iter().filter(|own| matches!(own.why, Skip::Overtaking(_)));
-        let mut waves = all.waves().chain(overtaking.map(|own| own.wave));
+        let overtaking =
+            all.skipped.iter().filter(|skipped| matches!(skipped.why, Skip::Overtaking(_)));
+        let mut waves = all.waves().chain(overtaking.map(|skipped| skipped.wave));
         waves.any(|wave| wave.ring <= last && wave.within(&reach))
     });
-    let soaks = progress.holding().is_some_and(|own| behind(own))
-        && progress.timers.iter().any(|(own, timers)| behind(own) && timers.soak > now);
-    let witnessed = witness::rings(world, change).iter().any(|own| ring.is_none() || *own >= last);
+    let soaks = progress.holding().is_some_and(|name| behind(name))
+        && progress.timers.iter().any(|(name, timers)| behind(name) && timers.soak > now);
+    let witnessed =
+        witness::rings(world, change).iter().any(|item| ring.is_none() || *item >= last);
     let through = change.action().update().is_some()
         && reach.contains_key(&last)
         && witnessed

@@ -7,7 +7,9 @@ use crate::rollout::decide::enqueue;
 use crate::state::{Action, ChangeId, Intent, Transaction, Unpin};
 
 pub fn expire(tx: &mut Transaction, id: &ChangeId) -> Result<()> {
-    let Some(pin) = tx.world().pins.get(id).and_then(|own| own.each.first()) else { return Ok(()) };
+    let Some(pin) = tx.world().pins.get(id).and_then(|stop| stop.each.first()) else {
+        return Ok(());
+    };
     let (apps, paths, catch_up) = Default::default();
     let unpin = Unpin { cell: pin.cell.clone(), apps, paths, of: Some(id.clone()), catch_up };
     let intent = Intent {

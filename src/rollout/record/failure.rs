@@ -20,7 +20,7 @@ use crate::words::names;
 fn suspects(
     world: &World,
     id: &ChangeId,
-    cell: &TargetId,
+    target: &TargetId,
     failure: &Failure,
 ) -> Vec<(ChangeId, TargetId)> {
     let check = world.config.checks.iter().find(|check| check.label() == failure.what);
@@ -30,15 +30,17 @@ fn suspects(
             let is_under_way = match visit.state {
                 VisitState::Started => true,
                 VisitState::Passed => other.progress.holding() == Some(&visit.ring),
-                _ => other.progress.failures.get(name).is_some_and(|own| own.what == failure.what),
+                _ => {
+                    other.progress.failures.get(name).is_some_and(|item| item.what == failure.what)
+                }
             };
             is_under_way
                 && other.action().is_revertible()
-                && name.app != cell.app
+                && name.app != target.app
                 && visits::is_live(world, name, visit)
                 && check.is_some_and(|check| check.apps.has(&name.app))
         };
-        on_cell(&other.progress.visits, &cell.cell)
+        on_cell(&other.progress.visits, &target.cell)
             .find(watches)
             .map(|(name, _)| (other.id.clone(), name.clone()))
     });
@@ -46,9 +48,9 @@ fn suspects(
 }
 
 /// Records the failure. If its check is shared, every change that is watching the cell stops.
-pub fn fail(tx: &mut Transaction, id: &ChangeId, cell: &TargetId, failure: Failure) -> Result<()> {
-    let mut all = suspects(tx.world(), id, cell, &failure);
-    all.push((id.clone(), cell.clone()));
+pub fn fail(tx: &mut Transaction, id: &ChangeId, name: &TargetId, failure: Failure) -> Result<()> {
+    let mut all = suspects(tx.world(), id, name, &failure);
+    all.push((id.clone(), name.clone()));
     for (own, target) in &all {
         let others: Vec<_> =
             all.iter().filter(|other| other.0 != *own).map(|other| other.0.short()).collect();
@@ -60,40 +62,40 @@ pub fn fail(tx: &mut Transaction, id: &ChangeId, cell: &TargetId, failure: Failu
             stop(tx, own, target, failure)?;
         }
     }
-    follow_policy(tx, id, cell, &failure, all.len() == 1)
+    follow_policy(tx, id, name, &failure, all.len() == 1)
 }
 
-fn describe(cell: &TargetId, failure: &Failure) -> String {
-    format!("{cell} failed {}: {}", failure.what, failure.message)
+fn describe(target: &TargetId, failure: &Failure) -> String {
+    format!("{target} failed {}: {}", failure.what, failure.message)
 }
 
-fn stop(tx: &mut Transaction, id: &ChangeId, cell: &TargetId, failure: Failure) -> Result<()> {
-    let (now, reason) = (tx.now, describe(cell, &failure));
+fn stop(tx: &mut Transaction, id: &ChangeId, target: &TargetId, failure: Failure) -> Result<()> {
+    let (now, reason) = (tx.now, describe(target, &failure));
     let change = tx.change_mut(id)?;
-    if let Some(visit) = change.progress.visits.edit(cell) {
+    if let Some(visit) = change.progress.visits.edit(target) {
         // A cell that sickens after it has passed matches its model still: a retry only checks it.
         if visit.state == VisitState::Passed {
             visit.stages = Stages::None;
         }
         visit.state = VisitState::Failed;
     }
-    change.progress.failures.insert(cell.clone(), failure);
-    let step = change.visit(cell).map(|visit| (visit.ring.clone(), visit.step));
+    change.progress.failures.insert(target.clone(), failure);
+    let step = change.visit(target).map(|visit| (visit.ring.clone(), visit.step));
     let event = change.note(now, ENGINE, EventKind::Failed, Some(reason));
     (event.ring, event.step) = step.unzip();
-    event.cell = Some(cell.clone());
+    event.cell = Some(target.clone());
     Ok(())
 }
 
 fn follow_policy(
     tx: &mut Transaction,
     id: &ChangeId,
-    cell: &TargetId,
+    target: &TargetId,
     failure: &Failure,
     is_to_blame: bool,
 ) -> Result<()> {
-    let (config, now, reason) = (tx.world().config.clone(), tx.now, describe(cell, failure));
-    let found = tx.world().fleet.target(cell)?.clone();
+    let (config, now, reason) = (tx.world().config.clone(), tx.now, describe(target, failure));
+    let found = tx.world().fleet.target(target)?.clone();
     let change = tx.change_mut(id)?;
     let ring = &config.rings[found.ring];
     let rollout = Policy::of(change).follows_on_failure;
@@ -115,7 +117,7 @@ fn follow_policy(
                 return Ok(());
             }
             *given_up += 1;
-            Intent::new(Action::Quarantine { cell: cell.cell.clone(), reason })
+            Intent::new(Action::Quarantine { cell: target.cell.clone(), reason })
         }
     };
     // The failure must be recorded even where the policy cannot be carried out.

@@ -88,16 +88,16 @@ pub fn admit(tx: &mut Transaction, id: &ChangeId, doubt: Option<String>) -> Resu
 fn make_pending(tx: &mut Transaction, id: &ChangeId, age: Timestamp, merge: &Merge) -> Result<()> {
     for (name, writes) in merge.cells.iter() {
         let world = tx.world();
-        let Some(cell) = world.fleet.get(name).cloned() else { continue };
+        let Some(target) = world.fleet.get(name).cloned() else { continue };
         let known = &world.known_files;
         if !known.cells.contains_key(name) || known.gone.contains(name) {
             begin(tx, name)?;
         }
-        let (world, cell) = (tx.world(), &cell);
+        let (world, target) = (tx.world(), &target);
         let fields = FileWrite::fields(writes);
         let visit = Visit {
-            ring: world.config.ring_name(cell.ring).clone(),
-            tier: Wave::of(world, cell).tier,
+            ring: world.config.ring_name(target.ring).clone(),
+            tier: Wave::of(world, target).tier,
             parts_of: None,
             joined: world.ledger.joined(name),
             cut_short: false,
@@ -109,15 +109,16 @@ fn make_pending(tx: &mut Transaction, id: &ChangeId, age: Timestamp, merge: &Mer
             stages: Stages::ForKind,
             of: None,
             writes: writes.to_vec(),
-            displaced: CellView::new(world, cell).displaced(&fields),
+            displaced: CellView::new(world, target).displaced(&fields),
         };
-        let quarantined = cell.quarantined;
+        let quarantined = target.quarantined;
         let earlier = world.ledger.pending(name).cloned();
         enter(tx, name, id, age, &visit)?;
         match earlier {
             // In quarantine it is one more repair, which `restore` settles with what is pending.
             Some(_) if quarantined => {
-                if let Some(model) = tx.set_aside_mut(name).and_then(|own| own.model.as_mut()) {
+                if let Some(model) = tx.set_aside_mut(name).and_then(|record| record.model.as_mut())
+                {
                     model.staged = Some(String::new());
                 }
             }

@@ -42,22 +42,22 @@ pub fn record(world: &World, event: Event, now: Timestamp) -> Result<Transaction
         Event::Start { work, .. } => {
             let what = start::start(&mut tx, &id, work)?;
             let change = tx.world().change(&id)?;
-            let idle = change.visits_in(VisitState::Started).filter(|(cell, visit)| {
+            let idle = change.visits_in(VisitState::Started).filter(|(target, visit)| {
                 visit.step == change.progress.steps
-                    && job::works(&world.config, &cell.app, visit).is_empty()
+                    && job::works(&world.config, &target.app, visit).is_empty()
             });
-            let idle: Vec<_> = idle.map(|(cell, _)| cell.clone()).collect();
+            let idle: Vec<_> = idle.map(|(target, _)| target.clone()).collect();
             drop(change);
             pass(&mut tx, &id, &idle)?;
             end_step(&mut tx, &id)?;
             what
         }
         Event::Launching { jobs, .. } => {
-            for Job { target: cell, turn, work } in &jobs {
+            for Job { target, turn, work } in &jobs {
                 if let Work::Stage(stage) = work {
                     let attempt =
                         Attempt { turn: turn.clone(), stage: stage.clone(), handle: None };
-                    tx.ledger_mut().account(cell).attempt = Some(attempt);
+                    tx.ledger_mut().account(target).attempt = Some(attempt);
                 }
             }
             format!("launch {}", count(jobs.len(), "stage"))
@@ -70,23 +70,23 @@ pub fn record(world: &World, event: Event, now: Timestamp) -> Result<Transaction
             }
             format!("follow a stage of {}", job.target)
         }
-        Event::Landed { targets: cells, .. } => {
-            cells.iter().for_each(|cell| tx.ledger_mut().account(cell).attempt = None);
-            format!("{} over", count(cells.len(), "stage"))
+        Event::Landed { targets, .. } => {
+            targets.iter().for_each(|target| tx.ledger_mut().account(target).attempt = None);
+            format!("{} over", count(targets.len(), "stage"))
         }
-        Event::Passed { targets: cells, .. } => {
-            pass(&mut tx, &id, &cells)?;
+        Event::Passed { targets, .. } => {
+            pass(&mut tx, &id, &targets)?;
             end_step(&mut tx, &id)?;
-            if cells.is_empty() {
+            if targets.is_empty() {
                 "end the step".into()
             } else {
-                format!("{} passed", names(&cells))
+                format!("{} passed", names(&targets))
             }
         }
-        Event::Failed { target: cell, failure, passed, .. } => {
+        Event::Failed { target, failure, passed, .. } => {
             pass(&mut tx, &id, &passed)?;
-            let what = format!("{cell} failed {}", failure.what);
-            fail(&mut tx, &id, &cell, failure)?;
+            let what = format!("{target} failed {}", failure.what);
+            fail(&mut tx, &id, &target, failure)?;
             what
         }
         Event::Checked { sick, .. } => {
@@ -138,25 +138,25 @@ pub fn record(world: &World, event: Event, now: Timestamp) -> Result<Transaction
 }
 
 /// The cells have passed their stages and checks.
-fn pass(tx: &mut Transaction, id: &ChangeId, cells: &[TargetId]) -> Result<()> {
-    for cell in cells {
-        let pending = tx.world().ledger.pending(cell).cloned();
-        let Some(visit) = tx.change_mut(id)?.progress.visits.edit(cell) else { continue };
+fn pass(tx: &mut Transaction, id: &ChangeId, targets: &[TargetId]) -> Result<()> {
+    for target in targets {
+        let pending = tx.world().ledger.pending(target).cloned();
+        let Some(visit) = tx.change_mut(id)?.progress.visits.edit(target) else { continue };
         visit.state = VisitState::Passed;
         let reconciles = visit.runs_every_stage();
         if let Some(pending) = pending
             && visit.stages.reconcile()
             && visit.answers_for(id, &pending)
         {
-            tx.ledger_mut().account(cell).pending = None;
+            tx.ledger_mut().account(target).pending = None;
             if pending.change != *id {
-                ledger::close_visit(tx, &pending.change, cell, VisitState::Had)?;
+                ledger::close_visit(tx, &pending.change, target, VisitState::Had)?;
             }
         }
         if reconciles {
-            known_files::reconciled(tx, cell);
+            known_files::reconciled(tx, target);
         }
-        ledger::withdraw_if_rolled_back(tx, id, cell)?;
+        ledger::withdraw_if_rolled_back(tx, id, target)?;
     }
     Ok(())
 }
@@ -190,12 +190,13 @@ fn end_step(tx: &mut Transaction, id: &ChangeId) -> Result<()> {
         let reach = change.reach(&world.config)?;
         let waves = || expansion.waves();
         // Under `--only`, a higher tier is no task yet, and a promotion may still make it one.
-        let beyond = |cell: &Arc<Target>| {
-            let is_its_own = change.action().update().is_some_and(|own| own.is_for(cell.app()));
+        let beyond = |target: &Arc<Target>| {
+            let is_its_own =
+                change.action().update().is_some_and(|update| update.is_for(target.app()));
             is_its_own
-                && cell.ring == position
-                && !cell.quarantined
-                && !Wave::of(world, cell).within(&reach)
+                && target.ring == position
+                && !target.quarantined
+                && !Wave::of(world, target).within(&reach)
         };
         let only = change.action().update().is_some_and(|update| update.only);
         let more_here = waves().any(|wave| wave.ring == position)

@@ -22,11 +22,11 @@ use crate::words::{count, names};
 pub fn start(tx: &mut Transaction, id: &ChangeId, mut work: Vec<CellEdit>) -> Result<String> {
     let first = work
         .first()
-        .map(|done| done.task.clone())
+        .map(|edit| edit.task.clone())
         .ok_or_else(|| Error::refused("a step has no cell"))?;
     let ring = tx.world().config.ring_name(first.wave.ring).clone();
     let now = tx.now;
-    let mut cells: Vec<_> = work.iter().map(|done| done.task.target.name.cell.clone()).collect();
+    let mut cells: Vec<_> = work.iter().map(|edit| edit.task.target.name.cell.clone()).collect();
     let mut seen = BTreeSet::new();
     cells.retain(|cell| seen.insert(cell.clone()));
     let what = match &first.operation {
@@ -38,29 +38,29 @@ pub fn start(tx: &mut Transaction, id: &ChangeId, mut work: Vec<CellEdit>) -> Re
         _ => format!("ring {ring}: {}", count(cells.len(), "cell")),
     };
     work.extend(kept_by_stand_ins(tx.world(), &work));
-    let writes = work.iter().flat_map(|done| &done.writes);
+    let writes = work.iter().flat_map(|edit| &edit.writes);
     let fields = Vec::from_iter(BTreeSet::from_iter(writes.map(FileWrite::field)));
-    let existing: Vec<_> = work.iter().map(|done| done.task.existing_cell().clone()).collect();
+    let existing: Vec<_> = work.iter().map(|edit| edit.task.existing_cell().clone()).collect();
     if tx.world().known_files.is_kept {
         known_files::take_in(tx, &existing, &fields)?;
     }
-    let reshapes = work.iter().any(|done| {
-        done.task.operation.is_an_edit() && done.files.iter().any(FileEdit::comes_or_goes)
+    let reshapes = work.iter().any(|edit| {
+        edit.task.operation.is_an_edit() && edit.files.iter().any(FileEdit::comes_or_goes)
     });
     let before = tx.world().fleet.clone();
-    let writes_more = work.iter().any(|done| {
-        !done.aliased.is_empty()
-            || matches!(done.task.operation, Operation::Create { .. } | Operation::Relocate { .. })
+    let writes_more = work.iter().any(|edit| {
+        !edit.aliased.is_empty()
+            || matches!(edit.task.operation, Operation::Create { .. } | Operation::Relocate { .. })
     });
     let left: Vec<_> =
-        work.iter().filter_map(|done| Some(done.after.as_ref()?.name.clone())).collect();
+        work.iter().filter_map(|edit| Some(edit.after.as_ref()?.name.clone())).collect();
 
-    let apps = apps::of_tasks(work.iter().map(|done| &done.task));
+    let apps = apps::of_tasks(work.iter().map(|edit| &edit.task));
     let shared = shared_files(tx.world(), &work);
     let taken_back = taken_back_by_stand_ins(&work);
     let canaries = canaries_to_keep(tx.world(), id, &first)?;
     let change = tx.change_mut(id)?;
-    change.progress.canaries.extend(canaries.map(|own| (ring.clone(), own)));
+    change.progress.canaries.extend(canaries.map(|names| (ring.clone(), names)));
     if matches!(first.operation, Operation::Edit { .. }) {
         change.progress.shared.extend(shared.keys().cloned());
     }
@@ -88,9 +88,9 @@ pub fn start(tx: &mut Transaction, id: &ChangeId, mut work: Vec<CellEdit>) -> Re
     for other in outbid {
         tx.change_mut(&other)?.progress.let_go();
     }
-    for done in work {
-        step.take_over(tx, &open, &done)?;
-        step.visit(tx, done)?;
+    for edit in work {
+        step.take_over(tx, &open, &edit)?;
+        step.visit(tx, edit)?;
     }
     if reshapes {
         roster::follow_step(tx, id, &before)?;
@@ -99,8 +99,9 @@ pub fn start(tx: &mut Transaction, id: &ChangeId, mut work: Vec<CellEdit>) -> Re
     if !shared.is_empty() {
         // A revert does not wait for a reader that is in quarantine or busy.
         let (fleet, stepping) = (tx.world().fleet.clone(), BTreeSet::from_iter(&left));
-        let readers = fleet.targets().filter(|own| shared.values().any(|readers| readers.has(own)));
-        for reader in readers.filter(|own| !stepping.contains(&own.name)) {
+        let readers =
+            fleet.targets().filter(|target| shared.values().any(|readers| readers.has(target)));
+        for reader in readers.filter(|target| !stepping.contains(&target.name)) {
             known_files::left_behind(tx, reader);
             // Its record must not say that the file still holds what was taken back.
             let is_read = |app: &AppName| app.is_default() || app == reader.app();

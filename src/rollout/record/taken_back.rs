@@ -67,9 +67,9 @@ fn mark_cells(tx: &mut Transaction, world: &World, recorded: KnownFiles) {
     if !known.is_kept {
         *tx.known_files_mut() = recorded;
     } else if !world.config.stages.is_empty() {
-        for cell in world.fleet.targets() {
-            let name = &cell.name;
-            let is_due = recorded.cells.get(name) != Some(&world.fleet.fingerprint(cell))
+        for target in world.fleet.targets() {
+            let name = &target.name;
+            let is_due = recorded.cells.get(name) != Some(&world.fleet.fingerprint(target))
                 || (recorded.unreconciled.contains_key(name)
                     && !known.unreconciled.contains_key(name));
             if is_due && known.unreconciled.get(name) != Some(&Reconciling::NotStarted) {

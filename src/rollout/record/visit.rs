@@ -22,10 +22,10 @@ use crate::state::{
 };
 
 /// The changes whose edit `by` has brought to the cell, and which pass there only once it does.
-fn proven_by(world: &World, by: &ChangeId, cell: &TargetId) -> Vec<ChangeId> {
+fn proven_by(world: &World, by: &ChangeId, target: &TargetId) -> Vec<ChangeId> {
     let waiting = world.changes.values().filter(|change| {
-        change.visit(cell).is_some_and(|visit| visit.state == VisitState::Had)
-            && visits::proving(world, change, cell).is_some_and(|other| other.id == *by)
+        change.visit(target).is_some_and(|visit| visit.state == VisitState::Had)
+            && visits::proving(world, change, target).is_some_and(|other| other.id == *by)
     });
     waiting.map(|change| change.id.clone()).collect()
 }
@@ -42,27 +42,27 @@ impl StartedStep<'_> {
         &self,
         tx: &mut Transaction,
         open: &[ChangeId],
-        done: &CellEdit,
+        edit: &CellEdit,
     ) -> Result<()> {
-        let cell = &done.task.target;
+        let target = &edit.task.target;
         for other in open {
             let world = tx.world();
-            let Some(visit) = world.changes.get(other).and_then(|other| other.visit(&cell.name))
+            let Some(visit) = world.changes.get(other).and_then(|other| other.visit(&target.name))
             else {
                 continue;
             };
 
             let pending =
-                world.ledger.pending(&cell.name).is_some_and(|pending| pending.change == *other);
-            let view = CellView::new(world, cell);
+                world.ledger.pending(&target.name).is_some_and(|pending| pending.change == *other);
+            let view = CellView::new(world, target);
             let keeps_a_part = view.entries().iter().any(|entry| {
                 entry.change == *other
                     && entry.wrote.replaced.is_some()
-                    && !done.displaced.contains(entry)
+                    && !edit.displaced.contains(entry)
             });
             let covers =
-                view.covers(&FileWrite::fields(&done.writes), &FileWrite::fields(&visit.writes));
-            let state = match done.task.operation {
+                view.covers(&FileWrite::fields(&edit.writes), &FileWrite::fields(&visit.writes));
+            let state = match edit.task.operation {
                 Operation::Edit { .. } | Operation::Replay(_) if covers && !keeps_a_part => {
                     VisitState::Superseded
                 }
@@ -72,10 +72,10 @@ impl StartedStep<'_> {
                 }
                 _ => continue,
             };
-            let proven = proven_by(world, other, &cell.name);
-            close_visit(tx, other, &cell.name, state)?;
+            let proven = proven_by(world, other, &target.name);
+            close_visit(tx, other, &target.name, state)?;
             for id in proven.iter().filter(|_| state == VisitState::Superseded) {
-                if let Some(visit) = tx.change_mut(id)?.progress.visits.edit(&cell.name) {
+                if let Some(visit) = tx.change_mut(id)?.progress.visits.edit(&target.name) {
                     visit.state = state;
                 }
             }
@@ -83,84 +83,84 @@ impl StartedStep<'_> {
         Ok(())
     }
 
-    pub(super) fn visit(&self, tx: &mut Transaction, done: CellEdit) -> Result<()> {
+    pub(super) fn visit(&self, tx: &mut Transaction, edit: CellEdit) -> Result<()> {
         // An app that people had taken off the cell comes back without its past.
-        if tx.world().known_files.gone.contains(&done.task.target.name)
-            && done.task.operation.is_an_edit()
+        if tx.world().known_files.gone.contains(&edit.task.target.name)
+            && edit.task.operation.is_an_edit()
         {
-            begin(tx, &done.task.target.name)?;
+            begin(tx, &edit.task.target.name)?;
         }
-        let (cell, world) = (done.task.target.clone(), tx.world());
-        let name = done.after.as_ref().map_or(&cell.name, |after| &after.name).clone();
-        let was_pending = world.ledger.pending(&cell.name).cloned();
+        let (target, world) = (edit.task.target.clone(), tx.world());
+        let name = edit.after.as_ref().map_or(&target.name, |after| &after.name).clone();
+        let was_pending = world.ledger.pending(&target.name).cloned();
         let earlier: Vec<_> =
-            world.ledger.entries(&cell.name).iter().map(|own| own.change.clone()).collect();
+            world.ledger.entries(&target.name).iter().map(|entry| entry.change.clone()).collect();
         let repaired =
-            cell.quarantined && repairs::unstaged(&CellView::new(world, &cell)).is_some();
+            target.quarantined && repairs::unstaged(&CellView::new(world, &target)).is_some();
         let unreconciled =
-            world.known_files.unreconciled.contains_key(&cell.name) && done.stages == Stages::All;
-        let ring = if let Operation::Relocate { ring } = done.task.operation {
+            world.known_files.unreconciled.contains_key(&target.name) && edit.stages == Stages::All;
+        let ring = if let Operation::Relocate { ring } = edit.task.operation {
             ring
         } else {
-            done.task.wave.ring
+            edit.task.wave.ring
         };
         let mut visit = Visit {
             ring: world.config.ring_name(ring).clone(),
-            tier: done.task.wave.tier,
+            tier: edit.task.wave.tier,
             parts_of: None,
             joined: world.ledger.joined(&name),
             cut_short: false,
             step: self.number,
             retries: 0,
-            in_quarantine: cell.quarantined,
-            state: match done.is_checked() {
+            in_quarantine: target.quarantined,
+            state: match edit.is_checked() {
                 true => VisitState::Started,
-                false if cell.is_stand_in => VisitState::Had,
+                false if target.is_stand_in => VisitState::Had,
                 false => VisitState::Passed,
             },
-            kind: done.kind,
-            stages: done.stages.clone(),
+            kind: edit.kind,
+            stages: edit.stages.clone(),
             of: None,
-            writes: done.writes,
-            displaced: done.displaced,
+            writes: edit.writes,
+            displaced: edit.displaced,
         };
         let unproven = visit.writes.iter().filter(|wrote| unreconciled || wrote.write.changes());
         let mut fields: Vec<_> = unproven.map(FileWrite::field).collect();
-        let mut edits = !done.files.is_empty();
-        match done.task.operation {
+        let mut edits = !edit.files.is_empty();
+        match edit.task.operation {
             Operation::Relocate { .. } => {
                 let backlog = world.change(self.id)?.progress.backlog.clone();
-                missed::note_overtakers(tx, &cell, ring, &backlog)?;
+                missed::note_overtakers(tx, &target, ring, &backlog)?;
             }
-            Operation::Return => missed::close(tx, &cell)?,
+            Operation::Return => missed::close(tx, &target)?,
             Operation::Remove => pin_records::follow(tx, &name.cell, None),
             _ => {}
         }
         let world = tx.world();
-        if matches!(done.task.operation, Operation::Relocate { .. }) {
+        if matches!(edit.task.operation, Operation::Relocate { .. }) {
             // What was written in its old ring's shared files is no longer its own.
-            let view = CellView::new(world, &cell);
+            let view = CellView::new(world, &target);
             let own = view.entries().iter().filter(|entry| !view.is_shared(&entry.wrote.file));
-            tx.ledger_mut().account(&cell.name).entries = own.cloned().collect();
-            known_files::forget_shared_values(tx, &cell);
+            tx.ledger_mut().account(&target.name).entries = own.cloned().collect();
+            known_files::forget_shared_values(tx, &target);
             // It has yet to run in its new ring, even if none of its own files moves.
             edits = true;
         }
-        done.config.into_iter().for_each(|config| tx.reconfigure(config));
-        match &done.task.operation {
+        edit.config.into_iter().for_each(|config| tx.reconfigure(config));
+        match &edit.task.operation {
             Operation::Edit { .. } => {
                 enter(tx, &name, self.id, self.age, &visit)?;
                 visit = continued(
                     tx.world(),
                     &earlier,
                     &*tx.world().change(self.id)?,
-                    &cell,
+                    &target,
                     ring,
                     visit,
                 );
             }
             Operation::Replay(replay) => {
-                self.replayed(tx, &earlier, &cell, replay, &visit)?;
+                self.replayed(tx, &earlier, &target, replay, &visit)?;
                 visit.of = Some(replay.change.id.clone());
             }
             Operation::Undo(undo) => {
@@ -172,8 +172,8 @@ impl StartedStep<'_> {
             Operation::Reconcile(_) => {
                 let settles = was_pending.as_ref().map(|pending| pending.change.clone());
                 visit.of = settles.filter(|of| of != self.id);
-                let own = tx.world().changes.get(self.id).and_then(|own| own.visit(&name));
-                if let Some(due) = own.filter(|own| own.state == VisitState::Due) {
+                let own = tx.world().changes.get(self.id).and_then(|change| change.visit(&name));
+                if let Some(due) = own.filter(|other| other.state == VisitState::Due) {
                     visit.writes = due.writes.clone();
                     visit.displaced = due.displaced.clone();
                     visit.parts_of.clone_from(&due.parts_of);
@@ -189,19 +189,20 @@ impl StartedStep<'_> {
                 // Nothing but its own stages can settle a cell that has never been set up.
                 fields.clear();
             }
-            Operation::Relocate { .. } if name != cell.name => {
-                inherit(tx, &cell.name, &name)?;
-                if let Some(state) = tx.world().known_files.unreconciled.get(&cell.name).copied() {
+            Operation::Relocate { .. } if name != target.name => {
+                inherit(tx, &target.name, &name)?;
+                if let Some(state) = tx.world().known_files.unreconciled.get(&target.name).copied()
+                {
                     tx.known_files_mut().unreconciled.insert(name.clone(), state);
                 }
-                forget(tx, &cell.name)?;
+                forget(tx, &target.name)?;
             }
             Operation::Remove => forget(tx, &name)?,
             Operation::Return => tx.set_quarantine(&name.cell, None),
             Operation::Relocate { .. } | Operation::Refuse(_) => {}
         }
         if visit.stages.reconcile()
-            && !cell.is_stand_in
+            && !target.is_stand_in
             && (edits || unreconciled || was_pending.is_some())
         {
             for field in was_pending.into_iter().flat_map(|pending| pending.fields) {
@@ -214,18 +215,18 @@ impl StartedStep<'_> {
                 Some(Pending { change, kind: visit.kind, fields });
         }
         // Nothing is left to pass where the app has been taken off the cell.
-        if done.after.is_none() && done.task.operation.is_an_edit() {
+        if edit.after.is_none() && edit.task.operation.is_an_edit() {
             tx.ledger_mut().account(&name).pending = None;
         }
-        let rewritten = !done.files.is_empty();
-        write_files(tx, done.files);
-        if let Some(after) = done.after {
+        let rewritten = !edit.files.is_empty();
+        write_files(tx, edit.files);
+        if let Some(after) = edit.after {
             tx.fleet_mut().put(if rewritten { after.rewritten() } else { after });
         }
         if visit.runs_every_stage() {
             known_files::reconciling(tx, &name);
         }
-        baselines::note(tx, &name, &done.unrepaired, visit.stages.reconcile());
+        baselines::note(tx, &name, &edit.unrepaired, visit.stages.reconcile());
         tx.change_mut(self.id)?.progress.visits.insert(name, Arc::new(visit));
         Ok(())
     }
@@ -235,7 +236,7 @@ impl StartedStep<'_> {
     fn owe_what_was_overtaken(
         &self,
         tx: &mut Transaction,
-        cell: &TargetId,
+        target: &TargetId,
         undo: &Undo,
     ) -> Result<()> {
         let mut owed = BTreeSet::new();
@@ -248,9 +249,9 @@ impl StartedStep<'_> {
         let add_to = |list: &mut Vec<ChangeId>| {
             list.extend(Vec::from_iter(owed.iter().filter(|id| !list.contains(id)).cloned()));
         };
-        let is_quarantined = tx.world().quarantines.contains_key(&cell.cell);
-        if is_quarantined || pins::may_miss(tx.world(), cell) {
-            add_to(&mut tx.ledger_mut().account(cell).missed);
+        let is_quarantined = tx.world().quarantines.contains_key(&target.cell);
+        if is_quarantined || pins::may_miss(tx.world(), target) {
+            add_to(&mut tx.ledger_mut().account(target).missed);
         }
         if !is_quarantined {
             add_to(&mut tx.change_mut(self.id)?.progress.backlog);
@@ -267,18 +268,18 @@ impl StartedStep<'_> {
         replay: &Replay,
         visit: &Visit,
     ) -> Result<()> {
-        let (of, cell) = (&replay.change.id, &target.name);
-        enter(tx, cell, of, replay.change.age(), visit)?;
+        let (of, name) = (&replay.change.id, &target.name);
+        enter(tx, name, of, replay.change.age(), visit)?;
         let had = Visit { state: VisitState::Had, step: 0, ..visit.clone() };
         let had = continued(tx.world(), writers, &replay.change, target, replay.ring, had);
-        tx.change_mut(of)?.progress.visits.insert(cell.clone(), Arc::new(had));
-        let is_alone = tx.world().fleet.on(&cell.cell).count() == 1;
+        tx.change_mut(of)?.progress.visits.insert(name.clone(), Arc::new(had));
+        let is_alone = tx.world().fleet.on(&name.cell).count() == 1;
         let own = tx.change_mut(self.id)?;
         // A backlog that is for many targets stays, as a filter may leave out only this one.
         if own.action().cell().is_some() && is_alone {
             own.progress.backlog.retain(|id| !replay.filtered.contains(id));
         }
-        tx.ledger_mut().account(cell).missed.retain(|id| !replay.filtered.contains(id));
+        tx.ledger_mut().account(name).missed.retain(|id| !replay.filtered.contains(id));
         Ok(())
     }
 }
@@ -289,14 +290,16 @@ fn continued(
     world: &World,
     writers: &[ChangeId],
     change: &Change,
-    cell: &Target,
+    target: &Target,
     ring: usize,
     mut visit: Visit,
 ) -> Visit {
-    let by_ring =
-        change.action().update().is_some_and(|own| own.parts.iter().any(|it| it.ring.is_some()));
+    let by_ring = change
+        .action()
+        .update()
+        .is_some_and(|update| update.parts.iter().any(|part| part.ring.is_some()));
     visit.parts_of = by_ring.then(|| world.config.ring_name(ring).clone());
-    let view = CellView::new(world, cell);
+    let view = CellView::new(world, target);
     if let Some(earlier) = view.visit(change).filter(|_| writers.contains(&change.id)) {
         let writes = earlier.writes.iter().filter(|wrote| !view.is_shared(&wrote.file));
         visit.writes.splice(0..0, writes.cloned());
@@ -307,9 +310,9 @@ fn continued(
     visit
 }
 
-pub fn give_entries_back(tx: &mut Transaction, cell: &TargetId, undo: &Undo) {
+pub fn give_entries_back(tx: &mut Transaction, target: &TargetId, undo: &Undo) {
     let fields = FileWrite::fields(&undo.writes);
-    let entries = &mut tx.ledger_mut().account(cell).entries;
+    let entries = &mut tx.ledger_mut().account(target).entries;
     entries.retain(|entry| entry.change != undo.reverted || !fields.contains(&entry.wrote.field()));
     entries.extend(undo.entries.iter().cloned());
     entries.sort_by(Entry::order);
@@ -317,23 +320,23 @@ pub fn give_entries_back(tx: &mut Transaction, cell: &TargetId, undo: &Undo) {
 }
 
 /// Gives the cell its earlier ledger entries back, and marks the visits that are taken back.
-fn undone(tx: &mut Transaction, cell: &TargetId, undo: &Undo, visit: &Visit) -> Result<()> {
-    give_entries_back(tx, cell, undo);
-    restate(&mut tx.ledger_mut().account(cell).entries, &visit.writes);
+fn undone(tx: &mut Transaction, name: &TargetId, undo: &Undo, visit: &Visit) -> Result<()> {
+    give_entries_back(tx, name, undo);
+    restate(&mut tx.ledger_mut().account(name).entries, &visit.writes);
     for entry in &undo.entries {
-        uncover(tx, &entry.change, cell)?;
+        uncover(tx, &entry.change, name)?;
     }
-    let is_own = |own: &&mut Visit| own.joined == visit.joined;
+    let is_own = |other: &&mut Visit| other.joined == visit.joined;
     for earlier in &undo.earlier {
-        if let Some(visit) = tx.change_mut(earlier)?.progress.visits.edit(cell).filter(is_own) {
+        if let Some(visit) = tx.change_mut(earlier)?.progress.visits.edit(name).filter(is_own) {
             visit.state = VisitState::Reverted;
         }
     }
 
     let target = &mut tx.change_mut(&undo.reverted)?.progress;
-    target.failures.remove(cell);
+    target.failures.remove(name);
     let blank = || Arc::new(Visit { step: 0, writes: Vec::new(), ..visit.clone() });
-    let own = Arc::make_mut(target.visits.entry(cell.clone()).or_insert_with(blank));
+    let own = Arc::make_mut(target.visits.entry(name.clone()).or_insert_with(blank));
     if is_own(&own) {
         own.state = VisitState::Reverted;
     }

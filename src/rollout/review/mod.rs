@@ -71,7 +71,7 @@ pub fn count_approvals(
     for review in last.into_values() {
         let user = &review.user;
         let writes = people.writers.contains(&user.id) || review.official && people.may_stop(user);
-        let wrote_it = pushes.by.iter().chain([&request.author]).any(|own| own.id == user.id);
+        let wrote_it = pushes.by.iter().chain([&request.author]).any(|other| other.id == user.id);
         let eligible = writes && !wrote_it && !user.is_a_machine() && !user.is_among(&people.bots);
         let list = match review.verdict {
             ReviewChoice::RequestChanges if people.may_stop(user) => &mut approvals.objectors,

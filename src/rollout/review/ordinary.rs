@@ -43,7 +43,7 @@ pub fn assess(
     found.files.sort_by(|a, b| a.0.cmp(&b.0));
     let kind = if matches!(kinds, [Some(_), None]) { Kind::Deployment } else { Kind::Config };
     let mut stored = ByTarget::default();
-    stored.extend(cells.into_iter().map(|(cell, writes)| (cell, Arc::new(writes))));
+    stored.extend(cells.into_iter().map(|(target, writes)| (target, Arc::new(writes))));
     (Merge { title: title.to_owned(), kind, cells: stored }, found)
 }
 
@@ -104,7 +104,7 @@ impl Assessment {
             let reads =
                 |target: &&Arc<Target>| shared.iter().any(|(_, readers)| readers.has(target));
             let readers: Vec<_> =
-                after.fleet.targets().filter(reads).map(|own| &own.name).collect();
+                after.fleet.targets().filter(reads).map(|target| &target.name).collect();
             let who = match readers.len() {
                 0 => "no cell".into(),
                 all if all == after.fleet.targets().len() => "every cell".into(),
@@ -119,7 +119,7 @@ impl Assessment {
         let gone: Vec<_> = world
             .fleet
             .targets()
-            .map(|cell| &cell.name)
+            .map(|target| &target.name)
             .filter(|name| after.fleet.get(name).is_none())
             .collect();
         if !gone.is_empty() {
@@ -144,16 +144,16 @@ impl Assessment {
         &mut self,
         world: &World,
         after: &World,
-        cell: &Target,
+        target: &Target,
         side: &FileRef,
         file: &FileEdit,
     ) -> Result<()> {
-        self.cells.entry(cell.name.clone()).or_default();
-        let known = world.fleet.get(&cell.name);
+        self.cells.entry(target.name.clone()).or_default();
+        let known = world.fleet.get(&target.name);
         let old = known.and_then(|known| {
             world.fleet.files.parse(&world.config, &world.fleet.path_of(known, side).ok()?).ok()
         });
-        let new = match (after.fleet.document_at(cell, &file.path), &old, side) {
+        let new = match (after.fleet.document_at(target, &file.path), &old, side) {
             (Ok(new), _, _) => new,
             (Err(error), _, FileRef::Model) => return Err(error),
             (Err(error), Some(_), _) if file.after.is_some() => return Err(error),
@@ -163,12 +163,12 @@ impl Assessment {
                 return Ok(());
             }
         };
-        self.found.files.push((cell.name.clone(), file.clone()));
+        self.found.files.push((target.name.clone(), file.clone()));
         self.check(world, file, old.as_ref(), &new, side.is_model())?;
         if side.is_model() {
-            after.fleet.model(cell)?;
-            if known.is_none_or(|known| known.ring != cell.ring) {
-                self.arrival(world, cell, &new);
+            after.fleet.model(target)?;
+            if known.is_none_or(|known| known.ring != target.ring) {
+                self.arrival(world, target, &new);
             }
         }
         let Some((known, old)) = known.zip(old) else {
@@ -179,7 +179,7 @@ impl Assessment {
             self.note_kind(kind, &file.path);
         }
         let writes = old.diff(&new).into_iter().map(|write| FileWrite::new(side, write));
-        self.cells.entry(cell.name.clone()).or_default().extend(writes);
+        self.cells.entry(target.name.clone()).or_default().extend(writes);
         Ok(())
     }
 
@@ -209,13 +209,13 @@ impl Assessment {
     }
 
     /// A cell that is new to its ring lacks what the ring has been given, unless it was copied well.
-    fn arrival(&mut self, world: &World, cell: &Target, model: &Document) {
-        let name = &cell.name;
-        let ring = world.config.ring_name(cell.ring);
+    fn arrival(&mut self, world: &World, target: &Target, model: &Document) {
+        let name = &target.name;
+        let ring = world.config.ring_name(target.ring);
         self.found.notices.push(format!("it puts {name} in ring {ring}"));
         let settled = |peer: &&Arc<Target>| {
-            peer.ring == cell.ring
-                && peer.app() == cell.app()
+            peer.ring == target.ring
+                && peer.app() == target.app()
                 && !peer.quarantined
                 && world.ledger.pending(&peer.name).is_none()
         };
@@ -230,7 +230,7 @@ impl Assessment {
         let mut paths: BTreeSet<_> =
             lacking.map(|wrote| wrote.write.place.path.to_string()).collect();
         if let Ok(theirs) = world.fleet.document(peer) {
-            let deployed = world.config.deployment_fields(cell.app()).iter();
+            let deployed = world.config.deployment_fields(target.app()).iter();
             paths.extend(
                 deployed
                     .filter(|field| theirs.show(field) != model.show(field))
@@ -249,13 +249,13 @@ impl Assessment {
 
     /// The merge edits all of its files at once, and whatever syncs from git will not wait.
     fn warn_of_breadth(&mut self, world: &World) {
-        let cells: Vec<_> = self.cells.keys().filter_map(|name| world.fleet.get(name)).collect();
-        let waves: BTreeSet<_> = cells.iter().map(|cell| Wave::of(world, cell)).collect();
+        let targets: Vec<_> = self.cells.keys().filter_map(|name| world.fleet.get(name)).collect();
+        let waves: BTreeSet<_> = targets.iter().map(|target| Wave::of(world, target)).collect();
         let Some(first) = waves.first() else { return };
         let ring = &world.config.rings[first.ring];
-        let mut cells: Vec<_> = cells.iter().map(|target| &target.name.cell).collect();
+        let mut cells: Vec<_> = targets.iter().map(|target| &target.name.cell).collect();
         cells.dedup();
-        let size = world.fleet.cells().filter(|cell| cell.ring == first.ring).count();
+        let size = world.fleet.cells().filter(|target| target.ring == first.ring).count();
         let step = ring.steps.first().map_or(size, |percent| size * usize::from(*percent) / 100);
         if waves.len() > 1
             || cells.len() > step.max(1).min(ring.max_step.map_or(usize::MAX, Into::into))
@@ -280,8 +280,8 @@ fn breaks_a_stop(world: &World, after: &World, file: &FileEdit) -> Result<Vec<Er
     let (app, targets) = match fleet.owner(&file.path)? {
         Owner::Model(name) | Owner::File(name, _) => (Some(name.app.clone()), vec![name]),
         Owner::Shared(readers) => {
-            let all = world.fleet.targets().filter(|own| readers.has(own));
-            (readers.app.clone(), all.map(|own| own.name.clone()).collect())
+            let all = world.fleet.targets().filter(|target| readers.has(target));
+            (readers.app.clone(), all.map(|target| target.name.clone()).collect())
         }
         Owner::Nobody => match guess(after, &file.path) {
             Some((name, _)) => (Some(name.app.clone()), vec![name]),
@@ -289,7 +289,7 @@ fn breaks_a_stop(world: &World, after: &World, file: &FileEdit) -> Result<Vec<Er
         },
     };
     let [old, new] = [&file.before, &file.after]
-        .map(|own| world.config.parse_file(&file.path, own.as_ref()?).ok());
+        .map(|item| world.config.parse_file(&file.path, item.as_ref()?).ok());
     let banned = new.as_ref().and_then(|new| bans::written(world, app.as_ref(), old.as_ref(), new));
     let pinned = targets.iter().filter_map(|name| {
         pins::refusal(
@@ -301,7 +301,7 @@ fn breaks_a_stop(world: &World, after: &World, file: &FileEdit) -> Result<Vec<Er
         .map(|ban| bans::refusal(world, &ban))
         .into_iter()
         .chain(pinned)
-        .map(|own| own.context(&file.path))
+        .map(|error| error.context(&file.path))
         .collect())
 }
 
@@ -326,8 +326,8 @@ fn merged(world: &World, files: &[FileEdit], now: Timestamp) -> Result<World> {
 fn guess(world: &World, path: &str) -> Option<(TargetId, String)> {
     world.config.format_of(path).filter(|_| world.config.fleet.files.is_empty())?;
     let own = |word: &str| world.fleet.get(&TargetId::own(&word.into()));
-    let cell = path.split(['/', '.']).find_map(own)?;
-    let side = path.replacen(&*cell.name, "{cell}", 1);
-    (world.fleet.path_of(cell, &FileRef::Named(side.clone())).ok()? == path)
-        .then(|| (cell.name.clone(), side))
+    let target = path.split(['/', '.']).find_map(own)?;
+    let side = path.replacen(&*target.name, "{cell}", 1);
+    (world.fleet.path_of(target, &FileRef::Named(side.clone())).ok()? == path)
+        .then(|| (target.name.clone(), side))
 }

@@ -37,7 +37,7 @@ impl Ban {
 
 /// Who has banned it, and why.
 pub fn record_of<'a>(world: &'a World, ban: &Ban) -> Option<&'a Stop<Ban>> {
-    world.bans.values().find(|own| own.each.contains(ban))
+    world.bans.values().find(|stop| stop.each.contains(ban))
 }
 
 /// A banned value that `new` holds and `old` did not. A file that all apps read has no `app`.
@@ -47,22 +47,24 @@ pub fn written(
     old: Option<&Document>,
     new: &Document,
 ) -> Option<Ban> {
-    let times = |own: &Document, ban: &Ban| own.times_held(&ban.path, &ban.value);
-    let all = world.bans.values().flat_map(|own| &own.each);
-    let mut own = all.filter(|ban| ban.app.as_ref().zip(app).is_none_or(|(own, app)| own == app));
+    let times = |document: &Document, ban: &Ban| document.times_held(&ban.path, &ban.value);
+    let all = world.bans.values().flat_map(|stop| &stop.each);
+    let mut own =
+        all.filter(|ban| ban.app.as_ref().zip(app).is_none_or(|(other, app)| other == app));
     own.find(|ban| times(new, ban) > old.map_or(0, |old| times(old, ban))).cloned()
 }
 
 pub fn refusal(world: &World, ban: &Ban) -> Error {
     let why = record_of(world, ban)
-        .map_or(String::new(), |own| format!(" (by {}: {})", own.by, own.reason));
+        .map_or(String::new(), |stop| format!(" (by {}: {})", stop.by, stop.reason));
     Error::refused(format!("{} is banned{why}, and would be written", ban.what(&world.config)))
         .hint(format!("if it is safe after all: {}", ban.lifting_command(&world.config)))
 }
 
 /// The targets that own or read a file with the value in it.
 pub fn holders(world: &World, ban: &Ban) -> Vec<TargetId> {
-    let holds = |own: &Document| (own.times_held(&ban.path, &ban.value) > 0).then_some(());
+    let holds =
+        |document: &Document| (document.times_held(&ban.path, &ban.value) > 0).then_some(());
     let found =
         world.fleet.search(ban.app.as_slice(), holds).into_iter().flat_map(|(targets, ())| targets);
     BTreeSet::from_iter(found).into_iter().collect()

@@ -12,7 +12,8 @@ pub fn in_force<'a>(
     now: Timestamp,
 ) -> impl Iterator<Item = (&'a ChangeId, &'a Freeze)> {
     world.freezes.iter().filter(move |(_, freeze)| {
-        freeze.in_force(now) && ring.zip(freeze.ring.as_ref()).is_none_or(|(ring, own)| ring == own)
+        freeze.in_force(now)
+            && ring.zip(freeze.ring.as_ref()).is_none_or(|(ring, name)| ring == name)
     })
 }
 

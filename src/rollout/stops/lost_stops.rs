@@ -56,7 +56,7 @@ impl Sighting {
         let named = earlier.iter().flat_map(|seen| seen.open.iter().chain(&seen.stops.changes));
         let ids: BTreeSet<_> = named.chain(world.changes.keys()).collect();
         let stopped =
-            |id: &&ChangeId| matches!(world.find(id), Ok(Some(it)) if is_stopped(&it, now));
+            |id: &&ChangeId| matches!(world.find(id), Ok(Some(change)) if is_stopped(&change, now));
         let stops = Stops {
             freezes: world.freezes.clone(),
             quarantines: world.quarantines.keys().cloned().collect(),
@@ -64,7 +64,8 @@ impl Sighting {
             changes: ids.into_iter().filter(stopped).cloned().collect(),
         };
         let open = world.changes.keys().cloned().collect();
-        let steps = world.changes.iter().map(|(id, it)| (id.clone(), it.progress.steps)).collect();
+        let steps =
+            world.changes.iter().map(|(id, change)| (id.clone(), change.progress.steps)).collect();
         Self { commit, stops, open, youngest: world.ledger.youngest, steps }
     }
 
@@ -90,7 +91,7 @@ impl Sighting {
             freezes.map(|(_, freeze)| format!("the freeze by {} ({})", freeze.by, freeze.reason));
         let cells = quarantines
             .iter()
-            .filter(|cell| world.fleet.cell(cell).is_ok_and(|cell| !cell.quarantined));
+            .filter(|cell| world.fleet.cell(cell).is_ok_and(|target| !target.quarantined));
         let changes = changes
             .iter()
             .filter(|id| world.changes.get(*id).is_some_and(|change| !is_stopped(change, now)));

@@ -34,7 +34,7 @@ pub fn each(cell: &CellName, apps: &[AppName], paths: &[Path]) -> Vec<Pin> {
 }
 
 pub fn on_cell<'a>(world: &'a World, cell: &'a CellName) -> impl Iterator<Item = &'a Pin> + Clone {
-    world.pins.values().flat_map(|own| &own.each).filter(move |pin| pin.cell == *cell)
+    world.pins.values().flat_map(|stop| &stop.each).filter(move |pin| pin.cell == *cell)
 }
 
 pub fn on<'a>(world: &'a World, target: &'a TargetId) -> impl Iterator<Item = &'a Pin> + Clone {
@@ -47,7 +47,7 @@ pub fn is_pinned(world: &World, target: &TargetId) -> bool {
 
 /// Whether it is pinned, or has yet to catch up after that.
 pub fn may_miss(world: &World, target: &TargetId) -> bool {
-    let unpins = |change: &Arc<Change>| matches!(change.action(), Action::Unpin(own) if own.cell == target.cell);
+    let unpins = |change: &Arc<Change>| matches!(change.action(), Action::Unpin(unpin) if unpin.cell == target.cell);
     is_pinned(world, target) || world.changes.values().any(unpins)
 }
 
@@ -60,8 +60,8 @@ impl Pin {
 
     /// Whether it is at one value in `old`, and at another in `new`. `None` has no fields.
     pub fn differs(&self, [old, new]: [Option<&Document>; 2]) -> bool {
-        let values = |own: Option<&Document>, path| {
-            own.map(|own| own.show_in_each(path)).unwrap_or_default()
+        let values = |document: Option<&Document>, path| {
+            document.map(|other| other.show_in_each(path)).unwrap_or_default()
         };
         self.path.as_ref().is_none_or(|path| values(old, path) != values(new, path))
     }
@@ -83,9 +83,11 @@ fn stand_in_the_way(
     let mut pins = on(view.world, &view.target.name);
     pins.clone().any(|pin| fields.iter().any(|field| pin.meets(view, field)))
         || pins.any(|pin| {
-            fields.chunk_by(|a, b| a.file == b.file).any(|own| {
-                let versions =
-                    view.file(&own[0].file).ok().and_then(|old| Some([edit(&own[0], &old)?, old]));
+            fields.chunk_by(|a, b| a.file == b.file).any(|others| {
+                let versions = view
+                    .file(&others[0].file)
+                    .ok()
+                    .and_then(|old| Some([edit(&others[0], &old)?, old]));
                 versions.is_some_and(|both| {
                     pin.differs([0, 1].map(|at| both[at].document.as_ref().ok()))
                 })
@@ -100,7 +102,7 @@ pub fn hold(view: &CellView<'_>, change: &Change, parts: &[Arc<Part>]) -> bool {
         stand_in_the_way(view, &parts::fields_of(parts), |field, old| {
             let mut own = parts.iter().filter(|part| part.file == field.file);
             own.try_fold(old.clone(), |file, part| {
-                Some(file.apply(&part.edits, &|_| true).ok()?.map_or(file, |it| it.file))
+                Some(file.apply(&part.edits, &|_| true).ok()?.map_or(file, |applied| applied.file))
             })
         })
     };
@@ -108,9 +110,10 @@ pub fn hold(view: &CellView<'_>, change: &Change, parts: &[Arc<Part>]) -> bool {
     let owed = |other: Arc<Change>| {
         Some(parts::owed(view, &other, other.action().update()?, view.target.ring))
     };
-    let earlier = || std::iter::successors(before(change), |own| before(own)).take(LONGEST_CHAIN);
+    let earlier =
+        || std::iter::successors(before(change), |other| before(other)).take(LONGEST_CHAIN);
     is_pinned(view.world, &view.target.name)
-        && (holds(parts) || earlier().filter_map(owed).any(|own| holds(&own)))
+        && (holds(parts) || earlier().filter_map(owed).any(|others| holds(&others)))
 }
 
 /// The same for a revert. A pin keeps what has passed: an edit that is still pending can go back,
@@ -119,7 +122,7 @@ pub fn hold_back(view: &CellView<'_>, undo: &Undo) -> bool {
     let pending = view.world.ledger.pending(&view.target.name);
     let fields = FileWrite::fields(&undo.writes);
     is_pinned(view.world, &view.target.name)
-        && pending.is_none_or(|own| own.change != undo.reverted)
+        && pending.is_none_or(|other| other.change != undo.reverted)
         && stand_in_the_way(view, &fields, |field, old| {
             let own = undo.writes.iter().filter(|wrote| wrote.file == field.file);
             old.undo(&Vec::from_iter(own.map(|wrote| wrote.write.clone()))).ok()
@@ -140,5 +143,9 @@ pub fn refusal<'a>(cell: &CellName, pins: impl Iterator<Item = &'a Pin>) -> Opti
 
 /// A pin whose time is up. It holds until the engine has lifted it, so that no change falls in between.
 pub fn expired(world: &World, now: Timestamp) -> Option<&ChangeId> {
-    world.pins.iter().find(|(_, own)| own.until.is_some_and(|until| until <= now)).map(|(id, _)| id)
+    world
+        .pins
+        .iter()
+        .find(|(_, stop)| stop.until.is_some_and(|until| until <= now))
+        .map(|(id, _)| id)
 }

@@ -24,17 +24,18 @@ pub struct JobContext {
 }
 
 impl JobContext {
-    pub fn new(session: &Session, cell: &Target, job: &Job) -> Result<Self> {
+    pub fn new(session: &Session, target: &Target, job: &Job) -> Result<Self> {
         let world = session.world();
         let config = world.config.clone();
-        let facts = world.fleet.model(cell)?;
-        let hash = deployment_hash(&config, cell.app(), &world.fleet.document(cell)?, &facts.tag);
-        let modelled = world.fleet.nearest_model(cell);
+        let facts = world.fleet.model(target)?;
+        let hash =
+            deployment_hash(&config, target.app(), &world.fleet.document(target)?, &facts.tag);
+        let modelled = world.fleet.nearest_model(target);
         let model = world.fleet.document(modelled)?;
         let subject = Subject {
-            cell: cell.name.cell.to_string(),
-            app: world.fleet.shown(cell.app()).map(|app| app.to_string()),
-            ring: config.ring_name(cell.ring).to_string(),
+            cell: target.name.cell.to_string(),
+            app: world.fleet.shown(target.app()).map(|app| app.to_string()),
+            ring: config.ring_name(target.ring).to_string(),
             tier: facts.tier.get(),
             tag: facts.tag.clone(),
             hash,
@@ -46,8 +47,8 @@ impl JobContext {
             next_key: successor(world, job).map(|next| next.attempt_key()),
         };
         let checks = config
-            .checks_of(cell.app(), cell.ring, CheckTime::After)
-            .map(|own| own.name.clone())
+            .checks_of(target.app(), target.ring, CheckTime::After)
+            .map(|check| check.name.clone())
             .collect();
         Ok(Self { config, subject, checks, model })
     }
@@ -90,7 +91,8 @@ fn successor(world: &World, job: &Job) -> Option<Job> {
     let visit = world.changes.get(&job.turn.change)?.visit(&job.target)?;
     let place = |work: &Work| {
         let is_it = |name: &String| matches!(work, Work::Stage(own) if own == name);
-        match world.config.stages.iter().find(|stage| is_it(&stage.name)).map(|own| &own.runner) {
+        match world.config.stages.iter().find(|stage| is_it(&stage.name)).map(|stage| &stage.runner)
+        {
             None | Some(Runner::Command(_)) => RunsAt::Engine,
             Some(Runner::Pipeline(_)) => RunsAt::Forge,
             Some(Runner::Worker(worker)) => RunsAt::Workers(&worker.url),

@@ -107,30 +107,31 @@ impl JobRunner {
             return;
         }
         let inherited = self.inherited.insert(BTreeSet::new());
-        for (cell, account) in world.ledger.accounts.iter() {
+        for (target, account) in world.ledger.accounts.iter() {
             let Some(attempt) = &account.attempt else { continue };
-            inherited.insert(cell.clone());
+            inherited.insert(target.clone());
             let stage = world.config.stages.iter().find(|stage| stage.name == attempt.stage);
             let Some(stage) = stage else { continue };
             let Runner::Worker(worker) = stage.runner.clone() else { continue };
             let work = Work::Stage(stage.name.clone());
-            let job = Job { target: cell.clone(), turn: attempt.turn.clone(), work };
+            let job = Job { target: target.clone(), turn: attempt.turn.clone(), work };
             let longest = if engine_lock::has_deposed_another() {
                 stage.timeout.std() + recall::wind_down(stage)
             } else {
                 recall::outlasts(stage, &worker, stage.timeout.std())
             };
             terminal::note_once(&format!(
-                "{cell}: an earlier engine left {} on a worker; waiting until it has stopped, for {} s at most",
+                "{target}: an earlier engine left {} on a worker; waiting until it has stopped, for {} s at most",
                 stage.name,
                 longest.as_secs()
             ));
             let attempt = Recall { attempt_key: job.attempt_key() };
-            let (cell, sender, cancel) = (cell.clone(), self.sender.clone(), self.cancel.clone());
-            self.recalling.insert(cell.clone(), job);
+            let (target, sender, cancel) =
+                (target.clone(), self.sender.clone(), self.cancel.clone());
+            self.recalling.insert(target.clone(), job);
             std::thread::spawn(move || {
                 recall::await_end(&worker, &attempt, longest, &cancel);
-                sender.send(Message::Recalled(cell)).ok();
+                sender.send(Message::Recalled(target)).ok();
             });
         }
     }
@@ -161,7 +162,7 @@ impl JobRunner {
             std::fs::create_dir_all(&logs).map_err(|cause| cannot_write(&logs, &cause))?;
         }
         let site = self.setup.site(session, Some(&job.attempt_key()), self.cancel.child())?;
-        let inherited = self.inherited.as_mut().is_some_and(|cells| cells.remove(&job.target));
+        let inherited = self.inherited.as_mut().is_some_and(|targets| targets.remove(&job.target));
         let resumed = !self.own_keys.remove(&job.attempt_key()) || inherited;
         let main = session.main.branch.clone();
         let (sender, engine) = (self.sender.clone(), self.cancel.clone());
@@ -201,8 +202,8 @@ impl JobRunner {
     }
 
     /// Cancels the cell's job, if one runs. It is then collected as interrupted.
-    pub fn interrupt(&mut self, cell: &TargetId) {
-        if let Some(cancel) = self.jobs.get(cell) {
+    pub fn interrupt(&mut self, target: &TargetId) {
+        if let Some(cancel) = self.jobs.get(target) {
             cancel.cancel();
         }
     }
@@ -221,27 +222,27 @@ impl JobRunner {
         let mut looks = Vec::new();
         if let Some(prospect) = &probe.before {
             let tree = self.setup.tree_after(session, &prospect.files)?;
-            for Gated { target: cell, of, kind, gates } in &prospect.targets {
+            for Gated { target, of, kind, gates } in &prospect.targets {
                 let (step, change) = (change.progress.steps + 1, change.id.clone());
                 let turn = Turn { change, step, retries: 0, of: of.clone(), kind: *kind };
-                let job = Job { target: cell.name.clone(), turn, work: Work::Checks };
-                let context =
-                    JobContext::new(session, cell, &job).map(|own| own.at_gates(gates.clone()));
+                let job = Job { target: target.name.clone(), turn, work: Work::Checks };
+                let context = JobContext::new(session, target, &job)
+                    .map(|context| context.at_gates(gates.clone()));
                 looks.push((
-                    cell.name.clone(),
+                    target.name.clone(),
                     context,
                     self.setup.site_on(session, Some(tree), None, cancel.clone())?,
                 ));
             }
         }
         for name in probe.targets.iter().filter(|_| probe.before.is_none()) {
-            let Some((cell, visit)) = world.fleet.get(name).zip(change.visit(name)) else {
+            let Some((target, visit)) = world.fleet.get(name).zip(change.visit(name)) else {
                 continue;
             };
             let job =
                 Job { target: name.clone(), turn: job::turn(&change, visit), work: Work::Checks };
             let site = self.setup.site(session, None, cancel.clone())?;
-            looks.push((name.clone(), JobContext::new(session, cell, &job), site));
+            looks.push((name.clone(), JobContext::new(session, target, &job), site));
         }
         let width = world.config.engine.parallel.get();
         let (sender, id) = (self.sender.clone(), (probe.change.clone(), probe.when()));
@@ -251,9 +252,11 @@ impl JobRunner {
         );
         self.probes.insert(id.clone(), (probe.targets, cancel.clone()));
         std::thread::spawn(move || {
-            let check = |(cell, context, site): (TargetId, Result<JobContext>, JobSite)| {
-                let verdict = context
-                    .map_or_else(|error| Some(Err(unready(&error))), |own| own.checks(&site));
+            let check = |(target, context, site): (TargetId, Result<JobContext>, JobSite)| {
+                let verdict = context.map_or_else(
+                    |error| Some(Err(unready(&error))),
+                    |job_context| job_context.checks(&site),
+                );
                 if let Some(error) = site.checkout.failure() {
                     sender.send(Message::Trouble(error.clone())).ok();
                     cancel.cancel();
@@ -261,7 +264,7 @@ impl JobRunner {
                 let failure = verdict?.err()?;
                 // One sick cell settles it, so the others need not wait out their timeouts.
                 cancel.cancel();
-                Some(Sickness { cell, failure })
+                Some(Sickness { cell: target, failure })
             };
             let (mut looks, mut sick) = (looks.into_iter(), None);
             while looks.len() > 0 && !cancel.is_cancelled() {
@@ -286,13 +289,13 @@ impl JobRunner {
         let site = self.setup.site(session, None, self.cancel.clone())?;
         let checked: Vec<_> = work
             .iter()
-            .filter(|done| done.is_checked() && done.has_a_model_to_check())
-            .filter_map(|done| Some((done.after.as_ref()?, done.kind)))
+            .filter(|edit| edit.is_checked() && edit.has_a_model_to_check())
+            .filter_map(|edit| Some((edit.after.as_ref()?, edit.kind)))
             .collect();
-        for (cell, kind) in checked {
+        for (target, kind) in checked {
             let turn = Turn { change: "".into(), step: 0, retries: 0, of: "".into(), kind };
-            let job = Job { target: cell.name.clone(), turn, work: Work::Checks };
-            JobContext::new(session, cell, &job)?.preflight(&site)?;
+            let job = Job { target: target.name.clone(), turn, work: Work::Checks };
+            JobContext::new(session, target, &job)?.preflight(&site)?;
         }
         site.checkout.failure().cloned().map_or(Ok(()), Err)
     }
@@ -307,19 +310,19 @@ impl JobRunner {
     pub fn collect(&mut self, seen: &mut Observed, ticker: &Ticker) -> bool {
         self.inbox.extend(self.receiver.try_iter());
         let (any, now) = (!self.inbox.is_empty(), Timestamp::now());
-        for (cell, job) in &self.recalling {
-            seen.runs.insert(cell.clone(), JobRun { job: job.clone(), ended: None });
+        for (target, job) in &self.recalling {
+            seen.runs.insert(target.clone(), JobRun { job: job.clone(), ended: None });
         }
         for message in std::mem::take(&mut self.inbox) {
             match message {
                 Message::Handle(job, handle) => self.handles.push((job, handle)),
                 Message::Withdrawn(job) => self.withdrawn.push(job),
                 Message::Trouble(error) => self.trouble = Some(error),
-                Message::Recalled(cell) => {
-                    self.recalling.remove(&cell);
+                Message::Recalled(target) => {
+                    self.recalling.remove(&target);
                     // An engine that stops first has not seen it end, and must not strike it off.
                     if !self.cancel.is_cancelled() {
-                        seen.runs.remove(&cell);
+                        seen.runs.remove(&target);
                     }
                 }
                 Message::Ran(job, verdict) => {
@@ -333,7 +336,8 @@ impl JobRunner {
                     };
                 }
                 Message::Probed(id, verdict) => {
-                    let stale = self.probes.remove(&id).is_some_and(|(cells, _)| cells.is_empty());
+                    let stale =
+                        self.probes.remove(&id).is_some_and(|(targets, _)| targets.is_empty());
                     match (verdict.filter(|_| !stale), seen.probes(id.1).get_mut(&id.0)) {
                         (Some(result), Some(health)) => health.ended = Some((now, result.err())),
                         _ => drop(seen.probes(id.1).remove(&id.0)),
@@ -348,14 +352,15 @@ impl JobRunner {
     pub fn handle_to_record(&mut self, world: &World) -> Option<Event> {
         self.withdrawn.retain(|job| world.ledger.attempt(&job.target).is_some());
         if let Some(first) = self.withdrawn.first() {
-            let cells = self.withdrawn.iter().map(|job| job.target.clone()).collect();
-            return Some(Event::Landed { change: first.turn.change.clone(), targets: cells });
+            let targets = self.withdrawn.iter().map(|job| job.target.clone()).collect();
+            return Some(Event::Landed { change: first.turn.change.clone(), targets });
         }
         self.handles.retain(|(job, handle)| {
             let attempt =
                 world.ledger.attempt(&job.target).filter(|attempt| attempt.turn == job.turn);
-            attempt.is_some_and(|own| {
-                job.work == Work::Stage(own.stage.clone()) && own.handle.as_ref() != Some(handle)
+            attempt.is_some_and(|other| {
+                job.work == Work::Stage(other.stage.clone())
+                    && other.handle.as_ref() != Some(handle)
             })
         });
         self.handles.dedup_by(|later, earlier| later.0 == earlier.0);
@@ -365,7 +370,7 @@ impl JobRunner {
     pub fn expect(&self, event: &Event) -> News {
         match event {
             Event::Start { work, .. } => News {
-                edited: work.iter().map(|done| done.task.target.name.clone()).collect(),
+                edited: work.iter().map(|edit| edit.task.target.name.clone()).collect(),
                 keys: Vec::new(),
             },
             Event::Launching { jobs, .. } => {
@@ -378,9 +383,9 @@ impl JobRunner {
     /// A probe of a cell whose model has just changed would judge it by the old one.
     pub fn committed(&mut self, news: News, seen: &mut Observed) {
         self.own_keys.extend(news.keys);
-        for (cells, cancel) in self.probes.values_mut() {
-            if cells.iter().any(|cell| news.edited.contains(cell)) {
-                cells.clear();
+        for (targets, cancel) in self.probes.values_mut() {
+            if targets.iter().any(|target| news.edited.contains(target)) {
+                targets.clear();
                 cancel.cancel();
             }
         }

@@ -150,7 +150,7 @@ impl<'a> Engine<'a> {
         self.outcome.blocked = plan.blocked();
         self.outcome.blocked.retain(|(id, _)| self.session.world().changes.contains_key(id));
         let wake = plan.wake();
-        plan.interrupts.iter().for_each(|cell| self.runner.interrupt(cell));
+        plan.interrupts.iter().for_each(|target| self.runner.interrupt(target));
         for act in std::mem::take(&mut plan.acts) {
             match act {
                 Act::Launch(job) => {
@@ -186,7 +186,7 @@ impl<'a> Engine<'a> {
     fn commit(&mut self, world: &World, event: Event) -> Result<Next> {
         let id = event.change().clone();
         if let Event::Start { work, .. } = &event {
-            let files = work.iter().flat_map(|done| &done.files);
+            let files = work.iter().flat_map(|edit| &edit.files);
             let files = files.map(|file| (file.path.clone(), file.after.clone())).collect();
             let step = ValidatedStep { change: id.clone(), files };
             let start = Instant::now();
@@ -245,9 +245,9 @@ impl<'a> Engine<'a> {
     fn validate(&mut self, work: &[CellEdit]) -> Result<()> {
         let world = self.session.world();
         let mut warnings =
-            BTreeSet::from_iter(work.iter().flat_map(|done| done.warnings.iter().cloned()));
+            BTreeSet::from_iter(work.iter().flat_map(|edit| edit.warnings.iter().cloned()));
         if !world.config.validate.commands.is_empty() {
-            let files: Vec<_> = work.iter().flat_map(|done| done.files.iter().cloned()).collect();
+            let files: Vec<_> = work.iter().flat_map(|edit| edit.files.iter().cloned()).collect();
             let findings = validation::edits(self.session, &files, self.stop)?;
             findings.errors.into_iter().next().map_or(Ok(()), Err)?;
             warnings.extend(findings.warnings.iter().map(ToString::to_string));

@@ -75,20 +75,20 @@ fn failure(world: &World, change: &Change) -> Option<Error> {
     let error = Error::refused(format!("{short} failed"));
     if let Some(revert) = world.reverting(change) {
         let by = revert.id.short();
-        let cells: Vec<_> = revert.progress.failures.keys().collect();
-        let Some(cell) = cells.first() else {
+        let targets: Vec<_> = revert.progress.failures.keys().collect();
+        let Some(target) = targets.first() else {
             return Some(error.offer("its revert has not finished; see", "show", &by));
         };
         let message = format!(
             "{short} failed, and so did its revert {by} on {}: cells may still have it",
-            names(&cells)
+            names(&targets)
         );
-        return Some(Error::refused(message).hints(ways_out(world, revert, cell)));
+        return Some(Error::refused(message).hints(ways_out(world, revert, target)));
     }
     match change.progress.failures.keys().next() {
         _ if change.progress.ended.is_some() && !change.progress.reverts.is_empty() => {
             Some(error.offer("it has been reverted; see", "show", &short))
         }
-        cell => Some(error.hints(ways_out(world, change, cell?))),
+        target => Some(error.hints(ways_out(world, change, target?))),
     }
 }

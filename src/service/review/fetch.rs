@@ -80,15 +80,15 @@ pub struct OfferPreview {
 }
 
 impl OfferPreview {
-    pub fn of(session: &Session, offer: &Candidate) -> Result<Self> {
-        let world = offer.added_to(session.world());
+    pub fn of(session: &Session, candidate: &Candidate) -> Result<Self> {
+        let world = candidate.added_to(session.world());
         let now = Timestamp::now();
-        let mut preview = preview::preview(&world, &offer.change.id, now)?;
-        offer.complete(&mut preview);
-        let own = offer.found.files.iter().map(|(_, file)| file.clone());
-        let files = if offer.is_ordinary() { own.collect() } else { preview.files() };
-        match offer.change.action() {
-            Action::Merge(merge) => validation::ordinary(session, offer, merge, &mut preview)?,
+        let mut preview = preview::preview(&world, &candidate.change.id, now)?;
+        candidate.complete(&mut preview);
+        let own = candidate.found.files.iter().map(|(_, file)| file.clone());
+        let files = if candidate.is_ordinary() { own.collect() } else { preview.files() };
+        match candidate.change.action() {
+            Action::Merge(merge) => validation::ordinary(session, candidate, merge, &mut preview)?,
             _ => validation::intent(session, &mut preview)?,
         }
         let diff =

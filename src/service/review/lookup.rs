@@ -22,9 +22,10 @@ pub fn with_open(session: &mut Session, typed: Option<&str>) -> Result<World> {
         // It may have been merged since main was read.
         session.refresh()?;
     }
-    let still_open =
-        offers.iter().filter(|offer| matches!(session.world().find(&offer.change.id), Ok(None)));
-    Ok(still_open.fold(session.world().clone(), |world, offer| offer.added_to(&world)))
+    let still_open = offers
+        .iter()
+        .filter(|candidate| matches!(session.world().find(&candidate.change.id), Ok(None)));
+    Ok(still_open.fold(session.world().clone(), |world, candidate| candidate.added_to(&world)))
 }
 
 /// The same, but with no id the changes in review count only when none is under way.
@@ -66,7 +67,7 @@ pub(super) fn offers(session: &Session, typed: Option<&str>) -> Result<Vec<Candi
     let mut offers = Vec::new();
     for request in &open {
         match fetch::read(session, &client, request) {
-            Ok(MrContents::Offer(offer)) => offers.push(*offer),
+            Ok(MrContents::Offer(candidate)) => offers.push(*candidate),
             Ok(MrContents::Landed | MrContents::Nothing) => {}
             Err(error) => terminal::warn_once(&error),
         }

@@ -20,9 +20,10 @@ pub fn offer(session: &Session, typed: Option<&str>) -> Result<Option<Candidate>
         return Ok(None);
     }
     let offers = lookup::offers(session, Some(typed))?;
-    let world = offers.iter().fold(session.world().clone(), |world, offer| offer.added_to(&world));
+    let world =
+        offers.iter().fold(session.world().clone(), |world, candidate| candidate.added_to(&world));
     let id = world.resolve(typed).ok().map(|change| change.id.clone());
-    Ok(offers.into_iter().find(|offer| Some(&offer.change.id) == id.as_ref()))
+    Ok(offers.into_iter().find(|candidate| Some(&candidate.change.id) == id.as_ref()))
 }
 
 /// What the checkout does outside `state_dir`. Without a forge, it may hold intents beside that.
@@ -65,7 +66,7 @@ fn checked_out(session: &Session, part: Part) -> Result<Option<Candidate>> {
         files.retain(|file| !is_under(&file.path, session.world().config.state_dir()));
     }
     Ok(match candidate::read(session.world(), &facts, merging, Timestamp::now())? {
-        MrContents::Offer(offer) => Some(*offer),
+        MrContents::Offer(candidate) => Some(*candidate),
         MrContents::Landed | MrContents::Nothing => None,
     })
 }
@@ -93,8 +94,8 @@ fn own_request(
 }
 
 /// Puts the preview on its MR, where there is a token for that.
-pub fn comment(session: &Session, offer: &Candidate, previewed: &OfferPreview) -> Result<()> {
-    let review = &offer.review;
+pub fn comment(session: &Session, candidate: &Candidate, previewed: &OfferPreview) -> Result<()> {
+    let review = &candidate.review;
     let Some((client, request)) =
         own_request(session, Some(review.number).filter(|number| *number > 0))?
     else {

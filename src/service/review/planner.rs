@@ -159,10 +159,10 @@ pub(super) fn previews(
 
 /// Returns a digest of the preview, and whether the comment had to be written.
 fn preview(session: &Session, client: &ForgeClient, job: &Job<'_>) -> Result<(String, bool)> {
-    let MrContents::Offer(offer) = fetch::read(session, client, job.request)? else {
+    let MrContents::Offer(candidate) = fetch::read(session, client, job.request)? else {
         return Ok((job.shown.clone(), false));
     };
-    let body = OfferPreview::of(session, &offer)?.body();
+    let body = OfferPreview::of(session, &candidate)?.body();
     let number = job.request.number;
     let shown = digest(&body.text(""));
     if shown == job.shown {

@@ -93,12 +93,12 @@ fn glance(session: &Session, client: &ForgeClient, listed: &MergeRequest) -> Res
 pub fn examine(session: &Session, client: &ForgeClient, number: u64) -> Result<PollResult> {
     let nothing = PollResult::Held { hold: None, approved: false };
     let Some(request) = client.forge.request(number)? else { return Ok(nothing) };
-    let offer = match fetch::read(session, client, &request)? {
-        MrContents::Offer(offer) => offer,
+    let candidate = match fetch::read(session, client, &request)? {
+        MrContents::Offer(candidate) => candidate,
         MrContents::Landed => return Ok(PollResult::Landed),
         MrContents::Nothing => return Ok(nothing),
     };
-    let consent = client.consent(&request, offer.content)?;
+    let consent = client.consent(&request, candidate.content)?;
     let approved =
         review::approval_hold(&consent.approvals, consent.exemption, &client.config).is_none();
     Ok(match client.hold(session.world(), &request, &consent)? {

@@ -164,7 +164,7 @@ fn find_or_open(
 
 fn change_in(session: &Session, client: &ForgeClient, open: &MergeRequest) -> Result<Change> {
     match fetch::read(session, client, open)? {
-        MrContents::Offer(offer) if !offer.is_ordinary() => Ok(offer.change),
+        MrContents::Offer(candidate) if !candidate.is_ordinary() => Ok(candidate.change),
         _ => Err(Error::refused(format!(
             "{} is open on this change's branch, and holds no new intent",
             open.url

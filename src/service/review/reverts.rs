@@ -20,8 +20,8 @@ pub fn among(session: &Session, client: &ForgeClient, open: &[MergeRequest]) -> 
             return None;
         }
         let (target, id) = match fetch::read(session, client, request) {
-            Ok(MrContents::Offer(offer)) => match offer.change.action() {
-                Action::Revert(revert) => (revert.of.clone(), offer.change.id.clone()),
+            Ok(MrContents::Offer(candidate)) => match candidate.change.action() {
+                Action::Revert(revert) => (revert.of.clone(), candidate.change.id.clone()),
                 _ => return None,
             },
             Ok(MrContents::Landed | MrContents::Nothing) => return None,

@@ -26,7 +26,8 @@ pub(super) fn find(
         None => Look::NoFurther,
     };
     let found = main.latest(repo, tip, offline, look).inspect_err(terminal::warn_once);
-    let Some((commit, bytes)) = found.ok().flatten().and_then(|it| Some((it, bytes(it)?))) else {
+    let Some((commit, bytes)) = found.ok().flatten().and_then(|oid| Some((oid, bytes(oid)?)))
+    else {
         return Err(error);
     };
     terminal::warn_once(&Error::usage(format!(

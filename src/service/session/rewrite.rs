@@ -80,14 +80,16 @@ impl Session {
             };
             self.world.freezes.insert(id, freeze);
             self.guard.unstored = true;
-        } else if own.as_ref().is_none_or(|own| own.commit != self.commit.to_string()) {
-            if let Some(own) = own.filter(|own| {
-                !self.repo.is_shallow() && !self.follows(own) && !self.follows_on_a_closer_look(own)
+        } else if own.as_ref().is_none_or(|sighting| sighting.commit != self.commit.to_string()) {
+            if let Some(sighting) = own.filter(|sighting| {
+                !self.repo.is_shallow()
+                    && !self.follows(sighting)
+                    && !self.follows_on_a_closer_look(sighting)
             }) {
                 terminal::warn_once(
                     &Error::refused(format!(
                         "{main} was rewritten: it no longer has {:.10}",
-                        own.commit
+                        sighting.commit
                     ))
                     .hint("`ringctl status` and `ringctl log` show what is left"),
                 );

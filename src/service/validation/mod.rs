@@ -60,7 +60,7 @@ fn without_scripts(
         file.edited && file.origin.is_none() && scripts.include(config, file) && !is_a_field_edit()
     };
     let (held_back, mut files): (Vec<_>, Vec<_>) = files.into_iter().partition(is_held_back);
-    warnings.extend(not_validated(&Vec::from_iter(held_back.iter().map(|own| own.path.clone()))));
+    warnings.extend(not_validated(&Vec::from_iter(held_back.iter().map(|file| file.path.clone()))));
     let new = held_back.iter().filter(|file| file.before.is_none());
     files.extend(new.map(|file| FileEdit {
         edited: false,
@@ -92,10 +92,12 @@ fn models_beside(
     for file in others {
         let targets: Vec<_> = match fleet.owner(&file.path)? {
             Owner::File(name, _) => fleet.get(&name).into_iter().collect(),
-            Owner::Shared(readers) => fleet.targets().filter(|own| readers.has(own)).collect(),
+            Owner::Shared(readers) => {
+                fleet.targets().filter(|target| readers.has(target)).collect()
+            }
             Owner::Model(_) | Owner::Nobody => Vec::new(),
         };
-        paths.extend(targets.into_iter().filter_map(|own| own.path()));
+        paths.extend(targets.into_iter().filter_map(|target| target.path()));
     }
     all.iter().for_each(|file| _ = paths.remove(file.path.as_str()));
     paths.into_iter().map(|path| unedited(session, path)).collect()
@@ -123,9 +125,9 @@ pub fn edits(session: &Session, files: &[FileEdit], cancel: &Cancel) -> Result<V
     }
     // Each reader of a shared file brings the same edit.
     let edited =
-        BTreeMap::from_iter(files.iter().filter(|own| own.edited).map(|own| (&own.path, own)));
+        BTreeMap::from_iter(files.iter().filter(|file| file.edited).map(|file| (&file.path, file)));
     let (mut data, mut others): (Vec<_>, Vec<_>) =
-        edited.into_values().partition(|own| has_fields(session, own));
+        edited.into_values().partition(|file| has_fields(session, file));
     let models = models_beside(session, &others, files)?;
     data.extend(&models);
     others.retain(|file| file.after.is_some());
@@ -164,7 +166,7 @@ fn checkout_of(session: &Session, files: &[FileEdit], side: Side) -> Result<Chec
 /// cells' own files and the shared ones from the MR, but for scripts. The rest of it stays main's.
 pub fn ordinary(
     session: &Session,
-    offer: &Candidate,
+    candidate: &Candidate,
     merge: &Merge,
     preview: &mut Preview,
 ) -> Result<()> {
@@ -173,13 +175,13 @@ pub fn ordinary(
         return Ok(());
     }
     let mut data: BTreeMap<_, _> =
-        offer.found.files.iter().map(|(_, file)| (file.path.as_str(), file.clone())).collect();
+        candidate.found.files.iter().map(|(_, file)| (file.path.as_str(), file.clone())).collect();
     let touched: Vec<_> = merge.cells.keys().filter_map(|name| fleet.get(name)).collect();
-    let is_read_by_cells = |path: &str| offer.found.owned.contains(path);
+    let is_read_by_cells = |path: &str| candidate.found.owned.contains(path);
     let wanted = |path: &str| !data.contains_key(path) && is_read_by_cells(path);
     let scripts = Scripts::of(config, &fleet.files);
     let (mut others, mut held_back) = (Vec::new(), Vec::new());
-    for file in session.repo.merged_files(session.tip(), offer.review.head.parse()?, wanted)? {
+    for file in session.repo.merged_files(session.tip(), candidate.review.head.parse()?, wanted)? {
         match file {
             MergedFile::Plain(file) if !scripts.include(config, &file) => others.push(file),
             MergedFile::Plain(FileEdit { path, .. }) | MergedFile::Special(path) => {
@@ -191,7 +193,7 @@ pub fn ordinary(
     if !others.is_empty() {
         let removed: BTreeSet<_> =
             others.iter().filter(|file| file.after.is_none()).map(|file| &file.path).collect();
-        let models = touched.iter().filter_map(|cell| Some(&cell.file.as_ref()?.path));
+        let models = touched.iter().filter_map(|target| Some(&target.file.as_ref()?.path));
         for own in models.filter(|path| !removed.contains(path)) {
             data.entry(own).or_insert(unedited(session, own)?);
         }

@@ -39,10 +39,11 @@ pub fn add_to(
     targets.extend(rendered::concerned(&worlds[1].fleet, &paths));
     // A `--file` that no pattern owns is known only by whom it was edited for.
     let edited =
-        preview.work.iter().filter(|done| done.changes_files() && !done.task.target.is_stand_in);
-    targets.extend(edited.map(|done| done.task.target.name.clone()));
-    let ring =
-        |target: &TargetId| Some(worlds.iter().rev().find_map(|own| own.fleet.get(target))?.ring);
+        preview.work.iter().filter(|edit| edit.changes_files() && !edit.task.target.is_stand_in);
+    targets.extend(edited.map(|edit| edit.task.target.name.clone()));
+    let ring = |target: &TargetId| {
+        Some(worlds.iter().rev().find_map(|world| world.fleet.get(target))?.ring)
+    };
     let mut targets: Vec<_> = (targets.into_iter())
         .filter(|target| !config.render(&target.app).is_empty())
         .filter_map(|target| Some((ring(&target)?, target)))
@@ -87,10 +88,10 @@ fn world(session: &Session, files: &[FileEdit], side: Side) -> Result<World> {
 /// its first. A broken base would otherwise say the same thing for every cell.
 fn report_failures(preview: &mut Preview) {
     let mut groups = BTreeMap::<bool, (Vec<&TargetId>, &str)>::new();
-    for own in &preview.rendered {
-        if let Difference::Broken(said) | Difference::Unknown(said) = &own.difference {
-            let is_broken = matches!(own.difference, Difference::Broken(_));
-            groups.entry(is_broken).or_insert((Vec::new(), said)).0.push(&own.target);
+    for rendered in &preview.rendered {
+        if let Difference::Broken(said) | Difference::Unknown(said) = &rendered.difference {
+            let is_broken = matches!(rendered.difference, Difference::Broken(_));
+            groups.entry(is_broken).or_insert((Vec::new(), said)).0.push(&rendered.target);
         }
     }
     for (is_broken, (targets, said)) in groups {

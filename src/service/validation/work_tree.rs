@@ -41,7 +41,8 @@ pub fn work_tree(options: &Options, typed: &[PathBuf]) -> Result<Validated> {
     config.validate.schema.as_ref().map(|schema| world.schemas.validator(&schema.0)).transpose()?;
     let chosen = typed.iter().map(|path| in_repository(&repo, path)).collect::<Result<Vec<_>>>()?;
     let is_chosen = |path: &String| chosen.is_empty() || chosen.contains(path);
-    let cells = world.fleet.targets().filter_map(|cell| Some((cell, &cell.file.as_ref()?.path)));
+    let cells =
+        world.fleet.targets().filter_map(|target| Some((target, &target.file.as_ref()?.path)));
     let cells: Vec<_> = cells.filter(|(_, path)| is_chosen(path)).collect();
     let intent = |id: &ChangeId| StateFile::Intent(id.clone()).path(&config);
     let intents: Vec<_> =
@@ -50,7 +51,7 @@ pub fn work_tree(options: &Options, typed: &[PathBuf]) -> Result<Validated> {
     let mut findings = ValidatorFindings::default();
     let known = |path: &&String| {
         **path == file
-            || cells.iter().any(|(_, own)| own == path)
+            || cells.iter().any(|(_, item)| item == path)
             || intents.iter().any(|c| intent(&c.id) == **path)
     };
     for path in chosen.iter().filter(|path| !known(path)) {
@@ -64,7 +65,7 @@ pub fn work_tree(options: &Options, typed: &[PathBuf]) -> Result<Validated> {
         )));
     }
     let mut readable = Vec::new();
-    let targets: Vec<_> = cells.iter().map(|(cell, _)| *cell).collect();
+    let targets: Vec<_> = cells.iter().map(|(target, _)| *target).collect();
     for ((_, path), found) in cells.iter().zip(models(&world, &targets)) {
         match found {
             Ok(found) => {
@@ -77,7 +78,7 @@ pub fn work_tree(options: &Options, typed: &[PathBuf]) -> Result<Validated> {
     }
     let shared = world.fleet.duplicates().into_iter();
     let shared =
-        shared.filter(|twins| cells.iter().any(|(cell, _)| twins.holders.contains(&cell.name)));
+        shared.filter(|twins| cells.iter().any(|(target, _)| twins.holders.contains(&target.name)));
     findings.errors.extend(shared.map(|twins| twins.error()));
     if chosen.is_empty() {
         findings.errors.extend(world.fleet.strays.iter().cloned());

@@ -128,9 +128,11 @@ async fn recall(State(shared): State<Arc<Shared>>, request: Request) -> Response
         Err(refusal) => return *refusal,
     };
     let mut stages = shared.stages();
-    if let Some(own) = stages.running.values_mut().find(|own| own.attempt_key == attempt_key) {
-        own.recalled = true;
-        own.cancel.cancel();
+    if let Some(running) =
+        stages.running.values_mut().find(|running| running.attempt_key == attempt_key)
+    {
+        running.recalled = true;
+        running.cancel.cancel();
         return StatusCode::ACCEPTED.into_response();
     }
     match stages.untold.remove(&attempt_key) {

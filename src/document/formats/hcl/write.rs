@@ -17,7 +17,8 @@ pub fn quote(text: &str) -> String {
     let mut quoted = String::from('"');
     for (at, c) in text.char_indices() {
         // Readers disagree on `$$${`, so the sign before an escaped one is spelt out.
-        let is_sign_before_template = ["$${", "%%{"].iter().any(|it| text[at..].starts_with(it));
+        let is_sign_before_template =
+            ["$${", "%%{"].iter().any(|item| text[at..].starts_with(item));
         match c {
             '"' | '\\' | '\n' | '\r' | '\t' => quoted.extend(c.escape_default()),
             _ if is_unprintable(c) || is_sign_before_template => {
@@ -73,8 +74,9 @@ impl<'a> Writer<'a> {
     fn of(site: &MutationSite<'a>) -> Self {
         let (view, text) = (site.view, site.view.text);
         let nested = site.root().node.children.iter().filter_map(|node| node.children.first());
-        let mut units =
-            nested.filter(|it| text.starts_line(it.head)).map(|it| text.indentation(it.head));
+        let mut units = nested
+            .filter(|node| text.starts_line(node.head))
+            .map(|node| text.indentation(node.head));
         let unit = units.find(|unit| !unit.is_empty()).unwrap_or("  ");
         let newline = text.newline(view.node.span.start);
         Self { view, text, newline, unit, is_root: site.parent().is_none() }
@@ -168,8 +170,8 @@ impl<'a> Writer<'a> {
             return Err(Error::refused(format!("`{name}` cannot name an HCL attribute"))
                 .hint("a name starts with a letter, and has only letters, digits, _ and -"));
         }
-        let fields: Vec<_> = view.children().filter(|it| !is_block(it.node)).collect();
-        let all_quoted = fields.iter().all(|it| text[it.node.head..].starts_with('"'));
+        let fields: Vec<_> = view.children().filter(|child| !is_block(child.node)).collect();
+        let all_quoted = fields.iter().all(|child| text[child.node.head..].starts_with('"'));
         let key = match fields.first() {
             _ if is_body => name.to_owned(),
             Some(_) if all_quoted => quote(name),
@@ -182,7 +184,7 @@ impl<'a> Writer<'a> {
         let entry = self.beside(neighbour, key) + &self.render(data, indent);
 
         let brackets = Brackets::of(view);
-        let has_commas = fields.iter().any(|it| brackets.comma_after(it.node).is_some());
+        let has_commas = fields.iter().any(|child| brackets.comma_after(child.node).is_some());
         match (indent, Format::Hcl.rest_of_line(text, neighbour.span.end)) {
             (Some(indent), Some(end)) if !has_commas => Ok(match previous {
                 Some(_) => Splice::insert(end, [newline, indent, &entry].concat()),

@@ -85,9 +85,11 @@ pub fn splice(site: &MutationSite, mutation: &Mutation) -> Splice {
         }
         Mutation::Insert(slot, data) => {
             let (layout, brackets) = (Layout::of(site), Brackets::of(view));
-            let alike =
-                view.children().filter(|it| it.kind() == data.kind() && it.len() > 0).last();
-            let one_line = alike.is_some_and(|it| !text[it.node.span.clone()].contains('\n'));
+            let alike = view
+                .children()
+                .filter(|child| child.kind() == data.kind() && child.len() > 0)
+                .last();
+            let one_line = alike.is_some_and(|child| !text[child.node.span.clone()].contains('\n'));
             let entry =
                 layout.entry(slot.key(), data, brackets.indentation().filter(|_| !one_line));
             brackets.insert(site.previous(slot), &entry, layout.space())

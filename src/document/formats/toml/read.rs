@@ -159,7 +159,8 @@ impl Reader<'_> {
         fn widen(node: &mut Node) {
             for child in node.children.iter_mut().filter(|child| child.style == Style::Dotted) {
                 widen(child);
-                child.head = child.children.iter().map(|it| it.head).min().unwrap_or(child.head);
+                child.head =
+                    child.children.iter().map(|item| item.head).min().unwrap_or(child.head);
                 (child.lead, child.span.start) = (child.head, child.head);
             }
         }
@@ -192,8 +193,8 @@ impl Reader<'_> {
         use toml_edit::Value::{Array, Boolean, Datetime, Float, InlineTable, Integer, String};
         let span = value.span().unwrap_or_default();
         let (kind, value) = match value {
-            String(it) => (ValueKind::String, it.value().as_str().into()),
-            Boolean(it) => (ValueKind::Bool, (*it.value()).into()),
+            String(item) => (ValueKind::String, item.value().as_str().into()),
+            Boolean(item) => (ValueKind::Bool, (*item.value()).into()),
             Integer(_) | Float(_) => (ValueKind::Number, number_value(&self.text[span.clone()])),
             Datetime(_) => (ValueKind::Date, self.text[span.clone()].into()),
             InlineTable(table) => {

@@ -19,7 +19,7 @@ pub fn inline(data: &Data, like: &str) -> Result<String> {
         Data::String(text) => string(text, like),
         Data::List(items) => {
             let items: Vec<_> =
-                items.iter().map(|it| inline(it, like_inner)).collect::<Result<_>>()?;
+                items.iter().map(|other| inline(other, like_inner)).collect::<Result<_>>()?;
             format!("[{}]", items.join(", "))
         }
         Data::Map(fields) if !fields.is_empty() => {

@@ -44,15 +44,15 @@ fn pieces(node: &Node) -> Vec<Range<usize>> {
         }
         node.children
             .iter()
-            .filter(|it| it.style != Style::Inline)
-            .for_each(|it| sections(it, found));
+            .filter(|child| child.style != Style::Inline)
+            .for_each(|child| sections(child, found));
     }
     let own = match node.style {
         Style::Inline => vec![node],
         Style::Dotted => statements(node),
         _ => Vec::new(),
     };
-    let mut found = own.iter().map(|it| it.head..it.span.end).collect();
+    let mut found = own.iter().map(|child| child.head..child.span.end).collect();
     sections(node, &mut found);
     found.sort_by_key(|piece: &Range<usize>| piece.start);
     found
@@ -95,7 +95,8 @@ fn section(text: &str, header: &str, data: &Data, like: Option<&Node>) -> Result
         ));
     };
     let first = like.and_then(|like| statements(like).first().copied());
-    let [outer, inner] = [like, first].map(|node| node.map_or("", |it| text.indentation(it.head)));
+    let [outer, inner] =
+        [like, first].map(|node| node.map_or("", |child| text.indentation(child.head)));
     let quotes = first.map_or("", |first| &text[first.span.clone()]).get(..1).unwrap_or_default();
     let mut lines = vec![[outer, header].concat()];
     for (name, value) in fields {
@@ -111,19 +112,19 @@ fn section_after(text: &str, node: &Node, section: &str) -> Splice {
 
 /// The opening quote of the strings in `view`, if they all have the same.
 fn quoting(view: View<'_>) -> &str {
-    let mut strings = view.children().filter(|it| it.kind() == ValueKind::String).peekable();
-    let single = strings.peek().is_some() && strings.all(|it| it.source().starts_with('\''));
+    let mut strings = view.children().filter(|child| child.kind() == ValueKind::String).peekable();
+    let single = strings.peek().is_some() && strings.all(|child| child.source().starts_with('\''));
     if single { "'" } else { "" }
 }
 
 /// What goes between a key of `width` and its value: the neighbours' spacing, or their alignment.
 fn equals(text: &str, neighbours: &[&Node], width: usize) -> String {
-    let gap = |it: &Node| &text[it.key.end..it.span.start];
-    let column = |it: &Node| it.span.start - it.head;
+    let gap = |node: &Node| &text[node.key.end..node.span.start];
+    let column = |node: &Node| node.span.start - node.head;
     match neighbours {
         [first, _, ..]
-            if neighbours.iter().all(|it| column(it) == column(first))
-                && neighbours.iter().any(|it| gap(it).starts_with("  ")) =>
+            if neighbours.iter().all(|node| column(node) == column(first))
+                && neighbours.iter().any(|node| gap(node).starts_with("  ")) =>
         {
             format!("{:1$}= ", " ", column(first).saturating_sub(width + 2))
         }
@@ -134,7 +135,11 @@ fn equals(text: &str, neighbours: &[&Node], width: usize) -> String {
 
 fn insert_field(site: &MutationSite, name: &str, data: &Data) -> Result<Splice> {
     let (view, text) = (site.view, site.view.text);
-    let sibling = view.children().filter(|it| it.kind() == ValueKind::Map).last().map(|it| it.node);
+    let sibling = view
+        .children()
+        .filter(|child| child.kind() == ValueKind::Map)
+        .last()
+        .map(|child| child.node);
     let sectioned = |node: &Node| matches!(node.style, Style::Section | Style::Implied);
     let has_sections = view.node.children.iter().any(sectioned);
     if data.kind() == ValueKind::Map && has_sections && sibling.is_none_or(sectioned) {
@@ -145,7 +150,7 @@ fn insert_field(site: &MutationSite, name: &str, data: &Data) -> Result<Splice> 
         {
             (path, data) = (format!("{path}.{}", key(name)), inner);
         }
-        let like = sibling.filter(|it| it.style == Style::Section);
+        let like = sibling.filter(|node| node.style == Style::Section);
         return Ok(section_after(
             text,
             view.node,
@@ -161,7 +166,7 @@ fn insert_field(site: &MutationSite, name: &str, data: &Data) -> Result<Splice> 
     let (holder, prefix) = holder(site);
     let (mut path, mut data) = (prefix + &key(name), data);
     while holder.node.style != Style::Inline
-        && sibling.is_none_or(|it| it.style != Style::Inline)
+        && sibling.is_none_or(|node| node.style != Style::Inline)
         && let Data::Map(fields) = data
         && let [(name, inner)] = &fields[..]
     {
@@ -169,11 +174,11 @@ fn insert_field(site: &MutationSite, name: &str, data: &Data) -> Result<Splice> 
     }
     let own = statements(view.node);
     let entry = [&*path, &equals(text, &own, path.len()), &inline(data, quoting(view))?].concat();
-    let fields: Vec<_> = view.children().filter(|it| !sectioned(it.node)).collect();
-    let next = fields.get(sorted_position(&fields, name)).map(|it| it.node.head);
+    let fields: Vec<_> = view.children().filter(|child| !sectioned(child.node)).collect();
+    let next = fields.get(sorted_position(&fields, name)).map(|child| child.node.head);
     let end = next.or(own.last().map(|last| last.span.end)).unwrap_or_default();
     let entries = statements(holder.node);
-    let previous = entries.iter().rfind(|it| it.head < end).copied();
+    let previous = entries.iter().rfind(|node| node.head < end).copied();
 
     if holder.node.style == Style::Inline {
         let entry = if entries.is_empty() { format!(" {entry} ") } else { entry };
@@ -184,7 +189,7 @@ fn insert_field(site: &MutationSite, name: &str, data: &Data) -> Result<Splice> 
     let line = |like: usize| [text.indentation(like), &entry].concat();
     let after =
         |at: usize, like| Splice::insert(text.line_end(at), [newline, &line(like)].concat());
-    let first_header = view.node.children.iter().flat_map(pieces).map(|it| it.start).min();
+    let first_header = view.node.children.iter().flat_map(pieces).map(|item| item.start).min();
     Ok(match (previous, next, first_header) {
         (Some(previous), ..) => after(previous.span.end, previous.head),
         (None, Some(next), _) => {
@@ -243,7 +248,7 @@ fn remove_inline(holder: View, gone: &[&Node]) -> Vec<Splice> {
         entries: statements(holder.node),
     };
     // Neighbours go as one entry, so that no comma is left over or taken twice.
-    let is_gone = |entry: &Node| gone.iter().any(|it| it.head == entry.head);
+    let is_gone = |entry: &Node| gone.iter().any(|node| node.head == entry.head);
     let runs = brackets.entries.chunk_by(|a, b| is_gone(a) && is_gone(b));
     let merged: Vec<_> = runs
         .map(|run| Node::new(ValueKind::Null, run[0].head..run[run.len() - 1].span.end))
@@ -262,7 +267,7 @@ fn replace(site: &MutationSite, data: &Data) -> Result<Vec<Splice>> {
     let (pieces, newline) = (pieces(node), text.newline(node.head));
     let Some(up) = site.up() else {
         let lines = section(text, "", data, None)?;
-        let whole = node.entries().first().map_or(text.len(), |it| it.head)..text.len();
+        let whole = node.entries().first().map_or(text.len(), |child| child.head)..text.len();
         return Ok(vec![Splice::new(whole, [lines.trim_start(), newline].concat())]);
     };
     let path = header_path(site, None);
@@ -273,7 +278,7 @@ fn replace(site: &MutationSite, data: &Data) -> Result<Vec<Splice>> {
             let (holder, prefix) = holder(site);
             let own = statements(node);
             let entry = format!("{} = {}", prefix.trim_end_matches('.'), inline(data, "")?);
-            let Some(first) = own.first().map(|it| it.head..it.span.end) else {
+            let Some(first) = own.first().map(|child| child.head..child.span.end) else {
                 return Ok(Vec::new());
             };
             if holder.node.style == Style::Inline {
@@ -290,7 +295,8 @@ fn replace(site: &MutationSite, data: &Data) -> Result<Vec<Splice>> {
             (own_piece(node, &pieces), section(text, &format!("[{path}]"), data, like)?)
         }
         (_, _, Data::List(items)) if data.has_children() && items.iter().all(is_map) => {
-            let sections = items.iter().map(|it| section(text, &format!("[[{path}]]"), it, like));
+            let sections =
+                items.iter().map(|other| section(text, &format!("[[{path}]]"), other, like));
             (
                 own_piece(node, &pieces),
                 sections.collect::<Result<Vec<_>>>()?.join(&newline.repeat(2)),
@@ -300,7 +306,8 @@ fn replace(site: &MutationSite, data: &Data) -> Result<Vec<Splice>> {
             let insertion = insert_field(&up, name, data)?;
             let deletions = delete(text, &pieces);
             let at = insertion.range.start;
-            let inside = deletions.iter().any(|it| it.range.start < at && at < it.range.end);
+            let inside =
+                deletions.iter().any(|splice| splice.range.start < at && at < splice.range.end);
             match pieces.first().filter(|_| inside || up.view.node.style == Style::Implied) {
                 Some(first) => (first.clone(), insertion.text.trim().to_owned()),
                 None => return Ok([deletions, vec![insertion]].concat()),

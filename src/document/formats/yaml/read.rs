@@ -351,7 +351,7 @@ impl<'a> Reader<'a> {
         let first = extras.iter().map(|extra| extra.head).min();
         if let Some(first) = first.filter(|_| node.style != Style::Inline) {
             let own = node.children.iter().find(|child| !child.inherited);
-            node.span = own.map_or(first, |own| own.head.min(first))..last_end;
+            node.span = own.map_or(first, |child| child.head.min(first))..last_end;
         }
         node.children.extend(extras);
         Ok((fields.into(), node))
@@ -389,9 +389,9 @@ impl<'a> Reader<'a> {
             };
             let via = if source.kind == ValueKind::Alias { &source.span } else { &merge.key };
             self.charge(Size::of(source), via)?;
-            for (name, own) in fields.keys().zip(children.iter_mut()) {
-                if !own.inherited && own.head < merge.head && map.contains_key(name) {
-                    own.rival = own.rival.or(Some(Rival::Merge));
+            for (name, node) in fields.keys().zip(children.iter_mut()) {
+                if !node.inherited && node.head < merge.head && map.contains_key(name) {
+                    node.rival = node.rival.or(Some(Rival::Merge));
                 }
             }
             // So that many `<<` in a large map count against the limit too.

@@ -48,9 +48,10 @@ fn is_old_number(text: &str) -> bool {
     let base_sixty = bare.split_once(':').is_some_and(|(first, rest)| {
         let rest = rest.split_once('.').map_or(rest, |(whole, _)| whole);
         first.parse::<u64>().is_ok()
-            && rest.split(':').all(|it| it.parse().is_ok_and(|n: u8| n < 60))
+            && rest.split(':').all(|item| item.parse().is_ok_and(|n: u8| n < 60))
     });
-    let binary = bare.strip_prefix("0b").is_some_and(|it| it.bytes().all(|b| b"01".contains(&b)));
+    let binary =
+        bare.strip_prefix("0b").is_some_and(|item| item.bytes().all(|b| b"01".contains(&b)));
     !text.starts_with('_') && (is_number(bare) || base_sixty || binary)
 }
 

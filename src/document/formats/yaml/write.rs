@@ -13,16 +13,17 @@ pub fn splices(site: &MutationSite, mutation: &Mutation) -> Vec<Splice> {
     let writer = |blocks| Writer { site: *site, text: site.view.text, blocks };
     // A block scalar can swallow the comments that follow it, so quotes are the second choice.
     let mut splices = match mutation {
-        Mutation::Replace(data) => [true, false].map(|it| writer(it).replace(data)).to_vec(),
+        Mutation::Replace(data) => [true, false].map(|item| writer(item).replace(data)).to_vec(),
         Mutation::Insert(slot, data) => {
             let previous = site.previous(slot);
             let mut splices =
-                [true, false].map(|it| writer(it).insert(previous, slot, data)).to_vec();
+                [true, false].map(|item| writer(item).insert(previous, slot, data)).to_vec();
             // Nothing can follow a block scalar that the file ends in: a line break would join its value.
             if let (Slot::Key(_), Some(last)) =
-                (slot, previous.filter(|it| it.span.end == site.view.text.len()))
+                (slot, previous.filter(|node| node.span.end == site.view.text.len()))
             {
-                let above = site.view.node.entries().into_iter().rfind(|it| it.head < last.head);
+                let above =
+                    site.view.node.entries().into_iter().rfind(|node| node.head < last.head);
                 splices.push(writer(false).insert(above, slot, data));
             }
             splices
@@ -71,10 +72,12 @@ fn flow(data: &Data, like: &str, in_flow: bool) -> String {
 
 /// The source of a string among the children of `view`, if they are all quoted alike.
 fn quoting(view: View<'_>) -> &str {
-    let mut strings =
-        view.own().filter(|it| it.node.kind == ValueKind::String && it.node.style == Style::Inline);
-    let first = strings.next().map(View::source).and_then(|it| it.get(..1)).unwrap_or_default();
-    let alike = matches!(first, "\"" | "'") && strings.all(|it| it.source().starts_with(first));
+    let mut strings = view
+        .own()
+        .filter(|child| child.node.kind == ValueKind::String && child.node.style == Style::Inline);
+    let first = strings.next().map(View::source).and_then(|item| item.get(..1)).unwrap_or_default();
+    let alike =
+        matches!(first, "\"" | "'") && strings.all(|child| child.source().starts_with(first));
     if alike { first } else { "" }
 }
 
@@ -135,7 +138,7 @@ impl<'a> Writer<'a> {
                 fields.iter().flat_map(|(k, v)| self.entry(Some(&key(k)), v, column, "")).collect()
             }
             Data::List(items) => {
-                items.iter().flat_map(|it| self.entry(None, it, column, "")).collect()
+                items.iter().flat_map(|other| self.entry(None, other, column, "")).collect()
             }
             _ => Vec::new(),
         }
@@ -225,7 +228,7 @@ impl<'a> Writer<'a> {
             }
             _ => &text[node.span.end..text.line_end(node.span.end)],
         };
-        [above, beside].into_iter().filter(|it| it.contains('#')).collect()
+        [above, beside].into_iter().filter(|item| item.contains('#')).collect()
     }
 
     fn replace_root(self, data: &Data) -> Splice {
@@ -250,9 +253,10 @@ impl<'a> Writer<'a> {
         let in_flow = view.node.style != Style::Block;
         let key = match slot {
             Slot::Key(key) => {
-                let first = entries.first().and_then(|it| text.get(it.key.start..it.key.start + 1));
+                let first =
+                    entries.first().and_then(|node| text.get(node.key.start..node.key.start + 1));
                 let shared = first.filter(|&first| {
-                    entries.iter().all(|it| text[it.key.start..].starts_with(first))
+                    entries.iter().all(|node| text[node.key.start..].starts_with(first))
                 });
                 Some(scalar::string(key, shared.unwrap_or_default(), in_flow))
             }
@@ -272,7 +276,7 @@ impl<'a> Writer<'a> {
         }
         let first = view.node.span.start;
         let column = text.column(first);
-        let newline = text.newline(previous.map_or(first, |it| it.span.end));
+        let newline = text.newline(previous.map_or(first, |node| node.span.end));
         let lines = self.entry(key.as_deref(), data, column, quoting(view)).join(newline);
         match previous {
             Some(previous) => Splice::insert(self.end_of(previous), [newline, &lines].concat()),

@@ -66,14 +66,14 @@ impl<'a> Outline<'a> {
             // A list may be indented no further than its key, so a dash counts as half a step.
             let depth = indent * 2 + usize::from(is_item);
             let is_blank = content.is_empty() || content.starts_with('#');
-            while !is_blank && open.pop_if(|(own, _)| *own >= depth).is_some() {}
+            while !is_blank && open.pop_if(|(item, _)| *item >= depth).is_some() {}
             let parent = open.last().map(|(_, parent)| *parent);
             above.push(parent);
             let item = is_item.then_some((depth, true));
             let key =
                 (!is_blank).then_some((if is_item { (indent + 2) * 2 } else { depth }, false));
             for (depth, is_item) in item.into_iter().chain(key) {
-                parents.push(Parent { line: at, is_item, above: open.last().map(|own| own.1) });
+                parents.push(Parent { line: at, is_item, above: open.last().map(|other| other.1) });
                 open.push((depth, parents.len() - 1));
             }
             match documents.last_mut() {
@@ -81,8 +81,8 @@ impl<'a> Outline<'a> {
                 Some((_, kind, _)) if line.starts_with("kind:") => *kind = Some(at),
                 Some((.., name))
                     if content.starts_with("name:")
-                        && parent.is_some_and(|own| {
-                            lines[parents[own].line].starts_with("metadata:")
+                        && parent.is_some_and(|other| {
+                            lines[parents[other].line].starts_with("metadata:")
                         }) =>
                 {
                     *name = Some(at);
@@ -101,10 +101,10 @@ impl<'a> Outline<'a> {
         let entry = |at: usize| {
             let line = masked(self.lines[at]);
             let parts = KEY.as_ref().ok()?.captures(&line)?;
-            let text = |group| parts.get(group).map_or("", |own| own.as_str()).to_owned();
+            let text = |group| parts.get(group).map_or("", |other| other.as_str()).to_owned();
             Some((text(1), text(2)))
         };
-        let document = |line: usize| self.documents.partition_point(|own| own.0 <= line) - 1;
+        let document = |line: usize| self.documents.partition_point(|item| item.0 <= line) - 1;
         let (_, kind, name) = self.documents[document(range.start)];
         let is_in_one = document(range.start) == document(range.end - 1);
         let value = |at: Option<usize>| {
@@ -134,7 +134,8 @@ mod tests {
                    - env:\n    - name: LEVEL\n\n      value: info\n    image: a\n";
         let new = old.replace("info", "debug") + "  volumes: []\n";
         let found = between(old, &new, &str::to_owned);
-        let places: Vec<_> = found.iter().map(|own| [&*own.kind, &own.name, &own.place]).collect();
+        let places: Vec<_> =
+            found.iter().map(|hunk| [&*hunk.kind, &hunk.name, &hunk.place]).collect();
         assert_eq!(
             places,
             [["Pod", "web", "spec.containers[].env[LEVEL]"], ["Pod", "web", "spec"]]

@@ -61,12 +61,12 @@ pub fn concerned(fleet: &Fleet, paths: &[&str]) -> BTreeSet<TargetId> {
     for path in paths {
         match fleet.owner(path) {
             Ok(Owner::Model(target) | Owner::File(target, _)) => drop(targets.insert(target)),
-            Ok(Owner::Shared(own)) => readers.push(own),
+            Ok(Owner::Shared(other)) => readers.push(other),
             Ok(Owner::Nobody) | Err(_) => {}
         }
     }
     readers.dedup_by(|a, b| (&a.app, &a.rings) == (&b.app, &b.rings));
-    let reading = fleet.targets().filter(|target| readers.iter().any(|own| own.has(target)));
+    let reading = fleet.targets().filter(|target| readers.iter().any(|other| other.has(target)));
     targets.extend(reading.map(|target| target.name.clone()));
     targets
 }
@@ -74,10 +74,12 @@ pub fn concerned(fleet: &Fleet, paths: &[&str]) -> BTreeSet<TargetId> {
 /// The target's command. `None` if it is not deployed from this world's files.
 pub fn invocation(world: &World, target: &TargetId) -> Option<Result<Invocation>> {
     let (fleet, config) = (&world.fleet, &world.config);
-    let target = fleet.get(target).filter(|own| own.file.iter().all(|it| it.path == it.home))?;
-    let templates: Vec<_> = config.render(target.app()).iter().map(|own| own.0.clone()).collect();
+    let target =
+        fleet.get(target).filter(|other| other.file.iter().all(|file| file.path == file.home))?;
+    let templates: Vec<_> =
+        config.render(target.app()).iter().map(|argument| argument.0.clone()).collect();
     let mut variables =
-        templates.iter().flat_map(|own| own.parts()).filter_map(|part| match part {
+        templates.iter().flat_map(|template| template.parts()).filter_map(|part| match part {
             TemplatePart::Variable(variable) => Some(variable.name.as_str()),
             TemplatePart::Text(_) => None,
         });
@@ -89,7 +91,7 @@ pub fn invocation(world: &World, target: &TargetId) -> Option<Result<Invocation>
         "cell": target.name.cell,
         "app": target.app(),
         "ring": config.ring_name(target.ring),
-        "dir": Some(folder_of(file)).filter(|own| !own.is_empty()).unwrap_or("."),
+        "dir": Some(folder_of(file)).filter(|item| !item.is_empty()).unwrap_or("."),
         "file": file,
     });
     let model = fleet.document(fleet.nearest_model(target));

@@ -22,7 +22,7 @@ impl MergeQueue {
     /// second comment within the same second may leave no trace in the list.
     pub(super) fn answer_open(&mut self, session: &Session) -> Result<()> {
         let latest =
-            self.open.iter().max_by_key(|request| request.updated_at).map(|own| own.number);
+            self.open.iter().max_by_key(|request| request.updated_at).map(|request| request.number);
         let mut due = Vec::new();
         for request in &self.open {
             let cached = self.cache.cached(request.number);
@@ -94,23 +94,26 @@ fn answers(session: &Session, client: &ForgeClient, request: &MergeRequest) -> R
     if comments.is_empty() {
         return Ok(String::new());
     }
-    let MrContents::Offer(offer) = fetch::read(session, client, request)? else {
+    let MrContents::Offer(candidate) = fetch::read(session, client, request)? else {
         return Ok(String::new());
     };
-    let world = offer.added_to(session.world());
+    let world = candidate.added_to(session.world());
     let previews =
         planner::is_watched(session, client, request).then_some(world.config.planner.strategy);
-    let (id, now) = (&offer.change.id, Timestamp::now());
+    let (id, now) = (&candidate.change.id, Timestamp::now());
     Ok(comment::answers(&review::answers_before_the_merge(
         &world, id, &comments, &people, previews, now,
     )))
 }
 
 fn describe(session: &Session, client: &ForgeClient, request: &MergeRequest) -> Result<()> {
-    let MrContents::Offer(offer) = fetch::read(session, client, request)? else { return Ok(()) };
-    let ours = description::of(&session.world().config, &offer.change.id, &offer.change.intent);
+    let MrContents::Offer(candidate) = fetch::read(session, client, request)? else {
+        return Ok(());
+    };
+    let ours =
+        description::of(&session.world().config, &candidate.change.id, &candidate.change.intent);
     // An MR that cannot be read is not merged, and its comment says why.
-    let readable = !offer.is_ordinary() || offer.found.errors.is_empty();
+    let readable = !candidate.is_ordinary() || candidate.found.errors.is_empty();
     match description::revised(&request.description, &ours) {
         Some(text) if readable && !client.forge.describe(request.number, &text)? => {
             let stale =

@@ -112,7 +112,7 @@ impl MergeQueue {
     fn is_valid(&mut self, session: &Session, change: &Change) -> Result<bool> {
         let Some(request) = self.offered_request(change)? else { return Ok(false) };
         let previewed = match fetch::read(session, &self.client, &request) {
-            Ok(MrContents::Offer(offer)) => OfferPreview::of(session, &offer),
+            Ok(MrContents::Offer(candidate)) => OfferPreview::of(session, &candidate),
             Ok(MrContents::Landed | MrContents::Nothing) => {
                 self.reconsider(request.number);
                 return Ok(false);

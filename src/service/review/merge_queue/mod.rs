@@ -112,15 +112,15 @@ impl MergeQueue {
             let stale = self
                 .ready
                 .get(&number)
-                .filter(|own| own.read.as_ref().is_none_or(|(at, _)| *at != tip));
-            if let Some(request) = stale.map(|own| own.request.clone()) {
-                let offer = self.read(session, &request);
-                self.ready.insert(number, QueuedRequest { request, read: Some((tip, offer)) });
+                .filter(|request| request.read.as_ref().is_none_or(|(at, _)| *at != tip));
+            if let Some(request) = stale.map(|request| request.request.clone()) {
+                let candidate = self.read(session, &request);
+                self.ready.insert(number, QueuedRequest { request, read: Some((tip, candidate)) });
             }
-            if let Some((_, Some(offer))) =
-                self.ready.get(&number).and_then(|own| own.read.as_ref())
+            if let Some((_, Some(candidate))) =
+                self.ready.get(&number).and_then(|request| request.read.as_ref())
             {
-                world = offer.added_to(&world);
+                world = candidate.added_to(&world);
             }
         }
         world
@@ -129,9 +129,10 @@ impl MergeQueue {
     fn read(&mut self, session: &Session, request: &MergeRequest) -> Option<Candidate> {
         match fetch::read(session, &self.client, request) {
             // A stop that can do nothing is merged all the same, so that its author is told why.
-            Ok(MrContents::Offer(offer)) => {
-                match offer.found.errors.first().filter(|_| offer.content != Content::Stop) {
-                    None => return Some(*offer),
+            Ok(MrContents::Offer(candidate)) => {
+                match candidate.found.errors.first().filter(|_| candidate.content != Content::Stop)
+                {
+                    None => return Some(*candidate),
                     Some(error) => self.say(request, &Hold::Invalid(error.to_string())),
                 }
             }

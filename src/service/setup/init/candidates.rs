@@ -25,22 +25,26 @@ pub fn choose<'a>(
     commits: &[Vec<String>],
 ) -> Option<ChosenModels<'a>> {
     let tree = FolderTree::of(paths);
-    let named = siblings::find(&tree).into_iter().flat_map(|own| columns::candidates(files, own));
+    let named =
+        siblings::find(&tree).into_iter().flat_map(|siblings| columns::candidates(files, siblings));
     let mut all: Vec<_> = named.collect();
-    let claimed: HashSet<_> =
-        all.iter().filter(|own| own.is_named()).flat_map(|own| own.paths.clone()).collect();
+    let claimed: HashSet<_> = all
+        .iter()
+        .filter(|candidate| candidate.is_named())
+        .flat_map(|candidate| candidate.paths.clone())
+        .collect();
     all.extend(lookalikes::candidates(files, &tree, &claimed));
 
     let mut touched = HashMap::<&str, Vec<usize>>::new();
     for (commit, paths) in commits.iter().enumerate() {
         paths.iter().for_each(|path| touched.entry(path).or_default().push(commit));
     }
-    all.sort_by_cached_key(|own| {
+    all.sort_by_cached_key(|candidate| {
         let commits: BTreeSet<_> =
-            own.paths.iter().filter_map(|path| touched.get(path)).flatten().collect();
-        let weight = own.evidence.weight();
-        let lead = own.pattern.text().rsplit('/').next().and_then(Lead::of);
-        let size = own.paths.len();
+            candidate.paths.iter().filter_map(|path| touched.get(path)).flatten().collect();
+        let weight = candidate.evidence.weight();
+        let lead = candidate.pattern.text().rsplit('/').next().and_then(Lead::of);
+        let size = candidate.paths.len();
         Reverse((size > 1, commits.len() * weight, weight, size, lead.is_some()))
     });
 
@@ -61,14 +65,15 @@ pub fn choose<'a>(
             PatternRelation::Rival | PatternRelation::OtherFiles => {}
         }
     }
-    rivals.retain(|own| own.paths.len() > 1);
+    rivals.retain(|candidate| candidate.paths.len() > 1);
     let guess = guess(&taken[0], &rivals[..rivals.len().min(MOST_RIVALS)]);
     Some(ChosenModels { taken, guess })
 }
 
 fn guess(first: &ModelPattern<'_>, rivals: &[ModelPattern<'_>]) -> Option<Guess> {
     let text = first.pattern.text();
-    let mut others: Vec<_> = rivals.iter().map(|own| own.pattern.text().to_owned()).collect();
+    let mut others: Vec<_> =
+        rivals.iter().map(|candidate| candidate.pattern.text().to_owned()).collect();
     let why = match first.evidence {
         Evidence::Shape => "these files are alike, but no name says that they are cells",
         Evidence::Parts => "each cell has several files, and any of them could be its model",
@@ -110,15 +115,15 @@ struct Together<'a> {
 
 impl<'a> Together<'a> {
     fn add(&mut self, matches: &[Match<'a>]) {
-        self.targets.extend(matches.iter().map(|own| (own.app, own.cell)));
-        self.cells.extend(matches.iter().map(|own| own.cell));
-        self.rings.extend(matches.iter().filter_map(|own| own.ring));
+        self.targets.extend(matches.iter().map(|other| (other.app, other.cell)));
+        self.cells.extend(matches.iter().map(|other| other.cell));
+        self.rings.extend(matches.iter().filter_map(|other| other.ring));
     }
 
     fn relation(&self, first: &ModelPattern<'_>, other: &ModelPattern<'a>) -> PatternRelation {
         let matches = other.matches();
         let most = |fits: &dyn Fn(&Match<'a>) -> bool| {
-            matches.iter().filter(|own| fits(own)).count() * 2 >= matches.len()
+            matches.iter().filter(|item| fits(item)).count() * 2 >= matches.len()
         };
         let is_known = most(&|own| self.cells.contains(&own.cell));
         // As in overlays/dev beside overlays/prod/eu.
@@ -128,7 +133,7 @@ impl<'a> Together<'a> {
             && (is_known || is_deeper_or_shallower)
         {
             PatternRelation::MoreModels
-        } else if is_known || most(&|own| own.cell.is_some_and(|it| self.rings.contains(it))) {
+        } else if is_known || most(&|own| own.cell.is_some_and(|item| self.rings.contains(item))) {
             PatternRelation::OtherFiles
         } else {
             PatternRelation::Rival

@@ -67,11 +67,11 @@ fn text_of<'a>(step: &PathStep<'a>) -> &'a str {
 
 /// The file that has its folder's name in its own, as a pattern and a path.
 fn named_for<'a>(folder: &str, tree: &FolderTree<'a>) -> Option<(String, &'a str)> {
-    let each = tree.files.iter().filter(|(name, _)| name.contains(folder)).filter_map(|own| {
-        let (start, _, end) = names::cuts(own.0).find(|(_, middle, _)| *middle == folder)?;
+    let each = tree.files.iter().filter(|(name, _)| name.contains(folder)).filter_map(|item| {
+        let (start, _, end) = names::cuts(item.0).find(|(_, middle, _)| *middle == folder)?;
         let affixes = format!("{start}{}", names::split_ending(end).0);
         (affixes.is_empty() || names::says_what_a_file_is_for(&affixes))
-            .then(|| (format!("{start}{FOLDER}{end}"), own.1))
+            .then(|| (format!("{start}{FOLDER}{end}"), item.1))
     });
     each.min_by_key(|(name, _)| name.len())
 }
@@ -142,7 +142,7 @@ impl<'a> Rows<'a, '_> {
         for row in &self.rows {
             homes.entry(row[column]).or_default().insert(row[self.folder.len()]);
         }
-        homes.values().filter(|own| own.len() > 1).count() * 100 / homes.len().max(1)
+        homes.values().filter(|item| item.len() > 1).count() * 100 / homes.len().max(1)
     }
 
     fn candidate(mut self) -> Option<ModelPattern<'a>> {
@@ -166,7 +166,7 @@ impl<'a> Rows<'a, '_> {
             // No app is called `config`: it is the model, and the few files beside it are its parts.
             let stems = self.names(last);
             let has_a_main_file =
-                stems.len() <= 4 && stems.iter().any(|own| names::says_what_a_file_is_for(own));
+                stems.len() <= 4 && stems.iter().any(|item| names::says_what_a_file_is_for(item));
             let are_parts =
                 contents::are_parts(&sample) || has_a_main_file && column == Column::Thing;
             if is_second_app || are_parts && !matches!(column, Column::Fixed(_) | Column::Stage) {
@@ -182,10 +182,12 @@ impl<'a> Rows<'a, '_> {
         let mut parts = slots(&columns);
         match (name, parts.last_mut()) {
             (Some(name), folder) => {
-                let name = name.replace(FOLDER, folder.map_or("", |own| own));
+                let name = name.replace(FOLDER, folder.map_or("", |item| item));
                 parts.push(name);
             }
-            (None, stem) => stem.into_iter().for_each(|own| *own = format!("{start}{own}{ending}")),
+            (None, stem) => {
+                stem.into_iter().for_each(|item| *item = format!("{start}{item}{ending}"))
+            }
         }
         ModelPattern::new(&parts.join("/"), self.paths, evidence)
     }
@@ -197,9 +199,9 @@ impl<'a> Rows<'a, '_> {
         let strip = |stem: &'a str, (start, end): (&str, &str)| {
             stem.strip_prefix(start)?.strip_suffix(end).filter(|rest| !rest.is_empty())
         };
-        let affixes = names::cuts(stems[0]).map(|(start, _, end)| (start, end)).filter(|own| {
-            names::says_what_a_file_is_for(&format!("{}{}", own.0, own.1))
-                && stems.iter().all(|stem| strip(stem, *own).is_some())
+        let affixes = names::cuts(stems[0]).map(|(start, _, end)| (start, end)).filter(|item| {
+            names::says_what_a_file_is_for(&format!("{}{}", item.0, item.1))
+                && stems.iter().all(|stem| strip(stem, *item).is_some())
         });
         let affixes =
             affixes.max_by_key(|(start, end)| start.len() + end.len()).unwrap_or_default();
@@ -242,7 +244,7 @@ impl<'a> Rows<'a, '_> {
         let is_folder = at <= axis + self.table.depth;
         let holds = match earlier[at - 1] {
             Column::Fixed(name) => Holds::of(name),
-            _ => self.holds().filter(|own| *own == Holds::Apps && at == axis + 1),
+            _ => self.holds().filter(|holds| *holds == Holds::Apps && at == axis + 1),
         };
         let is_on_a_cell = earlier[axis + 1..].contains(&Column::Place)
             || earlier[axis] == Column::Place && self.holds() == Some(Holds::Cells);
@@ -286,7 +288,7 @@ impl<'a> Rows<'a, '_> {
         self.paths.iter().for_each(|path| *counts.entry(name_of(path)).or_default() += 1);
         let rank = |name: &str| {
             let stem = names::split_ending(name).0;
-            (LIKELY.iter().position(|own| *own == stem), names::says_what_a_file_is_for(stem))
+            (LIKELY.iter().position(|item| *item == stem), names::says_what_a_file_is_for(stem))
         };
         let best = counts.into_iter().rev().max_by_key(|(name, count)| (*count, rank(name)));
         let name = best.map_or("", |(name, _)| name);
@@ -307,9 +309,9 @@ impl<'a> Rows<'a, '_> {
 
     /// Whether the overlays build on a folder further up, as a cell's does on its ring's.
     fn leans_on_its_ring(&self) -> bool {
-        let leans = |own: &&crate::document::Document| {
-            let resources = own.roots()[0]["resources"].as_array().into_iter().flatten();
-            resources.filter_map(|it| it.as_str()).any(|path| path.starts_with(".."))
+        let leans = |document: &&crate::document::Document| {
+            let resources = document.roots()[0]["resources"].as_array().into_iter().flatten();
+            resources.filter_map(|value| value.as_str()).any(|path| path.starts_with(".."))
         };
         let sample = contents::sample(self.files, &self.paths);
         sample.iter().flatten().filter(leans).count() * 2 > sample.len()
@@ -319,9 +321,9 @@ impl<'a> Rows<'a, '_> {
 /// The last place is the cell. Beside it, a stage or an earlier place is the ring. Of several
 /// things, the last is the app.
 fn slots(columns: &[Column<'_>]) -> Vec<String> {
-    let last = |kind| columns.iter().rposition(|own| *own == kind);
+    let last = |kind| columns.iter().rposition(|column| *column == kind);
     let cell = last(Column::Place).or(last(Column::Stage));
-    let outer = columns.iter().position(|own| *own == Column::Place);
+    let outer = columns.iter().position(|column| *column == Column::Place);
     let ring = last(Column::Stage).or(outer);
     let each = columns.iter().enumerate().map(|(at, column)| match column {
         Column::Fixed(name) => name,

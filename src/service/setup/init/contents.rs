@@ -18,7 +18,10 @@ pub fn read(files: &dyn Files, path: &str) -> Option<(Format, Document)> {
         Some(Format::Json) => parse(Format::Json).or_else(|| parse(Format::Jsonc)),
         Some(format) => parse(format),
         None if path.ends_with(".tf") => parse(Format::Hcl),
-        None => Format::ALL.into_iter().filter_map(parse).find(|(_, own)| !keys(own).is_empty()),
+        None => Format::ALL
+            .into_iter()
+            .filter_map(parse)
+            .find(|(_, document)| !keys(document).is_empty()),
     }
 }
 
@@ -52,7 +55,7 @@ pub fn is_alike(keys: &Keys, common: &Keys) -> bool {
 /// Whether the files are parts of one thing, as a Deployment and its Service are. Flux's
 /// Kustomizations are too: they only point at what is deployed.
 pub fn are_parts(sample: &[Option<Document>]) -> bool {
-    let objects = sample.iter().flatten().map(|own| &own.roots()[0]);
+    let objects = sample.iter().flatten().map(|document| &document.roots()[0]);
     let kinds: BTreeSet<_> = objects
         .filter(|root| root["apiVersion"].is_string())
         .filter_map(|root| root["kind"].as_str())

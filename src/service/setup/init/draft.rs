@@ -53,7 +53,7 @@ impl Draft<'_> {
         let mut text = self.guessed("models");
         text += &match &models.in_use()[..] {
             [only] => format!("models = {}\n", string(only.text())),
-            several => list("models", several.iter().map(|own| own.text())),
+            several => list("models", several.iter().map(|pattern| pattern.text())),
         };
         if !models.excluded.is_empty() {
             let line = |(glob, reason): (&String, &ExcludedFor)| {
@@ -68,11 +68,12 @@ impl Draft<'_> {
             }
         }
         let formats = models.formats();
-        text += &table("formats", formats.iter().map(|(glob, own)| (glob.as_str(), own.name())));
+        text +=
+            &table("formats", formats.iter().map(|(glob, format)| (glob.as_str(), format.name())));
         if models.names_repeat {
             text += "name = \"{ring}-{cell}\"\n";
         }
-        if models.all.iter().any(|own| own.fields.has_another_tier) {
+        if models.all.iter().any(|model| model.fields.has_another_tier) {
             text +=
                 "# `tier` means something else in these models.\ntier_field = \"rollout_tier\"\n";
         }
@@ -125,7 +126,7 @@ fn list<'a>(key: &str, items: impl Iterator<Item = &'a str>) -> String {
 /// Nothing, if it has no entry.
 fn table<'a>(key: &str, entries: impl Iterator<Item = (&'a str, &'a str)>) -> String {
     let entries: Vec<_> =
-        entries.map(|(key, own)| format!("{} = {}", Key::new(key), string(own))).collect();
+        entries.map(|(key, item)| format!("{} = {}", Key::new(key), string(item))).collect();
     if entries.is_empty() {
         String::new()
     } else {

@@ -69,16 +69,17 @@ impl FieldGuesses {
             document.roots().iter().find_map(|root| root.get(first))?;
             document.get(path).filter(|value| !value.is_null())
         };
-        let deployed = DEPLOYED_PATHS.iter().find(|own| get(own).is_some_and(|it| !it.is_object()));
-        let rings = RING_PATHS.iter().filter_map(|own| match get(own)?.as_ref() {
-            Value::String(_) | Value::Number(_) => Some((own.0, document.show(&own.1)?)),
+        let deployed =
+            DEPLOYED_PATHS.iter().find(|item| get(item).is_some_and(|value| !value.is_object()));
+        let rings = RING_PATHS.iter().filter_map(|item| match get(item)?.as_ref() {
+            Value::String(_) | Value::Number(_) => Some((item.0, document.show(&item.1)?)),
             _ => None,
         });
         let tier = ("tier", Path::key("tier"));
         let tier = get(&tier).and_then(|_| document.show(&tier.1));
         Self {
             deployed: deployed.map(|(text, _)| *text),
-            has_another_tier: tier.is_some_and(|own| own.parse::<Tier>().is_err()),
+            has_another_tier: tier.is_some_and(|item| item.parse::<Tier>().is_err()),
             rings: rings.collect(),
             schema: document.roots()[0]["$schema"].as_str().map(str::to_owned),
         }
@@ -90,7 +91,8 @@ pub fn deployment_fields<'a>(
     all: impl ExactSizeIterator<Item = &'a FieldGuesses>,
 ) -> Vec<&'static str> {
     let (models, mut counts) = (all.len(), BTreeMap::<&str, usize>::new());
-    all.filter_map(|own| own.deployed).for_each(|field| *counts.entry(field).or_default() += 1);
+    all.filter_map(|guesses| guesses.deployed)
+        .for_each(|field| *counts.entry(field).or_default() += 1);
     let is_common = |field: &&str| counts.get(field).is_some_and(|count| count * 5 >= models);
     DEPLOYED.into_iter().filter(is_common).collect()
 }

@@ -66,11 +66,11 @@ impl Guess {
                 "to name others, pass --models PATTERN".into()
             }
             Self::Models { others, .. } => {
-                let flags = others.iter().map(|own| format!("--models {}", quote(own)));
+                let flags = others.iter().map(|item| format!("--models {}", quote(item)));
                 format!("to take others, pass {}", flags.collect::<Vec<_>>().join(", or "))
             }
             Self::RingOrder { rings, .. } => {
-                let flags = rings.iter().map(|own| format!("--ring {}", quote(own)));
+                let flags = rings.iter().map(|item| format!("--ring {}", quote(item)));
                 format!("to confirm or change it, pass {}", flags.collect::<Vec<_>>().join(" "))
             }
             Self::FirstCells { .. } => {

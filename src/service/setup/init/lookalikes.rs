@@ -23,7 +23,7 @@ pub fn candidates<'a>(
     gather(root, &mut groups);
     let mut groups: Vec<_> = groups.into_iter().collect();
     groups.retain(|(_, paths)| {
-        paths.iter().filter(|own| claimed.contains(*own)).count() * 2 < paths.len()
+        paths.iter().filter(|item| claimed.contains(*item)).count() * 2 < paths.len()
     });
     groups.retain(|(_, paths)| paths.len() > 1);
     groups.sort_by_key(|(_, paths)| std::cmp::Reverse(paths.len()));
@@ -33,14 +33,14 @@ pub fn candidates<'a>(
         }
         with_apps(ModelPattern::new(&text, paths, Evidence::Shape)?)
     });
-    candidates.take(MOST_GROUPS).filter(|own| are_alike(files, &own.paths)).collect()
+    candidates.take(MOST_GROUPS).filter(|candidate| are_alike(files, &candidate.paths)).collect()
 }
 
 fn gather<'a>(tree: &FolderTree<'a>, groups: &mut BTreeMap<String, Vec<&'a str>>) {
     for (name, path) in tree.files.iter().filter(|(name, _)| name.contains('.')) {
         let parts: Vec<_> = path.split('/').collect();
         // These are the defaults of charts, or the code of modules.
-        let is_source = *name == "main.tf" || parts.iter().any(|own| own.ends_with("charts"));
+        let is_source = *name == "main.tf" || parts.iter().any(|item| item.ends_with("charts"));
         let tails = [
             &["{cell}"][..],
             &["{ring}", "{cell}"],
@@ -88,7 +88,7 @@ fn are_alike(files: &dyn Files, paths: &[&str]) -> bool {
     let sample = contents::sample(files, paths);
     let keys: Vec<_> = sample.iter().flatten().map(contents::keys).collect();
     let common = contents::common_keys(keys.iter());
-    let alike = keys.iter().filter(|own| contents::is_alike(own, &common));
+    let alike = keys.iter().filter(|item| contents::is_alike(item, &common));
     let is_one_kind = paths.iter().all(|path| path.contains("kustomization."));
     alike.count() * 2 > sample.len() && (is_one_kind || !contents::are_parts(&sample))
 }

@@ -82,7 +82,7 @@ pub fn propose(repository: &RepositoryFiles, answers: &Answers) -> Result<FoundL
     }
     let excluded = draft.models.excluded.iter();
     let mut left_out: Vec<_> =
-        excluded.map(|(glob, own)| (glob.clone(), own.text().into())).collect();
+        excluded.map(|(glob, reason)| (glob.clone(), reason.text().into())).collect();
 
     // A schema that refuses a model would make the config invalid from the start.
     let mut schemas = schemas::fitting(files, &paths, &draft.models).into_iter();
@@ -91,8 +91,9 @@ pub fn propose(repository: &RepositoryFiles, answers: &Answers) -> Result<FoundL
         let world = World::load(Arc::new(parse(&draft)?), repository.files.clone())?;
         world.fleet.require_sound()?;
         let findings = validation::models(&world, &Vec::from_iter(world.fleet.targets()));
-        let refused =
-            findings.iter().filter(|own| own.as_ref().is_ok_and(|it| !it.errors.is_empty()));
+        let refused = findings.iter().filter(|item| {
+            item.as_ref().is_ok_and(|validator_findings| !validator_findings.errors.is_empty())
+        });
         let (path, why) = match draft.schema.map(|path| (path, world.schemas.validator(path))) {
             Some((path, Err(_))) => (path, "ringctl cannot use it as a schema".into()),
             Some((path, Ok(_))) if refused.clone().next().is_some() => {
@@ -104,9 +105,10 @@ pub fn propose(repository: &RepositoryFiles, answers: &Answers) -> Result<FoundL
     };
     let mut warnings = world.fleet.strays.clone();
     for found in findings {
-        warnings.extend(
-            found.map_or_else(|error| vec![error], |own| [own.errors, own.warnings].concat()),
-        );
+        warnings.extend(found.map_or_else(
+            |error| vec![error],
+            |validator_findings| [validator_findings.errors, validator_findings.warnings].concat(),
+        ));
     }
     warnings.dedup();
     Ok(FoundLayout { text: draft.text(), world, guesses: draft.guesses, left_out, warnings })
@@ -132,10 +134,10 @@ pub fn draft<'a>(
             guesses.extend(choice.guess);
         }
         let (mut patterns, mut seen) = (Vec::new(), HashSet::new());
-        for mut own in choice.taken {
-            named_apps.extend(own.spell_out_apps());
-            seen.extend(own.matches().into_iter().filter_map(|found| found.cell));
-            patterns.push(own.pattern);
+        for mut candidate in choice.taken {
+            named_apps.extend(candidate.spell_out_apps());
+            seen.extend(candidate.matches().into_iter().filter_map(|found| found.cell));
+            patterns.push(candidate.pattern);
         }
         Models::find(files, paths, patterns, Some(&seen))?
     } else {
@@ -153,7 +155,7 @@ pub fn draft<'a>(
     } else {
         rings = rings::as_typed(&rings, &answers.rings)?;
     }
-    let deployment_fields = fields::deployment_fields(models.all.iter().map(|own| &own.fields));
+    let deployment_fields = fields::deployment_fields(models.all.iter().map(|model| &model.fields));
     if !deployment_fields.is_empty() && !deployment_fields.contains(&fields::USUAL_DEPLOYMENT_FIELD)
     {
         guesses.push(Guess::DeploymentFields(deployment_fields.clone()));

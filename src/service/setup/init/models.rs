@@ -74,7 +74,7 @@ impl<'a> Models<'a> {
     ) -> Result<Self> {
         let read = in_parallel(&Vec::from_iter(paths), |path| model(files, &patterns, path));
         let all: Vec<_> = read.into_iter().flatten().collect();
-        let unmatched = |at: &usize| !all.iter().any(|own| own.pattern == *at);
+        let unmatched = |at: &usize| !all.iter().any(|model| model.pattern == *at);
         if let Some(at) = (0..patterns.len()).find(unmatched).filter(|_| seen.is_none()) {
             return Err(Error::usage(format!("no file matches `{}`", patterns[at].text())).hint(
                 "the pattern starts at the repository's root, as in rings/{ring}/{cell}.json",
@@ -83,7 +83,7 @@ impl<'a> Models<'a> {
         let (excluded, names_repeat, lone_base) = Default::default();
         let mut models = Self { patterns, all, excluded, names_repeat, lone_base };
         models.leave_out_by_name(seen);
-        models.leave_out(ExcludedFor::Unreadable, |own| own.format.is_none());
+        models.leave_out(ExcludedFor::Unreadable, |model| model.format.is_none());
         models.leave_out_the_unlike();
         models.settle_rings();
         if let (None, Some((glob, reason))) =
@@ -108,7 +108,7 @@ impl<'a> Models<'a> {
 
     /// The patterns that have a model left.
     pub fn in_use(&self) -> Vec<&Pattern> {
-        let used: BTreeSet<_> = self.all.iter().map(|own| own.pattern).collect();
+        let used: BTreeSet<_> = self.all.iter().map(|model| model.pattern).collect();
         used.into_iter().map(|at| &self.patterns[at]).collect()
     }
 
@@ -120,19 +120,21 @@ impl<'a> Models<'a> {
     pub fn formats(&self) -> Vec<(String, Format)> {
         let mut entries = Vec::new();
         for (at, pattern) in self.patterns.iter().enumerate() {
-            let own = || self.all.iter().filter(|own| own.pattern == at);
-            let odd: Vec<_> = own().filter(|own| own.format != Format::of(own.path)).collect();
+            let own = || self.all.iter().filter(|model| model.pattern == at);
+            let odd: Vec<_> =
+                own().filter(|model| model.format != Format::of(model.path)).collect();
             // YAML reads JSON too, and so does JSONC.
-            let widest = odd.iter().filter_map(|own| own.format).max().filter(|widest| {
-                own().all(|own| {
-                    own.format == Some(*widest)
-                        || own.format == Some(Format::Json) && *widest <= Format::Yaml
+            let widest = odd.iter().filter_map(|model| model.format).max().filter(|widest| {
+                own().all(|model| {
+                    model.format == Some(*widest)
+                        || model.format == Some(Format::Json) && *widest <= Format::Yaml
                 })
             });
             match widest {
                 Some(format) => entries.push((glob(pattern, Match::default()), format)),
                 None => entries.extend(
-                    odd.iter().filter_map(|own| Some((globset::escape(own.path), own.format?))),
+                    odd.iter()
+                        .filter_map(|model| Some((globset::escape(model.path), model.format?))),
                 ),
             }
         }
@@ -147,33 +149,34 @@ impl<'a> Models<'a> {
         if gone.is_empty() {
             return;
         }
-        let widenings = |own: &FoundModel<'a>| {
-            let cell = Some(own.cell);
-            [(None, cell, None), (None, None, own.app), (own.ring, cell, None)]
+        let widenings = |model: &FoundModel<'a>| {
+            let cell = Some(model.cell);
+            [(None, cell, None), (None, None, model.app), (model.ring, cell, None)]
         };
         let staying: HashSet<_> = self.all.iter().flat_map(widenings).collect();
-        for own in &gone {
+        for model in &gone {
             let is_wide =
                 |values: &(_, _, _)| *values != (None, None, None) && !staying.contains(values);
-            let pattern = &self.patterns[own.pattern];
-            let wide = widenings(own).into_iter().find(is_wide);
+            let pattern = &self.patterns[model.pattern];
+            let wide = widenings(model).into_iter().find(is_wide);
             let text = wide.map(|(ring, cell, app)| glob(pattern, Match { ring, cell, app }));
             // A cell that is added later under such a name must not be left out.
             let text = text.filter(|_| {
                 matches!(reason, ExcludedFor::Shared | ExcludedFor::Sample | ExcludedFor::NoCell)
             });
-            self.excluded.insert(text.unwrap_or_else(|| globset::escape(own.path)), reason);
+            self.excluded.insert(text.unwrap_or_else(|| globset::escape(model.path)), reason);
         }
     }
 
     fn leave_out_by_name(&mut self, seen: Option<&HashSet<&str>>) {
-        let slots =
-            |own: &FoundModel<'a>| [own.ring, Some(own.cell), own.app].into_iter().flatten();
+        let slots = |model: &FoundModel<'a>| {
+            [model.ring, Some(model.cell), model.app].into_iter().flatten()
+        };
         let is_sample = |name: &str| names::is_sample(name) || name.starts_with('.');
-        self.leave_out(ExcludedFor::Sample, |own| slots(own).any(is_sample));
+        self.leave_out(ExcludedFor::Sample, |model| slots(model).any(is_sample));
         let mut cells = BTreeMap::<&str, BTreeSet<&str>>::new();
-        for own in &self.all {
-            own.ring.map(|ring| cells.entry(ring).or_default().insert(own.cell));
+        for model in &self.all {
+            model.ring.map(|ring| cells.entry(ring).or_default().insert(model.cell));
         }
         let mut bare = cells.iter().filter(|(ring, cells)| {
             !names::is_shared(ring) && cells.iter().all(|cell| names::is_shared(cell))
@@ -182,20 +185,20 @@ impl<'a> Models<'a> {
             self.lone_base = cells.first().map(|cell| (*ring, *cell));
         }
         let lone_base = self.lone_base;
-        self.leave_out(ExcludedFor::Shared, |own| {
-            let is_a_rings = own.ring.is_none() && cells.contains_key(own.cell);
-            let is_lone = lone_base.is_some() && own.ring.zip(Some(own.cell)) == lone_base;
+        self.leave_out(ExcludedFor::Shared, |model| {
+            let is_a_rings = model.ring.is_none() && cells.contains_key(model.cell);
+            let is_lone = lone_base.is_some() && model.ring.zip(Some(model.cell)) == lone_base;
             let is_defaults =
-                matches!(names::Lead::of(name(own.path)), Some(names::Lead::ForATool(_)))
-                    && slots(own).any(|slot| slot == names::split_ending(name(own.path)).0);
-            is_a_rings || is_defaults || !is_lone && slots(own).any(names::is_shared)
+                matches!(names::Lead::of(name(model.path)), Some(names::Lead::ForATool(_)))
+                    && slots(model).any(|slot| slot == names::split_ending(name(model.path)).0);
+            is_a_rings || is_defaults || !is_lone && slots(model).any(names::is_shared)
         });
         if let Some(seen) = seen {
-            self.leave_out(ExcludedFor::NoCell, |own| {
-                let is_known = seen.contains(own.cell)
-                    || Maturity::of(own.cell).is_some()
-                    || own.ring.zip(Some(own.cell)) == lone_base;
-                !is_known || !names::may_be_a_model(name(own.path))
+            self.leave_out(ExcludedFor::NoCell, |model| {
+                let is_known = seen.contains(model.cell)
+                    || Maturity::of(model.cell).is_some()
+                    || model.ring.zip(Some(model.cell)) == lone_base;
+                !is_known || !names::may_be_a_model(name(model.path))
             });
         }
     }
@@ -206,14 +209,14 @@ impl<'a> Models<'a> {
             name(pattern.text()).starts_with("{cell}.") && !pattern.has(Placeholder::App)
         };
         let bare: Vec<_> = self.patterns.iter().map(is_bare).collect();
-        let keys = || self.all.iter().filter(|own| bare[own.pattern]).map(|own| &own.keys);
+        let keys = || self.all.iter().filter(|model| bare[model.pattern]).map(|model| &model.keys);
         let common = contents::common_keys(keys());
-        if keys().filter(|own| contents::is_alike(own, &common)).count() * 2 > keys().count() {
-            self.leave_out(ExcludedFor::Unlike, |own| {
-                bare[own.pattern]
-                    && !contents::is_alike(&own.keys, &common)
-                    && own.keys.difference(&common).count() * 2 > own.keys.len()
-                    && Maturity::of(own.cell).is_none()
+        if keys().filter(|item| contents::is_alike(item, &common)).count() * 2 > keys().count() {
+            self.leave_out(ExcludedFor::Unlike, |model| {
+                bare[model.pattern]
+                    && !contents::is_alike(&model.keys, &common)
+                    && model.keys.difference(&common).count() * 2 > model.keys.len()
+                    && Maturity::of(model.cell).is_none()
             });
         }
     }
@@ -221,33 +224,33 @@ impl<'a> Models<'a> {
     /// Leaves each cell in one ring, with one model for each app.
     fn settle_rings(&mut self) {
         let mut rings = HashMap::new();
-        let mut in_rings = self.all.iter().filter(|own| own.ring.is_some());
-        self.names_repeat =
-            in_rings.any(|own| *rings.entry((own.app, own.cell)).or_insert(own.ring) != own.ring);
+        let mut in_rings = self.all.iter().filter(|model| model.ring.is_some());
+        self.names_repeat = in_rings
+            .any(|model| *rings.entry((model.app, model.cell)).or_insert(model.ring) != model.ring);
         if self.names_repeat {
             // `fleet.name` cannot have {ring} unless every pattern has.
-            self.all.retain(|own| own.ring.is_some());
+            self.all.retain(|model| model.ring.is_some());
         } else {
             let mut votes = BTreeMap::<_, usize>::new();
-            for own in self.all.iter().filter(|own| own.ring.is_some()) {
-                *votes.entry((own.cell, own.ring)).or_default() += 1;
+            for model in self.all.iter().filter(|model| model.ring.is_some()) {
+                *votes.entry((model.cell, model.ring)).or_default() += 1;
             }
             let mut votes: Vec<_> = votes.into_iter().collect();
             votes.sort_by_key(|(_, count)| *count);
             let homes: HashMap<_, _> = votes.into_iter().map(|(vote, _)| vote).collect();
-            self.leave_out(ExcludedFor::OtherRing, |own| {
-                own.ring.is_some() && homes.get(own.cell) != Some(&own.ring)
+            self.leave_out(ExcludedFor::OtherRing, |model| {
+                model.ring.is_some() && homes.get(model.cell) != Some(&model.ring)
             });
         }
         let mut firsts = HashMap::new();
-        self.all.sort_by_key(|own| own.pattern);
+        self.all.sort_by_key(|model| model.pattern);
         let twins: HashSet<_> = (self.all.iter())
-            .filter(|own| {
-                *firsts.entry((self.name_of(own), own.app)).or_insert(own.path) != own.path
+            .filter(|model| {
+                *firsts.entry((self.name_of(model), model.app)).or_insert(model.path) != model.path
             })
-            .map(|own| own.path)
+            .map(|model| model.path)
             .collect();
-        self.leave_out(ExcludedFor::Twin, |own| twins.contains(own.path));
+        self.leave_out(ExcludedFor::Twin, |model| twins.contains(model.path));
     }
 }
 
@@ -257,14 +260,14 @@ fn name(path: &str) -> &str {
 
 fn model<'a>(files: &dyn Files, patterns: &[Pattern], path: &'a str) -> Option<FoundModel<'a>> {
     let (pattern, found) =
-        patterns.iter().enumerate().find_map(|(at, own)| Some((at, own.matches(path)?)))?;
+        patterns.iter().enumerate().find_map(|(at, pattern)| Some((at, pattern.matches(path)?)))?;
     // A pattern that ends in `*` takes only the files whose names tell a format.
     if patterns[pattern].text().ends_with('*') && Format::of(path).is_none() {
         return None;
     }
     let is_filtered = !matches!(files.filter(path), Ok(None));
-    let read = contents::read(files, path).filter(|(_, own)| {
-        !is_filtered && !own.roots().iter().any(|root| root["sops"].is_object())
+    let read = contents::read(files, path).filter(|(_, document)| {
+        !is_filtered && !document.roots().iter().any(|root| root["sops"].is_object())
     });
     let (format, document) = read.unzip();
     Some(FoundModel {
@@ -282,7 +285,7 @@ fn model<'a>(files: &dyn Files, patterns: &[Pattern], path: &'a str) -> Option<F
 /// A glob for the pattern's files that have these values.
 fn glob(pattern: &Pattern, values: Match<'_>) -> String {
     let [ring, cell, app] =
-        [values.ring, values.cell, values.app].map(|own| own.map_or("*".into(), globset::escape));
+        [values.ring, values.cell, values.app].map(|item| item.map_or("*".into(), globset::escape));
     let text = pattern.text().replace('[', "[[]").replace('?', "[?]");
     Match { ring: Some(&ring), cell: Some(&cell), app: Some(&app) }.fill(&text)
 }

@@ -30,7 +30,7 @@ const FILE_WORDS: &str = "values config configuration settings appsettings appli
     variables params parameters overrides terraform auto helm";
 
 fn has(list: &str, word: &str) -> bool {
-    list.split_ascii_whitespace().any(|own| own.eq_ignore_ascii_case(word))
+    list.split_ascii_whitespace().any(|item| item.eq_ignore_ascii_case(word))
 }
 
 fn has_noun(list: &str, word: &str) -> bool {
@@ -61,9 +61,9 @@ pub struct Maturity {
 
 impl Maturity {
     fn of_word(word: &str) -> Option<Self> {
-        STAGES.iter().enumerate().find_map(|(level, own)| {
-            let position = own.iter().position(|own| own.eq_ignore_ascii_case(word))?;
-            Some(Self { level, position, word: own[position] })
+        STAGES.iter().enumerate().find_map(|(level, item)| {
+            let position = item.iter().position(|other| other.eq_ignore_ascii_case(word))?;
+            Some(Self { level, position, word: item[position] })
         })
     }
 
@@ -71,7 +71,7 @@ impl Maturity {
     /// production. But `prod-canary` comes before `prod`, and `staging-canary` is in staging.
     pub fn of(name: &str) -> Option<Self> {
         let (canary, others): (Vec<_>, Vec<_>) =
-            Self::all_of(name).into_iter().partition(|own| own.word == CANARY);
+            Self::all_of(name).into_iter().partition(|maturity| maturity.word == CANARY);
         match others.into_iter().max() {
             Some(stage) if !stage.is_production() => Some(stage),
             stage => canary.first().copied().or(stage),
@@ -81,8 +81,9 @@ impl Maturity {
     /// Whether the name's stage words, canary aside, leave no doubt about its level.
     pub fn is_clear_from(name: &str) -> bool {
         let all = Self::all_of(name);
-        let mut levels = all.iter().filter(|own| own.word != CANARY).map(|own| own.level);
-        !all.is_empty() && levels.next().is_none_or(|first| levels.all(|own| own == first))
+        let mut levels =
+            all.iter().filter(|maturity| maturity.word != CANARY).map(|maturity| maturity.level);
+        !all.is_empty() && levels.next().is_none_or(|first| levels.all(|item| item == first))
     }
 
     fn all_of(name: &str) -> Vec<Self> {
@@ -106,7 +107,7 @@ impl Maturity {
     pub fn hinted_by(name: &str) -> Option<Self> {
         Self::of(name).or_else(|| {
             let long = words(name).filter(|word| !has("latest contest attest fastest", word));
-            let ending = |word: &str| ENDINGS.into_iter().find(|own| word.ends_with(own));
+            let ending = |word: &str| ENDINGS.into_iter().find(|item| word.ends_with(item));
             long.filter_map(ending).find_map(Self::of_word)
         })
     }
@@ -133,10 +134,10 @@ pub fn number(name: &str) -> Option<u64> {
 /// Siblings are environments if they span two stage words or numbers, and 40% of them hold one.
 pub fn are_environments(names: &[&str]) -> bool {
     let mark = |name: &&str| {
-        Some((Maturity::hinted_by(name), ring_number(name))).filter(|own| *own != (None, None))
+        Some((Maturity::hinted_by(name), ring_number(name))).filter(|item| *item != (None, None))
     };
     let marks: Vec<_> = names.iter().filter_map(mark).collect();
-    marks.len() * 5 >= names.len() * 2 && marks.iter().any(|own| *own != marks[0])
+    marks.len() * 5 >= names.len() * 2 && marks.iter().any(|item| *item != marks[0])
 }
 
 /// Whether a name says nothing but its stage or number: `prod` does, and `prod-eu` does not.
@@ -243,8 +244,9 @@ impl Lead {
     pub fn of(name: &str) -> Option<Self> {
         let (stem, ending) = split_ending(name);
         let tools = ["values", "kustomization", "terraform", "terragrunt", "helmfile"];
-        let is_kind = [CELL_NOUNS, AREA_NOUNS, "env environment"].iter().any(|it| has(it, stem));
-        match tools.iter().position(|own| *own == stem) {
+        let is_kind =
+            [CELL_NOUNS, AREA_NOUNS, "env environment"].iter().any(|item| has(item, stem));
+        match tools.iter().position(|item| *item == stem) {
             _ if ending.is_empty() => None,
             Some(rank) => Some(Self::ForATool(rank)),
             None if is_kind => Some(Self::NamesItsKind),

@@ -32,7 +32,7 @@ impl<'a> Known<'a> {
     fn of(paths: &'a [String], models: &Models<'a>) -> Self {
         let (mut owned, mut above) = (HashSet::new(), HashMap::new());
         let cell_folders: Vec<_> = (models.patterns.iter())
-            .filter_map(|own| Some((own.text(), own.rest_of_the_cells_folder()?)))
+            .filter_map(|pattern| Some((pattern.text(), pattern.rest_of_the_cells_folder()?)))
             .collect();
         for model in &models.all {
             let pattern = models.pattern_of(model);
@@ -52,9 +52,9 @@ impl<'a> Known<'a> {
         }
         let charts = paths.iter().filter(|path| path.rsplit('/').next() == Some("Chart.yaml"));
         Self {
-            rings: models.all.iter().filter_map(|own| own.ring).collect(),
-            cells: models.all.iter().map(|own| own.cell).collect(),
-            apps: models.all.iter().filter_map(|own| own.app).collect(),
+            rings: models.all.iter().filter_map(|model| model.ring).collect(),
+            cells: models.all.iter().map(|model| model.cell).collect(),
+            apps: models.all.iter().filter_map(|model| model.app).collect(),
             owned,
             above,
             charts: charts.map(|path| folder_of(path)).collect(),
@@ -125,7 +125,7 @@ impl<'a> Known<'a> {
             }
         };
         let is_a_rings = spelt.contains("{ring}") && !child.starts_with('.') && ending != ".md";
-        let tail = match below.and_then(|own| own.split_once('/')) {
+        let tail = match below.and_then(|item| item.split_once('/')) {
             _ if !is_input && !is_a_rings => return None,
             Some((app, _)) if self.apps.contains(app) && !spelt.contains("{app}") => {
                 format!("{child}/{{app}}/**")
@@ -177,7 +177,7 @@ fn is_plain(path: &str) -> bool {
 
 /// Whether the pattern only repeats one of `models`, for the files that `exclude` leaves out.
 fn repeats_a_model(pattern: &Pattern, models: &Models<'_>) -> bool {
-    models.patterns.iter().any(|own| own.text() == pattern.text())
+    models.patterns.iter().any(|other| other.text() == pattern.text())
 }
 
 /// Helm charts that lie apart from the values: those named for an app, or the only one.

@@ -31,9 +31,9 @@ pub enum Takes {
 /// The rings from the innermost, and what is unsure about them.
 pub fn find(models: &Models<'_>) -> (Vec<FoundRing>, Option<Guess>) {
     let mut cells = BTreeMap::<String, Option<&str>>::new();
-    for own in &models.all {
-        let folder = cells.entry(models.name_of(own)).or_default();
-        *folder = folder.or(own.ring);
+    for model in &models.all {
+        let folder = cells.entry(models.name_of(model)).or_default();
+        *folder = folder.or(model.ring);
     }
     let names: Vec<_> = cells.keys().map(String::as_str).collect();
     let mut rings = if cells.values().any(Option::is_some) || names::are_environments(&names) {
@@ -113,7 +113,9 @@ fn against_its_cells(rings: &[FoundRing]) -> Option<String> {
         ring.cells.iter().all(|cell| Maturity::of(cell).is_some_and(fits))
     };
     let inner = rings.iter().position(|ring| holds_only(ring, Maturity::is_production))?;
-    let outer = rings[inner..].iter().find(|ring| holds_only(ring, |own| !own.is_production()))?;
+    let outer = rings[inner..]
+        .iter()
+        .find(|ring| holds_only(ring, |maturity| !maturity.is_production()))?;
     Some(format!(
         "the cells of {} sound like production, and those of {} do not",
         rings[inner].name, outer.name
@@ -133,7 +135,7 @@ fn by_folder_or_name(cells: &BTreeMap<String, Option<&str>>) -> Vec<FoundRing> {
             // Many words end in "int", so it counts only as in `euint` beside `euprod`.
             _ if cell
                 .strip_suffix("int")
-                .is_some_and(|own| cells.contains_key(&format!("{own}prod"))) =>
+                .is_some_and(|item| cells.contains_key(&format!("{item}prod"))) =>
             {
                 "int".to_owned()
             }
@@ -161,8 +163,8 @@ fn by_folder_or_name(cells: &BTreeMap<String, Option<&str>>) -> Vec<FoundRing> {
 
 /// Rings by a field such as `env`, if every cell has it and its values are environments.
 fn by_field(models: &Models<'_>) -> Option<Vec<FoundRing>> {
-    let own: Vec<_> = models.all.iter().filter(|own| own.app.is_none()).collect();
-    let cells: BTreeSet<_> = models.all.iter().map(|own| own.cell).collect();
+    let own: Vec<_> = models.all.iter().filter(|model| model.app.is_none()).collect();
+    let cells: BTreeSet<_> = models.all.iter().map(|model| model.cell).collect();
     fields::ring_fields().filter(|_| own.len() == cells.len()).find_map(|field| {
         let mut groups = BTreeMap::<&str, BTreeSet<String>>::new();
         for model in &own {
@@ -183,9 +185,12 @@ fn by_early_names(cells: &[&str]) -> (Vec<FoundRing>, Option<Guess>) {
     let mut levels = BTreeMap::<usize, BTreeSet<String>>::new();
     for cell in cells {
         // In a long name, a stage word is more likely to mean something else.
-        let stage =
-            Maturity::of(cell).filter(|own| !own.is_production() && names::plain_words(cell) <= 2);
-        levels.entry(stage.map_or(usize::MAX, |own| own.level)).or_default().insert((*cell).into());
+        let stage = Maturity::of(cell)
+            .filter(|maturity| !maturity.is_production() && names::plain_words(cell) <= 2);
+        levels
+            .entry(stage.map_or(usize::MAX, |maturity| maturity.level))
+            .or_default()
+            .insert((*cell).into());
     }
     let rings: Vec<_> = (levels.into_values().enumerate())
         .map(|(number, cells)| FoundRing { name: number.to_string(), cells, takes: Takes::Names })
@@ -200,10 +205,10 @@ pub fn as_typed(found: &[FoundRing], typed: &[String]) -> Result<Vec<FoundRing>>
     let mut left: BTreeSet<_> = found.iter().flat_map(|ring| ring.cells.iter().cloned()).collect();
     let mut rings = Vec::new();
     for word in typed {
-        let mut ring = match (word.split_once('='), found.iter().find(|own| own.name == *word)) {
+        let mut ring = match (word.split_once('='), found.iter().find(|ring| ring.name == *word)) {
             (_, Some(ring)) => ring.clone(),
             (Some((name, globs)), _) => {
-                let texts: Vec<_> = globs.split(',').map(|own| own.trim().to_owned()).collect();
+                let texts: Vec<_> = globs.split(',').map(|item| item.trim().to_owned()).collect();
                 let mut cells = BTreeSet::new();
                 for text in &texts {
                     let glob = Glob::try_from(Word::from(&**text)).map_err(|cause| {
@@ -260,7 +265,7 @@ impl FoundRing {
         for text in shapes.into_iter().filter(|_| self.cells.len() > FEW) {
             let Ok(glob) = Glob::try_from(Word::from(&*text)) else { continue };
             let takes_later =
-                later.iter().flat_map(|ring| &ring.cells).any(|own| glob.matches(own));
+                later.iter().flat_map(|ring| &ring.cells).any(|item| glob.matches(item));
             if !takes_later && left.iter().any(|cell| glob.matches(cell)) {
                 left.retain(|cell| !glob.matches(cell));
                 globs.push(text);

@@ -9,10 +9,10 @@ use crate::fleet::files::{Files, folder_of};
 
 /// The schemas that describe most of the models' common keys, the closest first.
 pub fn fitting<'a>(files: &dyn Files, paths: &'a [String], models: &Models<'_>) -> Vec<&'a str> {
-    if models.all.iter().any(|own| own.fields.schema.is_some()) {
+    if models.all.iter().any(|model| model.fields.schema.is_some()) {
         return Vec::new();
     }
-    let common = contents::common_keys(models.all.iter().map(|own| &own.keys));
+    let common = contents::common_keys(models.all.iter().map(|model| &model.keys));
     // A chart's schema is for its merged values, of which a model holds only a part.
     let named = paths.iter().filter(|path| {
         path.contains("schema") && Format::of(path).is_some() && !path.contains("values.schema.")
@@ -32,7 +32,7 @@ pub fn fitting<'a>(files: &dyn Files, paths: &'a [String], models: &Models<'_>) 
 /// `schema_urls` for the schemas that models name by URL, where the repository has such a file.
 pub fn urls(paths: &[String], models: &Models<'_>) -> BTreeMap<String, String> {
     let named: BTreeSet<_> =
-        models.all.iter().filter_map(|own| own.fields.schema.as_deref()).collect();
+        models.all.iter().filter_map(|model| model.fields.schema.as_deref()).collect();
     let each = named.into_iter().filter(|url| url.contains("://")).filter_map(|url| {
         let (start, name) = url.split('#').next()?.rsplit_once('/')?;
         let mut copies = paths.iter().filter(|path| path.rsplit('/').next() == Some(name));

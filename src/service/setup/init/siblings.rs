@@ -47,7 +47,7 @@ fn walk<'a, 't>(
     path: &mut Vec<&'a str>,
     found: &mut Vec<Siblings<'a, 't>>,
 ) {
-    let holds = path.last().and_then(|name| Holds::of(name)).filter(|own| *own != Holds::Apps);
+    let holds = path.last().and_then(|name| Holds::of(name)).filter(|holds| *holds != Holds::Apps);
     let folder = || path.iter().map(|name| PathStep::Fixed(name)).collect();
     let files = files_by_place(tree, holds).into_iter();
     found.extend(files.map(|members| Siblings { folder: folder(), members }));
@@ -57,7 +57,9 @@ fn walk<'a, 't>(
     let are_places = match holds {
         Some(Holds::Rings) => true,
         // In `fleet/clusters/…`, the next folder says more.
-        _ if names.iter().any(|name| Holds::of(name).is_some_and(|it| it != Holds::Apps)) => false,
+        _ if names.iter().any(|name| Holds::of(name).is_some_and(|other| other != Holds::Apps)) => {
+            false
+        }
         Some(_) => true,
         None => names.len() > 1 && names::are_places(&names),
     };
@@ -88,7 +90,7 @@ fn files_by_place<'a, 't>(tree: &FolderTree<'a>, holds: Option<Holds>) -> Vec<Me
             }
         }
     }
-    let places = |group: &[(&'a str, &'a str)]| Vec::from_iter(group.iter().map(|own| own.0));
+    let places = |group: &[(&'a str, &'a str)]| Vec::from_iter(group.iter().map(|item| item.0));
     let staged = |group: &[(&str, &str)]| {
         group.iter().filter(|(name, _)| Maturity::hinted_by(name).is_some()).count()
     };
@@ -147,7 +149,7 @@ fn whole_names<'a, 't>(
     }
     let paths = files.iter().map(|(_, path)| *path).collect();
     (are_environments || are_places)
-        .then(|| Members::Files(name + ending_of(files.iter().map(|own| own.0)), paths))
+        .then(|| Members::Files(name + ending_of(files.iter().map(|item| item.0)), paths))
 }
 
 /// `{app}-{cell}` for `web-dev`, `web-prod` and `api-prod`, where most apps are in several stages.
@@ -178,9 +180,9 @@ pub fn ending_of<'a>(names: impl Iterator<Item = &'a str>) -> &'a str {
 /// Folders whose paths differ in one name are one, and that name is the app.
 fn join_apps<'a, 't>(found: Vec<Siblings<'a, 't>>) -> Vec<Siblings<'a, 't>> {
     let mut apps = BTreeMap::<_, Vec<PathStep<'_>>>::new();
-    for own in &found {
-        for (folder, app) in readings(&own.folder) {
-            apps.entry((folder, own.members.file_name().to_owned())).or_default().push(app);
+    for siblings in &found {
+        for (folder, app) in readings(&siblings.folder) {
+            apps.entry((folder, siblings.members.file_name().to_owned())).or_default().push(app);
         }
     }
     // Two folders that would be the same app are not.

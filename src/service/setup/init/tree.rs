@@ -19,7 +19,7 @@ impl<'a> FolderTree<'a> {
             let name = folders.next_back().unwrap_or_default();
             if names::may_be_a_model(name) && can_be_in_a_pattern(path) {
                 let tree =
-                    folders.fold(&mut root, |tree, own| tree.folders.entry(own).or_default());
+                    folders.fold(&mut root, |tree, item| tree.folders.entry(item).or_default());
                 tree.files.push((name, path));
             }
         }
