@@ -12,6 +12,7 @@ use crate::report::words::from_now;
 use crate::rollout::plan::observed::Observed;
 use crate::rollout::plan::plan;
 use crate::rollout::query::forecast;
+use crate::rollout::query::forecast::Horizon;
 use crate::service::engine::{Mode, RunOutcome};
 use crate::service::review::lookup;
 use crate::service::{Session, engine};
@@ -33,7 +34,11 @@ pub fn run(global: &Global, args: &Args) -> Result<()> {
     let mut session =
         if args.watch { engine::await_session(&global.options())? } else { global.session()? };
     if args.dry_run {
-        return dry_run(global, &session, args.wait);
+        return dry_run(
+            global,
+            &session,
+            if args.wait { Horizon::ThroughTimers } else { Horizon::Now },
+        );
     }
     session.repo.identity()?;
     let stop = Cancel::on_signal()?;
@@ -61,10 +66,11 @@ pub fn run(global: &Global, args: &Args) -> Result<()> {
     if mode == Mode::Watch { Ok(()) } else { outcome.verdict(world) }
 }
 
-fn dry_run(global: &Global, session: &Session, patient: bool) -> Result<()> {
+fn dry_run(global: &Global, session: &Session, horizon: Horizon) -> Result<()> {
     let (world, now) = (session.world(), Timestamp::now());
-    let due = forecast::due(world, now, patient)?;
-    let steps: Vec<_> = due.iter().map(|(id, step)| (id, StepReport::new(world, step))).collect();
+    let due = forecast::due(world, now, horizon)?;
+    let steps: Vec<_> =
+        due.iter().map(|step| (&step.change, StepReport::new(world, step))).collect();
     let report = json!({ "steps": steps.iter().map(|(id, step)| json!({ "change": id, "step": step })).collect::<Vec<_>>() });
     let lines = steps.iter().map(|(id, step)| {
         format!(

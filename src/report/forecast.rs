@@ -12,7 +12,8 @@ use super::words::{clean, from_now};
 use crate::config::Config;
 use crate::fleet::{CellName, TargetId};
 use crate::rollout::expand::canaries::Coverage;
-use crate::rollout::query::forecast::{Forecast, ForecastStep};
+use crate::rollout::query::forecast::Forecast;
+use crate::rollout::query::rehearsal::RehearsedStep;
 use crate::rollout::task::Operation;
 use crate::state::{Change, EndState, EventKind, Stages, World};
 
@@ -51,7 +52,7 @@ pub struct StepReport {
 }
 
 impl StepReport {
-    pub fn new(world: &World, step: &ForecastStep) -> Self {
+    pub fn new(world: &World, step: &RehearsedStep) -> Self {
         let config = &world.config;
         let apps = step.targets.iter().map(|target| target.app.clone()).collect();
         Self {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::config::Tier;
+use crate::config::{AppName, Tier};
 use crate::document::{Edits, Place};
 use crate::error::Error;
 use crate::fleet::{CellName, FileRef, Target, TargetId};
@@ -242,5 +242,12 @@ impl Undo {
         self.writes.retain(|wrote| is_wanted(&wrote.file));
         self.entries.retain(|entry| is_wanted(&entry.wrote.file));
         self
+    }
+}
+
+impl Lane {
+    /// The part of the lane that the app claims. In quarantine, all apps take turns.
+    pub fn part(&self, app: &AppName) -> AppName {
+        if matches!(self, Self::Ring(_)) { app.clone() } else { AppName::default() }
     }
 }

@@ -154,7 +154,7 @@ impl<'a> CellView<'a> {
             (parts.iter().try_fold(old.clone(), apply)?.contents == old.contents).then_some(())
         };
         self.by_file(parts).is_ok_and(|files| {
-            !files.is_empty() && files.values().all(|others| is_left(others).is_some())
+            !files.is_empty() && files.values().all(|parts| is_left(parts).is_some())
         })
     }
 

@@ -46,6 +46,12 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// Says why the change waits. The probe may find that it need not.
+    pub(super) fn wait(&mut self, id: &ChangeId, waiting: Waiting, probe: Option<Probe>) {
+        self.acts.extend(probe.map(Act::Probe));
+        self.waiting.insert(id.clone(), waiting);
+    }
+
     /// When the first timer, freeze or window ends, or a gate is due.
     pub fn wake(&self) -> Option<Timestamp> {
         self.waiting.values().filter_map(Waiting::until).chain(self.ask_again).min()

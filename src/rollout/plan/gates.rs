@@ -1,4 +1,7 @@
 //! Gates: checks that must pass before a step starts, on the models as they would be.
+//!
+//! A closed gate is recorded on main, so that `status` can say what is awaited. An open one is not:
+//! its answer is good for a minute, and the step's own commit follows.
 
 use std::sync::Arc;
 
@@ -6,12 +9,13 @@ use jiff::Timestamp;
 
 use super::act::{Act, Plan};
 use super::event::Event;
+use super::next_move::Situation;
 use super::observed::Observed;
 use super::probe::{FRESH, Probe};
 use super::prospect::Prospect;
 use super::waiting::Waiting;
 use crate::config::duration::Duration;
-use crate::state::{Awaited, Change, ChangeId, Sickness, World};
+use crate::state::{Awaited, ChangeId, Sickness};
 
 /// A message that has only changed its words is recorded this seldom, as it may hold the time.
 const REWORDING: Duration = Duration::from_secs(300);
@@ -25,11 +29,8 @@ pub enum Gate {
 
 /// Whether the step may start. If not, the plan gets why, and what to ask or to record.
 pub fn judge(
-    world: &World,
-    change: &Change,
+    &Situation { world, change, seen, now }: &Situation<'_>,
     prospect: Prospect,
-    seen: &Observed,
-    now: Timestamp,
     plan: &mut Plan,
 ) -> Gate {
     if prospect.targets.is_empty() || seen.assume_success {
@@ -49,6 +50,7 @@ pub fn judge(
     };
     let mut awaited = change.progress.awaited.clone();
     match last.map(|last| &last.ended) {
+        // They are being asked. Until they answer, what was last recorded stands.
         Some(None) => {}
         Some(Some((at, None))) if is_fresh(*at, seen, id, now) => return Gate::Open,
         None | Some(Some((_, None))) => plan.acts.push(ask(false)),
@@ -75,7 +77,8 @@ pub fn judge(
     gate
 }
 
-/// An open gate stays so through the checks that follow it, or slow ones would take turns for ever.
+/// An open gate stays open through the checks that follow it. If both took longer than a minute,
+/// each answer would otherwise go stale while the other was asked, for ever.
 fn is_fresh(at: Timestamp, seen: &Observed, id: &ChangeId, now: Timestamp) -> bool {
     let checks =
         seen.health.get(id).filter(|probe| (at..=FRESH.after(at)).contains(&probe.started));

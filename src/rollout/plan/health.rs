@@ -14,21 +14,22 @@ use crate::state::{Change, Sickness, VisitState, World};
 /// In a larger ring, each probe looks at this many cells, and the next probe at others.
 const SAMPLE: usize = 20;
 
-pub enum Watch {
-    Healthy,
+/// What is known of the cells that a change has passed.
+pub enum Health {
+    Good,
     /// There is no good result yet. `None`: a probe runs, or the next is not due.
-    Wanted(Option<Probe>),
+    Unknown(Option<Probe>),
     /// A sick cell in a ring that the change has left.
-    Trouble(Waiting, Option<Probe>),
+    Sick(Waiting, Option<Probe>),
     /// News to record first: a sick cell, or one that has recovered.
     News(Event),
 }
 
-impl Watch {
+impl Health {
     pub fn probe(self) -> Option<Probe> {
         match self {
-            Self::Wanted(probe) | Self::Trouble(_, probe) => probe,
-            Self::Healthy | Self::News(_) => None,
+            Self::Unknown(probe) | Self::Sick(_, probe) => probe,
+            Self::Good | Self::News(_) => None,
         }
     }
 }
@@ -39,20 +40,20 @@ pub fn interval(world: &World) -> Option<Duration> {
 }
 
 /// A result counts for the next step only if its probe began at `from` or later.
-pub fn health(
+pub fn of_cells_behind(
     world: &World,
     change: &Change,
     holding: Option<usize>,
     seen: &Observed,
     from: Option<Timestamp>,
     now: Timestamp,
-) -> Watch {
+) -> Health {
     let Some(interval) = interval(world).filter(|_| !seen.assume_success) else {
-        return Watch::Healthy;
+        return Health::Good;
     };
     let settled = settled(world, change, seen);
     if settled.iter().all(Vec::is_empty) {
-        return Watch::Healthy;
+        return Health::Good;
     }
     let id = change.id.clone();
     let moment = change.progress.events.len() as u64;
@@ -81,11 +82,11 @@ pub fn health(
         }
         Some(Probe { change: id.clone(), targets, moment, repeat, before: None })
     };
-    let trouble = |sick: &Sickness, probe| Watch::Trouble(Waiting::Unhealthy(sick.clone()), probe);
+    let trouble = |sick: &Sickness, probe| Health::Sick(Waiting::Unhealthy(sick.clone()), probe);
     // Until there is a result, what the last engine found stands.
     let unanswered = |probe| match still_behind {
         Some(sick) => trouble(sick, probe),
-        None => Watch::Wanted(probe),
+        None => Health::Unknown(probe),
     };
 
     let Some(last) = seen.health.get(&change.id) else { return unanswered(probe(false)) };
@@ -94,11 +95,12 @@ pub fn health(
         return unanswered(probe(false));
     }
     let again = || probe(true).filter(|_| now >= interval.after(*ended));
-    let news = |sick: Option<Sickness>| Watch::News(Event::Checked { change: id.clone(), sick });
+    let news = |sick: Option<Sickness>| Health::News(Event::Checked { change: id.clone(), sick });
     match sick.clone() {
         Some(sick) => match ring_of(&sick.cell) {
-            None => Watch::Wanted(probe(false)),
-            ring if ring == holding => Watch::News(Event::Failed {
+            // It has since been quarantined or edited, so the answer says nothing of this change.
+            None => Health::Unknown(probe(false)),
+            ring if ring == holding => Health::News(Event::Failed {
                 change: id.clone(),
                 target: sick.cell,
                 failure: sick.failure,
@@ -108,15 +110,16 @@ pub fn health(
             Some(_) => trouble(&sick, again()),
         },
         None if known.is_some() => news(None),
-        None if from.is_some_and(|from| now < from) => Watch::Wanted(again()),
+        None if from.is_some_and(|from| now < from) => Health::Unknown(again()),
         None if from.is_some_and(|from| last.started < from) || now > FRESH.after(*ended) => {
-            Watch::Wanted(probe(false))
+            Health::Unknown(probe(false))
         }
-        None => Watch::Healthy,
+        None => Health::Good,
     }
 }
 
-/// By ring, the cells that have passed the change and in which nothing else is going on.
+/// By ring, the cells that have passed the change and in which nothing else is going on. One that
+/// another change is deploying to may well look sick for a while, and that is the other's to judge.
 fn settled<'a>(world: &World, change: &'a Change, seen: &Observed) -> Vec<Vec<&'a TargetId>> {
     let mut rings = vec![Vec::new(); world.config.rings.len()];
     for (name, _) in change.visits_in(VisitState::Passed) {

@@ -1,19 +1,40 @@
-//! What is due now, and why each idle change waits.
+//! The scheduler: what is due now, and why each idle change waits.
+//!
+//! Read it in this order:
+//!
+//! 1. [`plan`], below, is one whole turn.
+//! 2. [`rules`] says what one change would do if it had the fleet to itself. It goes on in
+//!    [`ring_rules`] for an update, and in [`unpaced_rules`] for a revert or a single cell.
+//! 3. [`step`] chooses the cells of a step.
+//! 4. [`arbitration`] gives each ring to one of the changes that want it, in the order of [`rank`].
+//! 5. [`step_start`] works out the winner's edits, and asks its gates.
+//!
+//! Every reason to wait is a variant of [`waiting::Waiting`].
 
 pub mod act;
-pub mod arbitration;
+mod after;
+mod arbitration;
 pub mod ending;
 pub mod event;
-pub mod gates;
+mod gates;
 pub mod health;
-pub mod holdups;
+mod holdups;
 pub mod job;
 pub mod jobs;
-pub mod next_move;
+mod lanes;
+mod next_move;
 pub mod observed;
+mod ordinary_merges;
+mod pending;
 pub mod probe;
 pub mod prospect;
-pub mod shared_files;
+mod rank;
+mod ring_rules;
+mod rules;
+mod shared_files;
+mod step;
+mod step_start;
+mod unpaced_rules;
 pub mod waiting;
 pub mod windows;
 
@@ -23,150 +44,75 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use self::act::{Act, Plan};
-use self::arbitration::{Busy, Claims, Contender, Contest};
+use self::arbitration::Arbiter;
 use self::event::Event;
-use self::job::Work;
-use self::next_move::{NextMove, assess};
+use self::lanes::Contender;
+use self::next_move::{NextMove, Situation};
 use self::observed::Observed;
-use self::waiting::Waiting;
 use super::cell::hand_edits;
-use super::policy::Policy;
 use super::stops::{faults, pins};
 use super::task::Lane;
 use crate::error::Result;
-use crate::state::{Change, ChangeId, ReviewState, World};
+use crate::state::{Change, World};
 
 pub fn plan(world: &World, seen: &Observed, now: Timestamp) -> Result<Plan> {
     let mut plan = Plan::default();
     if faults::require_none(world, now).is_ok() {
-        plan.acts.extend(
-            hand_edits::roster_is_out_of_date(world).then_some(Act::Record(Event::CellsChanged)),
-        );
-        let expired = pins::expired(world, now).cloned();
-        plan.acts.extend(expired.map(|change| Act::Record(Event::PinExpired { change })));
-        plan.acts.extend(jobs::attempts(world, seen));
-        plan.interrupts = jobs::pointless_checks(world, seen);
+        keep_the_records_true(world, seen, now, &mut plan);
     }
-    let mut lanes = BTreeMap::<Lane, Vec<Contender<'_>>>::new();
-    let mut ordinary = Vec::new();
-    for change in world.queue() {
-        let next_move = assess(world, change, seen, now);
-        let lane = match next_move {
-            NextMove::Act(act) => {
-                plan.acts.push(act);
-                continue;
-            }
-            NextMove::Idle(waiting) => {
-                plan.waiting.insert(change.id.clone(), waiting);
-                continue;
-            }
-            NextMove::Troubled { waiting, probe } => {
-                plan.acts.extend(probe.map(Act::Probe));
-                plan.waiting.insert(change.id.clone(), waiting);
-                continue;
-            }
-            NextMove::Quiet => {
-                ordinary.push(change);
-                continue;
-            }
-            NextMove::Holding { ring, .. } => Lane::Ring(ring),
-            NextMove::Open { ref lane, .. } | NextMove::Ready { ref lane, .. } => lane.clone(),
-        };
-        let contender = Contender::new(world, &lane, change, next_move);
-        lanes.entry(lane).or_default().push(contender);
+    let Queue { by_lane, mut ordinary } = ask_each_change(world, seen, now, &mut plan);
+    let mut working = lanes::working(world, seen);
+    let running = lanes::some_running_change(&working, &by_lane);
+    lanes::claim_included_readers(world, &by_lane, &mut working);
+    for (lane, contenders) in by_lane {
+        let arbiter =
+            Arbiter::new(world, seen, now, &lane, working.remove(&lane).unwrap_or_default());
+        ordinary.extend(arbiter.settle(contenders, &mut plan));
     }
-    let mut busy = busy_lanes(world, seen);
-    let mut running = busy.values().flat_map(Claims::values).map(|other| other.with.clone()).next();
-    claim_included_readers(world, &lanes, &mut busy);
-    for (lane, contenders) in lanes {
-        let working = busy.remove(&lane).unwrap_or_default();
-        let open = contenders
-            .iter()
-            .find(|contender| matches!(contender.next_move, NextMove::Open { .. }));
-        running = running.or(open.map(|open| open.change.id.clone()));
-        ordinary
-            .extend(Contest::new(world, seen, now, &lane, working).settle(contenders, &mut plan));
-    }
-    hold_for_merge(world, &ordinary, running, &mut plan);
+    ordinary_merges::make_room(world, &ordinary, running, &mut plan);
     Ok(plan)
 }
 
-/// The lanes in which a stage or check runs, and for which change.
-fn busy_lanes(world: &World, seen: &Observed) -> BTreeMap<Lane, Claims> {
-    let running =
-        seen.running().map(|job| (&job.target, &job.turn.change, job.work == Work::Checks));
-    let recorded = world.ledger.accounts.iter().filter(|_| !seen.assume_success);
-    let recorded = recorded.filter_map(|(target, account)| {
-        Some((target, &account.attempt.as_ref()?.turn.change, false))
-    });
-    let mut lanes = BTreeMap::<Lane, Claims>::new();
-    for (target, id, only_checks) in running.chain(recorded) {
-        let Some(lane) = world.fleet.get(target).map(|target| Lane::of(target)) else { continue };
-        let (part, claims) = (lane.part(&target.app), lanes.entry(lane).or_default());
-        if !only_checks || !claims.contains_key(&part) {
-            claims.insert(part, Busy { with: id.clone(), only_checks });
-        }
+/// What belongs to no change's turn. It comes first, because the engine commits only the first
+/// event of a plan, and no step may be chosen from records that are out of date.
+fn keep_the_records_true(world: &World, seen: &Observed, now: Timestamp, plan: &mut Plan) {
+    if hand_edits::roster_is_out_of_date(world) {
+        plan.acts.push(Act::Record(Event::CellsChanged));
     }
-    lanes
+    if let Some(change) = pins::expired(world, now).cloned() {
+        plan.acts.push(Act::Record(Event::PinExpired { change }));
+    }
+    plan.acts.extend(jobs::attempts(world, seen));
+    plan.interrupts = jobs::pointless_checks(world, seen);
 }
 
-/// A reader that was let in from quarantine goes with its ring. Nothing else may start on its cell meanwhile.
-fn claim_included_readers(
-    world: &World,
-    lanes: &BTreeMap<Lane, Vec<Contender<'_>>>,
-    busy: &mut BTreeMap<Lane, Claims>,
-) {
-    for Contender { change, next_move, .. } in lanes.values().flatten() {
-        let NextMove::Open { lane: Lane::Ring(_), targets } = next_move else { continue };
-        for target in targets
-            .iter()
-            .filter_map(|name| world.fleet.get(name))
-            .filter(|target| target.quarantined)
-        {
-            let (lane, claim) =
-                (Lane::of(target), Busy { with: change.id.clone(), only_checks: false });
-            let part = lane.part(target.app());
-            busy.entry(lane).or_default().insert(part, claim);
-        }
-    }
+/// The changes whose next move depends on the others.
+#[derive(Default)]
+struct Queue<'a> {
+    /// Oldest first.
+    by_lane: BTreeMap<Lane, Vec<Contender<'a>>>,
+    /// The ordinary MRs that could be merged now.
+    ordinary: Vec<&'a Arc<Change>>,
 }
 
-/// At an ordinary MR's turn, new steps hold back. When none runs, the merge is recorded, then made.
-fn hold_for_merge(
-    world: &World,
-    ordinary: &[&Arc<Change>],
-    running: Option<ChangeId>,
+/// A move that needs no ring goes straight into the plan.
+fn ask_each_change<'a>(
+    world: &'a World,
+    seen: &Observed,
+    now: Timestamp,
     plan: &mut Plan,
-) {
-    let merging =
-        world.changes.values().find(|change| change.review_state() == Some(ReviewState::Merging));
-    let Some(first) = merging.or(ordinary.iter().copied().min_by_key(|change| change.age())) else {
-        return;
-    };
-    let held = Waiting::Merge { change: first.id.clone() };
-    let mut running = running;
-    plan.acts.retain(|act| {
-        let id = match act {
-            Act::Record(Event::Start { change: id, .. }) | Act::Merge(id) => id,
-            // A step that is resumed or retried after the merge was recorded.
-            Act::Record(Event::Launching { change: id, .. }) if merging.is_some() => id,
-            Act::Launch(job) if merging.is_some() => &job.turn.change,
-            _ => return true,
-        };
-        let urgent =
-            world.changes.get(id).is_some_and(|change| Policy::of(change).passes_ordinary_merges);
-        if *id == first.id || (urgent && merging.is_none()) {
-            running = running.take().or(Some(id.clone()));
-            return true;
+) -> Queue<'a> {
+    let mut queue = Queue::default();
+    for change in world.queue() {
+        match rules::next_move(&Situation { world, change, seen, now }) {
+            NextMove::Act(act) => plan.acts.push(act),
+            NextMove::Wait(waiting, probe) => plan.wait(&change.id, waiting, probe),
+            NextMove::MergeWhenQuiet => queue.ordinary.push(change),
+            NextMove::InLane(lane, wish) => {
+                let contender = Contender::new(world, &lane, change, wish);
+                queue.by_lane.entry(lane).or_default().push(contender);
+            }
         }
-        plan.waiting.insert(id.clone(), held.clone());
-        false
-    });
-    let others = ordinary.iter().filter(|change| change.id != first.id);
-    plan.waiting.extend(others.map(|change| (change.id.clone(), held.clone())));
-    match running {
-        _ if merging.is_some() => {}
-        Some(change) => drop(plan.waiting.insert(first.id.clone(), Waiting::Quiet { change })),
-        None => plan.acts.push(Act::Record(Event::Merging { change: first.id.clone() })),
     }
+    queue
 }

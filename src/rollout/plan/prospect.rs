@@ -12,7 +12,7 @@ use crate::rollout::edit::outcome::CellEdit;
 use crate::rollout::expand::expand;
 use crate::rollout::policy::Policy;
 use crate::rollout::task::Operation;
-use crate::state::{Change, ChangeId, Kind, Stages, World};
+use crate::state::{Action, Change, ChangeId, Kind, Stages, World};
 
 /// A step as it would be, for its gates to judge.
 #[derive(Debug, Default)]
@@ -70,14 +70,13 @@ impl Prospect {
 
     /// An ordinary MR's merge writes all its cells at once, so the gates of all come before it.
     pub fn of_merge(world: &World, change: &Change) -> Result<Self> {
-        let (mut prospect, crate::state::Action::Merge(merge)) = (Self::default(), change.action())
-        else {
-            return Ok(Self::default());
-        };
+        let mut prospect = Self::default();
+        let Action::Merge(merge) = change.action() else { return Ok(prospect) };
         for task in expand(change, world)?.tasks.iter().filter(|_| apply_to(world, change)) {
             let (view, mut target) = (CellView::new(world, &task.target), task.target.unread());
             let mut files = BTreeMap::<&FileRef, Vec<_>>::new();
-            for wrote in merge.cells.get(&target.name).into_iter().flat_map(|others| others.iter())
+            // To undo the opposite of a write is to make it.
+            for wrote in merge.cells.get(&target.name).into_iter().flat_map(|writes| writes.iter())
             {
                 files.entry(&wrote.file).or_default().push(wrote.write.reversed());
             }

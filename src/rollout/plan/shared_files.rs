@@ -10,7 +10,12 @@ use crate::rollout::task::{Operation, Task};
 use crate::state::{Change, VisitState, World};
 
 /// Why the file cannot be written yet.
-pub fn gate(world: &World, change: &Change, tasks: &[Task], seen: &Observed) -> Option<Waiting> {
+pub fn unready_reader(
+    world: &World,
+    change: &Change,
+    tasks: &[Task],
+    seen: &Observed,
+) -> Option<Waiting> {
     let readers = unwilling(tasks.iter());
     if !readers.is_empty() {
         return Some(Waiting::Readers(readers));

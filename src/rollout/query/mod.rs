@@ -5,5 +5,6 @@ pub mod forecast;
 pub mod preview;
 pub mod preview_warnings;
 pub mod previewed;
+pub mod rehearsal;
 pub mod rendered;
 pub mod wait;

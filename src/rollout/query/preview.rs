@@ -6,173 +6,181 @@ use jiff::Timestamp;
 
 use super::preview_warnings;
 use super::previewed::Preview;
+use super::rehearsal::{Cue, Rehearsal};
 use crate::error::{Error, Result};
-use crate::fleet::CellName;
+use crate::fleet::{CellName, TargetId};
 use crate::rollout::cell::view::CellView;
-use crate::rollout::cell::{kind, repairs, visits};
+use crate::rollout::cell::{kind, repairs};
 use crate::rollout::decide::unpin;
 use crate::rollout::edit::cell_edit::edit_cell;
+use crate::rollout::edit::outcome::CellEdit;
 use crate::rollout::edit::problems::Problems;
 use crate::rollout::edit::whole_step::judge_step;
 use crate::rollout::expand::expand_and;
 use crate::rollout::plan::event::Event;
-use crate::rollout::record::record;
 use crate::rollout::stops::bans;
-use crate::rollout::task::{Operation, Pace};
-use crate::state::{Action, Change, ChangeId, Transaction, World};
+use crate::rollout::task::{Expansion, Operation, Pace};
+use crate::state::{Action, Change, ChangeId, FileWrite, Transaction, World};
 use crate::words::names;
 
 pub fn preview(world: &World, id: &ChangeId, now: Timestamp) -> Result<Preview> {
     let change = world.change(id)?;
     let (mut preview, _) = effect(world, &change, now)?;
-    let before = change.intent.after.as_ref().and_then(|id| world.changes.get(id));
-    if let Some(before) = before.filter(|_| !preview.errors.is_empty() || preview.is_idle()) {
-        let (earlier, mut later) = effect(world, before, now)?;
-        if earlier.pace != Pace::OneByOne && !earlier.work.is_empty() {
-            later = record(
-                &later,
-                Event::Start { change: before.id.clone(), work: earlier.work },
-                now,
-            )?
-            .into_world();
-        }
-        (preview, _) = effect(&later, &change, now)?;
-        preview
-            .notices
-            .push(format!("it is shown on top of {}, which it comes after", before.id.short()));
+    if !preview.errors.is_empty() || preview.is_idle() {
+        preview = on_top_of_its_predecessor(world, &change, now)?.unwrap_or(preview);
     }
     if let Action::Restore { cell, .. } = change.action()
         && change.progress.steps == 0
     {
-        preview = after_repairs(world, &change, cell, now)?.unwrap_or(preview);
+        preview = on_top_of_queued_repairs(world, &change, cell, now)?.unwrap_or(preview);
     }
     preview_warnings::add_to(&mut preview, world)?;
     Ok(preview)
 }
 
+/// Say that one change creates `waf.mode`, and another sets it `--after` the first. On today's main
+/// the second finds no such field, so it is judged on main as the first will leave it.
+fn on_top_of_its_predecessor(
+    world: &World,
+    change: &Arc<Change>,
+    now: Timestamp,
+) -> Result<Option<Preview>> {
+    let Some(first) = change.intent.after.as_ref().and_then(|id| world.changes.get(id)) else {
+        return Ok(None);
+    };
+    let (earlier, mut later) = effect(world, first, now)?;
+    if earlier.pace != Pace::OneByOne && !earlier.work.is_empty() {
+        later = later
+            .after(Cue::Record(Event::Start { change: first.id.clone(), work: earlier.work }))?;
+    }
+    let (mut preview, _) = effect(&later.world, change, now)?;
+    preview
+        .notices
+        .push(format!("it is shown on top of {}, which it comes after", first.id.short()));
+    Ok(Some(preview))
+}
+
 /// A restore, on top of the repairs that were asked for before it and have yet to reach the cell.
-fn after_repairs(
+fn on_top_of_queued_repairs(
     world: &World,
     restore: &Arc<Change>,
     cell: &CellName,
     now: Timestamp,
 ) -> Result<Option<Preview>> {
-    let (mut later, mut repairs) = (world.clone(), Vec::new());
+    let (mut later, mut repairs) = (Rehearsal::new(world.clone(), now), Vec::new());
     for other in world.queue().into_iter().filter(|other| other.age() < restore.age()) {
         let names_it = other.action().update().is_some() && other.action().names(cell);
         if !names_it || other.progress.paused.is_some() {
             continue;
         }
-        let (mut own, _) = effect(&later, other, now)?;
-        own.work.retain(|edit| edit.task.target.name.cell == *cell);
-        let targets: Vec<_> = own.work.iter().map(|edit| edit.task.target.name.clone()).collect();
-        if !own.work.is_empty() {
-            let change = other.id.clone();
-            later = record(&later, Event::Start { change: change.clone(), work: own.work }, now)?
-                .into_world();
-            if later.changes.contains_key(&change) {
-                later = record(&later, Event::Passed { change, targets }, now)?.into_world();
-            }
+        let mut work = effect(&later.world, other, now)?.0.work;
+        work.retain(|edit| edit.task.target.name.cell == *cell);
+        if !work.is_empty() {
+            later = later.after(Cue::WholeStep(other.id.clone(), work))?;
             repairs.push(other.id.short());
         }
     }
     if repairs.is_empty() {
         return Ok(None);
     }
-    let (mut preview, _) = effect(&later, restore, now)?;
+    let (mut preview, _) = effect(&later.world, restore, now)?;
     preview
         .notices
         .push(format!("it is shown on top of {}, which will repair {cell} first", names(&repairs)));
     Ok(Some(preview))
 }
 
-/// Also returns the world in which its last tasks were performed.
-fn effect(world: &World, change: &Arc<Change>, now: Timestamp) -> Result<(Preview, World)> {
-    let restored = change
-        .action()
-        .cell()
-        .into_iter()
-        .flat_map(|cell| world.fleet.on(cell))
-        .filter(|target| target.quarantined);
+/// The change's edits, whatever would make it wait. All of an update's are known at once. Each step
+/// of a restore depends on the one before, so those are played. Also returns where that ended.
+fn effect(world: &World, change: &Arc<Change>, now: Timestamp) -> Result<(Preview, Rehearsal)> {
     let mut preview = Preview {
         change: change.clone(),
         kind: kind::of(world, change),
         pace: Pace::OneByOne,
         work: Vec::new(),
         skipped: Vec::new(),
-        repairs: restored
-            .flat_map(|target| {
-                let view = CellView::new(world, target);
-                let all = [repairs::of(&view), repairs::of_whole_files(&view)].concat();
-                std::iter::repeat(target.name.clone()).zip(all)
-            })
-            .collect(),
+        repairs: repairs_of_its_cell(world, change),
         notices: Vec::new(),
         supersedes: Vec::new(),
         rendered: Vec::new(),
         warnings: world.fleet.strays.clone(),
         errors: Vec::new(),
     };
-    let mut errors = Problems::default();
-    let mut warnings = Problems::default();
     let mut world = world.clone();
+    // An unpin lifts its pins when it is merged, and has nothing to replay before that.
     if let (Action::Unpin(unpin), true) = (change.action(), change.is_unmerged()) {
         let mut lifted = Transaction::new(&world, &change.id, now);
         preview.errors.extend(unpin::lift(&mut lifted, unpin).err());
         world = lifted.into_world();
     }
-    while let Some(change) = world.changes.get(&change.id).cloned() {
-        let (expansion, results) = expand_and(&change, &world, |view, task| {
+    let mut found = CellProblems::default();
+    let rehearsal = Rehearsal::new(world, now).play(|world, _| {
+        let Some(change) = world.changes.get(&change.id) else { return Ok(Cue::Stop) };
+        let (expansion, work) = found.edit_all(world, change)?;
+        preview.errors.extend(judge_step(world, &work).err());
+        (preview.pace, preview.skipped) = (expansion.pace, expansion.skipped);
+        if expansion.pace != Pace::OneByOne || work.is_empty() {
+            preview.work.extend(work);
+            return Ok(Cue::Stop);
+        }
+        preview.work.extend(work.iter().cloned());
+        Ok(Cue::WholeStep(change.id.clone(), work))
+    })?;
+    preview.errors.extend(found.errors.folded(&rehearsal.world.config));
+    preview.warnings.extend(found.warnings.folded(&rehearsal.world.config));
+    Ok((preview, rehearsal))
+}
+
+fn repairs_of_its_cell(world: &World, change: &Change) -> Vec<(TargetId, FileWrite)> {
+    let targets = change.action().cell().into_iter().flat_map(|cell| world.fleet.on(cell));
+    let each = targets.filter(|target| target.quarantined).flat_map(|target| {
+        let view = CellView::new(world, target);
+        let all = [repairs::of(&view), repairs::of_whole_files(&view)].concat();
+        std::iter::repeat(target.name.clone()).zip(all)
+    });
+    each.collect()
+}
+
+#[derive(Default)]
+struct CellProblems {
+    errors: Problems,
+    warnings: Problems,
+}
+
+impl CellProblems {
+    /// Makes the edits of all the tasks that are known now, and keeps what went wrong.
+    fn edit_all(&mut self, world: &World, change: &Change) -> Result<(Expansion, Vec<CellEdit>)> {
+        let (expansion, results) = expand_and(change, world, |view, task| {
             // The forecast needs these, and would otherwise parse each model again.
             view.settings();
-            edit_cell(view, &change, task)
+            edit_cell(view, change, task)
         })?;
-        let first = expansion.tasks.first().map(|task| task.wave.ring);
+        let first_ring = expansion.tasks.first().map(|task| task.wave.ring);
         let mut work = Vec::new();
         for (task, result) in expansion.tasks.iter().zip(results) {
+            let is_further_out = Some(task.wave.ring) != first_ring;
             match result {
                 Ok(edit) => {
                     edit.warnings
                         .iter()
-                        .for_each(|warning| warnings.add(&task.target, Error::refused(warning)));
+                        .for_each(|text| self.warnings.add(&task.target, Error::refused(text)));
                     work.push(edit);
                 }
                 // A broken file further out stops the change there, and not before.
-                Err(error)
-                    if Some(task.wave.ring) != first
-                        && matches!(task.operation, Operation::Refuse(_)) =>
-                {
-                    warnings.add(
-                        &task.target,
-                        error.hint("the change will stop at that ring until this is mended"),
-                    );
+                Err(error) if is_further_out && matches!(task.operation, Operation::Refuse(_)) => {
+                    let hint = "the change will stop at that ring until this is mended";
+                    self.warnings.add(&task.target, error.hint(hint));
                 }
-                Err(error) => errors.add(&task.target, error),
+                Err(error) => self.errors.add(&task.target, error),
             }
         }
-        preview.errors.extend(judge_step(&world, &work).err());
         // A revert goes to the cells that it can, and waits for the rest.
         let goes_on =
             expansion.pace == Pace::AtOnce && work.iter().any(|edit| edit.banned.is_none());
+        let problems = if goes_on { &mut self.warnings } else { &mut self.errors };
         for (edit, ban) in work.iter().filter_map(|edit| Some((edit, edit.banned.as_ref()?))) {
-            if goes_on { &mut warnings } else { &mut errors }
-                .add(&edit.task.target, bans::refusal(&world, ban));
+            problems.add(&edit.task.target, bans::refusal(world, ban));
         }
-        preview.pace = expansion.pace;
-        preview.skipped = expansion.skipped;
-        if expansion.pace != Pace::OneByOne || work.is_empty() {
-            preview.work.extend(work);
-            break;
-        }
-        preview.work.extend(work.iter().cloned());
-        let id = change.id.clone();
-        world = record(&world, Event::Start { change: id.clone(), work }, now)?.into_world();
-        if let Some(targets) = world.changes.get(&id).map(|change| visits::started(&world, change))
-        {
-            world = record(&world, Event::Passed { change: id, targets }, now)?.into_world();
-        }
+        Ok((expansion, work))
     }
-    preview.errors.extend(errors.folded(&world.config));
-    preview.warnings.extend(warnings.folded(&world.config));
-    Ok((preview, world))
 }

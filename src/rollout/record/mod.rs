@@ -178,7 +178,7 @@ fn end_step(tx: &mut Transaction, id: &ChangeId) -> Result<()> {
     let due = expansion
         .as_ref()
         .ok()
-        .map(|e| ending::due(world, &change, e, true))
+        .map(|e| ending::due(world, &change, e, ending::Asked::AfterItsStep))
         .transpose()?
         .flatten();
     let (mut timers, mut keeps) = (None, false);

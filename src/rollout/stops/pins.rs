@@ -83,11 +83,11 @@ fn stand_in_the_way(
     let mut pins = on(view.world, &view.target.name);
     pins.clone().any(|pin| fields.iter().any(|field| pin.meets(view, field)))
         || pins.any(|pin| {
-            fields.chunk_by(|a, b| a.file == b.file).any(|others| {
+            fields.chunk_by(|a, b| a.file == b.file).any(|alike| {
                 let versions = view
-                    .file(&others[0].file)
+                    .file(&alike[0].file)
                     .ok()
-                    .and_then(|old| Some([edit(&others[0], &old)?, old]));
+                    .and_then(|old| Some([edit(&alike[0], &old)?, old]));
                 versions.is_some_and(|both| {
                     pin.differs([0, 1].map(|at| both[at].document.as_ref().ok()))
                 })
@@ -113,7 +113,7 @@ pub fn hold(view: &CellView<'_>, change: &Change, parts: &[Arc<Part>]) -> bool {
     let earlier =
         || std::iter::successors(before(change), |other| before(other)).take(LONGEST_CHAIN);
     is_pinned(view.world, &view.target.name)
-        && (holds(parts) || earlier().filter_map(owed).any(|others| holds(&others)))
+        && (holds(parts) || earlier().filter_map(owed).any(|parts| holds(&parts)))
 }
 
 /// The same for a revert. A pin keeps what has passed: an edit that is still pending can go back,
