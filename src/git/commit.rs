@@ -92,10 +92,14 @@ impl Repo {
         Ok(commit.map_err(|error| error.context("cannot make the commit"))?.parse()?)
     }
 
-    pub(super) fn tree_with(&self, tree: Oid, leaves: &[Leaf<'_>]) -> Result<Oid> {
+    fn tree_with(&self, tree: Oid, leaves: &[Leaf<'_>]) -> Result<Oid> {
         let repository = self.libgit2();
         let (tree, _) = rebuild(&repository, Some(&repository.find_tree(tree)?), leaves)?;
         Ok(tree)
+    }
+
+    pub(super) fn tree_without(&self, tree: Oid, folder: &str) -> Result<Oid> {
+        self.tree_with(tree, &[(&format!("{folder}/"), None)])
     }
 
     fn write_blobs(&self, contents: &[&[u8]]) -> Result<Vec<Oid>> {
@@ -141,6 +145,8 @@ fn rebuild(
         let is_folder = group[0].0.contains('/');
         let (name, entry) = match folder(group[0].0) {
             None => (group[0].0.to_owned(), group[0].1),
+            // A path that ends in a slash is the whole folder.
+            Some(name) if group[0].0.len() == name.len() + 1 => (name, None),
             Some(name) => {
                 let inner: Vec<_> =
                     group.iter().map(|(path, leaf)| (&path[name.len() + 1..], *leaf)).collect();

@@ -40,7 +40,7 @@ pub struct Checkout {
 
 impl Checkout {
     pub fn tree_of(repo: &Arc<Repo>, commit: Oid, state_dir: &str) -> Result<Oid> {
-        repo.tree_with(Snapshot::of(repo, commit)?.tree, &[(state_dir, None)])
+        repo.tree_without(Snapshot::of(repo, commit)?.tree, state_dir)
     }
 
     /// `owner` starts the folder's name, so that [`Checkout::sweep`] can find it after a crash.
@@ -55,7 +55,7 @@ impl Checkout {
         files: &BTreeMap<String, FileChange>,
         state_dir: &str,
     ) -> Result<Oid> {
-        repo.tree_with(repo.tree_after(parent, files)?, &[(state_dir, None)])
+        repo.tree_without(repo.tree_after(parent, files)?, state_dir)
     }
 
     /// A copy of [`Checkout::tree_after`].
