@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use super::engine::CHECK;
 use super::promises::ensure;
 use super::setting::RINGS;
+use super::turns::CHECK;
 use super::witness::Witness;
 use super::{Story, Verdict};
 use crate::config::ring::OnFailure;
@@ -96,7 +96,7 @@ impl Story {
     /// The apps that a change was asked for. `None`: it is about a cell, with all that runs there.
     fn apps_of(&self, id: &ChangeId) -> Option<BTreeSet<AppName>> {
         let asked = self.witness.asked.get(id).map(|asked| asked.apps.clone());
-        asked.or_else(|| match self.world.changes.get(id)?.action() {
+        asked.or_else(|| match self.engine.world.changes.get(id)?.action() {
             Action::Revert(revert) => self.apps_of(&revert.of),
             Action::Reconcile { apps, .. } if !apps.is_empty() => {
                 Some(apps.iter().cloned().collect())
@@ -119,7 +119,7 @@ impl Story {
                     // Nor does it wait for a release that in turn waits for another of its apps.
                     let is_passed_on = matches!(plan.waiting.get(with),
                         Some(Waiting::RingBusy { with: third, .. }) if self.are_apart(id, third));
-                    let is_at_work = self.jobs.iter().any(|job| job.turn.change == *with);
+                    let is_at_work = self.engine.jobs.iter().any(|job| job.turn.change == *with);
                     !self.are_apart(id, with) && (is_at_work || !is_passed_on)
                 }
                 Waiting::PendingCell { target, .. }
@@ -130,7 +130,8 @@ impl Story {
                     let has_apps = !self.apps.is_empty();
                     let sight = "a change that waits for its own app's freeze";
                     self.witness.saw.extend(has_apps.then_some(sight));
-                    let mut frozen = self.witness.frozen.apps(ring.parse().unwrap(), self.now);
+                    let mut frozen =
+                        self.witness.frozen.apps(ring.parse().unwrap(), self.engine.now);
                     frozen.any(|app| apps.contains(app))
                 }
                 Waiting::Banned { target, .. } => {
@@ -178,7 +179,7 @@ impl Story {
         let others = self.witness.asked.iter().filter(|(id, _)| {
             failure.what == CHECK
                 && *id != change
-                && self.world.changes.contains_key(*id)
+                && self.engine.world.changes.contains_key(*id)
                 && !self.witness.reverted.contains(*id)
         });
         let watching = others.filter(|(id, asked)| {
@@ -186,7 +187,7 @@ impl Story {
                 Some(Waiting::Soak { ring: name, .. }) if name.parse() == Ok(ring));
             asked.apps.iter().filter(|app| **app != failed.app).any(|app| {
                 let name = TargetId::new(app, &failed.cell);
-                let runs = self.seen.runs.get(&name).is_some_and(|run| {
+                let runs = self.engine.seen.runs.get(&name).is_some_and(|run| {
                     run.job.turn.change == **id && !matches!(run.ended, Some((_, Err(_))))
                 });
                 self.witness.cells.get(&name).is_some_and(|cell| {
@@ -208,13 +209,15 @@ impl Story {
         let Some((ring, suspects)) = suspects.filter(|(_, ids)| !ids.is_empty()) else {
             return Ok(());
         };
-        let mut new =
-            after.changes.values().filter(|change| !self.world.changes.contains_key(&change.id));
+        let mut new = after
+            .changes
+            .values()
+            .filter(|change| !self.engine.world.changes.contains_key(&change.id));
         ensure(new.all(|change| !matches!(change.action(), Action::Revert(_))), || {
             format!("shared check: a revert is queued, though {suspects:?} may be to blame")
         })?;
         // Quarantine takes the cell out of every change's way.
-        if after.quarantines.len() > self.world.quarantines.len() {
+        if after.quarantines.len() > self.engine.world.quarantines.len() {
             return Ok(());
         }
         let goes_on = suspects.iter().find(|id| after.changes[*id].progress.failures.is_empty());

@@ -9,7 +9,6 @@ use super::watched::Watched;
 use crate::config::AppName;
 use crate::fleet::{CellName, TargetId};
 use crate::state::{ChangeId, EndState, Intent, Update};
-use crate::words::names;
 
 /// An update or an ordinary MR. It writes its number, and a higher number is younger.
 pub struct Asked {
@@ -126,19 +125,5 @@ impl Asked {
     pub fn is_for(&self, name: &TargetId, cell: &Watched) -> bool {
         self.selects(name, cell)
             && self.reach.get(&cell.ring).is_some_and(|max_tier| cell.tier() <= *max_tier)
-    }
-}
-
-impl std::fmt::Display for Asked {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let Self { number, reach, cells, tag, only, .. } = self;
-        let (cells, apps) = (names(cells), names(&Vec::from_iter(&self.apps)));
-        write!(f, "{number} for {apps} in {reach:?}, cells [{cells}], tag {tag:?}, only {only}")?;
-        self.rings.iter().try_for_each(|rings| write!(f, ", for rings {rings:?}"))?;
-        self.targets.iter().try_for_each(|targets| {
-            write!(f, ", for {}", Vec::from_iter(targets.iter().map(|target| &**target)).join(" "))
-        })?;
-        let included = names(&Vec::from_iter(&self.included));
-        self.file.iter().try_for_each(|file| write!(f, ", file {file}, including [{included}]"))
     }
 }

@@ -62,14 +62,14 @@ impl Story {
     }
 
     fn some_targets(&mut self, is_wanted: impl Fn(&Target) -> bool) -> Vec<Arc<Target>> {
-        let fleet = self.world.fleet.clone();
+        let fleet = self.engine.world.fleet.clone();
         fleet.targets().filter(|target| is_wanted(target) && !self.one_in(4)).cloned().collect()
     }
 
     fn committed(&self, path: &str, after: Option<Contents>) -> Committed {
         Committed {
             path: path.into(),
-            before: self.world.fleet.files.contents(path).unwrap(),
+            before: self.engine.world.fleet.files.contents(path).unwrap(),
             after,
         }
     }
@@ -81,9 +81,10 @@ impl Story {
         fields: &[&'static str],
         files: &[Committed],
     ) -> Verdict<Option<ChangeId>> {
-        let parts =
-            from_commit::parts(&self.world, files).map_err(|error| format!("commit: {error}"))?;
-        let Some(first) = parts.iter().filter_map(|part| parts::ring_of(&self.world, part)).min()
+        let parts = from_commit::parts(&self.engine.world, files)
+            .map_err(|error| format!("commit: {error}"))?;
+        let Some(first) =
+            parts.iter().filter_map(|part| parts::ring_of(&self.engine.world, part)).min()
         else {
             return Ok(None);
         };
@@ -107,7 +108,7 @@ impl Story {
         let (apps, space) = (self.some_apps(), self.pick(&[":", ": "]).unwrap());
         let targets = self.some_targets(|target| apps.is_empty() || apps.contains(target.app()));
         let each = targets.iter().map(|target| {
-            let mut model = self.world.fleet.document(target).unwrap().roots()[0].clone();
+            let mut model = self.engine.world.fleet.document(target).unwrap().roots()[0].clone();
             for field in fields {
                 match &mut model[field] {
                     serde_json::Value::Array(list) => list.push(number.to_string().into()),
@@ -121,7 +122,7 @@ impl Story {
         });
         let files: Vec<_> = each.collect();
         let is_behind =
-            self.world.changes.values().any(|change| change.action().update().is_some());
+            self.engine.world.changes.values().any(|change| change.action().update().is_some());
         self.witness.saw.extend(is_behind.then_some("a commit to a model that has moved on"));
         if self.one_in(6) {
             self.poisoned.push((number, self.dice.usize(..RINGS)));
@@ -133,7 +134,7 @@ impl Story {
         let is_removable = !self.witness.whole.asked.values().any(|mark| *mark == Mark::Removed);
         let marks = [Mark::Line(number), Mark::Added(number), Mark::Removed];
         let mark = self.pick(&marks[..if is_removable { 3 } else { 2 }]).unwrap();
-        let fleet = self.world.fleet.clone();
+        let fleet = self.engine.world.fleet.clone();
         let targets =
             self.some_targets(|target| fleet.other_files(target).is_ok_and(|all| !all.is_empty()));
         let each = targets.iter().map(|target| {
@@ -162,7 +163,7 @@ impl Story {
         let Some(app) = self.pick(&apps).filter(|_| !self.witness.shared.has_files()) else {
             return Ok(());
         };
-        let (fleet, mut files) = (self.world.fleet.clone(), Vec::new());
+        let (fleet, mut files) = (self.engine.world.fleet.clone(), Vec::new());
         for target in self.some_targets(|target| target.app().is_default()) {
             let name = TargetId::new(&app, &target.name.cell);
             if fleet.get(&name).is_none() != comes

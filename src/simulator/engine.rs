@@ -1,30 +1,64 @@
-//! An engine that obeys the planner, with stages that end in any order, and that can be killed.
+//! An engine in memory. Each thing that happens to it is a line of its script, so whatever drives
+//! it, dice or a scenario file, can be told and played again.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::promises::ensure;
-use super::watched::Watched;
-use super::{Story, Verdict, setting};
-use crate::fleet::{Target, TargetId};
-use crate::rollout::plan::act::{Act, Plan};
+use jiff::{SignedDuration, Timestamp};
+
+use super::scenario::script::{Script, escaped};
+use crate::config::Config;
+use crate::config::check::CheckTime;
+use crate::error::{Error, Result};
+use crate::fleet::TargetId;
+use crate::fleet::files::Bytes;
+use crate::request::{Actor, Request, Steer, Via};
+use crate::rollout::decide::decide;
+use crate::rollout::plan::act::Plan;
 use crate::rollout::plan::event::{Event, Merged};
 use crate::rollout::plan::job::{Job, Work};
 use crate::rollout::plan::observed::{JobRun, Observed, ProbeRun};
 use crate::rollout::plan::plan;
-use crate::rollout::plan::waiting::Waiting;
+use crate::rollout::plan::probe::Probe;
 use crate::rollout::record::record;
-use crate::state::{
-    Action, Change, ChangeId, Failure, FileChange, Sickness, Transaction, VisitState, World,
-};
+use crate::state::{Change, ChangeId, Failure, Fault, Intent, Sickness, Transaction, World};
 
-/// The failure of the one check, which all apps share.
-pub const CHECK: &str = "check ready";
+pub struct Engine {
+    pub now: Timestamp,
+    pub world: World,
+    /// Main's files. Writing them out is slow, so most stories go without.
+    pub disk: Option<BTreeMap<String, Bytes>>,
+    pub seen: Observed,
+    pub jobs: Vec<Job>,
+    pub probes: Vec<Probe>,
+    /// Approved MRs.
+    pub offers: Vec<Change>,
+    pub script: Script,
+}
 
-impl Story {
-    fn failure(&self, work: &Work) -> Failure {
-        let what = if *work == Work::Checks && !self.apps.is_empty() { CHECK } else { "x" };
-        Failure { what: what.into(), message: "sick".into(), tail: String::new(), log: None }
+fn name(work: &Work) -> &str {
+    if let Work::Stage(stage) = work { stage } else { "its checks" }
+}
+
+impl Engine {
+    /// `text` is that of `config`.
+    pub fn new(text: &str, config: Arc<Config>, files: BTreeMap<String, Bytes>) -> Self {
+        Self {
+            now: Timestamp::UNIX_EPOCH,
+            world: World::load(config, Arc::new(files.clone())).unwrap(),
+            script: Script::new(text, &files),
+            disk: Some(files),
+            seen: Observed::default(),
+            jobs: Vec::new(),
+            probes: Vec::new(),
+            offers: Vec::new(),
+        }
     }
+
+    fn command(&mut self, line: impl std::fmt::Display) {
+        self.script.command(self.now, line);
+    }
+
     /// Main, with the approved MRs in its queue.
     pub fn queue(&self) -> World {
         let offer = |world: World, change: &Change| {
@@ -33,12 +67,27 @@ impl Story {
         self.offers.iter().fold(self.world.clone(), offer)
     }
 
-    pub fn plan(&self) -> Verdict<Plan> {
-        plan(&self.queue(), &self.seen, self.now).map_err(|error| format!("plan: {error}"))
+    pub fn plan(&self) -> Result<Plan> {
+        plan(&self.queue(), &self.seen, self.now)
     }
 
-    pub fn commit(&mut self, tx: Transaction) -> Verdict {
-        self.tell(&tx.subject);
+    /// Returns main as it was before.
+    pub fn commit(&mut self, tx: Transaction) -> World {
+        self.script.effect(&tx.subject);
+        self.land(tx)
+    }
+
+    pub fn commit_by_hand(&mut self, tx: Transaction) -> World {
+        for (path, file) in tx.files().unwrap() {
+            match file.bytes {
+                Some(bytes) => self.command(format!("git put {path} = {}", escaped(&bytes))),
+                None => self.command(format!("git rm {path}")),
+            }
+        }
+        self.land(tx)
+    }
+
+    fn land(&mut self, tx: Transaction) -> World {
         if let Some(disk) = &mut self.disk {
             for (path, file) in tx.files().unwrap() {
                 match file.bytes {
@@ -49,301 +98,126 @@ impl Story {
         }
         let id = tx.change.clone();
         let before = std::mem::replace(&mut self.world, tx.into_world().without_offers());
-        let gone =
-            before.fleet.cells().filter(|target| self.world.fleet.get(&target.name).is_none());
-        self.removed.extend(gone.map(|target| TargetId::own(&target.name.cell)));
-        self.witness.committed(&before, &self.world, &id, &self.jobs, self.now)
+        // A stop is over within its own commit, and so is never among the changes under way.
+        let own = Some(&id).filter(|id| self.world.find(id).is_ok_and(|found| found.is_some()));
+        self.script.number(own.into_iter().chain(self.world.changes.keys()));
+        before
     }
 
-    /// A person commits a model. The witness must have been told.
-    pub fn commit_by_hand(&mut self, target: Target, model: &serde_json::Value) -> Verdict {
-        let mut tx = Transaction::new(&self.world, &"hand".into(), self.now);
-        tx.subject = format!("by hand, {} becomes {model}", target.name);
-        tx.write(target.path().unwrap(), FileChange::to(Some(setting::print(model))));
-        tx.fleet_mut().put(target);
-        self.commit(tx)
+    /// A person asks for a change, on a clock that is off by some minutes.
+    pub fn ask(&mut self, intent: Intent, minutes: i64) -> Result<Transaction> {
+        let request = Request::Author { intent: Box::new(intent.clone()), break_glass: None };
+        let clock = self.now + SignedDuration::from_mins(minutes);
+        let tx = decide(&self.world, &request, &Actor::named("a"), clock)?;
+        if minutes != 0 {
+            self.command(format!("clock {minutes}"));
+        }
+        self.script.request(self.now, intent);
+        Ok(tx)
     }
 
-    /// Its successor knows only what is in the files.
-    pub fn engine_is_killed(&mut self) -> Verdict {
-        let Some(disk) = self.disk.clone() else { return Ok(()) };
-        self.tell("the engine is killed");
-        let read = World::load(self.world.config.clone(), Arc::new(disk))
-            .map_err(|error| format!("promise 8: {error}"))?;
-        let cells = |world: &World| {
-            world
-                .fleet
-                .targets()
-                .map(|target| {
-                    let fingerprint = world.fleet.fingerprint(target).clone();
-                    (
-                        target.name.clone(),
-                        target.file.clone(),
-                        target.ring,
-                        target.quarantined,
-                        fingerprint,
-                    )
-                })
-                .collect::<Vec<_>>()
+    pub fn steer(&mut self, id: &ChangeId, steer: Steer) -> Result<Transaction> {
+        let (verb, comment) = (steer.verb().to_string(), steer.comment());
+        let request = Request::Steer {
+            change: id.clone(),
+            steer,
+            via: Via::Command,
+            message: Some("x".into()),
         };
-        let held = &self.world;
-        if (&read.pins, &read.bans) != (&held.pins, &held.bans)
-            || (&read.known_files, &read.known_values) != (&held.known_files, &held.known_values)
-            || (&read.changes, &read.ledger, &read.quarantines, &read.freezes, cells(&read))
-                != (&held.changes, &held.ledger, &held.quarantines, &held.freezes, cells(held))
-        {
-            return Err("promise 8: the files do not hold all that the engine knew".into());
+        let tx = decide(&self.world, &request, &Actor::named("a"), self.now)?;
+        if !tx.is_empty() {
+            self.command(format!("$ {}", comment.replacen(&verb, &format!("{verb} {id}"), 1)));
         }
-        self.world = read;
-        self.seen = Observed::default();
-        self.jobs = Vec::new();
-        self.probes = Vec::new();
-        self.witness.saw.insert("a killed engine");
-        Ok(())
+        Ok(tx)
     }
 
-    /// One commit, or launches and the end of one job, or a sleep. False when it is at rest.
-    pub fn engine_moves(&mut self) -> Verdict<bool> {
-        let mut plan = self.plan()?;
-        if let Some(event) = plan.take_event() {
-            if let Event::Start { change, work } = &event {
-                let is_interrupted = |(id, waiting): (&ChangeId, &Waiting)| {
-                    matches!(waiting, Waiting::CellBusy { with, .. } if with == change)
-                        && self.world.changes.get(id).is_some_and(|other| {
-                            matches!(other.action(), Action::Restore { .. })
-                                && other.progress.steps > 0
-                        })
-                };
-                let is_an_update = self.witness.asked.contains_key(change);
-                ensure(!is_an_update || !plan.waiting.iter().any(is_interrupted), || {
-                    "restore: a repair cuts in".into()
-                })?;
-                let edited =
-                    |target: &TargetId| work.iter().any(|edit| edit.task.target.name == *target);
-                for stale in self.probes.extract_if(.., |probe| probe.targets.iter().any(edited)) {
-                    self.seen.probes(stale.when()).remove(&stale.change);
-                }
-            }
-            self.note_what_goes_on_beside(&event, &plan);
-            let suspects = self.suspects(&event, &plan);
-            let tx = record(&self.queue(), event, self.now)
-                .map_err(|error| format!("record: {error}"))?;
-            self.all_stop_and_none_is_reverted(suspects, tx.world())?;
-            return self.commit(tx).map(|()| true);
-        }
-        let wake = plan.wake();
-        self.nobody_waits_in_vain(&plan)?;
-        self.nobody_waits_for_another_app(&plan)?;
-        if !plan.interrupts.is_empty() {
-            self.jobs.retain(|job| !plan.interrupts.contains(&job.target));
-            self.seen.runs.retain(|target, _| !plan.interrupts.contains(target));
-            self.witness.saw.insert("an interrupted check");
-            return Ok(true);
-        }
-        for act in plan.acts {
-            match act {
-                Act::Launch(job) => {
-                    self.tell(format!(
-                        "  {} starts {:?} for {}",
-                        job.target,
-                        job.work,
-                        job.turn.of.short()
-                    ));
-                    self.witness.launched(&self.world, &job, &self.jobs)?;
-                    if self
-                        .world
-                        .changes
-                        .get(&job.turn.change)
-                        .is_some_and(|change| !change.progress.failures.is_empty())
-                    {
-                        ensure(
-                            self.seen
-                                .runs
-                                .get(&job.target)
-                                .is_some_and(|run| run.job.turn == job.turn),
-                            || {
-                                format!(
-                                    "failure: {} begins after its change has failed",
-                                    job.target
-                                )
-                            },
-                        )?;
-                        self.witness.saw.insert("a cell that finished beside a failed one");
-                    }
-                    self.seen
-                        .runs
-                        .insert(job.target.clone(), JobRun { job: job.clone(), ended: None });
-                    self.jobs.push(job);
-                }
-                Act::Probe(probe) => {
-                    let health = ProbeRun { moment: probe.moment, started: self.now, ended: None };
-                    self.seen.probes(probe.when()).insert(probe.change.clone(), health);
-                    self.probes.push(probe);
-                }
-                Act::Merge(id) => return self.merge(&id).map(|()| true),
-                Act::Adopt(_) | Act::Record(_) => unreachable!(),
-            }
-        }
-        if self.jobs.is_empty() && self.probes.is_empty() {
-            let again = self.seen.health.values().any(|health| matches!(health.ended, Some((at, Some(_))) if at.as_second() + 240 > self.now.as_second()));
-            let Some(wake) = wake.or(again.then(|| self.now + jiff::SignedDuration::from_mins(4)))
-            else {
-                return Ok(false);
-            };
-            self.now = wake.max(self.now);
-            return Ok(true);
-        }
-        self.now += jiff::SignedDuration::from_secs(1);
-        let polls = |job: &Job| job.work == Work::Checks && self.is_sick(&job.target);
-        if self.jobs.iter().all(polls) && !self.jobs.is_empty() && !self.one_in(4) {
-            return Ok(true);
-        }
-        while !self.jobs.is_empty() {
-            let job = self.jobs.swap_remove(self.dice.usize(..self.jobs.len()));
-            let fails = self.is_sick(&job.target) && (job.work == Work::Checks || self.one_in(2));
-            self.tell(format!(
-                "  {} {} {:?}",
-                job.target,
-                if fails { "fails" } else { "passes" },
-                job.work
-            ));
-            self.witness.ended(&job, !fails, self.now)?;
-            let ended = Some((self.now, if fails { Err(self.failure(&job.work)) } else { Ok(()) }));
-            self.seen.runs.insert(job.target.clone(), JobRun { job, ended });
-            if self.one_in(4) {
-                return Ok(true);
-            }
-        }
-        for probe in std::mem::take(&mut self.probes) {
-            let sick = match &probe.before {
-                Some(prospect) => self.gate_answers(&probe.change, prospect),
-                None => {
-                    let sick = probe.targets.iter().find(|target| self.is_sick(target)).cloned();
-                    sick.map(|target| Sickness {
-                        cell: target,
-                        failure: self.failure(&Work::Checks),
-                    })
-                }
-            };
-            self.seen.probes(probe.when()).get_mut(&probe.change).unwrap().ended =
-                Some((self.now, sick));
-        }
-        Ok(true)
+    pub fn offer(&mut self, change: Change) {
+        self.script
+            .verbatim(self.now, format!("approve {}", serde_json::to_string(&change).unwrap()));
+        self.script.number([&change.id]);
+        self.offers.push(change);
     }
 
-    fn is_sick(&self, name: &TargetId) -> bool {
-        let is_poisoned = |cell: &Watched| {
-            let holds = |number: u64| {
-                [setting::VERSION, "a"].iter().any(|field| cell.writer(field) == Some(number))
-            };
-            self.poisoned.iter().any(|(number, from)| cell.ring >= *from && holds(*number))
+    pub fn tick(&mut self) {
+        self.command("tick");
+    }
+
+    /// A turn in which the plan has something to commit.
+    pub fn tick_to_record(&mut self, event: Event) -> Result<Transaction> {
+        self.tick();
+        // As in the real engine, a probe of a cell that is being edited no longer counts.
+        if let Event::Start { work, .. } = &event {
+            let is_edited =
+                |name: &TargetId| work.iter().any(|edit| edit.task.target.name == *name);
+            for stale in self.probes.extract_if(.., |probe| probe.targets.iter().any(is_edited)) {
+                self.seen.probes(stale.when()).remove(&stale.change);
+            }
+        }
+        record(&self.queue(), event, self.now)
+    }
+
+    pub fn interrupt(&mut self, targets: &[TargetId]) {
+        targets.iter().for_each(|name| self.script.effect(format!("{name} stops its checks")));
+        self.jobs.retain(|job| !targets.contains(&job.target));
+        self.seen.runs.retain(|name, _| !targets.contains(name));
+    }
+
+    pub fn launch(&mut self, job: Job) {
+        self.script.effect(format!(
+            "{} starts {} for {}",
+            job.target,
+            name(&job.work),
+            job.turn.of
+        ));
+        self.seen.runs.insert(job.target.clone(), JobRun { job: job.clone(), ended: None });
+        self.jobs.push(job);
+    }
+
+    pub fn end_job(&mut self, target: &TargetId, passes: bool) {
+        self.command(format!("{} {target}", if passes { "pass" } else { "fail" }));
+        let position = self.jobs.iter().position(|job| job.target == *target).expect("a job there");
+        let job = self.jobs.swap_remove(position);
+        let result = match &job.work {
+            _ if passes => Ok(()),
+            Work::Stage(stage) => Err(failure(format!("stage {stage}"))),
+            Work::Checks => Err(self.failed_check(CheckTime::After)),
         };
-        self.sick.contains(name) || self.witness.cells.get(name).is_some_and(is_poisoned)
+        self.seen.runs.insert(target.clone(), JobRun { job, ended: Some((self.now, result)) });
     }
 
-    /// Judges the waits of a plan that has nothing to commit.
-    fn nobody_waits_in_vain(&mut self, plan: &Plan) -> Verdict {
-        for (id, waiting) in &plan.waiting {
-            let Some(change) = self.world.changes.get(id) else { continue };
-            match waiting {
-                Waiting::RingBusy { with, .. } if matches!(change.action(), Action::Revert(_)) => {
-                    let launches = plan.acts.iter().filter_map(|act| {
-                        if let Act::Launch(job) = act { Some(job) } else { None }
-                    });
-                    let mut theirs = self
-                        .jobs
-                        .iter()
-                        .chain(launches)
-                        .filter(|job| job.turn.change == *with)
-                        .peekable();
-                    let only_polls =
-                        theirs.peek().is_some() && theirs.all(|job| job.work == Work::Checks);
-                    let is_a_revert = self
-                        .world
-                        .changes
-                        .get(with)
-                        .is_some_and(|other| matches!(other.action(), Action::Revert(_)));
-                    ensure(!only_polls || is_a_revert, || {
-                        format!("stops: {} waits for a check", id.short())
-                    })?;
-                }
-                Waiting::Failed { .. } if change.progress.paused.is_none() => {
-                    let is_half_done = |run: &&JobRun| {
-                        run.job.turn.change == *id
-                            && matches!(
-                                (&run.job.work, &run.ended),
-                                (Work::Stage(_), Some((_, Ok(()))))
-                            )
-                            && self
-                                .world
-                                .fleet
-                                .get(&run.job.target)
-                                .is_some_and(|target| !target.quarantined)
-                            && change.visit(&run.job.target).is_some_and(|visit| {
-                                visit.state == VisitState::Started
-                                    && visit.retries == run.job.turn.retries
-                            })
-                    };
-                    let left = self.seen.runs.values().find(is_half_done);
-                    ensure(left.is_none(), || format!("failure: {left:?} is left half done"))?;
-                }
-                Waiting::Witness(unwitnessed) if unwitnessed.lost => {
-                    self.witness.saw.insert("a lost witness");
-                }
-                _ => {}
-            }
-        }
-        Ok(())
+    fn failed_check(&self, when: CheckTime) -> Failure {
+        failure(self.world.config.checks.iter().find(|check| check.when == when).unwrap().label())
     }
 
-    /// The forge merges an ordinary MR, which sets its fields on its cells at once.
-    fn merge(&mut self, id: &ChangeId) -> Verdict {
-        let change =
-            self.world.change(id).map_err(|_| "promise 8: a merge comes before its record")?;
-        let Action::Merge(merge) = change.action() else { unreachable!() };
-        if self.jobs.iter().any(|job| self.world.fleet.get(&job.target).is_some()) {
-            return Err("promise 1: an ordinary MR is merged while a stage runs".into());
-        }
+    pub fn start_probe(&mut self, probe: Probe) {
+        let names = Vec::from_iter(probe.targets.iter().map(TargetId::to_string)).join(", ");
+        self.script.effect(format!(
+            "{} asks the {} of {names}",
+            probe.change,
+            kind_of_check(probe.when())
+        ));
+        let run = ProbeRun { moment: probe.moment, started: self.now, ended: None };
+        self.seen.probes(probe.when()).insert(probe.change.clone(), run);
+        self.probes.push(probe);
+    }
+
+    /// Ends a probe. `sick` is the first target that has not passed.
+    pub fn answer(&mut self, id: &ChangeId, when: CheckTime, sick: Option<TargetId>) {
+        let verdict = sick.as_ref().map_or("pass".into(), |name| format!("fail {name}"));
+        self.command(format!("{} {id} {verdict}", kind_of_check(when)));
+        self.probes.retain(|probe| (&probe.change, probe.when()) != (id, when));
+        let sick = sick.map(|cell| Sickness { cell, failure: self.failed_check(when) });
+        self.seen.probes(when).get_mut(id).expect("a probe").ended = Some((self.now, sick));
+    }
+
+    pub fn start_merge(&mut self, id: &ChangeId) {
+        self.script.effect(format!("the forge is asked to merge {id}"));
         self.offers.retain(|offer| offer.id != *id);
-        // As in git, an MR whose lines have changed on main does not merge.
-        let documents: Vec<_> = merge
-            .cells
-            .iter()
-            .map(|(name, writes)| Some((self.world.fleet.get(name)?.clone(), writes)))
-            .collect();
-        let clean = documents.iter().all(|found| {
-            found.as_ref().is_some_and(|(target, writes)| {
-                let document = self.world.fleet.document(target).unwrap();
-                writes.iter().all(|wrote| {
-                    document.show(&wrote.write.place.path)
-                        == wrote.write.before.as_ref().map(|before| before.show())
-                })
-            })
-        });
-        let mut models = Vec::new();
-        for (target, writes) in documents.into_iter().flatten() {
-            let mut model = self.world.fleet.document(&target).unwrap().roots()[0].clone();
-            for wrote in writes.iter() {
-                model[wrote.write.place.path.to_string()] =
-                    wrote.write.after.as_ref().unwrap().value();
-            }
-            models.push((target, model));
-        }
-        if !clean || self.is_refused_by_a_hold(&models) {
-            return self.commit(
-                record(&self.world, Event::MergeAbandoned { change: id.clone() }, self.now)
-                    .unwrap(),
-            );
-        }
-        for (target, model) in models {
-            self.witness.holds_allow(&target.name, &setting::as_seen(&model), self.now)?;
-            if !target.quarantined {
-                self.witness.gate_has_passed(&self.world, id, &target.name, None)?;
-            }
-            self.witness.merged(id, &target.name, &model)?;
-            self.commit_by_hand(target.unread(), &model)?;
-        }
-        let review = change.progress.review.clone().unwrap();
+    }
+
+    pub fn merge_succeeds(&mut self, id: &ChangeId) -> Transaction {
+        self.command(format!("merged {id}"));
+        let review = self.world.change(id).unwrap().progress.review.clone().unwrap();
         let merged = Merged {
             review,
             opened: self.now,
@@ -351,8 +225,43 @@ impl Story {
             approvers: Vec::new(),
             doubt: None,
         };
-        self.commit(
-            record(&self.world, Event::Merged { change: id.clone(), merged }, self.now).unwrap(),
-        )
+        record(&self.world, Event::Merged { change: id.clone(), merged }, self.now).unwrap()
     }
+
+    pub fn merge_fails(&mut self, id: &ChangeId) -> Transaction {
+        self.command(format!("unmerged {id}"));
+        record(&self.world, Event::MergeAbandoned { change: id.clone() }, self.now).unwrap()
+    }
+
+    /// Its successor knows only what is in the files. Returns the world that it knew itself.
+    pub fn kill(&mut self) -> Result<World> {
+        self.command("kill");
+        (self.seen, self.jobs, self.probes) = Default::default();
+        self.reload()
+    }
+
+    pub fn reload(&mut self) -> Result<World> {
+        let read = World::load(self.world.config.clone(), Arc::new(self.disk.clone().unwrap()))?;
+        Ok(std::mem::replace(&mut self.world, read))
+    }
+
+    /// Until `mend`, an intent on main cannot be read.
+    pub fn damage(&mut self) {
+        self.command("damage");
+        let (path, error) = (".ringctl/changes/x.yaml".into(), Error::refused("damaged"));
+        self.world.faults = [Fault::Damaged { path, error }].into();
+    }
+
+    pub fn mend(&mut self) {
+        self.command("mend");
+        self.world.faults = [].into();
+    }
+}
+
+fn kind_of_check(when: CheckTime) -> &'static str {
+    if when == CheckTime::Before { "gates" } else { "checks" }
+}
+
+fn failure(what: String) -> Failure {
+    Failure { what, message: "no".into(), tail: String::new(), log: None }
 }

@@ -13,7 +13,7 @@ use super::{Story, Verdict};
 use crate::fleet::TargetId;
 use crate::request::{Promotion, Steer};
 use crate::rollout::plan::prospect::Prospect;
-use crate::state::{Action, ChangeId, Failure, Sickness, World};
+use crate::state::{Action, ChangeId, World};
 
 pub const GATE: &str = "open";
 
@@ -97,10 +97,10 @@ impl Story {
     }
 
     /// The first target that the gate is closed for.
-    pub fn gate_answers(&mut self, id: &ChangeId, prospect: &Prospect) -> Option<Sickness> {
+    pub fn gate_answers(&mut self, id: &ChangeId, prospect: &Prospect) -> Option<TargetId> {
         let gates = &mut self.witness.gates;
         let models = prospect.targets.iter().map(|gated| {
-            let model = self.world.fleet.model(&gated.target).ok();
+            let model = self.engine.world.fleet.model(&gated.target).ok();
             let model = model.and_then(|model| serde_json::from_slice(&model.bytes).ok());
             (gated.target.name.clone(), model.as_ref().map(as_seen).unwrap_or_default())
         });
@@ -117,9 +117,6 @@ impl Story {
         };
         gates.passed.retain(|(change, ..)| change != id);
         self.witness.saw.insert("a closed gate");
-        self.tell(format!("  the gate is closed to {} on {target}", id.short()));
-        let what = format!("check {GATE}");
-        let failure = Failure { what, message: "closed".into(), tail: String::new(), log: None };
-        Some(Sickness { cell: target, failure })
+        Some(target)
     }
 }

@@ -7,17 +7,17 @@ use serde_json::Value;
 
 use super::promises::ensure;
 use super::setting::{RINGS, VERSION};
+use super::turns::BY_HAND;
 use super::{Story, Verdict, setting};
-use crate::error::Error;
 use crate::fleet::{Target, TargetId};
 use crate::rollout::plan::act::Act;
 use crate::rollout::plan::event::Event;
-use crate::state::{Action, Fault, FileChange, Transaction, VisitState};
+use crate::state::{Action, FileChange, Transaction, VisitState};
 
 impl Story {
     pub fn someone_uses_git(&mut self) -> Verdict {
         // The fleet counts as reconciled when the first change is queued.
-        let is_known = self.world.known_files.is_kept;
+        let is_known = self.engine.world.known_files.is_kept;
         let Some(target) = self.cell(false).filter(|_| is_known) else { return Ok(()) };
         match self.dice.u8(..10) {
             0..=1 => self.edit_by_hand(&target, None),
@@ -32,8 +32,8 @@ impl Story {
     /// A name of its own, or that of a cell which is gone.
     pub fn new_name(&mut self) -> TargetId {
         let is_free = |name: &TargetId| {
-            self.world.fleet.get(name).is_none()
-                && self.jobs.iter().all(|job| job.target.cell != name.cell)
+            self.engine.world.fleet.get(name).is_none()
+                && self.engine.jobs.iter().all(|job| job.target.cell != name.cell)
         };
         let name = match self.removed.iter().position(is_free) {
             Some(position) => {
@@ -52,7 +52,7 @@ impl Story {
     pub fn join(&mut self) -> Verdict {
         self.engine_looks()?;
         let (ring, name) = (self.dice.usize(..RINGS), self.new_name());
-        let mut tx = Transaction::new(&self.world, &"hand".into(), self.now);
+        let mut tx = Transaction::new(&self.engine.world, &BY_HAND.into(), self.engine.now);
         tx.subject = format!("by hand, {name} joins ring {ring}");
         let (runs_all, id) = (self.witness.shared.has_files(), self.witness.next_number());
         for (name, mut model) in setting::models(&mut self.dice, &name, &self.apps, runs_all) {
@@ -87,18 +87,20 @@ impl Story {
         };
         let watched = self.witness.cells.get_mut(&target.name).unwrap();
         let is_edited = watched.editors.get(field) == Some(&None);
-        if is_edited || watched.model[field] == value || self.world.changes.values().any(is_started)
+        if is_edited
+            || watched.model[field] == value
+            || self.engine.world.changes.values().any(is_started)
         {
             return Ok(());
         }
         let under_way =
-            self.witness.asked.iter().filter(|(id, _)| self.world.changes.contains_key(*id));
+            self.witness.asked.iter().filter(|(id, _)| self.engine.world.changes.contains_key(*id));
         let met = under_way.filter(|(_, asked)| !asked.ordinary && asked.fields.contains(&field));
         for (_, asked) in met {
             watched.spared.insert(asked.number);
             watched.own.extend(asked.fields.iter().map(|field| field.to_string()));
         }
-        let mut model = self.world.fleet.document(target).unwrap().roots()[0].clone();
+        let mut model = self.engine.world.fleet.document(target).unwrap().roots()[0].clone();
         model[field] = value;
         watched.set_model(setting::as_seen(&model));
         watched.editors.insert(field.into(), None);
@@ -112,8 +114,12 @@ impl Story {
     /// Takes the deployment that a ring has back to where the story began.
     fn roll_back(&mut self, ring: usize) -> Verdict {
         let ring = if self.one_in(3) { ring } else { 0 };
-        let cells =
-            self.world.fleet.targets().filter(|target| target.ring == ring && !target.quarantined);
+        let cells = self
+            .engine
+            .world
+            .fleet
+            .targets()
+            .filter(|target| target.ring == ring && !target.quarantined);
         for target in cells.cloned().collect::<Vec<_>>() {
             let watched = &self.witness.cells[&target.name];
             let first = watched
@@ -130,7 +136,8 @@ impl Story {
     fn rename(&mut self, cell: &Target) -> Verdict {
         self.engine_looks()?;
         // Edited as well, it would be a cell that goes and another that comes.
-        let (fleet, known) = (self.world.fleet.clone(), &self.world.known_files.cells);
+        let (fleet, known) =
+            (self.engine.world.fleet.clone(), &self.engine.world.known_files.cells);
         if fleet
             .on(&cell.name.cell)
             .any(|target| known.get(&target.name) != Some(&fleet.fingerprint(target)))
@@ -144,7 +151,7 @@ impl Story {
             let mut watched = self.witness.cells.remove(&target.name).unwrap();
             watched.staged.clear();
             watched.passed.clear();
-            (watched.is_new, watched.touched, watched.since) = (true, true, self.now);
+            (watched.is_new, watched.touched, watched.since) = (true, true, self.engine.now);
             self.witness.cells.insert(target.name.on(&new), watched);
             let bytes = fleet.files.require(target.path().unwrap()).unwrap();
             setting::put(&mut tx, &target.name.on(&new), cell.ring, bytes);
@@ -163,6 +170,7 @@ impl Story {
         self.engine_looks()?;
         let is_there = |failed: &TargetId| failed.cell == target.name.cell;
         for change in self
+            .engine
             .world
             .changes
             .values()
@@ -177,11 +185,11 @@ impl Story {
     }
 
     fn removal(&self, cell: &Target) -> Transaction {
-        let mut tx = Transaction::new(&self.world, &"hand".into(), self.now);
+        let mut tx = Transaction::new(&self.engine.world, &BY_HAND.into(), self.engine.now);
         tx.subject = format!("by hand, {} is removed", cell.name.cell);
-        for target in self.world.fleet.on(&cell.name.cell) {
+        for target in self.engine.world.fleet.on(&cell.name.cell) {
             tx.write(target.path().unwrap(), FileChange::to(None));
-            for file in self.world.fleet.other_files(target).unwrap() {
+            for file in self.engine.world.fleet.other_files(target).unwrap() {
                 tx.write(&file.path, FileChange::to(None));
             }
             tx.fleet_mut().remove(&target.name);
@@ -191,17 +199,13 @@ impl Story {
 
     /// For a moment an intent is damaged. Nothing may start, and a stop must still be taken.
     fn damage(&mut self) -> Verdict {
-        let fault = Fault::Damaged {
-            path: ".ringctl/changes/x.yaml".into(),
-            error: Error::refused("damaged"),
-        };
-        self.world.faults = [fault].into();
+        self.engine.damage();
         let acts = self.plan()?.acts;
         ensure(acts.is_empty(), || format!("faults: {acts:?} on a damaged main"))?;
-        let until = Some(self.now + jiff::SignedDuration::from_mins(2));
+        let until = Some(self.engine.now + jiff::SignedDuration::from_mins(2));
         let frozen =
             self.ask(Action::Freeze { ring: None, apps: Vec::new(), until, reason: "x".into() })?;
-        self.world.faults = [].into();
+        self.engine.mend();
         self.witness.saw.insert("a stop on a damaged main");
         ensure(frozen, || "faults: a stop is refused".into())
     }

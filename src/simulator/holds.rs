@@ -176,7 +176,7 @@ impl Story {
                     self.pick(&[&[VERSION][..], &[VERSION], &["a"], &["a", "list"], &[]]).unwrap();
                 let paths = fields.iter().map(|field| Path::key(field)).collect();
                 let apps = Vec::from_iter(self.dice.bool().then_some(name.app));
-                let until = self.one_in(4).then(|| self.now + SignedDuration::from_mins(6));
+                let until = self.one_in(4).then(|| self.engine.now + SignedDuration::from_mins(6));
                 self.ask(Action::Pin { cell: name.cell, apps, paths, until, reason: "x".into() })?;
             }
             (4..=5, ..) => {
@@ -184,9 +184,9 @@ impl Story {
                 pinned.map(|pin| self.unpin(pin.cell)).transpose()?;
             }
             (6..=7, _, Some(of)) => {
-                let change = self.world.change(&of);
+                let change = self.engine.world.change(&of);
                 let Ok(values) =
-                    change.and_then(|change| revert_ban::of_change(&self.world, &change))
+                    change.and_then(|change| revert_ban::of_change(&self.engine.world, &change))
                 else {
                     return Ok(());
                 };
@@ -237,8 +237,9 @@ impl Story {
         let cells: BTreeSet<_> = was_pinned.map(|(name, _)| name.cell.clone()).collect();
         let mut acted = false;
         for cell in cells {
-            let is_behind = catch_up::how_far_behind(&self.world, &cell).is_ok_and(|by| by > 0);
-            acted |= is_behind && self.world.changes.is_empty() && self.unpin(cell)?;
+            let is_behind =
+                catch_up::how_far_behind(&self.engine.world, &cell).is_ok_and(|by| by > 0);
+            acted |= is_behind && self.engine.world.changes.is_empty() && self.unpin(cell)?;
         }
         Ok(acted)
     }
@@ -249,13 +250,13 @@ impl Story {
             let path = target.path().unwrap();
             FileEdit::edit(
                 path,
-                self.world.fleet.files.require(path).unwrap(),
+                self.engine.world.fleet.files.require(path).unwrap(),
                 setting::print(model),
             )
         });
         let files: Vec<_> = files.collect();
         let is_refused = self.witness.holds.is_drawn && {
-            let (_, found) = ordinary::assess(&self.world, "", &files, &[], self.now);
+            let (_, found) = ordinary::assess(&self.engine.world, "", &files, &[], self.engine.now);
             let names_a_hold = |text: &str| text.contains("pinned") || text.contains("banned");
             found.errors.iter().any(|error| names_a_hold(&error.message))
         };

@@ -1,4 +1,5 @@
-//! Drives the real planner through random stories, and holds it to the promises.
+//! Drives the real planner through random stories, and holds it to the promises. A story that
+//! breaks one prints itself as a [`scenario`].
 //!
 //! `RINGCTL_SIM_RUNS` sets how many stories are tried, and `RINGCTL_SIM_SEED` picks one, or several
 //! with commas between them.
@@ -15,25 +16,22 @@ mod holds;
 mod openings;
 mod people;
 mod promises;
+mod scenario;
 mod setting;
 mod shared;
+mod turns;
 mod watched;
 mod whole_files;
 mod witness;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use jiff::Timestamp;
 use rayon::prelude::*;
 
+use self::engine::Engine;
 use self::witness::Witness;
 use crate::config::AppName;
 use crate::fleet::TargetId;
-use crate::fleet::files::Bytes;
-use crate::rollout::plan::job::Job;
-use crate::rollout::plan::observed::Observed;
-use crate::rollout::plan::probe::Probe;
-use crate::state::{Change, World};
 
 const RUNS: u64 = 100;
 /// The stories of this seed and of all later ones have several apps.
@@ -68,29 +66,21 @@ type Verdict<T = ()> = Result<T, String>;
 
 struct Story {
     dice: fastrand::Rng,
-    now: Timestamp,
-    world: World,
+    engine: Engine,
     /// The apps beside the default one.
     apps: Vec<AppName>,
-    /// Main's files, in the stories in which the engine can be killed.
-    disk: Option<BTreeMap<String, Bytes>>,
-    seen: Observed,
-    jobs: Vec<Job>,
-    probes: Vec<Probe>,
-    /// Approved MRs.
-    offers: Vec<Change>,
+
     sick: BTreeSet<TargetId>,
     /// Values that fail on every cell that holds them, from a ring on.
     poisoned: Vec<(u64, usize)>,
     /// The names of cells that are gone, which new ones may take.
     removed: Vec<TargetId>,
     witness: Witness,
-    lines: Vec<String>,
 }
 
 impl Story {
     fn tell(&mut self, line: impl std::fmt::Display) {
-        self.lines.push(format!("{:>6}s {line}", self.now.as_second()));
+        self.engine.script.comment(line);
     }
 
     fn pick<T: Clone>(&mut self, items: &[T]) -> Option<T> {
@@ -132,8 +122,8 @@ impl Story {
                 }
             }
             if !self.operator_tidies_up()? {
-                self.witness.nothing_is_lost(&self.world)?;
-                return self.witness.all_is_settled(&self.world);
+                self.witness.nothing_is_lost(&self.engine.world)?;
+                return self.witness.all_is_settled(&self.engine.world);
             }
         }
         Err("drains: the queue is never empty".into())
@@ -145,11 +135,23 @@ fn run(seed: u64) -> Verdict<Witness> {
     let play = std::panic::AssertUnwindSafe(|| story.open(seed).and_then(|()| story.play()));
     match std::panic::catch_unwind(play).unwrap_or_else(|_| Err("panic: see above".into())) {
         Ok(()) => Ok(story.witness),
-        Err(broken) => Err(format!(
-            "{}\n\n{broken}\nrepeat it with RINGCTL_SIM_SEED={seed}",
-            story.lines.join("\n")
-        )),
+        Err(broken) => {
+            story.tell(broken.replace('\n', " "));
+            story.tell(format!("repeat it with RINGCTL_SIM_SEED={seed}"));
+            Err(story.engine.script.text())
+        }
     }
+}
+
+#[test]
+fn a_story_prints_itself_as_a_scenario_that_plays_the_same() {
+    (0..24).into_par_iter().for_each(|run| {
+        let seed = run / 4 + run % 4 * WITH_APPS;
+        let mut story = setting::story(seed);
+        story.open(seed).and_then(|()| story.play()).unwrap();
+        let printed = story.engine.script.text();
+        scenario::assert_same(&format!("seed {seed}"), &printed, &scenario::play(&printed));
+    });
 }
 
 #[test]
@@ -171,7 +173,7 @@ fn the_promises_hold_and_the_queue_drains() {
         seeds.par_iter().map(|seed| run(*seed).map(|witness| witness.saw)).collect();
     let mut broken: Vec<&str> =
         results.iter().filter_map(|result| result.as_ref().err()).map(String::as_str).collect();
-    let verdict = |story: &str| story.lines().nth_back(1).unwrap().to_owned();
+    let verdict = |story: &str| story.lines().nth_back(1).unwrap()[2..].to_owned();
     let failed =
         seeds.iter().zip(&results).filter_map(|(seed, item)| Some((seed, item.as_ref().err()?)));
     let first: String =

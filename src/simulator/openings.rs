@@ -36,7 +36,7 @@ impl Story {
         self.plain_update(Some(self.apps[0].clone()))?;
         self.plain_update(Some(AppName::default()))?;
         while self.engine_moves()? {
-            let runs = self.seen.runs.values();
+            let runs = self.engine.seen.runs.values();
             let is_staged = |work: &Work| *work == Work::Stage("configure".into());
             let staged = runs.filter(|run| is_staged(&run.job.work) && run.ended.is_some());
             if let Some(name) = staged.map(|run| run.job.target.clone()).next() {
@@ -52,7 +52,7 @@ impl Story {
         let Some(of) = self.plain_update(None)? else { return Ok(()) };
         let moves = self.dice.usize(2..30);
         self.engine_moves_up_to(moves)?;
-        let first = self.world.fleet.cells().next().unwrap().name.cell.clone();
+        let first = self.engine.world.fleet.cells().next().unwrap().name.cell.clone();
         self.ask(Action::Quarantine { cell: first, reason: "x".into() })?;
         self.ask(Action::Revert(Revert { of, ring: None, cells: Vec::new() })).map(drop)
     }

@@ -11,9 +11,8 @@ use super::{Story, Verdict, setting, shared};
 use crate::config::{AppName, RingName, Tier};
 use crate::document::{Document, Edit, Edits, Path, Typing};
 use crate::fleet::{FileRef, Target, TargetId};
-use crate::request::{Actor, Promotion, Request, Steer, Via};
+use crate::request::{Promotion, Steer};
 use crate::rollout::cell::{hand_edits, visits};
-use crate::rollout::decide::decide;
 use crate::rollout::decide::promote::spell_out;
 use crate::rollout::plan::waiting::Waiting;
 use crate::state::{
@@ -28,6 +27,7 @@ impl Story {
 
     pub fn cell(&mut self, quarantined: bool) -> Option<Arc<Target>> {
         let targets: Vec<_> = self
+            .engine
             .world
             .fleet
             .targets()
@@ -61,33 +61,24 @@ impl Story {
     }
 
     pub fn change(&mut self) -> Option<ChangeId> {
-        let ids: Vec<_> = self.world.changes.keys().cloned().collect();
+        let ids: Vec<_> = self.engine.world.changes.keys().cloned().collect();
         self.pick(&ids)
     }
 
     /// `None` when it is refused, which is no fault.
     pub fn author(&mut self, intent: Intent, asked: Option<Asked>) -> Verdict<Option<ChangeId>> {
         let action = intent.action.clone();
-        let request = Request::Author { intent: Box::new(intent), break_glass: None };
         // Authors' clocks differ.
         let minutes = match asked {
             Some(_) if self.one_in(20) => 500_000,
             Some(_) => self.dice.i64(0..3) * -10,
             None => 0,
         };
-        let clock = self.now + SignedDuration::from_mins(minutes);
-        let Ok(tx) = decide(&self.world, &request, &Actor::named("a"), clock) else {
-            return Ok(None);
-        };
+        let Ok(tx) = self.engine.ask(intent, minutes) else { return Ok(None) };
         let id = tx.change.clone();
         self.witness.frozen.follow(&action, &self.apps);
         self.witness.holds.follow(&action);
         if let Some(asked) = asked {
-            self.tell(format!(
-                "{} is {asked}, {}",
-                id.short(),
-                tx.world().changes[&id].intent.priority
-            ));
             self.witness.asked.insert(id.clone(), asked);
         }
         self.commit(tx).map(|()| Some(id))
@@ -100,19 +91,14 @@ impl Story {
     pub fn steer(&mut self, id: &ChangeId, steer: Steer) -> Verdict<bool> {
         let spelt = match &steer {
             Steer::Promote(asked) => {
-                spell_out(&self.world, &self.world.changes[id], asked).ok().map(Steer::Promote)
+                spell_out(&self.engine.world, &self.engine.world.changes[id], asked)
+                    .ok()
+                    .map(Steer::Promote)
             }
             other => Some(other.clone()),
         };
-        let request = Request::Steer {
-            change: id.clone(),
-            steer,
-            via: Via::Command,
-            message: Some("x".into()),
-        };
-        match (decide(&self.world, &request, &Actor::named("a"), self.now), spelt) {
+        match (self.engine.steer(id, steer), spelt) {
             (Ok(tx), Some(spelt)) if !tx.is_empty() => {
-                self.tell(format!("{} {}", id.short(), spelt.comment()));
                 self.witness.steered(id, &spelt);
                 self.commit(tx).map(|()| true)
             }
@@ -141,7 +127,7 @@ impl Story {
             ])
             .unwrap();
         let fields = if is_shared { self.pick(&shared::FIELDS).unwrap() } else { fields };
-        let invalid = self.world.config.validate.schema.is_some()
+        let invalid = self.engine.world.config.validate.schema.is_some()
             && !is_shared
             && !accumulates(fields[0])
             && self.one_in(6);
@@ -172,8 +158,12 @@ impl Story {
         update.max_tier = self.one_in(6).then(|| "10".parse().unwrap());
         update.tag = self.one_in(15).then(|| "x".into());
         if let Some(target) = self.any_cell().filter(|_| self.one_in(8)) {
-            update.ring =
-                self.world.config.ring_name(self.world.fleet.target(&target).unwrap().ring).clone();
+            update.ring = self
+                .engine
+                .world
+                .config
+                .ring_name(self.engine.world.fleet.target(&target).unwrap().ring)
+                .clone();
             update.cells.push(target.cell);
         }
         update.apps = self.some_apps();
@@ -191,7 +181,7 @@ impl Story {
             ])
             .unwrap();
         intent.after = self.change().filter(|_| self.one_in(8));
-        intent.start = self.one_in(12).then(|| self.now + SignedDuration::from_mins(7));
+        intent.start = self.one_in(12).then(|| self.engine.now + SignedDuration::from_mins(7));
         intent.override_freeze = self.one_in(12).then(|| "urgent".into());
         let asked = Asked::new(number, fields, &update, &intent);
         self.ask_for_update(intent, asked).map(drop)
@@ -232,8 +222,9 @@ impl Story {
             (0..=2, _) => self.update()?,
             (3, Some(target)) => {
                 self.tell(format!("every app on {} falls sick", target.name.cell));
-                self.sick
-                    .extend(self.world.fleet.on(&target.name.cell).map(|other| other.name.clone()));
+                self.sick.extend(
+                    self.engine.world.fleet.on(&target.name.cell).map(|other| other.name.clone()),
+                );
             }
             (4, _) => {
                 let (ring, apps) = (self.one_in(3).then(|| self.ring()), self.some_apps());
@@ -264,7 +255,12 @@ impl Story {
             .into_iter()
             .flatten()
         {
-            let old = self.world.fleet.document(self.world.fleet.target(&target).unwrap()).unwrap();
+            let old = self
+                .engine
+                .world
+                .fleet
+                .document(self.engine.world.fleet.target(&target).unwrap())
+                .unwrap();
             let mut model = old.roots()[0].clone();
             model[field] = number.to_string().into();
             let writes = old.diff(&Document::parse("new.json", &setting::print(&model)).unwrap());
@@ -285,7 +281,7 @@ impl Story {
         );
         let mut change = Change::new(
             id,
-            Intent { created: Some(self.now), ..Intent::new(Action::Merge(merge)) },
+            Intent { created: Some(self.engine.now), ..Intent::new(Action::Merge(merge)) },
         );
         change.progress.review = Some(MrRecord {
             number,
@@ -293,7 +289,7 @@ impl Story {
             head: String::new(),
             state: ReviewState::Offered,
         });
-        self.offers.push(change);
+        self.engine.offer(change);
     }
 
     fn restore(&mut self, target: TargetId) -> Verdict<bool> {
@@ -360,9 +356,10 @@ impl Story {
             }
             (27..=28, _, _, Some(target)) => drop(self.restore(name(target))?),
             (29..=30, _, _, Some(target))
-                if self.jobs.iter().all(|job| job.target != target.name) =>
+                if self.engine.jobs.iter().all(|job| job.target != target.name) =>
             {
-                let mut model = self.world.fleet.document(&target).unwrap().roots()[0].clone();
+                let mut model =
+                    self.engine.world.fleet.document(&target).unwrap().roots()[0].clone();
                 let field = self.pick(&[VERSION, "a"]).unwrap();
                 model[field] = format!("hand{}", self.witness.next_number()).into();
                 self.witness.repaired(&target.name, field, &model);
@@ -375,16 +372,17 @@ impl Story {
                     .map(|target| self.ask(Action::Reconcile { cell: target.cell, stage, apps }))
                     .transpose()?;
             }
-            (32, ..) if self.world.freezes.is_empty() => {
+            (32, ..) if self.engine.world.freezes.is_empty() => {
                 let ring = self.dice.bool().then(|| self.ring());
-                let until = self.dice.bool().then(|| self.now + SignedDuration::from_mins(9));
+                let until =
+                    self.dice.bool().then(|| self.engine.now + SignedDuration::from_mins(9));
                 let apps = self.some_apps_or_all();
                 self.ask(Action::Freeze { ring, apps, until, reason: "x".into() })?;
             }
             (32, ..) => drop(self.ask(Action::Unfreeze { ring: None, apps: Vec::new() })?),
             (33 | 39, _, Some(from), _) => {
                 let target = self.new_name();
-                let ring = self.world.config.ring_name(from.ring).clone();
+                let ring = self.engine.world.config.ring_name(from.ring).clone();
                 self.ask(Action::AddCell {
                     cell: target.cell,
                     ring,
@@ -407,9 +405,9 @@ impl Story {
             ),
             (36 | 40..=43, ..) => self.someone_uses_git()?,
             (44..=45, ..) => {
-                let failed = self.world.changes.values().find(|other| {
+                let failed = self.engine.world.changes.values().find(|other| {
                     other.action().is_revertible()
-                        && !visits::started(&self.world, other).is_empty()
+                        && !visits::started(&self.engine.world, other).is_empty()
                         || !other.progress.failures.is_empty()
                 });
                 if let Some(of) = failed.map(|change| change.id.clone()) {
@@ -417,14 +415,15 @@ impl Story {
                 }
             }
             (37, ..) => self.ordinary_mr(),
-            (38, ..) => self.now += SignedDuration::from_mins(3),
+            (38, ..) => self.engine.now += SignedDuration::from_mins(3),
             _ => self.engine_is_killed()?,
         }
         Ok(())
     }
 
     fn was_closed(&self, id: &ChangeId) -> bool {
-        self.world.find(id).unwrap().is_none() && self.offers.iter().all(|offer| offer.id != *id)
+        self.engine.world.find(id).unwrap().is_none()
+            && self.engine.offers.iter().all(|offer| offer.id != *id)
     }
 
     /// Gives the commands that `status` would suggest. False when nothing is left.
@@ -438,7 +437,7 @@ impl Story {
                 ..Promotion::default()
             };
             acted |= match waiting {
-                _ if !self.world.changes.contains_key(id) => false,
+                _ if !self.engine.world.changes.contains_key(id) => false,
                 Waiting::Promotion { .. } | Waiting::Witness { .. } => {
                     self.steer(id, Steer::Promote(everywhere))?
                 }
@@ -451,7 +450,7 @@ impl Story {
                 Waiting::Blocked(error) => {
                     self.tell(format!("{} is blocked: {}", id.short(), error.message));
                     // A missed change that the schema refuses takes more than a command to get past.
-                    let stuck = self.world.changes[id].action().cell().cloned();
+                    let stuck = self.engine.world.changes[id].action().cell().cloned();
                     let stuck = stuck.filter(|_| error.message.contains("schema"));
                     stuck.map(|cell| self.ask(Action::RemoveCell { cell })).transpose()?;
                     self.steer(id, Steer::Cancel)?
@@ -460,17 +459,21 @@ impl Story {
             };
         }
         acted = acted || self.operator_lifts_holds()?;
-        for cell in self.world.quarantines.keys().filter(|_| !acted).cloned().collect::<Vec<_>>() {
+        for cell in
+            self.engine.world.quarantines.keys().filter(|_| !acted).cloned().collect::<Vec<_>>()
+        {
             acted |= self.restore(TargetId::own(&cell))?;
         }
-        for target in
-            hand_edits::unreconciled(&self.world).into_iter().filter(|_| !acted).collect::<Vec<_>>()
+        for target in hand_edits::unreconciled(&self.engine.world)
+            .into_iter()
+            .filter(|_| !acted)
+            .collect::<Vec<_>>()
         {
             acted |=
                 self.ask(Action::Reconcile { cell: target.cell, stage: None, apps: Vec::new() })?;
         }
         acted = acted || self.operator_finishes_unpinning()?;
-        let drained = self.world.changes.is_empty() && self.offers.is_empty();
+        let drained = self.engine.world.changes.is_empty() && self.engine.offers.is_empty();
         if !acted && !drained {
             return Err(format!("drains: nobody can move {waiting:?}"));
         }

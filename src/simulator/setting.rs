@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
-use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use super::engine::Engine;
 use super::witness::Witness;
 use super::{Story, WITH_APPS, WITH_COMMITS, shared, whole_files};
 use crate::config::{AppName, Config};
 use crate::fleet::files::Bytes;
 use crate::fleet::{TargetId, layout};
-use crate::state::{FileChange, Transaction, World};
+use crate::state::{FileChange, Transaction};
 
 pub const RINGS: usize = 3;
 /// The deployment field. A model's other fields are config.
@@ -31,7 +31,7 @@ fleet.shared = ['base/{app}/{ring}.json', 'common/{ring}.json']";
 
 const CONFIG_COUNT: u64 = 48;
 
-/// A config, with its text on one line.
+/// A config, with its text.
 type Settings = (String, Arc<Config>);
 
 /// Without and with holds, for each layout.
@@ -82,7 +82,7 @@ fn config(seed: u64, layout: &str) -> Settings {
         );
     }
     let config = Config::parse("ringctl.toml", text.as_bytes()).unwrap();
-    (text.replace('\n', "; "), Arc::new(config))
+    (text, Arc::new(config))
 }
 
 pub fn print(model: &Value) -> Bytes {
@@ -138,21 +138,17 @@ pub fn story(seed: u64) -> Story {
     if shares {
         files.extend(shared::first_files(&apps));
     }
-    let world = World::load(config.clone(), Arc::new(files.clone())).unwrap();
-    let mut witness = Witness::new(&world);
+    let mut engine = Engine::new(settings, config.clone(), files);
+    if dice.u8(..8) != 0 {
+        engine.disk = None;
+    }
+    let mut witness = Witness::new(&engine.world);
     witness.holds.is_drawn = has_holds;
     Story {
-        disk: (dice.u8(..8) == 0).then_some(files),
         dice,
-        now: Timestamp::UNIX_EPOCH,
-        lines: vec![settings.clone(), witness.describe()],
+        engine,
         witness,
-        world,
         apps,
-        seen: Default::default(),
-        jobs: Vec::new(),
-        probes: Vec::new(),
-        offers: Vec::new(),
         sick: Default::default(),
         poisoned: Vec::new(),
         removed: Vec::new(),

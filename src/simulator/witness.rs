@@ -135,13 +135,6 @@ impl Witness {
         }
     }
 
-    pub fn describe(&self) -> String {
-        self.cells
-            .iter()
-            .map(|(name, cell)| format!("{name} tier {} tag {}; ", cell.tier(), cell.model["tag"]))
-            .collect()
-    }
-
     pub fn next_number(&mut self) -> u64 {
         self.number += 1;
         self.number
