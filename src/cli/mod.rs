@@ -60,126 +60,145 @@ struct Cli {
     global: Global,
 }
 
-#[derive(Subcommand)]
-enum Command {
+/// Makes the enum that clap parses and the match that runs it from one list.
+macro_rules! commands {
+    ($global:ident; $($(#[$help:meta])* $name:ident $(($args:ident: $type:ty))? => $run:expr,)*) => {
+        #[derive(Subcommand)]
+        enum Command {
+            $($(#[$help])* $name $(($type))?,)*
+        }
+
+        impl Command {
+            fn run(self, $global: &Global) -> Result<()> {
+                match self {
+                    $(Self::$name $(($args))? => $run,)*
+                }
+            }
+        }
+    };
+}
+
+commands! {
+    global;
+
     /// Build an example fleet, and run the real commands on it
     #[command(after_help = "Example:\n  ringctl demo /tmp/fleet --cells 30")]
-    Demo(demo::Args),
+    Demo(args: demo::Args) => demo::run(global, &args),
     /// Adopt this repository as it is laid out
     #[command(after_help = "Example:\n  ringctl init --models 'clusters/{cell}/values.yaml'")]
-    Init(init::Args),
+    Init(args: init::Args) => init::run(global, &args),
     /// Check the token, the branch's protection, the tools, and when the engine last ran
     #[command(after_help = "Example:\n  ringctl doctor")]
-    Doctor,
+    Doctor => doctor::run(global),
     /// Ask for a change, starting in one ring
     #[command(
         after_help = "Example:\n  ringctl update --ring 0 instrumentor_version 42.4.6\n  ringctl update --ring 0 --through all --create waf.enabled true"
     )]
-    Update(Box<update::Args>),
+    Update(args: Box<update::Args>) => update::run(global, *args),
     /// Show what a change does to today's main
     #[command(after_help = "Example:\n  ringctl preview k7f2 --diff")]
-    Preview(preview::Args),
+    Preview(args: preview::Args) => preview::run(global, &args),
     /// Check the config, models and intents in the work tree
     #[command(after_help = "Example:\n  ringctl validate rings/0/cell-01.json")]
-    Validate(validate::Args),
+    Validate(args: validate::Args) => validate::run(global, &args),
     /// Do all that is due: edit, commit, run stages and checks
     #[command(after_help = "Example:\n  ringctl run --wait")]
-    Run(run::Args),
+    Run(args: run::Args) => run::run(global, &args),
     /// Wait until a change has passed a ring, or all of its reach
     #[command(after_help = "Example:\n  ringctl wait k7f2 --ring 1 --timeout 2h")]
-    Wait(wait::Args),
+    Wait(args: wait::Args) => wait::run(global, &args),
     /// Let a change go further: a step, a tier or a ring
     #[command(after_help = "Example:\n  ringctl promote k7f2\n  ringctl promote k7f2 --ring all")]
-    Promote(steer::PromoteArgs),
+    Promote(args: steer::PromoteArgs) => steer::run(global, &args.change, Steer::Promote(args.promotion)),
     /// Stop a change from moving by itself
     #[command(after_help = "Example:\n  ringctl pause k7f2 -m 'latency is up in ring 1'")]
-    Pause(steer::Args),
+    Pause(args: steer::Args) => steer::run(global, &args, Steer::Pause),
     /// Let a paused change move by itself again
     #[command(after_help = "Example:\n  ringctl resume k7f2")]
-    Resume(steer::Args),
+    Resume(args: steer::Args) => steer::run(global, &args, Steer::Resume),
     /// End a change, and leave what it has done
     #[command(after_help = "Example:\n  ringctl cancel k7f2")]
-    Cancel(steer::Args),
+    Cancel(args: steer::Args) => steer::run(global, &args, Steer::Cancel),
     /// Run a failed change again, on every cell that has not passed
     #[command(after_help = "Example:\n  ringctl retry k7f2")]
-    Retry(steer::Args),
+    Retry(args: steer::Args) => steer::run(global, &args, Steer::Retry),
     /// Give each cell the value that it had before a change
     #[command(after_help = "Example:\n  ringctl revert k7f2 -m 'error rate doubled'")]
-    Revert(revert::Args),
+    Revert(args: revert::Args) => revert::run(global, &args),
     /// Take a cell out of automation
     #[command(after_help = "Example:\n  ringctl quarantine cell-07 --reason 'replica lag'")]
-    Quarantine(quarantine::Args),
+    Quarantine(args: quarantine::Args) => quarantine::run(global, &args),
     /// Catch a quarantined cell up, and return it to its ring
     #[command(after_help = "Example:\n  ringctl restore cell-07 --keep database.replicas")]
-    Restore(restore::Args),
+    Restore(args: restore::Args) => restore::run(global, args),
     /// Keep some of a cell's fields as they are, and let every other change through
     #[command(
         after_help = "Example:\n  ringctl pin cell-07 prerelease_version --until 14d --reason 'audit'"
     )]
-    Pin(pin::Args),
+    Pin(args: pin::Args) => pin::run(global, args),
     /// Lift a cell's pins, and catch it up on what it missed
     #[command(after_help = "Example:\n  ringctl unpin cell-07 --skip-superseded")]
-    Unpin(pin::LiftArgs),
+    Unpin(args: pin::LiftArgs) => pin::lift(global, args),
     /// Let nothing write a value again
     #[command(
         after_help = "Example:\n  ringctl ban prerelease_version 17.4.1 --reason 'loses data'"
     )]
-    Ban(ban::Args),
+    Ban(args: ban::Args) => ban::run(global, args),
     /// Lift a ban
     #[command(after_help = "Example:\n  ringctl unban prerelease_version 17.4.1")]
-    Unban(ban::LiftArgs),
+    Unban(args: ban::LiftArgs) => ban::lift(global, args),
     /// Run one cell's stages and checks, also in quarantine
     #[command(after_help = "Example:\n  ringctl reconcile cell-07 --stage configure")]
-    Reconcile(reconcile::Args),
+    Reconcile(args: reconcile::Args) => reconcile::run(global, args),
     /// Let no new step start
     #[command(after_help = "Example:\n  ringctl freeze --ring 2 --until 12h --reason 'incident'")]
-    Freeze(freeze::Args),
+    Freeze(args: freeze::Args) => freeze::run(global, &args),
     /// Lift the freezes
     #[command(after_help = "Example:\n  ringctl unfreeze --ring 2")]
-    Unfreeze(freeze::LiftArgs),
+    Unfreeze(args: freeze::LiftArgs) => freeze::lift(global, &args),
     /// Add, move or remove a cell
     #[command(subcommand, after_help = "Example:\n  ringctl cell move cell-07 --ring 0")]
-    Cell(Box<cell::CellCommand>),
+    Cell(command: Box<cell::CellCommand>) => cell::run(global, *command),
     /// Show the queue: how far each change is, and why it waits
     #[command(after_help = "Example:\n  ringctl status --format json")]
-    Status(only_apps::OnlyApps),
+    Status(apps: only_apps::OnlyApps) => status::run(global, &apps),
     /// Show one change: its rings, its events and the steps to come
     #[command(after_help = "Example:\n  ringctl show k7f2")]
-    Show(show::Args),
+    Show(args: show::Args) => show::run(global, &args),
     /// Show who did what, when and why
     #[command(after_help = "Example:\n  ringctl log --cell cell-07 --since 2d")]
-    Log(log::Args),
+    Log(args: log::Args) => log::run(global, &args),
     /// List the cells
     #[command(after_help = "Example:\n  ringctl cells --ring 0")]
-    Cells(cells::Args),
+    Cells(args: cells::Args) => cells::run(global, &args),
     /// Show one field across the fleet, and which change last wrote it
     #[command(after_help = "Example:\n  ringctl get 'images[name=app].newTag'")]
-    Get(get::Args),
+    Get(args: get::Args) => get::run(global, &args),
     /// List the cells that differ from what was rolled out to their ring
     #[command(after_help = "Example:\n  ringctl drift")]
-    Drift(only_apps::OnlyApps),
+    Drift(apps: only_apps::OnlyApps) => drift::run(global, &apps),
     /// Edit one file in place; this needs no repository
     #[command(after_help = "Example:\n  ringctl edit values.yaml image.tag 1.30")]
-    Edit(edit::Args),
+    Edit(args: edit::Args) => edit::run(global, &args),
     /// Keep a preview on each open MR; this needs no right to push
     #[command(after_help = "Example:\n  ringctl planner --watch")]
-    Planner(planner::Args),
+    Planner(args: planner::Args) => planner::run(global, &args),
     /// Run stages for the engine, over HTTP
     #[command(
         after_help = "Example:\n  RINGCTL_WORKER_TOKEN=secret ringctl worker --listen 0.0.0.0:8080"
     )]
-    Worker(worker::Args),
+    Worker(args: worker::Args) => worker::run(global, args),
     /// Print the completion script for a shell
     #[command(
         after_help = "Example:\n  ringctl completions fish > ~/.config/fish/completions/ringctl.fish"
     )]
-    Completions(completions::Args),
+    Completions(args: completions::Args) => completions::run(global, &args),
     /// Write the man pages into a folder
     #[command(after_help = "Example:\n  ringctl man ~/.local/share/man/man1")]
-    Man(man::Args),
+    Man(args: man::Args) => man::run(global, &args),
     /// Print the JSON Schema of ringctl.toml, for editors
     #[command(after_help = "Example:\n  ringctl schema > ringctl.schema.json")]
-    Schema,
+    Schema => schema::run(),
 }
 
 impl Command {
@@ -202,42 +221,5 @@ pub fn run() -> Result<()> {
     let Some(Cli { command, mut global }) = usage::parse()? else { return Ok(()) };
     global.despite_faults = command.works_despite_faults();
     global.apply()?;
-    match command {
-        Command::Demo(args) => demo::run(&global, &args),
-        Command::Init(args) => init::run(&global, &args),
-        Command::Doctor => doctor::run(&global),
-        Command::Update(args) => update::run(&global, *args),
-        Command::Preview(args) => preview::run(&global, &args),
-        Command::Validate(args) => validate::run(&global, &args),
-        Command::Run(args) => run::run(&global, &args),
-        Command::Wait(args) => wait::run(&global, &args),
-        Command::Promote(args) => steer::run(&global, &args.change, Steer::Promote(args.promotion)),
-        Command::Pause(args) => steer::run(&global, &args, Steer::Pause),
-        Command::Resume(args) => steer::run(&global, &args, Steer::Resume),
-        Command::Cancel(args) => steer::run(&global, &args, Steer::Cancel),
-        Command::Retry(args) => steer::run(&global, &args, Steer::Retry),
-        Command::Revert(args) => revert::run(&global, &args),
-        Command::Quarantine(args) => quarantine::run(&global, &args),
-        Command::Restore(args) => restore::run(&global, args),
-        Command::Pin(args) => pin::run(&global, args),
-        Command::Unpin(args) => pin::lift(&global, args),
-        Command::Ban(args) => ban::run(&global, args),
-        Command::Unban(args) => ban::lift(&global, args),
-        Command::Reconcile(args) => reconcile::run(&global, args),
-        Command::Freeze(args) => freeze::run(&global, &args),
-        Command::Unfreeze(args) => freeze::lift(&global, &args),
-        Command::Cell(command) => cell::run(&global, *command),
-        Command::Status(apps) => status::run(&global, &apps),
-        Command::Show(args) => show::run(&global, &args),
-        Command::Log(args) => log::run(&global, &args),
-        Command::Cells(args) => cells::run(&global, &args),
-        Command::Get(args) => get::run(&global, &args),
-        Command::Drift(apps) => drift::run(&global, &apps),
-        Command::Planner(args) => planner::run(&global, &args),
-        Command::Edit(args) => edit::run(&global, &args),
-        Command::Completions(args) => completions::run(&global, &args),
-        Command::Man(args) => man::run(&global, &args),
-        Command::Schema => schema::run(),
-        Command::Worker(args) => worker::run(&global, args),
-    }
+    command.run(&global)
 }

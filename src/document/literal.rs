@@ -1,7 +1,7 @@
 //! Turns what stands at a place into the edits that would put the same in another file.
 
 use super::data::{Data, is_json_number};
-use super::formats::{toml, yaml};
+use super::formats::yaml;
 use super::lookup::{expand, expression, stable_path, walk};
 use super::tree::View;
 use super::typing::is_bare;
@@ -62,12 +62,7 @@ pub(super) fn copied(value: &str, old: Option<View>, format: Format, path: &Path
             old.is_some_and(|old| old.data().same(&data) && holds_what_is_beyond_json(old));
         return if differs { Err(would_change_its_type(path)) } else { Ok(data) };
     }
-    let kind = match format {
-        Format::Yaml => Some(yaml::plain_kind(text)),
-        Format::Toml => toml::bare_kind(text),
-        Format::Json | Format::Jsonc | Format::Hcl => None,
-    };
-    match kind {
+    match format.syntax().bare_kind.and_then(|bare_kind| bare_kind(text)) {
         Some(ValueKind::Number) => Ok(Data::Number(text.into())),
         // A date is the one kind of text that is written without quotes.
         Some(ValueKind::Date | ValueKind::String) => Ok(Data::Date(text.into())),

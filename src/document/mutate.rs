@@ -1,7 +1,6 @@
 //! Makes one mutation, and proves that nothing else has changed.
 
 use super::embedded::Crossing;
-use super::formats::{hcl, json, toml, yaml};
 use super::limits::MAX_BYTES;
 use super::mutation::{Mutated, Mutation, MutationSite, inexact, through_alias};
 use super::splice::{Lines, Splice};
@@ -29,12 +28,7 @@ impl Document {
             let margin = widths.max().unwrap_or_default();
             limits::require_room(data, margin, margin.max(2))?;
         }
-        match self.format {
-            Format::Json | Format::Jsonc => Ok(vec![json::splice(site, mutation)]),
-            Format::Hcl => hcl::splices(site, mutation),
-            Format::Yaml => Ok(yaml::splices(site, mutation)),
-            Format::Toml => Ok(vec![toml::splice(site, mutation)?]),
-        }
+        (self.format.syntax().splices)(site, mutation)
     }
 
     /// Makes `mutation`, by one of the `preferred` splices if that proves right.

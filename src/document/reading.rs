@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::data::Data;
-use super::formats::{hcl, json, toml, yaml};
+use super::formats::{json, yaml};
 use super::limits::{MAX_BYTES, duplicate_key};
 use super::path::Segment;
 use super::tree::View;
@@ -29,14 +29,8 @@ impl Document {
 
     pub(super) fn read(file: Arc<str>, format: Format, text: &str) -> Result<Self> {
         let body = text.strip_prefix(BOM).unwrap_or(text);
-        let tree = match format {
-            Format::Json => json::read(&file, body),
-            Format::Jsonc => json::read_commented(&file, body),
-            Format::Hcl => hcl::read(&file, body),
-            Format::Yaml => yaml::read(&file, body),
-            Format::Toml => toml::read(&file, body),
-        };
-        let tree = tree.map_err(|error| explain(error, &file, body))?;
+        let tree =
+            (format.syntax().read)(&file, body).map_err(|error| explain(error, &file, body))?;
         Ok(Self { file, text: text.into(), format, tree: Arc::new(tree) })
     }
 

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::data::{Data, is_json_number, quote};
-use super::formats::{toml, yaml};
+use super::formats::yaml;
 use super::splice::Splice;
 use super::tree::View;
 use super::value_kind::ValueKind;
@@ -46,12 +46,9 @@ impl Typing {
             return self.fresh(typed);
         }
         let text = typed.to_owned();
-        let native = match format {
-            Format::Json | Format::Jsonc | Format::Hcl => {
-                is_json_number(typed).then_some(ValueKind::Number)
-            }
-            Format::Yaml => Some(yaml::plain_kind(typed)),
-            Format::Toml => toml::bare_kind(typed),
+        let native = match format.syntax().bare_kind {
+            Some(bare_kind) => bare_kind(typed),
+            None => is_json_number(typed).then_some(ValueKind::Number),
         };
         let data = match kind {
             ValueKind::String if is_bare(old, yaml::is_old_bool) => {

@@ -3,7 +3,8 @@
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use crate::config::forge::{ForgeConfig, ForgeKind};
+use super::dialect::Dialect;
+use crate::config::forge::ForgeConfig;
 use crate::error::{Error, Result};
 
 pub struct Address {
@@ -12,7 +13,7 @@ pub struct Address {
 }
 
 impl Address {
-    pub fn of(config: &ForgeConfig, remote: Option<&str>) -> Result<Self> {
+    pub fn of(config: &ForgeConfig, dialect: &Dialect, remote: Option<&str>) -> Result<Self> {
         let remote = remote.and_then(web_url);
         let unknown = |key: &str, example: &str| {
             Error::usage(format!("cannot tell the forge's {key} from the git remote"))
@@ -20,11 +21,7 @@ impl Address {
         };
         let site = config.url.clone().or_else(|| remote.as_ref()?.join("/").ok());
         let site = site.ok_or_else(|| unknown("url", "https://git.example.com"))?;
-        let suffix = match config.kind {
-            ForgeKind::GitLab => "/api/v4",
-            ForgeKind::GitHub => "/api/v3",
-            ForgeKind::Gitea => "/api/v1",
-        };
+        let suffix = dialect.api_path;
         let prefix = site.path().trim_end_matches('/').trim_end_matches(suffix);
         let project = config.project.clone().or_else(|| {
             let path = remote.as_ref()?.path();
@@ -33,14 +30,13 @@ impl Address {
             Some(percent_decode_str(path).decode_utf8_lossy().into_owned())
         });
         let project = project
-            .filter(|path| config.kind == ForgeKind::GitLab || path.split('/').count() == 2)
+            .filter(|path| dialect.has_subgroups || path.split('/').count() == 2)
             .ok_or_else(|| unknown("project", "owner/repository"))?;
 
         let mut api = site.clone();
         let host = site.host_str().unwrap_or_default();
         let host = host.trim_start_matches("api.").trim_start_matches("www.");
-        if config.kind == ForgeKind::GitHub && (host == "github.com" || host.ends_with(".ghe.com"))
-        {
+        if (dialect.has_an_api_host)(host) {
             api = format!("https://api.{host}")
                 .parse()
                 .map_err(|_| unknown("url", "https://github.com"))?;
@@ -78,8 +74,10 @@ mod tests {
     use super::*;
 
     fn address(config: &str, remote: &str) -> Result<String> {
-        let config = toml_edit::de::from_str(&config.replace(';', "\n")).unwrap();
-        Address::of(&config, Some(remote)).map(|found| format!("{} {}", found.api, found.project))
+        let config: ForgeConfig = toml_edit::de::from_str(&config.replace(';', "\n")).unwrap();
+        let (dialect, _) = crate::forge::adapter(config.kind);
+        Address::of(&config, dialect, Some(remote))
+            .map(|found| format!("{} {}", found.api, found.project))
     }
 
     #[test]

@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use url::Url;
 
+use super::dialect::Dialect;
 use super::{Started, markdown};
 use crate::config::forge::{ForgeConfig, ForgeKind};
 use crate::error::{Error, Result};
@@ -24,35 +25,44 @@ struct Session {
     client: Client,
     root: Url,
     kind: ForgeKind,
+    dialect: &'static Dialect,
     token: Secret,
     token_env: String,
 }
 
 impl Session {
-    fn new(root: Url, kind: ForgeKind, token: Secret, token_env: String) -> Result<Arc<Self>> {
-        let mut client = Client::new(&root)?.bearer(Some(token.clone()));
-        if kind == ForgeKind::GitHub {
-            client = client
-                .header("accept", "application/vnd.github+json")
-                .header("x-github-api-version", "2022-11-28");
-        }
-        Ok(Arc::new(Self { client, root, kind, token, token_env }))
+    fn new(
+        root: Url,
+        kind: ForgeKind,
+        dialect: &'static Dialect,
+        token: Secret,
+        token_env: String,
+    ) -> Result<Arc<Self>> {
+        let client = Client::new(&root)?.bearer(Some(token.clone()));
+        let client =
+            dialect.headers.iter().fold(client, |client, (name, value)| client.header(name, value));
+        Ok(Arc::new(Self { client, root, kind, dialect, token, token_env }))
     }
 }
 
 impl Api {
-    pub fn new(config: &ForgeConfig, url: Url, token: Secret) -> Result<Self> {
+    pub fn new(
+        config: &ForgeConfig,
+        dialect: &'static Dialect,
+        url: Url,
+        token: Secret,
+    ) -> Result<Self> {
         let sources = config.token_sources();
         let token_env = sources.into_iter().find(|name| Secret::from_env(name).is_some());
         let token_env = token_env.unwrap_or(sources[0]).to_owned();
-        let session = Session::new(url.clone(), config.kind, token, token_env)?;
+        let session = Session::new(url.clone(), config.kind, dialect, token, token_env)?;
         Ok(Self { session, url })
     }
 
     /// The same resource, read with no memory of earlier replies.
     pub fn uncached(self) -> Result<Self> {
-        let Session { root, kind, token, token_env, .. } = &*self.session;
-        let session = Session::new(root.clone(), *kind, token.clone(), token_env.clone())?;
+        let Session { root, kind, dialect, token, token_env, .. } = &*self.session;
+        let session = Session::new(root.clone(), *kind, dialect, token.clone(), token_env.clone())?;
         Ok(Self { session, ..self })
     }
 
@@ -142,10 +152,8 @@ impl Api {
         absent: &[StatusCode],
         wanted: impl Fn(&T) -> bool,
     ) -> Result<Option<Vec<T>>> {
-        let api = match self.session.kind {
-            ForgeKind::Gitea => self.query("limit", 50).query("page", 1),
-            ForgeKind::GitLab | ForgeKind::GitHub => self.query("per_page", 100),
-        };
+        let first_page = self.session.dialect.first_page.iter();
+        let api = first_page.fold(self.clone(), |api, (name, value)| api.query(name, value));
         let is_absent = Cell::new(false);
         let all = api.session.client.pages(api.url.clone(), |reply| {
             if absent.contains(&reply.status) && !reply.is_throttled() {

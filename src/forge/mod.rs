@@ -4,6 +4,7 @@ mod address;
 mod api;
 pub mod ci;
 pub mod ci_job;
+mod dialect;
 mod gitea;
 mod github;
 mod gitlab;
@@ -16,6 +17,7 @@ use jiff::Timestamp;
 
 use self::address::Address;
 use self::api::Api;
+use self::dialect::Dialect;
 use crate::config::forge::{ForgeConfig, ForgeKind};
 use crate::error::{Error, Result};
 use crate::fleet::files::Files;
@@ -173,11 +175,25 @@ pub fn connect(config: &ForgeConfig, remote: Option<&str>) -> Result<Box<dyn For
     let token = token(config).ok_or_else(|| {
         Error::usage(format!("no {} token", config.kind)).hint(format!("set {own} or {usual}"))
     })?;
-    let Address { api, project } = Address::of(config, remote)?;
-    let api = Api::new(config, api, token)?;
-    Ok(match config.kind {
-        ForgeKind::GitLab => Box::new(gitlab::GitLab::new(api, &project)),
-        ForgeKind::GitHub => Box::new(github::GitHub::new(api, &project)),
-        ForgeKind::Gitea => Box::new(gitea::Gitea::new(api, &project)),
-    })
+    let (dialect, open) = adapter(config.kind);
+    let Address { api, project } = Address::of(config, dialect, remote)?;
+    Ok(open(Api::new(config, dialect, api, token)?, &project))
+}
+
+/// Makes a forge from the root of its API and a project's path.
+type Open = fn(Api, &str) -> Box<dyn Forge>;
+
+/// The one place that knows every forge.
+fn adapter(kind: ForgeKind) -> (&'static Dialect, Open) {
+    match kind {
+        ForgeKind::GitLab => {
+            (&gitlab::DIALECT, |api, project| Box::new(gitlab::GitLab::new(api, project)))
+        }
+        ForgeKind::GitHub => {
+            (&github::DIALECT, |api, project| Box::new(github::GitHub::new(api, project)))
+        }
+        ForgeKind::Gitea => {
+            (&gitea::DIALECT, |api, project| Box::new(gitea::Gitea::new(api, project)))
+        }
+    }
 }

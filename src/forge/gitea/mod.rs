@@ -11,6 +11,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::api::Api;
+use super::dialect::Dialect;
 use super::pulls::{self, IssueComment, Pull, PullUser, Pulls};
 use super::{Forge, MergeAnswer, NewRequest, Pipelines, Protection, RECENTLY_MERGED, ci};
 use crate::error::{Error, Result};
@@ -33,6 +34,9 @@ const MERGE_STYLES: [(&str, &str); 5] = [
 const CI_FOLDERS: [&str; 4] =
     [".gitea/workflows", ".forgejo/workflows", ci::WORKFLOWS, ".woodpecker"];
 const CI_FILES: [&str; 3] = [".woodpecker.yml", ".woodpecker.yaml", ".drone.yml"];
+
+pub const DIALECT: Dialect =
+    Dialect { first_page: &[("limit", 50), ("page", 1)], ..Dialect::at("/api/v1") };
 
 pub struct Gitea {
     root: Api,

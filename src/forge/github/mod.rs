@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use self::workflows::Workflows;
 use super::api::Api;
+use super::dialect::Dialect;
 use super::pulls::{self, IssueComment, Pull, Pulls};
 use super::{
     ENGINE_WORKFLOW, Forge, MergeAnswer, NewRequest, Pipelines, Protection, RECENTLY_MERGED, ci,
@@ -32,6 +33,12 @@ const MERGE_METHODS: [(&str, &str); 3] = [
 /// apart, below the 2^53 up to which any reader of JSON is exact.
 const REVIEW_IDS: u64 = 1 << 51;
 const LINE_COMMENT_IDS: u64 = 1 << 52;
+
+pub const DIALECT: Dialect = Dialect {
+    has_an_api_host: |host| host == "github.com" || host.ends_with(".ghe.com"),
+    headers: &[("accept", "application/vnd.github+json"), ("x-github-api-version", "2022-11-28")],
+    ..Dialect::at("/api/v3")
+};
 
 pub struct GitHub {
     root: Api,

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use self::pipelines::ProjectPipelines;
 use self::wire::{Note, Project, RequestReply, UserReply, VersionReply};
 use super::api::Api;
+use super::dialect::Dialect;
 use super::{Forge, MergeAnswer, NewRequest, Pipelines, Protection, RECENTLY_MERGED, ci};
 use crate::error::Result;
 use crate::fleet::files::Files;
@@ -20,6 +21,8 @@ use crate::rollout::review::{
 };
 
 const DEVELOPER: u32 = 30;
+
+pub const DIALECT: Dialect = Dialect { has_subgroups: true, ..Dialect::at("/api/v4") };
 
 pub struct GitLab {
     root: Api,
@@ -185,7 +188,7 @@ impl Forge for GitLab {
     /// `approved` is not read: it can be true with no approver at all.
     fn reviews(&self, number: u64) -> Result<Vec<Review>> {
         let api = self.merge_request(number)?;
-        let approvals = api.at("approvals").get::<wire::Approvals>()?.approved_by;
+        let approvals = api.at("approvals").get::<wire::ApprovalList>()?.approved_by;
         let review = |user: UserReply, verdict, at| Review {
             user: user.into(),
             verdict,

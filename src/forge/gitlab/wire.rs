@@ -104,7 +104,7 @@ impl From<RequestReply> for MergeRequest {
 }
 
 #[derive(Deserialize)]
-pub struct Approvals {
+pub struct ApprovalList {
     pub approved_by: Option<Vec<Approval>>,
 }
 

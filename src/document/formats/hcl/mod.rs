@@ -3,5 +3,8 @@
 mod read;
 mod write;
 
-pub use self::read::{is_literal, read};
-pub use self::write::{escape_templates, quote, splices};
+pub use self::read::is_literal;
+pub use self::write::{escape_templates, quote};
+use super::Syntax;
+
+pub const SYNTAX: Syntax = Syntax { read: read::read, splices: write::splices, bare_kind: None };

@@ -5,10 +5,13 @@ mod read;
 mod write;
 
 pub use self::read::read;
-pub use self::write::splice;
-use crate::document::tree::Tree;
-use crate::error::Result;
+use super::Syntax;
 
-pub fn read_commented(file: &str, text: &str) -> Result<Tree> {
-    read(file, &commented::blanked(text))
-}
+pub const SYNTAX: Syntax = Syntax {
+    read,
+    splices: |site, mutation| Ok(vec![write::splice(site, mutation)]),
+    bare_kind: None,
+};
+
+pub const WITH_COMMENTS: Syntax =
+    Syntax { read: |file, text| read(file, &commented::blanked(text)), ..SYNTAX };

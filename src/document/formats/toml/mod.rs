@@ -4,5 +4,10 @@ mod read;
 mod value;
 mod write;
 
-pub use self::read::{bare_kind, read};
-pub use self::write::splice;
+use super::Syntax;
+
+pub const SYNTAX: Syntax = Syntax {
+    read: read::read,
+    splices: |site, mutation| Ok(vec![write::splice(site, mutation)?]),
+    bare_kind: Some(read::bare_kind),
+};

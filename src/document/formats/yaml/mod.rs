@@ -4,6 +4,12 @@ mod read;
 mod scalar;
 mod write;
 
-pub use self::read::{read, read_embedded};
+pub use self::read::read_embedded;
 pub use self::scalar::{has_an_old_type, is_old_bool, is_old_integer, plain_kind};
-pub use self::write::splices;
+use super::Syntax;
+
+pub const SYNTAX: Syntax = Syntax {
+    read: read::read,
+    splices: |site, mutation| Ok(write::splices(site, mutation)),
+    bare_kind: Some(|word| Some(plain_kind(word))),
+};

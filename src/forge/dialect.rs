@@ -1,0 +1,26 @@
+//! What differs between forges before the first call is made.
+
+pub struct Dialect {
+    /// Where the API is, below the forge's address.
+    pub api_path: &'static str,
+    /// Whether the API of this host is at `api.HOST` instead.
+    pub has_an_api_host: fn(&str) -> bool,
+    /// Whether a project's path may be other than `owner/repository`.
+    pub has_subgroups: bool,
+    /// Sent with every call.
+    pub headers: &'static [(&'static str, &'static str)],
+    /// The query that asks for the first page of a list, as large as the forge gives it.
+    pub first_page: &'static [(&'static str, u32)],
+}
+
+impl Dialect {
+    pub const fn at(api_path: &'static str) -> Self {
+        Self {
+            api_path,
+            has_an_api_host: |_| false,
+            has_subgroups: false,
+            headers: &[],
+            first_page: &[("per_page", 100)],
+        }
+    }
+}
