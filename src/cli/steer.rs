@@ -63,7 +63,8 @@ pub fn run(global: &Global, args: &Args, steer: Steer) -> Result<()> {
         return Err(Error::usage(format!("{} is still in review", id.short()))
             .hint("leave --break-glass out"));
     }
-    // Spelt out now, a promotion that loses a race to the same one does not go a notch further.
+    // The ring is named now, so that a promotion which loses a race to the same one does not open
+    // the next.
     let steer = match steer {
         Steer::Promote(asked) if change.progress.ended.is_none() => {
             Steer::Promote(spell_out(world, &change, &asked)?)

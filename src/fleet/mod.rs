@@ -87,7 +87,8 @@ impl Fleet {
         }
     }
 
-    /// Who keeps the record of a ring's shared file, whichever cells come and go.
+    /// A target that is no cell, under which the ledger keeps the writes to a ring's shared files.
+    /// Were they kept under a reader, the record would be lost when that cell left the ring.
     pub fn stand_in(&self, readers: &Readers) -> Option<Arc<Target>> {
         Some(self.stand_in_for(*readers.rings.first()?, &readers.app.clone().unwrap_or_default()))
     }

@@ -4,11 +4,11 @@ use similar::TextDiff;
 
 use crate::config::Config;
 use crate::fleet::files::Bytes;
+use crate::fleet::kubernetes_secrets::{has_a_secret, without_secrets};
 use crate::fleet::secrets;
 use crate::mask::{MASK, Mask};
 use crate::parallel::in_parallel;
 use crate::rollout::edit::file_edit::FileEdit;
-use crate::rollout::query::rendered::{has_a_secret, without_secrets};
 use crate::state::World;
 
 /// Secrets are masked, so a hunk that shows one no longer applies.

@@ -19,7 +19,7 @@ pub enum Steer {
     Retry,
 }
 
-/// With nothing given, one notch.
+/// With nothing given, the next step, tier or ring.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Args)]
 pub struct Promotion {
     /// Open every ring up to this one, or `all`
@@ -46,7 +46,7 @@ pub struct Promotion {
 }
 
 impl Promotion {
-    /// Whether it lets the change past a reader or a gate, and so is not for one notch.
+    /// Whether it lets the change past a reader or a gate, and so opens nothing further.
     pub fn makes_an_exception(&self) -> bool {
         !(self.include.is_empty() && self.pass.is_empty())
     }

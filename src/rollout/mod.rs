@@ -1,7 +1,8 @@
 //! Every decision, as pure functions of a `World`.
 //!
-//! `decide` answers a person. `expand` turns a change into tasks. `plan` says what is due and why
-//! the rest waits. `record` turns what happened into the next commit.
+//! [`decide`] answers a person. [`expand`] turns a change into tasks, and [`edit`] carries one out
+//! in memory. [`plan`] says what is due and why the rest waits. [`record`] turns what happened into
+//! the next commit. docs/architecture.md follows one change through them.
 
 pub mod bookkeeping;
 pub mod cell;

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::query::rendered::{has_a_secret, is_its_data};
 use crate::config::{AppName, Config, RingName};
 use crate::document::{Edit, Edits, Extent, Path, Place, Relation, Rewrite};
+use crate::fleet::kubernetes_secrets::{has_a_secret, is_its_data};
 use crate::fleet::secrets::{MASK, is_secret};
 use crate::state::{Action, Ban, Unpin, Update};
 use crate::words::{count, names};

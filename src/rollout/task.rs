@@ -140,7 +140,8 @@ pub struct Undo {
     pub writes: Vec<FileWrite>,
     /// The ledger entries that come back with them.
     pub entries: Vec<Entry>,
-    /// Changes that were reverted while the target covered them. Their values do not come back.
+    /// Changes that were reverted while the undone one had written over them. Their values do not
+    /// come back.
     pub earlier: Vec<ChangeId>,
     /// What it leaves, as something else has written there since.
     pub left: Vec<Place>,
@@ -150,7 +151,7 @@ pub struct Undo {
 #[derive(Debug)]
 pub struct Replay {
     pub change: Arc<Change>,
-    /// Less those that something younger makes pointless.
+    /// The change's parts, less those that something younger makes pointless.
     pub parts: Vec<Arc<Part>>,
     /// The ring that the cell catches up with.
     pub ring: usize,

@@ -10,8 +10,11 @@ use crate::rollout::cell::repairs::unstaged;
 use crate::rollout::cell::view::CellView;
 use crate::state::{Baseline, ChangeId, Kind, Reconciling, Stages, Transaction, Visit};
 
-/// A change that is tried again on a cell that has been repaired or edited by hand since must run
-/// every stage, as it would have if that had come first.
+/// Makes a change run every stage on its next try, if the cell has been repaired or edited by hand
+/// meanwhile.
+///
+/// Say that a deployment failed on a cell, and someone then raised its memory by hand. A retry of
+/// only the deployment stages would pass the cell with the new memory never applied.
 pub fn ride_along(tx: &mut Transaction, id: &ChangeId, name: &TargetId) -> Result<()> {
     let target = tx.world().fleet.target(name)?.clone();
     let is_partial = |visit: &Visit| matches!(visit.stages, Stages::Only(_));

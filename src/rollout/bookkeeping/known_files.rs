@@ -15,14 +15,16 @@ use crate::rollout::expand::shared;
 use crate::rollout::stops::pins;
 use crate::state::{ChangeId, Field, Reconciling, Transaction, World};
 
-/// Something that the cell reads has changed, and its stages have not run for that.
+/// Marks the cell as unreconciled: a file that it reads has changed, and its stages have not run
+/// since.
 pub fn left_behind(tx: &mut Transaction, target: &Target) {
     if has_stages(tx.world(), target) {
         tx.known_files_mut().unreconciled.insert(target.name.clone(), Reconciling::NotStarted);
     }
 }
 
-/// From now on, a hand edit of the change's fields is younger than the change.
+/// Stores a fingerprint of each value that the change will write. A value that differs later was
+/// edited by hand after the change was queued, and so wins over it.
 pub fn watch(tx: &mut Transaction, id: &ChangeId) -> Result<()> {
     let world = tx.world().clone();
     let change = world.change(id)?;
@@ -69,8 +71,11 @@ pub fn unwatch(tx: &mut Transaction) {
     }
 }
 
-/// Records the hand edits that these cells have, before a write of `fields` makes them hard to
-/// tell: which changes must pass a cell by, and that it is unreconciled.
+/// Records the hand edits on these cells: which changes must pass a cell by, and that it is
+/// unreconciled.
+///
+/// This must come before ringctl writes `fields`. That write renews the fingerprints, and the hand
+/// edits could then no longer be seen.
 pub fn take_in(tx: &mut Transaction, targets: &[Arc<Target>], fields: &[Field]) -> Result<()> {
     let world = tx.world().clone();
     // A `--file` may lie outside the files that the fingerprint is of.
@@ -186,7 +191,8 @@ fn note_values(
     }
 }
 
-/// For a cell that was renamed, so that a hand edit from before that still shows.
+/// Gives a renamed cell its old fingerprints, so that a hand edit from before the rename still
+/// shows.
 pub fn copy_values(tx: &mut Transaction, from: &TargetId, to: &TargetId) {
     for known in tx.world().known_values.clone().values() {
         if let Some(value) = known.values.get(from) {
@@ -195,7 +201,8 @@ pub fn copy_values(tx: &mut Transaction, from: &TargetId, to: &TargetId) {
     }
 }
 
-/// For a cell that goes to another ring, whose shared files hold other values.
+/// Drops the fingerprints of shared files when a cell changes rings. Its new ring's files hold
+/// other values, which would look like hand edits.
 pub fn forget_shared_values(tx: &mut Transaction, target: &Target) {
     let view = CellView::new(tx.world(), target);
     let shared = tx.world().known_values.keys().filter(|field| view.is_shared(&field.file));
@@ -204,7 +211,7 @@ pub fn forget_shared_values(tx: &mut Transaction, target: &Target) {
     }
 }
 
-/// For a cell that is gone, or is another than the one that had its name.
+/// Drops the fingerprints of a cell that is gone, so that a new cell of its name starts clean.
 pub fn forget_values(tx: &mut Transaction, target: &TargetId) {
     let knows = tx.world().known_values.values().filter(|known| known.values.contains_key(target));
     for field in knows.map(|known| known.field.clone()).collect::<Vec<_>>() {
@@ -212,7 +219,7 @@ pub fn forget_values(tx: &mut Transaction, target: &TargetId) {
     }
 }
 
-/// Every stage is being started on the cell's files as they are.
+/// Notes that every stage has started on the cell's files as they are now.
 pub fn reconciling(tx: &mut Transaction, target: &TargetId) {
     if tx.world().known_files.unreconciled.contains_key(target) {
         tx.known_files_mut().unreconciled.insert(target.clone(), Reconciling::Started);

@@ -56,8 +56,11 @@ pub fn restate(entries: &mut [Entry], writes: &[FileWrite]) {
     }
 }
 
-/// A cell is no longer a witness for a change whose value this visit replaces before that has
-/// soaked, or after someone had taken it away by hand.
+/// Stops counting the cell as proof that a change is sound, if this visit replaces that change's
+/// value before it has soaked, or after someone had taken it away by hand.
+///
+/// Say that 1.1 must soak for an hour, and 1.2 replaces it after five minutes. The cell has then
+/// run 1.1 for five minutes only, and 1.1 may not go to the next ring on its word.
 fn cut_short(tx: &mut Transaction, name: &TargetId, by: &ChangeId, visit: &Visit) -> Result<()> {
     let (world, now) = (tx.world(), tx.now);
     let Some(target) = world.fleet.get(name) else { return Ok(()) };
@@ -138,7 +141,8 @@ pub fn withdraw_if_rolled_back(tx: &mut Transaction, id: &ChangeId, name: &Targe
     Ok(())
 }
 
-/// Ends another change's open visit. Only a cell that has been mended frees it from its failure.
+/// Ends another change's open visit to the cell. That change's failure there is cleared only if the
+/// cell has been mended.
 pub fn close_visit(
     tx: &mut Transaction,
     id: &ChangeId,
@@ -158,9 +162,10 @@ pub fn close_visit(
     Ok(())
 }
 
-/// Opens the account of a cell that is new. It has none of the past of an earlier cell of its name.
+/// Starts the ledger of a new cell, with none of the past of an earlier cell of its name.
 pub fn begin(tx: &mut Transaction, target: &TargetId) -> Result<()> {
-    // Later than every change's age, so that one which names an earlier cell is told by that.
+    // The cell joins later than every queued change was made. That is how a change which names an
+    // earlier cell of this name is kept from reaching it.
     let joined = tx.world().age_for(None, tx.now);
     tx.ledger_mut().accounts.remove(target);
     tx.ledger_mut().account(target).joined = Some(joined);
@@ -205,7 +210,7 @@ pub fn inherit(tx: &mut Transaction, from: &TargetId, to: &TargetId) -> Result<(
     Ok(())
 }
 
-/// Closes the account of a cell that is gone.
+/// Removes a cell that is gone from the ledger.
 pub fn forget(tx: &mut Transaction, target: &TargetId) -> Result<()> {
     tx.ledger_mut().accounts.remove(target);
     tx.fleet_mut().remove(target);

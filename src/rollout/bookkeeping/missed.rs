@@ -19,7 +19,10 @@ pub fn close(tx: &mut Transaction, target: &Target) -> Result<()> {
 }
 
 /// Notes which of these ended changes the cell has not had, because a younger write stood in the
-/// way. Should that be reverted, the cell is owed them after all.
+/// way.
+///
+/// Say that the cell skipped 1.1 because it had 1.2 already. If 1.2 is reverted, the cell must
+/// still get 1.1, as the rest of its ring has.
 pub fn note_overtakers(
     tx: &mut Transaction,
     target: &Target,

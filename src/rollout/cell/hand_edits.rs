@@ -27,7 +27,8 @@ pub fn is_in_the_fleet(world: &World, target: &Target) -> bool {
     !target.is_stand_in && world.fleet.get(&target.name).is_some()
 }
 
-/// The fields in which a hand edit stands in a change's way. Lines and comments merge, or conflict.
+/// The fields in which a hand edit keeps a change away. Edits of lines and comments are not among
+/// them, because those merge with the hand edit or conflict with it.
 pub fn guarded(parts: &[Arc<Part>]) -> BTreeSet<Field> {
     let fields = parts.iter().flat_map(|part| part.fields());
     fields.filter(|field| matches!(field.place.extent, Extent::Value | Extent::File)).collect()
@@ -55,7 +56,8 @@ pub fn unreconciled(world: &World) -> Vec<TargetId> {
     found.into_iter().flatten().collect()
 }
 
-/// The outer `None`: the file cannot be read. The inner: it has no such field.
+/// The field's fingerprint. It is `None` if the file cannot be read, and `Some(None)` if it lacks
+/// the field.
 pub fn value(view: &CellView<'_>, field: &Field) -> Option<Option<Fingerprint>> {
     if !field.place.is_value() {
         return Some(

@@ -120,7 +120,10 @@ pub fn between(view: &CellView<'_>, file: &FileRef, old: &Document, new: &Docume
     kinds
 }
 
-/// Holds an edit to its kind. A parent, a selector or an anchor can reach more than was typed.
+/// Refuses an edit whose result is of another kind than its change.
+///
+/// Say that `image.tag` is a deployment field. A config change that sets all of `image` would
+/// deploy a new version without the deployment's stages. A selector or an anchor can do the same.
 pub fn hold_to(
     view: &CellView<'_>,
     kind: Kind,

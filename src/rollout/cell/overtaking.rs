@@ -13,7 +13,8 @@ use crate::state::{Change, ChangeId, Entry, Field, Part, VisitState, World};
 pub enum Overtaken<'a> {
     No,
     Partly(&'a Entry),
-    /// With the entries that make it pointless. There is at least one.
+    /// Everything that the change would write. It holds the ledger entries that replace it, at
+    /// least one.
     Wholly(Vec<&'a Entry>),
 }
 
@@ -76,8 +77,11 @@ fn bearing(
     }
 }
 
-/// Whether the write is there to stay, as far as anyone can tell. Until then it supersedes
-/// nothing: were it to fail and be reverted, the cell would lack both changes.
+/// Whether the write has passed its stages and checks, and is not being taken back. Only then may
+/// it replace an older change.
+///
+/// Say that 1.2 is pending on a cell when 1.1 arrives. If 1.1 skipped the cell, and 1.2 then failed
+/// and was reverted, the cell would be left at 1.0 in a ring that runs 1.1.
 pub fn has_passed(view: &CellView<'_>, entry: &Entry) -> bool {
     let (world, name) = (view.world, &view.target.name);
     let is_pending = world.ledger.pending(name).is_some_and(|pending| {

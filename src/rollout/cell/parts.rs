@@ -29,7 +29,7 @@ fn in_scope<'a>(
     update.parts.on(&name.cell).filter(move |part| part.takes_in(ring, name))
 }
 
-/// Those for the files that the target owns or reads.
+/// The update's parts for the files that the target owns or reads.
 pub fn all(view: &CellView<'_>, update: &Update) -> Vec<Arc<Part>> {
     let is_read_by_every_app = |part: &Part| {
         let shared = view.world.fleet.shared_file(view.target, &part.file);
@@ -42,7 +42,7 @@ pub fn all(view: &CellView<'_>, update: &Update) -> Vec<Arc<Part>> {
         .collect()
 }
 
-/// The same, or if its ring has none, those that it would get in another ring.
+/// The target's parts, or if its ring has none, those that it would get in another ring.
 pub fn within_reach(view: &CellView<'_>, update: &Update) -> Vec<Arc<Part>> {
     let parts = all(view, update);
     if !parts.is_empty() || update.parts.on(&view.target.name.cell).all(|part| part.ring.is_none())
@@ -52,7 +52,7 @@ pub fn within_reach(view: &CellView<'_>, update: &Update) -> Vec<Arc<Part>> {
     (0..view.world.config.rings.len()).flat_map(|ring| own(view, update, ring)).collect()
 }
 
-/// Those for the target's own files, were it in `ring`.
+/// The update's parts for the target's own files, as if the target were in `ring`.
 pub fn own(view: &CellView<'_>, update: &Update, ring: usize) -> Vec<Arc<Part>> {
     if !update.is_for(view.target.app()) || view.target.is_stand_in {
         return Vec::new();

@@ -8,7 +8,7 @@ use crate::document::{Contents, Document, File, Path, Place, Write};
 use crate::fleet::FileRef;
 use crate::state::{Entry, FileWrite, Kind};
 
-/// Made by hand, or by a change that named the cell.
+/// The cell's repairs, whether they were made by hand or by a change that named the cell.
 pub fn of(view: &CellView<'_>) -> Vec<FileWrite> {
     let record = view.world.set_aside(&view.target.name);
     let each =
@@ -67,7 +67,8 @@ pub fn unstaged(view: &CellView<'_>) -> Option<Kind> {
     kinds.max_by_key(|kind| *kind == Kind::Config)
 }
 
-/// What a write can take from a repair. An append takes nothing; a removal disturbs its whole list.
+/// The place in which this write could undo a repair. An append has none, and the removal of an
+/// item moves the rest of its list.
 pub fn reach(write: &Write) -> Option<Place> {
     let appends = write.place.item.is_some() && write.after.is_some();
     (!appends).then(|| Place { item: None, ..write.place.clone() })
@@ -107,7 +108,8 @@ pub fn unrepaired(
     new.undo(&left).as_ref().unwrap_or(new).text().to_owned()
 }
 
-/// The same after an undo, which may bring back a repair that the undone change had covered.
+/// What the file would be without repairs after an undo, which may bring back a repair that the
+/// undone change had written over.
 pub fn unrepaired_after_undo(
     view: &CellView<'_>,
     file: &FileRef,

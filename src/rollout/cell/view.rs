@@ -28,7 +28,7 @@ impl<'a> CellView<'a> {
         }
     }
 
-    /// An error only for the model of an app that has none.
+    /// The file's path in the repository. It fails only for the model of an app that has none.
     pub fn path(&self, file: &FileRef) -> Result<String> {
         self.world.fleet.path_of(self.target, file)
     }
@@ -37,7 +37,7 @@ impl<'a> CellView<'a> {
         self.world.fleet.shared_file(self.target, file).is_some()
     }
 
-    /// Another text of one of the cell's files.
+    /// Parses `text` in the format of one of the cell's files.
     pub fn parse(&self, file: &FileRef, text: &str) -> Result<Document> {
         self.world.config.parse_file(&self.path(file)?, text.as_bytes())
     }
@@ -52,7 +52,7 @@ impl<'a> CellView<'a> {
         self.parsed.borrow_mut().entry(self.path(file)?).or_insert_with_key(parse).clone()
     }
 
-    /// The same for a file that need neither exist nor have fields.
+    /// One of the cell's files, which need neither exist nor have fields.
     pub fn file(&self, file: &FileRef) -> Result<File> {
         self.world.fleet.file_at(&self.path(file)?, self.document(file).map(Rc::unwrap_or_clone))
     }
@@ -83,7 +83,7 @@ impl<'a> CellView<'a> {
             .model_from(self.target, || self.document(&FileRef::Model).map(Rc::unwrap_or_clone))
     }
 
-    /// Of its model. They are kept, so a caller who has the model parsed can save others that.
+    /// The settings of the cell's model. They are cached here because the model is parsed already.
     pub fn settings(&self) -> &'a [u64] {
         self.world.fleet.settings(self.target, || self.document(&FileRef::Model))
     }
@@ -129,8 +129,8 @@ impl<'a> CellView<'a> {
         }
     }
 
-    /// The same for an entry of its ledger. A whole file is known only by its digest, so once
-    /// a later change has edited it, all that can be told is that it is there.
+    /// Whether the cell still holds what a ledger entry says. A whole file is known only by its
+    /// digest, so once a later change has edited it, all that can be told is that it is there.
     pub fn stands(&self, entry: &Entry) -> bool {
         let field = entry.wrote.field();
         let is_later = |other: &Entry| {

@@ -38,6 +38,9 @@ pub fn visited(world: &World, name: &TargetId, visit: &Visit) -> Option<Arc<Targ
 }
 
 /// Whether the cell holds all that the change wrote, or what a younger change has put in its place.
+///
+/// The files decide this, not the records. A canary that someone has rolled back with git runs the
+/// old value, so its good health says nothing about the change.
 pub fn holds(view: &CellView<'_>, change: &Change, visit: &Visit) -> bool {
     visit.writes.iter().all(|wrote| {
         let stands_for_it = |entry: &Entry| {
@@ -95,7 +98,7 @@ pub fn lacking(
         .filter(|skipped| !matches!(skipped.why, Skip::Filtered | Skip::Unnamed));
     let visited = change.progress.visits.values().filter_map(|visit| Wave::of_visit(world, visit));
     let mut waves: BTreeSet<Wave> = skipped.map(|skipped| skipped.wave).chain(visited).collect();
-    // A first ring with no cell for it has shown nothing either.
+    // A first ring in which the change has no cell proves nothing either.
     if let (Some(update), Some(next)) = (change.action().update(), next) {
         let first = config.ring(&update.ring)?;
         let shown = waves.iter().any(|wave| wave.ring == first && wave.within(&reach));
@@ -106,7 +109,8 @@ pub fn lacking(
     let waived = |wave: Wave| {
         change.progress.waived.contains(&(config.ring_name(wave.ring).clone(), wave.tier))
     };
-    // Ending leaves every wave, as it hands the change to quarantined cells beyond its reach too.
+    // A change that ends needs a witness in every wave, because quarantined cells will catch up on
+    // it.
     let ends = expansion.tasks.is_empty() && next.is_none();
     let is_left = |&Unwitnessed { wave, lost }: &Unwitnessed| {
         ends || (wave.within(&reach)

@@ -21,7 +21,8 @@ use crate::state::{
 /// How many reverted values `update` can warn about.
 const REMEMBERED: usize = 200;
 
-/// For an intent that is on main already, where refusing it would leave it in the queue for ever.
+/// Admits an intent that is on main already, or cancels it. A refusal would leave it in the queue
+/// for ever.
 pub fn admit_or_cancel(tx: &mut Transaction, id: &ChangeId) -> Result<()> {
     let mut admitted = tx.clone();
     match admit(&mut admitted, id) {

@@ -15,7 +15,8 @@ use crate::rollout::expand::shared;
 use crate::state::{Part, Update, World};
 use crate::words::{count, names};
 
-/// Names the app of a new update where it was left out, and a shared file as all its readers do.
+/// Fills in the app of a new update where it was left out, and gives a shared file the name by
+/// which all its readers know it.
 pub fn settle(world: &World, update: &mut Update) -> Result<()> {
     let added: Apps =
         update.parts.iter().filter(|part| part.adds()).flat_map(|part| part.app.clone()).collect();

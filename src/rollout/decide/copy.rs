@@ -30,7 +30,8 @@ pub enum Wanted {
 }
 
 impl TypedEdit {
-    /// With a placeholder for what is yet to be looked up. That is enough to tell which apps fit.
+    /// The part, with a placeholder for what is yet to be looked up. That is enough to tell which
+    /// apps fit.
     pub fn outline(&self) -> Part {
         let edit = match &self.what {
             Wanted::Edit(edit) => edit.clone(),
@@ -232,8 +233,11 @@ impl CopySource {
         Ok(each.collect())
     }
 
-    /// What `read` finds on each of the targets, if it is the same and has passed its stages and
-    /// checks there. `read` also says which fields it has looked at.
+    /// What `read` finds on the targets, if they all agree and it has passed its stages and checks
+    /// on each. `read` also says which fields it has looked at.
+    ///
+    /// A ring that is half way through a rollout holds two values, and to copy either would be a
+    /// guess.
     fn agreed<T: Ord>(
         &self,
         world: &World,

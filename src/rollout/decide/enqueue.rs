@@ -64,8 +64,8 @@ pub fn enter(
     Ok(id)
 }
 
-/// An update that was committed without a time, or with one that is yet to come, is older than
-/// whatever is asked for after it.
+/// Gives an age to each update that was committed without a time, or with one in the future, so
+/// that whatever is asked for next is younger and wins over it.
 fn admit_undated(tx: &mut Transaction) -> Result<()> {
     let (world, now) = (tx.world().clone(), tx.now);
     let undated = world.queue().into_iter().filter(|change| {

@@ -11,7 +11,7 @@ pub fn branch(intent: &Intent) -> String {
     format!("ringctl/{}-{}", slug(&intent.action), &request_digest(intent)[..8])
 }
 
-/// The same for the same request, whoever asks and whenever.
+/// A digest that is the same for the same request, whoever asks and whenever.
 fn request_digest(intent: &Intent) -> String {
     match &intent.key {
         Some(key) => digest(key),

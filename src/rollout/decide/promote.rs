@@ -1,4 +1,4 @@
-//! Promotion: which notch is meant, and how it widens the reach.
+//! Promotion: which step, tier or ring is meant, and how it widens the reach.
 
 use jiff::Timestamp;
 
@@ -14,7 +14,8 @@ use crate::rollout::expand::expand;
 use crate::rollout::task::{Expansion, Pace, Wave};
 use crate::state::{Change, EventKind, Update, World};
 
-/// Turns a bare `promote` into the notch that it means, so that asking twice does no more.
+/// Turns a bare `promote` into the step, tier or ring that it means now. If two people ask at once,
+/// the change then goes one ring further, not two.
 pub fn spell_out(world: &World, change: &Change, asked: &Promotion) -> Result<Promotion> {
     let config = &world.config;
     let short = change.id.short();
@@ -100,8 +101,8 @@ pub fn promote(
     }
     let reach = change.reach(config)?;
     let short = change.id.short().to_owned();
-    // Whoever opens a ring or ends a wait may not know of a rollback. Getting past one takes a
-    // promotion that is for nothing else.
+    // Whoever opens a ring or ends a wait may not know that a canary was rolled back. So only a
+    // promotion that does nothing else lets the change go on without a witness.
     let is_for_more = !did.is_empty() || promotion.now || promotion.override_freeze.is_some();
     for Unwitnessed { wave, lost } in lacking_witness(world, change, &expand(change, world)?)? {
         if (lost && is_for_more) || promotion.makes_an_exception() {

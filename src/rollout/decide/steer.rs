@@ -124,7 +124,8 @@ fn allows(world: &World, change: &Change, steer: &Steer) -> Result<()> {
     }
 }
 
-/// An override that was kept for the merge would pass freezes that its author never saw.
+/// Refuses what must not be stored for the merge. An override that was kept until then would pass
+/// freezes that its author never saw.
 pub fn allowed_before_the_merge(id: &ChangeId, steer: &Steer) -> Result<()> {
     match steer {
         Steer::Promote(promotion) if promotion.override_freeze.is_some() => Err(Error::refused(

@@ -22,7 +22,7 @@ pub fn edit_cells(world: &World, change: &Change, tasks: &[Task]) -> Vec<Result<
     in_parallel(tasks, |task| edit_cell(&CellView::new(world, &task.target), change, task))
 }
 
-/// `lens` is on the task's cell.
+/// `view` must be of the task's cell.
 pub fn edit_cell(view: &CellView<'_>, change: &Change, task: &Task) -> Result<CellEdit> {
     let (world, target) = (view.world, view.target);
     let mut edit = CellEdit {
@@ -98,8 +98,8 @@ pub fn edit_cell(view: &CellView<'_>, change: &Change, task: &Task) -> Result<Ce
             edit.after = Some(back);
         }
     }
-    // In quarantine a repair rides along with whatever runs stages next, and so does an edit of
-    // the other kind that is pending there. None of them may be skipped then.
+    // In quarantine, the next stages to run also deploy the cell's repairs, and any edit of the
+    // other kind that is pending there. So no stage may be skipped then.
     let is_config_due = || {
         let pending = world.ledger.pending(&target.name).map(|pending| pending.kind);
         [pending, repairs::unstaged(view)].contains(&Some(Kind::Config))

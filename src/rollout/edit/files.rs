@@ -40,7 +40,8 @@ impl CellEdit {
             let (name, first) = (&parts[0].file, self.writes.len());
             let old = view.file(name)?;
             let mut new = old.clone();
-            // What comes before a copy of the file would leave nothing but a false record.
+            // Edits that come before a copy of the whole file are dropped. The copy writes over
+            // them, and the ledger would list values that the file does not hold.
             let copy =
                 parts.iter().rposition(|part| part.edits.rewrite().is_some_and(Rewrite::is_copy));
             for part in &parts[copy.unwrap_or(0)..] {
@@ -285,8 +286,8 @@ fn may_replace(view: &CellView<'_>, change: &Change, field: &Field) -> bool {
     }
 }
 
-/// An intent can be written by hand, and must not put a file just anywhere. `model` is the target's
-/// after the edit.
+/// Refuses a file that would not belong to the target, since an intent can be written by hand and
+/// name any path. `model` is the target's model after the edit.
 fn require_its_own(view: &CellView<'_>, model: Option<&ModelFile>, part: &Part) -> Result<()> {
     let (world, path) = (view.world, view.path(&part.file)?);
     inside_repository(&path)?;

@@ -36,6 +36,9 @@ pub struct Replayed {
 }
 
 /// Puts back the repairs that `--keep` names, and stops at any that nobody has decided about.
+///
+/// Say that someone raised `replicas` to 8 on a sick cell while its ring went from 2 to 3. Either
+/// value may be the right one, so the restore asks.
 pub fn protect(
     view: &CellView<'_>,
     change: &Change,
@@ -115,8 +118,8 @@ fn choice(options: &CatchUp, names: impl Fn(&Path) -> bool) -> Option<Choice> {
         .or_else(|| said(&|path| *path == Path::root()))
 }
 
-/// What edits that cannot be made in the cell's file come to, if the operator has decided that:
-/// a commit that conflicts with it, or any edit of a file that is gone or broken.
+/// Applies the operator's `--keep` or `--overwrite` to edits that cannot be made in the cell's
+/// file: a commit that conflicts with it, or any edit of a file that is gone or broken.
 pub fn settle_conflict(
     options: &CatchUp,
     name: &FileRef,

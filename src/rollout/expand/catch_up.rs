@@ -57,7 +57,8 @@ pub fn unpin(world: &World, change: &Change, unpin: &Unpin) -> Result<Expansion>
     })?))
 }
 
-/// Of what each target would do next, the replay of the oldest change. Anything else comes first.
+/// The next thing to do among a cell's apps: any task that is no replay, or else the replay of the
+/// oldest change.
 fn earliest(
     world: &World,
     targets: &[&Arc<Target>],
@@ -152,8 +153,10 @@ pub fn relocate(
     Ok(Expansion::step(replay.into_iter().chain(moves)))
 }
 
-/// What a cell lacks of a ring's whole past. A cell that came from elsewhere has no ledger, so
-/// its values count as well: it is never taken back through the changes before one that it holds.
+/// The changes of a ring's whole past that a cell lacks.
+///
+/// A cell that came from elsewhere has no ledger, so its values count as well. If it runs 1.3 and
+/// its ring has had 1.1 to 1.4, it gets only 1.4 and is never taken back through 1.1.
 pub fn behind(
     view: &CellView<'_>,
     ring: usize,
@@ -328,7 +331,9 @@ fn judge_first(view: &CellView<'_>, mut replays: Vec<Replay>) -> Result<Vec<Repl
     Ok(replays)
 }
 
-/// Drops each edit whose whole place a later replay, one that `counts`, sets or removes.
+/// Drops each edit whose whole place is set or removed by a later replay for which `counts` holds.
+///
+/// A cell that has missed 1.1, 1.2 and 1.3 then runs its stages once, for 1.3.
 fn drop_rewritten(
     view: &CellView<'_>,
     replays: &mut Vec<Replay>,
@@ -344,7 +349,8 @@ fn drop_rewritten(
             !view.covers(&rewritten, &Vec::from_iter(part.fields_of(edit)))
         });
         if update.depends_on_model() {
-            // Its filters must see what they would have seen, so what they read is not skipped.
+            // An edit stays if a later change's filter reads its field, so that the filter selects
+            // as it did in the ring.
             let having = update
                 .having
                 .keys()

@@ -13,7 +13,8 @@ use crate::rollout::stops::pins;
 use crate::rollout::task::{Operation, Reader, Skip, Wave};
 use crate::state::{Change, Kind, Part, Update};
 
-/// Why the update passes the target by, or else what it does there. `parts` are for its own files.
+/// The edit that the update makes on the target, or why it passes the target by. `parts` are for
+/// the target's own files.
 pub fn or_edit(
     view: &CellView<'_>,
     change: &Change,

@@ -104,7 +104,8 @@ pub fn decisions(
         !change.progress.shared.contains(path)
             && shared.readers.rings.iter().any(|ring| takes_in(*ring))
     });
-    // Files that have a reader in common stand or fall together. One that all apps read has.
+    // Files that have a reader in common are written together or not at all. A file that all apps
+    // read has a reader in common with every other.
     let for_all = files.values().filter(|shared| shared.readers.app.is_none());
     let for_all: BTreeSet<_> = for_all.map(|shared| &shared.readers.rings).collect();
     let mut groups = BTreeMap::<_, Vec<_>>::new();
@@ -135,7 +136,7 @@ struct FileGroup<'a> {
     change: &'a Change,
     update: &'a Update,
     files: Vec<(&'a str, &'a SharedEdit)>,
-    /// Those of each file.
+    /// The readers of each file.
     readers: Vec<Vec<Arc<Target>>>,
 }
 

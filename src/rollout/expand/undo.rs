@@ -14,7 +14,7 @@ use crate::state::{Ancestor, Change, ChangeId, Entry, FileWrite, Visit, VisitSta
 /// Files that were edited by hand could make the ledger go in a circle.
 const DEEPEST: usize = 100;
 
-/// What the target did to this cell, or to the one that this was copied from.
+/// What the reverted change did to this cell, or to the one that this was copied from.
 pub fn visit<'a>(world: &World, reverted: &'a Change, cell: &Target) -> Option<&'a Visit> {
     let writes_there =
         world.ledger.entries(&cell.name).iter().any(|entry| entry.change == reverted.id);
@@ -32,7 +32,11 @@ fn past<'a>(world: &World, change: &'a Change, target: &Target) -> Option<&'a Vi
     visits.clone().find(|visit| !visit.writes.is_empty()).or_else(|| visits.next())
 }
 
-/// The writes of which the target is still the last writer. `None` when nothing is left to do.
+/// The writes of which the reverted change is still the last writer. `None` when nothing is left to
+/// do.
+///
+/// Say that 1.1 is reverted after 1.2 has reached some cells. Those keep 1.2, and the others go
+/// back to 1.0.
 pub fn on(view: &CellView<'_>, reverted: &Change, revert: &ChangeId) -> Result<Option<Undo>> {
     let visit = visit(view.world, reverted, view.target);
     let Some(visit) = visit.filter(|other| !view.is_vacant() || other.writes_a_whole_file()) else {
@@ -50,7 +54,8 @@ pub fn on(view: &CellView<'_>, reverted: &Change, revert: &ChangeId) -> Result<O
         let path = view.path(&wrote.file)?;
         let file = undone.get(&path).cloned().map_or_else(|| view.file(&wrote.file), Ok)?;
         let undo = |wrote: &FileWrite| file.undo(std::slice::from_ref(&wrote.write));
-        // A value that differs from the ledger's was set by hand, and is later than the target.
+        // A value that differs from the ledger's was set by hand after the reverted change, so it
+        // stays.
         let own = match wrote.write.place.extent {
             Extent::Value if !file.require_document()?.still_has(&wrote.write) => {
                 substrings::made_last(file.require_document()?, wrote)
@@ -87,7 +92,11 @@ pub fn on(view: &CellView<'_>, reverted: &Change, revert: &ChangeId) -> Result<O
     Ok(Some(undo))
 }
 
-/// Adds these writes of a visit, and goes on through each reverted change that they had covered.
+/// Adds these writes of a visit to the undo, and goes on through each reverted change that they had
+/// written over.
+///
+/// Say that 1.1 was reverted while a cell had 1.2. A revert of 1.2 then takes that cell back to
+/// 1.0, not to 1.1.
 fn take_back(
     view: &CellView<'_>,
     visit: &Visit,

@@ -59,7 +59,7 @@ pub fn forecast(world: &World, id: &ChangeId, seen: Observed, now: Timestamp) ->
     Ok(Forecast { steps, ends, stuck })
 }
 
-/// The command that `status` would offer, if that would move the change.
+/// The command that `status` would suggest, if that would move the change.
 fn what_a_person_would_do(
     world: &World,
     id: &ChangeId,

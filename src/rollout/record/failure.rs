@@ -47,7 +47,8 @@ fn suspects(
     each.collect()
 }
 
-/// Records the failure. If its check is shared, every change that is watching the cell stops.
+/// Records the failure. If its check is shared by several apps, every change that is watching the
+/// cell stops, since any of them may be the cause.
 pub fn fail(tx: &mut Transaction, id: &ChangeId, name: &TargetId, failure: Failure) -> Result<()> {
     let mut all = suspects(tx.world(), id, name, &failure);
     all.push((id.clone(), name.clone()));

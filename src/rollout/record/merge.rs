@@ -24,7 +24,8 @@ pub fn age(opened: Timestamp, number: u64) -> Timestamp {
     opened.checked_add(order).unwrap_or(opened)
 }
 
-/// Stores an ordinary MR, which until now was only offered, so that a successor knows of it.
+/// Stores an ordinary MR just before it is merged, so that the next engine knows of it if this one
+/// is killed.
 pub fn merging(tx: &mut Transaction, id: &ChangeId) -> Result<String> {
     let mut change = Change::clone(&*tx.world().change(id)?);
     change.progress.age = Some(change.age().min(tx.now));
@@ -71,7 +72,8 @@ pub fn merged(tx: &mut Transaction, id: &ChangeId, merged: Merged) -> Result<Str
     Ok("merged".into())
 }
 
-/// An intent in doubt waits for a person. A stop needs nobody, and the lifting of one cannot wait.
+/// Admits an intent that has reached main. If its review is in doubt it waits for a person. A stop
+/// takes effect all the same, and the lifting of one is cancelled, since it has no way to wait.
 pub fn admit(tx: &mut Transaction, id: &ChangeId, doubt: Option<String>) -> Result<()> {
     let now = tx.now;
     let change = tx.change_mut(id)?;

@@ -44,7 +44,8 @@ fn read<T: DeserializeOwned>(world: &World, files: &impl Files, stored: StateFil
     decode(&path, &files.read(&path).ok()??).ok()
 }
 
-/// What it did on the cells stays taken back. Its age, its review and its log do not.
+/// Pauses a change whose records were taken back. Its edits on the cells stay taken back, but it
+/// gets its age, its review and its log again.
 fn pause(tx: &mut Transaction, id: &ChangeId, recorded: Progress) -> Result<()> {
     let now = tx.now;
     let change = tx.change_mut(id)?;

@@ -186,7 +186,8 @@ impl StartedStep<'_> {
                 inherit(tx, &from.name, &name)?;
                 visit.joined = tx.world().ledger.joined(&name);
                 enter(tx, &name, self.id, self.age, &visit)?;
-                // Nothing but its own stages can settle a cell that has never been set up.
+                // A cell that has never been set up stays pending until its own stages pass,
+                // whatever a later change writes.
                 fields.clear();
             }
             Operation::Relocate { .. } if name != target.name => {

@@ -72,7 +72,7 @@ impl Candidate {
     }
 }
 
-/// An MR that cannot be read is an offer all the same: one with errors.
+/// An MR that cannot be read is still a candidate, so that its errors can be shown on it.
 pub fn read(
     world: &World,
     facts: &RequestFacts,

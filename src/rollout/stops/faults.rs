@@ -21,7 +21,8 @@ pub fn require_none(world: &World, now: Timestamp) -> Result<()> {
     faults(world, now).first().map_or(Ok(()), |fault| Err(fault.error().clone()))
 }
 
-/// For what runs the config's commands: an earlier config stands in for stops alone.
+/// Refuses to run the config's commands while main's config is broken. The last good one serves
+/// only for stops.
 pub fn require_current_config(world: &World) -> Result<()> {
     let broken = world.faults.iter().find(|fault| matches!(fault, Fault::Config(_)));
     broken.map_or(Ok(()), |fault| Err(fault.error().clone()))
@@ -45,7 +46,8 @@ pub fn allow_action(world: &World, action: &Action, now: Timestamp) -> Result<()
     }
 }
 
-/// Ending what names a ring that is gone is one way to mend that.
+/// Allows a request if main's only fault is a ring that is gone, since ending what names it mends
+/// that.
 fn require_only_unknown_rings(world: &World, now: Timestamp) -> Result<()> {
     let other =
         faults(world, now).into_iter().find(|fault| !matches!(fault, Fault::UnknownRing(_)));

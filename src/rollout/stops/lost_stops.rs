@@ -51,7 +51,8 @@ fn is_stopped(change: &Change, now: Timestamp) -> bool {
 }
 
 impl Sighting {
-    /// Of history, it reads only the changes that the `earlier` sightings name.
+    /// The stops that main holds at this commit. Of history, it reads only the changes that
+    /// `earlier` names.
     pub fn of(world: &World, commit: String, earlier: &[Self], now: Timestamp) -> Self {
         let named = earlier.iter().flat_map(|seen| seen.open.iter().chain(&seen.stops.changes));
         let ids: BTreeSet<_> = named.chain(world.changes.keys()).collect();

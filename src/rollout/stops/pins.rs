@@ -116,8 +116,8 @@ pub fn hold(view: &CellView<'_>, change: &Change, parts: &[Arc<Part>]) -> bool {
         && (holds(parts) || earlier().filter_map(owed).any(|parts| holds(&parts)))
 }
 
-/// The same for a revert. A pin keeps what has passed: an edit that is still pending can go back,
-/// or it would hold up the cell's ring for as long as the pin lasts.
+/// Whether a pin keeps a revert from the cell. An edit that is still pending can go back all the
+/// same, or it would hold up the cell's ring for as long as the pin lasts.
 pub fn hold_back(view: &CellView<'_>, undo: &Undo) -> bool {
     let pending = view.world.ledger.pending(&view.target.name);
     let fields = FileWrite::fields(&undo.writes);
@@ -129,7 +129,7 @@ pub fn hold_back(view: &CellView<'_>, undo: &Undo) -> bool {
         })
 }
 
-/// For what would move a pinned path, and cannot pass the cell by.
+/// The error for a request that would move a pinned path, and cannot pass the cell by.
 pub fn refusal<'a>(cell: &CellName, pins: impl Iterator<Item = &'a Pin>) -> Option<Error> {
     let pinned: Vec<_> = pins.map(Pin::what).collect();
     (!pinned.is_empty()).then(|| {

@@ -71,7 +71,7 @@ pub fn read(session: &Session, client: &ForgeClient, request: &MergeRequest) -> 
     candidate::read(session.world(), &facts(request), merging, Timestamp::now())
 }
 
-/// An offer against today's main, with what main's validators say.
+/// What the MR would bring to today's main, with what main's validators say.
 pub struct OfferPreview {
     pub preview: Preview,
     pub report: PreviewReport,

@@ -1,8 +1,8 @@
 //! Changes that go through a forge: one MR each, from the asking to the last ring.
 //!
-//! A person's side is `propose` and `steer`. The engine's side is the `Desk`, which polls open MRs
-//! through a `Board`, offers the approved ones to the planner, and merges at their turn. Whether
-//! an MR may merge is asked afresh just before the merge; all that is remembered is a hint.
+//! A person's side is `propose` and `steer`. The engine's side is the `merge_queue`, which polls open
+//! MRs, shows the approved ones to the scheduler as if they were queued, and merges each at its turn.
+//! Whether an MR may merge is asked afresh just before the merge, so `poll_cache` only saves calls.
 
 mod client;
 mod description;

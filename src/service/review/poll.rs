@@ -31,7 +31,7 @@ pub fn looks_like_a_stop(request: &MergeRequest) -> bool {
         .any(|start| request.branch.starts_with(start))
 }
 
-/// Looks at the MRs that are due, and notes on the board what it finds. Trouble with one MR is
+/// Looks at the MRs that are due, and notes in the cache what it finds. Trouble with one MR is
 /// that MR's alone.
 pub fn poll(
     session: &Session,

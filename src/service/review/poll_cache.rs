@@ -76,7 +76,7 @@ impl PollCache {
         Ok(Self { path, ..known.unwrap_or_default() })
     }
 
-    /// A board that cannot be saved only makes the next process ask more.
+    /// A cache that cannot be saved only makes the next process ask more.
     pub fn save(&self) {
         serde_json::to_vec(self).map(|bytes| disk::write(&self.path, bytes)).ok();
     }

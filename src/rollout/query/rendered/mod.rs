@@ -10,7 +10,6 @@ pub use self::hunks::Hunk;
 use crate::config::template::TemplatePart;
 use crate::error::{Error, Result};
 use crate::fleet::files::folder_of;
-pub use crate::fleet::kubernetes_secrets::{has_a_secret, is_its_data, without_secrets};
 use crate::fleet::owners::Owner;
 use crate::fleet::{Fleet, TargetId, kubernetes_secrets};
 use crate::health::fill::{Invocation, Scope};

@@ -70,7 +70,7 @@ fn older_than(time: Option<Instant>, age: Duration) -> bool {
 }
 
 impl MergeQueue {
-    /// Opens, replaces or closes the desk, to fit the config on main.
+    /// Opens, replaces or closes the merge queue, to fit the config on main.
     pub fn keep(queue: &mut Option<Self>, session: &Session) -> Result<()> {
         if queue.as_ref().map(|queue| &queue.client.config) != session.world().config.forge.as_ref()
         {
