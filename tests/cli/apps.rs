@@ -176,8 +176,8 @@ fn a_shared_check_that_fails_stops_every_change_on_the_cell_and_reverts_none() {
     fleet.flag("sick", true);
     let web = fleet.author("update --ring 0 --app web image v2");
     fleet.ringctl("run").exits(1);
-    fleet.ringctl(&format!("show {api}")).success().says(&format!("may also be {web}"));
-    fleet.ringctl(&format!("show {web}")).success().says(&format!("may also be {api}"));
+    fleet.ringctl(&format!("show {api}")).success().prints(&format!("may also be {web}"));
+    fleet.ringctl(&format!("show {web}")).success().prints(&format!("may also be {api}"));
     assert_eq!([&api, &web].map(|id| fleet.state(id)), ["failed"; 2]);
     assert_eq!([image(&fleet, "api", "dev"), image(&fleet, "web", "dev")], ["v2", "v2"]);
 }

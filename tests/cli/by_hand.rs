@@ -22,7 +22,7 @@ fn a_canary_that_is_rolled_back_in_its_soak_is_no_witness_until_it_holds_the_val
     let fleet = Fleet::with_config(&[1, 1], "soak = '1h'", "");
     let id = fleet.carry_out("update --ring 0 --through all replicas 3");
     fleet.commit_edit("rings/0/cell-01.json", "\"replicas\": 3", "\"replicas\": 2");
-    fleet.ringctl("status").says("no longer hold its value").omits("next: ringctl promote");
+    fleet.ringctl("status").prints("no longer hold its value").omits("next: ringctl promote");
     fleet.carry_out(&format!("promote {id} --now"));
     assert_eq!(
         (fleet.waits_for(&id), fleet.value("cell-02", "replicas")),
@@ -41,7 +41,7 @@ fn opening_a_ring_does_not_get_past_a_rollback_and_a_promotion_for_that_alone_do
     fleet.commit_edit("rings/0/cell-01.json", "\"replicas\": 3", "\"replicas\": 2");
     fleet.carry_out(&format!("promote {id} --ring all"));
     assert_eq!(fleet.waits_for(&id), "witness");
-    fleet.ringctl("promote").success().says("where no cell holds it any more");
+    fleet.ringctl("promote").success().prints("where no cell holds it any more");
     fleet.ringctl("run").success();
     assert_eq!(fleet.value("cell-02", "replicas"), 3);
 }
@@ -78,13 +78,13 @@ fn a_hand_edit_counts_as_younger_only_than_what_was_queued_before_it() {
     fleet.commit_edit("rings/0/cell-03.json", "search", "another field");
     fleet.commit_edit("rings/0/cell-04.json", "\"replicas\": 2", "\"replicas\": 9");
     let younger = fleet.author("update --cell cell-04 --start 1h replicas 5");
-    fleet.ringctl(&format!("preview {older}")).says("edited by hand since this was queued");
+    fleet.ringctl(&format!("preview {older}")).prints("edited by hand since this was queued");
 
     let engine = fleet.clone_as("engine", "--depth 1");
     engine.ringctl("run").success().says("edited by hand since it was queued: cell-02 and cell-04");
     assert_eq!(fleet.cells_at("replicas", 3), ["cell-01", "cell-03"]);
-    fleet.ringctl(&format!("preview {younger}")).says("replicas: 9 → 5");
-    fleet.ringctl("drift").exits(1).says("replicas is 9, not 3; edited since");
+    fleet.ringctl(&format!("preview {younger}")).prints("replicas: 9 → 5");
+    fleet.ringctl("drift").exits(1).prints("replicas is 9, not 3; edited since");
 }
 
 #[test]
@@ -133,8 +133,8 @@ fn a_cell_that_was_edited_outside_is_unreconciled_until_every_stage_has_passed()
     fleet.commit_edit("rings/0/cell-02.json", "\"replicas\": 2", "\"replicas\": 9");
     fleet
         .ringctl("status")
-        .says("unreconciled: cell-01, cell-02")
-        .says("next: ringctl reconcile cell-01");
+        .prints("unreconciled: cell-01, cell-02")
+        .prints("next: ringctl reconcile cell-01");
     fleet.carry_out("reconcile cell-01 --stage configure");
     assert_eq!(fleet.json("cells")["cells"][0]["unreconciled"], true);
     let whole = fleet.carry_out("reconcile cell-01");
@@ -170,7 +170,7 @@ fn a_renamed_cell_keeps_its_failure_and_can_be_reverted() {
     let id = fleet.author("update --ring 0 --through all replicas 3");
     fleet.ringctl("run").exits(1);
     rename(&fleet, "0/cell-01.json", "0/first.json");
-    fleet.ringctl("run").success().says("first failed stage");
+    fleet.ringctl("run").success().prints("first failed stage");
     fleet.carry_out(&format!("revert {id}"));
     assert_eq!(fleet.cells_at("replicas", 2), ["cell-02", "first"]);
 }
@@ -203,7 +203,7 @@ fn a_cell_that_vanishes_leaves_its_failure_and_one_that_appears_with_the_value_r
     fleet.ringctl("run").success();
     fleet.write("rings/0/other.json", &model("other").replace("17.4.0", "18"));
     fleet.commit();
-    fleet.ringctl("run").success().says("cell-01, which has since vanished, failed");
+    fleet.ringctl("run").success().prints("cell-01, which has since vanished, failed");
     assert_eq!(fleet.value("cell-03", "prerelease_version"), "17.4.0");
     fleet.carry_out(&format!("retry {id} "));
     fleet.ringctl("promote --now").success();
@@ -285,13 +285,13 @@ fn state_follows_a_renamed_ring_once_the_config_says_what_it_was() {
     fleet.ringctl("validate").exits(1).says("formerly = [\"1\"]");
 
     fleet.commit_edit("ringctl.toml", "name = \"prod\"", "name = \"prod\"\nformerly = [1]");
-    fleet.ringctl("run").success().says("ring prod is frozen");
+    fleet.ringctl("run").success().prints("ring prod is frozen");
     fleet.carry_out("unfreeze --ring prod");
     fleet.carry_out("restore cell-04");
     assert_eq!((fleet.state(&id), fleet.cells_at("replicas", 3).len()), ("done".into(), 4));
     assert!(fleet.read("rings/prod/cell-04.json").contains("\"43\""));
     fleet.commit_cell("prod", "late");
-    fleet.ringctl("drift").exits(1).says("instrumentor_version is 42.4.5, not 43");
+    fleet.ringctl("drift").exits(1).prints("instrumentor_version is 42.4.5, not 43");
 }
 
 #[test]
@@ -380,5 +380,5 @@ fn a_failed_cell_that_is_rolled_back_and_retried_is_named_as_skipped() {
     fleet.commit_edit("rings/0/cell-01.json", "\"replicas\": 3", "\"replicas\": 2");
     fleet.carry_out(&format!("retry {id}"));
     assert_eq!((fleet.state(&id), fleet.cells_at("replicas", 3).len()), ("done".into(), 1));
-    fleet.ringctl(&format!("show {id}")).success().says("by hand");
+    fleet.ringctl(&format!("show {id}")).success().prints("by hand");
 }

@@ -40,7 +40,7 @@ fn a_source_that_disagrees_or_has_not_passed_is_refused_by_name() {
     copy("--ring 0").exits(2).says("--copy-from");
     fleet.commit_edit("apps/web/values-us.yaml", "v1", "v0");
     copy("--ring 0 --copy-from 1").exits(1).says("disagree").says("web/eu").says("web/us");
-    copy("--ring 0 --copy-from us --dry-run").success().says("v1 → v0");
+    copy("--ring 0 --copy-from us --dry-run").success().prints("v1 → v0");
 
     fleet.flag("fail-web-dev", true);
     fleet.author("update --app web --ring 0 --only image v2");
@@ -62,8 +62,8 @@ fn a_folder_is_copied_as_it_is_and_comes_back_on_a_revert() {
     fleet
         .ringctl(&format!("update --dry-run {words}"))
         .success()
-        .says("cpu: 1 → 4")
-        .says("(absent) → 2 lines, executable");
+        .prints("cpu: 1 → 4")
+        .prints("(absent) → 2 lines, executable");
     let id = fleet.carry_out(&format!("update {words}"));
     assert_eq!(fleet.git("rev-parse main:base/web/1"), fleet.git("rev-parse main:base/web/0"));
     assert_eq!(staged(&fleet), ["web eu", "web us"]);
@@ -97,7 +97,7 @@ fn a_copied_model_is_a_deployment_if_only_that_differs_and_is_refused_if_more_do
     let fleet = fleet("", "");
     let copy = "update --dry-run --app web --ring 1 --copy-file apps/{app}/values-{cell}.yaml";
     fleet.commit_edit("apps/web/values-dev.yaml", "v1", "v2");
-    fleet.ringctl(copy).success().says("a deployment");
+    fleet.ringctl(copy).success().prints("a deployment");
     fleet.commit_edit("apps/web/values-dev.yaml", "replicas: 1", "replicas: 2");
     fleet.ringctl(copy).exits(1).says("cannot mix");
 }

@@ -55,20 +55,20 @@ fn lives_through(
     let edited = first.replace(old, new);
     assert_ne!(edited, first);
     let get = format!("get '{path}'");
-    fleet.ringctl(&get).success().says(values[0]);
-    fleet.ringctl(&format!("update --ring 0 --dry-run {words}")).success().says("edits 3 cells");
+    fleet.ringctl(&get).success().prints(values[0]);
+    fleet.ringctl(&format!("update --ring 0 --dry-run {words}")).success().prints("edits 3 cells");
 
     fleet.ringctl("quarantine b --reason slow").success();
     fleet.ringctl(&get).success().omits("warning");
     let id = models.everywhere(words);
     assert_eq!(fleet.state(&id), "done");
-    fleet.ringctl(&get).success().says(values[1]).says(&id);
+    fleet.ringctl(&get).success().prints(values[1]).prints(&id);
     fleet.carry_out("restore b");
     models.all_are(&edited);
 
     fleet.write(&format!("rings/1/c{}", models.ending), &first);
     fleet.commit();
-    fleet.ringctl("drift").exits(1).says(&id);
+    fleet.ringctl("drift").exits(1).prints(&id);
     fleet.write(&format!("rings/1/c{}", models.ending), &edited);
     fleet.commit();
 
@@ -154,7 +154,7 @@ fn a_deployment_inside_a_string_rolls_out_and_keeps_the_secret_beside_it() {
         .fleet
         .ringctl(&format!("update --ring 0 --dry-run {words}"))
         .success()
-        .says("deployment")
+        .prints("deployment")
         .omits("hunter");
     lives_through(&models, words, ["v1", "v2"], "helm.values.image.tag", ["v1", "v2"]);
     assert!(models.fleet.lines("stages")[0].ends_with("deployment"));
@@ -320,7 +320,7 @@ fn a_side_file_is_edited_in_the_format_that_its_glob_gives() {
     fleet.commit();
     let id = fleet.carry_out("update --ring 0 --through all --file 'tags/{cell}' tag v2");
     assert_eq!(fleet.read("tags/c"), "tag = \"v2\"\n");
-    fleet.ringctl("get tag --file 'tags/{cell}'").success().says("v2");
+    fleet.ringctl("get tag --file 'tags/{cell}'").success().prints("v2");
     fleet.carry_out(&format!("revert {id}"));
     assert_eq!(fleet.read("tags/c"), "tag = \"v1\"\n");
 }
@@ -332,7 +332,7 @@ fn a_branch_is_read_by_the_globs_and_inside_strings() {
     let fleet = Models::new("", settings, APPLICATION).fleet;
     fleet.git("checkout -q -b proposal");
     fleet.commit_edit("rings/0/a", "tag: v1", "tag: v2");
-    fleet.ringctl("preview").success().says("deployment").says("v2");
+    fleet.ringctl("preview").success().prints("deployment").prints("v2");
     fleet.commit_edit("rings/0/a", "releases:", "releases: [");
     fleet.ringctl("preview").exits(1).says("invalid YAML");
 }

@@ -174,7 +174,7 @@ fn the_log_can_be_narrowed_to_a_time_and_to_a_cells_own_steps() {
     let since = events(&format!("--since {last}"));
     assert!(since.iter().all(|event| event["at"] == *last) && !since.is_empty());
     assert_eq!(events("--since 1d"), events(""));
-    fleet.ringctl("log --cell cell-02").says("step: ring 1: cell-02").omits("cell-01");
+    fleet.ringctl("log --cell cell-02").prints("step: ring 1: cell-02").omits("cell-01");
 }
 
 #[test]

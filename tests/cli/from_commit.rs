@@ -500,10 +500,10 @@ fn a_commit_names_the_cells_that_it_leaves_out_for_being_renamed_or_copied() {
     fleet.commit();
     fleet.ringctl("run").success();
     fleet.carry_out("cell add twin --ring 1 --from cell-03");
-    fleet.ringctl(&format!("preview {id}")).says("twin (left out").omits("default:");
+    fleet.ringctl(&format!("preview {id}")).prints("twin (left out").omits("default:");
     fleet.carry_out(&format!("promote {id}"));
     assert_eq!(fleet.cells_at("replicas", 3), ["cell-01", "cell-03"]);
-    fleet.ringctl(&format!("show {id}")).says("renamed or copied").says("other and twin");
+    fleet.ringctl(&format!("show {id}")).prints("renamed or copied").prints("other and twin");
 }
 
 #[test]
@@ -522,9 +522,9 @@ fn a_renamed_app_counts_each_cell_once_and_a_script_says_how_many_lines_change()
         fleet.git("mv base/web base/www");
     });
     let id = fleet.carry_out("update --from-commit www --through all");
-    let shown = fleet.ringctl(&format!("show {id}")).says("ring 1: eu and us").says("2/2");
+    let shown = fleet.ringctl(&format!("show {id}")).prints("ring 1: eu and us").prints("2/2");
     shown.omits("3/3").omits("{cell}");
 
     branch(&fleet, "script", || fleet.write("clusters/dev/run.sh", "one\nTWO\n"));
-    fleet.ringctl("update --dry-run --from-commit script").says("2 lines (1 added, 1 removed)");
+    fleet.ringctl("update --dry-run --from-commit script").prints("2 lines (1 added, 1 removed)");
 }

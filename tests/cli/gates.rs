@@ -26,7 +26,7 @@ fn nothing_is_written_until_the_gate_passes_the_model_as_it_would_be() {
     let id = fleet.carry_out(UPDATE);
     assert_eq!(fleet.waits_for(&id), "gate");
     assert_eq!(fleet.cells_at("instrumentor_version", "43"), ["cell-01"]);
-    fleet.ringctl("status").says("image").says("no image 43");
+    fleet.ringctl("status").prints("image").prints("no image 43");
 
     let other = fleet.carry_out("update --ring 0 --through all replicas 3");
     assert_eq!(fleet.state(&other), "done");
@@ -68,7 +68,7 @@ fn a_person_lets_one_change_past_a_gate_on_the_record() {
         .says("did you mean `image`");
     fleet.carry_out(&format!("promote {id} --pass image -m 'the registry is down'"));
     assert_eq!(fleet.state(&id), "done");
-    fleet.ringctl(&format!("show {id}")).says("let past the gate image; the registry");
+    fleet.ringctl(&format!("show {id}")).prints("let past the gate image; the registry");
     let next = fleet.carry_out("update --ring 0 --through all replicas 3");
     assert_eq!(fleet.waits_for(&next), "gate");
 }

@@ -1,6 +1,6 @@
 //! A hint is followed as it is printed, and does what it says. A likely slip gets one.
 
-use crate::kit::{CHECK, Fleet, Ran, STAGE};
+use crate::kit::{CHECK, Fleet, Ran, STAGE, Stream};
 
 /// The arguments of each command that a hint ends in.
 fn commands(ran: &Ran) -> Vec<String> {
@@ -27,7 +27,7 @@ fn the_parts_of_a_mixed_dry_run_write_nothing_either() {
     for part in parts {
         fleet.ringctl(&part).success();
     }
-    fleet.ringctl("status").says("no change is under way");
+    fleet.ringctl("status").prints("no change is under way");
 }
 
 #[test]
@@ -79,7 +79,10 @@ fn the_command_for_a_frozen_change_opens_its_ring_and_no_other() {
     let fleet = Fleet::with_rings(&[1, 1, 1]);
     fleet.author("freeze --reason incident --until 1d");
     let id = fleet.author("update --ring 0 --through all replicas 3");
-    fleet.ringctl("status").says("next: ringctl run --wait").says("→ ringctl unfreeze --ring 0");
+    fleet
+        .ringctl("status")
+        .prints("next: ringctl run --wait")
+        .prints("→ ringctl unfreeze --ring 0");
     fleet.ringctl("unfreeze --ring 0").success().says("lifts the freeze on ring 0");
     fleet.ringctl("run").success();
     assert_eq!((fleet.cells_at("replicas", 3).len(), fleet.waits_for(&id)), (1, "freeze".into()));
@@ -99,7 +102,7 @@ fn an_update_to_a_value_that_was_set_by_hand_ends_its_drift() {
     fleet.ringctl("run").success();
     fleet.commit_edit("rings/0/cell-02.json", "\"replicas\": 4", "\"replicas\": 7");
     fleet.commit_cell("0", "late");
-    fleet.ringctl("drift").exits(1).says("cell-02").says("late");
+    fleet.ringctl("drift").exits(1).prints("cell-02").prints("late");
     fleet.author("update --cell cell-02 replicas 7");
     fleet.author("update --cell late replicas 2");
     fleet.ringctl("run").success();
@@ -116,8 +119,8 @@ fn a_blocked_change_says_how_to_get_out_and_a_cell_is_not_added_twice() {
     fleet.commit_cell("0", "new");
     fleet
         .ringctl("status")
-        .says("hint: choose another name")
-        .says(&format!("next: ringctl cancel {id}"));
+        .prints("hint: choose another name")
+        .prints(&format!("next: ringctl cancel {id}"));
 }
 
 #[test]
@@ -136,16 +139,17 @@ fn a_setting_that_guards_nothing_is_pointed_out() {
     fleet.ringctl("validate").success().omits("warning");
     fleet
         .configure_fleet("deployment_fields = ['prerelese_version']\nunique_fields = ['tenantid']");
-    for command in ["validate", "doctor"] {
-        fleet
-            .ringctl(command)
-            .success()
-            .says("did you mean `prerelease_version`")
-            .says("did you mean `tenant_id`");
+    let commands = [("validate", Stream::Stderr), ("doctor", Stream::Stdout)];
+    for (command, stream) in commands {
+        let ran = fleet.ringctl(command).success();
+        ran.has(stream, "did you mean `prerelease_version`")
+            .has(stream, "did you mean `tenant_id`");
     }
     fleet.commit_edit("ringctl.toml", ".json", ".yml");
-    for command in ["validate", "doctor", "update --ring 0 replicas 3"] {
-        fleet.ringctl(command).exits(1).says("nothing matches `rings/{ring}/{cell}.yml`");
+    for (command, stream) in
+        commands.into_iter().chain([("update --ring 0 replicas 3", Stream::Stderr)])
+    {
+        fleet.ringctl(command).exits(1).has(stream, "nothing matches `rings/{ring}/{cell}.yml`");
     }
 }
 

@@ -45,8 +45,8 @@ fn a_cell_fails_is_quarantined_and_repaired_misses_five_changes_and_is_restored(
     fleet
         .ringctl("status")
         .success()
-        .says("cell-02 (ring 1, ")
-        .says("\"disk is full\"), 4 changes behind");
+        .prints("cell-02 (ring 1, ")
+        .prints("\"disk is full\"), 4 changes behind");
 
     fleet
         .ringctl("restore cell-02")
@@ -196,7 +196,7 @@ fn revert_gives_each_cell_its_own_bytes_back_long_after_and_from_a_shallow_clone
         [format!("cell-02 {revert} config"), format!("cell-01 {revert} config")]
     );
     assert_eq!(clone.state(&id), "reverted");
-    clone.ringctl("update --ring 0 replicas 3 --dry-run").success().says("and reverted");
+    clone.ringctl("update --ring 0 replicas 3 --dry-run").success().prints("and reverted");
     clone.ringctl(&format!("revert {id}")).exits(1).says("nothing");
 }
 
@@ -231,7 +231,7 @@ fn on_failure_revert_takes_the_change_back_everywhere() {
     let fleet = Fleet::with_config(&[1, 1, 1], "on_failure = 'revert'", stage);
     let id = fleet.author("update --ring 0 --through all prerelease_version 17.5.0");
     fleet.ringctl("run").exits(1).says("it has been reverted");
-    fleet.ringctl("log").success().says("on_failure");
+    fleet.ringctl("log").success().prints("on_failure");
     assert_eq!(
         (fleet.state(&id), fleet.cells_at("prerelease_version", "17.4.0").len()),
         ("reverted".into(), 3)
@@ -292,7 +292,7 @@ fn a_moved_cell_catches_up_with_its_new_ring_and_a_removed_one_is_gone() {
     fleet.carry_out("cell remove cell-03");
     assert!(!fleet.root.join("rings/1").exists());
     assert_eq!(fleet.state(&open), "done");
-    fleet.ringctl("log --cell cell-03").success().says("remove cell-03");
+    fleet.ringctl("log --cell cell-03").success().prints("remove cell-03");
 }
 
 #[test]
@@ -390,7 +390,7 @@ fn a_reverted_value_does_not_come_back_from_under_a_later_change() {
     let fleet = Fleet::with_rings(&[1]);
     let first = roll(&fleet, "replicas 3 instrumentor_version 43");
     let second = roll(&fleet, "replicas 4");
-    fleet.ringctl(&format!("revert {first} --dry-run")).success().says("leaves replicas");
+    fleet.ringctl(&format!("revert {first} --dry-run")).success().prints("leaves replicas");
     fleet.carry_out(&format!("revert {first}"));
     fleet.carry_out(&format!("revert {second}"));
     assert_eq!(fleet.read("rings/0/cell-01.json"), model("cell-01"));
@@ -537,7 +537,7 @@ fn a_change_does_not_go_past_a_moving_cell_that_has_failed_it() {
     fleet.ringctl("run").exits(1);
     fleet.carry_out(&format!("promote {id} --ring all"));
     assert_eq!(fleet.cells_at("replicas", 4), ["cell-01", "cell-02"]);
-    fleet.ringctl(&format!("show {id}")).says(&format!("next: ringctl retry {moving}"));
+    fleet.ringctl(&format!("show {id}")).prints(&format!("next: ringctl retry {moving}"));
 
     fleet.flag("fail-cell-02", false);
     fleet.carry_out(&format!("retry {moving}"));

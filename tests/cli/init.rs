@@ -249,7 +249,7 @@ fn init_prefers_the_files_that_people_commit_to_and_names_the_others() {
     fleet
         .ringctl("init")
         .success()
-        .says("in deploy/{cell}.yaml")
+        .prints("in deploy/{cell}.yaml")
         .says("--models 'tenants/{cell}.yaml'");
 }
 
@@ -275,7 +275,7 @@ fn init_takes_a_schema_only_if_it_passes_every_model() {
     let schema =
         |required| json!({"properties": {"image": {}, "replicas": {}}, "required": [required]});
     fleet.write("schemas/cluster.json", &schema("replicas").to_string());
-    fleet.ringctl("init --dry-run").success().says("schema = \"schemas/cluster.json\"");
+    fleet.ringctl("init --dry-run").success().prints("schema = \"schemas/cluster.json\"");
     fleet.write("schemas/cluster.json", &schema("fqdn").to_string());
     assert_eq!(adopt(&fleet, "")["left_out"][0]["reason"], "as a schema, it refuses 2 models");
 }
@@ -314,7 +314,7 @@ fn init_finds_rings_by_folder_and_moves_no_file() {
     fleet.write("envs/prod/defaults.json", "{\"other\": 1}");
     fleet.write("package.json", "{\"name\": \"x\"}");
     fleet.commit();
-    fleet.ringctl("init --dry-run").success().says("steps = [10, 25, 50, 100]");
+    fleet.ringctl("init --dry-run").success().prints("steps = [10, 25, 50, 100]");
     assert_eq!(fleet.git("status --porcelain"), "");
     fleet.ringctl("init").success();
     assert_eq!(fleet.git("status --porcelain"), "?? ringctl.toml");

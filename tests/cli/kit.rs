@@ -334,15 +334,23 @@ impl Ran {
         self
     }
 
-    /// On either stream.
+    /// On stdout, which is for the answer.
+    #[track_caller]
+    pub fn prints(self, text: &str) -> Self {
+        self.has(Stream::Stdout, text)
+    }
+
+    /// On stderr, which is for progress, warnings and errors.
     #[track_caller]
     pub fn says(self, text: &str) -> Self {
-        assert!(
-            self.stdout.contains(text) || self.stderr.contains(text),
-            "no `{text}` in:\n{}\n{}",
-            self.stdout,
-            self.stderr
-        );
+        self.has(Stream::Stderr, text)
+    }
+
+    #[track_caller]
+    pub fn has(self, stream: Stream, text: &str) -> Self {
+        let Self { stdout, stderr, .. } = &self;
+        let written = if stream == Stream::Stdout { stdout } else { stderr };
+        assert!(written.contains(text), "no `{text}` on {stream:?} in:\n{stdout}\n---\n{stderr}");
         self
     }
 
@@ -362,6 +370,12 @@ impl Ran {
         serde_json::from_str(&self.stdout)
             .unwrap_or_else(|_| panic!("not JSON:\n{}\n{}", self.stdout, self.stderr))
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Stream {
+    Stdout,
+    Stderr,
 }
 
 /// A command in the background. Its output goes to files, so it never blocks on a pipe.
@@ -385,6 +399,11 @@ impl Running {
         let mut bytes = Vec::new();
         self.output[stream].reopen().unwrap().read_to_end(&mut bytes).unwrap();
         String::from_utf8_lossy(&bytes).into_owned()
+    }
+
+    /// What it has written to stdout so far.
+    pub fn stdout(&self) -> String {
+        self.text(0)
     }
 
     /// What it has written to stderr so far.

@@ -37,7 +37,7 @@ fn one_change_crosses_json_yaml_and_toml() {
     files
         .iter()
         .for_each(|(path, text)| assert_eq!(fleet.read(path), text.replace("1.29", "1.30")));
-    fleet.ringctl("get version").success().says("1.30").says("Zürich 1");
+    fleet.ringctl("get version").success().prints("1.30").prints("Zürich 1");
 }
 
 #[test]
@@ -180,7 +180,7 @@ fn a_wrong_config_is_refused_with_its_line_and_a_suggestion() {
 #[test]
 fn the_demo_leaves_a_fleet_that_has_had_its_changes() {
     let fleet = Fleet::empty();
-    fleet.ringctl("demo ../example --cells 6").success().says("$ ringctl restore");
+    fleet.ringctl("demo ../example --cells 6").success().prints("$ ringctl restore");
     let values = fleet.json("-C ../example get prerelease_version")["cells"].clone();
     assert_eq!(
         values.as_array().unwrap().iter().filter(|cell| cell["value"] == "17.4.1").count(),

@@ -37,7 +37,7 @@ fn the_example_config_and_intent_are_valid() {
     let fleet = Fleet::with_rings(&[1, 1]);
     fleet.write("ringctl.toml", &blocks("config.md", "toml").concat());
     fleet.write(".ringctl/changes/20270104-metrics.yaml", &blocks("formats.md", "yaml").concat());
-    fleet.ringctl("validate").success().says("1 intent");
+    fleet.ringctl("validate").success().prints("1 intent");
 }
 
 #[test]

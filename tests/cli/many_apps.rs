@@ -58,13 +58,13 @@ fn column(rows: &Value, key: &str) -> Value {
 #[test]
 fn cells_and_get_fold_what_is_the_same_and_name_what_is_odd() {
     let fleet = crowded();
-    on_one_screen(&fleet, "cells").says("differs in hash from its ring: app-33 on c4");
-    on_one_screen(&fleet, "get image").says("! app-33 on c4: hotfix").says("20 more apps");
-    on_one_screen(&fleet, "get replicas").says("30 apps").omits("!");
+    on_one_screen(&fleet, "cells").prints("differs in hash from its ring: app-33 on c4");
+    on_one_screen(&fleet, "get image").prints("! app-33 on c4: hotfix").prints("20 more apps");
+    on_one_screen(&fleet, "get replicas").prints("30 apps").omits("!");
     assert_eq!(fleet.ringctl("cells -v").success().stdout.lines().count(), 181);
-    fleet.ringctl("get image -v").success().says("v39");
+    fleet.ringctl("get image -v").success().prints("v39");
     fleet.commit_edit("rings/0/c1/app-20.yaml", "image", "[image");
-    on_one_screen(&fleet, "cells").says("unreadable: app-20 on c1");
+    on_one_screen(&fleet, "cells").prints("unreadable: app-20 on c1");
 }
 
 #[test]
@@ -73,10 +73,10 @@ fn a_failed_change_stands_out_of_a_long_queue() {
     let ids = (10..20).map(|app| fleet.author(&format!("update --app app-{app} --ring 0 image x")));
     let ids = Vec::from_iter(ids);
     fleet.ringctl("run").exits(1);
-    let ran = on_one_screen(&fleet, "status").says("and 6 more, waiting (promotion)");
+    let ran = on_one_screen(&fleet, "status").prints("and 6 more, waiting (promotion)");
     assert!(ran.stdout.lines().nth(1).unwrap().starts_with(&ids[7]), "{}", ran.stdout);
-    fleet.ringctl("status -v").says(&ids[9]).omits("more, waiting");
-    on_one_screen(&fleet, "cells").says("pending: app-17 on c0");
+    fleet.ringctl("status -v").prints(&ids[9]).omits("more, waiting");
+    on_one_screen(&fleet, "cells").prints("pending: app-17 on c0");
     let changes = &fleet.json("status --app app-17")["changes"];
     assert_eq!(column(changes, "app"), json!(["app-17"]));
     let failure = &changes[0]["failures"][0];
@@ -90,8 +90,8 @@ fn a_release_counts_cells_and_its_preview_is_folded_across_apps() {
     let apps: String = (10..40).map(|app| format!(" --app app-{app}")).collect();
     let id = fleet.author(&format!("update{apps} --ring 0 replicas 2"));
     on_one_screen(&fleet, &format!("preview {id}"))
-        .says("edits 30 apps on 6 cells")
-        .says("3 cells: 30 apps on c0, c1, c2");
+        .prints("edits 30 apps on 6 cells")
+        .prints("3 cells: 30 apps on c0, c1, c2");
     let change = fleet.json(&format!("show {id}"));
     assert_eq!((column(&change["rings"], "total"), change.get("app")), (json!([3, 3]), None));
     assert_eq!(change["forecast"]["steps"][0]["cells"][0], "c0");
@@ -100,10 +100,10 @@ fn a_release_counts_cells_and_its_preview_is_folded_across_apps() {
     assert_eq!((&preview["cells"], &entry["app"]), (&json!(6), &json!("app-10")));
     assert_eq!(entry["cells"], json!(["c0", "c1", "c2"]));
     on_one_screen(&fleet, &format!("update{apps} --dry-run --ring 0 image new"))
-        .says("image: (various) → new")
-        .says("! app-33 on c4\n    image: hotfix → new");
+        .prints("image: (various) → new")
+        .prints("! app-33 on c4\n    image: hotfix → new");
     let unfolded = fleet.ringctl(&format!("update{apps} -v --dry-run --ring 0 image new"));
-    unfolded.success().says("image: v39 → new").omits("(various)");
+    unfolded.success().prints("image: v39 → new").omits("(various)");
 }
 
 #[test]
@@ -124,7 +124,7 @@ fn app_narrows_what_is_listed() {
         column(&fleet.json("get image --app db")["cells"], "text"),
         json!(["v3", "v1", "v1"])
     );
-    fleet.ringctl("log --app web").success().says("v2").omits("v3").omits("migration");
+    fleet.ringctl("log --app web").success().prints("v2").omits("v3").omits("migration");
     fleet.commit_edit("apps/db/values-dev.yaml", "v3", "v4");
     fleet.ringctl("drift --app web").success();
     fleet.ringctl("drift --app db").exits(1);
@@ -176,7 +176,7 @@ fn a_frozen_change_is_offered_the_unfreeze_of_its_own_app() {
     assert_eq!(next(&fleet), "ringctl unfreeze --ring 1 --app web");
     paste(&fleet, &next(&fleet));
     assert_eq!(fleet.state(&id), "done");
-    fleet.ringctl("status").says("frozen: every app but web in ring 1");
+    fleet.ringctl("status").prints("frozen: every app but web in ring 1");
     assert_eq!(fleet.json("status")["freezes"][0]["except"], json!(["web"]));
 }
 
@@ -184,7 +184,7 @@ fn a_frozen_change_is_offered_the_unfreeze_of_its_own_app() {
 fn previews_name_a_shared_file_once_and_the_app_of_each_repair_and_replay() {
     let fleet = fleet("", "");
     let ran = fleet.ringctl("update --dry-run --ring 1 --file common/{ring}.yaml log debug");
-    let text = ran.success().says("api, db, default and web on eu, us").stdout;
+    let text = ran.success().prints("api, db, default and web on eu, us").stdout;
     assert_eq!(text.matches("common/1.yaml: log: info → debug").count(), 1, "{text}");
 
     fleet.carry_out("quarantine us --reason lag");
@@ -192,7 +192,7 @@ fn previews_name_a_shared_file_once_and_the_app_of_each_repair_and_replay() {
     let missed = fleet.carry_out("update --app api --ring 1 image v2");
     let held = fleet.carry_out(&format!("update --ring 1 {BASE} cpu 2"));
     let ran = fleet.ringctl("restore us --dry-run").success();
-    ran.says("db: replicas: 1 → 9").says(&format!("api on us (replays {missed}"));
+    ran.prints("db: replicas: 1 → 9").prints(&format!("api on us (replays {missed}"));
     assert_eq!(next(&fleet), "ringctl restore us");
     paste(&fleet, &next(&fleet));
     assert_eq!(fleet.state(&held), "done");

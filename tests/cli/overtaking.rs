@@ -23,7 +23,7 @@ fn a_change_is_not_superseded_by_one_that_has_yet_to_pass() {
         fleet.flag("fail-cell-03", true);
         let bad = fleet.author("update --ring 0 --through all replicas 4");
         fleet.ringctl("run").exits(1);
-        fleet.ringctl(&format!("show {good}")).says("has yet to pass");
+        fleet.ringctl(&format!("show {good}")).prints("has yet to pass");
         fleet.flag("fail-cell-03", false);
         fleet.carry_out(&format!("{mend} {bad}"));
         if mend == "retry" {
@@ -134,8 +134,8 @@ fn the_next_command_promotes_the_version_that_the_inner_ring_runs() {
     let newest = &ids[2];
     fleet
         .ringctl("status")
-        .says(&format!("next: ringctl promote {newest}"))
-        .says(&format!("but {newest} has replaced it"));
+        .prints(&format!("next: ringctl promote {newest}"))
+        .prints(&format!("but {newest} has replaced it"));
     fleet.ringctl(&format!("promote {newest}")).success();
     fleet.ringctl("run").success().says("superseded: overtaken by a younger change: cell-02");
 }

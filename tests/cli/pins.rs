@@ -58,7 +58,7 @@ fn a_shared_file_waits_for_a_pinned_reader() {
     let fleet = apps::fleet("", "");
     fleet.carry_out("pin eu cpu --reason audit");
     let id = everywhere(&fleet, "--app web --file base/{app}/{ring}/base.yaml cpu 2");
-    fleet.ringctl(&format!("show {id}")).says("eu").says("pinned");
+    fleet.ringctl(&format!("show {id}")).prints("eu").prints("pinned");
     assert_eq!(fleet.read("base/web/1/base.yaml"), "cpu: 1\nflags: []\n");
     fleet.carry_out("unpin eu");
     assert_eq!(fleet.read("base/web/1/base.yaml"), "cpu: 2\nflags: []\n");

@@ -37,11 +37,11 @@ fn equal_edits_fold_and_the_odd_one_stands_out() {
         (&ring["entries"][1]["edits"][0]["before"], &ring["entries"][1]["odd"]),
         (&json!("41.0.0"), &json!(true))
     );
-    fleet.ringctl("preview").success().says("! cell-04");
+    fleet.ringctl("preview").success().prints("! cell-04");
     fleet
         .ringctl("preview --format markdown")
         .success()
-        .says("```diff\n- instrumentor_version: 41.0.0");
+        .prints("```diff\n- instrumentor_version: 41.0.0");
 }
 
 #[test]
@@ -207,7 +207,7 @@ fn secrets_are_masked_wherever_values_are_shown() {
         &format!("show {id}"),
         "log",
     ] {
-        fleet.ringctl(line).says("********").omits("hunter");
+        fleet.ringctl(line).prints("********").omits("hunter");
     }
     assert!(!fleet.git("log").contains("hunter"));
 }

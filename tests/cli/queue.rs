@@ -104,7 +104,7 @@ fn a_pending_cell_takes_only_a_younger_change_of_its_kind_that_rewrites_it() {
     fleet.ringctl("run").exits(1);
     fleet.flag("fail-cell-01", false);
     let config = fleet.author("update --ring 0 --priority critical replicas 3");
-    fleet.ringctl("run").success().says("cell-01 has an edit of");
+    fleet.ringctl("run").success().prints("cell-01 has an edit of");
     assert_eq!(fleet.waits_for(&config), "pending-cell");
 
     let fix = fleet.author("update --ring 0 prerelease_version 17.5.1");
@@ -157,7 +157,7 @@ fn ten_cells_go_one_two_five_ten() {
     }
     fleet.ringctl("run").success();
     assert_eq!(fleet.state(&id), "done");
-    fleet.ringctl("log").success().says("--now");
+    fleet.ringctl("log").success().prints("--now");
 }
 
 #[test]
@@ -182,7 +182,7 @@ fn canaries_go_first_and_max_tier_holds_the_rest() {
     fleet.configure_fleet("tiers = { '*-04' = 10, 'cell-0[13]' = 90 }");
     set(&fleet, 0, "cell-03", "\"tier\": 10");
     let id = fleet.author("update --ring 0 --max-tier 10 replicas 3");
-    fleet.ringctl("run").success().says("tier 50");
+    fleet.ringctl("run").success().prints("tier 50");
     assert_eq!(fleet.cells_at("replicas", 3), ["cell-03", "cell-04"]);
 
     fleet.ringctl(&format!("promote {id} --tier 5")).exits(1).says("only widens");
@@ -287,7 +287,7 @@ fn a_freeze_stops_new_steps_until_it_is_lifted_or_overridden() {
     fleet.author("freeze --ring 1 --until 2h --reason 'year end'");
     let held = fleet.author("update --ring 0 --through all replicas 3");
     let urgent = fleet.author("update --ring 1 --override-freeze CVE prerelease_version 17.4.1");
-    fleet.ringctl("run").success().says("year end");
+    fleet.ringctl("run").success().prints("year end");
     assert_eq!((fleet.waits_for(&held), fleet.state(&urgent)), ("freeze".into(), "done".into()));
     assert!(fleet.json(&format!("show {held}"))["waiting"]["until"].is_string());
     fleet.author("unfreeze --ring 1");

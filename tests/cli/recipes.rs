@@ -40,7 +40,7 @@ fn helm_values_by_environment() {
         }
     }
     fleet.commit_edit("charts/api/values-dev.yaml", "1.4.0", "1.6.0");
-    follow(&fleet, "Helm").says("what would be deployed");
+    follow(&fleet, "Helm").prints("what would be deployed");
     let tags = |app| {
         ["dev", "staging", "prod"].map(|cell| {
             fleet.read(&format!("charts/{app}/values-{cell}.yaml")).replace("image:\n  tag: ", "")
@@ -72,7 +72,7 @@ fn kustomize_overlays_by_ring() {
     bases.iter().for_each(|path| fleet.write(path, &base("1.4.0", "v8")));
     fleet.commit();
     fleet.git("checkout -q main");
-    follow(&fleet, "Kustomize").says("what would be deployed");
+    follow(&fleet, "Kustomize").prints("what would be deployed");
     assert_eq!(bases.map(|path| fleet.read(&path)), [base("1.5.0", "v8"), base("1.5.0", "v8")]);
 }
 

@@ -53,11 +53,11 @@ fn equal_differences_are_folded_across_rings_that_are_not_open_yet() {
     fleet
         .ringctl("preview")
         .success()
-        .says("2 cells in rings dev and prod: a, b\n    @@ Deployment spec");
+        .prints("2 cells in rings dev and prod: a, b\n    @@ Deployment spec");
     fleet
         .ringctl("preview --format markdown")
         .success()
-        .says("```diff\n@@ Deployment spec\n-  replicas: 2");
+        .prints("```diff\n@@ Deployment spec\n-  replicas: 2");
 }
 
 #[test]
@@ -65,7 +65,7 @@ fn an_edit_that_deploys_nothing_new_says_so() {
     built()
         .ringctl("update --dry-run --ring dev unused 2")
         .success()
-        .says("a, b, c (no difference)");
+        .prints("a, b, c (no difference)");
 }
 
 #[test]
@@ -144,7 +144,9 @@ fn an_ordinary_branch_is_rendered_with_its_new_files_and_with_mains_commands() {
     fleet.write("tools/setup.conf", planted);
     fleet.commit_edit("ringctl.toml", "./build {{ dir }}", planted);
     let comment = fleet.ringctl("preview --comment").success();
-    comment.says("<summary>What would be deployed</summary>").says("-  zone: 1\n+  memory: 4\n");
+    comment
+        .prints("<summary>What would be deployed</summary>")
+        .prints("-  zone: 1\n+  memory: 4\n");
     assert!(!fleet.scratch("ran").exists());
 }
 
@@ -168,8 +170,8 @@ fn a_commit_is_rendered_with_the_files_that_it_adds_and_deletes() {
 #[test]
 fn a_cell_that_comes_or_goes_is_shown_whole() {
     let fleet = built();
-    fleet.ringctl("cell add d --ring prod --from b --dry-run").success().says("+  name: web-d");
-    fleet.ringctl("cell remove c --dry-run").success().says("-  name: web-c");
+    fleet.ringctl("cell add d --ring prod --from b --dry-run").success().prints("+  name: web-d");
+    fleet.ringctl("cell remove c --dry-run").success().prints("-  name: web-c");
 }
 
 #[test]
@@ -201,7 +203,7 @@ fn a_long_render_leaves_the_comment_within_every_forges_limit() {
         fleet.commit_edit(&format!("envs/{cell}/cell.yaml"), "replicas: 2", "replicas: 3");
     }
     let comment =
-        fleet.ringctl("preview --comment").success().says("`ringctl preview -v` shows them");
+        fleet.ringctl("preview --comment").success().prints("`ringctl preview -v` shows them");
     assert!(
         comment.stdout.len() < 20_000 && comment.stdout.matches("```").count().is_multiple_of(2)
     );

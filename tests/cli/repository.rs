@@ -122,7 +122,7 @@ fn offline_reads_what_was_last_fetched() {
     let fleet = Fleet::with_rings(&[1]).with_remote();
     std::fs::remove_dir_all(fleet.remote()).unwrap();
     fleet.ringctl("cells").exits(3).says("--offline");
-    fleet.ringctl("cells --offline").success().says("cell-01");
+    fleet.ringctl("cells --offline").success().prints("cell-01");
 }
 
 #[test]

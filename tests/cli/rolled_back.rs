@@ -27,7 +27,7 @@ fn a_change_whose_commits_were_reverted_is_paused_even_in_a_shallow_clone() {
     let engine = fleet.clone_as("engine", "--depth 1");
     engine.ringctl("run").success().says("taken back by hand");
     assert_eq!((fleet.cells_at("replicas", 2).len(), fleet.lines("stages").len()), (3, 3));
-    fleet.ringctl("status").says(&format!("next: ringctl cancel {id}")).omits("ringctl run");
+    fleet.ringctl("status").prints(&format!("next: ringctl cancel {id}")).omits("ringctl run");
     assert_eq!(fleet.json("status")["unreconciled"], json!(["cell-01", "cell-02", "cell-03"]));
 
     // Another change stores the pause, once.
@@ -56,7 +56,7 @@ fn a_failed_change_whose_commits_were_reverted_can_be_cancelled() {
     assert_eq!(fleet.waits_for(&id), "paused");
     fleet.carry_out(&format!("cancel {id}"));
     assert_eq!(fleet.cells_at("replicas", 2).len(), 3);
-    fleet.ringctl("status").says("next: ringctl reconcile cell-01");
+    fleet.ringctl("status").prints("next: ringctl reconcile cell-01");
 }
 
 #[test]
@@ -130,12 +130,12 @@ fn status_and_drift_know_a_rollback_by_hand_from_a_stray_edit() {
     let drift = || fleet.ringctl("--format json drift").exits(1).json()["drift"].clone();
     roll_back("1/cell-02");
     assert!(drift()[0]["command"].as_str().unwrap().ends_with("replicas 3"));
-    fleet.ringctl("status").says("1/1").says("1/2");
+    fleet.ringctl("status").prints("1/1").prints("1/2");
 
     roll_back("0/cell-01");
     roll_back("1/cell-03");
-    fleet.ringctl("status").says("0/2").omits("1/1").says("and of ring 1");
-    fleet.ringctl("drift").says("to keep the rollback").says(&format!("to apply {id} again"));
+    fleet.ringctl("status").prints("0/2").omits("1/1").prints("and of ring 1");
+    fleet.ringctl("drift").says("to keep the rollback").prints(&format!("to apply {id} again"));
     for line in drift().as_array().unwrap() {
         assert!(line["reapply"].as_str().unwrap().ends_with("replicas 3"));
         fleet.carry_out(line["command"].as_str().unwrap().trim_start_matches("ringctl "));

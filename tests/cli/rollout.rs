@@ -30,7 +30,7 @@ fn update_stores_one_intent_and_edits_no_model() {
 fn a_change_fills_its_reach_and_then_waits_for_promotion() {
     let fleet = Fleet::with_rings(&[2, 3, 1]);
     let id = fleet.author("update --ring 0 replicas 3");
-    fleet.ringctl("run").success().says(&format!("ringctl promote {id}"));
+    fleet.ringctl("run").success().prints(&format!("ringctl promote {id}"));
     assert_eq!(fleet.cells_at("replicas", 3), ["cell-01", "cell-02"]);
     assert_eq!(fleet.waits_for(&id), "promotion");
 
@@ -92,8 +92,8 @@ fn a_dry_run_writes_nothing() {
     let fleet = Fleet::with_rings(&[1, 1]);
     let id = fleet.author("update --ring 0 replicas 3");
     let before = fleet.tip();
-    fleet.ringctl("update --ring 0 replicas 4 --dry-run").success().says("replicas: 2 → 4");
-    fleet.ringctl("run --dry-run").success().says("cell-01");
+    fleet.ringctl("update --ring 0 replicas 4 --dry-run").success().prints("replicas: 2 → 4");
+    fleet.ringctl("run --dry-run").success().prints("cell-01");
     for line in [
         "promote",
         "pause",
@@ -163,7 +163,7 @@ fn a_failed_stage_stops_the_change_until_a_retry() {
         .exits(1)
         .says("disk is full on cell-02")
         .says(&format!("ringctl retry {id}"));
-    fleet.ringctl(&format!("show {id}")).success().says("disk is full on cell-02");
+    fleet.ringctl(&format!("show {id}")).success().prints("disk is full on cell-02");
     fleet.ringctl(&format!("cancel {id}")).exits(1).says("pending");
     assert_eq!(fleet.state(&id), "failed");
 

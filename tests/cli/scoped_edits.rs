@@ -118,7 +118,7 @@ fn a_document_ends_with_its_file_and_previews_and_errors_name_both() {
             "update --dry-run --app default --cell dev {file} {words} --model region x"
         ))
     };
-    update("--doc kind=B n 2").success().says("all.yaml: document kind=B: n: 1 → 2");
+    update("--doc kind=B n 2").success().prints("all.yaml: document kind=B: n: 1 → 2");
     update("--doc kind=C n 2").exits(1).says("all.yaml: no document matches");
     update("--doc kind=B m 2").exits(1).says("all.yaml: no field");
 }

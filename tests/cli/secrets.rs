@@ -28,7 +28,7 @@ fn yaml() -> Fleet {
 #[track_caller]
 fn assert_stage_shows_no_secret(fleet: &Fleet, id: &str) {
     fleet.ringctl("run").exits(1).says("********").omits("KRET");
-    fleet.ringctl(&format!("show {id}")).says("********").omits("KRET");
+    fleet.ringctl(&format!("show {id}")).prints("********").omits("KRET");
     assert!(!log(fleet, id).contains("KRET"));
 }
 
@@ -43,7 +43,7 @@ fn a_secret_is_masked_however_its_file_spells_it() {
     ] {
         let fleet = fleet(ending, [model; 2], "sed 's/^/> /' \"$RINGCTL_MODEL\"; exit 1");
         let id = fleet.author("update --ring 0 v new");
-        fleet.ringctl(&format!("preview {id} --diff")).success().says("new").omits("KRET");
+        fleet.ringctl(&format!("preview {id} --diff")).success().prints("new").omits("KRET");
         assert_stage_shows_no_secret(&fleet, &id);
     }
 }
@@ -71,7 +71,7 @@ fn a_secret_that_a_patch_copies_or_moves_is_masked_in_the_preview() {
         fleet.write("patch", &format!(r#"[{{"op": "{op}", "from": "/password", "path": "/v"}}]"#));
         for format in ["text", "json", "markdown"] {
             let line = format!("update --ring 0 --dry-run --patch patch --format {format}");
-            fleet.ringctl(&line).success().says("old").omits("SEKRET");
+            fleet.ringctl(&line).success().prints("old").omits("SEKRET");
         }
     }
 }
@@ -108,7 +108,7 @@ fn a_dry_edit_masks_the_secrets_of_the_fleet_that_its_file_is_in() {
     for start in ["edit rings/0/a.yaml", "-C rings/0 edit a.yaml", &from_outside] {
         for edit in ["v new", "password SEKRET-new --format json"] {
             let line = format!("{start} --dry-run {edit}");
-            fleet.ringctl(&line).success().says("password: ********").omits("SEKRET");
+            fleet.ringctl(&line).success().prints("password: ********").omits("SEKRET");
         }
     }
     fleet.git("mv ringctl.toml other.toml");
@@ -116,7 +116,7 @@ fn a_dry_edit_masks_the_secrets_of_the_fleet_that_its_file_is_in() {
         .ringctl("--config other.toml edit --dry-run rings/0/a.yaml v new")
         .success()
         .omits("SEKRET");
-    fleet.ringctl("edit --dry-run rings/0/a.yaml v new").success().says("SEKRET");
+    fleet.ringctl("edit --dry-run rings/0/a.yaml v new").success().prints("SEKRET");
 
     fleet.write("ringctl.toml", "[fleet");
     fleet.ringctl("edit --dry-run rings/0/a.yaml v new").exits(1).says("to tell what is secret");

@@ -12,7 +12,7 @@ fn it_is_one_step_whatever_the_tiers_and_percentages_and_is_edited_once() {
     let id = fleet.carry_out(&format!("update --ring 0 --through all {BASE} --append flags fast"));
     assert_eq!(fleet.read("base/web/1/base.yaml"), "cpu: 1\nflags: [fast]\n");
     assert_eq!(staged(&fleet), ["web dev", "web eu", "web us"]);
-    fleet.ringctl(&format!("show {id}")).success().says("step: ring 1: eu and us");
+    fleet.ringctl(&format!("show {id}")).success().prints("step: ring 1: eu and us");
     fleet.ringctl("drift").success();
 
     fleet.carry_out(&format!("revert {id}"));
@@ -37,10 +37,10 @@ fn a_quarantined_reader_is_named_before_anything_is_written() {
     fleet
         .ringctl(&format!("update --dry-run --ring 1 {BASE} cpu 2"))
         .success()
-        .says("us reads this file and is in quarantine");
+        .prints("us reads this file and is in quarantine");
     let id = fleet.carry_out(&format!("update --ring 1 {BASE} cpu 2"));
     assert_eq!((fleet.waits_for(&id), staged(&fleet).len()), ("readers".into(), 0));
-    fleet.ringctl("status").says(&format!("ringctl promote {id} --include us"));
+    fleet.ringctl("status").prints(&format!("ringctl promote {id} --include us"));
     assert!(fleet.read("base/web/1/base.yaml").starts_with("cpu: 1"));
 
     fleet.carry_out(&format!("promote {id} --include us"));
@@ -54,7 +54,7 @@ fn a_quarantined_reader_is_named_before_anything_is_written() {
 fn a_reader_that_a_filter_leaves_out_holds_it_until_it_is_included() {
     let fleet = fleet("", "");
     let id = fleet.carry_out(&format!("update --ring 1 --where region=eu {BASE} cpu 2"));
-    fleet.ringctl("status").says("us is left out by the filters");
+    fleet.ringctl("status").prints("us is left out by the filters");
     fleet.ringctl(&format!("cancel {id}")).success();
     let id =
         fleet.carry_out(&format!("update --ring 1 --where region=eu --include us {BASE} cpu 2"));
@@ -125,7 +125,7 @@ fn a_ring_can_list_a_file_whose_path_does_not_name_it() {
         (fleet.state(&id), fleet.read("stable.yaml")),
         ("done".into(), "version: 2\n".into())
     );
-    fleet.ringctl(&format!("show {id}")).says("2/2").omits("app");
+    fleet.ringctl(&format!("show {id}")).prints("2/2").omits("app");
 }
 
 #[test]
@@ -146,5 +146,5 @@ fn a_hand_edit_of_it_leaves_its_readers_unreconciled() {
     fleet.carry_out(&format!("update --ring 1 {BASE} cpu 2"));
     fleet.ringctl("status").omits("unreconciled");
     fleet.commit_edit("base/web/1/base.yaml", "cpu: 2", "cpu: 3");
-    fleet.ringctl("status").says("unreconciled").says("eu").omits("dev");
+    fleet.ringctl("status").prints("unreconciled").prints("eu").omits("dev");
 }

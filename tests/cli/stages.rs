@@ -115,8 +115,9 @@ fn a_failure_shows_the_end_of_the_output_and_no_secret() {
     fleet.configure_fleet("secret_fields = ['instrumentor_version']");
     fleet.env.extend(["RINGCTL_TOKEN", "LEAK"].map(|name| (name.into(), "forge-secret".into())));
     let id = fleet.author("update --ring 0 replicas 3");
-    for ran in [fleet.ringctl("run").exits(1), fleet.ringctl(&format!("show {id}"))] {
-        ran.says("exited with status 3").says("100").omits("forge-secret").omits("42.4.5");
+    let (run, show) = (fleet.ringctl("run").exits(1), fleet.ringctl(&format!("show {id}")));
+    for ran in [run.says("| 100"), show.prints("| 100")] {
+        ran.prints("exited with status 3").omits("forge-secret").omits("42.4.5");
     }
     let log = log(&fleet, &id);
     assert!(

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::kit::{Fleet, STAGE, eventually};
+use crate::kit::{Fleet, STAGE, Stream, eventually};
 
 #[test]
 fn stops_and_status_work_whatever_is_damaged_and_nothing_else_moves() {
@@ -31,7 +31,7 @@ fn stops_and_status_work_whatever_is_damaged_and_nothing_else_moves() {
         ] {
             fleet.ringctl(stop).success();
         }
-        fleet.ringctl("status").success().says("the engine is stopped").says(path);
+        fleet.ringctl("status").success().prints("the engine is stopped").prints(path);
         let status = fleet.json("status");
         let seen = [
             &status["freezes"][0]["reason"],
@@ -62,7 +62,7 @@ fn stops_and_status_go_by_the_last_config_that_can_be_read() {
         for stop in ["quarantine cell-02 --reason lag", "freeze --reason incident", "pause"] {
             clone.ringctl(stop).success().says("only stops work");
         }
-        clone.ringctl("status").success().says("the engine is stopped").says("git checkout");
+        clone.ringctl("status").success().prints("the engine is stopped").prints("git checkout");
 
         fleet.commit_edit("ringctl.toml", slip, "");
         let status = fleet.json("status");
@@ -92,8 +92,9 @@ fn a_change_whose_file_is_damaged_is_named_with_the_way_to_hold_it() {
         fleet.write(&path, &(fleet.read(&path) + "typo: 1\n"));
         fleet.commit();
         for line in [&format!("pause {id}"), &format!("cancel {id}"), "pause", "status"] {
-            let ran = fleet.ringctl(line).says(&path).says("nothing moves until");
-            let ran = ran.says("ringctl freeze").omits("no change");
+            let stream = if line == "status" { Stream::Stdout } else { Stream::Stderr };
+            let ran = fleet.ringctl(line).has(stream, &path).has(stream, "nothing moves until");
+            let ran = ran.has(stream, "ringctl freeze").omits("no change");
             assert_eq!(ran.code == Some(0), line == "status");
         }
     }

@@ -2,11 +2,11 @@
 
 use std::process::Stdio;
 
-use regex::Regex;
 use rustix::process::Signal;
 
 use crate::kit::{CHECK, Fleet, Ran, STAGE, model};
 use crate::pty::{CTRL_C, DOWN, Terminal};
+use crate::transcript::transcript;
 
 const ESCAPE: char = '\x1b';
 
@@ -55,11 +55,13 @@ fn long_names_fit_80_columns() {
     for line in ["cells", "get replicas", "log", "update --help"] {
         assert_fits(&fleet.ringctl(line).success().stdout);
     }
-    fleet.ringctl("get replicas").says("internal-dogfood-dedicated-tenant-1");
-    fleet.ringctl("cells").says("canary-customers-dedicated-tenant-7  canary-customers-production");
+    fleet.ringctl("get replicas").prints("internal-dogfood-dedicated-tenant-1");
+    fleet
+        .ringctl("cells")
+        .prints("canary-customers-dedicated-tenant-7  canary-customers-production");
     fleet.ringctl("cells").says("PATH; -v shows every column");
-    fleet.ringctl("cells -v").says(".json").omits("no room");
-    fleet.ringctl("status").says("internal-dogfood-production  ████ 7/7").says(&reason[1..60]);
+    fleet.ringctl("cells -v").prints(".json").omits("no room");
+    fleet.ringctl("status").prints("internal-dogfood-production  ████ 7/7").prints(&reason[1..60]);
 }
 
 #[test]
@@ -203,7 +205,7 @@ fn a_command_that_lacks_its_cell_offers_a_list_and_narrows_a_long_one() {
         .answers("Reason", "replica lag\n")
         .answers("quarantine cell-41?", "y\n")
         .exits(0);
-    fleet.ringctl("status").says("quarantined: cell-41").says("replica lag");
+    fleet.ringctl("status").prints("quarantined: cell-41").prints("replica lag");
 }
 
 /// cell-02 is in quarantine with 9 replicas, and has missed a change to 3 and a deployment.
@@ -288,57 +290,31 @@ fn with_format_json_stdout_holds_only_json() {
     assert!(fleet.json(&format!("cancel {queued}")).is_object());
 }
 
-/// Each command, all that it printed and its exit code, without what differs from run to run.
-fn transcript(fleet: &Fleet, ids: &[String], lines: &[&str]) -> String {
-    let mut text = String::new();
-    for line in lines {
-        let ran = fleet.ringctl(line);
-        text +=
-            &format!("$ ringctl {line}\n{}{}[{}]\n\n", ran.stdout, ran.stderr, ran.code.unwrap());
-    }
-    for (number, id) in ids.iter().enumerate() {
-        text = Regex::new(&format!(r"\b{id}\b"))
-            .unwrap()
-            .replace_all(&text, format!("id-{number}"))
-            .into();
-    }
-    let filters = [
-        (r"\d{4}-\d\d-\d\d \d\d:\d\d", "YYYY-MM-DD hh:mm"),
-        (r"\b\d{8}-", "YYYYMMDD-"),
-        (r"\(ring (\d), [^,]+,", "(ring $1, AGE,"),
-        (r"(logs?): /\S+", "$1: PATH"),
-    ];
-    filters.iter().fold(text, |text, (pattern, with)| {
-        Regex::new(pattern).unwrap().replace_all(&text, *with).into_owned()
-    })
-}
-
 #[test]
 fn a_rollout_reads_as_in_the_snapshot() {
     let fleet = Fleet::with_config(&[1, 8], "steps = [25, 100]", STAGE);
     fleet.commit_edit("rings/1/cell-09.json", "42.4.5", "41.9.0");
-    let ids = [fleet.author("update --ring 0 instrumentor_version 42.4.6")];
-    insta::assert_snapshot!(transcript(&fleet, &ids, &["preview", "run", "show", "promote"]));
+    fleet.author("update --ring 0 instrumentor_version 42.4.6");
+    insta::assert_snapshot!(transcript(&fleet, &["preview", "run", "show", "promote"]));
 }
 
 #[test]
 fn an_incident_reads_as_in_the_snapshot() {
     let fleet = Fleet::with_config(&[1, 2], "", STAGE);
     fleet.author("quarantine cell-03 --reason 'replica lag'");
-    let first = fleet.author("update --ring 0 --through all replicas 3");
+    fleet.author("update --ring 0 --through all replicas 3");
     fleet.flag("fail-cell-02", true);
-    let failure = transcript(&fleet, std::slice::from_ref(&first), &["run"]);
-    let second = fleet.author("update --ring 0 prerelease_version 17.4.1");
+    let failure = transcript(&fleet, &["run"]);
+    fleet.author("update --ring 0 prerelease_version 17.4.1");
     fleet.ringctl("run");
-    let show = format!("show {first}");
-    insta::assert_snapshot!(failure + &transcript(&fleet, &[first, second], &["status", &show]));
+    insta::assert_snapshot!(failure + &transcript(&fleet, &["status", "show id-1"]));
 }
 
 #[test]
 fn a_restore_reads_as_in_the_snapshot() {
-    let (fleet, ids) = with_a_colliding_repair();
+    let (fleet, _) = with_a_colliding_repair();
     let lines = ["restore cell-02", "restore cell-02 --keep replicas --dry-run"];
-    insta::assert_snapshot!(transcript(&fleet, &ids, &lines));
+    insta::assert_snapshot!(transcript(&fleet, &lines));
 }
 
 #[test]
@@ -346,7 +322,6 @@ fn mistakes_read_as_in_the_snapshot() {
     let fleet = Fleet::with_rings(&[2]);
     let usage = transcript(
         &fleet,
-        &[],
         &[
             "stauts",
             "update --rng 0",
@@ -360,5 +335,5 @@ fn mistakes_read_as_in_the_snapshot() {
         ],
     );
     fleet.commit_edit("ringctl.toml", "name = \"0\"", "name = \"0\"\nsoke = \"5m\"");
-    insta::assert_snapshot!(usage + &transcript(&fleet, &[], &["validate"]));
+    insta::assert_snapshot!(usage + &transcript(&fleet, &["validate"]));
 }

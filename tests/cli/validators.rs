@@ -171,7 +171,7 @@ fn a_branch_with_an_intent_is_judged_with_its_other_edits() {
          - set: replicas\n        value: '7'\n",
     );
     fleet.commit_edit("base/state.txt", "good", "still good");
-    fleet.ringctl("preview").success().says("replicas");
+    fleet.ringctl("preview").success().prints("replicas");
     fleet.commit_edit("base/state.txt", "good", "bad");
     fleet.ringctl("preview").exits(1).says("sh base/lint");
 }

@@ -59,7 +59,7 @@ fn commands_on_an_mr_that_nobody_has_reviewed_are_answered(host: Arc<dyn Host>) 
         project.comment_says(number, &[answer]);
     }
     let promote = format!("promote {number} --ring all");
-    project.alice.ringctl(&promote).success().says("takes effect when that is merged");
+    project.alice.ringctl(&promote).success().prints("takes effect when that is merged");
     host.approve("bob", number);
     project.run();
     assert_eq!(project.at("43").len(), 3);

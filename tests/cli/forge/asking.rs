@@ -39,7 +39,7 @@ fn a_change_goes_from_update_to_the_last_ring_on_one_mr(host: Arc<dyn Host>) {
     assert_eq!(project.at("42.4.6"), ["cell-01"]);
     assert!(project.comment(number).contains("To go on, comment `ringctl promote`"));
 
-    project.alice.ringctl("promote").success().says("ringctl promote --ring 1");
+    project.alice.ringctl("promote").success().prints("ringctl promote --ring 1");
     project.run();
     assert_eq!(project.at("42.4.6"), ["cell-01", "cell-02", "cell-03"]);
     assert_eq!(project.engine.lines("stages").len(), 3);
@@ -186,7 +186,7 @@ fn breaking_the_glass_commits_straight_to_main_and_is_recorded(host: Arc<dyn Hos
     host.wire().mend();
     project.run();
     assert_eq!(project.at("42.4.6"), ["cell-01"]);
-    project.alice.ringctl(&format!("show {id}")).says("break-glass").says("the forge is down");
+    project.alice.ringctl(&format!("show {id}")).prints("break-glass").prints("the forge is down");
     project.alice.ringctl(&format!("pause {id}")).exits(1).says("has no MR");
     assert!(host.requests().is_empty());
 }

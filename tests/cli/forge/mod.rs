@@ -66,3 +66,8 @@ mod teams;
 mod terms;
 mod traps;
 mod vetoes;
+
+/// For a test elsewhere that needs some forge.
+pub fn on_a_fake() -> project::Project {
+    project::Project::on(std::sync::Arc::new(fake::Fake::gitlab()))
+}

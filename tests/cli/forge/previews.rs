@@ -94,11 +94,11 @@ fn the_planner_previews_again_when_the_mr_or_main_changes_what_it_does(host: Arc
     );
     let (number, reader) =
         (project.update("43"), project.clone_for(STRANGER, "planner", "--depth 1"));
-    reader.ringctl("planner --dry-run").success().says("would preview");
-    reader.ringctl("planner").success().says("wrote 1 preview");
+    reader.ringctl("planner --dry-run").success().prints("would preview");
+    reader.ringctl("planner").success().prints("wrote 1 preview");
     project.owner.write("README.md", "Our fleet.\n");
     project.owner.commit();
-    reader.ringctl("planner").success().says("wrote 0 previews");
+    reader.ringctl("planner").success().prints("wrote 0 previews");
 
     let _planner = reader.spawn("planner --watch");
     project.owner.commit_cell("1", "late");

@@ -104,7 +104,7 @@ fn every_command_that_writes_can_break_the_glass(fake: Arc<Fake>) {
     let owner = &project.owner;
     let broken = |line: &str| {
         let id = owner.author(&format!("{line} --break-glass 'for {line}'"));
-        owner.ringctl(&format!("show {id}")).says("break-glass");
+        owner.ringctl(&format!("show {id}")).prints("break-glass");
         let events = owner.json(&format!("show {id}"))["events"].to_string();
         assert!(events.contains(&format!("for {line}")), "{events}");
         id
@@ -142,7 +142,7 @@ fn the_reason_for_a_pause_travels_in_its_comment(fake: Arc<Fake>) {
         project.show(number)["events"].as_array().unwrap().last().unwrap()["actor"],
         "alice"
     );
-    project.alice.ringctl(&format!("show {number}")).says("pause: ask @carol");
+    project.alice.ringctl(&format!("show {number}")).prints("pause: ask @carol");
     let posted = fake.comments(number).into_iter().find(|comment| comment.author == "alice");
     assert!(posted.unwrap().body.starts_with("ringctl pause\n```text\nask @carol\n"));
     assert_eq!(project.status(number), Status::Merged);
@@ -173,5 +173,5 @@ fn a_change_that_comes_after_a_closed_mr_says_so(fake: Arc<Fake>) {
     assert_eq!(project.status(second), Status::Open);
     assert!(project.comment(second).contains("has not been merged"), "{}", project.comment(second));
     let cancel = format!("if its MR was closed: ringctl cancel {pushed}");
-    project.engine.ringctl(&format!("show {pushed}")).says(&cancel);
+    project.engine.ringctl(&format!("show {pushed}")).prints(&cancel);
 }

@@ -17,14 +17,14 @@ fn the_doctor_checks_the_token_the_protection_the_tools_and_the_engine(host: Arc
         .engine
         .ringctl("doctor")
         .success()
-        .says("as bot, who has write access")
-        .says("it has never run");
+        .prints("as bot, who has write access")
+        .prints("it has never run");
     project.run();
-    project.engine.ringctl("doctor").success().says("it last ran").omits("warning");
+    project.engine.ringctl("doctor").success().prints("it last ran").omits("warning");
     without_token(project.clone_for("carol", "carol", ""))
         .ringctl("doctor")
         .exits(1)
-        .says("set RINGCTL_TOKEN");
+        .prints("set RINGCTL_TOKEN");
 
     project.owner.commit_edit("ringctl.toml", r#"["sh", "#, r#"["./provision", "#);
     host.protect_main(false);
@@ -32,8 +32,8 @@ fn the_doctor_checks_the_token_the_protection_the_tools_and_the_engine(host: Arc
         .engine
         .ringctl("doctor")
         .exits(1)
-        .says("anyone with write access can push or merge")
-        .says("./provision is not on main");
+        .prints("anyone with write access can push or merge")
+        .prints("./provision is not on main");
 }
 
 fn unadopted() -> Fleet {
@@ -137,7 +137,9 @@ fn gitlabs_preview_job_runs_as_written() {
     let project = Project::on(fake.clone());
     let number = project.update("43");
     let checkout = without_token(project.ci_job("carol", number));
-    run_gitlab_job("ringctl-preview", &checkout, &[]).success().says("+ instrumentor_version: 43");
+    run_gitlab_job("ringctl-preview", &checkout, &[])
+        .success()
+        .prints("+ instrumentor_version: 43");
     assert!(fake.comments(number).is_empty());
     run_gitlab_job(
         "ringctl-preview",

@@ -215,7 +215,7 @@ fn a_change_in_review_can_be_paused_or_cancelled(host: Arc<dyn Host>) {
     all.iter().for_each(|number| host.approve("bob", *number));
     let id = project.show(paused)["id"].as_str().unwrap().to_owned();
     project.alice.ringctl(&format!("pause {id}")).success();
-    project.alice.ringctl(&format!("cancel {cancelled}")).success().says("closed");
+    project.alice.ringctl(&format!("cancel {cancelled}")).success().prints("closed");
     host.comment("carol", commented, "ringctl cancel");
     project.run().says("was paused by alice").says("was cancelled by carol");
     assert_eq!(

@@ -24,7 +24,7 @@ fn a_member_of_a_writing_team_vetoes_approves_and_promotes() {
     project.run();
     assert_eq!(project.at("43").len(), 3);
     assert_eq!([opposed, cancelled].map(|number| project.status(number)), [Status::Open; 2]);
-    project.clone_for("bob", "bob", "").ringctl("doctor").says("bob, who has write access");
+    project.clone_for("bob", "bob", "").ringctl("doctor").prints("bob, who has write access");
 }
 
 #[test]
@@ -34,7 +34,7 @@ fn where_gitea_hides_who_is_in_which_team_a_member_can_stop_and_not_start() {
     let writers = gitea.add_team("write", "bob");
     gitea.add_team("read", STRANGER);
     let project = Project::on(gitea.clone());
-    project.engine.ringctl("doctor").says("cannot see who is in the team write");
+    project.engine.ringctl("doctor").prints("cannot see who is in the team write");
     let unapproved = project.update("1");
     gitea.approve(STRANGER, unapproved);
     let number = project.under_way("43");

@@ -41,7 +41,7 @@ fn poll_among(mrs: u64, fake: Arc<Fake>) {
     project.run();
     assert!((1..=mrs).all(|number| fake.comments(number).len() == 1));
 
-    project.engine.ringctl("planner").success().says("wrote 0 previews");
+    project.engine.ringctl("planner").success().prints("wrote 0 previews");
     for (command, most) in [("run", 14), ("planner", 4)] {
         fake.wire().take_calls();
         project.engine.ringctl(command).success();

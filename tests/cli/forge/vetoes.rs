@@ -177,5 +177,5 @@ fn githubs_required_approvals_hold_a_listed_author_and_no_stop() {
     project.alice.ringctl("quarantine cell-02 --reason lag").exits(1);
     project.run();
     assert_eq!([number, number + 1].map(|own| project.status(own)), [Status::Open, Status::Merged]);
-    project.engine.ringctl("doctor").says("the rules of main ask for 2 approvals");
+    project.engine.ringctl("doctor").prints("the rules of main ask for 2 approvals");
 }

@@ -21,7 +21,7 @@ fn an_old_clone_follows_the_default_branch_and_a_running_engine_stops() {
     on_remote(&fleet, "symbolic-ref HEAD refs/heads/trunk");
     laptop.ringctl("freeze --reason incident").success();
     assert!(on_remote(&fleet, "ls-tree -r trunk").contains("/freezes/"));
-    laptop.ringctl("status --offline").success().says("incident");
+    laptop.ringctl("status --offline").success().prints("incident");
     eventually("the engine notices", || engine.stderr().contains("is now trunk"));
 }
 
