@@ -410,3 +410,19 @@ fn a_worker_takes_as_many_stages_as_its_concurrency_and_its_token_from_the_varia
     let order = order(&farm.fleet, "provision", "cell-02").to_string();
     assert!(worker.ask("POST /v1/stage", TOKEN, &order).starts_with("HTTP/1.1 200"));
 }
+
+#[test]
+fn a_front_end_that_found_no_instance_is_asked_again_at_once() {
+    let mut answers =
+        [(500, "The request was aborted because there was no available instance.")].into_iter();
+    let front = crate::mock::Mock::new(move |_| {
+        answers.next().map_or((401, String::new()), |(status, body)| (status, body.into()))
+    });
+    let stage = format!("[[stage]]\nname = 'provision'\nworker = {{ url = '{}' }}", front.url);
+    let mut fleet = Fleet::with_config(&[1], "", &stage);
+    fleet.env.push(("RINGCTL_WORKER_TOKEN".into(), TOKEN.into()));
+    fleet.author("update --ring 0 replicas 3");
+    fleet.ringctl("run").exits(1).says("answered 401");
+    let [first, second] = &front.asked()[..] else { panic!("{:?}", front.asked()) };
+    assert_eq!(first.url, second.url);
+}

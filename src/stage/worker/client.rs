@@ -22,6 +22,7 @@ use crate::stage::{JobOutcome, JobSite, Launch, Subject};
 /// How long workers may be out of reach. Workers that are only busy get the whole timeout.
 const PATIENCE: Duration = Duration::from_secs(120);
 const LONGEST_FRAME: u64 = 8 << 20;
+const NO_INSTANCE: &str = "no available instance";
 const SAME_TOKEN: &str = "give the engine the same token as its workers";
 
 /// How one request ended.
@@ -137,8 +138,13 @@ fn follow(
     }
 }
 
+/// Cloud Run says so when a request has reached no container, as in a cold start that took too long.
+fn has_found_no_instance(response: impl Read) -> bool {
+    std::io::read_to_string(response.take(4096)).is_ok_and(|said| said.contains(NO_INSTANCE))
+}
+
 fn exchange(client: &Client, request: RequestBuilder, events: &SyncSender<Event>) -> Exchange {
-    let response = match request.send() {
+    let mut response = match request.send() {
         Ok(response) => response,
         Err(error) if error.is_builder() => return Exchange::Rejected(client.failure(error)),
         Err(error) if error.is_connect() => {
@@ -151,7 +157,10 @@ fn exchange(client: &Client, request: RequestBuilder, events: &SyncSender<Event>
     match response.status().as_u16() {
         200 if response.headers().get("content-type").is_some_and(|kind| kind == STREAM) => {}
         429 => return Exchange::Busy,
-        // A proxy says this both when it found no worker and when it lost one.
+        500.. if has_found_no_instance(&mut response) => {
+            return Exchange::Unreachable(format!("{answered}: {NO_INSTANCE}"));
+        }
+        // Most proxies say this both when they found no worker and when they lost one.
         408 | 500.. => return Exchange::Broken(answered),
         401 | 403 => return rejected(SAME_TOKEN),
         _ => return rejected("`url` must lead to `ringctl worker`, of the engine's version"),
