@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Look, Sensor};
+use super::sensor::{Look, Sensor};
 use crate::config::check::Check;
 use crate::config::template::Template;
 use crate::error::Result;

@@ -4,28 +4,31 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{LONGEST_REQUEST, Look, Sensor, on_one_line, recently};
+use super::sensor::{CheckedCell, LONGEST_REQUEST, Look, Sensor, on_one_line, recently};
 use crate::config::check::{Check, Kubernetes};
 use crate::config::duration;
 use crate::error::{Error, ErrorKind, Result};
 use crate::health::conditions::Conditions;
 use crate::health::fill::Scope;
+use crate::health::known_kinds::KnownKind;
 use crate::health::{Verdict, kubernetes};
 use crate::process;
 use crate::process::Captured;
-use crate::stage::{JobSite, Subject};
+use crate::stage::JobSite;
 
 const PREFLIGHT_LIMIT: Duration = Duration::from_secs(10);
 
 pub struct Object<'a> {
     check: &'a Check,
-    subject: &'a Subject,
+    cell: &'a CheckedCell,
     /// `kubectl` with the flags that choose the cluster.
     kubectl: Vec<String>,
     resource: String,
     name: String,
     namespace: Option<String>,
     configured: Conditions,
+    /// `conditions = true`.
+    adds_the_usual: bool,
     current_only: bool,
 }
 
@@ -33,7 +36,7 @@ impl<'a> Object<'a> {
     pub fn new(
         check: &'a Check,
         source: &Kubernetes,
-        subject: &'a Subject,
+        cell: &'a CheckedCell,
         scope: &Scope,
     ) -> Result<Self> {
         let filled = |what: &str, template| match scope.argument(template)? {
@@ -47,17 +50,15 @@ impl<'a> Object<'a> {
                 kubectl.push(format!("--{flag}={}", filled(flag, value)?));
             }
         }
-        let mut configured = Conditions::of(check, scope)?;
-        if source.conditions {
-            configured.extend(kubernetes::usual_conditions()?);
-        }
+        let configured = Conditions::of(check, scope)?;
         let name = source.name.as_ref().map(|name| filled("name", name)).transpose()?;
         Ok(Self {
             check,
-            subject,
+            cell,
             kubectl,
+            adds_the_usual: source.conditions,
             resource: filled("resource", &source.resource)?,
-            name: name.unwrap_or_else(|| subject.cell.clone()),
+            name: name.unwrap_or_else(|| cell.subject.cell.clone()),
             namespace: source
                 .namespace
                 .as_ref()
@@ -69,7 +70,7 @@ impl<'a> Object<'a> {
     }
 
     fn run(&self, arguments: &[&str], limit: Duration, site: &JobSite) -> Result<Captured> {
-        let mut command = site.command(&self.kubectl, self.subject, &self.check.name)?;
+        let mut command = site.command(&self.kubectl, &self.cell.subject, &self.check.name)?;
         command.args(arguments);
         process::capture(command, limit.min(LONGEST_REQUEST), &site.cancel)
     }
@@ -87,7 +88,7 @@ impl<'a> Object<'a> {
         }
     }
 
-    /// The metadata of the kind's CRD, or null for a kind that is built in.
+    /// The kind's full `name`, and the `metadata` of its CRD unless it is built in.
     fn definition(&self, limit: Duration, site: &JobSite) -> Result<Value> {
         recently(format!("{:?} {}", self.kubectl, self.resource), || {
             // This exits 1 when any API group is down, and still lists the others.
@@ -97,23 +98,40 @@ impl<'a> Object<'a> {
                 None if !table.success => Err(complaint(&table)),
                 None => Err(Error::external(format!("the cluster has no `{}`", self.resource))),
                 // The group of a CRD always has a dot.
-                Some(name) if name.matches('.').count() < 2 => Ok(Value::Null),
+                Some(name) if name.matches('.').count() < 2 => Ok(json!({ "name": name })),
                 Some(name) => {
-                    let definition = self.get("customresourcedefinitions", &name, limit, site)?;
-                    Ok(json!({ "metadata": definition["metadata"] }))
+                    let definition = match self.get("customresourcedefinitions", &name, limit, site)
+                    {
+                        Err(_) if KnownKind::named(&name).is_some() => Value::Null,
+                        definition => definition?,
+                    };
+                    Ok(json!({ "name": name, "metadata": definition["metadata"] }))
                 }
             }
         })
     }
 
     /// The conditions and the timeout: the check's own, and those of the kind where it leaves them.
-    fn terms(&self, limit: Duration, site: &JobSite) -> Result<Terms> {
-        let mut terms = Terms { conditions: self.configured.clone(), timeout: self.check.timeout };
-        if terms.conditions.success.is_empty() {
-            let definition = self.definition(limit, site)?;
+    /// `object` is null if it has not been read.
+    fn terms(&self, object: &Value, limit: Duration, site: &JobSite) -> Result<Terms> {
+        let known = KnownKind::of(object);
+        let mut terms =
+            Terms { conditions: self.configured.clone(), kind: None, timeout: self.check.timeout };
+        if self.adds_the_usual && known.is_some() {
+            terms.kind = known;
+        } else if self.adds_the_usual {
+            terms.conditions.extend(kubernetes::usual_conditions()?);
+        } else if terms.conditions.success.is_empty() {
+            let definition = match self.definition(limit, site) {
+                Err(_) if known.is_some() => Value::Null,
+                definition => definition?,
+            };
             terms.conditions.extend(kubernetes::annotated_conditions(&definition)?);
+            if terms.conditions.success.is_empty() {
+                terms.kind = known.or_else(|| KnownKind::named(definition["name"].as_str()?));
+            }
         }
-        if terms.conditions.is_empty() {
+        if terms.conditions.is_empty() && terms.kind.is_none() {
             return Err(self.without_conditions());
         }
         // Reading CRDs takes a cluster-wide right, which a check with its own conditions can lack.
@@ -136,15 +154,23 @@ impl<'a> Object<'a> {
     }
 
     fn judge(&self, limit: Duration, site: &JobSite) -> Result<Look> {
-        let Terms { conditions, timeout } = self.terms(limit, site)?;
         let object = self.get(&self.resource, &self.name, limit, site)?;
+        let Terms { conditions, kind, timeout } = self.terms(&object, limit, site)?;
         let what = format!("{}/{}", self.resource, self.name);
         let mut look = Look::new(Verdict::Healthy, "");
         look.timeout = kubernetes::instance_timeout(&object)?.or(timeout);
         if object.is_null() {
             look.verdict = Verdict::Undecided(format!("{what} does not exist"));
         } else {
-            look.verdict = kubernetes::judge(&conditions, &object, self.current_only);
+            let current_only =
+                self.current_only && kind.is_none_or(KnownKind::has_an_observed_generation);
+            let CheckedCell { subject, files, .. } = self.cell;
+            let has_the_change =
+                |commit: &str| site.checkout.repo().has_edits_of(commit, &subject.commit, files);
+            look.verdict = match (kubernetes::judge(&conditions, &object, current_only), kind) {
+                (Verdict::Healthy, Some(kind)) => kind.judge(&object, &has_the_change),
+                (verdict, _) => verdict,
+            };
             look.output = object.get("status").map(Value::to_string).unwrap_or_default();
         }
         Ok(look)
@@ -153,6 +179,8 @@ impl<'a> Object<'a> {
 
 struct Terms {
     conditions: Conditions,
+    /// Set if its rules apply, besides the conditions.
+    kind: Option<KnownKind>,
     timeout: Option<duration::Duration>,
 }
 
@@ -165,7 +193,7 @@ impl Sensor for Object<'_> {
     }
 
     fn preflight(&self, site: &JobSite) -> Result<()> {
-        match self.terms(PREFLIGHT_LIMIT, site) {
+        match self.terms(&Value::Null, PREFLIGHT_LIMIT, site) {
             Err(error) if error.kind == ErrorKind::Usage => Err(error),
             _ => Ok(()),
         }

@@ -2,6 +2,7 @@
 
 pub mod app;
 pub mod check;
+pub mod compare;
 pub mod condition;
 pub mod duration;
 pub mod fleet;

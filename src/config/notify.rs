@@ -16,11 +16,12 @@ pub struct Notify {
     pub events: Vec<Notice>,
 }
 
-/// A failure, a way for a change to end, or a cell's quarantine.
+/// A failure, a wait for a person, a way for a change to end, or a cell's quarantine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, serde::Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Notice {
     Failed,
+    Waiting,
     Done,
     Superseded,
     Cancelled,
@@ -30,5 +31,5 @@ pub enum Notice {
 
 fn every_notice() -> Vec<Notice> {
     use Notice::*;
-    vec![Failed, Done, Superseded, Cancelled, Reverted, Quarantined]
+    vec![Failed, Waiting, Done, Superseded, Cancelled, Reverted, Quarantined]
 }

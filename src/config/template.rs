@@ -39,6 +39,21 @@ impl Template {
         &self.parts
     }
 
+    pub fn variables(&self) -> impl Iterator<Item = &Variable> {
+        self.parts.iter().filter_map(|part| match part {
+            TemplatePart::Variable(variable) => Some(variable),
+            TemplatePart::Text(_) => None,
+        })
+    }
+
+    /// Whether a change to a cell can alter what it comes to.
+    pub fn follows_changes(&self) -> bool {
+        self.variables().any(|variable| {
+            variable.field.is_some()
+                || ["hash", "change", "commit"].contains(&variable.name.as_str())
+        })
+    }
+
     /// The text with `filler` for every variable, to check its syntax before there is a cell.
     pub fn sample(&self, filler: &str) -> String {
         let parts = self.parts.iter().map(|part| match part {

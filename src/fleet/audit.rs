@@ -105,7 +105,32 @@ impl Fleet {
         let fields = paths.filter_map(|(key, path)| {
             Some(self.lacks(path)?.context(format!("`{key}` in {}", self.config.file)))
         });
-        fields.chain(self.unknown_apps()).collect()
+        fields.chain(self.unknown_apps()).chain(self.blind_checks(self.apps.iter())).collect()
+    }
+
+    /// A warning if one of these apps has checks, and would pass them without running a change.
+    /// With no stage, a cell is checked the moment that its edit is on main.
+    pub fn blind_checks<'a>(&self, apps: impl Iterator<Item = &'a AppName>) -> Option<Error> {
+        let checks = |app: &'a AppName| {
+            self.config.checks.iter().filter(|check| !check.is_gate() && check.apps.has(app))
+        };
+        let is_blind = |app: &&'a AppName| {
+            self.config.stages_of(app).next().is_none()
+                && checks(app).next().is_some()
+                && !checks(app).any(|check| check.may_tell_new_from_old())
+        };
+        let blind = Vec::from_iter(apps.filter(is_blind));
+        let named = Vec::from_iter(
+            blind.iter().filter_map(|app| self.shown(app)).map(|app| app.to_string()),
+        );
+        let whose =
+            if named.is_empty() { String::new() } else { format!(" for {}", names(&named)) };
+        (!blind.is_empty()).then(|| {
+            Error::refused(format!(
+                "there is no stage{whose}, and no check can tell the new state from the old, so a cell may pass before it runs a change"
+            ))
+            .hint("check its Argo CD Application or Flux Kustomization, or give a condition a value such as \"{{ model.version }}\"")
+        })
     }
 
     /// Names in the config that fit no app. A stage or check for one would never run.

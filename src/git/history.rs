@@ -9,7 +9,7 @@ use super::{Main, Repo};
 use crate::error::Result;
 
 /// What a search makes of one commit.
-pub enum Look {
+pub enum CommitVerdict {
     Found,
     AtParents,
     NoFurther,
@@ -24,7 +24,7 @@ struct Search {
 }
 
 impl Search {
-    fn walk(&mut self, repo: &Repo, look: impl Fn(Oid, &str) -> Look) {
+    fn walk(&mut self, repo: &Repo, look: impl Fn(Oid, &str) -> CommitVerdict) {
         let mut next = std::mem::take(&mut self.open);
         while let Some(id) = next.pop() {
             let Some((message, parents)) = read(repo, id) else {
@@ -32,11 +32,11 @@ impl Search {
                 continue;
             };
             match look(id, &message) {
-                Look::Found => self.found.push(id),
-                Look::AtParents => {
+                CommitVerdict::Found => self.found.push(id),
+                CommitVerdict::AtParents => {
                     next.extend(parents.into_iter().filter(|parent| self.seen.insert(*parent)))
                 }
-                Look::NoFurther => {}
+                CommitVerdict::NoFurther => {}
             }
         }
     }
@@ -53,6 +53,15 @@ fn read(repo: &Repo, id: Oid) -> Option<(String, Vec<Oid>)> {
 }
 
 impl Repo {
+    /// Whether `commit` has every edit of these files that `tip` has. It may be older than `tip` all
+    /// the same, as main also moves for other cells. `None` if it is no commit of this clone.
+    pub fn has_edits_of(&self, commit: &str, tip: &str, files: &[String]) -> Option<bool> {
+        let commit: Oid = commit.parse().ok().filter(|_| commit.len() == tip.len())?;
+        let git = self.git().args(["rev-list", "--max-count=1", &format!("{commit}..{tip}"), "--"]);
+        let missing =
+            git.args(files.iter().map(|path| format!(":(top,literal){path}"))).run().ok()?;
+        Some(missing.is_empty())
+    }
     /// The paths that each of the latest commits of HEAD touched. None, before the first commit.
     pub fn touched_lately(&self, commits: usize) -> Vec<Vec<String>> {
         let log = (self.git().args(["log", &format!("--max-count={commits}"), "--no-merges"]))
@@ -83,7 +92,7 @@ impl Main {
         repo: &Repo,
         tip: Oid,
         offline: bool,
-        look: impl Fn(Oid, &str) -> Look,
+        look: impl Fn(Oid, &str) -> CommitVerdict,
     ) -> Result<Option<Oid>> {
         let search = RefCell::new(Search { open: vec![tip], ..Search::default() });
         let is_complete = || {

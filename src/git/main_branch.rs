@@ -109,8 +109,8 @@ impl Main {
             )
         };
         if let Some(remote) = self.remote.as_ref().filter(|_| fetch) {
-            let refspecs =
-                [format!("+{}:{}", self.head(), self.known()), format!("+{0}:{0}", REFS)];
+            let mut refspecs = vec![format!("+{}:{}", self.head(), self.known())];
+            refspecs.extend(REFS.map(|pattern| format!("+{pattern}:{pattern}")));
             self.fetch(repo, &refspecs).map_err(|error| {
                 if error.source_as() == Some(&GitFailure::NoSuchRef) {
                     return missing();
@@ -139,7 +139,7 @@ struct Listing(String);
 
 impl Listing {
     fn of(repo: &Repo, remote: &str) -> Result<Self> {
-        let git = repo.git().args(["ls-remote", "--symref", "--", remote, "HEAD", REFS]);
+        let git = repo.git().args(["ls-remote", "--symref", "--", remote, "HEAD"]).args(REFS);
         let listed = git.args(USUAL.map(|name| format!("refs/heads/{name}"))).may_prompt().run();
         listed.map(Self).map_err(|error| {
             error.context(format!("cannot fetch from {remote}")).hint(unreachable_hint(remote))
@@ -159,7 +159,9 @@ impl Listing {
     /// The tip of main, if a fetch would bring nothing.
     fn tip_if_fetched(&self, repo: &Repo, main: &Main) -> Option<Oid> {
         let refs = self.0.lines().filter_map(|line| line.split_once('\t'));
-        let mut memos = refs.filter(|(_, name)| name.starts_with(REFS.trim_end_matches('*')));
+        let mut memos = refs.filter(|(_, name)| {
+            REFS.iter().any(|pattern| name.starts_with(pattern.trim_end_matches('*')))
+        });
         let tip = self.commit("HEAD")?;
         let is_fetched = self.head() == Some(&main.branch)
             && repo.resolve(&main.known()) == Some(tip)
@@ -209,4 +211,4 @@ fn unreachable_hint(remote: &str) -> String {
 }
 
 /// These ride along with each fetch of main. A pattern may match nothing, where a name would fail.
-pub(super) const REFS: &str = "refs/ringctl/stops-*";
+pub(super) const REFS: [&str; 2] = ["refs/ringctl/stops-*", "refs/ringctl/notices-*"];

@@ -1,4 +1,5 @@
-//! A short text about main that outlives a force-push: one copy in the clone, one on the remote.
+//! A short text that is kept beside main, and so outlives a force-push: one copy in the clone, and
+//! one on the remote.
 
 use std::io::Write;
 
@@ -8,6 +9,13 @@ use crate::digest::digest;
 use crate::disk::cannot_write;
 use crate::error::Result;
 
+/// Each has its pattern among the refs that are fetched with main.
+#[derive(Clone, Copy)]
+pub enum Topic {
+    Stops,
+    Notices,
+}
+
 pub struct Memo<'a> {
     repo: &'a Repo,
     main: &'a Main,
@@ -15,8 +23,12 @@ pub struct Memo<'a> {
 }
 
 impl<'a> Memo<'a> {
-    pub fn new(repo: &'a Repo, main: &'a Main, state_dir: &str) -> Self {
-        let name = format!("stops-{}", &digest(&format!("{}\0{state_dir}", main.branch))[..8]);
+    pub fn new(repo: &'a Repo, main: &'a Main, topic: Topic, state_dir: &str) -> Self {
+        let topic = match topic {
+            Topic::Stops => "stops",
+            Topic::Notices => "notices",
+        };
+        let name = format!("{topic}-{}", &digest(&format!("{}\0{state_dir}", main.branch))[..8]);
         Self { repo, main, name }
     }
 

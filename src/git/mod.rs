@@ -25,7 +25,7 @@ use git2::{ErrorCode, Odb, Repository};
 
 pub use self::advance::Advance;
 pub use self::branch::MergedFile;
-pub use self::history::Look;
+pub use self::history::CommitVerdict;
 pub use self::main_branch::Main;
 pub use self::program::Git;
 pub use self::snapshot::Snapshot;

@@ -1,9 +1,14 @@
 //! Whether what a check saw means that a cell is healthy.
 
+pub mod compare;
+#[cfg(test)]
+mod compare_trials;
 pub mod conditions;
 pub mod fill;
+pub mod known_kinds;
 pub mod kubernetes;
 pub mod prometheus;
+pub mod streak;
 
 /// What one look at a cell shows.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -4,10 +4,11 @@ mod reply;
 mod secret;
 #[cfg(test)]
 mod tests;
+mod transport;
 
 use std::collections::HashMap;
 use std::io::Read;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use backon::{BackoffBuilder, ExponentialBuilder};
@@ -18,10 +19,11 @@ use url::{Origin, Url};
 
 pub use self::reply::{Refusal, Reply};
 pub use self::secret::Secret;
+pub use self::transport::Distrust;
+use self::transport::{root_cause, transport};
 use crate::error::{Error, Result};
 use crate::process::was_signalled;
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const LARGEST_BODY: u64 = 32 << 20;
 /// A server that asks for a longer pause gets it, but the call fails instead of sleeping.
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
@@ -36,6 +38,8 @@ pub struct Client {
     origin: Origin,
     headers: HeaderMap,
     token: Option<Secret>,
+    /// The word before the token.
+    scheme: &'static str,
     timeout: Option<Duration>,
     retries: usize,
     throttled_until: Mutex<Option<Instant>>,
@@ -45,8 +49,14 @@ pub struct Client {
 impl Client {
     /// A client for the origin of `url`, with a timeout of 30 seconds and 3 retries.
     pub fn new(url: &Url) -> Result<Self> {
+        Self::trusting(url, None)
+    }
+
+    /// The same, with the certificates of this PEM in place of the system's.
+    pub fn trusting(url: &Url, authorities: Option<Vec<u8>>) -> Result<Self> {
         Ok(Self {
-            transport: transport(url)?,
+            transport: transport(url, authorities)?,
+            scheme: "Bearer",
             origin: url.origin(),
             headers: HeaderMap::new(),
             token: None,
@@ -60,6 +70,11 @@ impl Client {
     pub fn bearer(mut self, token: Option<Secret>) -> Self {
         self.token = token;
         self
+    }
+
+    /// `credentials` are from [`Secret::basic`].
+    pub fn basic(self, credentials: Secret) -> Self {
+        Self { token: Some(credentials), scheme: "Basic", ..self }
     }
 
     /// Adds a header to every request. `name` is in lower case.
@@ -88,7 +103,9 @@ impl Client {
             request = request.timeout(timeout);
         }
         match &self.token {
-            Some(token) if at_home => request.bearer_auth(token.expose()),
+            Some(token) if at_home => {
+                request.header(header::AUTHORIZATION, format!("{} {}", self.scheme, token.expose()))
+            }
             _ => request,
         }
     }
@@ -155,6 +172,12 @@ impl Client {
     pub fn failure(&self, error: reqwest::Error) -> Error {
         let name = self.name();
         let error = error.without_url();
+        if let Some(distrust) = Distrust::behind(&error) {
+            let advice = distrust.advice();
+            return Error::external(format!("cannot reach {name}: {distrust}"))
+                .caused_by(distrust)
+                .hint(advice);
+        }
         Error::external(if error.is_timeout() {
             format!("{name} did not answer in time")
         } else if error.is_builder() {
@@ -247,39 +270,6 @@ impl Client {
 enum Fault {
     Transport(reqwest::Error),
     Final(Error),
-}
-
-/// Plain HTTP has a transport of its own, because loading system roots fails where there are none.
-fn transport(url: &Url) -> Result<reqwest::blocking::Client> {
-    static PLAIN: OnceLock<Result<reqwest::blocking::Client>> = OnceLock::new();
-    static SECURE: OnceLock<Result<reqwest::blocking::Client>> = OnceLock::new();
-    let builder = || {
-        // This fails only when the provider is installed already.
-        #[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds quickly")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        reqwest::blocking::Client::builder()
-            .user_agent(concat!("ringctl/", env!("CARGO_PKG_VERSION")))
-            .redirect(reqwest::redirect::Policy::none())
-            .connect_timeout(CONNECT_TIMEOUT)
-            .timeout(None)
-    };
-    let failed = |error| Error::external(format!("cannot set up HTTP: {}", root_cause(&error)));
-    match url.scheme() {
-        "http" => {
-            PLAIN.get_or_init(|| builder().tls_certs_only([]).build().map_err(failed)).clone()
-        }
-        "https" => {
-            SECURE.get_or_init(|| builder().build().map_err(failed)).clone().map_err(|error| {
-                error
-                    .hint("install the system's CA certificates, or name a bundle in SSL_CERT_FILE")
-            })
-        }
-        _ => Err(Error::usage("a URL must start with http:// or https://")),
-    }
-}
-
-fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    error.source().map_or_else(|| error.to_string(), root_cause)
 }
 
 fn time_until(instant: Instant) -> Option<Duration> {

@@ -68,11 +68,6 @@ impl Reply {
         })
     }
 
-    /// The reply if its status is 2xx, else [`Reply::error`].
-    pub fn success(self) -> Result<Self> {
-        if self.status.is_success() { Ok(self) } else { Err(self.error()) }
-    }
-
     /// Who answered, with what status, and the start of what they said.
     pub fn error(&self) -> Error {
         let said = self.message();

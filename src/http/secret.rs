@@ -3,6 +3,9 @@
 use std::fmt;
 use std::sync::Arc;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+
 use crate::mask::{MASK, Mask};
 
 #[derive(Clone)]
@@ -17,6 +20,11 @@ impl Secret {
     /// The value of the variable `name`, unless it is unset or blank.
     pub fn from_env(name: &str) -> Option<Self> {
         std::env::var(name).ok().map(|text| Self::new(&text)).filter(|secret| !secret.0.is_empty())
+    }
+
+    /// What basic authentication sends for these two.
+    pub fn basic(username: &Self, password: &Self) -> Self {
+        Self::new(&STANDARD.encode(format!("{}:{}", username.0, password.0)))
     }
 
     pub fn expose(&self) -> &str {

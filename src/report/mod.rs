@@ -14,6 +14,7 @@ pub mod holds;
 pub mod init;
 pub mod log;
 pub mod markdown;
+pub mod notices;
 pub mod preview;
 pub mod quarantine;
 pub mod show;

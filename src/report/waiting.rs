@@ -19,7 +19,7 @@ use crate::rollout::review::Hold;
 use crate::rollout::stops::{bans, faults};
 use crate::rollout::task::{Reader, Wave};
 use crate::state::{
-    Action, Awaited, Ban, Change, ChangeId, Freeze, RevertInReview, Sickness, World,
+    Action, Awaited, Ban, Change, ChangeId, Failure, Freeze, RevertInReview, Sickness, World,
 };
 use crate::words::names;
 
@@ -46,7 +46,7 @@ pub struct WaitingReport {
 }
 
 /// One word that scripts can rely on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, serde::Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum WaitReason {
     Review,
@@ -161,6 +161,9 @@ impl WaitingReport {
                 let detail = "the cells that have it are checked before it goes on";
                 WaitReason::Health.says("checks come first", detail).then(RUN)
             }
+            Waiting::Unhealthy(sick) if sick.is_comparison => {
+                regressed(world, change, &sick.failure)
+            }
             Waiting::Unhealthy(sickness) => unhealthy(sickness),
             Waiting::Merge { change } => WaitReason::Merge
                 .behind(change, format!("new steps hold back for the merge of {change}")),
@@ -171,7 +174,7 @@ impl WaitingReport {
             }
             Waiting::Paused => {
                 let detail = "is paused; `promote` runs one step";
-                WaitReason::Paused.says("paused", detail).then(CommandLine::new("resume", &id))
+                WaitReason::Paused.says("paused", detail).then(CommandLine::new("resume", id))
             }
             Waiting::Reverting { by } => {
                 let detail = format!("is being reverted by {by}");
@@ -180,7 +183,7 @@ impl WaitingReport {
             Waiting::Failed { target, failure } => {
                 let again = match change.action() {
                     Action::Restore { .. } => CommandLine::new("restore", quote(&target.cell)),
-                    _ => CommandLine::new("retry", &id),
+                    _ => CommandLine::new("retry", id),
                 };
                 let gone = if world.fleet.get(target).is_some() {
                     ""
@@ -269,11 +272,11 @@ fn left_out(change: &Change, readers: &BTreeMap<CellName, Reader>) -> WaitingRep
         ),
         None if readers.values().all(|reader| *reader == Reader::Pinned) => (
             "it goes on by itself once that is unpinned; --include moves what is pinned".to_owned(),
-            CommandLine::new("preview", &id),
+            CommandLine::new("preview", id),
         ),
         None => (
             format!("if they must not get it: ringctl cancel {id}"),
-            CommandLine::new("preview", &id),
+            CommandLine::new("preview", id),
         ),
     };
     let report = WaitReason::Readers
@@ -300,7 +303,7 @@ fn taken_back(id: &str) -> WaitingReport {
     let report =
         WaitReason::Paused.says("taken back", format!("is paused: {}", taken_back::REASON));
     let hints = vec![format!("to roll it out again: ringctl resume {id}")];
-    WaitingReport { hints, ..report.then(CommandLine::new("cancel", &id)) }
+    WaitingReport { hints, ..report.then(CommandLine::new("cancel", id)) }
 }
 
 fn lost_witness(world: &World, change: &Change, first: Wave) -> WaitingReport {
@@ -378,7 +381,19 @@ fn after(world: &World, change: &Change, other: &ChangeId) -> WaitingReport {
     WaitingReport { hints: vec![hint], ..says("has not been merged") }
 }
 
-fn unhealthy(Sickness { cell, failure }: &Sickness) -> WaitingReport {
+fn regressed(world: &World, change: &Change, failure: &Failure) -> WaitingReport {
+    let id = change.id.short();
+    let check = world.config.checks.iter().find(|check| check.label() == failure.what);
+    let name = check.map_or(&failure.what, |check| &check.name);
+    let pass = CommandLine::new("promote", format!("{id} --pass {} -m TEXT", quote(name)));
+    let hints = vec![clean(&format!(
+        "it goes on by itself once that clears; to go on all the same: {pass}"
+    ))];
+    let report = WaitReason::Health.says(format!("held by {name}"), &failure.message);
+    WaitingReport { hints, ..report }.then(CommandLine::new("revert", id))
+}
+
+fn unhealthy(Sickness { cell, failure, .. }: &Sickness) -> WaitingReport {
     let detail =
         format!("{cell}, which it has passed, fails {}: {}", failure.what, failure.message);
     let report = WaitReason::Health.says(format!("{cell} is sick"), detail);
@@ -390,7 +405,7 @@ fn unhealthy(Sickness { cell, failure }: &Sickness) -> WaitingReport {
 /// Only an update's preview says more than the error does: it has every cell's.
 fn blocked(change: &Change, error: &Error) -> WaitingReport {
     let id = change.id.short();
-    let cancel = CommandLine::new("cancel", &id);
+    let cancel = CommandLine::new("cancel", id);
     let mut report = WaitReason::Error.says("blocked", error.to_string());
     report.hints = error.hint_texts().map(|hint| clean(&hint)).collect();
     if change.action().update().is_none()
@@ -399,5 +414,5 @@ fn blocked(change: &Change, error: &Error) -> WaitingReport {
         return report.then(cancel);
     }
     report.hints.push(format!("to give it up: {cancel}"));
-    report.then(CommandLine::new("preview", &id))
+    report.then(CommandLine::new("preview", id))
 }

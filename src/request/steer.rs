@@ -34,7 +34,7 @@ pub struct Promotion {
     /// Write a shared file although this reader is in quarantine or left out; may be repeated
     #[arg(long, value_name = "CELL")]
     pub include: Vec<String>,
-    /// Let it past this gate, in every ring; say why with -m
+    /// Let it past this gate or `compare` check, in every ring; say why with -m
     #[arg(long, value_name = "GATE")]
     pub pass: Vec<String>,
     /// End the wait or soak that is running; checks still apply

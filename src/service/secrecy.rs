@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::Session;
+use crate::check::credentials;
 use crate::config::Config;
 use crate::document;
 use crate::document::Document;
@@ -20,9 +21,11 @@ const COMMITS: &str = "--max-count=100";
 /// Of those, so many for each file.
 const EDITS: usize = 10;
 
-/// The values of the variables that `config` names as secret.
+/// The values of the variables that `config` names as secret, and the form in which checks send them.
 pub fn tokens(config: &Config) -> Vec<String> {
-    config.secret_envs().iter().filter_map(|name| std::env::var(name).ok()).collect()
+    let logins = config.checks.iter().filter_map(|check| credentials(check.login.as_ref()?).ok());
+    let values = config.secret_envs().into_iter().filter_map(|name| std::env::var(name).ok());
+    values.chain(logins.map(|login| login.expose().to_owned())).collect()
 }
 
 /// The secrets of a whole fleet. A stage can read every model, and a cell can still have a value

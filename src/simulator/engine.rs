@@ -205,8 +205,40 @@ impl Engine {
     pub fn answer(&mut self, id: &ChangeId, when: CheckTime, sick: Option<TargetId>) {
         let verdict = sick.as_ref().map_or("pass".into(), |name| format!("fail {name}"));
         self.command(format!("{} {id} {verdict}", kind_of_check(when)));
-        self.probes.retain(|probe| (&probe.change, probe.when()) != (id, when));
-        let sick = sick.map(|cell| Sickness { cell, failure: self.failed_check(when) });
+        let failure = sick.is_some().then(|| self.failed_check(when));
+        let sick = sick.zip(failure).map(|(cell, failure)| Sickness {
+            cell,
+            failure,
+            is_comparison: false,
+        });
+        self.end_probe(id, when, sick);
+    }
+
+    /// Ends a probe whose cells each pass, and whose first comparison does not.
+    pub fn regress(&mut self, id: &ChangeId) {
+        self.command(format!("checks {id} regress"));
+        let mut own = self.probes.iter().filter(|probe| probe.change == *id);
+        let comparison = own.find_map(|probe| probe.comparisons.first()).expect("a comparison");
+        let cell = comparison.changed.values().flatten().next().unwrap().clone();
+        let failure = failure(format!("check {}", comparison.check));
+        self.end_probe(id, CheckTime::After, Some(Sickness { cell, failure, is_comparison: true }));
+    }
+
+    /// One bad look, which fails nothing.
+    pub fn blip(&mut self, target: &TargetId) {
+        self.command(format!("blip {target}"));
+        let check =
+            self.world.config.checks.iter().find(|check| !check.is_gate()).expect("a check");
+        self.seen.bad_looks.insert((target.clone(), check.name.clone()));
+    }
+
+    fn end_probe(&mut self, id: &ChangeId, when: CheckTime, sick: Option<Sickness>) {
+        for probe in self.probes.extract_if(.., |probe| (&probe.change, probe.when()) == (id, when))
+        {
+            if when == CheckTime::After && sick.as_ref().is_none_or(|sick| sick.is_comparison) {
+                self.seen.bad_looks.retain(|(name, _)| !probe.targets.contains(name));
+            }
+        }
         self.seen.probes(when).get_mut(id).expect("a probe").ended = Some((self.now, sick));
     }
 

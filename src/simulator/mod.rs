@@ -12,6 +12,7 @@ mod engine;
 mod files;
 mod gates;
 mod hands;
+mod health;
 mod holds;
 mod openings;
 mod people;
@@ -42,6 +43,8 @@ const WITH_COMMITS: u64 = 2 * WITH_APPS;
 /// From this seed on, there are pins, bans, gates and varied canaries too. A quarter of these
 /// stories have commits.
 const WITH_HOLDS: u64 = 3 * WITH_APPS;
+/// From this seed on, there are blips and regressions too.
+const WITH_BLIPS: u64 = 4 * WITH_APPS;
 /// From this many stories on, each of `SIGHTS` must have come up several times.
 const MANY: usize = 3000;
 /// Later seeds that have found a fault. They are played in every run.
@@ -75,7 +78,13 @@ struct Story {
     poisoned: Vec<(u64, usize)>,
     /// The names of cells that are gone, which new ones may take.
     removed: Vec<TargetId>,
+    metrics: health::Metrics,
     witness: Witness,
+}
+
+/// Takes the five kinds of story in turn.
+fn seed_of(run: u64) -> u64 {
+    run / 5 + run % 5 * WITH_APPS
 }
 
 impl Story {
@@ -146,7 +155,7 @@ fn run(seed: u64) -> Verdict<Witness> {
 #[test]
 fn a_story_prints_itself_as_a_scenario_that_plays_the_same() {
     (0..24).into_par_iter().for_each(|run| {
-        let seed = run / 4 + run % 4 * WITH_APPS;
+        let seed = seed_of(run);
         let mut story = setting::story(seed);
         story.open(seed).and_then(|()| story.play()).unwrap();
         let printed = story.engine.script.text();
@@ -165,7 +174,7 @@ fn the_promises_hold_and_the_queue_drains() {
                 KNOWN.iter().copied().chain(KNOWN_WITH_APPS.iter().map(|seed| WITH_APPS + seed));
             let known = known.chain(KNOWN_WITH_COMMITS.iter().map(|seed| WITH_COMMITS + seed));
             let known = known.chain(KNOWN_WITH_HOLDS.iter().map(|seed| WITH_HOLDS + seed));
-            runs.map(|run| run / 4 + run % 4 * WITH_APPS).chain(known).collect()
+            runs.map(seed_of).chain(known).collect()
         }
     };
     let many = seeds.len() >= MANY;

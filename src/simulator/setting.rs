@@ -6,6 +6,7 @@ use std::sync::{Arc, LazyLock};
 use serde_json::{Value, json};
 
 use super::engine::Engine;
+use super::health::{COMPARISON, Metrics};
 use super::witness::Witness;
 use super::{Story, WITH_APPS, WITH_COMMITS, shared, whole_files};
 use crate::config::{AppName, Config};
@@ -34,12 +35,12 @@ const CONFIG_COUNT: u64 = 48;
 /// A config, with its text.
 type Settings = (String, Arc<Config>);
 
-/// Without and with holds, for each layout.
-static CONFIGS: LazyLock<[[Vec<Settings>; 2]; 2]> = LazyLock::new(|| {
+/// Plain, with holds, and with a comparison too; for each layout.
+static CONFIGS: LazyLock<[[Vec<Settings>; 2]; 3]> = LazyLock::new(|| {
     let each = |seeds: std::ops::Range<u64>| {
         [ONE_APP, MANY_APPS].map(|layout| seeds.clone().map(|seed| config(seed, layout)).collect())
     };
-    [each(0..CONFIG_COUNT), each(CONFIG_COUNT..2 * CONFIG_COUNT)]
+    [0, 1, 2].map(|kind| each(kind * CONFIG_COUNT..(kind + 1) * CONFIG_COUNT))
 });
 
 fn config(seed: u64, layout: &str) -> Settings {
@@ -81,6 +82,12 @@ fn config(seed: u64, layout: &str) -> Settings {
             crate::simulator::gates::GATE
         );
     }
+    if seed >= 2 * CONFIG_COUNT {
+        let source =
+            "{ url = 'http://127.0.0.1:1', query = 'x', compare = { max_increase = '20%' } }";
+        text +=
+            &format!("[[check]]\nname = '{COMPARISON}'\ninterval = '4m'\nprometheus = {source}\n");
+    }
     let config = Config::parse("ringctl.toml", text.as_bytes()).unwrap();
     (text, Arc::new(config))
 }
@@ -116,7 +123,10 @@ pub fn story(seed: u64) -> Story {
     let has_apps = if seed >= WITH_COMMITS { dice.bool() } else { seed >= WITH_APPS };
     let has_holds = seed >= crate::simulator::WITH_HOLDS;
     let has_commits = seed >= WITH_COMMITS && (!has_holds || dice.u8(..4) == 0);
-    let configs = &CONFIGS[usize::from(has_holds)][usize::from(has_apps)];
+    let mut metrics = Metrics::default();
+    metrics.is_drawn = seed >= crate::simulator::WITH_BLIPS;
+    let configs =
+        &CONFIGS[usize::from(has_holds) + usize::from(metrics.is_drawn)][usize::from(has_apps)];
     let (settings, config) = &configs[dice.usize(..configs.len())];
     let apps = if has_apps { &["api", "web"][..dice.usize(1..3)] } else { &[] };
     let apps: Vec<AppName> = apps.iter().map(|app| (*app).into()).collect();
@@ -147,6 +157,7 @@ pub fn story(seed: u64) -> Story {
     Story {
         dice,
         engine,
+        metrics,
         witness,
         apps,
         sick: Default::default(),

@@ -95,6 +95,7 @@ impl Story {
                     "restore: a repair cuts in".into()
                 })?;
             }
+            self.health_allows(&event)?;
             self.note_what_goes_on_beside(&event, &plan);
             let suspects = self.suspects(&event, &plan);
             let tx =
@@ -141,7 +142,12 @@ impl Story {
                     }
                     self.engine.launch(job);
                 }
-                Act::Probe(probe) => self.engine.start_probe(probe),
+                Act::Probe(probe) => {
+                    if !probe.comparisons.is_empty() {
+                        self.it_compares_with_untouched_cells(&probe)?;
+                    }
+                    self.engine.start_probe(probe);
+                }
                 Act::Merge(id) => return self.merge(&id).map(|()| true),
                 Act::Adopt(_) | Act::Record(_) => unreachable!(),
             }
@@ -175,7 +181,10 @@ impl Story {
                 Some(prospect) => self.gate_answers(&probe.change, prospect),
                 None => probe.targets.iter().find(|target| self.is_sick(target)).cloned(),
             };
-            self.engine.answer(&probe.change, probe.when(), sick);
+            match sick {
+                None => self.every_cell_passes(&probe),
+                sick => self.engine.answer(&probe.change, probe.when(), sick),
+            }
         }
         Ok(true)
     }

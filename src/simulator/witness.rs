@@ -28,6 +28,8 @@ pub const SIGHTS: &[&str] = &[
     "a hotfix by hand",
     "a rollback by hand",
     "a lost witness",
+    "a blip",
+    "a regression",
     "a renamed cell",
     "a name used again",
     "an interrupted check",

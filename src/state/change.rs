@@ -57,7 +57,7 @@ impl Change {
         let revert = (self.action().is_revertible() && state != EndState::Reverted)
             .then(|| format!("to take it back: ringctl revert {short}"));
         Err(Error::refused(format!("{short} has ended: it is {state}"))
-            .offer("see what it did", "show", &short)
+            .offer("see what it did", "show", short)
             .hints(revert))
     }
 

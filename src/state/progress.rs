@@ -60,7 +60,7 @@ pub struct Progress {
     /// The gate that was closed to its next step when it was last asked.
     #[serde(default, skip_serializing_if = "is_default")]
     pub awaited: Option<Awaited>,
-    /// The gates that promotions have let it past.
+    /// The gates and comparisons that promotions have let it past.
     #[serde(default, skip_serializing_if = "is_default")]
     pub passed_gates: BTreeSet<String>,
     /// In rings whose `order` is varied: the cells that go first, as chosen before the first step.
@@ -245,6 +245,9 @@ pub struct Awaited {
 pub struct Sickness {
     pub cell: TargetId,
     pub failure: Failure,
+    /// It is the changed cells together that fail the check's `compare`, and `cell` is one of them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_comparison: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

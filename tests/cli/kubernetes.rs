@@ -91,7 +91,7 @@ impl Cluster {
             assert!(engine.child.try_wait().unwrap().is_none(), "{}", engine.stderr());
             self.fleet.lines("looks").len() >= looks + 3
         });
-        assert!(!engine.stderr().contains("passed"), "{}", engine.stderr());
+        assert!(!engine.stderr().contains("checks passed"), "{}", engine.stderr());
     }
 
     fn deploy(&self) -> Ran {
@@ -252,26 +252,25 @@ fn the_argo_cd_recipe_does_not_pass_on_the_previous_revision() {
     let cluster = Cluster::of("Application", "argoproj.io", &json!({}), &recipe("argo"));
     cluster.kubectl("create namespace argocd").success();
     cluster.put(&json!({"name": "cell-01", "namespace": "argocd"}), &json!({}));
-    let report = |version: &str, health: &str| {
-        let summary = json!({"images": ["sidecar:1", format!("example/app:{version}")]});
-        let status =
-            json!({"summary": summary, "sync": {"status": "Synced"}, "health": {"status": health}});
-        cluster.report("cell-01 -n argocd", &status);
+    let report = |health: &str| {
+        let sync = json!({"status": "Synced", "revision": cluster.fleet.tip()});
+        cluster.report("cell-01 -n argocd", &json!({"sync": sync, "health": {"status": health}}));
     };
-    report("17.4.0", "Healthy");
     cluster.fleet.author("update --ring 0 prerelease_version 17.4.1");
+    report("Healthy");
     let mut engine = cluster.fleet.spawn("run -v");
     cluster.assert_held(&mut engine);
-    report("17.4.1", "Progressing");
+    report("Progressing");
     cluster.assert_held(&mut engine);
-    report("17.4.1", "Healthy");
+    report("Healthy");
     engine.finish().success();
 }
 
 #[test]
 #[ignore = "needs a Kubernetes API server"]
-fn the_flux_recipe_does_not_pass_on_the_previous_revision() {
-    let cluster = Cluster::of("HelmRelease", "helm.toolkit.fluxcd.io", &json!({}), &recipe("flux"));
+fn the_helm_release_recipe_does_not_pass_on_the_previous_values() {
+    let cluster =
+        Cluster::of("HelmRelease", "helm.toolkit.fluxcd.io", &json!({}), &recipe("release"));
     cluster.kubectl("create namespace flux-system");
     let (metadata, object) =
         (json!({"name": "cell-01", "namespace": "flux-system"}), "cell-01 -n flux-system");
@@ -290,21 +289,65 @@ fn the_flux_recipe_does_not_pass_on_the_previous_revision() {
 
 #[test]
 #[ignore = "needs a Kubernetes API server"]
-fn the_revision_recipe_passes_only_on_a_commit_that_holds_the_change() {
-    let check = recipe("revision") + "timeout = '1s'";
-    let mut cluster =
-        Cluster::of("Kustomization", "kustomize.toolkit.fluxcd.io", &json!({}), &check);
-    cluster.fleet.env.push(("FLEET_CLONE".into(), cluster.fleet.root.display().to_string()));
+fn the_flux_recipe_passes_only_on_a_commit_that_holds_the_change() {
+    let check = recipe("flux") + "timeout = '1s'";
+    let cluster = Cluster::of("Kustomization", "kustomize.toolkit.fluxcd.io", &json!({}), &check);
     cluster.kubectl("create namespace flux-system");
     cluster.put(&json!({"name": "cell-01", "namespace": "flux-system"}), &json!({}));
     let apply_main = || {
-        let status = json!({"lastAppliedRevision": format!("main@sha1:{}", cluster.fleet.tip())});
+        let mut status = condition("Ready", 1);
+        status["lastAppliedRevision"] = format!("main@sha1:{}", cluster.fleet.tip()).into();
         cluster.report("cell-01 -n flux-system", &status);
     };
     cluster.fleet.author("update --ring 0 replicas 3");
     apply_main();
-    cluster.fleet.ringctl("run").exits(1).says("timed out");
-    cluster.fleet.ringctl("retry").success();
+    cluster.fleet.ringctl("run").exits(1).says("is from before the change");
+    // Main moves on from here, but not for this cell.
     apply_main();
+    cluster.fleet.ringctl("retry").success();
     cluster.fleet.ringctl("run").success();
+}
+
+/// The real controllers make the ReplicaSets and the pods. With no node, the test plays the kubelet.
+#[test]
+#[ignore = "needs a Kubernetes API server"]
+fn a_deployment_passes_once_it_has_rolled_out_and_fails_once_it_is_stuck() {
+    let config = "[[stage]]\nname = 'apply'\ncommand = ['./apply']\n\
+                  [[check]]\nname = 'pods'\nkubernetes = { resource = 'deployment' }";
+    let cluster = Cluster::of("Tenant", "deployments.example.com", &json!({}), config);
+    let fleet = &cluster.fleet;
+    let labels = json!({"app": "web"});
+    let pod = json!({"metadata": {"labels": labels}, "spec": {"containers": [{"name": "web", "image": "web:old"}]}});
+    cluster.apply(&json!({
+        "apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "cell-01"},
+        "spec": {"selector": {"matchLabels": labels}, "template": pod},
+    }));
+    fleet.script("apply", r#"kubectl set image deployment/cell-01 "web=web:$RINGCTL_HASH""#);
+    fleet.configure_fleet("deployment_fields = ['prerelease_version']");
+    let start_pods = || {
+        let ready =
+            r#"{"status":{"phase":"Running","conditions":[{"type":"Ready","status":"True"}]}}"#;
+        for pod in cluster.kubectl("get pods -o name").stdout.lines() {
+            cluster.kubectl(&format!("patch {pod} --subresource=status -p {ready}"));
+        }
+    };
+    eventually("the old version runs", || {
+        start_pods();
+        cluster.kubectl("rollout status deployment/cell-01 --timeout=1s").code == Some(0)
+    });
+
+    fleet.author("update --ring 0 --only prerelease_version 17.4.1");
+    let mut engine = fleet.spawn("run -v");
+    cluster.assert_held(&mut engine);
+    eventually("the new version runs", || {
+        start_pods();
+        engine.child.try_wait().unwrap().is_some()
+    });
+    engine.finish().success();
+
+    cluster
+        .kubectl(r#"patch deployment cell-01 -p {"spec":{"progressDeadlineSeconds":2}}"#)
+        .success();
+    cluster.fleet.author("update --ring 0 --only prerelease_version 17.4.2");
+    fleet.ringctl("run").exits(1).says("exceeded its progress deadline");
 }

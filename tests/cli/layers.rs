@@ -143,7 +143,7 @@ fn imports_point_down_and_never_up() {
     for (folder, layers) in [(vec![], LAYERS), (vec!["rollout".to_owned()], ROLLOUT_LAYERS)] {
         let upward =
             USES[&folder].iter().filter(|(user, used)| layer(layers, user) > layer(layers, used));
-        assert_eq!(Vec::from_iter(upward), [&Default::default(); 0], "in src/{}", folder.join("/"));
+        assert_eq!(BTreeSet::from_iter(upward), BTreeSet::new(), "in src/{}", folder.join("/"));
     }
 }
 

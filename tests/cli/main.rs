@@ -37,6 +37,7 @@ mod prometheus;
 mod pty;
 mod queue;
 mod recipes;
+mod regressions;
 mod render;
 mod repository;
 mod rolled_back;

@@ -10,7 +10,7 @@ fn fleet(webhook: &str, events: &str) -> Fleet {
     fleet
 }
 
-fn posts(webhook: &Mock) -> Vec<String> {
+pub fn posts(webhook: &Mock) -> Vec<String> {
     let text =
         |body: &str| serde_json::from_str::<serde_json::Value>(body).unwrap()["text"].clone();
     webhook.asked().iter().map(|asked| text(&asked.body).as_str().unwrap().to_owned()).collect()
@@ -21,7 +21,7 @@ fn a_failure_and_an_ending_are_each_posted_once_as_plain_text() {
     let webhook = Mock::new(|_| (200, "ok".into()));
     let fleet = fleet(&webhook.url, "");
     fleet.flag("fail-cell-01", true);
-    let id = fleet.author("update --ring 0 instrumentor_version '<!channel>&'");
+    let id = fleet.author("update --ring 0 instrumentor_version '<!channel>& @here a@b'");
     fleet.ringctl("run").exits(1);
     fleet.ringctl("run");
     fleet.flag("fail-cell-01", false);
@@ -33,7 +33,10 @@ fn a_failure_and_an_ending_are_each_posted_once_as_plain_text() {
         failed.contains(&id) && failed.contains("failed") && failed.contains("cell-01"),
         "{failed}"
     );
-    assert!(done.contains("is done") && done.contains("&lt;!channel&gt;&amp;"), "{done}");
+    assert!(
+        done.contains("is done") && done.contains("&lt;!channel&gt;&amp; @\u{200b}here a@b"),
+        "{done}"
+    );
 }
 
 #[test]
@@ -58,4 +61,36 @@ fn a_webhook_that_fails_or_hangs_stops_nothing_and_its_url_stays_secret() {
         fleet.ringctl("run").success().says("webhook").omits("hook-secret");
         assert_eq!(fleet.state(&id), "done");
     }
+}
+
+#[test]
+fn each_wait_for_a_person_is_posted_once_with_its_command_from_whichever_clone() {
+    let webhook = Mock::new(|_| (200, "ok".into()));
+    let mut fleet =
+        Fleet::with_config(&[1, 1, 1], "", "[[notify]]\nurl_env = 'WEBHOOK'\n").with_remote();
+    fleet.env.push(("WEBHOOK".into(), webhook.url.clone()));
+    let id = fleet.carry_out("update --ring 0 replicas 3");
+    fleet.ringctl("run").success();
+    fleet.clone_as("fresh", "--depth 1").ringctl("run").success().omits("not set");
+    fleet.ringctl("promote").success();
+    fleet.ringctl("run").success();
+    let wait = |ring| {
+        format!(
+            "{id} (replicas → 3) is waiting (promotion): waits for promotion to ring {ring}\nnext: ringctl promote {id}"
+        )
+    };
+    assert_eq!(posts(&webhook), [wait(1), wait(2)]);
+}
+
+#[test]
+fn a_notice_that_cannot_be_delivered_is_sent_once_by_a_later_engine() {
+    let mut failures = 0..4;
+    let webhook =
+        Mock::new(move |_| (if failures.next().is_some() { 503 } else { 200 }, String::new()));
+    let fleet = fleet(&webhook.url, "").with_remote();
+    fleet.ringctl("quarantine cell-01 --reason lag").success().says("the notice is kept");
+    assert_eq!(posts(&webhook).len(), 3);
+    fleet.clone_as("fresh", "--depth 1").ringctl("run").success().omits("webhook");
+    fleet.ringctl("run").success();
+    assert_eq!(posts(&webhook), ["tester quarantined cell-01: lag"; 5]);
 }

@@ -57,6 +57,11 @@ impl Loan {
         self.own.get_or_init(|| self.open()).as_ref().map(Checkout::path).map_err(Error::clone)
     }
 
+    /// The clone that it is made from.
+    pub fn repo(&self) -> &Repo {
+        &self.repo
+    }
+
     /// Why the checkout could not be made, which is no fault of a cell's.
     pub fn failure(&self) -> Option<&Error> {
         self.own.get()?.as_ref().err()

@@ -56,7 +56,7 @@ pub fn spell_out(world: &World, change: &Change, asked: &Promotion) -> Result<Pr
             Some(target) => error
                 .hint(format!("it has failed on {target}"))
                 .hints(ways_out(world, change, target)),
-            None => error.offer("see what it waits for", "show", &short).offer(
+            None => error.offer("see what it waits for", "show", short).offer(
                 "to end a wait",
                 "promote",
                 format!("{short} --now"),
@@ -180,7 +180,7 @@ fn widen(
         if tier < lowest && reach == old {
             let message =
                 format!("{short} reaches tier {lowest} already, and promotion only widens");
-            return Err(Error::refused(message).offer("to hold it", "pause", &short));
+            return Err(Error::refused(message).offer("to hold it", "pause", short));
         }
         reach.values_mut().for_each(|other| *other = tier.max(*other));
         did.extend((tier > lowest).then(|| format!("raised to tier {tier}")));

@@ -6,15 +6,19 @@ use crate::request::Actor;
 use crate::state::Change;
 use crate::words::names;
 
-/// Lets the change past a gate. Returns what that did, in words. It takes the right to open each
-/// ring that the gate guards.
+/// Lets the change past a gate, or past a comparison whose cost someone accepts. Returns what that
+/// did, in words. It takes the right to open each ring that the check guards.
 pub fn pass(
     config: &Config,
     change: &mut Change,
     name: &str,
     actor: &Actor,
 ) -> Result<Option<String>> {
-    let gates: Vec<_> = config.checks.iter().filter(|check| check.is_gate()).collect();
+    let gates: Vec<_> = config
+        .checks
+        .iter()
+        .filter(|check| check.is_gate() || check.comparison().is_some())
+        .collect();
     let Some(gate) = gates.iter().find(|gate| gate.name == name) else {
         let known: Vec<_> = gates.iter().map(|gate| &gate.name).collect();
         let hint = match known.is_empty() {
@@ -32,11 +36,16 @@ pub fn pass(
         .filter(is_guarded)
         .try_for_each(|ring| may_open(config, ring, actor))?;
     change.progress.awaited.take_if(|awaited| awaited.gate == name);
+    change
+        .progress
+        .unhealthy
+        .take_if(|sick| sick.is_comparison && sick.failure.what == gate.label());
+    let kind = if gate.is_gate() { "gate" } else { "comparison" };
     Ok(change
         .progress
         .passed_gates
         .insert(name.to_owned())
-        .then(|| format!("let past the gate {name}")))
+        .then(|| format!("let past the {kind} {name}")))
 }
 
 pub fn may_open(config: &Config, ring: usize, actor: &Actor) -> Result<()> {

@@ -109,7 +109,7 @@ fn allows(world: &World, change: &Change, steer: &Steer) -> Result<()> {
     {
         let by = id.short();
         return Err(Error::refused(format!("{short} has its revert {by} in review at {url}"))
-            .offer("have that approved, or give it up", "cancel", &by));
+            .offer("have that approved, or give it up", "cancel", by));
     }
     if change.is_unmerged() {
         allowed_before_the_merge(&change.id, steer)?;
@@ -118,7 +118,7 @@ fn allows(world: &World, change: &Change, steer: &Steer) -> Result<()> {
         Steer::Retry if change.progress.failures.is_empty() => Err(Error::refused(format!(
             "{short} has not failed"
         ))
-        .offer("see what it waits for", "show", &short)),
+        .offer("see what it waits for", "show", short)),
         Steer::Cancel => refuse_while_pending(world, change),
         _ => Ok(()),
     }

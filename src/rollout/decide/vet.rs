@@ -165,7 +165,7 @@ fn refuse_second_addition(world: &World, name: &CellName) -> Result<()> {
     Err(Error::refused(format!("{short} is adding {name} already")).offer(
         "to ask for it anew, first",
         "cancel",
-        &short,
+        short,
     ))
 }
 
@@ -196,7 +196,7 @@ pub fn refuse_idle_revert(world: &World, change: &Change, of: &ChangeId) -> Resu
         Some(cells) => {
             error.hint(cells).hint("`ringctl get PATH` says which change last wrote a value")
         }
-        None if reverted.progress.ended.is_none() => error.offer("to stop it", "cancel", &short),
-        None => error.offer("see where it went", "show", &short),
+        None if reverted.progress.ended.is_none() => error.offer("to stop it", "cancel", short),
+        None => error.offer("see where it went", "show", short),
     })
 }

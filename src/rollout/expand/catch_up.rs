@@ -136,7 +136,7 @@ pub fn relocate(
         return Err(Error::refused(format!("{name} is in quarantine")).offer(
             "bring it back first",
             "restore",
-            &name,
+            name,
         ));
     }
     pins::refusal(name, pins::on_cell(world, name)).map_or(Ok(()), Err)?;

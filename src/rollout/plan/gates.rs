@@ -43,6 +43,7 @@ pub fn judge(
         Act::Probe(Probe {
             change: id.clone(),
             targets,
+            comparisons: Vec::new(),
             moment,
             repeat,
             before: Some(Arc::new(prospect)),
@@ -54,7 +55,7 @@ pub fn judge(
         Some(None) => {}
         Some(Some((at, None))) if is_fresh(*at, seen, id, now) => return Gate::Open,
         None | Some(Some((_, None))) => plan.acts.push(ask(false)),
-        Some(Some((at, Some(Sickness { cell, failure })))) => {
+        Some(Some((at, Some(Sickness { cell, failure, .. })))) => {
             let check = world.config.checks.iter().find(|check| check.label() == failure.what);
             let gate = check.map_or(failure.what.clone(), |check| check.name.clone());
             let found =

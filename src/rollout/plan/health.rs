@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 
+use super::comparison;
 use super::event::Event;
 use super::observed::Observed;
 use super::probe::{FRESH, Probe};
@@ -19,7 +20,7 @@ pub enum Health {
     Good,
     /// There is no good result yet. `None`: a probe runs, or the next is not due.
     Unknown(Option<Probe>),
-    /// A sick cell in a ring that the change has left.
+    /// A sick cell in a ring that the change has left, or a comparison that it does not pass.
     Sick(Waiting, Option<Probe>),
     /// News to record first: a sick cell, or one that has recovered.
     News(Event),
@@ -60,6 +61,7 @@ pub fn of_cells_behind(
     let ring_of = |target: &TargetId| settled.iter().position(|targets| targets.contains(&target));
     let known = change.progress.unhealthy.as_ref();
     let still_behind = known.filter(|sick| ring_of(&sick.cell).is_some());
+    let doubted = last_seen_bad(world, &settled, seen);
     let probe = |repeat: bool| {
         let round = now.as_second().unsigned_abs() / interval.std().as_secs().max(1);
         let sample = |targets: &Vec<&TargetId>| {
@@ -74,13 +76,14 @@ pub fn of_cells_behind(
                 .collect::<Vec<_>>()
         };
         let mut targets: Vec<_> = settled.iter().rev().flat_map(sample).collect();
-        // A sample that left the sick cell out would take it for recovered.
-        if let Some(sick) = still_behind
-            && !targets.contains(&sick.cell)
-        {
-            targets.push(sick.cell.clone());
+        // A sample that left a sick cell out would take it for recovered.
+        for name in still_behind.map(|sick| &sick.cell).into_iter().chain(doubted.iter().copied()) {
+            if !targets.contains(name) {
+                targets.push(name.clone());
+            }
         }
-        Some(Probe { change: id.clone(), targets, moment, repeat, before: None })
+        let comparisons = comparison::due(world, change, &settled);
+        Some(Probe { change: id.clone(), targets, comparisons, moment, repeat, before: None })
     };
     let trouble = |sick: &Sickness, probe| Health::Sick(Waiting::Unhealthy(sick.clone()), probe);
     // Until there is a result, what the last engine found stands.
@@ -100,13 +103,14 @@ pub fn of_cells_behind(
         Some(sick) => match ring_of(&sick.cell) {
             // It has since been quarantined or edited, so the answer says nothing of this change.
             None => Health::Unknown(probe(false)),
-            ring if ring == holding => Health::News(Event::Failed {
+            // A noisy metric passes its margin now and then, so a comparison never fails a change.
+            ring if ring == holding && !sick.is_comparison => Health::News(Event::Failed {
                 change: id.clone(),
                 target: sick.cell,
                 failure: sick.failure,
                 passed: Vec::new(),
             }),
-            Some(_) if known.is_none_or(|known| known.cell != sick.cell) => news(Some(sick)),
+            Some(_) if known.is_none_or(|known| !is_the_same(known, &sick)) => news(Some(sick)),
             Some(_) => trouble(&sick, again()),
         },
         None if known.is_some() => news(None),
@@ -114,8 +118,33 @@ pub fn of_cells_behind(
         None if from.is_some_and(|from| last.started < from) || now > FRESH.after(*ended) => {
             Health::Unknown(probe(false))
         }
+        None if !doubted.is_empty() => Health::Unknown(probe(false)),
         None => Health::Good,
     }
+}
+
+/// A message whose figures have moved is no news, or each look would be a commit.
+fn is_the_same(known: &Sickness, found: &Sickness) -> bool {
+    (&known.cell, known.is_comparison) == (&found.cell, found.is_comparison)
+        && (!found.is_comparison || known.failure.what == found.failure.what)
+}
+
+/// The settled cells whose last look was bad, whichever change's checks made it.
+///
+/// With `fail_after = 3`, one bad look fails nothing. But it may be the first of three, so no step
+/// starts on an earlier good answer until the cell has been seen well again.
+fn last_seen_bad<'a>(
+    world: &World,
+    settled: &[Vec<&TargetId>],
+    seen: &'a Observed,
+) -> Vec<&'a TargetId> {
+    let counts = |(name, check): &&(TargetId, String)| {
+        world.fleet.get(name).is_some_and(|target| {
+            let mut checks = world.config.checks_of(&name.app, target.ring, CheckTime::After);
+            checks.any(|own| own.name == *check) && settled[target.ring].contains(&name)
+        })
+    };
+    seen.bad_looks.iter().filter(counts).map(|(name, _)| name).collect()
 }
 
 /// By ring, the cells that have passed the change and in which nothing else is going on. One that

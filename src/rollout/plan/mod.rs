@@ -14,6 +14,7 @@
 pub mod act;
 mod after;
 mod arbitration;
+pub mod comparison;
 pub mod ending;
 pub mod event;
 mod gates;

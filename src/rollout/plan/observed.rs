@@ -1,6 +1,6 @@
 //! What the engine has seen that is not on main.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -18,6 +18,8 @@ pub struct Observed {
     pub runs: BTreeMap<TargetId, JobRun>,
     /// The latest probe for each change.
     pub health: BTreeMap<ChangeId, ProbeRun>,
+    /// Each cell whose last look was not good, with the check. It need not have failed yet.
+    pub bad_looks: BTreeSet<(TargetId, String)>,
     /// The latest look at each change's gates.
     pub gates: BTreeMap<ChangeId, ProbeRun>,
     /// Changes whose next step a validator has refused.

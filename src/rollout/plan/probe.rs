@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::comparison::Comparison;
 use super::prospect::Prospect;
 use crate::config::check::CheckTime;
 use crate::config::duration::Duration;
@@ -16,6 +17,8 @@ pub const FRESH: Duration = Duration::from_secs(60);
 pub struct Probe {
     pub change: ChangeId,
     pub targets: Vec<TargetId>,
+    /// These follow once every cell has passed by itself.
+    pub comparisons: Vec<Comparison>,
     /// Differs once something has happened that would make the answer count no more.
     pub moment: u64,
     /// Set if it is the gates that are asked, about this step.

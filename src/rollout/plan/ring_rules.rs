@@ -19,6 +19,7 @@ pub fn next_move(at: &Situation<'_>, expansion: &Expansion) -> Rule<NextMove> {
     let unwitnessed = waves_without_a_witness(at, expansion, next)?;
 
     a_lost_witness_stops_it(&unwitnessed)?;
+    a_regression_stops_it_until_it_clears(at)?;
     it_soaks_before_it_leaves_a_ring(at, next)?;
     let Some(wave) = next else {
         return Err(why_it_has_no_next_wave(at, expansion, &unwitnessed).into());
@@ -63,6 +64,15 @@ fn waves_without_a_witness(
 /// there now pass because 1.1 is gone, so the soak proves nothing, and it stops at once.
 fn a_lost_witness_stops_it(unwitnessed: &[Unwitnessed]) -> Rule {
     decide_if(unwitnessed.iter().find(|wave| wave.lost).copied().map(Waiting::Witness))
+}
+
+/// Say that latency rises on the canaries ten minutes into an hour's soak. `status` must say so now,
+/// and not show a timer or ask for a promotion. A fix may take the ring meanwhile.
+fn a_regression_stops_it_until_it_clears(at: &Situation<'_>) -> Rule {
+    if at.change.progress.unhealthy.as_ref().is_some_and(|sick| sick.is_comparison) {
+        a_sick_cell_behind_it_stops_it(health_since(at, None)?)?;
+    }
+    Ok(())
 }
 
 /// It keeps a ring through the soak, so that no other change muddies what the checks see. It lets

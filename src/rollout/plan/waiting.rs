@@ -68,7 +68,7 @@ pub enum Waiting {
     },
     /// The cells that it has passed are being checked.
     Checking,
-    /// A cell in a ring that it has left.
+    /// A cell in a ring that it has left, or a comparison.
     Unhealthy(Sickness),
     /// New steps hold back for this ordinary MR.
     Merge {
@@ -91,6 +91,20 @@ pub enum Waiting {
 }
 
 impl Waiting {
+    /// Whether someone should hear of it. Whoever paused or froze a change knows already, a failure
+    /// has a notice of its own, and the rest ends with time or with another change.
+    pub fn needs_a_person(&self) -> bool {
+        matches!(
+            self,
+            Self::Promotion { .. }
+                | Self::Witness(_)
+                | Self::Readers(_)
+                | Self::Gate(Some(_))
+                | Self::Banned { .. }
+                | Self::Unhealthy(_)
+                | Self::Blocked(_)
+        )
+    }
     /// When it ends by itself, if it does.
     pub fn until(&self) -> Option<Timestamp> {
         match self {

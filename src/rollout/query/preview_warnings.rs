@@ -41,6 +41,8 @@ pub fn add_to(preview: &mut Preview, world: &World) -> Result<()> {
             preview.notices.extend(doubtful_values(world, preview));
             supersessions(world, &change, update, preview);
             preview.notices.extend(unwilling_readers(preview));
+            let apps = BTreeSet::from_iter(preview.work.iter().map(|edit| edit.task.target.app()));
+            preview.warnings.extend(world.fleet.blind_checks(apps.into_iter()));
             match app_choice::check_files(world, update) {
                 Ok(warning) => preview.warnings.extend(warning),
                 Err(error) => preview.errors.push(error),

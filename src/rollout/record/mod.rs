@@ -90,9 +90,11 @@ pub fn record(world: &World, event: Event, now: Timestamp) -> Result<Transaction
             what
         }
         Event::Checked { sick, .. } => {
-            let what = sick
-                .as_ref()
-                .map_or("healthy again".into(), |sick| format!("{} is sick", sick.cell));
+            let what = match &sick {
+                Some(sick) if sick.is_comparison => format!("wait for {}", sick.failure.what),
+                Some(sick) => format!("{} is sick", sick.cell),
+                None => "healthy again".into(),
+            };
             tx.change_mut(&id)?.progress.unhealthy = sick;
             what
         }

@@ -1,26 +1,39 @@
 //! All that a thread needs to run one cell's stage or checks.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use super::bad_looks::BadLooks;
+use crate::check::CheckedCell;
 use crate::config::Config;
 use crate::config::check::{Check, CheckTime};
 use crate::config::stage::Runner;
-use crate::document::Document;
-use crate::error::Result;
-use crate::fleet::{Target, deployment_hash};
+use crate::error::{Error, Result};
+use crate::fleet::{FileRef, Target, TargetId, deployment_hash};
+use crate::health::Verdict;
+use crate::rollout::cell::view::CellView;
 use crate::rollout::plan::job;
 use crate::rollout::plan::job::{Job, Work};
 use crate::service::Session;
 use crate::stage;
 use crate::stage::{JobOutcome, JobSite, Launch, Subject};
-use crate::state::{Failure, World};
+use crate::state::{Failure, Visit, World};
 
 pub struct JobContext {
     config: Arc<Config>,
-    pub subject: Subject,
+    target: TargetId,
+    pub cell: CheckedCell,
     /// The names of those that it runs.
     checks: Vec<String>,
-    model: Document,
+}
+
+/// Why checks are run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Occasion {
+    Gate,
+    AfterStages,
+    /// On a cell that has passed, and so needs no `delay`.
+    Later,
 }
 
 impl JobContext {
@@ -50,7 +63,35 @@ impl JobContext {
             .checks_of(target.app(), target.ring, CheckTime::After)
             .map(|check| check.name.clone())
             .collect();
-        Ok(Self { config, subject, checks, model })
+        let visit =
+            world.changes.get(&job.turn.change).and_then(|change| change.visit(&job.target));
+        let written = BTreeSet::from_iter(
+            visit.iter().flat_map(|visit| &visit.writes).map(|wrote| &wrote.file),
+        );
+        let view = CellView::new(world, target);
+        let files = written
+            .into_iter()
+            .chain([&FileRef::Model])
+            .filter_map(|file| view.path(file).ok())
+            .collect();
+        Ok(Self {
+            config,
+            target: target.name.clone(),
+            cell: CheckedCell { subject, model, files },
+            checks,
+        })
+    }
+
+    /// The cell as it was before this visit, as far as its writes can be taken back.
+    pub fn before(&self, visit: &Visit) -> CheckedCell {
+        let own = visit.writes.iter().filter(|wrote| wrote.file == FileRef::Model);
+        let mut cell = self.cell.clone();
+        if let Ok(model) = cell.model.undo(&Vec::from_iter(own.map(|wrote| wrote.write.clone()))) {
+            cell.subject.hash =
+                deployment_hash(&self.config, &self.target.app, &model, &cell.subject.tag);
+            cell.model = model;
+        }
+        cell
     }
 
     /// The same, with these gates for its checks.
@@ -64,14 +105,22 @@ impl JobContext {
 
     pub fn stage(&self, name: &str, site: &JobSite, launch: &Launch<'_>) -> JobResult {
         let own = self.config.stages.iter().find(|stage| stage.name == name)?;
-        let outcome = stage::run(own, &self.subject, &self.model, site, launch);
+        let outcome = stage::run(own, &self.cell.subject, &self.cell.model, site, launch);
         verdict(outcome, format!("stage {name}"))
     }
 
     /// Every check in turn, up to the first that does not pass.
-    pub fn checks(&self, site: &JobSite) -> JobResult {
+    pub fn checks(&self, site: &JobSite, occasion: Occasion, bad_looks: &BadLooks) -> JobResult {
         for check in self.own_checks() {
-            let outcome = crate::check::run(check, &self.subject, &self.model, site);
+            if occasion != Occasion::Later && !site.cancel.sleep(check.delay.std()) {
+                return None;
+            }
+            let on_look = |verdict: &Verdict| {
+                if occasion != Occasion::Gate {
+                    bad_looks.note(&self.target, &check.name, verdict);
+                }
+            };
+            let outcome = crate::check::run(check, &self.cell, site, &on_look);
             if outcome != JobOutcome::Passed {
                 return verdict(outcome, check.label());
             }
@@ -80,9 +129,7 @@ impl JobContext {
     }
 
     pub fn preflight(&self, site: &JobSite) -> Result<()> {
-        let mut checks = self.own_checks();
-        checks
-            .try_for_each(|check| crate::check::preflight(check, &self.subject, &self.model, site))
+        self.own_checks().try_for_each(|check| crate::check::preflight(check, &self.cell, site))
     }
 }
 
@@ -110,7 +157,11 @@ enum RunsAt<'a> {
     Workers(&'a url::Url),
 }
 
-fn verdict(outcome: JobOutcome, what: String) -> JobResult {
+pub fn unready(error: &Error) -> Failure {
+    Failure { what: "to start".into(), message: error.with_hints(), tail: String::new(), log: None }
+}
+
+pub fn verdict(outcome: JobOutcome, what: String) -> JobResult {
     match outcome {
         JobOutcome::Passed => Some(Ok(())),
         JobOutcome::Failed { message, tail, url } => {

@@ -8,8 +8,10 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::context::{JobContext, JobResult};
+use super::bad_looks::BadLooks;
+use super::context::{JobContext, JobResult, Occasion, unready};
 use super::engine_lock;
+use super::probing::Probing;
 use crate::config::check::CheckTime;
 use crate::config::stage::Runner;
 use crate::digest::shortened;
@@ -22,16 +24,15 @@ use crate::report::terminal;
 use crate::report::ticker::Ticker;
 use crate::rollout::edit::outcome::CellEdit;
 use crate::rollout::plan::event::Event;
-use crate::rollout::plan::job;
 use crate::rollout::plan::job::{Job, Work};
 use crate::rollout::plan::observed::{JobRun, Observed, ProbeRun};
 use crate::rollout::plan::probe::Probe;
-use crate::rollout::plan::prospect::Gated;
+use crate::rollout::task::Operation;
 use crate::service::Session;
 use crate::service::job_setup::JobSetup;
+use crate::stage::Launch;
 use crate::stage::worker::{Recall, recall};
-use crate::stage::{JobSite, Launch};
-use crate::state::{ChangeId, Failure, Sickness, Turn, World};
+use crate::state::{ChangeId, Sickness, Turn, World};
 
 enum Message {
     Ran(Job, JobResult),
@@ -45,7 +46,7 @@ enum Message {
     Probed((ChangeId, CheckTime), JobResult<Sickness>),
 }
 
-/// What a commit will mean to the pool, once it has landed.
+/// What a commit will mean to the job runner, once it has landed.
 #[derive(Default)]
 pub struct News {
     edited: BTreeSet<TargetId>,
@@ -57,6 +58,7 @@ pub struct JobRunner {
     receiver: Receiver<Message>,
     inbox: Vec<Message>,
     setup: JobSetup,
+    bad_looks: BadLooks,
     /// For the next launch or probe to fail with.
     trouble: Option<Error>,
     /// Cancels every job.
@@ -88,6 +90,7 @@ impl JobRunner {
             receiver,
             inbox: Vec::new(),
             setup: JobSetup::new(owner, None),
+            bad_looks: BadLooks::default(),
             trouble: None,
             cancel,
             inherited: None,
@@ -166,13 +169,16 @@ impl JobRunner {
         let resumed = !self.own_keys.remove(&job.attempt_key()) || inherited;
         let main = session.main.branch.clone();
         let (sender, engine) = (self.sender.clone(), self.cancel.clone());
+        let bad_looks = self.bad_looks.clone();
         ticker.launched(&job);
         seen.runs.insert(job.target.clone(), JobRun { job: job.clone(), ended: None });
         self.jobs.insert(job.target.clone(), site.cancel.clone());
         std::thread::spawn(move || {
             let tell = |message| drop(sender.send(message));
             let mut verdict = match (&context, &job.work) {
-                (Ok(context), Work::Checks) => context.checks(&site),
+                (Ok(context), Work::Checks) => {
+                    context.checks(&site, Occasion::AfterStages, &bad_looks)
+                }
                 (Ok(context), Work::Stage(stage)) => {
                     let launch = Launch {
                         log: &log_file(logs, &job, stage),
@@ -193,7 +199,7 @@ impl JobRunner {
                 verdict = None;
             }
             match (&context, &verdict) {
-                (Ok(context), Some(Ok(()))) => site.hand_on(&context.subject),
+                (Ok(context), Some(Ok(()))) => site.hand_on(&context.cell.subject),
                 _ => drop(site),
             }
             tell(Message::Ran(job, verdict));
@@ -208,7 +214,6 @@ impl JobRunner {
         }
     }
 
-    /// `world` is main with the MRs that may merge, since an ordinary one meets its gates first.
     pub fn probe(
         &mut self,
         session: &Session,
@@ -217,71 +222,24 @@ impl JobRunner {
         seen: &mut Observed,
     ) -> Result<()> {
         self.trouble.take().map_or(Ok(()), Err)?;
-        let cancel = Cancel::default();
-        let change = world.change(&probe.change)?;
-        let mut looks = Vec::new();
-        if let Some(prospect) = &probe.before {
-            let tree = self.setup.tree_after(session, &prospect.files)?;
-            for Gated { target, of, kind, gates } in &prospect.targets {
-                let (step, change) = (change.progress.steps + 1, change.id.clone());
-                let turn = Turn { change, step, retries: 0, of: of.clone(), kind: *kind };
-                let job = Job { target: target.name.clone(), turn, work: Work::Checks };
-                let context = JobContext::new(session, target, &job)
-                    .map(|context| context.at_gates(gates.clone()));
-                looks.push((
-                    target.name.clone(),
-                    context,
-                    self.setup.site_on(session, Some(tree), None, cancel.clone())?,
-                ));
-            }
-        }
-        for name in probe.targets.iter().filter(|_| probe.before.is_none()) {
-            let Some((target, visit)) = world.fleet.get(name).zip(change.visit(name)) else {
-                continue;
-            };
-            let job =
-                Job { target: name.clone(), turn: job::turn(&change, visit), work: Work::Checks };
-            let site = self.setup.site(session, None, cancel.clone())?;
-            looks.push((name.clone(), JobContext::new(session, target, &job), site));
-        }
-        let width = world.config.engine.parallel.get();
+        let (probing, bad_looks) =
+            (Probing::new(session, world, &probe, &mut self.setup)?, self.bad_looks.clone());
         let (sender, id) = (self.sender.clone(), (probe.change.clone(), probe.when()));
         seen.probes(id.1).insert(
             id.0.clone(),
             ProbeRun { moment: probe.moment, started: Timestamp::now(), ended: None },
         );
-        self.probes.insert(id.clone(), (probe.targets, cancel.clone()));
+        self.probes.insert(id.clone(), (probe.targets, probing.cancel.clone()));
         std::thread::spawn(move || {
-            let check = |(target, context, site): (TargetId, Result<JobContext>, JobSite)| {
-                let verdict = context.map_or_else(
-                    |error| Some(Err(unready(&error))),
-                    |job_context| job_context.checks(&site),
-                );
-                if let Some(error) = site.checkout.failure() {
-                    sender.send(Message::Trouble(error.clone())).ok();
-                    cancel.cancel();
-                }
-                let failure = verdict?.err()?;
-                // One sick cell settles it, so the others need not wait out their timeouts.
-                cancel.cancel();
-                Some(Sickness { cell: target, failure })
-            };
-            let (mut looks, mut sick) = (looks.into_iter(), None);
-            while looks.len() > 0 && !cancel.is_cancelled() {
-                sick = std::thread::scope(|scope| {
-                    let part = looks.by_ref().take(width);
-                    let threads: Vec<_> = part.map(|look| scope.spawn(|| check(look))).collect();
-                    threads.into_iter().find_map(|thread| thread.join().ok().flatten())
-                });
-            }
-            drop(looks);
-            let verdict = sick.map(Err).or((!cancel.is_cancelled()).then_some(Ok(())));
+            let on_trouble = |error: &Error| drop(sender.send(Message::Trouble(error.clone())));
+            let verdict = probing.run(&bad_looks, &on_trouble);
             sender.send(Message::Probed(id, verdict)).ok();
         });
         Ok(())
     }
 
-    /// Fails if a check could not even be evaluated for a cell of the step.
+    /// Fails if a check could not even be evaluated for a cell of the step. What takes a change back
+    /// goes ahead all the same: a metrics server that refuses us must not keep a bad version running.
     pub fn preflight(&mut self, session: &Session, work: &[CellEdit]) -> Result<()> {
         if session.world().config.checks.is_empty() {
             return Ok(());
@@ -290,6 +248,7 @@ impl JobRunner {
         let checked: Vec<_> = work
             .iter()
             .filter(|edit| edit.is_checked() && edit.has_a_model_to_check())
+            .filter(|edit| !matches!(edit.task.operation, Operation::Undo(_)))
             .filter_map(|edit| Some((edit.after.as_ref()?, edit.kind)))
             .collect();
         for (target, kind) in checked {
@@ -345,6 +304,7 @@ impl JobRunner {
                 }
             }
         }
+        seen.bad_looks = self.bad_looks.now();
         any
     }
 
@@ -404,10 +364,6 @@ impl JobRunner {
             self.collect(seen, ticker);
         }
     }
-}
-
-fn unready(error: &Error) -> Failure {
-    Failure { what: "to start".into(), message: error.with_hints(), tail: String::new(), log: None }
 }
 
 /// The key keeps names apart that are cut short, or differ only in what a file's name cannot hold.

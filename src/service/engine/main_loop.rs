@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::engine_lock::EngineLock;
 use super::job_runner::JobRunner;
-use super::{Mode, RunOutcome, Trouble};
+use super::{Mode, RunOutcome, Trouble, waits};
 use crate::error::{Error, Result};
 use crate::fleet::files::Bytes;
 use crate::git::Advance;
@@ -168,7 +168,11 @@ impl<'a> Engine<'a> {
                 Act::Record(_) => {}
             }
         }
-        Ok(if self.publish(&world, &plan) { Next::Plan } else { Next::Sleep(wake) })
+        if self.publish(&world, &plan) {
+            return Ok(Next::Plan);
+        }
+        waits::tell(self.session, self.merge_queue.as_ref(), &world, &plan);
+        Ok(Next::Sleep(wake))
     }
 
     fn look(&mut self) -> Result<()> {

@@ -1,12 +1,15 @@
 //! `ringctl run`: becomes the one engine, works, and under `--watch` starts over after trouble.
 
+mod bad_looks;
 mod context;
 mod engine_lock;
 mod job_runner;
 mod lease_renewal;
 mod main_loop;
 mod outcome;
+mod probing;
 mod review;
+mod waits;
 
 use std::time::Duration;
 

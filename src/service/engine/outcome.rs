@@ -77,7 +77,7 @@ fn failure(world: &World, change: &Change) -> Option<Error> {
         let by = revert.id.short();
         let targets: Vec<_> = revert.progress.failures.keys().collect();
         let Some(target) = targets.first() else {
-            return Some(error.offer("its revert has not finished; see", "show", &by));
+            return Some(error.offer("its revert has not finished; see", "show", by));
         };
         let message = format!(
             "{short} failed, and so did its revert {by} on {}: cells may still have it",
@@ -87,7 +87,7 @@ fn failure(world: &World, change: &Change) -> Option<Error> {
     }
     match change.progress.failures.keys().next() {
         _ if change.progress.ended.is_some() && !change.progress.reverts.is_empty() => {
-            Some(error.offer("it has been reverted; see", "show", &short))
+            Some(error.offer("it has been reverted; see", "show", short))
         }
         target => Some(error.hints(ways_out(world, change, target?))),
     }

@@ -85,6 +85,12 @@ impl PollCache {
         self.cards.entry(number).or_default()
     }
 
+    /// Whether the last look at it has found too few approvals.
+    pub fn is_unapproved(&self, number: u64) -> bool {
+        let cached = self.cards.get(&number).filter(|cached| !cached.stamp.is_empty());
+        cached.is_some_and(|cached| cached.standing == RequestStatus::Unapproved)
+    }
+
     pub fn keep_only(&mut self, open: &[MergeRequest]) {
         let numbers: BTreeSet<u64> = open.iter().map(|request| request.number).collect();
         self.cards.retain(|number, _| numbers.contains(number));

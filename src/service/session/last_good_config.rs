@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::fleet::files::Files;
-use crate::git::{Look, Main, Oid, Repo, Snapshot};
+use crate::git::{CommitVerdict, Main, Oid, Repo, Snapshot};
 use crate::report::terminal;
 use crate::state::Fault;
 
@@ -21,9 +21,9 @@ pub(super) fn find(
 ) -> Result<(Config, Fault)> {
     let bytes = |commit| Snapshot::of(repo, commit).ok()?.read(file).ok()?;
     let look = |commit, _: &str| match bytes(commit).map(|bytes| Config::parse(file, &bytes)) {
-        Some(Ok(_)) => Look::Found,
-        Some(Err(_)) => Look::AtParents,
-        None => Look::NoFurther,
+        Some(Ok(_)) => CommitVerdict::Found,
+        Some(Err(_)) => CommitVerdict::AtParents,
+        None => CommitVerdict::NoFurther,
     };
     let found = main.latest(repo, tip, offline, look).inspect_err(terminal::warn_once);
     let Some((commit, bytes)) = found.ok().flatten().and_then(|oid| Some((oid, bytes(oid)?)))

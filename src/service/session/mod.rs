@@ -19,6 +19,7 @@ use crate::forge;
 use crate::forge::markdown;
 use crate::git::lease::Lease;
 use crate::git::{Advance, Main, Oid, Repo, Snapshot};
+use crate::report::notices::Message;
 use crate::report::terminal;
 use crate::state::{Fault, StateFile, Transaction, World};
 
@@ -75,7 +76,7 @@ pub struct Session {
     pub offline: bool,
     commit: Oid,
     world: World,
-    notices: Notices,
+    pub notices: Notices,
     guard: rewrite::Guard,
     /// Records that were taken back by hand. The world has made up for that, and main not yet.
     unstored: Vec<StateFile>,
@@ -125,6 +126,7 @@ impl Session {
         }
         let world = load(&repo, commit, &file, &main, options)?;
         terminal::detail(&format!("read {} at {commit:.10}", main.name()));
+        let notices = Notices::new(&repo, &main, &world.config);
         let mut session = Self {
             repo,
             main,
@@ -132,7 +134,7 @@ impl Session {
             options: options.clone(),
             commit,
             world,
-            notices: Notices::default(),
+            notices,
             guard: rewrite::Guard::default(),
             unstored: Vec::new(),
             left_behind: false,
@@ -195,7 +197,7 @@ impl Session {
             return Ok(Advance::Lost);
         }
         terminal::detail(&format!("committed {commit:.10} {}", tx.subject));
-        self.notices.send(&self.world, &tx);
+        self.notices.send(&self.world.config, &Message::of_commit(&self.world, &tx));
         self.commit = commit;
         self.world = tx.into_world().without_offers();
         self.unstored.clear();

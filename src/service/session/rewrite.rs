@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use super::Session;
 use crate::error::Error;
 use crate::git::Oid;
-use crate::git::memo::Memo;
+use crate::git::memo::{Memo, Topic};
 use crate::report::terminal;
 use crate::rollout::ENGINE;
 use crate::rollout::stops::lost_stops::{Sighting, Stops};
@@ -32,7 +32,7 @@ fn parse(text: Option<String>) -> Option<Sighting> {
 
 impl Session {
     fn memo(&self) -> Memo<'_> {
-        Memo::new(&self.repo, &self.main, self.world.config.state_dir())
+        Memo::new(&self.repo, &self.main, Topic::Stops, self.world.config.state_dir())
     }
 
     /// For a world that has just been read: compares it with what main was seen to hold before.

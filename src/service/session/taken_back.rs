@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::{Session, TRAILER};
 use crate::error::{Error, Result};
-use crate::git::{Look, Oid, Snapshot};
+use crate::git::{CommitVerdict, Oid, Snapshot};
 use crate::report::terminal;
 use crate::rollout::record::taken_back::{REASON, make_up};
 use crate::state::{ChangeId, Fault, StateFile, Transaction};
@@ -40,19 +40,19 @@ impl Session {
 
     /// Finds a commit in which ringctl recorded progress in this `state_dir`. A trailer alone may
     /// be another config's, or that of an intent which was merged by hand.
-    fn look_for_record(&self, commit: Oid, message: &str) -> Look {
+    fn look_for_record(&self, commit: Oid, message: &str) -> CommitVerdict {
         let config = &self.world.config;
-        let Ok(files) = Snapshot::of(&self.repo, commit) else { return Look::NoFurther };
+        let Ok(files) = Snapshot::of(&self.repo, commit) else { return CommitVerdict::NoFurther };
         let has = |path: &str| matches!(files.entry(path), Ok(Some(_)));
         let id = message.lines().find_map(|line| line.strip_prefix(TRAILER)).map(ChangeId::from);
         let mut records =
             id.into_iter().flat_map(|id| [StateFile::Progress(id.clone()), StateFile::History(id)]);
         if records.any(|record| has(&record.path(config))) {
-            Look::Found
+            CommitVerdict::Found
         } else if has(&config.file) || has(config.state_dir()) {
-            Look::AtParents
+            CommitVerdict::AtParents
         } else {
-            Look::NoFurther
+            CommitVerdict::NoFurther
         }
     }
 

@@ -4,7 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use jiff::Timestamp;
 
-use crate::config::check::CheckSource;
+use crate::config::check::{CheckSource, Login};
 use crate::config::stage::Runner;
 use crate::error::{Error, Result};
 use crate::fleet::files::Files;
@@ -67,6 +67,9 @@ fn tools(session: &Session) -> Vec<Finding> {
     }
     for check in &config.checks {
         variables.extend(check.secret_envs());
+        if let Some(Login::Basic { username, .. }) = &check.login {
+            variables.push(username.clone());
+        }
         match &check.source {
             CheckSource::Command(argv) => programs
                 .extend(argv.first().map(ToString::to_string).filter(|name| !name.contains("{{"))),

@@ -97,8 +97,12 @@ impl Player {
                     return Err(Error::usage("no such probe runs"));
                 }
                 let sick = words.get(2).map(|name| self.target(name));
-                self.engine.answer(&words[0].into(), when, sick);
+                match words[1] {
+                    "regress" => self.engine.regress(&words[0].into()),
+                    _ => self.engine.answer(&words[0].into(), when, sick),
+                }
             }
+            "blip" => engine.blip(&target),
             "approve" => engine.offer(serde_json::from_str(rest).unwrap()),
             "merged" => self.commit(|engine| Ok(engine.merge_succeeds(&rest.into())))?,
             "unmerged" => self.commit(|engine| Ok(engine.merge_fails(&rest.into())))?,

@@ -53,6 +53,7 @@ mod ci;
 mod commits;
 mod damage;
 mod holds;
+mod notices;
 mod ordinary;
 mod outages;
 mod pipeline;

@@ -23,7 +23,7 @@ use crate::rollout::review;
 use crate::rollout::review::candidate::{Candidate, MrContents};
 use crate::rollout::review::{Content, Hold, MergeRequest};
 use crate::service::Session;
-use crate::state::{ChangeId, Transaction, World};
+use crate::state::{Change, ChangeId, Transaction, World};
 
 /// An MR that could not be merged is left alone for this long, unless it is pushed to.
 const REST: Duration = Duration::from_secs(300);
@@ -124,6 +124,36 @@ impl MergeQueue {
             }
         }
         world
+    }
+
+    pub fn is_open(&self, number: u64) -> bool {
+        self.open.iter().any(|request| request.number == number)
+    }
+
+    /// The MRs that ringctl has opened, and that wait for a review.
+    pub fn unapproved(&self) -> impl Iterator<Item = &MergeRequest> {
+        self.open.iter().filter(|request| {
+            request.branch.starts_with("ringctl/")
+                && !(request.draft || request.from_fork)
+                && self.cache.is_unapproved(request.number)
+        })
+    }
+
+    /// Main with an open MR in its queue, and that MR's change.
+    pub fn as_if_queued(
+        &self,
+        session: &Session,
+        request: &MergeRequest,
+    ) -> Option<(World, Arc<Change>)> {
+        let Ok(MrContents::Offer(candidate)) = fetch::read(session, &self.client, request) else {
+            return None;
+        };
+        let world = candidate.added_to(session.world());
+        let is_its_own = |change: &&Arc<Change>| {
+            change.progress.review.as_ref().is_some_and(|review| review.number == request.number)
+        };
+        let change = world.changes.values().find(is_its_own)?.clone();
+        Some((world, change))
     }
 
     fn read(&mut self, session: &Session, request: &MergeRequest) -> Option<Candidate> {

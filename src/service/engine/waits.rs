@@ -1,0 +1,50 @@
+//! Tells the webhooks when a change has come to need a person.
+
+use jiff::Timestamp;
+
+use crate::config::notify::Notice;
+use crate::report::notices::{Message, Wait};
+use crate::report::waiting::WaitingReport;
+use crate::rollout::plan::act::Plan;
+use crate::service::Session;
+use crate::service::review::MergeQueue;
+use crate::state::World;
+
+/// For an engine that has nothing to commit. `world` is main with the MRs that may merge.
+pub fn tell(session: &mut Session, merge_queue: Option<&MergeQueue>, world: &World, plan: &Plan) {
+    let config = &world.config;
+    if config.notify.is_empty() {
+        return;
+    }
+    session.notices.catch_up(config);
+    if !config.notify.iter().any(|hook| hook.events.contains(&Notice::Waiting)) {
+        return;
+    }
+    let (mut told, mut messages) = (session.notices.told(), Vec::new());
+    told.retain(|wait| {
+        wait.lasts(world, |number| merge_queue.is_some_and(|queue| queue.is_open(number)))
+    });
+    for (id, waiting) in plan.waiting.iter().filter(|(_, waiting)| waiting.needs_a_person()) {
+        let Some(change) = world.changes.get(id) else { continue };
+        let report = WaitingReport::new(world, change, waiting, Timestamp::now());
+        if told.insert(Wait::of(change, report.reason)) {
+            messages.push(Message::waiting(world, change, &report));
+        }
+    }
+    if let Some(queue) = merge_queue {
+        for request in queue.unapproved() {
+            if !told.contains(&Wait::Review(request.number))
+                && let Some((world, change)) = queue.as_if_queued(session, request)
+            {
+                told.insert(Wait::Review(request.number));
+                messages.push(Message::waiting(
+                    &world,
+                    &change,
+                    &WaitingReport::in_review(&change, None),
+                ));
+            }
+        }
+    }
+    session.notices.send(config, &messages);
+    session.notices.set_told(told);
+}
