@@ -38,21 +38,25 @@ impl Sensor for Comparer<'_> {
                 Ok(query) => query.value(at, limit, site),
                 Err(_) => Ok(None),
             };
-        let others = self.cells.others.iter().map(|cell| Ok((cell, value(cell, None)?)));
-        let others = others.collect::<Result<Vec<_>>>()?;
+        // Trouble with an untouched cell only leaves that cell out.
+        let other = |cell: &CheckedCell, at| value(cell, at).ok().flatten();
+        let own = |cell: &CheckedCell, at| {
+            value(cell, at).map_err(|error| {
+                error.context(format!("{} on {}", self.check.name, cell.subject.cell))
+            })
+        };
+        let moved =
+            |before: Option<f64>, now: Option<f64>| Some(Movement { before: before?, now: now? });
+        let others = Vec::from_iter(self.cells.others.iter().map(|cell| (cell, other(cell, None))));
         let mut steps = Vec::new();
-        for step in &self.cells.steps {
-            let since = |cells: &[(&CheckedCell, Option<f64>)]| {
-                let each = cells.iter().map(|(cell, now)| {
-                    Ok(value(cell, Some(step.started))?
-                        .zip(*now)
-                        .map(|(before, now)| Movement { before, now }))
-                });
-                each.filter_map(Result::transpose).collect::<Result<_>>()
-            };
-            let changed = step.cells.iter().map(|[was, is]| Ok((was, value(is, None)?)));
-            let changed = changed.collect::<Result<Vec<_>>>()?;
-            steps.push(StepMovements { changed: since(&changed)?, others: since(&others)? });
+        for ComparedStep { started, cells } in &self.cells.steps {
+            let mut changed = Vec::new();
+            for [was, is] in cells {
+                changed.extend(moved(own(was, Some(*started))?, own(is, None)?));
+            }
+            let others =
+                others.iter().filter_map(|(cell, now)| moved(other(cell, Some(*started)), *now));
+            steps.push(StepMovements { changed, others: others.collect() });
         }
         Ok(Look::new(judge(&self.check.name, &self.margins, &steps), ""))
     }

@@ -169,6 +169,9 @@ impl<'a> Object<'a> {
                 |commit: &str| site.checkout.repo().has_edits_of(commit, &subject.commit, files);
             look.verdict = match (kubernetes::judge(&conditions, &object, current_only), kind) {
                 (Verdict::Healthy, Some(kind)) => kind.judge(&object, &has_the_change),
+                (_, Some(kind)) if kind.is_behind(&object, &has_the_change) => {
+                    kind.judge(&object, &has_the_change)
+                }
                 (verdict, _) => verdict,
             };
             look.output = object.get("status").map(Value::to_string).unwrap_or_default();

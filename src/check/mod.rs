@@ -19,7 +19,6 @@ use crate::error::Result;
 use crate::health::Verdict;
 use crate::stage::{JobOutcome, JobSite};
 
-
 fn sensor<'a>(check: &'a Check, cell: &'a CheckedCell) -> Result<Box<dyn Sensor + 'a>> {
     let scope = cell.scope();
     Ok(match &check.source {

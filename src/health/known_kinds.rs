@@ -51,6 +51,21 @@ impl KnownKind {
         !matches!(self, Self::Job | Self::ArgoApplication)
     }
 
+    /// Whether its controller has yet to come to the change, so that no condition is about that.
+    pub fn is_behind(self, object: &Value, has_the_change: HasTheChange<'_>) -> bool {
+        let status = &object["status"];
+        let lacks = |revisions: &[&str]| at_the_change(revisions, has_the_change).is_err();
+        match self {
+            Self::ArgoApplication => lacks(&revisions(&status["sync"])),
+            Self::FluxKustomization => {
+                ["lastAttemptedRevision", "lastAppliedRevision", "lastAppliedOriginRevision"]
+                    .iter()
+                    .all(|key| lacks(&[text(&status[key])]))
+            }
+            _ => false,
+        }
+    }
+
     /// The object's status must be about its present spec.
     pub fn judge(self, object: &Value, has_the_change: HasTheChange<'_>) -> Verdict {
         let (spec, status) = (&object["spec"], &object["status"]);

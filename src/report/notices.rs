@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::waiting::{WaitReason, WaitingReport};
 use crate::config::notify::{Notice, Notify};
 use crate::rollout::expand::apps::{self, Apps};
+use crate::rollout::plan::waiting::Waiting;
 use crate::rollout::summary;
 use crate::state::{Action, Change, ChangeId, EndState, EventKind, StateFile, Transaction, World};
 
@@ -13,6 +14,8 @@ pub struct Message {
     /// Empty if it is about no app.
     apps: Apps,
     pub text: String,
+    /// The wait that it tells of.
+    pub wait: Option<Wait>,
 }
 
 /// One wait for a person, of which the webhooks hear once.
@@ -25,12 +28,18 @@ pub enum Wait {
         id: ChangeId,
         steps: u32,
         reason: WaitReason,
+        gate: Option<String>,
     },
 }
 
 impl Wait {
-    pub fn of(change: &Change, reason: WaitReason) -> Self {
-        Self::Change { id: change.id.clone(), steps: change.progress.steps, reason }
+    pub fn of(change: &Change, waiting: &Waiting, reason: WaitReason) -> Self {
+        let gate = if let Waiting::Gate(Some(awaited)) = waiting {
+            Some(awaited.gate.clone())
+        } else {
+            None
+        };
+        Self::Change { id: change.id.clone(), steps: change.progress.steps, reason, gate }
     }
 
     /// A wait lasts until the change's next step, even if a freeze or a busy ring hides it for a
@@ -38,7 +47,7 @@ impl Wait {
     pub fn lasts(&self, world: &World, is_open: impl Fn(u64) -> bool) -> bool {
         match self {
             Self::Review(number) => is_open(*number),
-            Self::Change { id, steps, reason } => world.changes.get(id).is_some_and(|change| {
+            Self::Change { id, steps, reason, .. } => world.changes.get(id).is_some_and(|change| {
                 change.progress.steps == *steps
                     && (*reason != WaitReason::Health || change.progress.unhealthy.is_some())
             }),
@@ -56,7 +65,7 @@ impl Message {
             && (self.apps.is_empty() || self.apps.iter().any(|app| hook.apps.has(app)))
     }
 
-    pub fn waiting(world: &World, change: &Change, report: &WaitingReport) -> Self {
+    pub fn waiting(world: &World, change: &Change, report: &WaitingReport, wait: Wait) -> Self {
         let mut lines = vec![format!(
             "{} is waiting ({}): {}",
             what(world, change),
@@ -68,7 +77,12 @@ impl Message {
             Some(command) => Some(format!("next: {command}")),
             None => (report.reason == WaitReason::Review).then(|| "next: approve it there".into()),
         });
-        Self { notice: Notice::Waiting, apps: apps::of(world, change), text: lines.join("\n") }
+        Self {
+            notice: Notice::Waiting,
+            apps: apps::of(world, change),
+            text: lines.join("\n"),
+            wait: Some(wait),
+        }
     }
 
     pub fn of_commit(before: &World, tx: &Transaction) -> Vec<Self> {
@@ -104,7 +118,7 @@ impl Message {
                         (notice, format!("{what} is {state}{reason}"))
                     }
                 };
-                messages.push(Self { notice, apps: apps::of(after, &change), text });
+                messages.push(Self { notice, apps: apps::of(after, &change), text, wait: None });
             }
         }
         messages

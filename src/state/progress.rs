@@ -57,6 +57,9 @@ pub struct Progress {
     /// A cell behind it that was sick when last checked. The change waits, and has not failed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unhealthy: Option<Sickness>,
+    /// The changes that it replaced before they got past a comparison. Its own starts before them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub builds_on: BTreeSet<ChangeId>,
     /// The gate that was closed to its next step when it was last asked.
     #[serde(default, skip_serializing_if = "is_default")]
     pub awaited: Option<Awaited>,
@@ -140,7 +143,8 @@ pub struct Visit {
     pub step: u32,
     #[serde(default, skip_serializing_if = "is_default")]
     pub retries: u32,
-    /// It passed, but its value was gone again before the ring's wait and soak were over.
+    /// It passed, but its value was gone again before the ring's wait and soak were over, or while
+    /// the change waited for its health.
     #[serde(default, skip_serializing_if = "is_default")]
     pub cut_short: bool,
     /// It began in quarantine, so quarantine does not hold it up.

@@ -249,7 +249,9 @@ fn an_invalid_annotation_fails_before_any_cell_is_touched() {
 #[test]
 #[ignore = "needs a Kubernetes API server"]
 fn the_argo_cd_recipe_does_not_pass_on_the_previous_revision() {
-    let cluster = Cluster::of("Application", "argoproj.io", &json!({}), &recipe("argo"));
+    let missing = "failure_conditions = [{ path = '$.status.health.status', value = 'Missing' }]";
+    let cluster =
+        Cluster::of("Application", "argoproj.io", &json!({}), &(recipe("argo") + missing));
     cluster.kubectl("create namespace argocd").success();
     cluster.put(&json!({"name": "cell-01", "namespace": "argocd"}), &json!({}));
     let report = |health: &str| {
@@ -257,8 +259,10 @@ fn the_argo_cd_recipe_does_not_pass_on_the_previous_revision() {
         cluster.report("cell-01 -n argocd", &json!({"sync": sync, "health": {"status": health}}));
     };
     cluster.fleet.author("update --ring 0 prerelease_version 17.4.1");
-    report("Healthy");
+    report("Missing");
     let mut engine = cluster.fleet.spawn("run -v");
+    cluster.assert_held(&mut engine);
+    cluster.report("cell-01 -n argocd", &json!({"health": {"status": "Healthy"}}));
     cluster.assert_held(&mut engine);
     report("Progressing");
     cluster.assert_held(&mut engine);

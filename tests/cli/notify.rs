@@ -94,3 +94,30 @@ fn a_notice_that_cannot_be_delivered_is_sent_once_by_a_later_engine() {
     fleet.ringctl("run").success();
     assert_eq!(posts(&webhook), ["tester quarantined cell-01: lag"; 5]);
 }
+
+#[test]
+fn each_gate_is_a_wait_of_its_own_and_a_wait_that_is_over_is_not_told_late() {
+    let mut failures = 0..3;
+    let webhook =
+        Mock::new(move |_| (if failures.next().is_some() { 503 } else { 200 }, String::new()));
+    let gate = |name| {
+        format!(
+            "[[check]]\nname = '{name}'\nwhen = 'before'\ncommand = ['sh', '-c', 'test -e \"$SCRATCH/{name}\"']\n"
+        )
+    };
+    let fleet =
+        fleet(&webhook.url, &format!("events = ['waiting']\n{}{}", gate("image"), gate("signoff")));
+    fleet.carry_out("update --ring 0 replicas 3");
+    fleet.flag("image", true);
+    fleet.ringctl("run").success();
+    assert!(posts(&webhook)[3..].iter().any(|post| post.contains("--pass signoff")));
+
+    let down = Mock::new(|_| (503, String::new()));
+    let mut fleet =
+        Fleet::with_config(&[1, 1], "", "[[notify]]\nurl_env = 'WEBHOOK'\nevents = ['waiting']");
+    fleet.env.push(("WEBHOOK".into(), down.url.clone()));
+    fleet.carry_out("update --ring 0 replicas 3");
+    fleet.ringctl("promote").success();
+    fleet.ringctl("run").success();
+    assert_eq!(posts(&down).len(), 3);
+}

@@ -187,3 +187,38 @@ fn checks_that_the_old_state_would_pass_are_warned_of_where_there_is_no_stage() 
         fleet(&[1], check).ringctl("validate").success().omits(warning);
     }
 }
+
+/// Each cell's value goes by its version alone, and only 17.4.0 has a past before the first step.
+fn slow_versions(slow: &'static [&'static str]) -> (Fleet, Mock, String) {
+    let metrics = Mock::new(move |asked| {
+        vector(&[if slow.iter().any(|version| asked.url.contains(version)) { 150 } else { 100 }])
+    });
+    let query = r#"x{version="{{ model.prerelease_version }}"}"#;
+    let source =
+        format!("url = '{}', query = '{query}', compare = {{ max_increase = '20%' }}", metrics.url);
+    let stage = "[[stage]]\nname = 'log'\ncommand = ['sh', '-c', 'cat \"$RINGCTL_MODEL\" >> \"$SCRATCH/$RINGCTL_RING\"']";
+    let fleet = fleet(&[1, 3], &format!("prometheus = {{ {source} }}\n{stage}"));
+    let held = fleet.carry_out(DEPLOY);
+    assert_eq!(fleet.waits_for(&held), "health");
+    (fleet, metrics, held)
+}
+
+#[test]
+fn neither_a_fix_nor_any_other_change_sets_the_held_one_free() {
+    let (fleet, _metrics, held) = slow_versions(&["17.4.1"]);
+    fleet.carry_out("update --ring 0 --only replicas 3");
+    assert_eq!(fleet.waits_for(&held), "health");
+    let fix = fleet.carry_out("update --ring 0 --through all prerelease_version 17.4.2");
+    assert_eq!([fleet.state(&held), fleet.state(&fix)], ["superseded", "done"]);
+    assert!(!fleet.lines("1").concat().contains("17.4.1"));
+}
+
+#[test]
+fn a_change_that_is_as_slow_as_the_one_that_it_replaces_is_held_too() {
+    let (fleet, _metrics, _) = slow_versions(&["17.4.1", "17.4.2"]);
+    for version in ["17.4.1 -m again", "17.4.2"] {
+        let id =
+            fleet.carry_out(&format!("update --ring 0 --through all prerelease_version {version}"));
+        assert_eq!((fleet.waits_for(&id), fleet.lines("1")), ("health".into(), vec![]));
+    }
+}

@@ -60,7 +60,8 @@ pub fn restate(entries: &mut [Entry], writes: &[FileWrite]) {
 /// value before it has soaked, or after someone had taken it away by hand.
 ///
 /// Say that 1.1 must soak for an hour, and 1.2 replaces it after five minutes. The cell has then
-/// run 1.1 for five minutes only, and 1.1 may not go to the next ring on its word.
+/// run 1.1 for five minutes only, and 1.1 may not go to the next ring on its word. The same holds
+/// while 1.1 waits for its health, since the cell would then be well because of 1.2.
 fn cut_short(tx: &mut Transaction, name: &TargetId, by: &ChangeId, visit: &Visit) -> Result<()> {
     let (world, now) = (tx.world(), tx.now);
     let Some(target) = world.fleet.get(name) else { return Ok(()) };
@@ -72,6 +73,7 @@ fn cut_short(tx: &mut Transaction, name: &TargetId, by: &ChangeId, visit: &Visit
         };
         let timers = other.progress.timers.get(&passed.ring);
         let is_early = other.progress.stepping() == Some(&passed.ring)
+            || other.progress.unhealthy.is_some()
             || timers.is_some_and(|timers| now < timers.wait.max(timers.soak));
         visit.writes.iter().any(|wrote| {
             let was_gone = wrote.field() == entry.wrote.field()

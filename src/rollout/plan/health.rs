@@ -53,6 +53,9 @@ pub fn of_cells_behind(
         return Health::Good;
     };
     let settled = settled(world, change, seen);
+    if let Some(waiting) = cannot_be_judged_now(world, change, &settled, seen) {
+        return Health::Sick(waiting, None);
+    }
     if settled.iter().all(Vec::is_empty) {
         return Health::Good;
     }
@@ -121,6 +124,31 @@ pub fn of_cells_behind(
         None if !doubted.is_empty() => Health::Unknown(probe(false)),
         None => Health::Good,
     }
+}
+
+/// Another change's step takes cells out of this one's checks, and must not set it free that way.
+///
+/// Say that 1.1 waits because ring 0 is sick, and the fix 1.2 starts there. No cell behind 1.1 can be
+/// checked during that step, which is no reason to let 1.1 into ring 1.
+fn cannot_be_judged_now(
+    world: &World,
+    change: &Change,
+    settled: &[Vec<&TargetId>],
+    seen: &Observed,
+) -> Option<Waiting> {
+    let in_its_ring = |name: &TargetId| world.fleet.get(name).filter(|target| !target.quarantined);
+    let is_busy = |sick: &&Sickness| {
+        in_its_ring(&sick.cell).is_some()
+            && (world.ledger.pending(&sick.cell).is_some() || seen.is_running(&sick.cell))
+    };
+    if let Some(sick) = change.progress.unhealthy.as_ref().filter(is_busy) {
+        return Some(Waiting::Unhealthy(sick.clone()));
+    }
+    let (last, _) = change.visits_in(VisitState::Passed).max_by_key(|(_, visit)| visit.step)?;
+    let (ring, pending) = (in_its_ring(last)?.ring, world.ledger.pending(last)?);
+    let is_compared = comparison::checks(world, change, &last.app, ring).next().is_some();
+    (is_compared && settled[ring].is_empty())
+        .then(|| Waiting::PendingCell { target: last.clone(), of: pending.change.clone() })
 }
 
 /// A message whose figures have moved is no news, or each look would be a commit.

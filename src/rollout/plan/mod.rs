@@ -50,6 +50,7 @@ use self::event::Event;
 use self::lanes::Contender;
 use self::next_move::{NextMove, Situation};
 use self::observed::Observed;
+use self::waiting::Waiting;
 use super::cell::hand_edits;
 use super::stops::{faults, pins};
 use super::task::Lane;
@@ -107,7 +108,15 @@ fn ask_each_change<'a>(
     for change in world.queue() {
         match rules::next_move(&Situation { world, change, seen, now }) {
             NextMove::Act(act) => plan.acts.push(act),
-            NextMove::Wait(waiting, probe) => plan.wait(&change.id, waiting, probe),
+            NextMove::Wait(waiting, probe) => {
+                // An alarm may clear within the soak, so `run --wait` stays for as long as that lasts.
+                if matches!(&waiting, Waiting::Unhealthy(sick) if sick.is_comparison) {
+                    let ends =
+                        change.progress.timers.values().map(|timers| timers.soak.max(timers.wait));
+                    plan.ask_again = ends.filter(|end| now < *end).chain(plan.ask_again).min();
+                }
+                plan.wait(&change.id, waiting, probe);
+            }
             NextMove::MergeWhenQuiet => queue.ordinary.push(change),
             NextMove::InLane(lane, wish) => {
                 let contender = Contender::new(world, &lane, change, wish);

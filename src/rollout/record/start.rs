@@ -13,6 +13,7 @@ use crate::rollout::bookkeeping::{known_files, roster};
 use crate::rollout::edit::file_edit::FileEdit;
 use crate::rollout::edit::outcome::CellEdit;
 use crate::rollout::expand::{apps, canaries, expand_next};
+use crate::rollout::plan::comparison;
 use crate::rollout::policy::Policy;
 use crate::rollout::task::{Lane, Operation, Pace, Task};
 use crate::state::{ChangeId, EventKind, FileWrite, Transaction, World};
@@ -59,7 +60,10 @@ pub fn start(tx: &mut Transaction, id: &ChangeId, mut work: Vec<CellEdit>) -> Re
     let shared = shared_files(tx.world(), &work);
     let taken_back = taken_back_by_stand_ins(&work);
     let canaries = canaries_to_keep(tx.world(), id, &first)?;
+    let predecessors =
+        comparison::unproven_predecessors(tx.world(), &*tx.world().change(id)?, &work);
     let change = tx.change_mut(id)?;
+    change.progress.builds_on.extend(predecessors);
     change.progress.canaries.extend(canaries.map(|names| (ring.clone(), names)));
     if matches!(first.operation, Operation::Edit { .. }) {
         change.progress.shared.extend(shared.keys().cloned());

@@ -82,15 +82,16 @@ impl JobContext {
         })
     }
 
-    /// The cell as it was before this visit, as far as its writes can be taken back.
-    pub fn before(&self, visit: &Visit) -> CheckedCell {
-        let own = visit.writes.iter().filter(|wrote| wrote.file == FileRef::Model);
+    /// The cell as it was before these visits, as far as they can be taken back. The last comes first.
+    pub fn before<'a>(&self, visits: impl Iterator<Item = &'a Visit>) -> CheckedCell {
         let mut cell = self.cell.clone();
-        if let Ok(model) = cell.model.undo(&Vec::from_iter(own.map(|wrote| wrote.write.clone()))) {
-            cell.subject.hash =
-                deployment_hash(&self.config, &self.target.app, &model, &cell.subject.tag);
-            cell.model = model;
+        for visit in visits {
+            let own = visit.writes.iter().filter(|wrote| wrote.file == FileRef::Model);
+            let undone = cell.model.undo(&Vec::from_iter(own.map(|wrote| wrote.write.clone())));
+            cell.model = undone.unwrap_or(cell.model);
         }
+        cell.subject.hash =
+            deployment_hash(&self.config, &self.target.app, &cell.model, &cell.subject.tag);
         cell
     }
 

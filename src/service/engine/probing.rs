@@ -9,7 +9,7 @@ use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::fleet::TargetId;
 use crate::process::Cancel;
-use crate::rollout::plan::comparison::Comparison;
+use crate::rollout::plan::comparison::{Comparison, builds_on};
 use crate::rollout::plan::job::{self, Job, Work};
 use crate::rollout::plan::probe::Probe;
 use crate::rollout::plan::prospect::Gated;
@@ -95,8 +95,11 @@ impl Probing {
                 cancel.cancel();
             }
             let failure = result?.err()?;
-            // One sick cell settles it, so the others need not wait out their timeouts.
-            cancel.cancel();
+            // One sick cell settles it, so the others need not wait out their timeouts. Gates answer
+            // soon, and are left to, so that the same cell is named at each asking.
+            if occasion != Occasion::Gate {
+                cancel.cancel();
+            }
             Some(Sickness { cell, failure, is_comparison: false })
         };
         let check_cell =
@@ -105,7 +108,7 @@ impl Probing {
                 Err(error) => settle(name, &site, Some(Err(unready(&error)))),
             };
         let (mut cells, mut sick) = (cells.into_iter(), None);
-        while cells.len() > 0 && !cancel.is_cancelled() {
+        while cells.len() > 0 && Option::is_none(&sick) && !cancel.is_cancelled() {
             sick = std::thread::scope(|scope| {
                 let part = cells.by_ref().take(config.engine.parallel.get());
                 let threads: Vec<_> = part.map(|cell| scope.spawn(|| check_cell(cell))).collect();
@@ -143,9 +146,14 @@ fn compared_cells(
     comparison: &Comparison,
     first: &TargetId,
 ) -> ComparedCells {
+    let earlier = builds_on(session.world(), change);
     let changed = |name: &TargetId| {
         let context = context(session, change, name, name)?.ok()?;
-        Some([context.before(change.visit(name)?), context.cell])
+        let visits = [change]
+            .into_iter()
+            .chain(earlier.iter().map(Arc::as_ref))
+            .filter_map(|each| each.visit(name));
+        Some([context.before(visits), context.cell])
     };
     let steps = comparison.changed.iter().map(|(started, names)| ComparedStep {
         started: *started,

@@ -12,14 +12,21 @@ use crate::state::World;
 
 /// For an engine that has nothing to commit. `world` is main with the MRs that may merge.
 pub fn tell(session: &mut Session, merge_queue: Option<&MergeQueue>, world: &World, plan: &Plan) {
-    let config = &world.config;
-    if config.notify.is_empty() {
-        return;
+    let hooks = &world.config.notify;
+    if hooks.iter().any(|hook| hook.events.contains(&Notice::Waiting)) {
+        tell_new_waits(session, merge_queue, world, plan);
     }
-    session.notices.catch_up(config);
-    if !config.notify.iter().any(|hook| hook.events.contains(&Notice::Waiting)) {
-        return;
+    if !hooks.is_empty() {
+        session.notices.catch_up(&world.config);
     }
+}
+
+fn tell_new_waits(
+    session: &mut Session,
+    merge_queue: Option<&MergeQueue>,
+    world: &World,
+    plan: &Plan,
+) {
     let (mut told, mut messages) = (session.notices.told(), Vec::new());
     told.retain(|wait| {
         wait.lasts(world, |number| merge_queue.is_some_and(|queue| queue.is_open(number)))
@@ -27,24 +34,27 @@ pub fn tell(session: &mut Session, merge_queue: Option<&MergeQueue>, world: &Wor
     for (id, waiting) in plan.waiting.iter().filter(|(_, waiting)| waiting.needs_a_person()) {
         let Some(change) = world.changes.get(id) else { continue };
         let report = WaitingReport::new(world, change, waiting, Timestamp::now());
-        if told.insert(Wait::of(change, report.reason)) {
-            messages.push(Message::waiting(world, change, &report));
+        let wait = Wait::of(change, waiting, report.reason);
+        if told.insert(wait.clone()) {
+            messages.push(Message::waiting(world, change, &report, wait));
         }
     }
     if let Some(queue) = merge_queue {
         for request in queue.unapproved() {
-            if !told.contains(&Wait::Review(request.number))
+            let wait = Wait::Review(request.number);
+            if !told.contains(&wait)
                 && let Some((world, change)) = queue.as_if_queued(session, request)
             {
-                told.insert(Wait::Review(request.number));
+                told.insert(wait.clone());
                 messages.push(Message::waiting(
                     &world,
                     &change,
                     &WaitingReport::in_review(&change, None),
+                    wait,
                 ));
             }
         }
     }
-    session.notices.send(config, &messages);
+    session.notices.send(&world.config, &messages);
     session.notices.set_told(told);
 }

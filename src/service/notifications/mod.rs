@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp};
 
-use self::outbox::{OutboxPlace, Post};
+use self::outbox::{Outbox, OutboxPlace, Post};
 use crate::config::Config;
 use crate::error::ErrorKind;
 use crate::git::{Main, Repo};
@@ -53,6 +53,7 @@ impl Notices {
                 url_env: hook.url_env.clone(),
                 text: message.text.clone(),
                 at: Timestamp::now(),
+                wait: message.wait.clone(),
             };
             self.start(messages.iter().filter(|message| message.is_for(hook)).map(post).collect());
         }
@@ -63,8 +64,14 @@ impl Notices {
         self.outbox.read().told
     }
 
+    /// A notice of a wait that is over is no longer owed.
     pub fn set_told(&self, told: BTreeSet<Wait>) {
-        self.outbox.update(|outbox| outbox.told = told);
+        self.outbox.update(|outbox| {
+            outbox
+                .undelivered
+                .retain(|post| post.wait.as_ref().is_none_or(|wait| told.contains(wait)));
+            outbox.told = told;
+        });
     }
 
     /// For the engine, whenever it rests: stores what has failed, and now and then tries it again.
@@ -76,7 +83,8 @@ impl Notices {
             self.retried = Some(Instant::now());
             let is_owed = |post: &Post| Timestamp::now().duration_since(post.at) < GIVEN_UP_AFTER;
             self.outbox.update(|outbox| outbox.undelivered.retain(is_owed));
-            let undelivered = self.outbox.read().undelivered;
+            let Outbox { mut undelivered, told, .. } = self.outbox.read();
+            undelivered.retain(|post| post.wait.as_ref().is_none_or(|wait| told.contains(wait)));
             // Only main's config says which variables are webhooks.
             for name in BTreeSet::from_iter(config.notify.iter().map(|hook| &hook.url_env)) {
                 self.start(

@@ -27,6 +27,7 @@ pub struct Post {
     pub url_env: String,
     pub text: String,
     pub at: Timestamp,
+    pub wait: Option<Wait>,
 }
 
 pub struct OutboxPlace {
