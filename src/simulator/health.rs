@@ -67,6 +67,13 @@ impl Story {
                         && world.ledger.pending(name).is_none()
                         && !seen.is_running(name)
                 }));
+                let hidden = change.progress.unhealthy.as_ref().filter(|sick| {
+                    world.fleet.get(&sick.cell).is_some_and(|target| !target.quarantined)
+                        && world.ledger.pending(&sick.cell).is_some()
+                });
+                ensure(hidden.is_none(), || {
+                    format!("health: another change's step hides {hidden:?}")
+                })?;
                 let bad = seen.bad_looks.iter().find(|(name, _)| behind.contains(&name));
                 ensure(bad.is_none(), || {
                     format!("health: a step starts after the bad look {bad:?}")
