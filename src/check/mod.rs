@@ -17,6 +17,7 @@ use self::sensor::{Sensor, on_one_line};
 use crate::config::check::{Check, CheckSource};
 use crate::error::Result;
 use crate::health::Verdict;
+use crate::health::one_look::CheckResult;
 use crate::stage::{JobOutcome, JobSite};
 
 fn sensor<'a>(check: &'a Check, cell: &'a CheckedCell) -> Result<Box<dyn Sensor + 'a>> {
@@ -52,6 +53,23 @@ pub fn run(
         Ok(sensor) => polling::poll(check, &*sensor, site, on_look),
         Err(error) => polling::failed(&on_one_line(&error), "", site),
     }
+}
+
+/// A single look, with no delay and no second try.
+pub fn look_once(check: &Check, cell: &CheckedCell, site: &JobSite) -> CheckResult {
+    let limit = check
+        .timeout
+        .map_or(sensor::LONGEST_REQUEST, |timeout| timeout.std().max(sensor::SHORTEST_LOOK));
+    let look = sensor(check, cell).and_then(|sensor| sensor.look(limit, site));
+    let answer = look.map_err(|error| on_one_line(&error)).map(|look| match look.verdict {
+        Verdict::Undecided(why) => {
+            Verdict::Undecided(polling::what_is_awaited(check, &why, &site.mask.text(&look.output)))
+        }
+        verdict => verdict,
+    });
+    let mut finding = CheckResult::of(check, answer);
+    finding.message = finding.message.map(|message| polling::fit_to_show(&message, site));
+    finding
 }
 
 /// Passes if the check has no `compare`.

@@ -65,13 +65,18 @@ pub fn poll(
 }
 
 pub fn failed(message: &str, output: &str, site: &JobSite) -> JobOutcome {
-    let message = site.mask.text(message).replace(char::is_control, " ");
-    let message = console::truncate_str(&message, LONGEST_MESSAGE, "…").into_owned();
+    let message = fit_to_show(message, site);
     JobOutcome::Failed { message, tail: log::tail(&site.mask.text(output)), url: None }
 }
 
+/// On one line, of a bounded length, and without secrets.
+pub fn fit_to_show(message: &str, site: &JobSite) -> String {
+    let message = site.mask.text(message).replace(char::is_control, " ");
+    console::truncate_str(&message, LONGEST_MESSAGE, "…").into_owned()
+}
+
 /// A plain command's last line says more than its exit status.
-fn what_is_awaited(gate: &Check, why: &str, output: &str) -> String {
+pub fn what_is_awaited(gate: &Check, why: &str, output: &str) -> String {
     let is_plain = matches!(gate.source, CheckSource::Command(_)) && !gate.has_conditions();
     match output.lines().rfind(|line| !line.trim().is_empty()) {
         Some(line) if is_plain => format!("{why}: {}", line.trim()),

@@ -116,7 +116,7 @@ pub fn change(
     guess: WhenToGuess,
 ) -> Result<Arc<Change>> {
     let line = |change: &Arc<Change>| {
-        format!("{}  {}", change.id.short(), summary::of(&world.config, change.action()))
+        format!("{}  {}", change.id.short(), summary::in_full(world, change.action()))
     };
     // The one that cannot be read may be the one that is meant.
     if let (None, [], Some((_, error))) =

@@ -30,7 +30,7 @@ pub struct Writing {
 #[derive(clap::Args)]
 pub struct Asking {
     /// Why, for reviewers and the log
-    #[arg(short, long, value_name = "TEXT")]
+    #[arg(short, long, alias = "reason", value_name = "TEXT")]
     pub message: Option<String>,
     /// With a forge: who reviews it
     #[arg(long, value_name = "NAME")]
@@ -127,7 +127,7 @@ pub fn author(
 ) -> Result<Option<Submitted>> {
     let actor = submit::actor(session, writing.break_glass.is_some())?;
     let now = Timestamp::now();
-    let what = summary::of(&session.world().config, &intent.action);
+    let what = summary::in_full(session.world(), &intent.action);
     let request =
         Request::Author { intent: Box::new(intent), break_glass: writing.break_glass.clone() };
     let tx = decide(session.world(), &request, &actor, now)

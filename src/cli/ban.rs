@@ -29,7 +29,7 @@ pub struct Args {
     #[command(flatten)]
     banned: Value,
     /// Why; whoever tries to write the value is told
-    #[arg(long, value_name = "TEXT")]
+    #[arg(short = 'm', long, alias = "message", value_name = "TEXT")]
     reason: Option<String>,
     #[command(flatten)]
     writing: Writing,

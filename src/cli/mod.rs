@@ -5,6 +5,8 @@ mod author;
 mod ban;
 mod cell;
 mod cells;
+mod changes;
+mod check;
 mod completions;
 mod demo;
 mod doctor;
@@ -162,12 +164,18 @@ commands! {
     /// Show the queue: how far each change is, and why it waits
     #[command(after_help = "Example:\n  ringctl status --format json")]
     Status(apps: only_apps::OnlyApps) => status::run(global, &apps),
+    /// List the changes, ended ones too: what, who, how far, and how each ended
+    #[command(after_help = "Example:\n  ringctl changes --since 7d")]
+    Changes(args: changes::Args) => changes::run(global, &args),
     /// Show one change: its rings, its events and the steps to come
     #[command(after_help = "Example:\n  ringctl show k7f2")]
     Show(args: show::Args) => show::run(global, &args),
     /// Show who did what, when and why
     #[command(after_help = "Example:\n  ringctl log --cell cell-07 --since 2d")]
     Log(args: log::Args) => log::run(global, &args),
+    /// Look at the cells' health now, once, and write nothing
+    #[command(after_help = "Example:\n  ringctl check --ring 2")]
+    Check(args: check::Args) => check::run(global, &args),
     /// List the cells
     #[command(after_help = "Example:\n  ringctl cells --ring 0")]
     Cells(args: cells::Args) => cells::run(global, &args),

@@ -29,7 +29,7 @@ pub struct Args {
     #[arg(long, value_name = "WHEN")]
     until: Option<TypedTime>,
     /// Why; `status` shows it for as long as it lasts
-    #[arg(long, value_name = "TEXT")]
+    #[arg(short = 'm', long, alias = "message", value_name = "TEXT")]
     reason: Option<String>,
     #[command(flatten)]
     writing: Writing,

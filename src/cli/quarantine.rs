@@ -12,7 +12,7 @@ pub struct Args {
     #[arg(value_name = "CELL")]
     cell: Option<String>,
     /// Why; `status` shows it for as long as it lasts
-    #[arg(long, value_name = "TEXT")]
+    #[arg(short = 'm', long, alias = "message", value_name = "TEXT")]
     reason: Option<String>,
     #[command(flatten)]
     writing: Writing,

@@ -8,8 +8,8 @@ use crate::error::Result;
 use crate::report::change::ChangeReport;
 use crate::report::forecast::ForecastReport;
 use crate::report::show;
-use crate::report::waiting::WaitingReport;
 use crate::rollout::plan::observed::Observed;
+use crate::rollout::query::advice::{self, Advice};
 use crate::rollout::query::forecast::forecast;
 use crate::service::review::lookup;
 
@@ -32,14 +32,15 @@ pub fn run(global: &Global, args: &Args) -> Result<()> {
         ask::fitting(world, |_| true),
         WhenToGuess::Freely,
     )?;
-    let mut report = ChangeReport::of(world, &change.id, now)?;
-    if let Some(hold) = lookup::hold(&session, &change) {
-        report.waiting = Some(WaitingReport::in_review(&change, Some(&hold)));
-    }
+    let outlook = lookup::outlook_on(&session, world.clone(), std::slice::from_ref(&change))?;
+    let mut report = ChangeReport::within(&outlook, &change);
+    let mut next = None;
     if change.progress.ended.is_none() {
+        next = advice::for_change(&outlook, &change)
+            .filter(|next| *next != Advice::Show(change.id.clone()));
         let steps = forecast(world, &change.id, Observed::default(), now)?;
         report.forecast = Some(ForecastReport::new(world, &change, &steps, now));
     }
     report.logs = session.logs(&change.id).ok().filter(|logs| logs.exists());
-    global.print(&report, || show::text(&report, now))
+    global.print(&report, || show::text(&report, next.map(|next| next.line()).as_ref(), now))
 }

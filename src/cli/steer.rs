@@ -14,10 +14,13 @@ use crate::request::{Promotion, Request, Steer, Via};
 use crate::rollout::decide::decide;
 use crate::rollout::decide::promote::spell_out;
 use crate::rollout::plan::observed::Observed;
+use crate::rollout::plan::untested;
+use crate::rollout::query::advice;
 use crate::rollout::query::forecast::forecast;
+use crate::rollout::query::outlook::Outlook;
 use crate::service::review::lookup;
 use crate::service::submit;
-use crate::state::{Change, ChangeId, World};
+use crate::state::{Change, ChangeId};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -25,7 +28,7 @@ pub struct Args {
     #[arg(value_name = "ID")]
     id: Option<String>,
     /// Why, for the log
-    #[arg(short, long, value_name = "TEXT")]
+    #[arg(short, long, alias = "reason", value_name = "TEXT")]
     message: Option<String>,
     #[command(flatten)]
     writing: Writing,
@@ -94,6 +97,12 @@ pub fn run(global: &Global, args: &Args, steer: Steer) -> Result<()> {
         ask::confirm("Go ahead?")?;
     }
     let submitted = submit::submit(&mut session, &request, &actor, None)?;
+    if matches!(steer, Steer::Promote(_)) && submitted.url.is_some() {
+        // The engine's answer will say so too, but only on the MR.
+        for found in untested::ahead(world, &change) {
+            terminal::warn(&Error::refused(format!("{} was {}", id.short(), found.words)));
+        }
+    }
     let did = match (&submitted.url, &steer) {
         (Some(url), Steer::Cancel) if change.is_unmerged() => format!("closed {url}"),
         (Some(url), Steer::Promote(_)) if change.is_unmerged() => {
@@ -102,17 +111,26 @@ pub fn run(global: &Global, args: &Args, steer: Steer) -> Result<()> {
         (Some(url), _) if change.is_unmerged() || !steer.stops() => {
             format!("asked for `{}` on {url}", steer.comment())
         }
-        _ => return print(global, &lookup::with_reverts(&session, session.world()), id, known),
+        _ => {
+            let world = lookup::with_reverts(&session, session.world());
+            let outlook = Outlook {
+                reader: Some(actor),
+                ..Outlook::of(&world, &Observed::default(), Timestamp::now())?
+            };
+            return print(global, &outlook, id, known);
+        }
     };
     global
         .print(&ChangeReport::of(world, id, now)?, || format!("{}: {}\n", id.short(), clean(&did)))
 }
 
-fn print(global: &Global, world: &World, id: &ChangeId, known: usize) -> Result<()> {
-    let report = ChangeReport::of(world, id, Timestamp::now())?;
+fn print(global: &Global, outlook: &Outlook, id: &ChangeId, known: usize) -> Result<()> {
+    let report = ChangeReport::within(outlook, &*outlook.world.change(id)?);
     global.print(&report, || steering::text(&report, known, false))?;
-    if let Some(next) = steering::next(&report).filter(|_| world.changes.contains_key(id)) {
-        terminal::note(&format!("next: {}", clean(&next)));
+    if let Some(next) =
+        outlook.world.changes.get(id).and_then(|change| advice::for_change(outlook, change))
+    {
+        terminal::note(&format!("next: {}", clean(&next.line().to_string())));
     }
     Ok(())
 }

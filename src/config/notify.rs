@@ -27,9 +27,24 @@ pub enum Notice {
     Cancelled,
     Reverted,
     Quarantined,
+    Frozen,
+    Unfrozen,
+    /// A freeze override, a gate that was passed, `--now`, `--break-glass`, or a revert that nobody approved.
+    Override,
 }
 
 fn every_notice() -> Vec<Notice> {
     use Notice::*;
-    vec![Failed, Waiting, Done, Superseded, Cancelled, Reverted, Quarantined]
+    vec![
+        Failed,
+        Waiting,
+        Done,
+        Superseded,
+        Cancelled,
+        Reverted,
+        Quarantined,
+        Frozen,
+        Unfrozen,
+        Override,
+    ]
 }

@@ -54,6 +54,8 @@ pub struct Ring {
     /// How many cells of this ring one change may quarantine.
     #[serde(default = "one")]
     pub max_failures: usize,
+    #[serde(default)]
+    pub untested: OnUntested,
     /// Who may open this ring. Left out, anyone with write access may.
     pub promoters: Option<Vec<String>>,
     /// Overrides `engine.parallel`.
@@ -70,6 +72,17 @@ pub enum CellOrder {
     Name,
     /// Those that together hold the most of the ring's settings.
     Varied,
+}
+
+/// What happens to a change that has only been tried together with another, which this ring lacks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum OnUntested {
+    /// It goes on, and says so.
+    #[default]
+    Warn,
+    /// It waits until the other has passed this ring, or for `promote --now`.
+    Wait,
 }
 
 /// What the engine does when a cell fails.

@@ -27,7 +27,7 @@ pub use self::advance::Advance;
 pub use self::branch::MergedFile;
 pub use self::history::CommitVerdict;
 pub use self::main_branch::Main;
-pub use self::program::Git;
+pub use self::program::{Git, GitFailure};
 pub use self::snapshot::Snapshot;
 pub use self::work_tree::WorkTree;
 use crate::disk::cannot_write;

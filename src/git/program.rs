@@ -38,13 +38,18 @@ pub enum GitFailure {
     /// With the files, as git lists them.
     #[error("uncommitted work is in the way")]
     WorkInTheWay(String),
+    /// By a hook or a rule, and not because the ref had moved.
+    #[error("the remote has turned the push down")]
+    Declined,
     #[error("git has failed")]
     Other,
 }
 
 impl GitFailure {
-    fn of(said: &str) -> Self {
+    /// `said` is the start of `stderr`, on one line.
+    fn of(said: &str, stderr: &str) -> Self {
         let locks = ["cannot lock ref", ".lock'", "unable to update local ref"];
+        let refusals = ["[remote rejected]", "not allowed to push", "returned error: 403"];
         if said.contains("couldn't find remote ref") {
             Self::NoSuchRef
         } else if said.contains("would be overwritten") {
@@ -52,6 +57,8 @@ impl GitFailure {
             Self::WorkInTheWay(rest.split(" Please ").next().unwrap_or_default().to_owned())
         } else if locks.iter().any(|words| said.contains(words)) {
             Self::Locked
+        } else if refusals.iter().any(|words| stderr.contains(words)) {
+            Self::Declined
         } else {
             Self::Other
         }
@@ -159,8 +166,9 @@ impl Git {
         if output.status.success() {
             return Ok(output.stdout);
         }
-        let said = complaint(&String::from_utf8_lossy(&output.stderr));
-        Err(Error::external(&said).caused_by(GitFailure::of(&said)))
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        let said = complaint(&stderr);
+        Err(Error::external(&said).caused_by(GitFailure::of(&said, &stderr)))
     }
 }
 

@@ -7,6 +7,7 @@ pub mod conditions;
 pub mod fill;
 pub mod known_kinds;
 pub mod kubernetes;
+pub mod one_look;
 pub mod prometheus;
 pub mod streak;
 

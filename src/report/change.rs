@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use console::{StyledObject, style};
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -10,12 +11,15 @@ use super::forecast::ForecastReport;
 use super::waiting::WaitingReport;
 use super::words::clean;
 use crate::error::Result;
+use crate::report::waiting::WaitReason;
 use crate::rollout::cell::{kind, visits};
 use crate::rollout::expand::{apps, counts, expand};
 use crate::rollout::plan::act::Plan;
 use crate::rollout::plan::observed::Observed;
-use crate::rollout::plan::plan;
 use crate::rollout::plan::waiting::Waiting;
+use crate::rollout::plan::{plan, untested};
+use crate::rollout::query::outlook::Outlook;
+use crate::rollout::review::Hold;
 use crate::rollout::summary;
 use crate::state::{
     Change, ChangeId, EndState, EventKind, Failure, Kind, LogEvent, Priority, VisitState, World,
@@ -34,6 +38,25 @@ pub struct ChangeReport {
     pub events: Vec<EventReport>,
     pub summary: String,
     pub url: Option<String>,
+    /// Its MR's number.
+    pub mr: Option<u64>,
+    /// Where its open MR stands, if the forge was asked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub review: Option<ReviewStanding>,
+    pub author: String,
+    /// Why it was asked for.
+    pub message: Option<String>,
+    /// The outermost ring in which it has taken a step.
+    pub reached: Option<String>,
+    pub ended: Option<Timestamp>,
+    /// For a revert, the change that it takes back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reverts: Option<ChangeId>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub reverted_by: Vec<ChangeId>,
+    /// The combinations that its next ring would be the first to run.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub untested: Vec<String>,
     pub failures: Vec<FailureReport>,
     /// The cells that it passes by, and why.
     pub passed_by: Option<String>,
@@ -63,6 +86,35 @@ impl fmt::Display for ChangeState {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ReviewStanding {
+    Unapproved,
+    /// Someone has requested changes, or cancelled it.
+    Rejected,
+    /// By a pause, CI, a conflict or a rule of the forge.
+    Held,
+    /// Or it needs no approval. Only its turn is missing.
+    Approved,
+}
+
+impl ReviewStanding {
+    fn of(hold: Option<&Hold>) -> Self {
+        match hold {
+            None => Self::Approved,
+            Some(Hold::Approval { .. }) => Self::Unapproved,
+            Some(Hold::ChangesRequested { .. } | Hold::Cancelled { .. }) => Self::Rejected,
+            Some(_) => Self::Held,
+        }
+    }
+}
+
+impl fmt::Display for ReviewStanding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
 #[derive(Clone, Serialize)]
 pub struct RingReport {
     pub ring: String,
@@ -78,6 +130,8 @@ pub struct EventReport {
     pub actor: String,
     pub action: EventKind,
     pub reason: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub overrides: bool,
 }
 
 impl EventReport {
@@ -138,7 +192,26 @@ impl ChangeReport {
         let failures = progress.failures.iter().map(|(target, failure)| {
             FailureReport::new(TargetReport::new(&world.fleet, target), failure)
         });
+        let stepped = progress.events.iter().filter(|event| event.action == EventKind::Step);
+        let stepped = stepped.filter_map(|event| event.ring.as_ref());
+        let visited =
+            progress.visits.values().filter(|visit| visit.step > 0).map(|visit| &visit.ring);
+        let reached = stepped.chain(visited).filter_map(|ring| config.ring(ring).ok()).max();
+        let untested = untested::ahead(world, change).into_iter().map(|found| clean(&found.words));
         Self {
+            mr: progress.review.as_ref().map(|review| review.number),
+            review: None,
+            author: change.intent.author.clone(),
+            message: change.intent.reason().cloned(),
+            reached: reached.map(|ring| config.ring_name(ring).to_string()),
+            ended: change.ending().map(|event| event.at),
+            reverts: if let crate::state::Action::Revert(revert) = change.action() {
+                Some(revert.of.clone())
+            } else {
+                None
+            },
+            reverted_by: progress.reverts.keys().cloned().collect(),
+            untested: untested.collect(),
             apps: AppsReport::new(&world.fleet, apps::of(world, change)),
             id: change.id.to_string(),
             kind: kind::of(world, change),
@@ -149,13 +222,37 @@ impl ChangeReport {
                 .or_else(|| change.is_unmerged().then(|| WaitingReport::in_review(change, None))),
             rings: rings.collect(),
             events: change.events().into_iter().map(Into::into).collect(),
-            summary: summary::of(config, change.action()),
+            summary: summary::in_full(world, change.action()),
             url: progress.review.as_ref().map(|review| review.url.clone()),
             failures: failures.collect(),
             passed_by: counts::passed_by(&expansion),
             forecast: None,
             logs: None,
         }
+    }
+
+    /// With where its MR stands, if that is open.
+    pub fn within(outlook: &Outlook, change: &Change) -> Self {
+        let mut report = Self::new(&outlook.world, change, &outlook.plan, outlook.now);
+        if let Some(hold) = outlook.holds.get(&change.id) {
+            report.review = Some(ReviewStanding::of(hold.as_ref()));
+            let turn = report.waiting.take().filter(|waiting| waiting.reason != WaitReason::Review);
+            report.waiting = Some(match hold {
+                Some(hold) => WaitingReport::in_review(change, Some(hold)),
+                None => WaitingReport::approved(turn),
+            });
+        }
+        report
+    }
+
+    /// Its state in one word, which for an open MR says where that stands.
+    pub fn standing(&self) -> String {
+        self.review.map_or(self.state.to_string(), |review| review.to_string())
+    }
+
+    /// What is untested, unless its wait says so already.
+    pub fn cautions(&self) -> impl Iterator<Item = &String> {
+        self.untested.iter().filter(|words| !self.doing().contains(*words))
     }
 
     /// As it stands now, for a command that has no plan at hand.
@@ -184,8 +281,8 @@ impl ChangeReport {
 }
 
 impl From<LogEvent> for EventReport {
-    fn from(LogEvent { at, actor, action, reason, .. }: LogEvent) -> Self {
-        Self { at, actor, action, reason }
+    fn from(LogEvent { at, actor, action, reason, overrides, .. }: LogEvent) -> Self {
+        Self { at, actor, action, reason, overrides }
     }
 }
 
@@ -203,5 +300,14 @@ fn state(world: &World, change: &Change, waiting: Option<&Waiting>) -> ChangeSta
         }
         (_, Some(_)) => ChangeState::Waiting,
         (_, None) => ChangeState::Queued,
+    }
+}
+
+pub(super) fn coloured(state: ChangeState, text: String) -> StyledObject<String> {
+    match state {
+        ChangeState::Failed => style(text).red().bold(),
+        ChangeState::Ended(EndState::Done) | ChangeState::Running => style(text).green(),
+        ChangeState::Paused | ChangeState::Ended(EndState::Reverted) => style(text).yellow(),
+        _ => style(text),
     }
 }

@@ -8,13 +8,16 @@ use super::preview::{PreviewReport, rendered};
 use super::words::instant;
 use crate::config::Config;
 use crate::digest::digest;
-use crate::error::CommandLine;
 use crate::forge::markdown::{code, fence, plain};
+use crate::rollout::query::advice::Advice;
 use crate::rollout::review::{Answer, Effect, TAKEN_AS_A_PAUSE};
-use crate::state::EventKind;
+use crate::state::{ChangeId, EventKind, World};
 
 const STATUS: &str = "\n<!-- ringctl:status -->\n";
 const DETAILS: &str = "\n<!-- ringctl:details -->\n";
+const FORECAST: &str = "\n<!-- ringctl:forecast -->\n";
+const BEFORE_THE_MERGE: &str = "Approval covers every ring: promotion needs no second review. \
+    The engine merges this at its turn; do not merge it by hand.";
 /// In bytes. Together they stay under GitHub's 65,536 characters, the lowest limit of any forge.
 const SUMMARY_ROOM: usize = 8_000;
 const STATUS_ROOM: usize = 14_000;
@@ -61,12 +64,18 @@ impl Body {
             .to_owned()
     }
 
+    /// Without what was true only before the merge.
+    pub fn merged(self) -> Self {
+        let details = self.details.rsplit_once(FORECAST).map_or(&*self.details, |(kept, _)| kept);
+        let summary = self.summary.trim_end_matches(BEFORE_THE_MERGE);
+        Self { summary: summary.trim().into(), details: details.trim().into(), status: self.status }
+    }
+
     /// Leaves the status empty.
     pub fn preview(report: &PreviewReport, diff: &str, is_stop: bool, now: Timestamp) -> Self {
         let mut summary = cut(&markdown::summary(report), SUMMARY_ROOM);
         if report.valid && !is_stop {
-            summary += "\nApproval covers every ring: promotion needs no second review. \
-                        The engine merges this at its turn; do not merge it by hand.\n";
+            summary += &format!("\n{BEFORE_THE_MERGE}\n");
         }
         let rings = markdown::rings(report);
         let mut details = match rings.len() {
@@ -84,6 +93,7 @@ impl Body {
         if let Some(forecast) =
             report.forecast.as_ref().filter(|forecast| !forecast.steps.is_empty())
         {
+            details += FORECAST;
             details += &cut(&markdown::forecast(forecast, now), FORECAST_ROOM);
         }
         Self {
@@ -128,17 +138,22 @@ pub fn queued(detail: &str) -> String {
 }
 
 /// A merged change. It has no relative times, so it reads the same until something happens.
-pub fn progress(change: &ChangeReport) -> String {
+pub fn progress(world: &World, change: &ChangeReport, advice: Option<&Advice>) -> String {
     let why = change.waiting.as_ref().map(|waiting| &waiting.detail).or(change.passed_by.as_ref());
     let why = why.map_or(String::new(), |why| format!(": {}", plain(&short(why))));
     let mut text = format!("**{}** is **{}**{why}.\n", code(change.short()), change.state);
+    text.extend(
+        change.cautions().map(|words| format!("\n**Untested:** {}.\n", plain(&short(words)))),
+    );
+    text.extend(change.reverts.iter().map(|id| format!("\nIt takes back {}.\n", link(world, id))));
+    let reverts = change.reverted_by.iter().take(ANSWERS_SHOWN);
+    text.extend(reverts.map(|id| format!("\nIts revert is {}.\n", link(world, id))));
     text += &diagram(change);
-    let command = change.waiting.as_ref().and_then(|waiting| waiting.command.as_ref());
-    let verb = ["promote", "resume", "retry"]
-        .into_iter()
-        .find(|verb| command == Some(&CommandLine::new(verb, change.short())));
-    if let Some(verb) = verb {
-        text += &format!("\nTo go on, comment `ringctl {verb}`.\n");
+    if let Some(Advice::Steer(id, steer)) = advice
+        && **id == change.id
+        && !steer.stops()
+    {
+        text += &format!("\nTo go on, comment `ringctl {}`.\n", steer.word());
     }
     text += "\n| When | Who | What |\n|---|---|---|\n";
     for event in latest(&change.events) {
@@ -152,6 +167,16 @@ pub fn progress(change: &ChangeReport) -> String {
         );
     }
     cut(&text, STATUS_ROOM).trim().to_owned()
+}
+
+/// A change's id, as a link to its MR if it has one.
+pub fn link(world: &World, id: &ChangeId) -> String {
+    let review = world.change(id).ok().and_then(|change| change.progress.review.clone());
+    let url = review.and_then(|review| url::Url::parse(&review.url).ok());
+    match url.filter(|url| matches!(url.scheme(), "http" | "https")) {
+        Some(url) => format!("[{}](<{url}>)", code(id.short())),
+        None => code(id.short()),
+    }
 }
 
 /// The last events, and the last answers to commands, which a run of steps must not push out.

@@ -6,15 +6,18 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::apps::{AppsReport, cells_of, targets};
+use super::holds::FreezeReport;
 use super::table::Table;
 use super::waiting::WaitingReport;
 use super::words::{clean, from_now};
 use crate::config::Config;
 use crate::fleet::{CellName, TargetId};
 use crate::rollout::expand::canaries::Coverage;
+use crate::rollout::policy::Policy;
 use crate::rollout::query::forecast::Forecast;
 use crate::rollout::query::rehearsal::RehearsedStep;
-use crate::rollout::task::Operation;
+use crate::rollout::stops::freezes;
+use crate::rollout::task::{Operation, Pace};
 use crate::state::{Change, EndState, EventKind, Stages, World};
 
 /// A longer forecast is shown by its ends, unless `-v` is given.
@@ -29,6 +32,12 @@ pub struct ForecastReport {
     pub ends: Option<EndState>,
     /// What would stop it short of that.
     pub stops: Option<WaitingReport>,
+    /// The combinations that its steps would be the first to run.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub untested: Vec<String>,
+    /// The freezes to come that would hold it, were it still under way by then.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub scheduled_freezes: Vec<FreezeReport>,
 }
 
 #[derive(Clone, Serialize)]
@@ -114,7 +123,22 @@ impl ForecastReport {
             });
             StepReport { coverage, ..StepReport::new(world, step) }
         });
+        let untested = forecast.steps.iter().flat_map(|step| &step.untested);
+        let apps = Vec::from_iter(crate::rollout::expand::apps::of(world, change));
+        let is_in_its_way = |freeze: &&crate::state::Freeze| {
+            let mut rings =
+                forecast.steps.iter().map(|step| world.config.ring_name(step.wave.ring));
+            Policy::of(change).pace != Pace::AtOnce
+                && rings.any(|ring| freeze.ring.as_ref().is_none_or(|name| name == ring))
+        };
+        let scheduled = freezes::matching(world, freezes::Which::Scheduled, None, &apps, now)
+            .map(|(_, freeze)| freeze);
         Self {
+            untested: untested.map(|found| clean(&found.words)).collect(),
+            scheduled_freezes: scheduled
+                .filter(is_in_its_way)
+                .map(|freeze| FreezeReport::new(&world.fleet, freeze))
+                .collect(),
             steps: steps.collect(),
             ends: forecast.ends,
             stops: forecast
@@ -138,6 +162,16 @@ impl ForecastReport {
     /// Whether some step leaves a setting of its ring untried. Otherwise coverage says nothing.
     pub fn shows_coverage(&self) -> bool {
         self.steps.iter().any(|step| step.coverage.is_some_and(|share| share < 1.0))
+    }
+
+    /// What a person should know before the steps are taken.
+    pub fn cautions(&self, now: Timestamp) -> impl Iterator<Item = String> {
+        let untested = self.untested.iter().map(|words| format!("untested: {words}"));
+        untested.chain(
+            self.scheduled_freezes
+                .iter()
+                .map(move |freeze| format!("freeze to come: {}", freeze.line(now))),
+        )
     }
 
     /// How it ends, when that is worth saying.
@@ -180,7 +214,7 @@ impl ForecastReport {
         if !self.steps.is_empty() {
             text.push_str(&table.render());
         }
-        text.extend(self.ending().map(|ending| ending + "\n"));
+        text.extend(self.ending().into_iter().chain(self.cautions(now)).map(|line| line + "\n"));
         text
     }
 }

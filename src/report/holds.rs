@@ -1,9 +1,9 @@
-//! Pins and bans, as `status` lists them.
+//! Freezes, pins and bans, as `status` lists them.
 
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::apps::Selection;
+use super::apps::{Selection, cells};
 use super::words::{age, clean, instant};
 use crate::config::AppName;
 use crate::document::Path;
@@ -100,5 +100,51 @@ impl BanReport {
 
     pub fn line(&self, now: Timestamp) -> String {
         clean(&format!("{} ({})", self.what, self.origin.words(now)))
+    }
+}
+
+#[derive(Clone, Serialize)]
+pub struct FreezeReport {
+    pub ring: Option<String>,
+    /// Empty is every app but those in `except`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    apps: Option<Vec<AppName>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    except: Option<Vec<AppName>>,
+    since: Timestamp,
+    until: Option<Timestamp>,
+    by: String,
+    reason: String,
+    #[serde(skip)]
+    is_scheduled: bool,
+}
+
+impl FreezeReport {
+    pub fn new(fleet: &crate::fleet::Fleet, freeze: &crate::state::Freeze) -> Self {
+        Self {
+            apps: fleet.has_apps().then(|| freeze.apps.clone()),
+            except: fleet.has_apps().then(|| freeze.except.clone()),
+            ring: freeze.ring.as_ref().map(ToString::to_string),
+            since: freeze.since,
+            until: freeze.until,
+            by: freeze.by.clone(),
+            reason: freeze.reason.clone(),
+            is_scheduled: freeze.is_scheduled,
+        }
+    }
+
+    pub fn line(&self, now: Timestamp) -> String {
+        let ring = self.ring.as_ref().map_or("every ring".into(), |ring| format!("ring {ring}"));
+        let from = match self.is_scheduled && now < self.since {
+            true => format!("from {} ", instant(self.since)),
+            false => String::new(),
+        };
+        let until = self.until.map_or("unfrozen".into(), instant);
+        let apps = match (self.apps.as_deref(), self.except.as_deref()) {
+            (Some(apps @ [_, ..]), _) => format!("{} in ", cells(apps)),
+            (_, Some(except @ [_, ..])) => format!("every app but {} in ", cells(except)),
+            _ => String::new(),
+        };
+        clean(&format!("{apps}{ring} ({from}until {until}, by {}, \"{}\")", self.by, self.reason))
     }
 }

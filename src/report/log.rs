@@ -77,7 +77,7 @@ fn lines(world: &World, change: &Change, cell: Option<&str>) -> Vec<Line> {
         }
         _ => true,
     };
-    let summary = summary::of(&world.config, action);
+    let summary = summary::in_full(world, action);
     let apps = AppsReport::new(&world.fleet, apps::of(world, change));
     let shown = change.events().into_iter().filter(worth_a_line).map(EventReport::from).enumerate();
     let line = |(position, event)| Line {

@@ -87,6 +87,7 @@ pub fn forecast(forecast: &ForecastReport, now: Timestamp) -> String {
             format!("| {} | {ring} | {} | {} | {names} |\n", step.number, step.tier, step.when(now))
         }));
     }
-    text.extend(forecast.ending().map(|ending| format!("\n{}\n", plain(&ending))));
+    let lines = forecast.ending().into_iter().chain(forecast.cautions(now));
+    text.extend(lines.map(|line| format!("\n{}\n", plain(&line))));
     text
 }

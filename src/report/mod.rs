@@ -3,6 +3,8 @@
 pub mod apps;
 pub mod cells;
 pub mod change;
+pub mod changes;
+pub mod checkup;
 pub mod comment;
 pub mod diff;
 pub mod doctor;
@@ -23,5 +25,6 @@ pub mod steering;
 mod table;
 pub mod terminal;
 pub mod ticker;
+pub mod version_table;
 pub mod waiting;
 pub mod words;

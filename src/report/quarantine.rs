@@ -23,7 +23,9 @@ pub fn text(world: &World, cell: &CellName) -> String {
             }),
             VisitState::Failed if change.progress.failures.is_empty() => {
                 lines.push(format!("{short} had failed there, and is free to go on"));
-                next = "next: ringctl run".into();
+                if world.config.forge.is_none() {
+                    next = "next: ringctl run".into();
+                }
             }
             _ => {}
         }

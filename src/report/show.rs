@@ -4,15 +4,19 @@ use console::style;
 use jiff::Timestamp;
 
 use super::apps::{at_most, cells, targets};
-use super::change::{ChangeReport, ChangeState, FailureReport};
-use super::status::{bar, coloured};
+use super::change::{ChangeReport, FailureReport, coloured};
+use super::status::bar;
 use super::table::Table;
 use super::words::clean;
 
 /// Of a change to several apps, how many failures are shown with their output.
 const MOST_FAILURES: usize = 3;
 
-pub fn text(change: &ChangeReport, now: Timestamp) -> String {
+pub fn text(
+    change: &ChangeReport,
+    next: Option<&crate::error::CommandLine>,
+    now: Timestamp,
+) -> String {
     let state = coloured(change.state, change.state.to_string());
     let mut text = format!("{}: {}\n", style(&change.id).bold(), change.summary);
     text.push_str(&format!("{state}; {}, {} priority\n", change.kind, change.priority));
@@ -24,6 +28,7 @@ pub fn text(change: &ChangeReport, now: Timestamp) -> String {
         text.push_str(&format!("{}\n", waiting.detail));
         text.extend(waiting.hints.iter().map(|hint| format!("  hint: {hint}\n")));
     }
+    text.extend(change.cautions().map(|words| format!("untested: {words}\n")));
     for line in change.url.iter().chain(&change.passed_by) {
         text.push_str(&format!("{}\n", clean(line)));
     }
@@ -56,9 +61,7 @@ pub fn text(change: &ChangeReport, now: Timestamp) -> String {
     let forecast = change.forecast.as_ref().filter(|forecast| !forecast.is_empty());
     text.extend(forecast.map(|forecast| format!("\n{}", forecast.text(now))));
     text.extend(change.logs.as_ref().map(|logs| format!("\nstage logs: {}\n", logs.display())));
-    let ready = (change.state == ChangeState::Queued).then(|| "ringctl run".to_owned());
-    let next = change.waiting.as_ref().map_or(ready, |waiting| waiting.next());
-    text.extend(next.map(|next| format!("\nnext: {}\n", style(clean(&next)).bold())));
+    text.extend(next.map(|next| format!("\n{}\n", super::status::next_line(next))));
     text
 }
 

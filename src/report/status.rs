@@ -2,40 +2,49 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use console::{StyledObject, style};
+use console::style;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::apps::{Selection, TargetReport, cells, cells_of, flags, targets};
-use super::change::{ChangeReport, ChangeState, RingReport};
-use super::holds::{BanReport, PinReport};
+use super::apps::{Selection, TargetReport, at_most, cells, cells_of, targets};
+use super::change::{ChangeReport, ChangeState, RingReport, coloured};
+use super::changes::ended_line;
+use super::holds::{BanReport, FreezeReport, PinReport};
 use super::table::Table;
 use super::terminal;
-use super::waiting::{RUN, WaitReason};
-use super::words::{age, clean, instant};
-use crate::config::AppName;
-use crate::fleet::{CellName, Fleet};
-use crate::request::quote;
+use super::version_table::{self, VersionReport};
+use super::waiting::WaitReason;
+use super::words::{age, clean};
+use crate::error::CommandLine;
+use crate::fleet::CellName;
 use crate::rollout::cell::hand_edits;
 use crate::rollout::expand::apps;
 use crate::rollout::expand::catch_up::how_far_behind;
-use crate::rollout::plan::act::Plan;
+use crate::rollout::query::advice;
+use crate::rollout::query::outlook::Outlook;
+use crate::rollout::stops::freezes::Which;
 use crate::rollout::stops::{faults, freezes};
-use crate::state::{ChangeId, EndState, Freeze, World};
+use crate::state::ChangeId;
 use crate::words::count;
 
 const LONGEST_EDIT: usize = 100;
 /// In a fleet with apps, a queue longer than this is folded down to [`SHOWN_OF_MANY`] changes.
 const LONGEST_QUEUE: usize = 8;
 const SHOWN_OF_MANY: usize = 4;
-/// A cell with more unreconciled apps than this is best reconciled whole.
-const MOST_APP_FLAGS: usize = 4;
+const MOST_ENDED: usize = 5;
 
 #[derive(Serialize)]
 pub struct StatusReport {
     pub changes: Vec<ChangeReport>,
     pub quarantined: Vec<QuarantineReport>,
+    /// What has ended in the last day, the latest first. Stops are not among them.
+    pub ended: Vec<ChangeReport>,
+    /// Null where that would take too many models.
+    pub versions: Option<Vec<VersionReport>>,
+    pub next: Option<CommandLine>,
     pub freezes: Vec<FreezeReport>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub scheduled_freezes: Vec<FreezeReport>,
     pub pins: Vec<PinReport>,
     pub bans: Vec<BanReport>,
     /// The cells whose files were changed outside ringctl, and have not passed every stage since.
@@ -72,52 +81,29 @@ pub struct QuarantineReport {
     pending: Option<String>,
 }
 
-#[derive(Serialize)]
-pub struct FreezeReport {
-    ring: Option<String>,
-    /// Empty is every app but those in `except`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    apps: Option<Vec<AppName>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    except: Option<Vec<AppName>>,
-    since: Timestamp,
-    until: Option<Timestamp>,
-    by: String,
-    reason: String,
-}
-
-impl FreezeReport {
-    pub fn new(fleet: &Fleet, freeze: &Freeze) -> Self {
+impl StatusReport {
+    /// Only what concerns these apps. What stops the whole engine concerns them all.
+    pub fn new(outlook: &Outlook, selection: &Selection) -> Self {
+        let world = &outlook.world;
+        // A damaged file of history must not keep `status` from working.
+        let ended = world
+            .ledger
+            .ended_lately(outlook.now)
+            .into_iter()
+            .filter_map(|id| world.change(id).ok());
+        let ended = ended.filter(|change| {
+            change.end_state().is_some() && selection.has_any(&apps::of(world, change))
+        });
         Self {
-            apps: fleet.has_apps().then(|| freeze.apps.clone()),
-            except: fleet.has_apps().then(|| freeze.except.clone()),
-            ring: freeze.ring.as_ref().map(ToString::to_string),
-            since: freeze.since,
-            until: freeze.until,
-            by: freeze.by.clone(),
-            reason: freeze.reason.clone(),
+            ended: ended.map(|change| ChangeReport::within(outlook, &change)).collect(),
+            versions: version_table::all(world, selection),
+            ..Self::of_the_queue(outlook, selection)
         }
     }
 
-    pub fn line(&self) -> String {
-        let ring = self.ring.as_ref().map_or("every ring".into(), |ring| format!("ring {ring}"));
-        let until = self.until.map_or("unfrozen".into(), instant);
-        let apps = match (self.apps.as_deref(), self.except.as_deref()) {
-            (Some(apps @ [_, ..]), _) => format!("{} in ", cells(apps)),
-            (_, Some(except @ [_, ..])) => format!("every app but {} in ", cells(except)),
-            _ => String::new(),
-        };
-        clean(&format!("{apps}{ring} (until {until}, by {}, \"{}\")", self.by, self.reason))
-    }
-}
-
-impl StatusReport {
-    pub fn new(world: &World, plan: &Plan, now: Timestamp) -> Self {
-        Self::of_apps(world, plan, &Selection::default(), now)
-    }
-
-    /// Only what concerns these apps. What stops the whole engine concerns them all.
-    pub fn of_apps(world: &World, plan: &Plan, selection: &Selection, now: Timestamp) -> Self {
+    /// The same without the past day and the versions.
+    pub fn of_the_queue(outlook: &Outlook, selection: &Selection) -> Self {
+        let (world, now) = (&outlook.world, outlook.now);
         let fleet = &world.fleet;
         let mut unreconciled = hand_edits::unreconciled(world);
         unreconciled.retain(|target| selection.has(&target.app));
@@ -135,8 +121,10 @@ impl StatusReport {
                 .find_map(|target| world.ledger.pending(&target.name))
                 .map(|pending| pending.change.to_string()),
         });
-        let freezes = freezes::holding(world, None, &selection.0, now)
-            .map(|(_, freeze)| FreezeReport::new(fleet, freeze));
+        let freezes = |which| {
+            let all = freezes::matching(world, which, None, &selection.0, now);
+            all.map(|(_, freeze)| FreezeReport::new(fleet, freeze)).collect()
+        };
         let faults = faults::faults(world, now).into_iter().map(|fault| FaultReport {
             message: fault.error().to_string(),
             hints: fault.error().hint_texts().collect(),
@@ -146,10 +134,14 @@ impl StatusReport {
                 .queue()
                 .into_iter()
                 .filter(|change| selection.has_any(&apps::of(world, change)))
-                .map(|change| ChangeReport::new(world, change, plan, now))
+                .map(|change| ChangeReport::within(outlook, change))
                 .collect(),
             quarantined: quarantined.collect(),
-            freezes: freezes.collect(),
+            ended: Vec::new(),
+            versions: None,
+            next: advice::for_fleet(outlook, |app| selection.has(app)).map(|advice| advice.line()),
+            freezes: freezes(Which::InForce),
+            scheduled_freezes: freezes(Which::Scheduled),
             pins: PinReport::all(world, selection),
             bans: BanReport::all(world, selection),
             unreconciled: cells_of(&unreconciled),
@@ -175,22 +167,17 @@ impl StatusReport {
         } else if text.is_empty() {
             text.push_str("no change is under way\n");
         }
-        let (mut lines, next) = (Vec::new(), self.next());
-        for change in shown {
-            let Some(waiting) = &change.waiting else { continue };
-            lines.push(format!("{}: {}", style(change.short()).bold(), waiting.detail));
-            lines.extend(waiting.hints.iter().map(|hint| format!("      hint: {hint}")));
-            lines.extend(
-                waiting
-                    .command
-                    .iter()
-                    .map(ToString::to_string)
-                    .filter(|command| Some(command) != next.as_ref())
-                    .map(|command| format!("      {} {}", style("→").dim(), clean(&command))),
-            );
-        }
+        // A long queue takes the screen, and is what the reader has come for.
+        let is_long = !folded.is_empty();
+        let versions = self.versions.as_deref().filter(|all| !all.is_empty() && !is_long);
+        text.extend(versions.map(|all| format!("\n{}", version_table::text(all))));
+        text += &self.lately(if is_long { 0 } else { MOST_ENDED }, now);
+        let mut lines = Vec::from_iter(shown.into_iter().flat_map(|change| self.explain(change)));
         for freeze in &self.freezes {
-            lines.push(format!("{}: {}", style("frozen").cyan(), freeze.line()));
+            lines.push(format!("{}: {}", style("frozen").cyan(), freeze.line(now)));
+        }
+        for freeze in &self.scheduled_freezes {
+            lines.push(format!("{}: {}", style("freeze to come").cyan(), freeze.line(now)));
         }
         for record in &self.quarantined {
             let behind = record.behind.map_or("its model cannot be read".into(), |n| {
@@ -228,11 +215,45 @@ impl StatusReport {
                 "      hint: to hold the fleet after that too: ringctl freeze --reason TEXT".into(),
             );
         }
-        lines.extend(next.map(|next| format!("next: {}", style(clean(&next)).bold())));
+        lines.extend(self.next.as_ref().map(next_line));
         if !lines.is_empty() {
             text.push_str(&format!("\n{}\n", lines.join("\n")));
         }
         text
+    }
+
+    /// Why a change waits, and the command that would move it.
+    fn explain(&self, change: &ChangeReport) -> Vec<String> {
+        let short = style(change.short()).bold();
+        let mut lines = Vec::new();
+        if let Some(waiting) = &change.waiting {
+            let url = change.url.as_ref().filter(|_| change.review.is_some());
+            let url = url.map_or(String::new(), |url| format!(" ({})", clean(url)));
+            lines.push(format!("{short}: {}{url}", waiting.detail));
+            lines.extend(waiting.hints.iter().map(|hint| format!("      hint: {hint}")));
+            if let Some(command) = &waiting.command
+                && waiting.is_shown
+                && self.next.as_ref() != Some(command)
+            {
+                lines.push(format!("      {} {}", style("→").dim(), clean(&command.to_string())));
+            }
+        }
+        lines.extend(
+            change
+                .cautions()
+                .map(|words| format!("{short}: {}: {words}", style("untested").yellow())),
+        );
+        lines
+    }
+
+    fn lately(&self, most: usize, now: Timestamp) -> String {
+        let (shown, rest) = at_most(most, &self.ended);
+        let mut text: String =
+            shown.iter().map(|change| format!("  {}\n", ended_line(change, now))).collect();
+        if !rest.is_empty() {
+            text += &format!("  {} more: ringctl changes --since 1d\n", rest.len());
+        }
+        if text.is_empty() { text } else { format!("\nended in the last day:\n{text}") }
     }
 
     /// The changes that get a row, and a line for each kind of the rest. Those that are in trouble
@@ -265,11 +286,9 @@ impl StatusReport {
                 ["CHANGE".into(), "EDIT".into()].into_iter().chain(rings).chain(["NOW".into()]),
             );
             for change in changes {
-                let now = coloured(
-                    change.state,
-                    if briefs { change.now() } else { change.state.to_string() },
-                )
-                .to_string();
+                let now =
+                    coloured(change.state, if briefs { change.now() } else { change.standing() })
+                        .to_string();
                 let edit = console::truncate_str(&change.summary, LONGEST_EDIT, "…").into_owned();
                 let rings = change.rings.iter().map(|ring| bar(ring, bars));
                 table.row([change.short().to_owned(), edit].into_iter().chain(rings).chain([now]));
@@ -292,53 +311,18 @@ impl StatusReport {
                 rings.row([format!("  {}", clean(&ring.ring)), bar(ring, true)]);
             }
             let short = style(change.short()).bold();
-            let state = change.state;
+            let state = change.standing();
             let room =
                 terminal::width().saturating_sub(format!("{}  : {state}", change.short()).len());
             let edit = console::truncate_str(&change.summary, room, "…");
-            format!("{short} {edit}: {}\n{}", coloured(state, state.to_string()), rings.render())
+            format!("{short} {edit}: {}\n{}", coloured(change.state, state), rings.render())
         });
         each.collect::<Vec<_>>().join("\n")
     }
+}
 
-    /// The one command that most needs typing.
-    fn next(&self) -> Option<String> {
-        if !self.faults.is_empty() {
-            return None;
-        }
-        let waits = || self.changes.iter().filter_map(|change| change.waiting.as_ref());
-        let asks = |reasons: &[WaitReason]| {
-            waits().find(|waiting| waiting.is_advised && reasons.contains(&waiting.reason))?.next()
-        };
-        let is_ready =
-            |change: &ChangeReport| change.waiting.is_none() && change.state == ChangeState::Queued;
-        let due = self.changes.iter().any(is_ready) || waits().any(|waiting| waiting.is_due());
-        let timed =
-            waits().any(|waiting| waiting.until.is_some() || waiting.reason == WaitReason::Gate);
-        let running = self.changes.iter().any(|change| change.state == ChangeState::Running);
-        due.then(|| RUN.to_string())
-            .or_else(|| asks(&[WaitReason::Failed, WaitReason::Error, WaitReason::Health]))
-            .or_else(|| asks(&[WaitReason::Reverting, WaitReason::Banned]))
-            .or_else(|| asks(&[WaitReason::Promotion, WaitReason::Witness]))
-            .or_else(|| timed.then(|| format!("{RUN} --wait")))
-            .or_else(|| running.then(|| format!("{RUN}, unless the engine is running")))
-            .or_else(|| asks(&[WaitReason::Paused, WaitReason::Freeze, WaitReason::PendingCell]))
-            .or_else(|| asks(&[WaitReason::Readers]))
-            .or_else(|| {
-                self.quarantined
-                    .first()
-                    .map(|record| format!("ringctl restore {}", quote(&record.cell)))
-            })
-            .or_else(|| self.reconcile())
-    }
-
-    fn reconcile(&self) -> Option<String> {
-        let cell = self.unreconciled.first()?;
-        let own = self.unreconciled_apps.iter().filter(|target| target.cell == *cell);
-        let apps: Vec<_> = own.filter_map(|target| target.app.as_ref()).collect();
-        let apps = if apps.len() > MOST_APP_FLAGS { String::new() } else { flags(apps) };
-        Some(format!("ringctl reconcile {}{apps}", quote(cell)))
-    }
+pub fn next_line(command: &CommandLine) -> String {
+    format!("next: {}", style(clean(&command.to_string())).bold())
 }
 
 /// Such as `waiting (soak)`: what changes must have in common to be folded together.
@@ -347,7 +331,7 @@ fn doing(change: &ChangeReport) -> String {
         (Some(waiting), ChangeState::Waiting | ChangeState::Queued) => {
             format!("{} ({})", change.state, waiting.reason)
         }
-        (Some(_), state) => state.to_string(),
+        (Some(_), _) => change.standing(),
         (None, _) => change.now(),
     }
 }
@@ -360,15 +344,6 @@ fn is_in_trouble(change: &ChangeReport) -> bool {
             Banned | Error | Failed | Health | Paused | Readers | Reverting | Witness
         ) && !waiting.is_due()
     })
-}
-
-pub(super) fn coloured(state: ChangeState, text: String) -> StyledObject<String> {
-    match state {
-        ChangeState::Failed => style(text).red().bold(),
-        ChangeState::Ended(EndState::Done) | ChangeState::Running => style(text).green(),
-        ChangeState::Paused | ChangeState::Ended(EndState::Reverted) => style(text).yellow(),
-        _ => style(text),
-    }
 }
 
 /// `██░░ 5/10`. A bar is full only when the ring is, and empty only when it is.

@@ -1,7 +1,6 @@
 //! What a promote, pause, resume, cancel or retry did, and what comes next.
 
 use super::change::{ChangeReport, EventReport};
-use super::waiting::RUN;
 
 /// The events after the first `known`, and what the change then waits for.
 pub fn text(report: &ChangeReport, known: usize, dry_run: bool) -> String {
@@ -16,13 +15,4 @@ pub fn text(report: &ChangeReport, known: usize, dry_run: bool) -> String {
         text.push_str(&format!("{}: {}\n", report.short(), waiting.detail));
     }
     text
-}
-
-/// The command to give next, for a change that has not ended.
-pub fn next(report: &ChangeReport) -> Option<String> {
-    match &report.waiting {
-        None => Some(RUN.to_string()),
-        Some(waiting) if waiting.until.is_some() => Some(format!("{RUN} --wait")),
-        Some(waiting) => waiting.next(),
-    }
 }

@@ -46,6 +46,16 @@ impl Table {
 
     pub fn render(self) -> String {
         let widths = if self.fits() { self.widths.clone() } else { self.squeezed() };
+        self.render_at(widths)
+    }
+
+    /// Each row on one line, however long.
+    pub fn render_whole(self) -> String {
+        let widths = self.widths.clone();
+        self.render_at(widths)
+    }
+
+    fn render_at(self, widths: Vec<usize>) -> String {
         let mut table = comfy_table::Table::new();
         table.load_style(presets::NOTHING);
         table.add_rows(self.rows);

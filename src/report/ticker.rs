@@ -116,7 +116,7 @@ impl Ticker {
             let begins =
                 change.progress.steps > 0 && old.is_some_and(|old| old.progress.steps == 0);
             if (begins || old.is_none()) && self.named.insert(change.id.clone()) {
-                line(&change.id, &summary::of(&after.config, change.action()));
+                line(&change.id, &summary::in_full(after, change.action()));
             }
             if let Some(old) = old.filter(|_| BARS.is_hidden() && !terminal::is_verbose()) {
                 tell_passed(&after.config, old, &change);

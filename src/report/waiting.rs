@@ -13,13 +13,16 @@ use crate::request::quote;
 use crate::rollout::cell::witness::Unwitnessed;
 use crate::rollout::cell::{overtaking, witness};
 use crate::rollout::expand::apps;
+use crate::rollout::plan::untested::Untested;
 use crate::rollout::plan::waiting::Waiting;
+use crate::rollout::plan::windows;
 use crate::rollout::record::taken_back;
-use crate::rollout::review::Hold;
+use crate::rollout::review::{CiRun, CiState, Hold};
 use crate::rollout::stops::{bans, faults};
 use crate::rollout::task::{Reader, Wave};
 use crate::state::{
-    Action, Awaited, Ban, Change, ChangeId, Failure, Freeze, RevertInReview, Sickness, World,
+    Action, Awaited, Ban, Change, ChangeId, EventKind, Failure, Freeze, RevertInReview, Sickness,
+    World,
 };
 use crate::words::names;
 
@@ -37,12 +40,9 @@ pub struct WaitingReport {
     /// For the NOW column.
     #[serde(skip)]
     pub brief: String,
-    /// Whether `command` is also the wise thing to do next.
+    /// Whether `command` is worth showing. A promotion into a frozen ring is not.
     #[serde(skip)]
-    pub is_advised: bool,
-    /// What is wiser to do than `command`.
-    #[serde(skip)]
-    pub rather: Option<CommandLine>,
+    pub is_shown: bool,
 }
 
 /// One word that scripts can rely on.
@@ -60,6 +60,7 @@ pub enum WaitReason {
     CellBusy,
     PendingCell,
     Readers,
+    Untested,
     Gate,
     Banned,
     Freeze,
@@ -87,8 +88,7 @@ impl WaitReason {
             command: None,
             hints: Vec::new(),
             brief: clean(brief.as_ref()),
-            is_advised: true,
-            rather: None,
+            is_shown: true,
         }
     }
 
@@ -103,14 +103,44 @@ impl WaitingReport {
     pub fn in_review(change: &Change, hold: Option<&Hold>) -> Self {
         let url = change.progress.review.as_ref().map_or("", |review| &review.url);
         let detail = hold.map_or(format!("is in review at {url}"), |hold| format!("its MR {hold}"));
-        WaitReason::Review.says("in review", detail)
+        let brief = match hold {
+            None => "in review",
+            Some(Hold::Approval { .. }) => "needs approval",
+            Some(Hold::ChangesRequested { .. }) => "changes requested",
+            Some(Hold::Paused { .. }) => "paused in review",
+            Some(Hold::Cancelled { .. }) => "cancelled in review",
+            Some(Hold::Ci(CiRun { state: CiState::Failed, .. })) => "failed CI",
+            Some(Hold::Ci(_) | Hold::CiToStart) => "awaits CI",
+            Some(Hold::Draft) => "draft",
+            Some(Hold::Invalid(_) | Hold::Conflict) => "invalid",
+            Some(Hold::NotOpen | Hold::WrongBase { .. } | Hold::Checking | Hold::Forge(_)) => {
+                "held by the forge"
+            }
+        };
+        WaitReason::Review.says(brief, detail)
+    }
+
+    /// For an open MR that may merge, with what it would wait for on main.
+    pub fn approved(turn: Option<Self>) -> Self {
+        let Some(turn) = turn else {
+            return WaitReason::Review
+                .says("ready to merge", "its MR may merge, and waits for the engine");
+        };
+        Self {
+            reason: WaitReason::Review,
+            brief: format!("approved; {}", turn.brief),
+            detail: format!("its MR may merge, and waits for its turn: {}", turn.detail),
+            command: turn.command.filter(|command| *command != RUN),
+            ..turn
+        }
     }
 
     pub fn new(world: &World, change: &Change, waiting: &Waiting, now: Timestamp) -> Self {
         let id = change.id.short();
         let promote = |flags: &str| CommandLine::new("promote", format!("{id}{flags}"));
         let report = match waiting {
-            Waiting::Promotion { next } => promotion(world, change, *next),
+            Waiting::Promotion { next } => promotion(world, change, *next, now),
+            Waiting::Untested(found) => untested(change, found),
             Waiting::Witness(Unwitnessed { wave, lost: false }) => {
                 witness(world, *wave).then(promote(""))
             }
@@ -173,7 +203,13 @@ impl WaitingReport {
                 taken_back(id)
             }
             Waiting::Paused => {
-                let detail = "is paused; `promote` runs one step";
+                let pause =
+                    change.progress.events.iter().rfind(|event| event.action == EventKind::Pause);
+                let by = pause.map_or(String::new(), |pause| match &pause.reason {
+                    Some(reason) => format!(" by {} ({reason})", pause.actor),
+                    None => format!(" by {}", pause.actor),
+                });
+                let detail = format!("is paused{by}; `promote` runs one step");
                 WaitReason::Paused.says("paused", detail).then(CommandLine::new("resume", id))
             }
             Waiting::Reverting { by } => {
@@ -216,11 +252,6 @@ impl WaitingReport {
         self.command == Some(RUN)
     }
 
-    /// The command to offer as the next one.
-    pub fn next(&self) -> Option<String> {
-        self.rather.as_ref().or(self.command.as_ref()).map(CommandLine::to_string)
-    }
-
     fn then(self, command: CommandLine) -> Self {
         Self { command: Some(command), ..self }
     }
@@ -233,7 +264,7 @@ impl WaitingReport {
 fn gate(change: &Change, Awaited { gate, cell, message, .. }: &Awaited) -> WaitingReport {
     let report = WaitReason::Gate
         .says(format!("awaits {gate}"), format!("the gate {gate} is closed for {cell}: {message}"));
-    let report = WaitingReport { rather: Some(CommandLine::new("run", "--wait")), ..report };
+
     // Nothing can be recorded about an open MR, a pass included.
     if change.is_unmerged() {
         return report;
@@ -263,40 +294,60 @@ fn left_out(change: &Change, readers: &BTreeMap<CellName, Reader>) -> WaitingRep
     let flags: String = readers.keys().map(|cell| format!(" --include {}", quote(cell))).collect();
     let aside = readers.iter().find(|(_, reader)| **reader == Reader::Quarantined);
     let id = change.id.short();
-    let (hint, rather) = match aside {
-        Some((cell, _)) => (
-            format!(
-                "it goes on by itself once {cell} is restored; --include writes to it as it is"
-            ),
-            CommandLine::new("restore", quote(cell)),
-        ),
-        None if readers.values().all(|reader| *reader == Reader::Pinned) => (
-            "it goes on by itself once that is unpinned; --include moves what is pinned".to_owned(),
-            CommandLine::new("preview", id),
-        ),
-        None => (
-            format!("if they must not get it: ringctl cancel {id}"),
-            CommandLine::new("preview", id),
-        ),
+    let hint = match aside {
+        Some((cell, _)) => {
+            format!("it goes on by itself once {cell} is restored; --include writes to it as it is")
+        }
+        None if readers.values().all(|reader| *reader == Reader::Pinned) => {
+            "it goes on by itself once that is unpinned; --include moves what is pinned".to_owned()
+        }
+        None => format!("if they must not get it: ringctl cancel {id}"),
     };
     let report = WaitReason::Readers
         .says(brief, detail)
         .then(CommandLine::new("promote", format!("{}{flags}", change.id.short())));
-    WaitingReport { hints: vec![clean(&hint)], rather: Some(rather), ..report }
+    WaitingReport { hints: vec![clean(&hint)], ..report }
 }
 
-fn promotion(world: &World, change: &Change, next: Wave) -> WaitingReport {
+fn untested(
+    change: &Change,
+    Untested { with, ring, is_on_its_way, words }: &Untested,
+) -> WaitingReport {
+    let other = with.short();
+    let hint = match is_on_its_way {
+        true => format!(
+            "it goes on by itself once {other} has passed ring {ring}; --now lets it in untested"
+        ),
+        false => format!(
+            "{other} is not on its way there: roll that out first, or let this in untested with --now"
+        ),
+    };
+    let report =
+        WaitReason::Untested.says(format!("untested without {other}"), format!("was {words}"));
+    WaitingReport { hints: vec![clean(&hint)], ..report }
+        .then(CommandLine::new("promote", format!("{} --now", change.id.short())))
+}
+
+fn promotion(world: &World, change: &Change, next: Wave, now: Timestamp) -> WaitingReport {
     let open = change.reach(&world.config).is_ok_and(|reach| reach.contains_key(&next.ring));
     let tier = if open { format!("tier {} of ", next.tier) } else { String::new() };
-    let detail = format!("waits for promotion to {tier}ring {}", world.config.ring_name(next.ring));
+    let ring = &world.config.rings[next.ring];
+    let mut detail = format!("waits for promotion to {tier}ring {}", ring.name);
+    let is_frozen =
+        windows::freeze(world, change, next.ring, &apps::of(world, change), now).is_some();
+    detail.extend(is_frozen.then_some(", which is frozen"));
+    detail.extend(
+        ring.promoters.as_ref().map(|promoters| format!(" (promoters: {})", names(promoters))),
+    );
     let promote = CommandLine::new("promote", change.id.short());
     let Some(newer) = overtaking::replaced_by(world, change) else {
-        return WaitReason::Promotion.says("waits for promotion", detail).then(promote);
+        let report = WaitReason::Promotion.says("waits for promotion", detail);
+        return WaitingReport { is_shown: !is_frozen, ..report.then(promote) };
     };
     let detail =
         format!("{detail}, but {} has replaced it on the cells that it has passed", newer.short());
     let report = WaitReason::Promotion.says(format!("replaced by {}", newer.short()), detail);
-    WaitingReport { is_advised: false, ..report.then(promote) }
+    WaitingReport { is_shown: !is_frozen, ..report.then(promote) }
 }
 
 fn taken_back(id: &str) -> WaitingReport {

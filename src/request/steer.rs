@@ -37,7 +37,7 @@ pub struct Promotion {
     /// Let it past this gate or `compare` check, in every ring; say why with -m
     #[arg(long, value_name = "GATE")]
     pub pass: Vec<String>,
-    /// End the wait or soak that is running; checks still apply
+    /// End the wait or soak that is running, and accept what is untested; checks still apply
     #[arg(long)]
     pub now: bool,
     /// Go on despite windows, and the freezes that are in force now
@@ -88,6 +88,17 @@ impl Steer {
 
     pub fn stops(&self) -> bool {
         matches!(self, Self::Pause | Self::Cancel)
+    }
+
+    /// The name of its command.
+    pub fn word(&self) -> &'static str {
+        match self {
+            Self::Promote(_) => "promote",
+            Self::Pause => "pause",
+            Self::Resume => "resume",
+            Self::Cancel => "cancel",
+            Self::Retry => "retry",
+        }
     }
 
     pub fn verb(&self) -> EventKind {

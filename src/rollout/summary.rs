@@ -53,14 +53,30 @@ pub fn of(config: &Config, action: &Action) -> String {
             format!("unban {}{apps}", ban.what(config))
         }
         Action::Quarantine { cell, .. } => format!("quarantine {cell}"),
-        Action::Freeze { ring: name, apps, .. } => {
-            format!("freeze {}{}", of_apps(apps), ring(name))
+        Action::Freeze { ring: name, apps, start, .. } => {
+            let start = start.map_or(String::new(), |start| {
+                start.strftime(" from %Y-%m-%d %H:%M UTC").to_string()
+            });
+            format!("freeze {}{}{start}", of_apps(apps), ring(name))
         }
-        Action::Unfreeze { ring: name, apps } => {
+        Action::Unfreeze { ring: name, apps, scheduled: true } => {
+            format!("call off the scheduled freeze of {}{}", of_apps(apps), ring(name))
+        }
+        Action::Unfreeze { ring: name, apps, scheduled: false } => {
             format!("unfreeze {}{}", of_apps(apps), ring(name))
         }
     };
     line.replace(char::is_control, " ")
+}
+
+/// The same, and for a revert also what it takes back.
+pub fn in_full(world: &crate::state::World, action: &Action) -> String {
+    let line = of(&world.config, action);
+    let Action::Revert(revert) = action else { return line };
+    match world.change(&revert.of) {
+        Ok(reverted) => format!("{line} \"{}\"", of(&world.config, reverted.action())),
+        Err(_) => line,
+    }
 }
 
 /// A commit, or a copied folder, can have any number of edits. The preview shows them all.

@@ -8,9 +8,10 @@ use super::Session;
 use super::review::{ForgeClient, propose, steer};
 use super::submitted::Submitted;
 use crate::error::{Error, Result};
-use crate::git::Advance;
+use crate::git::{Advance, GitFailure};
 use crate::request::{Actor, Request, Via};
 use crate::rollout::decide::decide;
+use crate::state::Action;
 
 /// Enough for a few dozen authors who all push at the same moment.
 const MOST_RACES: u64 = 100;
@@ -38,6 +39,9 @@ pub fn submit(
             | Request::Steer { via: Via::BreakGlass(_), .. }
     );
     match (if direct { None } else { ForgeClient::open(session)? }, request) {
+        (None, _) if direct => {
+            commit(session, request, actor).map_err(|error| glass_holds(error, request))
+        }
         (None, _) => commit(session, request, actor),
         (Some(client), Request::Author { .. }) => {
             propose::propose(session, &client, request, actor, reviewer)
@@ -46,6 +50,25 @@ pub fn submit(
             steer::steer(session, &client, change, steer, message.as_deref(), actor, true)
         }
     }
+}
+
+/// Branch protection will refuse the next try too, so the hints name the way that is open.
+fn glass_holds(mut error: Error, request: &Request) -> Error {
+    if error.source_as() != Some(&GitFailure::Declined) {
+        return error;
+    }
+    let way = match request {
+        Request::Author { intent, .. } if intent.action.is_stop() => "a stop needs no approval",
+        Request::Author { intent, .. } if matches!(intent.action, Action::Revert(_)) => {
+            "that pauses the change at once, and opens the revert's MR"
+        }
+        Request::Author { .. } => "that opens an MR",
+        Request::Steer { .. } => "that comments on the change's MR",
+    };
+    error.hints.clear();
+    error
+        .hint("nothing was written: --break-glass takes the right to push to main, and main's protection refuses you")
+        .hint(format!("ask someone who has that right, or leave --break-glass out: {way}"))
 }
 
 /// Commits straight to main, deciding again after each lost race.

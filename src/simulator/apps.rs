@@ -36,7 +36,7 @@ impl Frozen {
             Action::Freeze { ring, apps, until, .. } => {
                 self.0.extend(meant(ring, apps).into_iter().map(|(app, ring)| (app, ring, *until)));
             }
-            Action::Unfreeze { ring, apps } => {
+            Action::Unfreeze { ring, apps, .. } => {
                 let lifted = meant(ring, apps);
                 self.0.retain(|(app, ring, _)| !lifted.contains(&(app.clone(), *ring)));
             }

@@ -203,8 +203,13 @@ impl Story {
         let acts = self.plan()?.acts;
         ensure(acts.is_empty(), || format!("faults: {acts:?} on a damaged main"))?;
         let until = Some(self.engine.now + jiff::SignedDuration::from_mins(2));
-        let frozen =
-            self.ask(Action::Freeze { ring: None, apps: Vec::new(), until, reason: "x".into() })?;
+        let frozen = self.ask(Action::Freeze {
+            ring: None,
+            apps: Vec::new(),
+            start: None,
+            until,
+            reason: "x".into(),
+        })?;
         self.engine.mend();
         self.witness.saw.insert("a stop on a damaged main");
         ensure(frozen, || "faults: a stop is refused".into())

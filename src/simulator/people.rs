@@ -228,11 +228,17 @@ impl Story {
             }
             (4, _) => {
                 let (ring, apps) = (self.one_in(3).then(|| self.ring()), self.some_apps());
-                self.ask(Action::Freeze { ring, apps, until: None, reason: "x".into() })?;
+                self.ask(Action::Freeze {
+                    ring,
+                    apps,
+                    start: None,
+                    until: None,
+                    reason: "x".into(),
+                })?;
             }
             (5, _) => {
                 let (ring, apps) = (self.one_in(3).then(|| self.ring()), self.some_apps());
-                self.ask(Action::Unfreeze { ring, apps })?;
+                self.ask(Action::Unfreeze { ring, apps, scheduled: false })?;
             }
             _ => {
                 for (id, waiting) in self.plan()?.waiting {
@@ -377,9 +383,13 @@ impl Story {
                 let until =
                     self.dice.bool().then(|| self.engine.now + SignedDuration::from_mins(9));
                 let apps = self.some_apps_or_all();
-                self.ask(Action::Freeze { ring, apps, until, reason: "x".into() })?;
+                self.ask(Action::Freeze { ring, apps, start: None, until, reason: "x".into() })?;
             }
-            (32, ..) => drop(self.ask(Action::Unfreeze { ring: None, apps: Vec::new() })?),
+            (32, ..) => drop(self.ask(Action::Unfreeze {
+                ring: None,
+                apps: Vec::new(),
+                scheduled: false,
+            })?),
             (33 | 39, _, Some(from), _) => {
                 let target = self.new_name();
                 let ring = self.engine.world.config.ring_name(from.ring).clone();
@@ -428,7 +438,8 @@ impl Story {
 
     /// Gives the commands that `status` would suggest. False when nothing is left.
     pub fn operator_tidies_up(&mut self) -> Verdict<bool> {
-        let mut acted = self.ask(Action::Unfreeze { ring: None, apps: Vec::new() })?;
+        let mut acted =
+            self.ask(Action::Unfreeze { ring: None, apps: Vec::new(), scheduled: false })?;
         let waiting = self.plan()?.waiting;
         for (id, waiting) in &waiting {
             let everywhere = Promotion {

@@ -57,10 +57,15 @@ pub enum Action {
         #[serde(default, skip_serializing_if = "is_default")]
         apps: Vec<AppName>,
         #[serde(default, skip_serializing_if = "is_default")]
+        start: Option<Timestamp>,
+        #[serde(default, skip_serializing_if = "is_default")]
         until: Option<Timestamp>,
         reason: String,
     },
     Unfreeze {
+        /// It means the freezes that have yet to begin, and not those in force.
+        #[serde(default, skip_serializing_if = "is_default")]
+        scheduled: bool,
         #[serde(default, skip_serializing_if = "is_default")]
         ring: Option<RingName>,
         #[serde(default, skip_serializing_if = "is_default")]

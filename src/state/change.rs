@@ -50,6 +50,12 @@ impl Change {
         self.progress.ended.as_ref().map(|ended| ended.state)
     }
 
+    /// The event with which it last ended. A revert ends a change that was done once more.
+    pub fn ending(&self) -> Option<&LogEvent> {
+        let kind = EventKind::from(self.end_state()?);
+        self.progress.events.iter().rfind(|event| event.action == kind)
+    }
+
     /// Refuses a change that has ended.
     pub fn require_under_way(&self) -> Result<()> {
         let Some(state) = self.end_state() else { return Ok(()) };

@@ -25,11 +25,24 @@ pub struct LogEvent {
     /// The target that failed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub cell: Option<TargetId>,
+    /// It got the change past a safeguard: a wait, a gate, a freeze or a review.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub overrides: bool,
 }
 
 impl LogEvent {
     pub fn new(at: Timestamp, actor: &str, action: EventKind, reason: Option<String>) -> Self {
-        Self { at, actor: actor.into(), action, reason, ring: None, step: None, cell: None }
+        let overrides = matches!(action, EventKind::OverrideFreeze | EventKind::BreakGlass);
+        Self {
+            at,
+            actor: actor.into(),
+            action,
+            reason,
+            ring: None,
+            step: None,
+            cell: None,
+            overrides,
+        }
     }
 }
 
@@ -74,6 +87,7 @@ pub enum EventKind {
 
     // In the engine.
     Step,
+    Untested,
     Failed,
     Freed,
     OnFailureRefused,

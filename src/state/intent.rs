@@ -73,6 +73,9 @@ impl IntentFormat {
     pub fn of(action: &Action) -> Self {
         let is_new = match action {
             Action::Update(update) => update.needs_format_2(),
+            Action::Freeze { start: Some(_), .. } | Action::Unfreeze { scheduled: true, .. } => {
+                true
+            }
             Action::Reconcile { apps, .. }
             | Action::Freeze { apps, .. }
             | Action::Unfreeze { apps, .. } => !apps.is_empty(),

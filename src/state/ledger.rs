@@ -1,6 +1,7 @@
 //! For each cell: what is pending, and which change last wrote each path.
 
 use std::cmp::Ordering;
+use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -20,6 +21,9 @@ pub struct Ledger {
     /// The latest values to have been reverted, so that `update` can warn without reading history.
     #[serde(default, skip_serializing_if = "is_default")]
     pub reverted: Vec<Entry>,
+    /// The changes that ended last, and when, so that `status` can list them without reading history.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub lately_ended: BTreeMap<ChangeId, Timestamp>,
     /// Their entries are stored apart, for each app.
     pub accounts: ByTarget<Account>,
     /// Until it is migrated, main has the entries in the same file as the rest, and what a cell has
@@ -28,7 +32,25 @@ pub struct Ledger {
     pub is_format_1: bool,
 }
 
+/// For how long a change counts as lately ended, and how many do.
+const LATELY: jiff::SignedDuration = jiff::SignedDuration::from_hours(24);
+const MOST_LATELY_ENDED: usize = 50;
+
 impl Ledger {
+    /// The changes that have ended in the last day, the latest first.
+    pub fn ended_lately(&self, now: Timestamp) -> Vec<&ChangeId> {
+        let mut all = Vec::from_iter(
+            self.lately_ended.iter().filter(|(_, at)| now.duration_since(**at) < LATELY),
+        );
+        all.sort_by_key(|(_, at)| std::cmp::Reverse(**at));
+        all.into_iter().take(MOST_LATELY_ENDED).map(|(id, _)| id).collect()
+    }
+
+    pub(super) fn note_ending(&mut self, id: &ChangeId, now: Timestamp) {
+        self.lately_ended.insert(id.clone(), now);
+        let kept = Vec::from_iter(self.ended_lately(now).into_iter().cloned());
+        self.lately_ended.retain(|id, _| kept.contains(id));
+    }
     pub fn entries(&self, target: &TargetId) -> &[Entry] {
         self.accounts.get(target).map_or(&[], |account| &account.entries)
     }

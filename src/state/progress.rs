@@ -60,6 +60,12 @@ pub struct Progress {
     /// The changes that it replaced before they got past a comparison. Its own starts before them.
     #[serde(default, skip_serializing_if = "is_default")]
     pub builds_on: BTreeSet<ChangeId>,
+    /// For each app: the other changes that every cell held when it passed this one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tried_with: BTreeMap<crate::config::AppName, BTreeSet<ChangeId>>,
+    /// The rings that `promote --now` has let it into without one of those.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub accepted: BTreeSet<(RingName, ChangeId)>,
     /// The gate that was closed to its next step when it was last asked.
     #[serde(default, skip_serializing_if = "is_default")]
     pub awaited: Option<Awaited>,
@@ -339,6 +345,8 @@ impl Progress {
         self.timers.clear();
         self.backlog.clear();
         self.canaries.clear();
+        self.tried_with.clear();
+        self.accepted.clear();
         self.awaited = None;
         self.ended = Some(ending);
     }

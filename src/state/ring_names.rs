@@ -67,6 +67,8 @@ impl<'a> Renamer<'a> {
         self.keys(&mut progress.canaries);
         let waived = std::mem::take(&mut progress.waived).into_iter();
         progress.waived = waived.map(|(name, tier)| (self.renamed(name), tier)).collect();
+        let accepted = std::mem::take(&mut progress.accepted).into_iter();
+        progress.accepted = accepted.map(|(name, with)| (self.renamed(name), with)).collect();
         let reverted = progress.reverts.values_mut().filter_map(|revert| revert.ring.as_mut());
         for name in reverted.chain(progress.stand.ring_mut()) {
             self.ring(name);

@@ -129,6 +129,9 @@ pub struct Freeze {
     #[serde(default, skip_serializing_if = "is_default")]
     pub except: Vec<AppName>,
     pub since: Timestamp,
+    /// It is in force only from `since` on. Any other is at once, whatever its author's clock said.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_scheduled: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub until: Option<Timestamp>,
     pub by: String,
@@ -137,7 +140,15 @@ pub struct Freeze {
 
 impl Freeze {
     pub fn in_force(&self, now: Timestamp) -> bool {
-        self.until.is_none_or(|until| now < until)
+        !self.is_to_come(now) && !self.is_over(now)
+    }
+
+    pub fn is_to_come(&self, now: Timestamp) -> bool {
+        self.is_scheduled && now < self.since
+    }
+
+    pub fn is_over(&self, now: Timestamp) -> bool {
+        self.until.is_some_and(|until| until <= now)
     }
 
     pub fn covers(&self, app: &AppName) -> bool {

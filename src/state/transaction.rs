@@ -118,7 +118,19 @@ impl Transaction {
                 self.ledger_mut().youngest = change.progress.age;
             }
             self.stored.insert(StateFile::History(id.clone()));
+            let is_stop = change.action().is_stop();
             self.world.ended.insert(id.clone(), change);
+            // `status` lists a stop for as long as that is in force.
+            if !is_stop {
+                self.note_ending(id);
+            }
+        }
+    }
+
+    pub fn note_ending(&mut self, id: &ChangeId) {
+        let now = self.now;
+        if self.world.damage(&StateFile::Ledger).is_none() {
+            self.ledger_mut().note_ending(id, now);
         }
     }
 

@@ -202,7 +202,8 @@ fn status_names_the_sick_cell_that_holds_a_change_until_it_has_recovered() {
     fleet
         .ringctl("status")
         .prints("cell-01, which it has passed, fails check ready")
-        .prints("next: ringctl quarantine cell-01");
+        .prints("→ ringctl quarantine cell-01")
+        .prints("next: ringctl check --cell cell-01");
     let tip = fleet.tip();
     fleet.ringctl("run").success();
     assert_eq!(fleet.tip(), tip);

@@ -50,6 +50,12 @@ fn edited_by_hand() -> Fleet {
     fleet
 }
 
+fn with_a_sick_cell() -> Fleet {
+    let fleet = idle();
+    fleet.flag("sick-cell-02", true);
+    fleet
+}
+
 fn without_a_config() -> Fleet {
     let fleet = idle();
     fleet.git("rm -q ringctl.toml");
@@ -115,6 +121,8 @@ commands! {
     cell_move: past_ring_0(), "cell move cell-02 --ring 0"; idle(), "cell move cell-02 --ring 7";
     cell_remove: idle(), "cell remove cell-02"; idle(), "cell remove cell-2";
     status: past_ring_0(), "status"; without_a_config(), "status";
+    changes: after(&[UPDATE, "run", "revert id-0 -m 'error rate doubled'", "run", "update --ring 0 replicas 3"]), "changes"; idle(), "changes --since tomorrow";
+    check: idle(), "check"; with_a_sick_cell(), "check";
     show: past_ring_0(), "show"; past_ring_0(), "show k7f2";
     log: past_ring_0(), "log"; idle(), "log --cell cell-2";
     cells: past_ring_0(), "cells"; idle(), "cells --ring prod";

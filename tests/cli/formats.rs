@@ -207,10 +207,7 @@ fn format_1_can_be_finished_and_its_history_reverted() {
     }
     fleet.author("restore away");
     fleet.ringctl("run").success();
-    assert_eq!(
-        fleet.json("status"),
-        json!({"changes": [], "quarantined": [], "freezes": [], "pins": [], "bans": []})
-    );
+    fleet.is_at_rest();
     assert_eq!(
         fleet.read("rings/0/away.json"),
         fleet.read("rings/0/a.json").replace("\"replicas\": 2", "\"replicas\": 5")

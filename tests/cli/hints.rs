@@ -69,7 +69,12 @@ fn a_revert_that_fails_too_is_not_said_to_have_worked() {
     let id = fleet.author("update --ring 0 --through all replicas 3");
     let ran =
         fleet.ringctl("run").exits(1).says("and so did its revert").omits("has been reverted");
-    assert_eq!(ran.stderr.matches(&format!(" revert {id}\n")).count(), 1, "{}", ran.stderr);
+    assert_eq!(
+        ran.stderr.matches(&format!(" revert {id} \"replicas → 3\"\n")).count(),
+        1,
+        "{}",
+        ran.stderr
+    );
     each_is_accepted(&fleet, &ran);
     each_is_accepted(&fleet, &fleet.ringctl(&format!("cancel {id}")).exits(1));
 }

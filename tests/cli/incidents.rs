@@ -69,10 +69,7 @@ fn a_cell_fails_is_quarantined_and_repaired_misses_five_changes_and_is_restored(
         fleet.read("rings/1/cell-02.json"),
         peer.replace("\"replicas\": 2", "\"replicas\": 5")
     );
-    assert_eq!(
-        fleet.json("status"),
-        json!({"changes": [], "quarantined": [], "freezes": [], "pins": [], "bans": []})
-    );
+    fleet.is_at_rest();
 }
 
 #[test]

@@ -256,6 +256,16 @@ impl Fleet {
             .to_owned()
     }
 
+    /// Asserts that `status` has nothing under way, held or amiss.
+    #[track_caller]
+    pub fn is_at_rest(&self) {
+        let mut status = self.json("status");
+        let present = ["ended", "versions", "engine"];
+        status.as_object_mut().unwrap().retain(|key, _| !present.contains(&key.as_str()));
+        let empty = serde_json::json!({"changes": [], "quarantined": [], "freezes": [], "pins": [], "bans": [], "next": null});
+        assert_eq!(status, empty);
+    }
+
     /// The tip of main: the remote's, if there is one.
     pub fn tip(&self) -> String {
         let own = git2::Repository::open(&self.root).unwrap();

@@ -173,8 +173,9 @@ fn a_frozen_change_is_offered_the_unfreeze_of_its_own_app() {
     let fleet = fleet("", "");
     fleet.carry_out("freeze --ring 1 --reason sale");
     let id = fleet.carry_out("update --app web --ring 1 image v2");
-    assert_eq!(next(&fleet), "ringctl unfreeze --ring 1 --app web");
-    paste(&fleet, &next(&fleet));
+    let unfreeze = "ringctl unfreeze --ring 1 --app web";
+    fleet.ringctl("status").prints(&format!("→ {unfreeze}\n")).omits("next:");
+    paste(&fleet, unfreeze);
     assert_eq!(fleet.state(&id), "done");
     fleet.ringctl("status").prints("frozen: every app but web in ring 1");
     assert_eq!(fleet.json("status")["freezes"][0]["except"], json!(["web"]));

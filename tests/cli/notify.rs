@@ -46,7 +46,7 @@ fn only_the_chosen_events_are_posted() {
     fleet.author("update --ring 0 replicas 3");
     fleet.ringctl("run").success();
     fleet.ringctl("quarantine cell-01 --reason lag").success();
-    assert_eq!(posts(&webhook), ["tester quarantined cell-01: lag"]);
+    assert_eq!(posts(&webhook), ["tester quarantined cell-01: lag\nring 0"]);
 }
 
 #[test]
@@ -76,7 +76,7 @@ fn each_wait_for_a_person_is_posted_once_with_its_command_from_whichever_clone()
     fleet.ringctl("run").success();
     let wait = |ring| {
         format!(
-            "{id} (replicas → 3) is waiting (promotion): waits for promotion to ring {ring}\nnext: ringctl promote {id}"
+            "{id} (replicas → 3) is waiting (promotion): waits for promotion to ring {ring}\nring {ring}\nnext: ringctl promote {id}"
         )
     };
     assert_eq!(posts(&webhook), [wait(1), wait(2)]);
@@ -92,7 +92,7 @@ fn a_notice_that_cannot_be_delivered_is_sent_once_by_a_later_engine() {
     assert_eq!(posts(&webhook).len(), 3);
     fleet.clone_as("fresh", "--depth 1").ringctl("run").success().omits("webhook");
     fleet.ringctl("run").success();
-    assert_eq!(posts(&webhook), ["tester quarantined cell-01: lag"; 5]);
+    assert_eq!(posts(&webhook), ["tester quarantined cell-01: lag\nring 0"; 5]);
 }
 
 #[test]

@@ -22,6 +22,7 @@ pub fn transcript(fleet: &Fleet, lines: &[&str]) -> String {
         (r"\d{4}-\d\d-\d\d \d\d:\d\d", "YYYY-MM-DD hh:mm"),
         (r"\b\d{8}-", "YYYYMMDD-"),
         (r"\((ring \d, )?(\d+[sm]( \d+s)?|now), ", "(${1}AGE, "),
+        (r"\(\d+[sm]( \d+s)? ago, ", "(AGE ago, "),
         (r"(logs?): /\S+", "$1: PATH"),
         (r"git \d+\.\d+\S*", "git VERSION"),
         (r"\b[0-9a-f]{10}\b", "COMMIT"),

@@ -266,7 +266,7 @@ impl PreviewReport {
         let shown = |error: &Error| without_source(config, error.clone()).to_string();
         Ok(Self {
             id: change.id.to_string(),
-            summary: summary::of(config, change.action()),
+            summary: summary::in_full(world, change.action()),
             kind: preview.kind,
             valid: preview.errors.is_empty(),
             apps: AppsReport::new(&world.fleet, apps::of(world, change)),

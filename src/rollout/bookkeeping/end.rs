@@ -153,6 +153,7 @@ fn end_revert(tx: &mut Transaction, id: &ChangeId, revert: &Revert, state: EndSt
         if let Some(ended) = &mut target.progress.ended {
             ended.state = EndState::Reverted;
         }
+        tx.note_ending(&revert.of);
     }
     Ok(())
 }

@@ -42,20 +42,26 @@ pub fn admit(tx: &mut Transaction, id: &ChangeId) -> Result<()> {
     }
     match &intent.action {
         Action::Quarantine { cell, reason } => quarantine(tx, cell, &by, reason)?,
-        Action::Freeze { ring, apps, until, reason } => {
+        Action::Freeze { ring, apps, start, until, reason } => {
             let freeze = Freeze {
                 format: Version,
                 ring: ring.clone(),
                 apps: apps.clone(),
                 except: Vec::new(),
-                since,
+                since: start.map_or(since, |start| start.max(since)),
+                is_scheduled: start.is_some_and(|start| since < start),
                 until: *until,
                 by,
                 reason: reason.clone(),
             };
             freezing::freeze(tx, id, freeze)?;
         }
-        Action::Unfreeze { ring, apps } => freezing::unfreeze(tx, ring.as_ref(), apps)?,
+        Action::Unfreeze { ring, apps, scheduled } => freezing::unfreeze(
+            tx,
+            ring.as_ref(),
+            apps,
+            crate::rollout::stops::freezes::Which::scheduled_if(*scheduled),
+        )?,
         Action::Pin { cell, apps, paths, until, reason } => {
             let (each, reason) = (pins::each(cell, apps, paths), reason.clone());
             tx.set_pin(id, Stop { format: Version, each, since, until: *until, by, reason });

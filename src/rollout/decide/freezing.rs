@@ -2,7 +2,7 @@
 
 use crate::config::{AppName, RingName};
 use crate::error::{Error, Result};
-use crate::rollout::stops::freezes::holding;
+use crate::rollout::stops::freezes::{Which, matching};
 use crate::state::{ChangeId, Freeze, Transaction};
 use crate::words::names;
 
@@ -14,12 +14,24 @@ pub fn freeze(tx: &mut Transaction, id: &ChangeId, freeze: Freeze) -> Result<()>
 }
 
 /// Opens `ring` for `apps`; left out, each means all. A freeze stays on whatever is not meant.
-pub fn unfreeze(tx: &mut Transaction, ring: Option<&RingName>, apps: &[AppName]) -> Result<()> {
+///
+/// The end of tonight's incident must not call off next week's freeze, so `which` takes one sort.
+pub fn unfreeze(
+    tx: &mut Transaction,
+    ring: Option<&RingName>,
+    apps: &[AppName],
+    which: Which,
+) -> Result<()> {
     let world = tx.world().clone();
     ring.map(|ring| world.config.ring(ring)).transpose()?;
-    let lifted: Vec<_> = holding(&world, ring, apps, tx.now).collect();
+    let lifted: Vec<_> = matching(&world, which, ring, apps, tx.now).collect();
     if lifted.is_empty() {
         return Err(match ring {
+            _ if which == Which::Scheduled => Error::refused("no such freeze is scheduled")
+                .hint("`ringctl status` lists the freezes"),
+            _ if matching(&world, Which::Scheduled, ring, apps, tx.now).next().is_some() => {
+                Error::refused("that freeze has not begun").hint("to call it off, pass --scheduled")
+            }
             _ if !apps.is_empty() => Error::refused(format!("no freeze holds {}", names(apps)))
                 .hint("`ringctl status` lists the freezes"),
             Some(ring) => Error::refused(format!("ring {ring} is not frozen"))
@@ -49,7 +61,7 @@ pub fn unfreeze(tx: &mut Transaction, ring: Option<&RingName>, apps: &[AppName])
 }
 
 fn forget_expired(tx: &mut Transaction) {
-    let expired = tx.world().freezes.iter().filter(|(_, freeze)| !freeze.in_force(tx.now));
+    let expired = tx.world().freezes.iter().filter(|(_, freeze)| freeze.is_over(tx.now));
     for id in expired.map(|(id, _)| id.clone()).collect::<Vec<_>>() {
         tx.set_freeze(&id, None);
     }

@@ -11,6 +11,7 @@ use crate::request::{Actor, Promotion};
 use crate::rollout::cell::witness::Unwitnessed;
 use crate::rollout::cell::{visits, witness};
 use crate::rollout::expand::expand;
+use crate::rollout::plan::untested;
 use crate::rollout::task::{Expansion, Pace, Wave};
 use crate::state::{Change, EventKind, Update, World};
 
@@ -81,14 +82,20 @@ fn lacking_witness(
     witness::lacking(world, change, expansion, next)
 }
 
-/// Returns what it did, in words.
+/// What a promotion has done.
+pub struct Promoted {
+    pub words: String,
+    /// It has ended a wait, or let the change past a gate.
+    pub overrides: bool,
+}
+
 pub fn promote(
     world: &World,
     change: &mut Change,
     promotion: &Promotion,
     actor: &Actor,
     now: Timestamp,
-) -> Result<String> {
+) -> Result<Promoted> {
     let config = &world.config;
     let mut did = widen(config, change, promotion, actor)?;
     for cell in &promotion.include {
@@ -96,8 +103,11 @@ pub fn promote(
             did.push(format!("included {cell}"));
         }
     }
+    let mut overrides = false;
     for gate in &promotion.pass {
-        did.extend(rights::pass(config, change, gate, actor)?);
+        let passed = rights::pass(config, change, gate, actor)?;
+        overrides |= passed.is_some();
+        did.extend(passed);
     }
     let reach = change.reach(config)?;
     let short = change.id.short().to_owned();
@@ -136,13 +146,27 @@ pub fn promote(
             }
         }
         did.push("ended the wait with --now".into());
+        overrides = true;
+    }
+    for found in untested::ahead(world, change) {
+        let ring = config.ring(&found.ring)?;
+        if promotion.now && reach.contains_key(&ring) && untested::would_hold(world, change, ring) {
+            may_open(config, ring, actor)?;
+            if change.progress.accepted.insert((found.ring, found.with)) {
+                did.push(format!("let in with --now, though {}", found.words));
+                overrides = true;
+            }
+        } else if !did.is_empty() {
+            did.push(found.words);
+        }
     }
     if let Some(reason) = &promotion.override_freeze {
+        let in_force = crate::rollout::stops::freezes::in_force(world, None, now);
         change.progress.overrode_freeze =
-            Some(world.freezes.values().map(|freeze| freeze.since).fold(now, Ord::max));
+            Some(in_force.map(|(_, freeze)| freeze.since).fold(now, Ord::max));
         change.note(now, &actor.name, EventKind::OverrideFreeze, Some(reason.clone()));
     }
-    Ok(did.join("; "))
+    Ok(Promoted { words: did.join("; "), overrides })
 }
 
 /// Opens the rings and tiers that the promotion names. Returns what it did, in words.

@@ -41,9 +41,13 @@ pub fn steer(
     let unchanged = tx.clone();
     let change = tx.change_mut(id)?;
     let settled = change.progress.clone();
+    let mut overrides = false;
     let reason = match steer {
         Steer::Promote(promotion) => {
-            Some(promote(world, change, &spell_out(world, &before, promotion)?, actor, now)?)
+            let promoted =
+                promote(world, change, &spell_out(world, &before, promotion)?, actor, now)?;
+            overrides = promoted.overrides;
+            Some(promoted.words)
         }
         Steer::Pause => {
             change.progress.pause();
@@ -76,7 +80,7 @@ pub fn steer(
     if *steer == Steer::Cancel {
         end::end(&mut tx, id, EndState::Cancelled, &actor.name, reason)?;
     } else if moved {
-        change.note(now, &actor.name, steer.verb(), reason);
+        change.note(now, &actor.name, steer.verb(), reason).overrides = overrides;
     } else if matches!(via, Via::Comment(_)) {
         change.note(now, &actor.name, steer.verb(), Some("that changes nothing".into()));
     }

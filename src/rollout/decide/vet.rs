@@ -67,6 +67,10 @@ pub fn vet(world: &World, action: &Action, actor: &Actor, now: Timestamp) -> Res
             may_open(config, config.ring(ring)?, actor)
         }
         Action::MoveCell { ring, .. } => may_open(config, config.ring(ring)?, actor),
+        Action::Freeze { start: Some(start), until: Some(until), .. } if until <= start => {
+            Err(Error::usage("the freeze would be over before it begins")
+                .hint("give --until a time after --start"))
+        }
         Action::Freeze { until: Some(until), .. } | Action::Pin { until: Some(until), .. }
             if *until <= now =>
         {

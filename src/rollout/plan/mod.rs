@@ -36,6 +36,7 @@ mod shared_files;
 mod step;
 mod step_start;
 mod unpaced_rules;
+pub mod untested;
 pub mod waiting;
 pub mod windows;
 

@@ -6,7 +6,7 @@ use super::event::Event;
 use super::health::Health;
 use super::next_move::{NextMove, Rule, Situation, Wish, decide_if};
 use super::waiting::Waiting;
-use super::{after, health, holdups, pending, shared_files, step, windows};
+use super::{after, health, holdups, pending, shared_files, step, untested, windows};
 use crate::rollout::cell::witness::{self, Unwitnessed};
 use crate::rollout::expand::apps::{self, Apps};
 use crate::rollout::policy::Policy;
@@ -33,6 +33,7 @@ pub fn next_move(at: &Situation<'_>, expansion: &Expansion) -> Rule<NextMove> {
     let lane = tasks.first().map_or(Lane::Ring(wave.ring), Task::lane);
     let entry = Entry::of(at, expansion, &reach, &lane);
     freezes_and_windows_close_a_ring(at, &entry)?;
+    an_untested_combination_keeps_it_out(at, &entry, wave)?;
     a_shared_file_waits_for_its_readers(at, &tasks)?;
     pending_cells_keep_it_out(at, &entry, &lane, &tasks, wave)?;
     let health = a_sick_cell_behind_it_stops_it(health)?;
@@ -182,6 +183,20 @@ impl<'a> Entry<'a> {
 fn freezes_and_windows_close_a_ring(at: &Situation<'_>, entry: &Entry<'_>) -> Rule {
     let closed = |ring: &usize| windows::closed(at.world, at.change, *ring, &entry.apps, at.now);
     decide_if(entry.rings.iter().find_map(closed))
+}
+
+/// `untested = "wait"`. It claims no ring meanwhile, so the change that it waits for can go first.
+fn an_untested_combination_keeps_it_out(at: &Situation<'_>, entry: &Entry<'_>, wave: Wave) -> Rule {
+    let Situation { world, change, .. } = *at;
+    if !untested::would_hold(world, change, wave.ring) {
+        return Ok(());
+    }
+    let mut all = untested::on(world, change, entry.tasks.iter().copied());
+    all.retain(|found| {
+        !change.progress.accepted.contains(&(found.ring.clone(), found.with.clone()))
+            && !untested::may_wait_for(world, &found.with, &change.id)
+    });
+    decide_if(all.into_iter().min_by_key(|found| found.is_on_its_way).map(Waiting::Untested))
 }
 
 fn a_shared_file_waits_for_its_readers(at: &Situation<'_>, tasks: &[Task]) -> Rule {

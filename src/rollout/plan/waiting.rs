@@ -59,6 +59,8 @@ pub enum Waiting {
         ring: RingName,
         until: Option<Timestamp>,
     },
+    /// Its next ring would run a combination that no cell has run.
+    Untested(super::untested::Untested),
     /// `None`: the gates have yet to answer.
     Gate(Option<Awaited>),
     /// Its next step would write a banned value there.
@@ -103,6 +105,7 @@ impl Waiting {
                 | Self::Banned { .. }
                 | Self::Unhealthy(_)
                 | Self::Blocked(_)
+                | Self::Untested(super::untested::Untested { is_on_its_way: false, .. })
         )
     }
     /// When it ends by itself, if it does.

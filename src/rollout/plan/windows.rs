@@ -25,25 +25,41 @@ pub fn closed(
     now: Timestamp,
 ) -> Option<Waiting> {
     let name = world.config.ring_name(ring);
+    if let Some(freeze) = freeze(world, change, ring, apps, now) {
+        return Some(Waiting::Frozen { ring: name.clone(), freeze: freeze.clone() });
+    }
+    let until = apps.iter().try_fold(now, |at, app| opens(&world.config.windows, name, app, at));
+    (overrode(change, now).is_none() && until != Some(now))
+        .then(|| Waiting::Window { ring: name.clone(), until })
+}
+
+/// The freeze that keeps this change out of the ring for longest, if one does.
+pub fn freeze<'a>(
+    world: &'a World,
+    change: &Change,
+    ring: usize,
+    apps: &Apps,
+    now: Timestamp,
+) -> Option<&'a crate::state::Freeze> {
+    let overrode = overrode(change, now);
+    let freezes =
+        freezes::in_force(world, Some(world.config.ring_name(ring)), now).map(|(_, freeze)| freeze);
+    // An override answers the freezes that were in force then. A later freeze still stops it.
+    let freezes = freezes.filter(|freeze| {
+        overrode < Some(freeze.since) && apps.iter().any(|app| freeze.covers(app))
+    });
+    freezes.max_by_key(|freeze| freeze.until.unwrap_or(Timestamp::MAX))
+}
+
+/// When someone last overrode the freezes for it.
+fn overrode(change: &Change, now: Timestamp) -> Option<Timestamp> {
     // An author whose clock is ahead must not override the freezes that are yet to come.
     let asked = change.age().min(now);
     let is_plausible = |created: &Timestamp| {
         created.duration_since(asked) < LONGEST_ASKING || *created <= change.age()
     };
     let created = change.intent.created.filter(is_plausible).unwrap_or(asked);
-    let authored = change.intent.override_freeze.as_ref().map(|_| created);
-    let overrode = authored.max(change.progress.overrode_freeze);
-    // An override answers the freezes that its author could see. A later freeze still stops it.
-    let freezes = freezes::in_force(world, Some(name), now).map(|(_, freeze)| freeze);
-    let freezes = freezes.filter(|freeze| {
-        overrode < Some(freeze.since) && apps.iter().any(|app| freeze.covers(app))
-    });
-    if let Some(freeze) = freezes.max_by_key(|freeze| freeze.until.unwrap_or(Timestamp::MAX)) {
-        return Some(Waiting::Frozen { ring: name.clone(), freeze: freeze.clone() });
-    }
-    let until = apps.iter().try_fold(now, |at, app| opens(&world.config.windows, name, app, at));
-    (overrode.is_none() && until != Some(now))
-        .then(|| Waiting::Window { ring: name.clone(), until })
+    change.intent.override_freeze.as_ref().map(|_| created).max(change.progress.overrode_freeze)
 }
 
 /// The first instant from `now` on at which the windows let a step start.

@@ -25,7 +25,7 @@ pub struct Forecast {
 pub fn forecast(world: &World, id: &ChangeId, seen: Observed, now: Timestamp) -> Result<Forecast> {
     let seen = Observed { assume_success: true, ..seen };
     let mut stuck = None;
-    let rehearsal = Rehearsal::new(unreviewed(world), now).play(|world, now| {
+    let rehearsal = Rehearsal::new(open_to_all(world), now).play(|world, now| {
         if world.change(id)?.progress.ended.is_some() {
             return Ok(Cue::Stop);
         }
@@ -100,7 +100,7 @@ pub fn due(world: &World, now: Timestamp, horizon: Horizon) -> Result<Vec<Rehear
 }
 
 /// The same world, in which anyone may open any ring.
-fn unreviewed(world: &World) -> World {
+pub(super) fn open_to_all(world: &World) -> World {
     let mut world = world.clone();
     if world.config.rings.iter().any(|ring| ring.promoters.is_some()) {
         std::sync::Arc::make_mut(&mut world.config)

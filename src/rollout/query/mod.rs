@@ -1,7 +1,9 @@
 //! Answers that write nothing: the preview, the forecast, drift, and whether a wait is over.
 
+pub mod advice;
 pub mod drift;
 pub mod forecast;
+pub mod outlook;
 pub mod preview;
 pub mod preview_warnings;
 pub mod previewed;

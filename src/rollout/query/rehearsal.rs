@@ -11,6 +11,7 @@ use crate::request::Steer;
 use crate::rollout::cell::visits;
 use crate::rollout::edit::outcome::CellEdit;
 use crate::rollout::plan::event::Event;
+use crate::rollout::plan::untested::{self, Untested};
 use crate::rollout::record::record;
 use crate::rollout::task::{Operation, Wave};
 use crate::state::{ChangeId, World};
@@ -42,6 +43,7 @@ pub struct RehearsedStep {
     pub earliest: Timestamp,
     /// What a person must do before it.
     pub assumes: Option<Steer>,
+    pub untested: Vec<Untested>,
 }
 
 pub struct Rehearsal {
@@ -97,6 +99,7 @@ impl Rehearsal {
                 targets: work.iter().map(|edit| edit.task.target.name.clone()).collect(),
                 operation: first.task.operation.clone(),
                 earliest: self.now,
+                untested: untested::on(&self.world, under_way, work.iter().map(|edit| &edit.task)),
                 assumes: self.steered.take_if(|(id, _)| id == change).map(|(_, steer)| steer),
             });
         }

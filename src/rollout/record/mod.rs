@@ -159,6 +159,7 @@ fn pass(tx: &mut Transaction, id: &ChangeId, targets: &[TargetId]) -> Result<()>
             known_files::reconciled(tx, target);
         }
         ledger::withdraw_if_rolled_back(tx, id, target)?;
+        crate::rollout::plan::untested::note_a_pass(tx, id, target)?;
     }
     Ok(())
 }

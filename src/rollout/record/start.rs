@@ -13,7 +13,7 @@ use crate::rollout::bookkeeping::{known_files, roster};
 use crate::rollout::edit::file_edit::FileEdit;
 use crate::rollout::edit::outcome::CellEdit;
 use crate::rollout::expand::{apps, canaries, expand_next};
-use crate::rollout::plan::comparison;
+use crate::rollout::plan::{comparison, untested};
 use crate::rollout::policy::Policy;
 use crate::rollout::task::{Lane, Operation, Pace, Task};
 use crate::state::{ChangeId, EventKind, FileWrite, Transaction, World};
@@ -62,7 +62,12 @@ pub fn start(tx: &mut Transaction, id: &ChangeId, mut work: Vec<CellEdit>) -> Re
     let canaries = canaries_to_keep(tx.world(), id, &first)?;
     let predecessors =
         comparison::unproven_predecessors(tx.world(), &*tx.world().change(id)?, &work);
+    let untested =
+        untested::on(tx.world(), &*tx.world().change(id)?, work.iter().map(|edit| &edit.task));
     let change = tx.change_mut(id)?;
+    for found in untested {
+        change.note(now, ENGINE, EventKind::Untested, Some(found.words)).ring = Some(found.ring);
+    }
     change.progress.builds_on.extend(predecessors);
     change.progress.canaries.extend(canaries.map(|names| (ring.clone(), names)));
     if matches!(first.operation, Operation::Edit { .. }) {

@@ -87,7 +87,7 @@ impl Sighting {
             .filter(|id| !world.pins.contains_key(*id) && !world.bans.contains_key(*id));
         let freezes = freezes
             .iter()
-            .filter(|(id, freeze)| freeze.in_force(now) && !world.freezes.contains_key(*id));
+            .filter(|(id, freeze)| !freeze.is_over(now) && !world.freezes.contains_key(*id));
         let freezes =
             freezes.map(|(_, freeze)| format!("the freeze by {} ({})", freeze.by, freeze.reason));
         let cells = quarantines
@@ -112,7 +112,7 @@ impl Sighting {
     /// Whether someone has since asked for every ring to go on.
     pub fn was_lifted_in(&self, world: &World) -> bool {
         world.history().unwrap_or_default().iter().any(|change| {
-            matches!(change.action(), Action::Unfreeze { ring: None, apps } if apps.is_empty())
+            matches!(change.action(), Action::Unfreeze { ring: None, apps, scheduled: false } if apps.is_empty())
                 && Some(change.age()) > self.youngest
         })
     }

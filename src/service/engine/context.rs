@@ -129,6 +129,12 @@ impl JobContext {
         Some(Ok(()))
     }
 
+    /// One look by every check, whatever the others find.
+    pub fn look_once(&self, site: &JobSite) -> Vec<crate::health::one_look::CheckResult> {
+        let checks = self.own_checks().take_while(|_| !site.cancel.is_cancelled());
+        checks.map(|check| crate::check::look_once(check, &self.cell, site)).collect()
+    }
+
     pub fn preflight(&self, site: &JobSite) -> Result<()> {
         self.own_checks().try_for_each(|check| crate::check::preflight(check, &self.cell, site))
     }

@@ -1,6 +1,7 @@
 //! `ringctl run`: becomes the one engine, works, and under `--watch` starts over after trouble.
 
 mod bad_looks;
+pub mod checkup;
 mod context;
 mod engine_lock;
 mod job_runner;

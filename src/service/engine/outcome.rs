@@ -9,7 +9,7 @@ use crate::report::change::ChangeReport;
 use crate::report::status::StatusReport;
 use crate::rollout::decide::ways_out::ways_out;
 use crate::rollout::plan::observed::Observed;
-use crate::rollout::plan::plan;
+use crate::rollout::query::outlook::Outlook;
 use crate::rollout::stops::faults;
 use crate::state::{Change, ChangeId, World};
 use crate::words::names;
@@ -33,16 +33,16 @@ pub struct RunOutcome {
 impl RunOutcome {
     /// The status, with the changes that this run has ended.
     pub fn status(&self, world: &World, now: Timestamp) -> Result<StatusReport> {
-        let plan = plan(world, &self.seen, now)?;
+        let outlook = Outlook::of(world, &self.seen, now)?;
         let moved = self.moved.iter().filter_map(|id| world.find(id).ok()?);
         let mut ended: Vec<_> = moved
             .filter(|change| change.end_state().is_some() && !change.action().is_stop())
             .collect();
         ended.sort_by_key(|change| change.age());
-        let mut report = StatusReport::new(world, &plan, now);
+        let mut report = StatusReport::of_the_queue(&outlook, &Default::default());
         report
             .changes
-            .splice(0..0, ended.iter().map(|change| ChangeReport::new(world, change, &plan, now)));
+            .splice(0..0, ended.iter().map(|change| ChangeReport::within(&outlook, change)));
         Ok(report)
     }
 

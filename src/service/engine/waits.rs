@@ -6,6 +6,7 @@ use crate::config::notify::Notice;
 use crate::report::notices::{Message, Wait};
 use crate::report::waiting::WaitingReport;
 use crate::rollout::plan::act::Plan;
+use crate::rollout::query::outlook::Outlook;
 use crate::service::Session;
 use crate::service::review::MergeQueue;
 use crate::state::World;
@@ -36,7 +37,8 @@ fn tell_new_waits(
         let report = WaitingReport::new(world, change, waiting, Timestamp::now());
         let wait = Wait::of(change, waiting, report.reason);
         if told.insert(wait.clone()) {
-            messages.push(Message::waiting(world, change, &report, wait));
+            let outlook = Outlook::planned(world, plan.clone(), Timestamp::now());
+            messages.push(Message::waiting(&outlook, change, &report, wait));
         }
     }
     if let Some(queue) = merge_queue {
@@ -47,7 +49,7 @@ fn tell_new_waits(
             {
                 told.insert(wait.clone());
                 messages.push(Message::waiting(
-                    &world,
+                    &Outlook::planned(&world, Plan::default(), Timestamp::now()),
                     &change,
                     &WaitingReport::in_review(&change, None),
                     wait,

@@ -1,17 +1,21 @@
 //! The part of an MR's description that ringctl writes: what an approval covers.
 
-use crate::config::Config;
 use crate::forge::markdown::{code, fence, plain, without_closing_words, without_quick_actions};
+use crate::report::comment;
 use crate::rollout::{review, summary};
-use crate::state::{ChangeId, Intent};
+use crate::state::{Action, ChangeId, Intent, World};
 
 const START: &str = "<!-- ringctl:description -->";
 const END: &str = "<!-- ringctl:end -->";
 
-pub fn of(config: &Config, id: &ChangeId, intent: &Intent) -> String {
+/// Its words stay true after the merge. Where the change stands is left to the comment.
+pub fn of(world: &World, id: &ChangeId, intent: &Intent) -> String {
     let short = |text: &str| text.chars().take(4000).collect::<String>();
-    let what = summary::of(config, &intent.action);
+    let what = summary::in_full(world, &intent.action);
     let mut text = format!("{START}\nChange {}: {}\n", code(id), code(&short(&what)));
+    if let Action::Revert(revert) = &intent.action {
+        text += &format!("\nIt takes back {}.\n", comment::link(world, &revert.of));
+    }
     let terms = review::terms(intent);
     if !terms.is_empty() {
         text.push('\n');
@@ -19,10 +23,10 @@ pub fn of(config: &Config, id: &ChangeId, intent: &Intent) -> String {
     text.extend(terms.iter().map(|term| format!("- **Note:** {}\n", plain(&short(term)))));
     text.extend(intent.reason().map(|reason| format!("\n{}", fence("text", &short(reason)))));
     text += if intent.action.is_stop() {
-        "\nStopping needs no approval: the engine merges this at once.\n"
+        "\nStopping needs no approval.\n"
     } else {
-        "\nOnce this is approved, the engine merges it at its turn. Approval covers every ring. \
-         To steer it, comment `ringctl promote`, `pause`, `resume`, `retry` or `cancel`.\n"
+        "\nApproval covers every ring, and only the engine merges. Its comment below says where this stands. \
+         The commands for a comment are `ringctl promote`, `pause`, `resume`, `retry`, `cancel` and `revert`.\n"
     };
     without_quick_actions(&without_closing_words(&format!("{text}\n{END}")))
 }

@@ -1,12 +1,20 @@
 //! Changes that are still in review, for the commands that show or steer them.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::poll_cache::concurrently;
 use super::{ForgeClient, fetch, reverts};
 use crate::error::Result;
 use crate::report::terminal;
+use crate::request::Actor;
+use crate::rollout::query::outlook::Outlook;
 use crate::rollout::review::candidate::{Candidate, MrContents};
 use crate::rollout::review::{Hold, MergeRequest, MergeState, candidate};
 use crate::service::Session;
-use crate::state::{Change, World, merge_request_number};
+use crate::state::{Change, ReviewState, World, merge_request_number};
 
 /// Main, with the changes in review that `typed` can mean, or with all of them. The forge is asked
 /// only when main cannot answer, and without a token not at all.
@@ -75,22 +83,68 @@ pub(super) fn offers(session: &Session, typed: Option<&str>) -> Result<Vec<Candi
     Ok(offers)
 }
 
-/// What keeps a change in review from merging. `None`: only its turn, or it is not in review.
-pub fn hold(session: &Session, change: &Change) -> Option<Hold> {
-    ask_for_hold(session, change).unwrap_or_else(|error| {
-        terminal::warn(&error.context("cannot tell what holds its MR back"));
-        None
-    })
+/// Main and the changes in review, with where each of those stands.
+pub fn outlook(session: &mut Session) -> Result<Outlook> {
+    let has_no_token = session
+        .world()
+        .config
+        .forge
+        .as_ref()
+        .is_some_and(|config| crate::forge::token(config).is_none());
+    if has_no_token {
+        terminal::note("there is no forge token, so the changes in review are left out");
+    }
+    let world = with_open(session, None)?;
+    let world = with_reverts(session, &world);
+    let changes = Vec::from_iter(world.changes.values().cloned());
+    outlook_on(session, world, &changes)
 }
 
-fn ask_for_hold(session: &Session, change: &Change) -> Result<Option<Hold>> {
-    let Some(review) = change.progress.review.as_ref().filter(|_| change.is_unmerged()) else {
-        return Ok(None);
+/// The same for a world that has its changes in review already. The forge is asked about these only.
+pub fn outlook_on(session: &Session, world: World, changes: &[Arc<Change>]) -> Result<Outlook> {
+    let open = changes.iter().filter(|change| change.review_state() == Some(ReviewState::Offered));
+    let open = Vec::from_iter(
+        open.filter_map(|change| Some((change, change.progress.review.as_ref()?.number))),
+    );
+    let has_promoters = world.config.rings.iter().any(|ring| ring.promoters.is_some());
+    let needs_the_forge = has_promoters || !open.is_empty();
+    let client = needs_the_forge.then(|| ForgeClient::if_possible(session).ok()?).flatten();
+    let mut holds = BTreeMap::new();
+    if let Some(client) = &client {
+        let found = concurrently(session, &open, |(change, number)| {
+            hold(session, client, change, *number)
+        })?;
+        for ((change, _), hold) in open.iter().zip(found) {
+            match hold {
+                Ok(hold) => drop(holds.insert(change.id.clone(), hold)),
+                Err(error) => {
+                    terminal::warn_once(&error.context("cannot tell what holds an MR back"))
+                }
+            }
+        }
+    }
+    let reader = match world.config.forge {
+        Some(_) => client.and_then(|client| client.me).map(|me| Actor::named(&me.login)),
+        None => has_promoters.then(|| session.repo.identity().ok()).flatten(),
     };
-    let Some(client) = ForgeClient::if_possible(session)? else { return Ok(None) };
-    let Some(request) = client.forge.request(review.number)? else {
-        return Ok(Some(Hold::NotOpen));
-    };
+    Ok(Outlook { reader, ..Outlook::with_reviews(world, holds, Timestamp::now())? })
+}
+
+/// What keeps a change in review from merging. `None`: only its turn.
+fn hold(
+    session: &Session,
+    client: &ForgeClient,
+    change: &Change,
+    number: u64,
+) -> Result<Option<Hold>> {
+    let Some(request) = client.forge.request(number)? else { return Ok(Some(Hold::NotOpen)) };
     let consent = client.consent(&request, candidate::content(session.world(), &change.intent))?;
-    Ok(client.hold(session.world(), &request, &consent)?.filter(|hold| *hold != Hold::Checking))
+    let hold =
+        client.hold(session.world(), &request, &consent)?.filter(|hold| *hold != Hold::Checking);
+    if hold.is_none()
+        && let MrContents::Offer(candidate) = fetch::read(session, client, &request)?
+    {
+        return Ok(candidate.found.errors.first().map(|error| Hold::Invalid(error.to_string())));
+    }
+    Ok(hold)
 }

@@ -31,6 +31,20 @@ pub fn show_status(
     })
 }
 
+/// The same for a merged MR, which loses what was said for its review.
+pub fn show_progress(
+    client: &ForgeClient,
+    config: &Config,
+    number: u64,
+    heading: &str,
+    status: &str,
+) -> Result<bool> {
+    update(client, config, number, |old| {
+        let summary = if old.summary.is_empty() { heading.into() } else { old.summary };
+        Body { summary, status: status.into(), details: old.details }.merged()
+    })
+}
+
 /// Tells whether it wrote. Anyone can paste the marker, so the author must be ringctl too.
 fn update(
     client: &ForgeClient,

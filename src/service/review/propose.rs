@@ -148,11 +148,11 @@ fn find_or_open(
                 change.id.clone()
             }
         };
-    let what = summary::of(&session.world().config, change.action());
+    let what = summary::in_full(session.world(), change.action());
     // Starting with a word of ringctl's own, a title never marks a draft.
     let title =
         markdown::inert(&format!("ringctl: {}", what.chars().take(120).collect::<String>()));
-    let description = description::of(&session.world().config, &id, &change.intent);
+    let description = description::of(session.world(), &id, &change.intent);
     let opened = client.forge.open(&NewRequest {
         branch,
         base: &client.main,

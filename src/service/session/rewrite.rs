@@ -69,6 +69,7 @@ impl Session {
             );
             let (format, by) = (Default::default(), ENGINE.into());
             let freeze = Freeze {
+                is_scheduled: false,
                 format,
                 ring: None,
                 apps: Vec::new(),

@@ -127,8 +127,10 @@ pub fn parse(line: &str) -> Option<Intent> {
         Asking::Reconcile { cell } => {
             Action::Reconcile { cell: cell.as_str().into(), stage: None, apps: Vec::new() }
         }
-        Asking::Freeze => Action::Freeze { ring: None, apps: Vec::new(), until: None, reason },
-        Asking::Unfreeze => Action::Unfreeze { ring: None, apps: Vec::new() },
+        Asking::Freeze => {
+            Action::Freeze { ring: None, apps: Vec::new(), start: None, until: None, reason }
+        }
+        Asking::Unfreeze => Action::Unfreeze { ring: None, apps: Vec::new(), scheduled: false },
         Asking::Pin { cell, paths } => {
             Action::Pin { cell: cell.as_str().into(), apps: Vec::new(), paths, until: None, reason }
         }

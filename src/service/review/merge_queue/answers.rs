@@ -110,8 +110,7 @@ fn describe(session: &Session, client: &ForgeClient, request: &MergeRequest) -> 
     let MrContents::Offer(candidate) = fetch::read(session, client, request)? else {
         return Ok(());
     };
-    let ours =
-        description::of(&session.world().config, &candidate.change.id, &candidate.change.intent);
+    let ours = description::of(session.world(), &candidate.change.id, &candidate.change.intent);
     // An MR that cannot be read is not merged, and its comment says why.
     let readable = !candidate.is_ordinary() || candidate.found.errors.is_empty();
     match description::revised(&request.description, &ours) {

@@ -10,10 +10,12 @@ use crate::report::change::ChangeReport;
 use crate::report::waiting::WaitingReport;
 use crate::report::{comment, terminal};
 use crate::rollout::plan::act::Plan;
+use crate::rollout::query::advice;
+use crate::rollout::query::outlook::Outlook;
 use crate::service::Session;
 use crate::service::review::poll_cache::RequestStatus;
 use crate::service::review::{mr_comment, planner};
-use crate::state::{ChangeId, World};
+use crate::state::{Action, ChangeId, World};
 
 /// While the engine has other work, previews get this much of each round.
 const PREVIEW_TIME: Duration = Duration::from_secs(5);
@@ -68,6 +70,14 @@ impl MergeQueue {
 
     fn show_progress(&mut self, world: &World, plan: &Plan) {
         world.changes.keys().for_each(|id| self.follow(id));
+        // A revert is news on the MR of what it takes back, even if that change ended long ago.
+        let followed = self.cache.shown.keys().filter_map(|id| world.change(id).ok());
+        for change in Vec::from_iter(followed.filter(|change| !change.is_unmerged())) {
+            if let Action::Revert(revert) = change.action() {
+                self.follow(&revert.of);
+            }
+        }
+        let outlook = Outlook::planned(world, plan.clone(), Timestamp::now());
         for (id, shown) in self.cache.shown.clone() {
             let change = world.find(&id).ok().flatten().filter(|change| !change.is_unmerged());
             let Some((review, change)) =
@@ -78,22 +88,28 @@ impl MergeQueue {
             };
             let report = ChangeReport::new(world, &change, plan, Timestamp::now());
             let heading = comment::heading(&report.summary);
-            let status = comment::progress(&report);
+            let advice = change
+                .progress
+                .ended
+                .is_none()
+                .then(|| advice::for_change(&outlook, &change))
+                .flatten();
+            let status = comment::progress(world, &report, advice.as_ref());
             if digest(&status) != shown
-                && let Err(error) = mr_comment::show_status(
+                && let Err(error) = mr_comment::show_progress(
                     &self.client,
                     &world.config,
                     review.number,
-                    Some(&heading),
+                    &heading,
                     &status,
                 )
             {
                 terminal::warn_once(&error.context(format!("cannot comment on {}", review.url)));
                 continue;
             }
-            match change.progress.ended {
-                Some(_) => self.cache.shown.remove(&id),
-                None => self.cache.shown.insert(id, digest(&status)),
+            match change.progress.ended.is_some() && world.reverting(&change).is_none() {
+                true => self.cache.shown.remove(&id),
+                false => self.cache.shown.insert(id, digest(&status)),
             };
         }
     }

@@ -1,0 +1,147 @@
+//! Which version of each app each ring has on main.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::apps::{Selection, at_most, cells};
+use super::table::Table;
+use super::terminal;
+use super::words::clean;
+use crate::config::AppName;
+use crate::document::Place;
+use crate::fleet::CellName;
+use crate::fleet::secrets::is_secret;
+use crate::mask::MASK;
+use crate::parallel::in_parallel;
+use crate::state::World;
+use crate::words::count;
+
+/// Each model is parsed, and `status` must stay quick on a large fleet.
+const MOST_MODELS: usize = 300;
+const MOST_ROWS: usize = 6;
+const MOST_VALUES: usize = 3;
+const LONGEST_VALUE: usize = 40;
+
+/// One deployment field of one app.
+#[derive(Serialize)]
+pub struct VersionReport {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub app: Option<AppName>,
+    pub path: String,
+    /// Every ring, in order.
+    pub rings: Vec<RingVersions>,
+}
+
+#[derive(Serialize)]
+pub struct RingVersions {
+    pub ring: String,
+    /// The cells that hold each value.
+    pub values: BTreeMap<String, Vec<CellName>>,
+}
+
+/// `None` when that takes too many models, and `-v` is not given.
+pub fn all(world: &World, selection: &Selection) -> Option<Vec<VersionReport>> {
+    let config = &world.config;
+    let own = world.fleet.targets().filter(|target| {
+        selection.has(target.app())
+            && target.file.is_some()
+            && !config.deployment_fields(target.app()).is_empty()
+    });
+    let most = if terminal::is_verbose() { usize::MAX } else { MOST_MODELS + 1 };
+    let targets = Vec::from_iter(own.take(most));
+    if targets.len() == most {
+        return None;
+    }
+    let held = in_parallel(&targets, |target| {
+        let Ok(model) = world.fleet.document(target) else { return Vec::new() };
+        let each = config.deployment_fields(target.app()).iter().filter_map(|path| {
+            let value = model.show(path)?;
+            Some((
+                path.to_string(),
+                if is_secret(config, &Place::at(path.clone())) { MASK.into() } else { value },
+            ))
+        });
+        each.collect()
+    });
+    let mut rows = BTreeMap::new();
+    for (target, held) in targets.iter().zip(held) {
+        for (path, value) in held {
+            let row = rows.entry((target.app(), path.clone())).or_insert_with(|| {
+                let rings = config.rings.iter().map(|ring| RingVersions {
+                    ring: ring.name.to_string(),
+                    values: BTreeMap::new(),
+                });
+                VersionReport { app: world.fleet.shown(target.app()), path, rings: rings.collect() }
+            });
+            row.rings[target.ring].values.entry(value).or_default().push(target.name.cell.clone());
+        }
+    }
+    Some(rows.into_values().collect())
+}
+
+/// The fields that differ within the fleet come first.
+pub fn text(all: &[VersionReport]) -> String {
+    let Some(first) = all.first() else { return String::new() };
+    let titles = first.rings.iter().map(|ring| format!("RING {}", clean(&ring.ring)));
+    let mut table = Table::new(["VERSION".to_owned()].into_iter().chain(titles));
+    let mut rows = Vec::from_iter(all);
+    rows.sort_by_key(|row| row.is_level());
+    let (shown, rest) = at_most(MOST_ROWS, &rows);
+    for row in shown {
+        let name = row.app.as_ref().map_or(row.path.clone(), |app| format!("{app}: {}", row.path));
+        table.row([clean(&name)].into_iter().chain(row.rings.iter().map(RingVersions::text)));
+    }
+    if !table.fits_wrapping(0) && first.rings.len() > 4 {
+        return shown.iter().map(|row| row.line()).collect::<String>() + &folded(rest.len());
+    }
+    table.render() + &folded(rest.len())
+}
+
+fn folded(rows: usize) -> String {
+    if rows == 0 {
+        String::new()
+    } else {
+        format!("and {}; -v shows all\n", count(rows, "more version"))
+    }
+}
+
+impl VersionReport {
+    fn is_level(&self) -> bool {
+        let mut values = self.rings.iter().flat_map(|ring| ring.values.keys());
+        values.next().is_none_or(|first| values.all(|value| value == first))
+    }
+
+    /// For more rings than there are columns for.
+    fn line(&self) -> String {
+        let held = self.rings.iter().filter(|ring| !ring.values.is_empty());
+        let held = Vec::from_iter(held.map(|ring| (ring.text(), &ring.ring)));
+        let runs = held.chunk_by(|a, b| a.0 == b.0).map(|run| {
+            format!("{} in {}", run[0].0, cells(&Vec::from_iter(run.iter().map(|(_, ring)| ring))))
+        });
+        let app = self.app.as_ref().map_or(String::new(), |app| format!("{app}: "));
+        clean(&format!("{app}{}: {}", self.path, Vec::from_iter(runs).join("; "))) + "\n"
+    }
+}
+
+impl RingVersions {
+    /// `1.0`, or `1.0 (4), 1.1 (eu-2)` for a ring whose cells differ.
+    fn text(&self) -> String {
+        let mut values = Vec::from_iter(&self.values);
+        values.sort_by_key(|(_, cells)| std::cmp::Reverse(cells.len()));
+        let each = values.iter().take(MOST_VALUES).map(|(value, cells)| {
+            let value = console::truncate_str(value, LONGEST_VALUE, "…");
+            match &cells[..] {
+                _ if values.len() == 1 => value.into_owned(),
+                [only] => format!("{value} ({only})"),
+                _ => format!("{value} ({})", cells.len()),
+            }
+        });
+        let more = (values.len() > MOST_VALUES).then(|| "…".to_owned());
+        if values.is_empty() {
+            "-".into()
+        } else {
+            clean(&Vec::from_iter(each.chain(more)).join(", "))
+        }
+    }
+}
