@@ -19,9 +19,10 @@ use crate::service::{Session, engine};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Also sleep through timers, until only a person can move things
-    #[arg(long, conflicts_with = "watch")]
-    wait: bool,
+    /// Also sleep through timers, until only a person can move things; with a duration, as in
+    /// --wait=5m, exit rather than sleep for longer than that
+    #[arg(long, conflicts_with = "watch", require_equals = true, value_name = "LONGEST")]
+    wait: Option<Option<crate::config::duration::Duration>>,
     /// Never stop
     #[arg(long)]
     watch: bool,
@@ -37,15 +38,17 @@ pub fn run(global: &Global, args: &Args) -> Result<()> {
         return dry_run(
             global,
             &session,
-            if args.wait { Horizon::ThroughTimers } else { Horizon::Now },
+            if args.wait.is_some() { Horizon::ThroughTimers } else { Horizon::Now },
         );
     }
-    session.repo.identity()?;
+    if session.world().config.forge.is_none() {
+        session.repo.identity()?;
+    }
     let stop = Cancel::on_signal()?;
     let mode = if args.watch {
         Mode::Watch
-    } else if args.wait {
-        Mode::Wait
+    } else if let Some(longest) = args.wait {
+        Mode::Wait(longest.map(|longest| longest.std()))
     } else {
         Mode::Once
     };

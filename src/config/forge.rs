@@ -41,6 +41,10 @@ pub struct ForgeConfig {
     /// comment. Their approvals never count.
     #[serde(default, deserialize_with = "logins")]
     pub bots: Vec<String>,
+    /// Accounts that may steer changes though the forge gives them no role, such as the GitHub App
+    /// "release[bot]". Their approvals never count.
+    #[serde(default, deserialize_with = "logins")]
+    pub trusted_bots: Vec<String>,
     /// How long a stop waits for the engine to confirm it. Default: two of the engine's intervals
     /// and 10s, or at least 3m if the stop has started the engine's CI job.
     pub confirm_timeout: Option<Duration>,

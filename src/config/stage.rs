@@ -61,6 +61,9 @@ pub struct Worker {
     /// The environment variable that holds the bearer token. Default: RINGCTL_WORKER_TOKEN.
     #[serde(default = "worker_token_env")]
     pub token_env: String,
+    /// A program that prints an ID token for Cloud Run, such as ["gcloud", "auth",
+    /// "print-identity-token"]. It is sent in X-Serverless-Authorization.
+    pub id_token_command: Option<Vec<String>>,
     /// What a worker that reads this file runs. It is never sent.
     pub command: Option<Vec<String>>,
     /// True if a worker always sees the engine's connection break, with no proxy that hides it. A

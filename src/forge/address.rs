@@ -13,7 +13,7 @@ pub struct Address {
 }
 
 impl Address {
-    pub fn of(config: &ForgeConfig, dialect: &Dialect, remote: Option<&str>) -> Result<Self> {
+    pub fn of(config: &ForgeConfig, dialect: &Dialect, remote: Option<&Url>) -> Result<Self> {
         let remote = remote.and_then(web_url);
         let unknown = |key: &str, example: &str| {
             Error::usage(format!("cannot tell the forge's {key} from the git remote"))
@@ -47,26 +47,16 @@ impl Address {
     }
 }
 
-/// The web address that a remote stands for, without its credentials.
-fn web_url(remote: &str) -> Option<Url> {
-    let mut url = match remote.split_once(':')? {
-        (_, rest) if rest.starts_with("//") => Url::parse(remote).ok()?,
-        (host, path) if !host.contains('/') => {
-            Url::parse(&format!("ssh://{host}/{}", path.trim_start_matches('/'))).ok()?
-        }
-        _ => return None,
+/// The web address that a remote stands for.
+fn web_url(remote: &Url) -> Option<Url> {
+    // GitHub and GitLab.com offer SSH on port 443 under these names.
+    let host = match (remote.scheme(), remote.host_str()?) {
+        ("http" | "https", _) => return Some(remote.clone()),
+        (_, "ssh.github.com") => "github.com",
+        (_, "altssh.gitlab.com") => "gitlab.com",
+        (_, host) => host,
     };
-    if !matches!(url.scheme(), "http" | "https") {
-        // GitHub and GitLab.com offer SSH on port 443 under these names.
-        let host = match url.host_str()? {
-            "ssh.github.com" => "github.com",
-            "altssh.gitlab.com" => "gitlab.com",
-            host => host,
-        };
-        url = Url::parse(&format!("https://{host}{}", url.path())).ok()?;
-    }
-    url.set_username("").and(url.set_password(None)).ok()?;
-    Some(url)
+    Url::parse(&format!("https://{host}{}", remote.path())).ok()
 }
 
 #[cfg(test)]
@@ -76,22 +66,20 @@ mod tests {
     fn address(config: &str, remote: &str) -> Result<String> {
         let config: ForgeConfig = toml_edit::de::from_str(&config.replace(';', "\n")).unwrap();
         let (dialect, _) = crate::forge::adapter(config.kind);
-        Address::of(&config, dialect, Some(remote))
+        Address::of(&config, dialect, remote.parse().ok().as_ref())
             .map(|found| format!("{} {}", found.api, found.project))
     }
 
     #[test]
     fn the_api_and_project_follow_from_any_form_of_remote() {
-        for remote in [
-            "git@git.example.com:a/b/c.git",
-            "ssh://git@git.example.com:2222/a/b/c.git",
-            "https://gitlab-ci-token:s3cret@git.example.com/a/b/c.git/",
-        ] {
+        for remote in
+            ["ssh://git@git.example.com:2222/a/b/c.git", "https://git.example.com/a/b/c.git/"]
+        {
             let found = address("kind='gitlab'", remote);
             assert_eq!(found.unwrap(), "https://git.example.com/api/v4 a/b/c");
         }
         for (config, remote, expected) in [
-            ("kind='github'", "git@github.com:a/b", "https://api.github.com/ a/b"),
+            ("kind='github'", "ssh://ssh.github.com:443/a/b", "https://api.github.com/ a/b"),
             ("kind='github'", "https://hub.example.com/a/b", "https://hub.example.com/api/v3 a/b"),
             (
                 "kind='gitea';url='http://h:3/git/'",

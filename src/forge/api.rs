@@ -9,16 +9,20 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::dialect::Dialect;
-use super::{Started, markdown};
+use super::markdown;
+use super::pipelines::Started;
+use super::write_budget::{Urgency, WriteBudget};
 use crate::config::forge::{ForgeConfig, ForgeKind};
 use crate::error::{Error, Result};
-use crate::http::{Client, Method, Reply, Secret, StatusCode};
+use crate::http::{Client, Method, Reply, Secret, StatusCode, Throttled};
 
 /// One resource of the API. Users' text enters a URL only through [`Api::name`] and [`Api::query`].
 #[derive(Clone)]
 pub struct Api {
     session: Arc<Session>,
     url: Url,
+    /// Of a write to it. `None` for a query that is only sent as one.
+    urgency: Option<Urgency>,
 }
 
 struct Session {
@@ -28,6 +32,7 @@ struct Session {
     dialect: &'static Dialect,
     token: Secret,
     token_env: String,
+    writes: WriteBudget,
 }
 
 impl Session {
@@ -41,7 +46,9 @@ impl Session {
         let client = Client::new(&root)?.bearer(Some(token.clone()));
         let client =
             dialect.headers.iter().fold(client, |client, (name, value)| client.header(name, value));
-        Ok(Arc::new(Self { client, root, kind, dialect, token, token_env }))
+        let client = if dialect.wants_a_minutes_rest { client.resting_a_minute() } else { client };
+        let writes = WriteBudget::new(dialect.write_limits);
+        Ok(Arc::new(Self { client, root, kind, dialect, token, token_env, writes }))
     }
 }
 
@@ -56,7 +63,12 @@ impl Api {
         let token_env = sources.into_iter().find(|name| Secret::from_env(name).is_some());
         let token_env = token_env.unwrap_or(sources[0]).to_owned();
         let session = Session::new(url.clone(), config.kind, dialect, token, token_env)?;
-        Ok(Self { session, url })
+        Ok(Self { session, url, urgency: Some(Urgency::Now) })
+    }
+
+    /// The same resource, for a write that is put off when the forge's limits are near.
+    pub fn when_there_is_room(self) -> Self {
+        Self { urgency: Some(Urgency::CanWait), ..self }
     }
 
     /// The same resource, read with no memory of earlier replies.
@@ -68,7 +80,7 @@ impl Api {
 
     /// The `data` of a GraphQL query, whose address is beside the API's: `/api/v4`, `/api/graphql`.
     pub fn graphql(&self, query: &str, variables: Value) -> Result<Value> {
-        let mut api = Self { url: self.session.root.clone(), ..self.clone() };
+        let mut api = Self { url: self.session.root.clone(), urgency: None, ..self.clone() };
         if let Ok(mut path) = api.url.path_segments_mut() {
             path.pop().push("graphql");
         }
@@ -174,7 +186,8 @@ impl Api {
 
     /// Writes, and returns the reply whatever its status.
     pub fn send(&self, method: Method, body: &Value) -> Result<Reply> {
-        let client = &self.session.client;
+        let Session { client, writes, .. } = &*self.session;
+        self.urgency.map_or(Ok(()), |urgency| writes.spend(urgency, std::time::Instant::now()))?;
         client.send(client.request(method, self.url.clone()).json(body))
     }
 
@@ -191,9 +204,10 @@ impl Api {
         self.accept(reply).map(|_| true)
     }
 
-    /// What the answer to starting a pipeline means. Only a 4xx shows that none was started.
+    /// What the answer to starting a pipeline means. Only a 4xx or a rate limit shows that none was started.
     pub fn started(&self, answer: Result<Reply>, id_key: &str) -> Result<Started> {
         Ok(match answer {
+            Err(error) if error.source_as::<Throttled>().is_some() => return Err(error),
             Err(error) => Started::Unnamed(Some(error)),
             Ok(reply) if reply.status.is_server_error() => Started::Unnamed(Some(reply.error())),
             Ok(reply) => {

@@ -11,6 +11,12 @@ pub struct Dialect {
     pub headers: &'static [(&'static str, &'static str)],
     /// The query that asks for the first page of a list, as large as the forge gives it.
     pub first_page: &'static [(&'static str, u32)],
+    /// Whether it wants a minute of rest after any call that it throttles without naming a time.
+    pub wants_a_minutes_rest: bool,
+    /// How many writes that can wait may be made within each length of time.
+    pub write_limits: &'static [(std::time::Duration, usize)],
+    /// How many pushes a minute it advises for one repository.
+    pub pushes_a_minute: Option<usize>,
 }
 
 impl Dialect {
@@ -21,6 +27,9 @@ impl Dialect {
             has_subgroups: false,
             headers: &[],
             first_page: &[("per_page", 100)],
+            wants_a_minutes_rest: false,
+            write_limits: &[],
+            pushes_a_minute: None,
         }
     }
 }

@@ -5,23 +5,27 @@ mod api;
 pub mod ci;
 pub mod ci_job;
 mod dialect;
+mod flaws;
 mod gitea;
 mod github;
 mod gitlab;
 pub mod markdown;
+pub mod pipelines;
 mod pulls;
-
-use std::collections::BTreeMap;
+mod write_budget;
 
 use jiff::Timestamp;
 
 use self::address::Address;
 use self::api::Api;
 use self::dialect::Dialect;
+pub use self::flaws::{Flaw, Installation, Severity};
+use self::pipelines::{PipelinePlace, Pipelines};
 use crate::config::forge::{ForgeConfig, ForgeKind};
 use crate::error::{Error, Result};
 use crate::fleet::files::Files;
 use crate::http::Secret;
+use crate::request::Actor;
 use crate::rollout::review::{
     Access, BranchRules, CiRun, Comment, MergeRequest, Pushes, Review, User,
 };
@@ -35,8 +39,16 @@ const RECENTLY_MERGED: usize = 20;
 pub trait Forge: Send + Sync {
     /// The token's own user; `None` for a GitHub App, which may not ask.
     fn me(&self) -> Result<Option<User>>;
+    /// The name and address that the forge knows the token's own commits by, if it tells.
+    fn committer(&self) -> Result<Option<Actor>>;
     fn access(&self, user: &User) -> Result<Access>;
     fn protection(&self, branch: &str) -> Result<Protection>;
+    /// False only if the forge says that this token can neither push nor merge to the branch.
+    fn may_write_to(&self, branch: &str) -> Result<bool>;
+    /// What else is in the way, of the things that are particular to this forge.
+    fn examine(&self, _: &Installation) -> Result<Vec<Flaw>> {
+        Ok(Vec::new())
+    }
 
     /// Every open merge request into `base`. Entries can be out of date.
     fn open_requests(&self, base: &str) -> Result<Vec<MergeRequest>>;
@@ -85,20 +97,20 @@ pub trait Forge: Send + Sync {
     /// Rewrites a comment; false if it is gone, or not this token's to edit.
     fn edit_comment(&self, number: u64, id: u64, body: &str) -> Result<bool>;
 
-    /// Starts the engine's CI job now; false if there is none, or this token may not.
-    fn wake_engine(&self, branch: &str) -> Result<bool>;
-    /// The pipelines of `project`, or of the fleet's own.
-    fn pipelines(&self, project: Option<&str>) -> Result<Box<dyn Pipelines>>;
+    /// Starts the engine's CI job now.
+    fn wake_engine(&self, branch: &str) -> Result<Wake>;
+    fn pipelines(&self, place: PipelinePlace) -> Result<Box<dyn Pipelines>>;
 }
 
-pub trait Pipelines {
-    /// Starts a run, and returns its id if the forge tells.
-    fn start(&self, order: &PipelineOrder) -> Result<Started>;
-    /// The run that was started for `order.key` no earlier than `since`.
-    fn find(&self, order: &PipelineOrder, since: Timestamp) -> Result<Option<u64>>;
-    fn run(&self, id: u64) -> Result<PipelineRun>;
-    /// Asks a run to stop. It has stopped only when [`Pipelines::run`] says so.
-    fn cancel(&self, id: u64) -> Result<()>;
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wake {
+    Started,
+    /// The engine does not run in CI, as far as this token can see.
+    NoJob,
+    /// There is a job, and this token may not start it.
+    Forbidden {
+        next_run: Option<Timestamp>,
+    },
 }
 
 pub struct NewRequest<'a> {
@@ -132,37 +144,11 @@ pub struct Protection {
     pub hidden_teams: Vec<String>,
 }
 
-/// What to run for one cell.
-pub struct PipelineOrder<'a> {
-    pub reference: &'a str,
-    pub workflow: Option<&'a str>,
-    pub variables: BTreeMap<String, String>,
-    pub inputs: BTreeMap<String, String>,
-    /// Unique to the attempt, and carried by a variable or an input.
-    pub key: &'a str,
-}
-
-pub enum Started {
-    Run(u64),
-    /// Accepted, or perhaps accepted: the run has to be found by its key.
-    Unnamed(Option<Error>),
-}
-
-pub struct PipelineRun {
-    pub url: String,
-    pub state: RunState,
-    /// The state in the forge's words.
-    pub status: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum RunState {
-    Running,
-    /// It will go no further until a person starts a job.
-    Manual,
-    Succeeded,
-    /// Failed, cancelled or skipped.
-    Unsuccessful,
+/// How many pushes a minute the repository's host advises, if it does.
+pub fn pushes_a_minute(config: Option<&ForgeConfig>, remote: Option<&url::Url>) -> Option<usize> {
+    let host = remote.and_then(url::Url::host_str).unwrap_or_default().trim_start_matches("ssh.");
+    let by_host = (github::DIALECT.has_an_api_host)(host).then_some(ForgeKind::GitHub);
+    adapter(config.map(|config| config.kind).or(by_host)?).0.pushes_a_minute
 }
 
 pub fn token(config: &ForgeConfig) -> Option<Secret> {
@@ -170,7 +156,7 @@ pub fn token(config: &ForgeConfig) -> Option<Secret> {
 }
 
 /// The forge that `config` names. What it leaves out comes from `remote`, git's URL.
-pub fn connect(config: &ForgeConfig, remote: Option<&str>) -> Result<Box<dyn Forge>> {
+pub fn connect(config: &ForgeConfig, remote: Option<&url::Url>) -> Result<Box<dyn Forge>> {
     let [own, usual] = config.token_sources();
     let token = token(config).ok_or_else(|| {
         Error::usage(format!("no {} token", config.kind)).hint(format!("set {own} or {usual}"))

@@ -238,6 +238,10 @@ impl Pulls {
 
     pub fn edit_comment(&self, id: u64, body: &str) -> Result<bool> {
         let body = json!({ "body": self.repo.outgoing(body) });
-        self.repo.at(format!("issues/comments/{id}")).offer(Method::PATCH, &body, &[403, 404])
+        self.repo.at(format!("issues/comments/{id}")).when_there_is_room().offer(
+            Method::PATCH,
+            &body,
+            &[403, 404],
+        )
     }
 }

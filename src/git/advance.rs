@@ -7,7 +7,7 @@ use git2::Oid;
 
 use super::lease::Lease;
 use super::locks::patiently;
-use super::program::{GitFailure, PUSH};
+use super::program::GitFailure;
 use super::{Git, Main, Repo};
 use crate::disk::cannot_write;
 use crate::error::{Error, Result};
@@ -32,7 +32,7 @@ impl Main {
         let head = self.head();
         let elsewhere = pushes_elsewhere(repo, remote);
         let push = || {
-            let git = repo.git().args(PUSH).may_prompt();
+            let git = repo.push();
             let git = git.args([format!("--force-with-lease={head}:{old}")]);
             let refspec = format!("{new}:{head}");
             let pushed = match lease {

@@ -6,7 +6,7 @@ use std::path::Path;
 use git2::{Diff, DiffFile, FileMode, Oid, Repository, Tree};
 
 use super::advance::{await_arrival, pushes_elsewhere, two_urls_hint};
-use super::program::{FETCH, PUSH};
+use super::program::FETCH;
 use super::{Main, Repo, name_of};
 use crate::error::{Error, Result};
 use crate::fleet::files::Bytes;
@@ -35,6 +35,7 @@ impl Repo {
     ) -> Result<Vec<MergedFile>> {
         let unclean = || Error::refused(format!("{head:.10} does not merge into main"));
         let base = self.merge_base(tip, head).ok_or_else(unclean)?;
+        self.fetch_for_merge(base, tip, head, &wanted)?;
         let repository = self.libgit2();
         let Merge::Clean(diff) = merge(&repository, base, tip, head)? else {
             return Err(unclean());
@@ -58,6 +59,24 @@ impl Repo {
             }
         }
         Ok(files)
+    }
+
+    /// The `wanted` files that the branch changes, and all that merging two sets of edits reads.
+    fn fetch_for_merge(
+        &self,
+        base: Oid,
+        tip: Oid,
+        head: Oid,
+        wanted: impl Fn(&str) -> bool,
+    ) -> Result<()> {
+        if !self.is_partial() {
+            return Ok(());
+        }
+        self.fetch_folders(&[base, tip, head])?;
+        if alone_in_its_files(&self.libgit2(), base, tip, head)?.is_some() {
+            return self.fetch_differences([base, head], wanted);
+        }
+        [head, tip].into_iter().try_for_each(|side| self.fetch_differences([base, side], |_| true))
     }
 
     pub fn has_commit(&self, commit: Oid) -> bool {
@@ -127,6 +146,7 @@ impl Main {
             error.context("cannot fetch the history that the branch shares with main")
         })?;
         let Some(base) = base() else { return Ok(MergeResult::Unrelated) };
+        repo.fetch_for_merge(base, tip, head, &is_document)?;
         let repository = repo.libgit2();
         match merge(&repository, base, tip, head)? {
             Merge::Clean(diff) => as_edits(&repository, &diff, is_document),
@@ -157,9 +177,9 @@ impl Main {
         let name = format!("refs/heads/{branch}");
         let old = old.map(|old| old.to_string()).unwrap_or_default();
         let remote = self.forge_remote()?;
-        let git = repo.git().args(PUSH);
+        let git = repo.push();
         let git = git.args([&format!("--force-with-lease={name}:{old}"), "--", remote]);
-        let mut pushed = git.args([format!("{commit}:{name}")]).may_prompt().run().map(drop);
+        let mut pushed = git.args([format!("{commit}:{name}")]).run().map(drop);
         if pushes_elsewhere(repo, remote) {
             let arrived = || Ok(self.branch_head(repo, branch)? == Some(commit));
             pushed = pushed
@@ -183,21 +203,44 @@ enum Merge<'r> {
     Conflict(Vec<String>),
 }
 
-fn merge(repository: &Repository, base: Oid, tip: Oid, head: Oid) -> Result<Merge<'_>> {
-    let tree = |commit| repository.find_commit(commit)?.tree();
-    let (base, main, head) = (tree(base)?, tree(tip)?, tree(head)?);
-    let between = |old: &Tree<'_>, new: &Tree<'_>| {
-        let mut options = git2::DiffOptions::new();
-        repository.diff_tree_to_tree(Some(old), Some(new), Some(options.include_typechange(true)))
-    };
-    let own = between(&base, &head)?;
+fn tree_of(repository: &Repository, commit: Oid) -> Result<Tree<'_>> {
+    Ok(repository.find_commit(commit)?.tree()?)
+}
+
+fn between<'r>(repository: &'r Repository, old: &Tree<'_>, new: &Tree<'_>) -> Result<Diff<'r>> {
+    let mut options = git2::DiffOptions::new();
+    Ok(repository.diff_tree_to_tree(
+        Some(old),
+        Some(new),
+        Some(options.include_typechange(true)),
+    )?)
+}
+
+/// What the branch changes, if main has changed none of those files since `base`.
+fn alone_in_its_files(
+    repository: &Repository,
+    base: Oid,
+    tip: Oid,
+    head: Oid,
+) -> Result<Option<Diff<'_>>> {
+    let (base, main) = (tree_of(repository, base)?, tree_of(repository, tip)?);
+    let own = between(repository, &base, &tree_of(repository, head)?)?;
     let entry = |tree: &Tree<'_>, path: &Path| {
         tree.get_path(path).ok().map(|found| (found.id(), found.filemode()))
     };
-    let mut paths = own.deltas().filter_map(|delta| delta.new_file().path());
-    if paths.all(|path| entry(&base, path) == entry(&main, path)) {
+    let is_alone = own
+        .deltas()
+        .filter_map(|delta| delta.new_file().path())
+        .all(|path| entry(&base, path) == entry(&main, path));
+    Ok(is_alone.then_some(own))
+}
+
+fn merge(repository: &Repository, base: Oid, tip: Oid, head: Oid) -> Result<Merge<'_>> {
+    if let Some(own) = alone_in_its_files(repository, base, tip, head)? {
         return Ok(Merge::Clean(own));
     }
+    let tree = |commit| tree_of(repository, commit);
+    let (base, main, head) = (tree(base)?, tree(tip)?, tree(head)?);
     let mut merged = repository.merge_trees(&base, &main, &head, None)?;
     if merged.has_conflicts() {
         let sides =
@@ -206,7 +249,11 @@ fn merge(repository: &Repository, base: Oid, tip: Oid, head: Oid) -> Result<Merg
             sides.map(|side| String::from_utf8_lossy(&side.path).into()).collect(),
         ));
     }
-    Ok(Merge::Clean(between(&main, &repository.find_tree(merged.write_tree_to(repository)?)?)?))
+    Ok(Merge::Clean(between(
+        repository,
+        &main,
+        &repository.find_tree(merged.write_tree_to(repository)?)?,
+    )?))
 }
 
 fn as_edits(

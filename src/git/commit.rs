@@ -14,6 +14,10 @@ use crate::state::FileChange;
 /// From this many files on, one pack is faster than a loose object for each.
 const WORTH_A_PACK: usize = 200;
 
+/// Every commit of ringctl's has a line that starts so, which lets a forge's push rule admit them.
+pub const TRAILER: &str = "Ringctl-Change: ";
+const TEXT_TRAILER: &str = "\n\nRingctl-Change: none\n";
+
 /// What a path becomes: an object and its mode, or nothing.
 type Leaf<'a> = (&'a str, Option<(Oid, i32)>);
 
@@ -25,7 +29,33 @@ impl Repo {
         files: &BTreeMap<String, FileChange>,
         message: &str,
     ) -> Result<Oid> {
-        self.commit_tree(self.tree_after(parent, files)?, Some(parent), message, self.signs())
+        self.commit_tree(self.tree_after(parent, files)?, Some(parent), message)
+    }
+
+    /// Stands for a commit until it is known how that will be pushed. It is quick to make, has no
+    /// author, and never leaves the clone.
+    pub fn draft(
+        self: &Arc<Self>,
+        parent: Oid,
+        files: &BTreeMap<String, FileChange>,
+    ) -> Result<Oid> {
+        let tree = self.tree_after(parent, files)?;
+        let repository = self.libgit2();
+        let nobody = git2::Signature::now("ringctl", "ringctl@localhost")?;
+        let (tree, parent) = (repository.find_tree(tree)?, repository.find_commit(parent)?);
+        Ok(repository.commit(None, &nobody, &nobody, "draft", &tree, &[&parent])?)
+    }
+
+    /// The real commit of a draft's files.
+    pub fn commit_draft(&self, draft: Oid, parent: Oid, message: &str) -> Result<Oid> {
+        let tree = self.libgit2().find_commit(draft)?.tree_id();
+        self.commit_tree(tree, Some(parent), message)
+    }
+
+    /// A commit that only carries a text. With no files or parents, it keeps no history alive.
+    pub(super) fn commit_text(&self, text: &str) -> Result<Oid> {
+        let tree = self.libgit2().treebuilder(None)?.write()?;
+        self.commit_tree(tree, None, &format!("{text}{TEXT_TRAILER}"))
     }
 
     /// The tree of `parent`, with these files changed.
@@ -74,21 +104,15 @@ impl Repo {
         self.tree_with(before.tree, &leaves)
     }
 
-    pub(super) fn signs(&self) -> bool {
+    pub fn signs(&self) -> bool {
         let setting = || self.git().args(["config", "--type=bool", "commit.gpgsign"]).run();
         *self.signs.get_or_init(|| setting().is_ok_and(|on| on == "true"))
     }
 
-    pub(super) fn commit_tree(
-        &self,
-        tree: Oid,
-        parent: Option<Oid>,
-        message: &str,
-        signs: bool,
-    ) -> Result<Oid> {
+    fn commit_tree(&self, tree: Oid, parent: Option<Oid>, message: &str) -> Result<Oid> {
         let git = self.git().args(["commit-tree", &tree.to_string()]).input(message.into());
         let git = git.args(parent.iter().flat_map(|parent| ["-p".to_owned(), parent.to_string()]));
-        let commit = if signs { git.args(["-S"]).may_prompt() } else { git }.run();
+        let commit = if self.signs() { git.args(["-S"]).may_prompt() } else { git }.run();
         Ok(commit.map_err(|error| error.context("cannot make the commit"))?.parse()?)
     }
 
@@ -129,6 +153,11 @@ impl Repo {
         let ids = git.args(["fast-import", "--quiet"]).input(stream).run()?;
         ids.lines().map(|id| Ok(id.parse()?)).collect()
     }
+}
+
+/// What [`Repo::commit_text`] was given.
+pub(super) fn text_of(commit: &git2::Commit<'_>) -> String {
+    String::from_utf8_lossy(commit.message_bytes()).trim_end_matches(TEXT_TRAILER).to_owned()
 }
 
 /// Returns the new tree, and whether it is empty. The leaves are sorted by path.

@@ -12,6 +12,7 @@ use crate::fleet::files::{Files, beside, folder_of};
 
 pub struct Filters {
     git_dir: PathBuf,
+    root: PathBuf,
     /// The tree whose `.gitattributes` count. `None` for those of the work tree.
     tree: Option<Oid>,
     /// Whether the clone's own attributes name a filter.
@@ -30,6 +31,7 @@ impl Filters {
         let own = std::fs::read(repo.common.join("info/attributes"));
         Self {
             git_dir: repo.libgit2().path().to_owned(),
+            root: repo.root.clone(),
             tree,
             in_clone: own.is_ok_and(|bytes| mentions_filter(&bytes)),
             mentioned: Mutex::default(),
@@ -37,12 +39,18 @@ impl Filters {
         }
     }
 
-    pub fn of(&self, files: &dyn Files, path: &str) -> Result<Option<String>> {
-        if !self.in_clone && !self.mentioned_above(files, path) {
+    /// `prepare` is called before libgit2 first reads the tree.
+    pub fn of(
+        &self,
+        files: &dyn Files,
+        path: &str,
+        prepare: impl Fn() -> Result<()>,
+    ) -> Result<Option<String>> {
+        if !self.mentioned_above(files, path) && !self.in_clone {
             return Ok(None);
         }
         let mut opened = self.repository.lock().unwrap_or_else(PoisonError::into_inner);
-        let repository = opened.take().map_or_else(|| self.open(), Ok)?;
+        let repository = opened.take().map_or_else(|| prepare().and_then(|()| self.open()), Ok)?;
         let source = match self.tree {
             Some(_) => AttrCheckFlags::INDEX_ONLY,
             None => AttrCheckFlags::FILE_THEN_INDEX,
@@ -61,15 +69,17 @@ impl Filters {
             return *known;
         }
         let own = files.read(&beside(path, ".gitattributes"));
-        let found = matches!(own, Ok(Some(bytes)) if mentions_filter(&bytes))
-            || (!folder.is_empty() && self.mentioned_above(files, folder));
+        // Every file on the way is read, since libgit2 skips one that a partial clone lacks.
+        let above = !folder.is_empty() && self.mentioned_above(files, folder);
+        let found = above || matches!(own, Ok(Some(bytes)) if mentions_filter(&bytes));
         mentioned().insert(folder.to_owned(), found);
         found
     }
 
     /// A handle of its own, whose index is the tree and is only in memory.
     fn open(&self) -> Result<Repository> {
-        let repository = Repository::open(&self.git_dir)?;
+        let repository = super::open::again(&self.git_dir)?;
+        repository.set_workdir(&self.root, false)?;
         if let Some(tree) = self.tree {
             let mut index = Index::new()?;
             index.read_tree(&repository.find_tree(tree)?)?;

@@ -7,12 +7,16 @@ use git2::Oid;
 use jiff::Timestamp;
 
 use super::locks::{patiently, updating};
-use super::program::{FETCH, GitFailure, PUSH};
+use super::program::{FETCH, GitFailure};
 use super::{Git, Repo};
 use crate::digest::digest;
 use crate::error::{Error, Result};
 
 const RELEASED: &str = "released";
+/// At this share of its length without a renewal, the lease no longer counts as held.
+const HELD_FOR: f32 = 0.7;
+/// What a renewal needs for its retries, where the lease is long enough.
+const RETRYING: Duration = Duration::from_secs(18);
 
 /// Where the lease of one environment is.
 #[derive(Clone)]
@@ -28,6 +32,8 @@ pub struct LeaseStatus {
     pub commit: Oid,
     /// `None` once it has been released.
     pub holder: Option<String>,
+    /// As whom its holder commits, which anyone can choose.
+    pub committer: String,
     /// By its holder's clock, so only for people to read.
     pub at: Timestamp,
 }
@@ -52,21 +58,16 @@ impl LeaseRef {
         let message = String::from_utf8_lossy(commit.message_bytes());
         let holder = message.lines().next().filter(|holder| *holder != RELEASED).map(str::to_owned);
         let at = Timestamp::from_second(commit.time().seconds()).unwrap_or_default();
-        Ok(Some(LeaseStatus { commit: commit.id(), holder, at }))
+        let committer = super::name_of(commit.committer().name_bytes());
+        Ok(Some(LeaseStatus { commit: commit.id(), holder, committer, at }))
     }
 
     /// Takes the lease if it still stands at `seen`. `None` when another engine was quicker.
     pub fn take(&self, seen: Option<Oid>, holder: &str, length: Duration) -> Result<Option<Lease>> {
         let state = Mutex::new(LeaseState { commit: seen, lost: false });
         let renewed = Mutex::new(Some(Instant::now()));
-        let lease = Lease {
-            place: self.clone(),
-            holder: holder.to_owned(),
-            length,
-            signs: self.repo.signs(),
-            state,
-            renewed,
-        };
+        let lease =
+            Lease { place: self.clone(), holder: holder.to_owned(), length, state, renewed };
         match patiently(|| lease.renew()) {
             Ok(()) => Ok(Some(lease)),
             Err(_) if lease.state().lost => Ok(None),
@@ -78,11 +79,23 @@ impl LeaseRef {
         }
     }
 
-    /// A remote that takes only signed commits asks that of the lease too.
-    fn mint(&self, first_line: &str, signs: bool) -> Result<Oid> {
-        let tree = self.repo.libgit2().treebuilder(None)?.write()?;
-        let message = format!("{first_line}\n\n{:016x}\n", fastrand::u64(..));
-        self.repo.commit_tree(tree, None, &message, signs)
+    /// Pushes a commit like the lease's to a ref beside it, and removes that again.
+    pub fn try_pushing(&self) -> Result<()> {
+        let name = format!("{}-trial", self.name);
+        let push = |from: String| {
+            self.repo
+                .push()
+                .args(["--no-verify", "--", &self.remote, &format!("{from}:{name}")])
+                .run()
+        };
+        push(format!("+{}", self.mint(RELEASED)?))?;
+        // One that stays is replaced by the next trial.
+        push(String::new()).ok();
+        Ok(())
+    }
+
+    fn mint(&self, first_line: &str) -> Result<Oid> {
+        self.repo.commit_text(&format!("{first_line}\n\n{:016x}", fastrand::u64(..)))
     }
 }
 
@@ -90,7 +103,6 @@ pub struct Lease {
     place: LeaseRef,
     holder: String,
     length: Duration,
-    signs: bool,
     /// Locked for as long as a push takes.
     state: Mutex<LeaseState>,
     /// When the last push that landed was sent. `None` once another engine has the lease.
@@ -113,7 +125,7 @@ impl Lease {
 
     /// False well before a successor may take over, which leaves time for stages to stop.
     pub fn is_held(&self) -> bool {
-        self.renewed().is_some_and(|at| at.elapsed() < self.length.mul_f32(0.7))
+        self.renewed().is_some_and(|at| at.elapsed() < self.length.mul_f32(HELD_FOR))
     }
 
     /// How long ago it was renewed. `None` once it is lost or given up.
@@ -127,7 +139,9 @@ impl Lease {
     }
 
     pub fn is_due(&self) -> bool {
-        self.renewed().is_some_and(|at| at.elapsed() >= self.length / 5)
+        let late = self.length.mul_f32(HELD_FOR).saturating_sub(RETRYING);
+        let every = late.clamp(self.length / 5, self.length * 2 / 5);
+        self.renewed().is_some_and(|at| at.elapsed() >= every)
     }
 
     pub fn renew(&self) -> Result<()> {
@@ -146,10 +160,8 @@ impl Lease {
     fn alone(&self) -> Git {
         self.place
             .repo
-            .git()
-            .args(PUSH)
+            .push()
             .args(["--no-verify"])
-            .may_prompt()
             .timeout(self.length.max(Duration::from_secs(30)))
     }
 
@@ -159,7 +171,7 @@ impl Lease {
         if state.lost {
             return Err(deposed());
         }
-        let next = self.place.mint(first_line, self.signs)?;
+        let next = self.place.mint(first_line)?;
         let sent = Instant::now();
         let expected = state.commit.map(|commit| commit.to_string()).unwrap_or_default();
         let git = git.args([

@@ -3,7 +3,7 @@
 
 use std::io::Write;
 
-use super::program::PUSH;
+use super::commit::text_of;
 use super::{Main, Repo};
 use crate::digest::digest;
 use crate::disk::cannot_write;
@@ -45,7 +45,7 @@ impl<'a> Memo<'a> {
     pub fn shared(&self) -> Option<String> {
         let id = self.repo.resolve(&self.reference())?;
         let repository = self.repo.libgit2();
-        Some(String::from_utf8_lossy(repository.find_commit(id).ok()?.message_bytes()).into_owned())
+        Some(text_of(&repository.find_commit(id).ok()?))
     }
 
     pub fn keep(&self, text: &str) -> Result<()> {
@@ -58,18 +58,12 @@ impl<'a> Memo<'a> {
         write().map_err(|cause| cannot_write(&path, &cause))
     }
 
-    /// Pushes it as the message of a commit without files or parents, which keeps no history alive.
+    /// Replaces the remote's copy.
     pub fn share(&self, text: &str) -> Result<()> {
         let Some(remote) = &self.main.remote else { return Ok(()) };
-        let tree = self.repo.libgit2().treebuilder(None)?.write()?;
-        let commit = self.repo.commit_tree(tree, None, text, self.repo.signs())?;
+        let commit = self.repo.commit_text(text)?;
         let refspec = format!("+{commit}:{}", self.reference());
-        self.repo
-            .git()
-            .args(PUSH)
-            .args(["--no-verify", "--", remote, &refspec])
-            .may_prompt()
-            .run()?;
+        self.repo.push().args(["--no-verify", "--", remote, &refspec]).run()?;
         self.repo.libgit2().reference(&self.reference(), commit, true, "ringctl")?;
         Ok(())
     }

@@ -10,7 +10,11 @@ pub mod lease;
 mod locks;
 mod main_branch;
 pub mod memo;
+mod open;
+mod pace;
+mod partial;
 mod program;
+mod remote_url;
 pub mod revision;
 mod snapshot;
 mod submodules;
@@ -21,12 +25,15 @@ use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 pub use git2::Oid;
-use git2::{ErrorCode, Odb, Repository};
+use git2::{Odb, Repository};
 
 pub use self::advance::Advance;
 pub use self::branch::MergedFile;
+pub use self::commit::TRAILER;
 pub use self::history::CommitVerdict;
 pub use self::main_branch::Main;
+use self::pace::RecentPushes;
+use self::partial::Promisor;
 pub use self::program::{Git, GitFailure};
 pub use self::snapshot::Snapshot;
 pub use self::work_tree::WorkTree;
@@ -45,6 +52,11 @@ pub struct Repo {
     common: PathBuf,
     /// Whether git is set to sign commits.
     signs: OnceLock<bool>,
+    /// Who commits, where git itself has no identity.
+    stand_in: OnceLock<Actor>,
+    /// Only in a partial clone.
+    promisor: Option<Promisor>,
+    pushes: Mutex<RecentPushes>,
 }
 
 impl From<git2::Error> for Error {
@@ -58,18 +70,13 @@ impl Repo {
     pub fn open() -> Result<Self> {
         // Git has checked each object on its way in. Hashing them again doubles the cost of a read.
         git2::opts::strict_hash_verification(false);
-        let repository = Repository::open_from_env().map_err(unusable)?;
-        let config = repository.config()?;
-        let mut promisors =
-            config.entries(Some(r"^(remote\..*\.promisor|extensions\.partialclone)$"))?;
-        if promisors.next().is_some() {
-            return Err(Error::usage("this is a partial clone, and ringctl reads every model")
-                .hint("clone without --filter; `git clone --depth 1` is as small, and works"));
-        }
-        drop(promisors);
+        let repository = open::current()?;
         let common = repository.commondir().to_owned();
         let root = repository.workdir().unwrap_or(repository.path()).components().collect();
         Ok(Self {
+            promisor: Promisor::of(&repository)?,
+            stand_in: OnceLock::new(),
+            pushes: Mutex::default(),
             repository: Mutex::new(repository),
             readers: Mutex::default(),
             root,
@@ -98,7 +105,10 @@ impl Repo {
     }
 
     pub fn git(&self) -> Git {
-        Git::at(&self.root)
+        let git = Git::at(&self.root);
+        let Some(Actor { name, email: Some(email) }) = self.stand_in.get() else { return git };
+        let git = git.env("GIT_AUTHOR_NAME", name).env("GIT_AUTHOR_EMAIL", email);
+        git.env("GIT_COMMITTER_NAME", name).env("GIT_COMMITTER_EMAIL", email)
     }
 
     /// The commit that a ref or `HEAD` points at.
@@ -106,13 +116,9 @@ impl Repo {
         self.libgit2().refname_to_id(name).ok()
     }
 
-    /// The URL that git fetches from. Any further ones are mirrors that it only pushes to.
-    pub fn remote_url(&self, remote: &str) -> Option<String> {
-        let key = format!("remote.{remote}.url");
-        let urls = self.git().args(["config", "-z", "--get-all", &key]).run().ok()?;
-        let urls: Vec<_> = urls.split_terminator('\0').collect();
-        // An empty value clears the ones before it.
-        urls.rsplit(|url| url.is_empty()).next()?.first().map(|url| (*url).to_owned())
+    /// From now on commits are made as this account, and no setting of git's is changed.
+    pub fn commit_as(&self, account: Actor) {
+        self.stand_in.get_or_init(|| account);
     }
 
     /// Who commits here, by git's own rules, short of guessing from the host's name.
@@ -152,22 +158,4 @@ fn name_of(bytes: &[u8]) -> String {
         .utf8_chunks()
         .map(|part| format!("{}{}", part.valid(), part.invalid().escape_ascii()))
         .collect()
-}
-
-fn unusable(cause: git2::Error) -> Error {
-    let message = cause.message().to_lowercase();
-    if message.contains("refstorage") {
-        Error::usage("this repository keeps its refs in reftable, which ringctl cannot read")
-            .hint("git refs migrate --ref-format=files, or clone with --ref-format=files")
-    } else if message.contains("sha256") || message.contains("objectformat") {
-        Error::usage("this repository uses SHA-256, which ringctl cannot read").hint(
-            "move it to a SHA-1 repository with `git fast-export --all` and `git fast-import`",
-        )
-    } else if cause.code() == ErrorCode::NotFound {
-        Error::usage("this is not a git repository")
-            .hint("go to the fleet's repository, or name it with -C DIR")
-            .offer("to try ringctl on an example fleet", "demo", "")
-    } else {
-        Error::from(cause).hint("see whether `git status` works here")
-    }
 }

@@ -102,6 +102,8 @@ impl Repo {
         [base, head, tip]: [Oid; 3],
         is_parked: impl Fn(&str) -> bool,
     ) -> Result<Vec<Committed>> {
+        self.fetch_folders(&[tip])?;
+        self.fetch_differences([base, head], |_| true)?;
         let repository = self.libgit2();
         let tree = |commit| repository.find_commit(commit)?.tree();
         let (main, mut options) = (tree(tip)?, git2::DiffOptions::new());

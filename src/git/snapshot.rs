@@ -1,6 +1,7 @@
 //! The files of one commit. Folders are read when first needed.
 
 use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
 use std::sync::{Arc, PoisonError, RwLock};
 
 use git2::{FileMode, Oid};
@@ -54,6 +55,9 @@ impl Snapshot {
         };
         let mut folder = Folder::new();
         if let Some((tree, misnamed)) = tree {
+            if self.repo.is_partial() && self.repo.libgit2().find_tree(tree).is_err() {
+                self.repo.fetch_missing([tree])?;
+            }
             let repository = self.repo.libgit2();
             let tree = repository.find_tree(tree)?;
             let named = |entry: git2::TreeEntry<'_>| {
@@ -77,6 +81,24 @@ impl Snapshot {
     fn find(&self, path: &str) -> Result<Option<Entry>> {
         let name = path.rsplit('/').next().unwrap_or(path);
         Ok(self.folder(folder_of(path))?.get(name).copied())
+    }
+
+    /// What a partial clone lacks is fetched with the files that are likely to be read next: those
+    /// with the same ending, in the same folder at the top of the repository.
+    fn bytes(&self, path: &str, id: Oid) -> Result<Bytes> {
+        let read = self.repo.blob(id);
+        if read.is_ok() || !self.repo.is_partial() {
+            return read;
+        }
+        let top = path.split_once('/').map(|(top, _)| top);
+        let near = top.map(|top| self.walk(top, None, |entry| !entry.is(FileMode::Commit)));
+        let alike = near
+            .transpose()?
+            .into_iter()
+            .flatten()
+            .filter(|(other, _)| Path::new(other).extension() == Path::new(path).extension());
+        self.repo.fetch_missing(alike.map(|(_, entry)| entry.id).chain([id]))?;
+        self.repo.blob(id)
     }
 
     /// All under `folder` that is no folder, and is `wanted`.
@@ -110,7 +132,7 @@ impl Files for Snapshot {
             Some(entry) if entry.misnamed => Err(not_utf8(path)),
             Some(entry) if entry.is(FileMode::Link) => Err(symlink(path)),
             Some(entry) if !entry.is(FileMode::Tree) && !entry.is(FileMode::Commit) => {
-                self.repo.blob(entry.id).map(Some)
+                self.bytes(path, entry.id).map(Some)
             }
             _ => Ok(None),
         }
@@ -120,7 +142,10 @@ impl Files for Snapshot {
         let is_link = |entry: Entry| {
             !entry.misnamed && (entry.is(FileMode::Link) || entry.is(FileMode::Commit))
         };
-        let described = self.walk(folder, except, is_link)?.into_iter().map(|(path, entry)| {
+        let links = self.walk(folder, except, is_link)?;
+        let symlinks = links.iter().filter(|(_, entry)| entry.is(FileMode::Link));
+        self.repo.fetch_missing(symlinks.map(|(_, entry)| entry.id))?;
+        let described = links.into_iter().map(|(path, entry)| {
             if entry.is(FileMode::Commit) {
                 return Ok((path, Link::Submodule));
             }
@@ -134,6 +159,6 @@ impl Files for Snapshot {
     }
 
     fn filter(&self, path: &str) -> Result<Option<String>> {
-        self.filters.of(self, path)
+        self.filters.of(self, path, || self.repo.fetch_folders(&[self.tree]))
     }
 }

@@ -73,6 +73,6 @@ impl Files for WorkTree {
     }
 
     fn filter(&self, path: &str) -> Result<Option<String>> {
-        self.filters.of(self, path)
+        self.filters.of(self, path, || Ok(()))
     }
 }

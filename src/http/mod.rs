@@ -17,7 +17,8 @@ use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
 pub use reqwest::{Method, StatusCode};
 use url::{Origin, Url};
 
-pub use self::reply::{Refusal, Reply};
+use self::reply::UNSTATED_PAUSE;
+pub use self::reply::{Refusal, Reply, Throttled};
 pub use self::secret::Secret;
 pub use self::transport::Distrust;
 use self::transport::{root_cause, transport};
@@ -42,6 +43,8 @@ pub struct Client {
     scheme: &'static str,
     timeout: Option<Duration>,
     retries: usize,
+    /// The pause after a 429 that names none.
+    unstated_pause: Option<Duration>,
     throttled_until: Mutex<Option<Instant>>,
     cache: Mutex<HashMap<Url, Reply>>,
 }
@@ -62,6 +65,7 @@ impl Client {
             token: None,
             timeout: Some(Duration::from_secs(30)),
             retries: 3,
+            unstated_pause: None,
             throttled_until: Mutex::default(),
             cache: Mutex::default(),
         })
@@ -87,6 +91,11 @@ impl Client {
     pub fn timeout(mut self, timeout: impl Into<Option<Duration>>) -> Self {
         self.timeout = timeout.into();
         self
+    }
+
+    /// For a server that wants a minute of rest whenever it throttles and does not say how long.
+    pub fn resting_a_minute(self) -> Self {
+        Self { unstated_pause: Some(UNSTATED_PAUSE), ..self }
     }
 
     pub fn retries(mut self, retries: usize) -> Self {
@@ -203,7 +212,9 @@ impl Client {
             .build();
         loop {
             let outcome = self.follow(request);
-            let asked = outcome.as_ref().ok().and_then(Reply::pause_asked);
+            let asked = outcome.as_ref().ok().and_then(|reply| {
+                reply.pause_asked().or(self.unstated_pause.filter(|_| reply.is_throttled()))
+            });
             let again = match &outcome {
                 Ok(reply) => reply.is_throttled() || repeatable && reply.is_passing_fault(),
                 Err(Fault::Transport(error)) => repeatable || error.is_connect(),
@@ -228,6 +239,7 @@ impl Client {
     fn throttled(&self, left: Duration) -> Error {
         let seconds = left.as_secs().saturating_add(1);
         Error::external(format!("{} is rate limiting; it asks for {seconds}s of rest", self.name()))
+            .caused_by(Throttled { pause: Some(left) })
     }
 
     /// One try. A redirect that would turn a write into a read is returned, not followed.

@@ -17,7 +17,7 @@ use crate::error::{Error, Result};
 
 const LONGEST_EXCERPT: usize = 300;
 /// What GitHub asks for when it throttles without saying for how long.
-const UNSTATED_PAUSE: Duration = Duration::from_secs(61);
+pub(super) const UNSTATED_PAUSE: Duration = Duration::from_secs(61);
 
 #[derive(Clone)]
 pub struct Reply {
@@ -37,6 +37,14 @@ pub struct Refusal {
     pub status: StatusCode,
     /// The server's own words.
     pub said: String,
+}
+
+/// The source of the error for a call that a rate limit has kept from having any effect.
+#[derive(Debug, thiserror::Error)]
+#[error("rate limited")]
+pub struct Throttled {
+    /// How long to wait, if that is known.
+    pub pause: Option<Duration>,
 }
 
 impl Reply {
@@ -73,8 +81,11 @@ impl Reply {
         let said = self.message();
         let colon = if said.is_empty() { "" } else { ": " };
         let error =
-            Error::external(format!("{} answered {}{colon}{said}", self.origin, self.status))
-                .caused_by(Refusal { status: self.status, said });
+            Error::external(format!("{} answered {}{colon}{said}", self.origin, self.status));
+        let error = match self.is_throttled() {
+            true => error.caused_by(Throttled { pause: self.pause_asked() }),
+            false => error.caused_by(Refusal { status: self.status, said }),
+        };
         match self.header("location").and_then(|to| Url::parse(to).ok()) {
             Some(to) if self.status.is_redirection() => error.hint(format!(
                 "it redirects to {}; configure the final address",

@@ -87,6 +87,8 @@ impl Secrets {
         });
         let unread: Vec<(&str, Oid)> =
             versions.filter(|(_, id)| self.versions.insert(*id)).collect();
+        repo.fetch_missing(unread.iter().map(|(_, id)| *id))
+            .inspect_err(|_| self.versions.clear())?;
         let found = in_parallel(&unread, |(path, id)| {
             let bytes = repo.libgit2().find_blob(*id).map(|blob| blob.content().to_vec());
             secrets::in_file(config, path, &bytes.unwrap_or_default())

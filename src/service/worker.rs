@@ -48,14 +48,23 @@ impl WorkerService {
             End::Passed => tell("passed"),
             End::TimedOut => tell("timed out"),
             End::Failed(why) => tell(&format!("failed: {why}")),
-            End::GaveUp(why) => tell(&format!("stopped: {why}")),
+            End::GaveUp(why) | End::CannotFetch(why) => tell(&format!("stopped: {why}")),
         }
         end
     }
 
     fn run(&self, order: &StageOrder, cancel: &Cancel, output: &dyn Fn(&[u8])) -> Result<End> {
         let received = Instant::now();
-        let Prepared { mut stage, argv, subject, site, lock } = self.prepare(order, cancel)?;
+        let mut main = self.main.lock().unwrap_or_else(PoisonError::into_inner);
+        match main.0.refresh() {
+            Err(error) if error.kind == ErrorKind::External => {
+                return Ok(End::CannotFetch(format!("a worker could not start: {error}")));
+            }
+            refreshed => refreshed?,
+        };
+        let Prepared { mut stage, argv, subject, site, lock } =
+            Self::prepare(&mut main, order, cancel)?;
+        drop(main);
         let stopped = || End::GaveUp("the worker was told to stop".into());
         let Some(lock) = command::lock(&lock, &site)? else { return Ok(stopped()) };
         // Before the clock is read, so that the stage cannot outlast its timeout.
@@ -76,13 +85,15 @@ impl WorkerService {
             }
             JobOutcome::Failed { .. } if received.elapsed() >= order.timeout => End::TimedOut,
             JobOutcome::Failed { message, .. } => End::Failed(site.mask.text(&message)),
-            JobOutcome::Interrupted => stopped(),
+            JobOutcome::Interrupted | JobOutcome::Postponed(_) => stopped(),
         })
     }
 
-    fn prepare(&self, order: &StageOrder, cancel: &Cancel) -> Result<Prepared> {
-        let (session, setup) = &mut *self.main.lock().unwrap_or_else(PoisonError::into_inner);
-        session.refresh()?;
+    fn prepare(
+        (session, setup): &mut (Session, JobSetup),
+        order: &StageOrder,
+        cancel: &Cancel,
+    ) -> Result<Prepared> {
         faults::require_current_config(session.world())?;
         holds(session, &order.subject.commit)?;
         let (world, name) = (session.world(), &order.stage);

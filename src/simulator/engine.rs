@@ -48,7 +48,7 @@ impl Engine {
             world: World::load(config, Arc::new(files.clone())).unwrap(),
             script: Script::new(text, &files),
             disk: Some(files),
-            seen: Observed::default(),
+            seen: Observed { engine: Some("the first engine".into()), ..Observed::default() },
             jobs: Vec::new(),
             probes: Vec::new(),
             offers: Vec::new(),
@@ -268,7 +268,9 @@ impl Engine {
     /// Its successor knows only what is in the files. Returns the world that it knew itself.
     pub fn kill(&mut self) -> Result<World> {
         self.command("kill");
+        let successor = self.seen.engine.take().map(|name| crate::digest::digest(&name));
         (self.seen, self.jobs, self.probes) = Default::default();
+        self.seen.engine = successor;
         self.reload()
     }
 

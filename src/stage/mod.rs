@@ -2,7 +2,7 @@
 
 pub mod command;
 pub mod log;
-mod pipeline;
+pub mod pipeline;
 pub mod worker;
 
 use std::path::Path;
@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use self::log::Log;
 use crate::config::stage::{Runner, Stage};
 use crate::document::Document;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::forge::Forge;
 use crate::git::checkout::Loan;
 use crate::mask::Mask;
@@ -63,18 +63,19 @@ pub struct Launch<'a> {
     pub lock: &'a Path,
     /// A recorded pipeline to attach to.
     pub handle: Option<&'a str>,
-    /// An earlier engine may have started this attempt.
-    pub resumed: bool,
+    /// It has been postponed before, and a start that seemed to fail then may have gone through.
+    pub is_another_try: bool,
     /// Called when the stage is interrupted while no worker has it.
     pub on_withdrawn: &'a dyn Fn(),
     /// Cancelled when the whole engine stops, and not only this stage.
     pub engine: &'a Cancel,
+    /// Called for a pipeline that cannot be found by its attempt key.
     pub on_handle: &'a (dyn Fn(&str) + Sync),
     /// Where pipelines run, and the name of main.
     pub forge: Option<(&'a dyn Forge, &'a str)>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum JobOutcome {
     Passed,
     Failed {
@@ -83,6 +84,8 @@ pub enum JobOutcome {
         tail: String,
         url: Option<String>,
     },
+    /// It did not run, for a reason that is no fault of the cell's, and is to be launched again.
+    Postponed(Error),
     /// Cancelled: neither passed nor failed.
     Interrupted,
 }
@@ -127,6 +130,11 @@ impl JobSite {
         command.envs(subject.variables(name));
         command.env("RINGCTL_MODEL", checkout.join(&subject.model));
         Ok(command)
+    }
+
+    /// Leaves the checkout of a stage that was postponed to its next try.
+    pub fn hand_back(self, subject: &Subject) {
+        self.checkout.keep_for(&subject.attempt_key, self.most_kept);
     }
 
     /// Leaves the checkout of a stage that has passed to the cell's next.

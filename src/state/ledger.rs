@@ -144,13 +144,21 @@ pub struct Pending {
     pub fields: Vec<Field>,
 }
 
-/// A stage that runs elsewhere, and so may outlive the engine that launched it.
+/// Says that a stage of this turn may be running elsewhere, where it would outlive the engine.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Attempt {
     pub turn: Turn,
-    pub stage: String,
-    /// How to attach to it again.
+    /// The engine that may launch them. Only its clone knows which it did.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub by: Option<String>,
+    /// None was launched before this.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub since: Option<jiff::Timestamp>,
+    /// The stage that `handle` is of.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub stage: Option<String>,
+    /// How to attach to its pipeline.
     #[serde(default, skip_serializing_if = "is_default")]
     pub handle: Option<String>,
 }

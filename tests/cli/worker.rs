@@ -426,3 +426,49 @@ fn a_front_end_that_found_no_instance_is_asked_again_at_once() {
     let [first, second] = &front.asked()[..] else { panic!("{:?}", front.asked()) };
     assert_eq!(first.url, second.url);
 }
+
+#[test]
+fn a_worker_that_cannot_fetch_main_fails_no_cell() {
+    let farm = Farm::new(1, "true", "timeout = '1s'");
+    let clone = farm.fleet.clone_as("worker", "");
+    let _worker = farm.adopt(&mut clone.command("worker"));
+    clone.git("remote set-url origin ../gone.git");
+    let id = farm.fleet.author("update --ring 0 replicas 3");
+    farm.fleet.ringctl("run").exits(3).says("cannot fetch");
+    assert_eq!(farm.fleet.state(&id), "running");
+}
+
+#[test]
+fn a_front_end_gets_the_id_token_that_a_command_prints() {
+    let front_end = crate::mock::Mock::new(|_| (403, String::new()));
+    let worker = format!(
+        "worker = {{ url = '{}', id_token_command = ['echo', 'id-secret'] }}",
+        front_end.url
+    );
+    let mut fleet =
+        Fleet::with_config(&[1], "", &format!("[[stage]]\nname = 'provision'\n{worker}"));
+    fleet.env.push(("RINGCTL_WORKER_TOKEN".into(), TOKEN.into()));
+    fleet.author("update --ring 0 replicas 3");
+    fleet.ringctl("run").exits(1).says("a front end has refused it").omits("id-secret");
+    let headers = &front_end.asked()[0].headers;
+    assert!(
+        headers.contains(&"x-serverless-authorization: Bearer id-secret".into()),
+        "{headers:?}"
+    );
+    assert!(headers.contains(&format!("authorization: Bearer {TOKEN}")));
+}
+
+/// Main says only that any of the five may have been launched, and the timeout is an hour.
+#[test]
+fn after_a_kill_the_cells_that_were_never_launched_are_not_waited_for_in_either_clone() {
+    for successor in ["same", "other"] {
+        let settings = "[engine]\nparallel = 1\nlease = '6s'";
+        let farm = Farm::new(5, HANGS, settings);
+        let _worker = farm.worker("w1", "");
+        let (id, engine) = farm.hang();
+        drop(engine);
+        let other = farm.fleet.clone_as("other", "");
+        if successor == "same" { &farm.fleet } else { &other }.ringctl("run --wait").success();
+        assert_eq!((farm.fleet.state(&id), farm.fleet.lines("overlap")), ("done".into(), vec![]));
+    }
+}

@@ -12,11 +12,13 @@ use serde_json::{Value, json};
 
 use super::api::Api;
 use super::dialect::Dialect;
+use super::pipelines::{PipelinePlace, Pipelines};
 use super::pulls::{self, IssueComment, Pull, PullUser, Pulls};
-use super::{Forge, MergeAnswer, NewRequest, Pipelines, Protection, RECENTLY_MERGED, ci};
+use super::{Forge, MergeAnswer, NewRequest, Protection, RECENTLY_MERGED, Wake, ci};
 use crate::error::{Error, Result};
 use crate::fleet::files::Files;
 use crate::http::Method;
+use crate::request::Actor;
 use crate::rollout::review::{
     Access, CiRun, CiState, Comment, MergeRequest, MergeState, Mergeability, Pushes, Review, User,
 };
@@ -48,6 +50,7 @@ pub struct Gitea {
 struct Branch {
     protected: bool,
     user_can_push: bool,
+    user_can_merge: bool,
     enable_status_check: bool,
     status_check_contexts: Option<Vec<String>>,
 }
@@ -111,6 +114,17 @@ fn request(mut pull: Pull) -> MergeRequest {
 impl Forge for Gitea {
     fn me(&self) -> Result<Option<User>> {
         Ok(Some(pulls::user(self.root.at("user").get()?)))
+    }
+
+    fn committer(&self) -> Result<Option<Actor>> {
+        let me: Value = self.root.at("user").get()?;
+        let text = |key: &str| me[key].as_str().map(str::to_owned);
+        Ok(text("login").map(|name| Actor { name, email: text("email") }))
+    }
+
+    fn may_write_to(&self, name: &str) -> Result<bool> {
+        let branch: Branch = self.repo.at("branches").at(name).get()?;
+        Ok(branch.user_can_push || branch.user_can_merge)
     }
 
     fn access(&self, user: &User) -> Result<Access> {
@@ -285,11 +299,11 @@ impl Forge for Gitea {
         self.pulls.edit_comment(id, body)
     }
 
-    fn wake_engine(&self, _: &str) -> Result<bool> {
-        Ok(false)
+    fn wake_engine(&self, _: &str) -> Result<Wake> {
+        Ok(Wake::NoJob)
     }
 
-    fn pipelines(&self, _: Option<&str>) -> Result<Box<dyn Pipelines>> {
+    fn pipelines(&self, _: PipelinePlace) -> Result<Box<dyn Pipelines>> {
         Err(Error::usage("a pipeline stage needs GitLab or GitHub")
             .hint("with Gitea, use a `command` or a `worker` stage"))
     }

@@ -3,20 +3,26 @@
 mod checks;
 mod pushes;
 mod rules;
+mod setup;
 mod workflows;
+
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use self::workflows::Workflows;
 use super::api::Api;
 use super::dialect::Dialect;
+use super::pipelines::{PipelinePlace, Pipelines};
 use super::pulls::{self, IssueComment, Pull, Pulls};
 use super::{
-    ENGINE_WORKFLOW, Forge, MergeAnswer, NewRequest, Pipelines, Protection, RECENTLY_MERGED, ci,
+    ENGINE_WORKFLOW, Flaw, Forge, Installation, MergeAnswer, NewRequest, Protection,
+    RECENTLY_MERGED, Wake, ci,
 };
 use crate::error::Result;
 use crate::fleet::files::Files;
 use crate::http::Method;
+use crate::request::Actor;
 use crate::rollout::review::{
     Access, BranchRules, CiRun, CiState, Comment, MergeRequest, MergeState, Mergeability, Pushes,
     Review, User,
@@ -37,6 +43,10 @@ const LINE_COMMENT_IDS: u64 = 1 << 52;
 pub const DIALECT: Dialect = Dialect {
     has_an_api_host: |host| host == "github.com" || host.ends_with(".ghe.com"),
     headers: &[("accept", "application/vnd.github+json"), ("x-github-api-version", "2022-11-28")],
+    wants_a_minutes_rest: true,
+    // GitHub allows 80 a minute and 500 an hour. The rest is left for what cannot wait.
+    write_limits: &[(Duration::from_secs(60), 70), (Duration::from_secs(3600), 450)],
+    pushes_a_minute: Some(6),
     ..Dialect::at("/api/v3")
 };
 
@@ -72,6 +82,11 @@ fn request(pull: Pull) -> MergeRequest {
     pull.into_request(mergeability)
 }
 
+fn is_about_the_method(refusal: &str) -> bool {
+    let refusal = refusal.to_lowercase();
+    ["merge commit", "squash", "rebase", "merge method"].iter().any(|words| refusal.contains(words))
+}
+
 impl Forge for GitHub {
     fn me(&self) -> Result<Option<User>> {
         Ok(self.root.at("user").peek()?.map(|account| pulls::user(Some(account))))
@@ -81,13 +96,27 @@ impl Forge for GitHub {
         Ok(if self.pulls.can_write(user)? { Access::Write } else { Access::NoWrite })
     }
 
+    fn committer(&self) -> Result<Option<Actor>> {
+        Ok(self.me()?.map(|User { id, login }| Actor {
+            email: Some(format!("{id}+{login}@users.noreply.github.com")),
+            name: login,
+        }))
+    }
+
+    fn may_write_to(&self, name: &str) -> Result<bool> {
+        Ok(!self.cannot_push_or_merge(&self.rules(name)?)?)
+    }
+
+    fn examine(&self, installation: &Installation) -> Result<Vec<Flaw>> {
+        setup::of_repository(self, installation)
+    }
+
     fn protection(&self, name: &str) -> Result<Protection> {
         let rules = self.rules(name)?;
-        let can_push = self.repo.get::<Value>()?["permissions"]["push"].as_bool();
+
         Ok(Protection {
             open_to_writers: rules.open_to_writers(),
-            // An app's token is shown no permissions, and nobody is shown a right to bypass.
-            token_can_push: can_push.filter(|can| !can && self.me().is_ok_and(|me| me.is_some())),
+            token_can_push: self.cannot_push(&rules)?.then_some(false),
             needs_rebase: rules.needs_rebase(),
             approvals: rules.approvals(),
             unchecked_rules: rules.unchecked(),
@@ -173,7 +202,8 @@ impl Forge for GitHub {
         Ok(runs)
     }
 
-    /// A branch's rules can forbid a method that the repository allows, so each is tried.
+    /// A branch's rules can forbid a method that the repository allows, so the next is tried after a
+    /// refusal that names one. Any other, such as "Base branch was modified", may pass by itself.
     fn merge(&self, request: &MergeRequest, title: &str) -> Result<MergeAnswer> {
         let settings: Value = self.repo.get()?;
         let merge = self.repo.at(format!("pulls/{}/merge", request.number));
@@ -183,8 +213,10 @@ impl Forge for GitHub {
                 json!({ "sha": request.head, "merge_method": method, "commit_title": title });
             let reply = merge.send(Method::PUT, &body)?;
             match reply.status.as_u16() {
-                405 => drop(refusal.get_or_insert(reply.message())),
-                403 | 404 | 409 | 422 if !reply.is_throttled() => {
+                405 if is_about_the_method(&reply.text()) => {
+                    refusal = refusal.or(Some(reply.message()));
+                }
+                403 | 404 | 405 | 409 | 422 if !reply.is_throttled() => {
                     return Ok(MergeAnswer::Declined(reply.message()));
                 }
                 _ => return merge.accept(reply).map(|_| MergeAnswer::Done),
@@ -237,13 +269,18 @@ impl Forge for GitHub {
         self.pulls.edit_comment(id, body)
     }
 
-    fn wake_engine(&self, branch: &str) -> Result<bool> {
+    fn wake_engine(&self, branch: &str) -> Result<Wake> {
         let dispatch = self.repo.at(format!("actions/workflows/{ENGINE_WORKFLOW}/dispatches"));
-        dispatch.offer(Method::POST, &json!({ "ref": branch }), &[403, 404, 422])
+        let reply = dispatch.send(Method::POST, &json!({ "ref": branch }))?;
+        match reply.status.as_u16() {
+            403 if !reply.is_throttled() => Ok(Wake::Forbidden { next_run: None }),
+            404 | 422 => Ok(Wake::NoJob),
+            _ => dispatch.accept(reply).map(|_| Wake::Started),
+        }
     }
 
-    fn pipelines(&self, project: Option<&str>) -> Result<Box<dyn Pipelines>> {
-        let repo = project.map_or_else(|| self.repo.clone(), |path| self.root.at("repos").at(path));
-        Ok(Box::new(Workflows { actions: repo.at("actions") }))
+    fn pipelines(&self, place: PipelinePlace) -> Result<Box<dyn Pipelines>> {
+        let other = place.project.as_ref().map(|path| self.root.at("repos").at(path));
+        Ok(Box::new(Workflows { repo: other.unwrap_or_else(|| self.repo.clone()), place }))
     }
 }

@@ -3,6 +3,8 @@
 //! An account that may bypass a ruleset bypasses all its rules, when it merges too. The engine's
 //! account must be one, so ringctl has to keep those rules itself.
 
+use std::collections::BTreeSet;
+
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -17,6 +19,16 @@ const KEPT: [&str; 6] = [
     "creation",
     "deletion",
     "non_fast_forward",
+];
+
+/// The rules that turn down a push of the engine's, unless it may bypass them.
+const AGAINST_PUSHES: [&str; 6] = [
+    "update",
+    "pull_request",
+    "required_status_checks",
+    "merge_queue",
+    "required_deployments",
+    "workflows",
 ];
 
 const REVIEW_STATE: &str = "query($owner: String!, $name: String!, $number: Int!) {
@@ -35,6 +47,7 @@ struct Rule {
     kind: String,
     #[serde(default)]
     parameters: Value,
+    ruleset_id: Option<u64>,
 }
 
 pub(super) struct Rules {
@@ -73,6 +86,14 @@ impl Rules {
         self.is_on("strict_required_status_checks_policy", "/required_status_checks/strict")
     }
 
+    pub fn needs_signatures(&self) -> bool {
+        self.list.iter().any(|rule| rule.kind == "required_signatures")
+            || self
+                .classic
+                .as_ref()
+                .is_some_and(|all| all["required_signatures"]["enabled"] == true)
+    }
+
     pub fn approvals(&self) -> usize {
         let classic = "/required_pull_request_reviews/required_approving_review_count";
         let counts = self.setting("required_approving_review_count", classic);
@@ -99,6 +120,32 @@ impl GitHub {
         let branch = self.repo.at("branches").at(name);
         let list = self.repo.at("rules/branches").at(name).peek_list(None)?.unwrap_or_default();
         Ok(Rules { branch: branch.get()?, classic: branch.at("protection").peek()?, list })
+    }
+
+    /// False does not show that it can: the classic protection is hidden from most tokens.
+    pub(super) fn cannot_push(&self, rules: &Rules) -> Result<bool> {
+        self.is_kept_out(rules, &AGAINST_PUSHES, &["never", "pull_requests_only"])
+    }
+
+    pub(super) fn cannot_push_or_merge(&self, rules: &Rules) -> Result<bool> {
+        self.is_kept_out(rules, &["update"], &["never"])
+    }
+
+    /// Whether the token has no write access, or has `too_little` right to bypass a rule of these kinds.
+    fn is_kept_out(&self, rules: &Rules, kinds: &[&str], too_little: &[&str]) -> Result<bool> {
+        let can_write = self.repo.get::<Value>()?["permissions"]["push"].as_bool();
+        // An App's token is shown no permissions.
+        if can_write == Some(false) && crate::forge::Forge::me(self)?.is_some() {
+            return Ok(true);
+        }
+        let in_the_way = rules.list.iter().filter(|rule| kinds.contains(&rule.kind.as_str()));
+        for id in BTreeSet::from_iter(in_the_way.filter_map(|rule| rule.ruleset_id)) {
+            let ruleset: Value = self.repo.at(format!("rulesets/{id}")).peek()?.unwrap_or_default();
+            if too_little.iter().any(|right| ruleset["current_user_can_bypass"] == *right) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// The first rule about code owners or conversations that a pull request does not meet.

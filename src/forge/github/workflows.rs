@@ -1,16 +1,22 @@
 //! GitHub Actions runs, started by `workflow_dispatch`.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::json;
 
 use crate::error::{Error, Result};
+use crate::forge::Flaw;
 use crate::forge::api::Api;
-use crate::forge::{PipelineOrder, PipelineRun, Pipelines, RunState, Started};
-use crate::http::Method;
+use crate::forge::pipelines::{
+    FoundRun, PipelineOrder, PipelinePlace, PipelineRun, Pipelines, RunState, Started,
+};
+use crate::http::{Method, Refusal};
 
 pub struct Workflows {
-    pub actions: Api,
+    pub repo: Api,
+    pub place: PipelinePlace,
 }
 
 #[derive(Deserialize)]
@@ -18,17 +24,44 @@ struct WorkflowRun {
     id: u64,
     html_url: String,
     display_title: Option<String>,
+    created_at: Option<Timestamp>,
     status: Option<String>,
     conclusion: Option<String>,
 }
 
+impl WorkflowRun {
+    fn state(&self) -> RunState {
+        match (self.status.as_deref(), self.conclusion.as_deref()) {
+            (Some("completed"), Some("success")) => RunState::Succeeded,
+            (Some("completed"), _) => RunState::Unsuccessful,
+            _ => RunState::Running,
+        }
+    }
+}
+
 impl Workflows {
-    fn workflow(&self, order: &PipelineOrder) -> Result<Api> {
-        let file = order.workflow.ok_or_else(|| {
+    pub(super) fn file(&self) -> Result<&str> {
+        let file = self.place.workflow.as_deref().ok_or_else(|| {
             Error::usage("a pipeline stage on GitHub needs a workflow")
                 .hint(r#"write pipeline = { workflow = "provision.yml" }"#)
         })?;
-        Ok(self.actions.at("workflows").name(file.trim_start_matches(".github/workflows/")))
+        Ok(file.trim_start_matches(".github/workflows/"))
+    }
+
+    pub(super) fn workflow(&self) -> Result<Api> {
+        Ok(self.repo.at("actions/workflows").name(self.file()?))
+    }
+
+    /// GitHub answers alike for what is not there and what the token may not see.
+    pub(super) fn explained(&self, error: Error) -> Error {
+        let project = self.place.project.as_deref().unwrap_or("this repository");
+        match error.source_as() {
+            Some(Refusal { status, .. }) if *status == 404 => error
+                .without_hints()
+                .context(format!("this token sees no workflow {} in {project}", self.file().unwrap_or_default()))
+                .hint("it must be on the default branch, and the engine's token must reach that repository"),
+            _ => error,
+        }
     }
 }
 
@@ -37,8 +70,8 @@ impl Pipelines for Workflows {
         if !order.variables.is_empty() {
             return Err(Error::usage("a GitHub workflow takes `inputs`, not `variables`"));
         }
-        let dispatch = self.workflow(order)?.at("dispatches");
-        let plain = json!({ "ref": order.reference, "inputs": order.inputs });
+        let dispatch = self.workflow()?.at("dispatches").when_there_is_room();
+        let plain = json!({ "ref": self.place.reference, "inputs": order.inputs });
         let mut asking = plain.clone();
         asking["return_run_details"] = true.into();
         let mut answer = dispatch.send(Method::POST, &asking);
@@ -50,34 +83,40 @@ impl Pipelines for Workflows {
     }
 
     /// Inputs cannot be read back, so the workflow has to put the key in its `run-name`.
-    fn find(&self, order: &PipelineOrder, since: Timestamp) -> Result<Option<u64>> {
-        let runs = self.workflow(order)?.at("runs").query("event", "workflow_dispatch");
-        let runs = runs.query("created", format!(">={since:.0}"));
-        let runs: Vec<WorkflowRun> = runs.list_under("workflow_runs")?;
-        let named = |run: &&WorkflowRun| {
-            run.display_title.as_ref().is_some_and(|title| title.contains(order.key))
-        };
-        Ok(runs.iter().filter(named).map(|run| run.id).max())
+    fn find(
+        &self,
+        keys: &BTreeSet<String>,
+        since: Timestamp,
+    ) -> Result<BTreeMap<String, FoundRun>> {
+        let runs = self.workflow()?.at("runs").query("event", "workflow_dispatch");
+        let runs = runs.query("created", format!(">={since:.0}")).list_under("workflow_runs");
+        let mut runs: Vec<WorkflowRun> = runs.map_err(|error| self.explained(error))?;
+        runs.sort_by_key(|run| run.id);
+        let each = runs.iter().filter_map(|run| {
+            let title = run.display_title.as_ref()?;
+            let key = keys.iter().find(|key| title.contains(*key))?.clone();
+            let is_running = run.state() == RunState::Running;
+            Some((key, FoundRun { id: run.id, began: run.created_at, is_running }))
+        });
+        Ok(each.collect())
     }
 
     fn run(&self, id: u64) -> Result<PipelineRun> {
-        let run: WorkflowRun = self.actions.at(format!("runs/{id}")).get()?;
-        let state = match (run.status.as_deref(), run.conclusion.as_deref()) {
-            (Some("completed"), Some("success")) => RunState::Succeeded,
-            (Some("completed"), _) => RunState::Unsuccessful,
-            _ => RunState::Running,
-        };
+        let run: WorkflowRun = self.repo.at(format!("actions/runs/{id}")).get()?;
         Ok(PipelineRun {
+            state: run.state(),
             url: run.html_url,
-            state,
+            name: run.display_title.unwrap_or_default(),
             status: run.conclusion.or(run.status).unwrap_or_default(),
         })
     }
 
     fn cancel(&self, id: u64) -> Result<()> {
-        self.actions
-            .at(format!("runs/{id}/cancel"))
-            .offer(Method::POST, &json!({}), &[409])
-            .map(drop)
+        let cancel = self.repo.at(format!("actions/runs/{id}/cancel"));
+        cancel.offer(Method::POST, &json!({}), &[409]).map(drop)
+    }
+
+    fn examine(&self) -> Result<Vec<Flaw>> {
+        super::setup::of_workflow(self)
     }
 }

@@ -1,6 +1,8 @@
 //! GitLab, on any tier.
 
 mod pipelines;
+mod push_rules;
+mod setup;
 mod wire;
 
 use std::sync::OnceLock;
@@ -11,19 +13,25 @@ use self::pipelines::ProjectPipelines;
 use self::wire::{Note, Project, RequestReply, UserReply, VersionReply};
 use super::api::Api;
 use super::dialect::Dialect;
-use super::{Forge, MergeAnswer, NewRequest, Pipelines, Protection, RECENTLY_MERGED, ci};
+use super::pipelines::{PipelinePlace, Pipelines};
+use super::{
+    Flaw, Forge, Installation, MergeAnswer, NewRequest, Protection, RECENTLY_MERGED, Wake, ci,
+};
 use crate::error::Result;
 use crate::fleet::files::Files;
 use crate::http::Method;
+use crate::request::Actor;
 use crate::rollout::review::{
     Access, CiRun, CiState, Comment, HeadSince, MergeRequest, PushRecord, Pushes, Review,
     ReviewChoice, User,
 };
 
 const DEVELOPER: u32 = 30;
+const MAINTAINER: u32 = 40;
 
 pub const DIALECT: Dialect = Dialect { has_subgroups: true, ..Dialect::at("/api/v4") };
 
+#[derive(Clone)]
 pub struct GitLab {
     root: Api,
     path: String,
@@ -42,6 +50,54 @@ impl GitLab {
             None => self.root.at("projects").name(&self.path).get::<Project>()?.id,
         };
         Ok(self.root.at(format!("projects/{}", self.id.get_or_init(|| id))))
+    }
+
+    /// The role of a user in the project: 0 for one who has none, or is blocked.
+    fn level(&self, user: u64) -> Result<u32> {
+        let member: Option<wire::Member> =
+            self.project()?.at(format!("members/all/{user}")).find()?;
+        let is_active = |member: &wire::Member| {
+            [&member.state, &member.membership_state]
+                .into_iter()
+                .flatten()
+                .all(|state| state == "active")
+        };
+        Ok(member.filter(is_active).map_or(0, |member| member.access_level))
+    }
+
+    fn own_level(&self) -> Result<u32> {
+        self.level(self.root.at("user").get::<UserReply>()?.id)
+    }
+
+    /// Whether the token may push or merge to a branch, which running its pipelines takes too.
+    fn may_update(&self, branch: &wire::Branch) -> Result<bool> {
+        let needed = if branch.developers_can_merge == Some(true) { DEVELOPER } else { MAINTAINER };
+        Ok(branch.can_push != Some(false) || self.own_level()? >= needed)
+    }
+
+    /// The schedules of the engine's job, active ones first. `None` if the token cannot see any.
+    fn engine_schedules(&self, branch: &str) -> Result<Option<Vec<wire::Schedule>>> {
+        let all = self.project()?.at("pipeline_schedules").peek_list::<wire::Schedule>(None)?;
+        Ok(all.map(|mut all| {
+            all.retain(|schedule| {
+                schedule.reference.trim_start_matches("refs/heads/") == branch
+                    && schedule.description.to_lowercase().contains("ringctl")
+            });
+            all.sort_by_key(|schedule| schedule.active != Some(true));
+            all
+        }))
+    }
+
+    /// GitLab's answer says little. The reason is in the MR, or in the project's settings.
+    fn why_not_merged(&self, number: u64, said: String, project: &Project) -> Result<String> {
+        let error = self.merge_request(number)?.get::<RequestReply>()?.merge_error;
+        Ok(match error.filter(|error| !error.is_empty()) {
+            Some(error) => format!("{said}: {error}"),
+            None if project.merge_trains_enabled == Some(true) => {
+                format!("{said}; the project has merge trains, which the engine cannot use")
+            }
+            None => said,
+        })
     }
 
     fn merge_request(&self, number: u64) -> Result<Api> {
@@ -95,13 +151,22 @@ impl Forge for GitLab {
     }
 
     fn access(&self, user: &User) -> Result<Access> {
-        let member = self.project()?.at(format!("members/all/{}", user.id)).find()?;
-        let writes = member.is_some_and(|member: wire::Member| {
-            let states = [member.state, member.membership_state];
-            member.access_level >= DEVELOPER
-                && states.iter().flatten().all(|state| state == "active")
-        });
-        Ok(if writes { Access::Write } else { Access::NoWrite })
+        Ok(if self.level(user.id)? >= DEVELOPER { Access::Write } else { Access::NoWrite })
+    }
+
+    fn committer(&self) -> Result<Option<Actor>> {
+        let me: Value = self.root.at("user").get()?;
+        let text = |key: &str| me[key].as_str().filter(|text| !text.is_empty()).map(str::to_owned);
+        let email = text("commit_email").or_else(|| text("email"));
+        Ok(text("name").filter(|_| email.is_some()).map(|name| Actor { name, email }))
+    }
+
+    fn may_write_to(&self, name: &str) -> Result<bool> {
+        self.may_update(&self.project()?.at("repository/branches").name(name).get()?)
+    }
+
+    fn examine(&self, installation: &Installation) -> Result<Vec<Flaw>> {
+        setup::of_project(self, installation)
     }
 
     fn protection(&self, name: &str) -> Result<Protection> {
@@ -265,17 +330,26 @@ impl Forge for GitLab {
     }
 
     fn merge(&self, request: &MergeRequest, title: &str) -> Result<MergeAnswer> {
-        let body = json!({
+        let project: Project = self.project()?.get()?;
+        let mut body = json!({
             "sha": request.head,
             "merge_commit_message": title,
             "squash_commit_message": title,
         });
+        if project.squash_option.as_deref() == Some("always") {
+            body["squash"] = true.into();
+        }
         let merge = self.merge_request(request.number)?.at("merge");
         let reply = merge.send(Method::PUT, &body)?;
         Ok(match reply.status.as_u16() {
             // Here a 401 is about the branch, not about the token.
             401 => MergeAnswer::Declined(format!("this token may not merge into {}", request.base)),
-            400 | 404 | 405 | 406 | 409 | 422 => MergeAnswer::Declined(reply.message()),
+            405 | 422 => MergeAnswer::Declined(self.why_not_merged(
+                request.number,
+                reply.message(),
+                &project,
+            )?),
+            400 | 404 | 406 | 409 => MergeAnswer::Declined(reply.message()),
             _ => match merge.accept(reply)?.json::<RequestReply>()?.state.as_str() {
                 "merged" => MergeAnswer::Done,
                 state => MergeAnswer::Declined(format!("it is still {state}")),
@@ -310,24 +384,22 @@ impl Forge for GitLab {
         self.merge_request(number)?.at(format!("notes/{id}")).offer(Method::PUT, &body, &[403, 404])
     }
 
-    fn wake_engine(&self, branch: &str) -> Result<bool> {
-        let schedules = self.project()?.at("pipeline_schedules");
-        let all: Option<Vec<wire::Schedule>> = schedules.clone().query("per_page", 100).peek()?;
-        let engine = all.into_iter().flatten().find(|schedule| {
-            schedule.active == Some(true)
-                && schedule.reference.trim_start_matches("refs/heads/") == branch
-                && schedule.description.to_lowercase().contains("ringctl")
-        });
-        let Some(engine) = engine else { return Ok(false) };
-        schedules.at(format!("{}/play", engine.id)).offer(Method::POST, &json!({}), &[403, 404])
+    /// Only those who may merge to a branch may play its schedule.
+    fn wake_engine(&self, branch: &str) -> Result<Wake> {
+        let schedule = self.engine_schedules(branch)?.into_iter().flatten().next();
+        let Some(schedule) = schedule.filter(|schedule| schedule.active == Some(true)) else {
+            return Ok(Wake::NoJob);
+        };
+        let play = self.project()?.at(format!("pipeline_schedules/{}/play", schedule.id));
+        Ok(match play.offer(Method::POST, &json!({}), &[403, 404])? {
+            true => Wake::Started,
+            false => Wake::Forbidden { next_run: schedule.next_run_at },
+        })
     }
 
-    fn pipelines(&self, project: Option<&str>) -> Result<Box<dyn Pipelines>> {
-        let project = match project {
-            Some(path) => Self::new(self.root.clone(), path).project()?,
-            None => self.project()?,
-        };
-        Ok(Box::new(ProjectPipelines { project }))
+    fn pipelines(&self, place: PipelinePlace) -> Result<Box<dyn Pipelines>> {
+        let other = place.project.as_ref().map(|path| Self::new(self.root.clone(), path));
+        Ok(Box::new(ProjectPipelines { gitlab: other.unwrap_or_else(|| self.clone()), place }))
     }
 }
 

@@ -1,24 +1,64 @@
 //! GitLab pipelines, started through the API.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use super::GitLab;
 use super::wire::PipelineReply;
 use crate::error::{Error, Result};
+use crate::forge::Flaw;
 use crate::forge::api::Api;
-use crate::forge::{PipelineOrder, PipelineRun, Pipelines, RunState, Started};
-use crate::http::{Method, Refusal};
+use crate::forge::pipelines::{
+    FoundRun, PipelineOrder, PipelinePlace, PipelineRun, Pipelines, RunState, Started,
+};
+use crate::http::{Method, Refusal, Throttled};
 
 pub struct ProjectPipelines {
-    pub project: Api,
+    pub gitlab: GitLab,
+    pub place: PipelinePlace,
+}
+
+fn state(pipeline: &PipelineReply) -> RunState {
+    match pipeline.status.as_str() {
+        "success" => RunState::Succeeded,
+        "failed" | "canceled" | "skipped" => RunState::Unsuccessful,
+        "manual" => RunState::Manual,
+        _ => RunState::Running,
+    }
+}
+
+impl ProjectPipelines {
+    pub(super) fn project(&self) -> Result<Api> {
+        self.gitlab.project().map_err(|error| match error.source_as() {
+            Some(Refusal { status, .. }) if *status == 404 => error
+                .without_hints()
+                .context(format!("this token cannot see the project {}", self.gitlab.path))
+                .hint("a project's token reaches no other project: give the engine a group's token or a service account"),
+            _ => error,
+        })
+    }
+
+    /// GitLab does not say through this API who cancelled a pipeline.
+    fn is_displaced(&self, pipeline: &PipelineReply) -> Result<bool> {
+        if pipeline.status != "canceled" || pipeline.started_at.is_some() {
+            return Ok(false);
+        }
+        let latest = self.project()?.at("pipelines").query("ref", &pipeline.reference);
+        let latest: Vec<PipelineReply> = latest.query("per_page", 100).get()?;
+        Ok(latest.iter().any(|other| {
+            other.id > pipeline.id && other.sha != pipeline.sha && other.status != "skipped"
+        }))
+    }
 }
 
 impl Pipelines for ProjectPipelines {
     fn start(&self, order: &PipelineOrder) -> Result<Started> {
-        if order.workflow.is_some() {
+        if self.place.workflow.is_some() {
             return Err(Error::usage("a GitLab pipeline has no `workflow`"));
         }
-        let mut body = json!({ "ref": order.reference });
+        let mut body = json!({ "ref": self.place.reference });
         if !order.variables.is_empty() {
             // GitLab expands `$NAME` inside a value, and reads `$$` as one dollar sign.
             let variable = |(key, value): (_, &String)| json!({ "key": key, "value": value.replace('$', "$$") });
@@ -27,54 +67,68 @@ impl Pipelines for ProjectPipelines {
         if !order.inputs.is_empty() {
             body["inputs"] = json!(order.inputs);
         }
-        let create = self.project.at("pipeline");
+        let create = self.project()?.at("pipeline");
         create.started(create.send(Method::POST, &body), "id").map_err(|error| {
-            // GitLab gives this refusal no code of its own.
-            match error
-                .source_as()
-                .is_some_and(|refusal: &Refusal| refusal.said.contains("pipeline variables"))
-            {
-                true => {
-                    error.hint("the project forbids pipeline variables; give the stage `inputs`")
-                }
-                false => error,
+            // GitLab gives these refusals no code of their own.
+            let says =
+                |words| error.source_as().is_some_and(|Refusal { said, .. }| said.contains(words));
+            if says("Too many pipelines") {
+                error.caused_by(Throttled { pause: None })
+            } else if says("pipeline variables") {
+                error.hint("the project forbids pipeline variables; give the stage `inputs`")
+            } else {
+                error
             }
         })
     }
 
     /// Inputs cannot be read back, so a pipeline that takes only those has the key in its name.
-    fn find(&self, order: &PipelineOrder, since: Timestamp) -> Result<Option<u64>> {
+    fn find(
+        &self,
+        keys: &BTreeSet<String>,
+        since: Timestamp,
+    ) -> Result<BTreeMap<String, FoundRun>> {
+        let project = self.project()?;
         let list =
-            self.project.at("pipelines").query("ref", order.reference).query("source", "api");
-        let list: Vec<PipelineReply> = list.query("updated_after", format!("{since:.0}")).list()?;
-        let named = |found: &&PipelineReply| {
-            found.name.as_ref().is_some_and(|name| name.contains(order.key))
-        };
-        if let Some(found) = list.iter().find(named) {
-            return Ok(Some(found.id));
-        }
-        for found in list.iter().filter(|_| !order.variables.is_empty()) {
-            let variables = self.project.at(format!("pipelines/{}/variables", found.id));
-            let variables: Option<Vec<Value>> = variables.peek()?;
-            if variables.iter().flatten().any(|variable| variable["value"] == order.key) {
-                return Ok(Some(found.id));
+            project.at("pipelines").query("ref", &self.place.reference).query("source", "api");
+        let mut list: Vec<PipelineReply> =
+            list.query("updated_after", format!("{since:.0}")).list()?;
+        list.sort_by_key(|pipeline| std::cmp::Reverse(pipeline.id));
+        let mut found = BTreeMap::new();
+        for pipeline in &list {
+            if found.len() == keys.len() {
+                break;
+            }
+            let name = pipeline.name.as_deref().unwrap_or_default();
+            let mut key = keys.iter().find(|key| name.contains(*key));
+            if key.is_none() && self.place.has_variables {
+                let variables = project.at(format!("pipelines/{}/variables", pipeline.id));
+                let variables: Vec<Value> = variables.peek()?.unwrap_or_default();
+                key = variables.iter().find_map(|variable| keys.get(variable["value"].as_str()?));
+            }
+            if let Some(key) = key {
+                let is_running = state(pipeline) == RunState::Running;
+                let run = FoundRun { id: pipeline.id, began: pipeline.created_at, is_running };
+                found.entry(key.clone()).or_insert(run);
             }
         }
-        Ok(None)
+        Ok(found)
     }
 
     fn run(&self, id: u64) -> Result<PipelineRun> {
-        let pipeline: PipelineReply = self.project.at(format!("pipelines/{id}")).get()?;
-        let state = match pipeline.status.as_str() {
-            "success" => RunState::Succeeded,
-            "failed" | "canceled" | "skipped" => RunState::Unsuccessful,
-            "manual" => RunState::Manual,
-            _ => RunState::Running,
-        };
-        Ok(PipelineRun { url: pipeline.web_url, state, status: pipeline.status })
+        let pipeline: PipelineReply = self.project()?.at(format!("pipelines/{id}")).get()?;
+        let state =
+            if self.is_displaced(&pipeline)? { RunState::Displaced } else { state(&pipeline) };
+        let name = pipeline.name.unwrap_or_default();
+        Ok(PipelineRun { url: pipeline.web_url, name, state, status: pipeline.status })
     }
 
     fn cancel(&self, id: u64) -> Result<()> {
-        self.project.at(format!("pipelines/{id}/cancel")).write(Method::POST, &json!({})).map(drop)
+        let cancel = self.project()?.at(format!("pipelines/{id}/cancel"));
+        cancel.write(Method::POST, &json!({})).map(drop)
+    }
+
+    fn examine(&self) -> Result<Vec<Flaw>> {
+        super::setup::of_pipelines(self)
     }
 }

@@ -8,7 +8,7 @@ use crate::rollout::review::{Comment, MergeRequest, MergeState, Mergeability, Us
 #[derive(Deserialize)]
 pub struct UserReply {
     pub id: u64,
-    username: String,
+    pub username: String,
 }
 
 impl From<UserReply> for User {
@@ -25,6 +25,10 @@ pub struct Project {
     pub builds_access_level: Option<String>,
     pub ci_config_path: Option<String>,
     pub auto_devops_enabled: Option<bool>,
+    pub squash_option: Option<String>,
+    pub merge_trains_enabled: Option<bool>,
+    pub auto_cancel_pending_pipelines: Option<String>,
+    pub ci_pipeline_variables_minimum_override_role: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -62,6 +66,7 @@ pub struct RequestReply {
     updated_at: Timestamp,
     merge_user: Option<UserReply>,
     detailed_merge_status: Option<String>,
+    pub merge_error: Option<String>,
     pub reviewers: Option<Vec<UserReply>>,
     pub head_pipeline: Option<PipelineReply>,
 }
@@ -137,6 +142,9 @@ pub struct PipelineReply {
     pub status: String,
     pub web_url: String,
     pub name: Option<String>,
+    pub created_at: Option<Timestamp>,
+    /// When its first job began. Lists leave it out.
+    pub started_at: Option<Timestamp>,
 }
 
 #[derive(Deserialize)]
@@ -175,4 +183,6 @@ pub struct Schedule {
     #[serde(rename = "ref")]
     pub reference: String,
     pub active: Option<bool>,
+    pub next_run_at: Option<Timestamp>,
+    pub owner: Option<UserReply>,
 }

@@ -12,7 +12,7 @@ use git2::{ObjectType, Oid, Repository, Tree, TreeWalkMode, TreeWalkResult};
 use tempfile::TempDir;
 
 pub use self::lending::{Checkouts, Loan};
-use super::{Git, Repo, Snapshot};
+use super::{Git, Repo, Snapshot, open};
 use crate::disk::cannot_write;
 use crate::error::Result;
 use crate::state::FileChange;
@@ -91,7 +91,8 @@ impl Checkout {
     /// Makes it hold `tree` and nothing else. Only files that differ are written.
     fn reset(self, repo: &Repo, tree: Oid) -> Result<Self> {
         // A handle of its own, as the shared one would be locked for the whole walk.
-        let repository = Repository::open(git_dir(repo))?;
+        let repository = open::again(&git_dir(repo))?;
+        repo.fetch_files(tree)?;
         let root = repository.find_tree(tree)?;
         prune(&repository, &root, &self.files)
             .map_err(|cause| cannot_write(&self.files, &cause))?;
@@ -104,6 +105,7 @@ impl Checkout {
     fn advance(self, repo: &Repo, tree: Oid) -> Result<Self> {
         fs::metadata(&self.files).map_err(|cause| cannot_write(&self.files, &cause))?;
         if tree != self.tree {
+            repo.fetch_files(tree)?;
             read_tree(&git_dir(repo), &self.files, &self.index(), &[self.tree, tree])?;
         }
         Ok(Self { tree, ..self })
@@ -130,7 +132,7 @@ impl Checkout {
             let (clone, folder) = (clone.join(&path), folder.join(&path));
             let clone = self.origins.get(&clone).unwrap_or(&clone);
             fs::create_dir_all(&folder).map_err(|cause| cannot_write(&folder, &cause))?;
-            let Ok(module) = Repository::open(clone) else { continue };
+            let Ok(module) = open::at(clone) else { continue };
             let Ok(tree) = module.find_commit(commit).and_then(|item| item.tree()) else {
                 continue;
             };

@@ -8,7 +8,7 @@ use super::job::Job;
 use crate::fleet::TargetId;
 use crate::request::Actor;
 use crate::rollout::edit::outcome::CellEdit;
-use crate::state::{Awaited, ChangeId, EndState, Failure, MrRecord, Sickness};
+use crate::state::{Awaited, ChangeId, EndState, Failure, MrRecord, Sickness, Turn};
 
 #[derive(Clone, Debug)]
 pub enum Event {
@@ -23,17 +23,18 @@ pub enum Event {
         change: ChangeId,
         work: Vec<CellEdit>,
     },
-    /// Stages are about to be launched elsewhere.
+    /// From now on, this engine may launch the stages of these turns that run elsewhere.
     Launching {
         change: ChangeId,
-        jobs: Vec<Job>,
+        by: Option<String>,
+        turns: Vec<(TargetId, Turn)>,
     },
-    /// One of those can be found again by this handle.
+    /// These are pipelines, each with the handle to attach to it by.
     Attached {
-        job: Job,
-        handle: String,
+        change: ChangeId,
+        handles: Vec<(Job, String)>,
     },
-    /// Those on these cells are over.
+    /// None runs on these cells, and none is about to.
     Landed {
         change: ChangeId,
         targets: Vec<TargetId>,
@@ -102,10 +103,11 @@ impl Event {
         static CELLS: LazyLock<ChangeId> = LazyLock::new(|| "cells".into());
         match self {
             Self::CellsChanged => &CELLS,
-            Self::Attached { job, .. } => &job.turn.change,
+
             Self::Admitted { change }
             | Self::Start { change, .. }
             | Self::Launching { change, .. }
+            | Self::Attached { change, .. }
             | Self::Landed { change, .. }
             | Self::Passed { change, .. }
             | Self::Failed { change, .. }

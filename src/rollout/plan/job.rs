@@ -1,6 +1,7 @@
 //! A stage, or the checks, on one cell.
 
 use crate::config::check::CheckTime;
+use crate::config::stage::{Runner, Stage};
 use crate::config::{AppName, Config};
 use crate::digest::digest;
 use crate::fleet::TargetId;
@@ -27,12 +28,21 @@ impl Job {
         digest(&format!("{change}\0{step}\0{retries}\0{}\0{stage}", self.target))[..24].to_owned()
     }
 
-    pub(super) fn of(target: &TargetId, attempt: &Attempt) -> Self {
-        Self {
-            target: target.clone(),
-            turn: attempt.turn.clone(),
-            work: Work::Stage(attempt.stage.clone()),
-        }
+    /// The stage that the attempt has a handle of.
+    pub fn to_attach(target: &TargetId, attempt: &Attempt) -> Option<Self> {
+        let work = Work::Stage(attempt.handle.as_ref().and(attempt.stage.clone())?);
+        Some(Self { target: target.clone(), turn: attempt.turn.clone(), work })
+    }
+}
+
+impl Work {
+    pub fn stage<'a>(&self, config: &'a Config) -> Option<&'a Stage> {
+        config.stages.iter().find(|stage| matches!(self, Self::Stage(name) if *name == stage.name))
+    }
+
+    /// Whether it is a pipeline, or a stage on a worker.
+    pub fn runs_elsewhere(&self, config: &Config) -> bool {
+        self.stage(config).is_some_and(|stage| !matches!(stage.runner, Runner::Command(_)))
     }
 }
 

@@ -5,20 +5,23 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use super::act::Act;
+use super::attempts;
 use super::event::Event;
 use super::job::{Job, Work, turn, works};
 use super::observed::{JobRun, Observed};
 use super::waiting::Waiting;
-use crate::config::Config;
 use crate::config::duration::Duration;
-use crate::config::stage::Runner;
 use crate::fleet::{CellName, TargetId};
 use crate::rollout::cell::visits::is_live;
 use crate::rollout::task::Lane;
 use crate::state::{Change, Failure, Stages, VisitState, World};
 
-/// How long a passed cell may go unrecorded, so that one commit can record many.
+/// While its step goes on, a passed cell waits this long for others to share its commit.
 pub const BATCH: Duration = Duration::from_secs(30);
+/// It also waits until one in this many of the step's cells do, so a step of any size costs few commits.
+const PARTS: usize = 3;
+/// Any further failures of a step are recorded together, when its last job ends.
+const FAILURES_TOLD_AT_ONCE: usize = 2;
 
 /// Whether a stage of the visit has been launched. When another cell fails, such a cell still goes
 /// to the end, since half of its stages may leave it worse off than none or all.
@@ -88,7 +91,7 @@ fn standing<'a>(
     let works = works(&world.config, &target.app, visit);
     let (done, at) = match seen.runs.get(target) {
         Some(JobRun { ended: None, .. }) => return VisitStatus::Busy,
-        _ if world.ledger.attempt(target).is_some() => return VisitStatus::Busy,
+        _ if attempts::to_attach(world, seen, target).is_some() => return VisitStatus::Busy,
         Some(JobRun { job, ended: Some((at, result)) }) if job.turn == turn(change, visit) => {
             match result {
                 Err(failure) => return VisitStatus::Failed(failure),
@@ -112,7 +115,7 @@ pub fn results(
 ) -> Option<Event> {
     let mut passed = Vec::new();
     let mut failed = None;
-    let mut overdue = seen.stopping;
+    let mut overdue = false;
     let mut busy = false;
     let mut left = false;
     let has_failed = !change.progress.failures.is_empty();
@@ -130,25 +133,28 @@ pub fn results(
         }
     }
     let id = change.id.clone();
-    if let Some((target, failure)) = failed {
+    let stopped = change.holds_back(change.progress.steps) || world.reverting(change).is_some();
+    let is_the_last = seen.stopping || !(busy || (left && !stopped));
+    if let Some((target, failure)) = failed
+        && (is_the_last || change.progress.failures.len() < FAILURES_TOLD_AT_ONCE)
+    {
         return Some(Event::Failed { change: id, target, failure, passed });
     }
-    let stopped = change.holds_back(change.progress.steps) || world.reverting(change).is_some();
-    let more_to_come = busy || (left && !stopped);
-    (!passed.is_empty() && (overdue || !more_to_come))
+    let is_a_part = || {
+        let step =
+            change.progress.visits.iter().filter(|(_, visit)| visit.step == change.progress.steps);
+        passed.len() * PARTS >= step.count()
+    };
+    (!passed.is_empty() && (is_the_last || (overdue && is_a_part())))
         .then_some(Event::Passed { change: id, targets: passed })
 }
 
 /// The cells on which a stage runs, or is about to.
-fn staging<'a>(world: &'a World, seen: &'a Observed, planned: &'a [Act]) -> BTreeSet<&'a CellName> {
-    let planned = planned.iter().flat_map(|act| match act {
-        Act::Launch(job) => std::slice::from_ref(job),
-        Act::Record(Event::Launching { jobs, .. }) => jobs,
-        _ => &[],
-    });
+fn staging<'a>(seen: &'a Observed, planned: &'a [Act]) -> BTreeSet<&'a CellName> {
+    let planned =
+        planned.iter().filter_map(|act| if let Act::Launch(job) = act { Some(job) } else { None });
     let jobs = seen.running().chain(planned).filter(|job| job.work != Work::Checks);
-    let recorded = world.ledger.accounts.iter().filter(|(_, account)| account.attempt.is_some());
-    jobs.map(|job| &job.target.cell).chain(recorded.map(|(target, _)| &target.cell)).collect()
+    jobs.map(|job| &job.target.cell).collect()
 }
 
 /// The next jobs for the open cells of the change that has the lane. `planned` is what others launch.
@@ -181,58 +187,14 @@ pub fn launches(
     // A cell that has begun goes to the end before another begins.
     next.sort_by_key(|job| seen.runs.get(&job.target).is_none_or(|run| run.job.turn != job.turn));
     // Two stages never overlap on a cell, whatever their apps. Checks may.
-    let mut staging: BTreeSet<_> = staging(world, seen, planned).into_iter().cloned().collect();
+    let mut staging: BTreeSet<_> = staging(seen, planned).into_iter().cloned().collect();
     next.retain(|job| job.work == Work::Checks || staging.insert(job.target.cell.clone()));
     let parallel = if let Lane::Ring(ring) = lane { world.config.parallel(*ring) } else { 1 };
     next.truncate(parallel.saturating_sub(busy));
-    let (remote, local): (Vec<_>, Vec<_>) =
-        next.into_iter().partition(|job| runs_elsewhere(&world.config, job));
-    let recorded = (!remote.is_empty())
-        .then(|| Act::Record(Event::Launching { change: change.id.clone(), jobs: remote }));
-    recorded.into_iter().chain(local.into_iter().map(Act::Launch)).collect()
-}
-
-fn runs_elsewhere(config: &Config, job: &Job) -> bool {
-    let stage = config
-        .stages
-        .iter()
-        .find(|stage| matches!(&job.work, Work::Stage(name) if *name == stage.name));
-    stage.is_some_and(|stage| !matches!(stage.runner, Runner::Command(_)))
-}
-
-/// Launches, or attaches to, each recorded attempt, and strikes off those that are over.
-pub fn attempts(world: &World, seen: &Observed) -> Vec<Act> {
-    let (mut acts, mut over) = (Vec::new(), Vec::new());
-    for (target, account) in world.ledger.accounts.iter().filter(|_| !seen.assume_success) {
-        let Some(attempt) = account.attempt.as_ref().filter(|_| !seen.is_running(target)) else {
-            continue;
-        };
-        let job = Job::of(target, attempt);
-        let wanted = world.changes.get(&attempt.turn.change).is_some_and(|change| {
-            let may_run = (change.progress.failures.is_empty() || has_begun(change, target, seen))
-                && !change.holds_back(change.progress.steps);
-            may_run
-                && change
-                    .visit(target)
-                    .is_some_and(|v| v.state == VisitState::Started && is_live(world, target, v))
-        });
-        let ran = seen.runs.get(target).is_some_and(|run| run.job == job);
-        let possible = world.fleet.get(target).is_some() && runs_elsewhere(&world.config, &job);
-        if ran || !possible || !(wanted || attempt.handle.is_some()) {
-            over.push(job);
-        } else {
-            acts.push(Act::Launch(job));
-        }
-    }
-    if let Some(first) = over.first() {
-        let change = first.turn.change.clone();
-        acts.insert(
-            0,
-            Act::Record(Event::Landed {
-                change,
-                targets: over.into_iter().map(|job| job.target).collect(),
-            }),
-        );
-    }
-    acts
+    let (allowed, others): (Vec<_>, Vec<_>) = next.into_iter().partition(|job| {
+        !job.work.runs_elsewhere(&world.config)
+            || attempts::is_allowed(world, seen, &job.target, &job.turn)
+    });
+    let allowing = (!others.is_empty()).then(|| attempts::allow(world, change, targets, seen));
+    allowing.map(Act::Record).into_iter().chain(allowed.into_iter().map(Act::Launch)).collect()
 }

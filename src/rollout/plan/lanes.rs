@@ -46,9 +46,10 @@ pub struct Claim {
 pub fn working(world: &World, seen: &Observed) -> BTreeMap<Lane, Claims> {
     let running =
         seen.running().map(|job| (&job.target, &job.turn.change, job.work == Work::Checks));
-    let accounts = world.ledger.accounts.iter().filter(|_| !seen.assume_success);
-    let elsewhere = accounts
-        .filter_map(|(name, account)| Some((name, &account.attempt.as_ref()?.turn.change, false)));
+    let recorded = world.ledger.accounts.iter().filter(|(_, account)| account.attempt.is_some());
+    let elsewhere = recorded.filter_map(|(name, _)| {
+        Some((name, &super::attempts::presumed(world, seen, name)?.change, false))
+    });
     let mut lanes = BTreeMap::<Lane, Claims>::new();
     for (name, id, only_checks) in running.chain(elsewhere) {
         let Some(lane) = world.fleet.get(name).map(|target| Lane::of(target)) else { continue };

@@ -14,6 +14,7 @@
 pub mod act;
 mod after;
 mod arbitration;
+pub mod attempts;
 pub mod comparison;
 pub mod ending;
 pub mod event;
@@ -85,7 +86,7 @@ fn keep_the_records_true(world: &World, seen: &Observed, now: Timestamp, plan: &
     if let Some(change) = pins::expired(world, now).cloned() {
         plan.acts.push(Act::Record(Event::PinExpired { change }));
     }
-    plan.acts.extend(jobs::attempts(world, seen));
+    plan.acts.extend(attempts::upkeep(world, seen));
     plan.interrupts = jobs::pointless_checks(world, seen);
 }
 

@@ -14,6 +14,10 @@ use crate::state::{ChangeId, Failure, Sickness};
 
 #[derive(Clone, Debug, Default)]
 pub struct Observed {
+    /// The engine's name. `None` for any other command, which has seen nothing.
+    pub engine: Option<String>,
+    /// The cells on which a stage may be running elsewhere that this engine does not follow.
+    pub out_of_sight: BTreeSet<TargetId>,
     /// The latest job on each cell.
     pub runs: BTreeMap<TargetId, JobRun>,
     /// The latest probe for each change.

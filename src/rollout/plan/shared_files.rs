@@ -30,8 +30,7 @@ pub fn unready_reader(
         // A job from before the quarantine may still run.
         let running =
             seen.running().find(|job| job.target == task.target.name).map(|job| &job.turn);
-        let running =
-            running.or(world.ledger.attempt(&task.target.name).map(|attempt| &attempt.turn));
+        let running = running.or(super::attempts::presumed(world, seen, &task.target.name));
         let with = world.changes.values().find(is_there).map(|other| &other.id);
         let with =
             with.or(running.filter(|_| !seen.assume_success).map(|turn| &turn.change))?.clone();

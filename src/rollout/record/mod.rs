@@ -1,5 +1,6 @@
 //! What the engine has done or seen, turned into a transaction.
 
+mod attempts;
 pub mod expiry;
 pub mod failure;
 pub mod merge;
@@ -18,14 +19,13 @@ use super::cell::visits;
 use super::decide::admit;
 use super::expand::expand;
 use super::plan::event::Event;
-use super::plan::job::{Job, Work};
 use super::plan::{ending, job};
 use super::task::{Pace, Wave};
 use super::{ENGINE, summary};
 use crate::error::Result;
 use crate::fleet::{Target, TargetId};
-use crate::state::{Attempt, ChangeId, EventKind, Timers, Transaction, VisitState, World};
-use crate::words::{count, names};
+use crate::state::{ChangeId, EventKind, Timers, Transaction, VisitState, World};
+use crate::words::names;
 
 pub fn record(world: &World, event: Event, now: Timestamp) -> Result<Transaction> {
     let id = event.change().clone();
@@ -52,27 +52,11 @@ pub fn record(world: &World, event: Event, now: Timestamp) -> Result<Transaction
             end_step(&mut tx, &id)?;
             what
         }
-        Event::Launching { jobs, .. } => {
-            for Job { target, turn, work } in &jobs {
-                if let Work::Stage(stage) = work {
-                    let attempt =
-                        Attempt { turn: turn.clone(), stage: stage.clone(), handle: None };
-                    tx.ledger_mut().account(target).attempt = Some(attempt);
-                }
-            }
-            format!("launch {}", count(jobs.len(), "stage"))
-        }
-        Event::Attached { job, handle } => {
-            if world.ledger.attempt(&job.target).is_some_and(|attempt| attempt.turn == job.turn)
-                && let Some(attempt) = &mut tx.ledger_mut().account(&job.target).attempt
-            {
-                attempt.handle = Some(handle);
-            }
-            format!("follow a stage of {}", job.target)
-        }
+        Event::Launching { by, turns, .. } => attempts::allow(&mut tx, by.as_deref(), turns),
+        Event::Attached { handles, .. } => attempts::attach(&mut tx, handles),
         Event::Landed { targets, .. } => {
-            targets.iter().for_each(|target| tx.ledger_mut().account(target).attempt = None);
-            format!("{} over", count(targets.len(), "stage"))
+            attempts::strike(&mut tx, &id, &targets);
+            format!("no stage runs on {}", names(&targets))
         }
         Event::Passed { targets, .. } => {
             pass(&mut tx, &id, &targets)?;
@@ -86,6 +70,7 @@ pub fn record(world: &World, event: Event, now: Timestamp) -> Result<Transaction
         Event::Failed { target, failure, passed, .. } => {
             pass(&mut tx, &id, &passed)?;
             let what = format!("{target} failed {}", failure.what);
+            attempts::strike(&mut tx, &id, std::slice::from_ref(&target));
             fail(&mut tx, &id, &target, failure)?;
             what
         }
@@ -141,6 +126,7 @@ pub fn record(world: &World, event: Event, now: Timestamp) -> Result<Transaction
 
 /// The cells have passed their stages and checks.
 fn pass(tx: &mut Transaction, id: &ChangeId, targets: &[TargetId]) -> Result<()> {
+    attempts::strike(tx, id, targets);
     for target in targets {
         let pending = tx.world().ledger.pending(target).cloned();
         let Some(visit) = tx.change_mut(id)?.progress.visits.edit(target) else { continue };

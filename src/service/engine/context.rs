@@ -104,10 +104,11 @@ impl JobContext {
         self.config.checks.iter().filter(|check| self.checks.contains(&check.name))
     }
 
-    pub fn stage(&self, name: &str, site: &JobSite, launch: &Launch<'_>) -> JobResult {
-        let own = self.config.stages.iter().find(|stage| stage.name == name)?;
-        let outcome = stage::run(own, &self.cell.subject, &self.cell.model, site, launch);
-        verdict(outcome, format!("stage {name}"))
+    pub fn stage(&self, name: &str, site: &JobSite, launch: &Launch<'_>) -> JobOutcome {
+        let own = self.config.stages.iter().find(|stage| stage.name == name);
+        own.map_or(JobOutcome::Interrupted, |own| {
+            stage::run(own, &self.cell.subject, &self.cell.model, site, launch)
+        })
     }
 
     /// Every check in turn, up to the first that does not pass.
@@ -143,14 +144,10 @@ impl JobContext {
 /// The cell's next job that runs in the same place as this one, and so takes over its checkout.
 fn successor(world: &World, job: &Job) -> Option<Job> {
     let visit = world.changes.get(&job.turn.change)?.visit(&job.target)?;
-    let place = |work: &Work| {
-        let is_it = |name: &String| matches!(work, Work::Stage(own) if own == name);
-        match world.config.stages.iter().find(|stage| is_it(&stage.name)).map(|stage| &stage.runner)
-        {
-            None | Some(Runner::Command(_)) => RunsAt::Engine,
-            Some(Runner::Pipeline(_)) => RunsAt::Forge,
-            Some(Runner::Worker(worker)) => RunsAt::Workers(&worker.url),
-        }
+    let place = |work: &Work| match work.stage(&world.config).map(|stage| &stage.runner) {
+        None | Some(Runner::Command(_)) => RunsAt::Engine,
+        Some(Runner::Pipeline(_)) => RunsAt::Forge,
+        Some(Runner::Worker(worker)) => RunsAt::Workers(&worker.url),
     };
     let works = job::works(&world.config, &job.target.app, visit);
     let mut later = works.into_iter().skip_while(|work| *work != job.work).skip(1);
@@ -174,7 +171,7 @@ pub fn verdict(outcome: JobOutcome, what: String) -> JobResult {
         JobOutcome::Failed { message, tail, url } => {
             Some(Err(Failure { what, message, tail, log: url }))
         }
-        JobOutcome::Interrupted => None,
+        JobOutcome::Interrupted | JobOutcome::Postponed(_) => None,
     }
 }
 

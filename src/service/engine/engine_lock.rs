@@ -37,15 +37,9 @@ fn lock_name(session: &Session) -> String {
     format!("engine-{}.lock", &digest(session.world().config.state_dir())[..8])
 }
 
-fn lease_ref(session: &Session) -> Option<LeaseRef> {
-    let main = &session.main;
-    let state_dir = session.world().config.state_dir();
-    Some(LeaseRef::new(&session.repo, main.remote.as_ref()?, &main.branch, state_dir))
-}
-
 /// When an engine last gave a sign of life.
 pub fn last_run(session: &Session) -> Result<Option<Timestamp>> {
-    match lease_ref(session) {
+    match session.lease_ref() {
         Some(place) => Ok(place.look()?.map(|standing| standing.at)),
         None => {
             let lock = session.repo.private(&lock_name(session))?.metadata();
@@ -71,7 +65,7 @@ impl EngineLock {
             .map_err(|cause| cannot_write(&session.repo.root, &cause))?;
         Checkout::sweep(&name);
         let mut engine_lock = Self { name, renewal: None, _lock: lock };
-        if let Some(place) = lease_ref(session) {
+        if let Some(place) = session.lease_ref() {
             let length = session.world().config.engine.lease.std();
             let Some(lease) = win(&place, &engine_lock.name, length, patient, stop)? else {
                 return Ok(None);
@@ -132,15 +126,17 @@ fn win(
     loop {
         let standing = place.look()?;
         let commit = standing.as_ref().map(|standing| standing.commit);
-        let held =
-            standing.and_then(|standing| standing.holder).is_some_and(|holder| holder != name);
+        let other = standing
+            .filter(|standing| standing.holder.as_ref().is_some_and(|holder| holder != name));
+        let held = other.is_some();
         let still = match watched {
             Some((seen, since)) if seen == commit => since,
             Some(_) if held && !patient => return Ok(None),
             first => {
-                if held && first.is_none() {
+                if let Some(other) = other.filter(|_| first.is_none()) {
                     terminal::note(&format!(
-                        "another engine holds the lease; taking over if it stands still for {} s",
+                        "another engine holds the lease, as {}; taking over if it stands still for {} s",
+                        crate::report::words::clean(&other.committer),
                         length.as_secs()
                     ));
                 }

@@ -9,9 +9,11 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::bad_looks::BadLooks;
-use super::context::{JobContext, JobResult, Occasion, unready};
-use super::engine_lock;
+use super::context::{self, JobContext, JobResult, Occasion, unready};
+use super::postponements::{self, Postponements};
 use super::probing::Probing;
+use super::recovery::{Recovered, Recovery};
+use super::sent_stages::SentStages;
 use crate::config::check::CheckTime;
 use crate::config::stage::Runner;
 use crate::digest::shortened;
@@ -19,9 +21,11 @@ use crate::disk::cannot_write;
 use crate::error::{Error, Result};
 use crate::fleet::TargetId;
 use crate::forge::Forge;
+use crate::forge::pipelines::is_outage;
 use crate::process::Cancel;
 use crate::report::terminal;
 use crate::report::ticker::Ticker;
+use crate::report::words::clean;
 use crate::rollout::edit::outcome::CellEdit;
 use crate::rollout::plan::event::Event;
 use crate::rollout::plan::job::{Job, Work};
@@ -30,30 +34,30 @@ use crate::rollout::plan::probe::Probe;
 use crate::rollout::task::Operation;
 use crate::service::Session;
 use crate::service::job_setup::JobSetup;
-use crate::stage::Launch;
-use crate::stage::worker::{Recall, recall};
-use crate::state::{ChangeId, Sickness, Turn, World};
+use crate::stage::{JobOutcome, Launch, pipeline};
+use crate::state::{ChangeId, Failure, Kind, Sickness, Turn, World};
 
 enum Message {
     Ran(Job, JobResult),
     Handle(Job, String),
-    /// It was interrupted while no worker had it.
-    Withdrawn(Job),
+    /// It did not run. The cell goes back to the job before it, if there was one.
+    Postponed {
+        job: Job,
+        why: Error,
+        before: Option<Box<JobRun>>,
+    },
+    /// It was interrupted, and may go on elsewhere.
+    Left(TargetId),
     /// A checkout could not be made, which is no fault of a cell's.
     Trouble(Error),
-    /// What an earlier engine left on this cell has ended, or this engine stops.
-    Recalled(TargetId),
+    Recovered(Vec<Recovered>),
+    /// Every cell is recovered, or this engine stops.
+    RecoveryOver,
     Probed((ChangeId, CheckTime), JobResult<Sickness>),
 }
 
-/// What a commit will mean to the job runner, once it has landed.
-#[derive(Default)]
-pub struct News {
-    edited: BTreeSet<TargetId>,
-    keys: Vec<String>,
-}
-
 pub struct JobRunner {
+    owner: String,
     sender: Sender<Message>,
     receiver: Receiver<Message>,
     inbox: Vec<Message>,
@@ -65,14 +69,14 @@ pub struct JobRunner {
     cancel: Cancel,
     /// What cancels the job that runs on each cell.
     jobs: BTreeMap<TargetId, Cancel>,
+    /// The cells whose job only watches a pipeline.
+    watching: BTreeSet<TargetId>,
     probes: BTreeMap<(ChangeId, CheckTime), (Vec<TargetId>, Cancel)>,
-    /// The attempts that this engine recorded itself. Any other may be running already.
-    own_keys: BTreeSet<String>,
-    /// The cells on which an earlier engine left an attempt.
-    inherited: Option<BTreeSet<TargetId>>,
-    /// The stages that an earlier engine left on workers, until they are known to have ended.
-    recalling: BTreeMap<TargetId, Job>,
-    withdrawn: Vec<Job>,
+    /// The cells on which an earlier engine may have left a stage. `None` until main has been read.
+    recovering: Option<BTreeSet<TargetId>>,
+    postponements: Postponements,
+    /// The jobs whose recorded pipeline is no longer one to attach to.
+    void: Vec<Job>,
     handles: Vec<(Job, String)>,
 }
 
@@ -93,54 +97,54 @@ impl JobRunner {
             bad_looks: BadLooks::default(),
             trouble: None,
             cancel,
-            inherited: None,
-            recalling: BTreeMap::new(),
-            withdrawn: Vec::new(),
+            owner: owner.to_owned(),
+            recovering: None,
+            postponements: Postponements::default(),
+            void: Vec::new(),
             jobs: BTreeMap::new(),
+            watching: BTreeSet::new(),
             probes: BTreeMap::new(),
-            own_keys: BTreeSet::new(),
             handles: Vec::new(),
         }
     }
 
-    /// Recalls the stages that earlier engines left on workers, by the first world that this one
-    /// sees. Each counts as running until it has ended, so nothing else starts on its cell.
-    pub fn inherit(&mut self, world: &World) {
-        if self.inherited.is_some() {
-            return;
+    /// Finds out what earlier engines have left, by the first world that this one sees. Meanwhile a
+    /// stage counts as running on each such cell, so nothing else starts there.
+    pub fn inherit(
+        &mut self,
+        session: &Session,
+        forge: Option<Arc<dyn Forge>>,
+        seen: &mut Observed,
+    ) -> Result<()> {
+        if self.recovering.is_some() {
+            return Ok(());
         }
-        let inherited = self.inherited.insert(BTreeSet::new());
-        for (target, account) in world.ledger.accounts.iter() {
-            let Some(attempt) = &account.attempt else { continue };
-            inherited.insert(target.clone());
-            let stage = world.config.stages.iter().find(|stage| stage.name == attempt.stage);
-            let Some(stage) = stage else { continue };
-            let Runner::Worker(worker) = stage.runner.clone() else { continue };
-            let work = Work::Stage(stage.name.clone());
-            let job = Job { target: target.clone(), turn: attempt.turn.clone(), work };
-            let longest = if engine_lock::has_deposed_another() {
-                stage.timeout.std() + recall::wind_down(stage)
-            } else {
-                recall::outlasts(stage, &worker, stage.timeout.std())
-            };
-            terminal::note_once(&format!(
-                "{target}: an earlier engine left {} on a worker; waiting until it has stopped, for {} s at most",
-                stage.name,
-                longest.as_secs()
-            ));
-            let attempt = Recall { attempt_key: job.attempt_key() };
-            let (target, sender, cancel) =
-                (target.clone(), self.sender.clone(), self.cancel.clone());
-            self.recalling.insert(target.clone(), job);
+        let recovery = Recovery::new(session, &self.owner)?;
+        for job in recovery.jobs() {
+            seen.out_of_sight.insert(job.target.clone());
+            seen.runs.insert(job.target.clone(), JobRun { job: job.clone(), ended: None });
+        }
+        seen.engine = Some(self.owner.clone());
+        if !self.recovering.insert(seen.out_of_sight.clone()).is_empty() {
+            let (sender, cancel) = (self.sender.clone(), self.cancel.clone());
             std::thread::spawn(move || {
-                recall::await_end(&worker, &attempt, longest, &cancel);
-                sender.send(Message::Recalled(target)).ok();
+                let tell = |cells| drop(sender.send(Message::Recovered(cells)));
+                recovery.run(forge.as_deref(), &cancel, tell);
+                sender.send(Message::RecoveryOver).ok();
             });
         }
+        Ok(())
     }
 
     pub fn is_idle(&self) -> bool {
-        self.jobs.is_empty() && self.probes.is_empty() && self.recalling.is_empty()
+        self.only_watches()
+            && self.jobs.is_empty()
+            && self.recovering.iter().flatten().next().is_none()
+    }
+
+    /// Whether nothing would be lost if the engine left now.
+    pub fn only_watches(&self) -> bool {
+        self.jobs.len() == self.watching.len() && self.probes.is_empty()
     }
 
     pub fn launch(
@@ -152,12 +156,13 @@ impl JobRunner {
         ticker: &Ticker,
     ) -> Result<()> {
         self.trouble.take().map_or(Ok(()), Err)?;
-        if self.recalling.contains_key(&job.target) {
-            return Ok(());
-        }
+
         let world = session.world();
         let context = JobContext::new(session, world.fleet.target(&job.target)?, &job);
-        let handle = world.ledger.attempt(&job.target).and_then(|attempt| attempt.handle.clone());
+        let handle = recorded_handle(world, &job).map(str::to_owned);
+        let runner = job.work.stage(&world.config).map(|stage| &stage.runner);
+        let (sent, runs_elsewhere) =
+            (SentStages::of(&session.repo)?, job.work.runs_elsewhere(&world.config));
         let logs = session.logs(&job.turn.change)?;
         let lock = session.cell_lock(&job.target.cell)?;
         if job.work != Work::Checks {
@@ -165,13 +170,17 @@ impl JobRunner {
             std::fs::create_dir_all(&logs).map_err(|cause| cannot_write(&logs, &cause))?;
         }
         let site = self.setup.site(session, Some(&job.attempt_key()), self.cancel.child())?;
-        let inherited = self.inherited.as_mut().is_some_and(|targets| targets.remove(&job.target));
-        let resumed = !self.own_keys.remove(&job.attempt_key()) || inherited;
+        match runner {
+            Some(Runner::Worker(_)) => sent.add(&job)?,
+            Some(Runner::Pipeline(_)) => drop(self.watching.insert(job.target.clone())),
+            Some(Runner::Command(_)) | None => {}
+        }
+        let tries = self.postponements.so_far(&job);
         let main = session.main.branch.clone();
         let (sender, engine) = (self.sender.clone(), self.cancel.clone());
         let bad_looks = self.bad_looks.clone();
         ticker.launched(&job);
-        seen.runs.insert(job.target.clone(), JobRun { job: job.clone(), ended: None });
+        let before = seen.runs.insert(job.target.clone(), JobRun { job: job.clone(), ended: None });
         self.jobs.insert(job.target.clone(), site.cancel.clone());
         std::thread::spawn(move || {
             let tell = |message| drop(sender.send(message));
@@ -180,19 +189,38 @@ impl JobRunner {
                     context.checks(&site, Occasion::AfterStages, &bad_looks)
                 }
                 (Ok(context), Work::Stage(stage)) => {
+                    let is_withdrawn = std::cell::Cell::new(false);
                     let launch = Launch {
                         log: &log_file(logs, &job, stage),
                         lock: &lock,
                         handle: handle.as_deref(),
-                        resumed,
-                        on_withdrawn: &|| tell(Message::Withdrawn(job.clone())),
+                        is_another_try: tries > 0,
+                        on_withdrawn: &|| is_withdrawn.set(true),
                         engine: &engine,
                         on_handle: &|handle| tell(Message::Handle(job.clone(), handle.to_owned())),
                         forge: forge.as_deref().map(|forge| (forge, main.as_str())),
                     };
-                    context.stage(stage, &site, &launch)
+                    let outcome = context.stage(stage, &site, &launch);
+                    if outcome == JobOutcome::Interrupted && runs_elsewhere && !is_withdrawn.get() {
+                        tell(Message::Left(job.target.clone()));
+                    } else {
+                        sent.remove(&job);
+                    }
+                    if let JobOutcome::Postponed(why) = outcome {
+                        terminal::note_once(&format!(
+                            "stage {stage} is put off: {}",
+                            clean(&why.message)
+                        ));
+                        site.cancel.sleep(postponements::pause(&why, tries));
+                        site.hand_back(&context.cell.subject);
+                        return tell(Message::Postponed { job, why, before: before.map(Box::new) });
+                    }
+                    context::verdict(outcome, format!("stage {stage}"))
                 }
-                (Err(error), _) => Some(Err(unready(error))),
+                (Err(error), _) => {
+                    sent.remove(&job);
+                    Some(Err(unready(error)))
+                }
             };
             if let Some(error) = site.checkout.failure() {
                 tell(Message::Trouble(error.clone()));
@@ -238,17 +266,37 @@ impl JobRunner {
         Ok(())
     }
 
-    /// Fails if a check could not even be evaluated for a cell of the step. What takes a change back
-    /// goes ahead all the same: a metrics server that refuses us must not keep a bad version running.
-    pub fn preflight(&mut self, session: &Session, work: &[CellEdit]) -> Result<()> {
-        if session.world().config.checks.is_empty() {
+    /// Fails if a pipeline is out of the token's reach, or a check could not even be evaluated for a
+    /// cell of the step. What takes a change back goes ahead all the same: a metrics server that
+    /// refuses us must not keep a bad version running.
+    pub fn preflight(
+        &mut self,
+        session: &Session,
+        forge: Option<&dyn Forge>,
+        work: &[CellEdit],
+    ) -> Result<()> {
+        let config = &session.world().config;
+        let forward =
+            || work.iter().filter(|edit| !matches!(edit.task.operation, Operation::Undo(_)));
+        for stage in &config.stages {
+            let runs_it = |edit: &CellEdit| {
+                stage.apps.has(&edit.task.target.name.app)
+                    && (stage.deployments || edit.kind == Kind::Config)
+            };
+            if let (Runner::Pipeline(what), Some(forge)) = (&stage.runner, forge)
+                && forward().any(runs_it)
+                && let Err(error) = pipeline::preflight(what, forge, &session.main.branch)
+                && !is_outage(&error)
+            {
+                return Err(error.context(format!("stage {}", stage.name)));
+            }
+        }
+        if config.checks.is_empty() {
             return Ok(());
         }
         let site = self.setup.site(session, None, self.cancel.clone())?;
-        let checked: Vec<_> = work
-            .iter()
+        let checked: Vec<_> = forward()
             .filter(|edit| edit.is_checked() && edit.has_a_model_to_check())
-            .filter(|edit| !matches!(edit.task.operation, Operation::Undo(_)))
             .filter_map(|edit| Some((edit.after.as_ref()?, edit.kind)))
             .collect();
         for (target, kind) in checked {
@@ -269,24 +317,38 @@ impl JobRunner {
     pub fn collect(&mut self, seen: &mut Observed, ticker: &Ticker) -> bool {
         self.inbox.extend(self.receiver.try_iter());
         let (any, now) = (!self.inbox.is_empty(), Timestamp::now());
-        for (target, job) in &self.recalling {
-            seen.runs.insert(target.clone(), JobRun { job: job.clone(), ended: None });
-        }
         for message in std::mem::take(&mut self.inbox) {
             match message {
                 Message::Handle(job, handle) => self.handles.push((job, handle)),
-                Message::Withdrawn(job) => self.withdrawn.push(job),
+                Message::Left(target) => drop(seen.out_of_sight.insert(target)),
+                Message::Postponed { job, why, before } => {
+                    self.over(&job, None, ticker);
+                    seen.runs.remove(&job.target);
+                    seen.runs.extend(before.map(|run| (job.target.clone(), *run)));
+                    if self.postponements.add(&job, &why) {
+                        self.trouble =
+                            Some(why.context(format!("cannot start a stage of {}", job.target)));
+                    }
+                    self.handles.retain(|(own, _)| *own != job);
+                    self.void.push(job);
+                }
                 Message::Trouble(error) => self.trouble = Some(error),
-                Message::Recalled(target) => {
-                    self.recalling.remove(&target);
-                    // An engine that stops first has not seen it end, and must not strike it off.
-                    if !self.cancel.is_cancelled() {
+                Message::Recovered(cells) => {
+                    for (target, pipeline) in cells {
+                        self.recovering.get_or_insert_default().remove(&target);
+                        seen.out_of_sight.remove(&target);
+                        seen.runs.remove(&target);
+                        self.handles.extend(pipeline);
+                    }
+                }
+                Message::RecoveryOver => {
+                    for target in self.recovering.replace(BTreeSet::new()).into_iter().flatten() {
                         seen.runs.remove(&target);
                     }
                 }
                 Message::Ran(job, verdict) => {
-                    self.jobs.remove(&job.target);
-                    ticker.ended(&job, verdict.as_ref());
+                    self.over(&job, verdict.as_ref(), ticker);
+                    self.postponements.forget(&job);
                     match verdict {
                         Some(result) => seen
                             .runs
@@ -308,49 +370,39 @@ impl JobRunner {
         any
     }
 
-    /// What main does not say yet about an attempt: that it was withdrawn, or its handle.
-    pub fn handle_to_record(&mut self, world: &World) -> Option<Event> {
-        self.withdrawn.retain(|job| world.ledger.attempt(&job.target).is_some());
-        if let Some(first) = self.withdrawn.first() {
-            let targets = self.withdrawn.iter().map(|job| job.target.clone()).collect();
-            return Some(Event::Landed { change: first.turn.change.clone(), targets });
-        }
-        self.handles.retain(|(job, handle)| {
-            let attempt =
-                world.ledger.attempt(&job.target).filter(|attempt| attempt.turn == job.turn);
-            attempt.is_some_and(|other| {
-                job.work == Work::Stage(other.stage.clone())
-                    && other.handle.as_ref() != Some(handle)
-            })
-        });
-        self.handles.dedup_by(|later, earlier| later.0 == earlier.0);
-        self.handles.first().cloned().map(|(job, handle)| Event::Attached { job, handle })
+    fn over(&mut self, job: &Job, verdict: Option<&Result<(), Failure>>, ticker: &Ticker) {
+        self.jobs.remove(&job.target);
+        self.watching.remove(&job.target);
+        ticker.ended(job, verdict);
     }
 
-    pub fn expect(&self, event: &Event) -> News {
-        match event {
-            Event::Start { work, .. } => News {
-                edited: work.iter().map(|edit| edit.task.target.name.clone()).collect(),
-                keys: Vec::new(),
-            },
-            Event::Launching { jobs, .. } => {
-                News { keys: jobs.iter().map(Job::attempt_key).collect(), ..News::default() }
-            }
-            _ => News::default(),
+    /// What main does not say yet about a pipeline: its handle, or that the handle is void.
+    pub fn handle_to_record(&mut self, world: &World) -> Option<Event> {
+        self.void.retain(|job| recorded_handle(world, job).is_some());
+        if let Some(Job { target, turn, .. }) = self.void.first() {
+            return Some(Event::Landed {
+                change: turn.change.clone(),
+                targets: vec![target.clone()],
+            });
         }
+        // Only the latest of a cell counts.
+        let latest =
+            BTreeMap::from_iter(self.handles.drain(..).map(|own| (own.0.target.clone(), own)));
+        self.handles.extend(latest.into_values().filter(|(job, _)| {
+            world.ledger.attempt(&job.target).is_some_and(|attempt| attempt.turn == job.turn)
+        }));
+        let mut new = self.handles.clone();
+        new.retain(|(job, handle)| recorded_handle(world, job) != Some(handle));
+        Some(Event::Attached { change: new.first()?.0.turn.change.clone(), handles: new })
     }
 
     /// A probe of a cell whose model has just changed would judge it by the old one.
-    pub fn committed(&mut self, news: News, seen: &mut Observed) {
-        self.own_keys.extend(news.keys);
+    pub fn edited(&mut self, edited: &BTreeSet<TargetId>) {
         for (targets, cancel) in self.probes.values_mut() {
-            if targets.iter().any(|target| news.edited.contains(target)) {
+            if targets.iter().any(|target| edited.contains(target)) {
                 targets.clear();
                 cancel.cancel();
             }
-        }
-        if !news.edited.is_empty() {
-            seen.rejected.clear();
         }
     }
 
@@ -364,6 +416,11 @@ impl JobRunner {
             self.collect(seen, ticker);
         }
     }
+}
+
+fn recorded_handle<'a>(world: &'a World, job: &Job) -> Option<&'a str> {
+    let attempt = world.ledger.attempt(&job.target)?;
+    attempt.handle.as_deref().filter(|_| Job::to_attach(&job.target, attempt).as_ref() == Some(job))
 }
 
 /// The key keeps names apart that are cut short, or differ only in what a file's name cannot hold.

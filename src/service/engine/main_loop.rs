@@ -7,10 +7,10 @@ use jiff::Timestamp;
 
 use super::engine_lock::EngineLock;
 use super::job_runner::JobRunner;
-use super::{Mode, RunOutcome, Trouble, waits};
+use super::pushing::NextPush;
+use super::{Mode, RunOutcome, Trouble, is_declined, waits};
 use crate::error::{Error, Result};
 use crate::fleet::files::Bytes;
-use crate::git::Advance;
 use crate::process::Cancel;
 use crate::report::terminal;
 use crate::report::ticker::Ticker;
@@ -23,7 +23,7 @@ use crate::rollout::record::record;
 use crate::rollout::stops::faults;
 use crate::service::review::MergeQueue;
 use crate::service::{Session, validation};
-use crate::state::{ChangeId, Transaction, World};
+use crate::state::{ChangeId, World};
 
 /// How soon a signal, a lost lease or a local commit is noticed.
 const TICK: Duration = Duration::from_millis(200);
@@ -31,26 +31,34 @@ const TICK: Duration = Duration::from_millis(200);
 /// A validator that refused a step is asked again after this long, even if main stands still.
 const ASK_AGAIN: Duration = Duration::from_secs(300);
 
+/// A `run` that only watches pipelines leaves them to the next engine after this long in trouble.
+const WATCHING_IN_VAIN: Duration = Duration::from_secs(120);
+
+/// A run whose sleeps are limited begins none after this long: a GitHub App's token lasts an hour.
+const LONGEST_LIMITED_RUN: Duration = Duration::from_secs(45 * 60);
+
 pub(super) struct Engine<'a> {
+    began: Instant,
+    pub(super) next_push: NextPush,
     pub(super) session: &'a mut Session,
     pub(super) engine_lock: &'a EngineLock,
     pub(super) mode: Mode,
     pub(super) stop: &'a Cancel,
-    outcome: &'a mut RunOutcome,
-    seen: Observed,
+    pub(super) outcome: &'a mut RunOutcome,
+    pub(super) seen: Observed,
     pub(super) runner: JobRunner,
     /// With a forge.
     pub(super) merge_queue: Option<MergeQueue>,
-    ticker: Ticker,
+    pub(super) ticker: Ticker,
     /// When main was last known to be what the session holds. `None`: look before acting.
     pub(super) looked: Option<Instant>,
     rejected_at: Instant,
-    validated: Option<ValidatedStep>,
+    pub(super) validated: Option<ValidatedStep>,
 }
 
 /// The step that has just been validated.
 #[derive(PartialEq)]
-struct ValidatedStep {
+pub(super) struct ValidatedStep {
     change: ChangeId,
     files: Vec<(String, Option<Bytes>)>,
 }
@@ -74,6 +82,8 @@ impl<'a> Engine<'a> {
         let runner = JobRunner::new(engine_lock.name(), engine_lock.cancel(), stop.clone());
         let ticker = Ticker::new();
         Self {
+            began: Instant::now(),
+            next_push: NextPush::new(session),
             session,
             engine_lock,
             mode,
@@ -90,25 +100,23 @@ impl<'a> Engine<'a> {
     }
 
     pub(super) fn work(mut self) -> Result<()> {
-        let mut trouble = Trouble::default();
+        let (mut trouble, mut last_sound) = (Trouble::default(), Instant::now());
         let result = loop {
             if self.stop.is_cancelled() {
                 break Ok(());
             }
-            match self.turn() {
+            // What has been recorded is pushed, whatever has gone wrong since.
+            match self.turn().or_else(|error| self.push().and(Err(error))) {
+                Ok(Next::Plan) if self.session.has_drafts() => {}
                 Ok(Next::Plan) => trouble = Trouble::default(),
                 Ok(Next::Sleep(wake)) => {
-                    let timed = self.mode == Mode::Wait && wake.is_some();
-                    if self.mode != Mode::Watch && !timed && self.runner.is_idle() {
+                    if !self.stays_until(wake) && self.runner.is_idle() {
                         break Ok(());
                     }
                     self.sleep(wake);
+                    last_sound = Instant::now();
                 }
-                // Running stages are left to finish for as long as the lease lasts.
-                Err(error)
-                    if self.engine_lock.is_held()
-                        && (self.mode == Mode::Watch || !self.runner.is_idle()) =>
-                {
+                Err(error) if self.sits_out(&error, last_sound.elapsed()) => {
                     trouble.tell(&error);
                     self.sleep(None);
                 }
@@ -121,14 +129,42 @@ impl<'a> Engine<'a> {
         result
     }
 
+    /// Whether an engine with nothing running sleeps until its next timer, rather than exit.
+    pub(super) fn stays_until(&self, wake: Option<Timestamp>) -> bool {
+        match (self.mode, wake) {
+            (Mode::Watch, _) | (Mode::Wait(None), Some(_)) => true,
+            (Mode::Wait(Some(longest)), Some(wake)) => {
+                wake.duration_since(Timestamp::now()).as_secs_f64() <= longest.as_secs_f64()
+                    && self.began.elapsed() < LONGEST_LIMITED_RUN
+            }
+            (Mode::Once, _) | (Mode::Wait(_), None) => false,
+        }
+    }
+
+    /// Running stages are left to finish for as long as the lease lasts. With none, an engine whose
+    /// pushes are turned down lets go of the lease, as another may be allowed to push.
+    fn sits_out(&self, error: &Error, in_trouble_for: Duration) -> bool {
+        let has_work = !self.runner.is_idle();
+        self.engine_lock.is_held()
+            && match self.mode {
+                Mode::Watch => has_work || !is_declined(error),
+                _ => has_work && !(self.runner.only_watches() && in_trouble_for > WATCHING_IN_VAIN),
+            }
+    }
+
     fn turn(&mut self) -> Result<Next> {
         self.engine_lock.confirm()?;
+        if self.next_push.is_overdue() {
+            self.push()?;
+        }
         if self.runner.collect(&mut self.seen, &self.ticker) {
             // Stops are read before every stage.
             self.looked = None;
         }
         self.look()?;
-        self.runner.inherit(self.session.world());
+        MergeQueue::keep(&mut self.merge_queue, self.session)?;
+        let forge = self.merge_queue.as_ref().map(MergeQueue::forge);
+        self.runner.inherit(self.session, forge.clone(), &mut self.seen)?;
         self.runner.collect(&mut self.seen, &self.ticker);
         if let Some(event) = self.runner.handle_to_record(self.session.world()) {
             return self.commit(&self.session.world().clone(), event);
@@ -138,13 +174,16 @@ impl<'a> Engine<'a> {
         {
             terminal::warn_once(&fault.hint("until it is mended, the engine obeys only stops"));
         }
-        let world = self.offered()?;
+        let world = self.offered();
         let mut plan = plan(&world, &self.seen, Timestamp::now())?;
         if let Some(next) = self.consult(&world, &mut plan)? {
             return Ok(next);
         }
         if let Some(event) = plan.take_event() {
             return self.commit(&world, event);
+        }
+        if self.push()? {
+            return Ok(Next::Plan);
         }
         self.ticker.show(self.session.world(), &plan, &self.seen, self.mode != Mode::Once);
         self.outcome.blocked = plan.blocked();
@@ -153,10 +192,13 @@ impl<'a> Engine<'a> {
         plan.interrupts.iter().for_each(|target| self.runner.interrupt(target));
         for act in std::mem::take(&mut plan.acts) {
             match act {
-                Act::Launch(job) => {
-                    let forge = self.merge_queue.as_ref().map(MergeQueue::forge);
-                    self.runner.launch(self.session, job, forge, &mut self.seen, &self.ticker)?
-                }
+                Act::Launch(job) => self.runner.launch(
+                    self.session,
+                    job,
+                    forge.clone(),
+                    &mut self.seen,
+                    &self.ticker,
+                )?,
                 Act::Probe(probe) if probe.repeat && self.mode == Mode::Once => {}
                 Act::Probe(probe) => {
                     self.runner.probe(self.session, &world, probe, &mut self.seen)?
@@ -189,7 +231,15 @@ impl<'a> Engine<'a> {
 
     fn commit(&mut self, world: &World, event: Event) -> Result<Next> {
         let id = event.change().clone();
+        // Validators can take long, and what has been recorded must not wait for them.
+        let is_slow =
+            matches!(event, Event::Start { .. }) && !world.config.validate.commands.is_empty();
+        if (is_slow && self.validated.is_none() && self.push()?) || self.await_turn() {
+            return Ok(Next::Plan);
+        }
+        let mut edited = BTreeSet::new();
         if let Event::Start { work, .. } = &event {
+            edited.extend(work.iter().map(|edit| edit.task.target.name.clone()));
             let files = work.iter().flat_map(|edit| &edit.files);
             let files = files.map(|file| (file.path.clone(), file.after.clone())).collect();
             let step = ValidatedStep { change: id.clone(), files };
@@ -214,35 +264,14 @@ impl<'a> Engine<'a> {
                 return Ok(Next::Plan);
             }
         }
-        let news = self.runner.expect(&event);
         let failed = matches!(event, Event::Failed { .. });
-        if self.land(record(world, event, Timestamp::now())?)? == Advance::Done {
-            self.runner.committed(news, &mut self.seen);
-            self.outcome.failed.extend(failed.then_some(id));
+        self.draft(record(world, event, Timestamp::now())?)?;
+        self.outcome.failed.extend(failed.then_some(id));
+        if !edited.is_empty() {
+            self.runner.edited(&edited);
+            self.seen.rejected.clear();
         }
         Ok(Next::Plan)
-    }
-
-    pub(super) fn land(&mut self, tx: Transaction) -> Result<Advance> {
-        let before = self.session.world().clone();
-        let touched = Vec::from_iter(tx.touched().cloned());
-        self.merge_queue.iter_mut().for_each(|merge_queue| merge_queue.follow(&tx.change));
-        self.looked = None;
-        self.engine_lock.confirm()?;
-        let advance = self.session.commit(tx, self.engine_lock.lease())?;
-        match advance {
-            Advance::Lost => {
-                self.seen.rejected.clear();
-                self.validated = None;
-            }
-            Advance::Done => self.outcome.moved.extend(self.ticker.committed(
-                &before,
-                self.session.world(),
-                &touched,
-            )),
-        }
-        self.looked = Some(Instant::now());
-        Ok(advance)
     }
 
     /// What must hold of a step's edits, beyond the schema, before they are committed.
@@ -261,11 +290,13 @@ impl<'a> Engine<'a> {
         }
         warnings.extend(world.fleet.strays.iter().map(ToString::to_string));
         warnings.into_iter().for_each(|warning| terminal::warn_once(&Error::refused(warning)));
-        self.runner.preflight(self.session, work)
+        let forge = self.merge_queue.as_ref().map(MergeQueue::forge);
+        self.runner.preflight(self.session, forge.as_deref(), work)
     }
 
     /// Until a job ends, `wake` comes, or it is time to poll main or to probe again.
     fn sleep(&mut self, wake: Option<Timestamp>) {
+        self.next_push.give_up_turn();
         let (world, start) = (self.session.world(), Instant::now());
         let poll = world.config.engine.interval.std();
         let probe = health::interval(world)
@@ -299,7 +330,8 @@ impl<'a> Engine<'a> {
         }
     }
 
-    /// Stops what runs, and records what had passed, so that it need not run again.
+    /// Stops what runs. Then records what had passed, so that it need not run again, and where no
+    /// stage is left, so that the next engine need not look for one.
     fn wind_down(&mut self) {
         self.ticker.clear();
         if !self.runner.is_idle() {
@@ -308,19 +340,22 @@ impl<'a> Engine<'a> {
         self.runner.stop(&mut self.seen, &self.ticker);
         self.seen.stopping = true;
 
-        while self.stop.is_cancelled() && self.engine_lock.is_held() {
-            let Ok(mut plan) = plan(self.session.world(), &self.seen, Timestamp::now()) else {
+        // A push that loses to another's is made again.
+        while self.record_results().and_then(|()| self.push()).is_ok_and(|pushed| pushed) {}
+        self.session.discard_drafts();
+    }
+
+    fn record_results(&mut self) -> Result<()> {
+        while self.seen.engine.is_some() {
+            let world = self.session.world().clone();
+            let mut plan = plan(&world, &self.seen, Timestamp::now())?;
+            plan.acts.retain(Act::is_result);
+            let Some(event) = self.runner.handle_to_record(&world).or_else(|| plan.take_event())
+            else {
                 break;
             };
-            plan.acts.retain(Act::is_result);
-            if self
-                .runner
-                .handle_to_record(self.session.world())
-                .or_else(|| plan.take_event())
-                .is_none_or(|event| self.commit(&self.session.world().clone(), event).is_err())
-            {
-                break;
-            }
+            self.commit(&world, event)?;
         }
+        Ok(())
     }
 }

@@ -8,8 +8,12 @@ mod job_runner;
 mod lease_renewal;
 mod main_loop;
 mod outcome;
+mod postponements;
 mod probing;
+mod pushing;
+mod recovery;
 mod review;
+mod sent_stages;
 mod waits;
 
 use std::time::Duration;
@@ -26,12 +30,15 @@ use crate::report::terminal;
 /// How often a main that cannot be read yet is tried again.
 const REOPEN: Duration = Duration::from_secs(2);
 
+/// An engine whose push was turned down leaves the lease alone for this long, for one that may push.
+const MAKING_WAY: Duration = Duration::from_secs(5);
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
     /// Do what is due.
     Once,
-    /// Also sleep through timers.
-    Wait,
+    /// Also sleep through timers, or only through those that end within this long.
+    Wait(Option<Duration>),
     /// Never stop.
     Watch,
 }
@@ -40,7 +47,9 @@ pub fn run(session: &mut Session, mode: Mode, stop: &Cancel) -> Result<RunOutcom
     let mut outcome = RunOutcome::default();
     let mut trouble = Trouble::default();
     while !stop.is_cancelled() {
-        let worked = EngineLock::take(session, mode != Mode::Once, stop).and_then(|engine_lock| {
+        let is_fit = super::review::engine_account::prepare(session);
+        let taken = is_fit.and_then(|()| EngineLock::take(session, mode != Mode::Once, stop));
+        let worked = taken.and_then(|engine_lock| {
             outcome.stood_down = engine_lock.is_none() && !stop.is_cancelled();
             let Some(engine_lock) = engine_lock else { return Ok(()) };
             Engine::new(session, &engine_lock, mode, stop, &mut outcome).work()
@@ -48,7 +57,8 @@ pub fn run(session: &mut Session, mode: Mode, stop: &Cancel) -> Result<RunOutcom
         match worked {
             Err(error) if mode == Mode::Watch => {
                 trouble.tell(&error);
-                stop.sleep(session.world().config.engine.interval.std());
+                let interval = session.world().config.engine.interval.std();
+                stop.sleep(if is_declined(&error) { interval.max(MAKING_WAY) } else { interval });
             }
             other => {
                 return other.map(|()| RunOutcome { interrupted: stop.is_cancelled(), ..outcome });
@@ -56,6 +66,10 @@ pub fn run(session: &mut Session, mode: Mode, stop: &Cancel) -> Result<RunOutcom
         }
     }
     Ok(RunOutcome { interrupted: true, ..outcome })
+}
+
+fn is_declined(error: &Error) -> bool {
+    error.source_as() == Some(&crate::git::GitFailure::Declined)
 }
 
 /// For `--watch`: waits out an outage at the start too. Wrong usage will not pass by itself.

@@ -2,21 +2,19 @@
 
 use std::time::Instant;
 
-use super::Mode;
 use super::main_loop::{Engine, Next};
 use crate::error::Result;
 use crate::rollout::plan::act::{Act, Plan};
 use crate::rollout::plan::event::Event;
-use crate::service::review::{AfterPoll, MergeQueue};
+use crate::service::review::AfterPoll;
 use crate::state::{ChangeId, World};
 
 impl Engine<'_> {
     /// Main, with the MRs that may merge in its queue.
-    pub(super) fn offered(&mut self) -> Result<World> {
-        MergeQueue::keep(&mut self.merge_queue, self.session)?;
+    pub(super) fn offered(&mut self) -> World {
         let offered =
             self.merge_queue.as_mut().map(|merge_queue| merge_queue.offered(self.session));
-        Ok(offered.unwrap_or_else(|| self.session.world().clone()))
+        offered.unwrap_or_else(|| self.session.world().clone())
     }
 
     /// Reads the forge before anything starts, and merges what is due. `None`: go on with the plan.
@@ -41,6 +39,12 @@ impl Engine<'_> {
         };
         if after_poll.is_none() {
             after_poll = match plan.acts.iter().min_by_key(urgency) {
+                // The forge can merge only into what it has.
+                Some(Act::Merge(_) | Act::Record(Event::Merging { .. }))
+                    if self.session.has_drafts() =>
+                {
+                    return self.push().map(|_| Some(Next::Plan));
+                }
                 Some(Act::Adopt(id)) => Some(merge_queue.adopt(self.session, id)?),
                 Some(Act::Merge(id)) => {
                     self.engine_lock.confirm()?;
@@ -54,7 +58,7 @@ impl Engine<'_> {
             };
         }
         match after_poll {
-            Some(AfterPoll::Commit(tx)) => self.land(*tx).map(|_| Some(Next::Plan)),
+            Some(AfterPoll::Commit(tx)) => self.draft(*tx).map(|()| Some(Next::Plan)),
             Some(AfterPoll::Plan) => Ok(Some(Next::Plan)),
             None => Ok(None),
         }
@@ -62,9 +66,8 @@ impl Engine<'_> {
 
     /// Before a sleep or the exit: tells the MRs where they stand. True: plan again first.
     pub(super) fn publish(&mut self, world: &World, plan: &Plan) -> bool {
+        let (busy, stays) = (!self.runner.is_idle(), self.stays_until(plan.wake()));
         let Some(merge_queue) = &mut self.merge_queue else { return false };
-        let busy = !self.runner.is_idle();
-        let stays = self.mode == Mode::Watch || self.mode == Mode::Wait && plan.wake().is_some();
         merge_queue.publish(self.session, world, plan, busy, !busy && !stays)
     }
 }

@@ -38,7 +38,7 @@ impl ForgeClient {
     pub fn open(session: &Session) -> Result<Option<Self>> {
         let Some(config) = session.world().config.forge.clone() else { return Ok(None) };
         let url = session.repo.remote_url(session.main.forge_remote()?);
-        let forge: Arc<dyn Forge> = forge::connect(&config, url.as_deref())?.into();
+        let forge: Arc<dyn Forge> = forge::connect(&config, url.as_ref())?.into();
         let (me, main) = (forge.me()?, session.main.branch.clone());
         Ok(Some(Self { forge, config, main, me, access: Mutex::default() }))
     }
@@ -69,12 +69,14 @@ impl ForgeClient {
     pub fn people<'a>(&self, users: impl IntoIterator<Item = &'a User>) -> Result<People> {
         let mut people = People::default();
         for user in users {
-            let known = self.access().get(&user.id).copied();
+            let is_trusted = user.is_among(&self.config.trusted_bots);
+            let known =
+                is_trusted.then_some(Access::Write).or(self.access().get(&user.id).copied());
             let access = known.map_or_else(|| self.forge.access(user), Ok)?;
             self.access().insert(user.id, access);
             people.writers.extend((access == Access::Write).then_some(user.id));
             people.possible_writers.extend((access == Access::Unknown).then_some(user.id));
-            people.bots.extend(self.is_ours(user).then(|| user.login.clone()));
+            people.bots.extend((is_trusted || self.is_ours(user)).then(|| user.login.clone()));
         }
         Ok(people)
     }

@@ -6,6 +6,7 @@
 
 mod client;
 mod description;
+pub mod engine_account;
 mod fetch;
 pub mod lookup;
 mod merge_queue;

@@ -7,10 +7,13 @@ use jiff::Timestamp;
 
 use super::{ForgeClient, lookup};
 use crate::error::{Error, Result};
+use crate::forge::Wake;
 use crate::forge::markdown::fence;
 use crate::report::terminal;
+use crate::report::words::from_now;
 use crate::request::{Actor, Request, Steer};
 use crate::rollout::decide::decide;
+use crate::rollout::review::{Comment, People, User};
 use crate::service::Session;
 use crate::service::submitted::Submitted;
 use crate::state::{ChangeId, EndState, World};
@@ -46,6 +49,7 @@ pub fn steer(
         return Ok(submitted);
     }
     let comment = post(client, review.number, steer, message)?;
+    require_a_role(client, &comment.author)?;
     if change.is_unmerged() {
         return Ok(submitted);
     }
@@ -53,7 +57,7 @@ pub fn steer(
     if confirm && steer.stops() {
         wait(session, client, woken, &review.url, |world| {
             let now = world.change(id)?;
-            if !now.progress.comments.contains(&comment) && now.progress.ended.is_none() {
+            if !now.progress.comments.contains(&comment.id) && now.progress.ended.is_none() {
                 return Ok(false);
             }
             let short = id.short();
@@ -77,8 +81,32 @@ pub fn steer(
     Ok(submitted)
 }
 
-/// Returns the comment's id. One whose answer was lost is found, and not posted twice.
-fn post(client: &ForgeClient, number: u64, steer: &Steer, message: Option<&str>) -> Result<u64> {
+/// An App learns its own name only from what it has written. A look-up that fails is left to the
+/// engine, whose token may see more.
+fn require_a_role(client: &ForgeClient, author: &User) -> Result<()> {
+    let lacks_one =
+        |people: People| people.writers.is_empty() && people.possible_writers.is_empty();
+    if !client.people([author]).is_ok_and(lacks_one) {
+        return Ok(());
+    }
+    let login = &author.login;
+    let error =
+        Error::refused(format!("the engine will decline that: {login} has no write access"));
+    Err(match author.is_a_machine() {
+        true => error.hint(format!(
+            "to let it steer changes, add \"{login}\" to `trusted_bots` under [forge]"
+        )),
+        false => error.hint("ask someone who has it"),
+    })
+}
+
+/// One whose answer was lost is found, and not posted twice.
+fn post(
+    client: &ForgeClient,
+    number: u64,
+    steer: &Steer,
+    message: Option<&str>,
+) -> Result<Comment> {
     let command = steer.comment();
     // As code, a reason mentions nobody.
     let mut body = if matches!(steer, Steer::Promote(asked) if asked.override_freeze.is_some()) {
@@ -88,17 +116,17 @@ fn post(client: &ForgeClient, number: u64, steer: &Steer, message: Option<&str>)
     };
     body.extend(message.map(|message| format!("\n{}", fence("text", message).trim_end())));
     let last = client.forge.comments(number)?.last().map(|comment| comment.id);
-    client.forge.comment(number, &body).map(|comment| comment.id).or_else(|error| {
+    client.forge.comment(number, &body).or_else(|error| {
         let comments = client.forge.comments(number).unwrap_or_default();
         let landed =
             comments.iter().find(|comment| Some(comment.id) > last && comment.body.trim() == body);
-        landed.map(|comment| comment.id).ok_or(error)
+        landed.cloned().ok_or(error)
     })
 }
 
 /// An engine that cannot be woken comes by itself.
-fn wake(client: &ForgeClient) -> bool {
-    client.forge.wake_engine(&client.main).unwrap_or(false)
+fn wake(client: &ForgeClient) -> Wake {
+    client.forge.wake_engine(&client.main).unwrap_or(Wake::NoJob)
 }
 
 /// Returns once the quarantine or the freeze is in effect.
@@ -120,21 +148,37 @@ pub fn confirm_stop(
     })
 }
 
+fn an_engine_is_at_work(session: &Session) -> bool {
+    let lease = session.lease_ref().and_then(|place| place.look().ok()?);
+    lease.is_some_and(|lease| lease.holder.is_some())
+}
+
 fn wait(
     session: &mut Session,
     client: &ForgeClient,
-    woken: bool,
+    woken: Wake,
     url: &str,
     done: impl Fn(&World) -> Result<bool>,
 ) -> Result<()> {
     let two_polls = 2 * session.world().config.engine.interval.std() + Duration::from_secs(10);
-    let usual = if woken { two_polls.max(STARTING_A_JOB) } else { two_polls };
+    let (usual, about_its_job) = match woken {
+        Wake::Started => (two_polls.max(STARTING_A_JOB), ", whose job was started".to_owned()),
+        Wake::NoJob => (two_polls, String::new()),
+        Wake::Forbidden { next_run } => {
+            let next =
+                next_run.map(|at| format!(", which next runs {}", from_now(at, Timestamp::now())));
+            let why = format!("; this token may not start its job{}", next.unwrap_or_default());
+            let is_soon = next_run.is_some_and(|at| at <= Timestamp::now() + two_polls);
+            match is_soon {
+                true => (two_polls + STARTING_A_JOB, why),
+                false if an_engine_is_at_work(session) => (two_polls, why),
+                false => (Duration::ZERO, why),
+            }
+        }
+    };
     let limit = client.config.confirm_timeout.map_or(usual, |limit| limit.std());
     let start = Instant::now();
-    terminal::note(&format!(
-        "asked on {url}; waiting for the engine{}",
-        if woken { ", whose job was started" } else { "" }
-    ));
+    terminal::note(&format!("asked on {url}; waiting for the engine{about_its_job}"));
     loop {
         session.refresh_or_warn();
         if done(session.world())? {
@@ -143,6 +187,10 @@ fn wait(
         let Some(left) = limit.checked_sub(start.elapsed()) else {
             return Err(Error::refused(format!("not in effect yet: no engine has answered {url}"))
                 .hint("the request stands, and the next engine obeys it before it starts anything")
+                .hints(
+                    matches!(woken, Wake::Forbidden { .. })
+                        .then_some("whoever may merge to main can start the engine's job now"),
+                )
                 .hint("`ringctl doctor` says when an engine last ran")
                 .hint("if you may push to main, add --break-glass REASON"));
         };

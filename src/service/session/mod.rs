@@ -1,5 +1,6 @@
 //! Main as this process knows it: loaded from the tip, refreshed, and committed to.
 
+mod commits;
 mod last_good_config;
 mod rewrite;
 mod state_owner;
@@ -8,6 +9,7 @@ mod taken_back;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use self::commits::{SKIP_CI, message};
 pub(super) use self::state_owner::require_own_state;
 use super::notifications::Notices;
 use crate::config::pattern::inside_repository;
@@ -16,15 +18,12 @@ use crate::digest::digest;
 use crate::error::{Error, Result};
 use crate::fleet::files::Files;
 use crate::forge;
-use crate::forge::markdown;
-use crate::git::lease::Lease;
-use crate::git::{Advance, Main, Oid, Repo, Snapshot};
-use crate::report::notices::Message;
+use crate::git::lease::LeaseRef;
+use crate::git::{Main, Oid, Repo, Snapshot};
 use crate::report::terminal;
-use crate::state::{Fault, StateFile, Transaction, World};
+use crate::state::{Fault, StateFile, World};
 
 const CONFIG: &str = "ringctl.toml";
-const TRAILER: &str = "Ringctl-Change: ";
 
 /// The global flags that say which fleet is meant.
 #[derive(Clone, Debug, Default)]
@@ -82,6 +81,7 @@ pub struct Session {
     unstored: Vec<StateFile>,
     /// The work tree has been found unable to follow main, and the user told.
     left_behind: bool,
+    drafts: Option<commits::Drafts>,
 }
 
 impl Session {
@@ -138,6 +138,7 @@ impl Session {
             guard: rewrite::Guard::default(),
             unstored: Vec::new(),
             left_behind: false,
+            drafts: None,
         };
         session.notice_taken_back();
         session.notice_rewrite();
@@ -153,8 +154,11 @@ impl Session {
         self.commit
     }
 
-    /// Looks at main again, and tells whether it has moved.
+    /// Looks at main again, and tells whether it has moved. With drafts, only their push can tell.
     pub fn refresh(&mut self) -> Result<bool> {
+        if self.has_drafts() {
+            return Ok(false);
+        }
         let tip = self.main.look_again(&self.repo, !self.offline)?;
         let moved = tip != self.commit;
         // History that could not be fetched may be there to fetch now.
@@ -174,50 +178,10 @@ impl Session {
         }
     }
 
-    /// Moves main on by one commit. After a lost race the world is the winner's: decide again.
-    pub fn commit(&mut self, tx: Transaction, lease: Option<&Lease>) -> Result<Advance> {
-        if let Some(migration) = tx.migration(&self.world)
-            && self.advance(migration, lease)? == Advance::Lost
-        {
-            return Ok(Advance::Lost);
-        }
-        self.advance(tx, lease)
-    }
-
-    fn advance(&mut self, mut tx: Transaction, lease: Option<&Lease>) -> Result<Advance> {
-        self.store_freeze(&mut tx);
-        self.store_made_up(&mut tx);
-        let mut files = tx.files()?;
-        let before = Snapshot::of(&self.repo, self.commit)?;
-        files.extend(state_owner::claim(&before, &self.world.config)?);
-        let commit = self.repo.commit(self.commit, &files, &message(&tx))?;
-        if self.main.advance(&self.repo, self.commit, commit, lease)? == Advance::Lost {
-            terminal::detail("main moved meanwhile; planning again");
-            self.refresh()?;
-            return Ok(Advance::Lost);
-        }
-        terminal::detail(&format!("committed {commit:.10} {}", tx.subject));
-        self.notices.send(&self.world.config, &Message::of_commit(&self.world, &tx));
-        self.commit = commit;
-        self.world = tx.into_world().without_offers();
-        self.unstored.clear();
-        if files.values().any(|file| file.origin.is_some()) {
-            // In memory a copy is only bytes. Git knows which copies are symlinks and submodules.
-            self.world =
-                load(&self.repo, commit, &self.world.config.file, &self.main, &self.options)?;
-        }
-        self.share_stops();
-        if !self.left_behind && self.main.follow(&self.repo, commit).is_err() {
-            self.left_behind = true;
-            let behind = Error::refused(format!(
-                "the work tree stays behind {}, as it has work of its own",
-                self.main.name()
-            ));
-            terminal::warn(
-                &behind.hint("nothing of it was touched; `git pull` when you are ready"),
-            );
-        }
-        Ok(Advance::Done)
+    /// `None` without a remote.
+    pub fn lease_ref(&self) -> Option<LeaseRef> {
+        let Main { remote, branch, .. } = &self.main;
+        Some(LeaseRef::new(&self.repo, remote.as_ref()?, branch, self.world.config.state_dir()))
     }
 
     /// The file that is locked while a command stage of this clone runs on the cell.
@@ -230,12 +194,6 @@ impl Session {
     pub fn logs(&self, change: &str) -> Result<PathBuf> {
         self.repo.private(&format!("logs/{change}"))
     }
-}
-
-/// One line that can close no issue and skip no pipeline, and the trailer.
-pub fn message(tx: &Transaction) -> String {
-    let subject = console::truncate_str(&tx.subject, 120, "…");
-    format!("{}\n\n{TRAILER}{}\n", markdown::inert(&subject), tx.change)
 }
 
 fn load(

@@ -18,10 +18,10 @@ use crate::state::{ChangeId, Freeze, Transaction};
 
 const FREEZE: &str = "rewritten";
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Guard {
     /// The world has the freeze, and main does not yet.
-    unstored: bool,
+    pub unstored: bool,
     /// What the remote has been told, or has refused to hear.
     offered: Option<Stops>,
 }
@@ -121,7 +121,6 @@ impl Session {
 
     /// After a commit: tells the remote of stops that came or went, for clones that never saw them.
     pub(super) fn share_stops(&mut self) {
-        self.guard.unstored = false;
         let shared = parse(self.memo().shared());
         let earlier: Vec<_> = parse(self.memo().own()).into_iter().chain(shared.clone()).collect();
         let (stops, text) = self.remember(&earlier);

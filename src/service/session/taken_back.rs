@@ -5,9 +5,9 @@
 
 use jiff::Timestamp;
 
-use super::{Session, TRAILER};
+use super::Session;
 use crate::error::{Error, Result};
-use crate::git::{CommitVerdict, Oid, Snapshot};
+use crate::git::{CommitVerdict, Oid, Snapshot, TRAILER};
 use crate::report::terminal;
 use crate::rollout::record::taken_back::{REASON, make_up};
 use crate::state::{ChangeId, Fault, StateFile, Transaction};

@@ -8,9 +8,12 @@ use crate::config::check::{CheckSource, Login};
 use crate::config::stage::Runner;
 use crate::error::{Error, Result};
 use crate::fleet::files::Files;
+use crate::forge::pipelines::PipelinePlace;
+use crate::forge::{Flaw, Installation, Severity};
 use crate::http::Secret;
 use crate::report::doctor::Finding;
 use crate::report::words::age;
+use crate::request::Actor;
 use crate::rollout::review::Access;
 use crate::service::review::ForgeClient;
 use crate::service::{Session, engine};
@@ -18,6 +21,9 @@ use crate::words::{count, names};
 
 /// GitLab.com's Free tier runs a schedule once an hour at most.
 const LONG_SILENCE: jiff::SignedDuration = jiff::SignedDuration::from_hours(2);
+
+/// The first that can fetch without writing FETCH_HEAD.
+const OLDEST_GIT: [u32; 2] = [2, 29];
 
 pub fn examine(session: &Session) -> Vec<Finding> {
     let world = session.world();
@@ -30,25 +36,90 @@ pub fn examine(session: &Session) -> Vec<Finding> {
     let mut findings = vec![Finding::of("config", world.fleet.require_a_cell().map(|()| size))];
     let doubts = world.fleet.strays.iter().cloned().chain(world.fleet.idle_settings());
     findings.extend(doubts.map(|doubt| Finding::warning("config", doubt)));
-    findings.push(Finding::of(
-        "git",
-        session.repo.identity().map(|who| format!("commits are made as {}", who.name)),
-    ));
+    let client = ForgeClient::open(session);
+    let committer = session.repo.identity().ok();
+    findings.extend(git(session, client.as_ref().ok().and_then(Option::as_ref)));
     findings.extend(tools(session));
-    match ForgeClient::open(session) {
+    match client {
         Ok(None) => {
             findings.push(Finding::fine("forge", "none: commands commit straight to main".into()))
         }
         Ok(Some(client)) => {
             findings.push(Finding::of("token", token(&client)));
-            findings.extend(
-                protection(&client)
-                    .unwrap_or_else(|error| vec![Finding::of("protection", Err(error))]),
-            );
+            findings.extend(or_problem("protection", protection(&client)));
+            findings.extend(settings(session, &client, committer));
         }
         Err(error) => findings.push(Finding::of("token", Err(error))),
     }
     findings.push(last_run(session).unwrap_or_else(|error| Finding::of("engine", Err(error))));
+    findings
+}
+
+fn or_problem(check: &'static str, findings: Result<Vec<Finding>>) -> Vec<Finding> {
+    findings.unwrap_or_else(|error| vec![Finding::of(check, Err(error))])
+}
+
+/// Tries a push, as only that shows what credentials, hooks and push rules make of the engine's.
+fn git(session: &Session, client: Option<&ForgeClient>) -> Vec<Finding> {
+    let repo = &session.repo;
+    if repo.identity().is_err()
+        && let Some(account) = client.and_then(|client| client.forge.committer().ok()?)
+    {
+        repo.commit_as(account);
+    }
+    let identity = repo.identity().map(|who| format!("commits are made as {}", who.name));
+    let lease = session.lease_ref().filter(|_| identity.is_ok() && !session.offline);
+    let mut findings = vec![Finding::of("git", identity)];
+    let version = repo.git().args(["version"]).run().unwrap_or_default();
+    let numbers =
+        version.trim_start_matches("git version ").split('.').map_while(|part| part.parse().ok());
+    if Vec::<u32>::from_iter(numbers.take(2))[..] < OLDEST_GIT[..] {
+        let [major, minor] = OLDEST_GIT;
+        let error = Error::refused(format!("{version} is too old"))
+            .hint(format!("install git {major}.{minor} or later"));
+        findings.push(Finding::of("git", Err(error)));
+    }
+    findings.extend(lease.map(|lease| {
+        let tried = lease.try_pushing().map_err(|error| {
+            error.context("the remote does not take the engine's lease from here").hint(
+                "the engine's account must be able to force-push refs/ringctl/*, past any hook or push rule",
+            )
+        });
+        Finding::of("git", tried.map(|()| "the remote takes the engine's lease".into()))
+    }));
+    findings
+}
+
+/// What is particular to the forge, and each pipeline stage.
+fn settings(session: &Session, client: &ForgeClient, committer: Option<Actor>) -> Vec<Finding> {
+    let world = session.world();
+    let installation = Installation {
+        main: &client.main,
+        files: &world.fleet.files,
+        token_env: client.config.token_sources()[0],
+        committer,
+        signs_commits: session.repo.signs(),
+    };
+    let told = |flaws: Vec<Flaw>| {
+        Vec::from_iter(flaws.into_iter().map(|Flaw { topic, severity, error }| match severity {
+            Severity::Warning => Finding::warning(topic, error),
+            Severity::Problem => Finding::of(topic, Err(error)),
+        }))
+    };
+    let mut findings = or_problem("forge", client.forge.examine(&installation).map(told));
+    for stage in &world.config.stages {
+        let Runner::Pipeline(pipeline) = &stage.runner else { continue };
+        let runs = client.forge.pipelines(PipelinePlace::of(pipeline, &client.main));
+        let mut own = or_problem("pipelines", runs.and_then(|runs| runs.examine()).map(told));
+        if own.is_empty() {
+            own.push(Finding::fine("pipelines", "nothing is in its way".into()));
+        }
+        let named = |found: Finding| Finding {
+            message: format!("stage {}: {}", stage.name, found.message),
+            ..found
+        };
+        findings.extend(own.into_iter().map(named));
+    }
     findings
 }
 
@@ -61,9 +132,12 @@ fn tools(session: &Session) -> Vec<Finding> {
     let mut variables = Vec::new();
     for stage in &config.stages {
         variables.extend(stage.secret_envs());
-        if let Runner::Command(argv) = &stage.runner {
-            programs.extend(argv.first().cloned());
-        }
+        let argv = match &stage.runner {
+            Runner::Command(argv) => Some(argv),
+            Runner::Worker(worker) => worker.id_token_command.as_ref(),
+            Runner::Pipeline(_) => None,
+        };
+        programs.extend(argv.and_then(|argv| argv.first().cloned()));
     }
     for check in &config.checks {
         variables.extend(check.secret_envs());
@@ -150,11 +224,10 @@ fn protection(client: &ForgeClient) -> Result<Vec<Finding>> {
         ));
     }
     if found.token_can_push == Some(false) {
-        let error = Error::refused(format!("this token cannot push to {main}"));
-        findings.push(Finding::warning(
-            "protection",
-            error.hint("that is right for a person's, and wrong for the engine's"),
-        ));
+        let error = Error::refused(format!("this token cannot push to {main}, as the engine must"))
+            .hint("if it is a person's, that is right: run this with the engine's")
+            .hint("if it is the engine's, let its account push there, and bypass each ruleset \"always\"");
+        findings.push(Finding::of("protection", Err(error)));
     }
     if found.approvals > client.config.approvals.get() {
         let error = Error::refused(format!(

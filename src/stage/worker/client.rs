@@ -10,11 +10,12 @@ use backon::{BackoffBuilder, ExponentialBuilder};
 use percent_encoding::percent_decode_str;
 use reqwest::blocking::RequestBuilder;
 
+use super::access::{self, SAME_TOKEN};
 use super::recall::{await_end, outlasts, wind_down};
-use super::{End, Frame, ROUTE, Recall, STREAM, StageOrder, address};
+use super::{End, Frame, ROUTE, Recall, STREAM, StageOrder};
 use crate::config::stage::{Stage, Worker};
-use crate::error::{Error, Result};
-use crate::http::{Client, Method, Secret};
+use crate::error::{Error, ErrorKind, Result};
+use crate::http::Client;
 use crate::process::{Cancel, TICK};
 use crate::stage::log::Log;
 use crate::stage::{JobOutcome, JobSite, Launch, Subject};
@@ -23,7 +24,6 @@ use crate::stage::{JobOutcome, JobSite, Launch, Subject};
 const PATIENCE: Duration = Duration::from_secs(120);
 const LONGEST_FRAME: u64 = 8 << 20;
 const NO_INSTANCE: &str = "no available instance";
-const SAME_TOKEN: &str = "give the engine the same token as its workers";
 
 /// How one request ended.
 enum Exchange {
@@ -51,9 +51,6 @@ pub fn run(
     launch: &Launch,
     log: &mut Log,
 ) -> Result<JobOutcome> {
-    let token = Secret::from_env(&worker.token_env)
-        .ok_or_else(|| Error::usage(format!("{} is not set", worker.token_env)).hint(SAME_TOKEN))?;
-    let url = address(worker, ROUTE);
     let recall = Recall { attempt_key: subject.attempt_key.clone() };
     let mut pauses = ExponentialBuilder::new()
         .with_min_delay(Duration::from_millis(50))
@@ -64,17 +61,20 @@ pub fn run(
     let deadline = Instant::now() + stage.timeout.std();
     let left = || deadline.saturating_duration_since(Instant::now());
     let timed_out = format!("timed out after {}", stage.timeout);
-    let mut trouble_since = None;
+    let mut patience = Patience::default();
     let mut noted = String::new();
     while !site.cancel.is_cancelled() {
         let (timeout, grace) = (left(), stage.grace.std());
         let order =
             StageOrder { stage: stage.name.clone(), subject: subject.clone(), timeout, grace };
-        let client = Client::new(&url)?.bearer(Some(token.clone())).timeout(None);
-        // On a connection of its own, a request cannot go to a worker that died since the last.
-        let request = client.request(Method::POST, url.clone()).header("connection", "close");
+        let (client, request) = match access::post(worker, ROUTE) {
+            Err(error) if error.kind == ErrorKind::External => {
+                return Ok(JobOutcome::Postponed(error));
+            }
+            made => made?,
+        };
         let limit = deadline + wind_down(stage);
-        let exchange = follow(client, request.json(&order), limit, &site.cancel, log);
+        let (exchange, heartbeats) = follow(client, request.json(&order), limit, &site.cancel, log);
 
         let pause = pauses.next().unwrap_or_default().min(left());
         let is_busy = matches!(exchange, Exchange::Busy);
@@ -83,6 +83,9 @@ pub fn run(
             Exchange::Ended(End::Passed) => return Ok(JobOutcome::Passed),
             Exchange::Ended(End::Failed(message)) => return Ok(JobOutcome::failed(message)),
             Exchange::Ended(End::TimedOut) => return Ok(JobOutcome::failed(timed_out)),
+            Exchange::Ended(End::CannotFetch(why)) => {
+                return Ok(JobOutcome::Postponed(Error::external(why)));
+            }
             Exchange::Rejected(error) => return Err(error),
             Exchange::Cancelled => "interrupted".to_owned(),
             Exchange::Busy => "every worker is busy".to_owned(),
@@ -94,8 +97,8 @@ pub fn run(
             log.note(&why);
             noted.clone_from(&why);
         }
-        trouble_since = (!is_busy).then(|| trouble_since.unwrap_or_else(Instant::now));
-        let out_of_patience = trouble_since.is_some_and(|since| since.elapsed() > PATIENCE);
+        // The first heartbeat comes at once, also from a worker that gives up at once.
+        let out_of_patience = patience.is_over(is_busy || heartbeats > 1, Instant::now());
         if is_lost && !await_end(worker, &recall, outlasts(stage, worker, left()), launch.engine) {
             return Ok(JobOutcome::Interrupted);
         }
@@ -111,31 +114,46 @@ pub fn run(
     Ok(JobOutcome::Interrupted)
 }
 
-/// Silence is no reason to hang up before `limit`: a worker that is cut off goes on working.
+/// Since when no worker has been at work or busy.
+#[derive(Default)]
+struct Patience(Option<Instant>);
+
+impl Patience {
+    fn is_over(&mut self, a_worker_was_there: bool, now: Instant) -> bool {
+        self.0.take_if(|_| a_worker_was_there);
+        now.duration_since(*self.0.get_or_insert(now)) > PATIENCE
+    }
+}
+
+/// Also counts the heartbeats. Silence is no reason to hang up before `limit`: a worker that is cut
+/// off goes on working.
 fn follow(
     client: Client,
     request: RequestBuilder,
     limit: Instant,
     cancel: &Cancel,
     log: &mut Log,
-) -> Exchange {
+) -> (Exchange, usize) {
     let (sender, events) = mpsc::sync_channel(16);
     // Once nobody listens, the next heartbeat ends this thread, and that hangs up.
     thread::spawn(move || sender.send(Event::Over(exchange(&client, request, &sender))).is_ok());
-    loop {
+    let mut heartbeats = 0;
+    let exchange = loop {
         match events.recv_timeout(TICK) {
-            Ok(Event::Over(exchange)) => return exchange,
-            _ if cancel.is_cancelled() => return Exchange::Cancelled,
+            Ok(Event::Over(exchange)) => break exchange,
+            _ if cancel.is_cancelled() => break Exchange::Cancelled,
             Ok(Event::Output(bytes)) => log.write(&bytes),
-            Ok(Event::Heartbeat) | Err(RecvTimeoutError::Timeout) => {}
+            Ok(Event::Heartbeat) => heartbeats += 1,
+            Err(RecvTimeoutError::Timeout) => {}
             Err(RecvTimeoutError::Disconnected) => {
-                return Exchange::Broken("lost the worker".into());
+                break Exchange::Broken("lost the worker".into());
             }
         }
         if Instant::now() > limit {
-            return Exchange::Broken("the worker did not report an end".into());
+            break Exchange::Broken("the worker did not report an end".into());
         }
-    }
+    };
+    (exchange, heartbeats)
 }
 
 /// Cloud Run says so when a request has reached no container, as in a cold start that took too long.
@@ -162,7 +180,8 @@ fn exchange(client: &Client, request: RequestBuilder, events: &SyncSender<Event>
         }
         // Most proxies say this both when they found no worker and when they lost one.
         408 | 500.. => return Exchange::Broken(answered),
-        401 | 403 => return rejected(SAME_TOKEN),
+        401 => return rejected(SAME_TOKEN),
+        403 => return rejected("a front end has refused it; on Cloud Run, set `id_token_command`"),
         _ => return rejected("`url` must lead to `ringctl worker`, of the engine's version"),
     }
     let mut stream = BufReader::new(response);
@@ -179,5 +198,20 @@ fn exchange(client: &Client, request: RequestBuilder, events: &SyncSender<Event>
         if events.send(event).is_err() {
             return Exchange::Cancelled;
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn two_restarts_of_a_long_stage_do_not_use_up_the_patience_and_a_long_absence_does() {
+        let (mut patience, start) = (Patience::default(), Instant::now());
+        let mut at = |minute: u64, worked| {
+            patience.is_over(worked, start + Duration::from_secs(minute * 60))
+        };
+        assert_eq!([at(10, true), at(11, false), at(20, true), at(21, false)], [false; 4]);
+        assert!(at(23, false));
     }
 }

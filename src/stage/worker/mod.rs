@@ -3,6 +3,7 @@
 //! The engine posts an [`Order`]. The answer is a stream of [`Frame`]s, one JSON line each, and the
 //! stage lives no longer than that stream. An engine that has lost the stream posts a [`Recall`].
 
+mod access;
 pub mod client;
 pub mod recall;
 pub mod server;
@@ -12,7 +13,6 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::Subject;
-use crate::config::stage::Worker;
 
 const ROUTE: &str = "/v1/stage";
 const RECALL_ROUTE: &str = "/v1/recall";
@@ -60,10 +60,6 @@ pub enum End {
     TimedOut,
     /// No fault of the cell's, so another worker may try.
     GaveUp(String),
-}
-
-fn address(worker: &Worker, route: &str) -> url::Url {
-    let mut url = worker.url.clone();
-    url.set_path(&format!("{}{route}", worker.url.path().trim_end_matches('/')));
-    url
+    /// The worker could not fetch main, so the stage did not begin.
+    CannotFetch(String),
 }

@@ -5,7 +5,6 @@ use std::time::{Duration, Instant};
 
 use super::{RECALL_ROUTE, Recall, Recalled};
 use crate::config::stage::{Stage, Worker};
-use crate::http::{Client, Method, Secret};
 use crate::process::Cancel;
 
 /// Added to the grace period, for a worker to notice a hang-up or its watchdog to notice its death.
@@ -29,22 +28,28 @@ pub fn await_end(worker: &Worker, recall: &Recall, longest: Duration, cancel: &C
     let start = Instant::now();
     let left = || longest.saturating_sub(start.elapsed());
     while !cancel.is_cancelled() {
-        let (worker, recall, limit) = (worker.clone(), recall.clone(), left());
-        if limit.is_zero() || cancel.race(move || ask(&worker, &recall, limit)).flatten().is_some()
-        {
+        if left().is_zero() || has_stopped(worker, recall, left(), cancel) {
             return true;
         }
-        // Behind one address, each request may reach another worker.
-        cancel.sleep((start.elapsed() / 20).clamp(SHORTEST_PAUSE, LONGEST_PAUSE).min(left()));
+        cancel.sleep(pause_after(start.elapsed()).min(left()));
     }
     false
 }
 
+/// Behind one address each request may reach another worker, so they are asked again and again.
+pub fn pause_after(asking_for: Duration) -> Duration {
+    (asking_for / 20).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)
+}
+
+/// Asks once, for at most `limit`.
+pub fn has_stopped(worker: &Worker, recall: &Recall, limit: Duration, cancel: &Cancel) -> bool {
+    let (worker, recall) = (worker.clone(), recall.clone());
+    cancel.race(move || ask(&worker, &recall, limit)).flatten().is_some()
+}
+
 /// Only an answer that names the attempt counts: a proxy's own 200 does not.
 fn ask(worker: &Worker, recall: &Recall, limit: Duration) -> Option<Recalled> {
-    let url = super::address(worker, RECALL_ROUTE);
-    let client = Client::new(&url).ok()?.bearer(Secret::from_env(&worker.token_env)).retries(0);
-    let request = client.request(Method::POST, url).header("connection", "close");
+    let (client, request) = super::access::post(worker, RECALL_ROUTE).ok()?;
     let reply = client.send(request.json(recall).timeout(limit.min(LONGEST_PAUSE))).ok()?;
     reply.json().ok().filter(|answer: &Recalled| answer.stopped == recall.attempt_key)
 }

@@ -39,18 +39,68 @@ fn a_signer_that_fails_commits_nothing() {
 }
 
 #[test]
-fn a_partial_clone_is_refused_and_the_way_out_works() {
-    let fleet = Fleet::with_rings(&[1]).with_remote();
+fn a_partial_clone_fetches_what_it_reads_in_a_few_goes_and_leaves_the_rest() {
+    for filter in ["blob:none", "tree:0"] {
+        let fleet = Fleet::with_rings(&[1, 60]).with_remote();
+        fleet.write("videos/intro.mp4", "large");
+        fleet.commit();
+        fleet.git(&format!("-C {} config uploadpack.allowFilter true", fleet.remote().display()));
+        let mut clone = fleet.clone_as("partial", &format!("--filter={filter} --sparse"));
+        clone.env.push(("GIT_TRACE".into(), fleet.scratch("trace").display().to_string()));
+        crate::from_commit::branch(&fleet, "bump", || {
+            fleet.write("rings/0/cell-01.json", "{\"size\": 2}\n")
+        });
+        fleet.git("push -q origin bump");
+        let id = clone.author("update --ring 0 --through all replicas 3");
+        fleet.git("pull -q");
+        fleet.commit_cell("1", "late");
+        clone.ringctl("run").success();
+        assert_eq!((clone.state(&id), fleet.cells_at("replicas", 3).len()), ("done".into(), 62));
+        clone.ringctl("update --from-commit bump --dry-run").prints("cell-01");
+
+        let fetches = fleet
+            .lines("trace")
+            .into_iter()
+            .filter(|line| line.contains("git fetch") && line.contains("--stdin"));
+        assert!((1..20).contains(&fetches.count()));
+        let video = fleet.git("rev-parse HEAD:videos/intro.mp4");
+        assert!(
+            clone.git("rev-list --objects --missing=print HEAD").contains(&format!("?{video}"))
+        );
+    }
+}
+
+#[test]
+fn a_stage_in_a_partial_clone_has_every_file() {
+    let stage = "[[stage]]\nname = 'read'\ncommand = ['grep', '-q', 'large', 'videos/intro.mp4']\n";
+    let fleet = Fleet::with_config(&[1], "", stage).with_remote();
+    fleet.write("videos/intro.mp4", "large");
+    fleet.commit();
     fleet.git(&format!("-C {} config uploadpack.allowFilter true", fleet.remote().display()));
     let id = fleet.author("update --ring 0 replicas 3");
-    fleet
-        .clone_as("partial", "--filter=blob:none")
-        .ringctl("run")
-        .exits(2)
-        .says("partial clone")
-        .says("--depth 1");
-    fleet.clone_as("shallow", "--depth 1").ringctl("run").success();
+    fleet.clone_as("partial", "--filter=tree:0 --no-checkout --depth 1").ringctl("run").success();
     assert_eq!(fleet.state(&id), "done");
+}
+
+#[test]
+fn another_users_repository_is_opened_just_when_git_would_open_it() {
+    let fleet = Fleet::with_config(&[1], "", crate::kit::STAGE).with_remote();
+    let mut clone = fleet.clone_as("builds/fleet", "--depth 1");
+    if !Ran::of(fleet.program("chown").args(["-R", "65534"]).arg(&clone.root)).stderr.is_empty() {
+        return eprintln!("skipped: only root can give a folder away");
+    }
+    let id = fleet.author("update --ring 0 replicas 3");
+    clone.ringctl("run").exits(2).says("safe.directory");
+
+    let parent = format!("{}/*", clone.root.parent().unwrap().display());
+    for value in [parent, clone.root.display().to_string()] {
+        let settings = [("COUNT", "1"), ("KEY_0", "safe.directory"), ("VALUE_0", &*value)];
+        clone.env =
+            settings.map(|(name, value)| (format!("GIT_CONFIG_{name}"), value.into())).into();
+        let git_trusts_it = Ran::of(clone.program("git").arg("status")).code == Some(0);
+        clone.ringctl("-C rings run").exits(if git_trusts_it { 0 } else { 2 });
+    }
+    assert_eq!((fleet.state(&id), fleet.lines("stages").len()), ("done".into(), 1));
 }
 
 #[test]

@@ -151,6 +151,8 @@ fn users_text_stays_text_and_secrets_stay_out(host: Arc<dyn Host>) {
         assert!(!text.contains("hunter2") && !text.contains(&host.token("bot")), "{text}");
         assert!(!text.lines().any(|line| line.starts_with('/')), "{text}");
     }
+    // These two are the engine's own.
+    let log = log.replace("\n\n[skip ci]\n", "").replace("] [skip ci]\n", "");
     for text in [&request.title, &log] {
         assert!(["@carol", "#1", "[skip ci]"].iter().all(|live| !text.contains(live)), "{text}");
     }

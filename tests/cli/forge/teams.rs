@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::gitea::Gitea;
 use super::host::{BOT, Host, STRANGER, Status};
 use super::project::Project;
+use crate::kit::eventually;
 
 #[test]
 #[ignore = "needs Gitea: run .ci/forges"]
@@ -52,4 +53,41 @@ fn where_gitea_hides_who_is_in_which_team_a_member_can_stop_and_not_start() {
     project.run();
     assert_eq!(project.show(number)["waiting"]["reason"], "promotion");
     project.engine.ringctl("doctor").omits("cannot see who is in");
+}
+
+#[test]
+#[ignore = "needs Gitea: run .ci/forges"]
+fn a_commit_of_two_apps_goes_past_a_pinned_cell_to_the_last_ring_on_a_teams_rights() {
+    let gitea = Arc::new(Gitea::of_an_organisation());
+    gitea.add_team("write", "bob");
+    let project = Project::on(gitea.clone());
+    let (owner, cells) = (&project.owner, ["cell-01", "cell-02", "cell-03"]);
+    for (app, cell) in ["api", "web"].into_iter().flat_map(|app| cells.map(|cell| (app, cell))) {
+        owner.write(&format!("apps/{app}/{cell}.yaml"), "image: v1\n");
+    }
+    let models = "\"rings/{ring}/{cell}.json\"";
+    owner.commit_edit(
+        "ringctl.toml",
+        models,
+        &format!("[{models}, \"apps/{{app}}/{{cell}}.yaml\"]"),
+    );
+    let _engine = project.engine.spawn("run --watch");
+
+    let bob = project.clone_for("bob", "bob", "--filter=blob:none");
+    bob.ringctl("pin --app web --cell cell-03 image --reason audit").success();
+    crate::from_commit::branch(&bob, "bump", || {
+        for (app, cell) in ["api", "web"].into_iter().flat_map(|app| cells.map(|cell| (app, cell)))
+        {
+            bob.write(&format!("apps/{app}/{cell}.yaml"), "image: v2\n");
+        }
+    });
+    bob.git("push -q origin bump");
+    let number = project.ask("update --from-commit bump");
+    gitea.approve("bob", number);
+    eventually("ring 0", || project.show(number)["waiting"]["reason"] == "promotion");
+    bob.ringctl(&format!("promote {number}")).success();
+    eventually("the last ring", || project.show(number)["state"] == "done");
+    let behind = owner.git(&format!("grep -l v1 {} -- apps", owner.tip()));
+    assert!(behind.contains("apps/web/cell-03.yaml") && !behind.contains("cell-02"), "{behind}");
+    assert_eq!(project.status(number), Status::Merged);
 }

@@ -42,7 +42,7 @@ fn poll_among(mrs: u64, fake: Arc<Fake>) {
     assert!((1..=mrs).all(|number| fake.comments(number).len() == 1));
 
     project.engine.ringctl("planner").success().prints("wrote 0 previews");
-    for (command, most) in [("run", 14), ("planner", 4)] {
+    for (command, most) in [("run", 18), ("planner", 4)] {
         fake.wire().take_calls();
         project.engine.ringctl(command).success();
         let calls: Vec<_> = fake.wire().take_calls().into_iter().map(|call| call.target).collect();
@@ -102,7 +102,7 @@ fn a_failed_look_up_of_access_is_never_a_yes(fake: Arc<Fake>) {
 fn a_stop_wakes_the_engines_job(fake: Arc<Fake>) {
     let project =
         Project::with(fake.clone(), &Config { forge: "confirm_timeout = 0", ..Config::default() });
-    project.alice.ringctl("freeze --reason incident").exits(1).says("whose job was started");
+    project.owner.ringctl("freeze --reason incident").exits(1).says("whose job was started");
     assert_eq!(fake.state().engine_wakes, 1);
 }
 

@@ -117,3 +117,33 @@ fn git_that_is_stopped_for_using_the_terminal_is_an_error_and_no_hang() {
     fleet.git("remote add origin git@example.invalid:o/r.git");
     fleet.ringctl("status").exits(3).says("asked a question");
 }
+
+/// The hosts that ringctl asks a loopback proxy for, when `origin` is `url`.
+fn hosts_asked(fleet: &Fleet, url: &str) -> Vec<String> {
+    fleet.git(&format!("remote set-url origin {url}"));
+    let proxy = crate::mock::Mock::new(|_| (403, String::new()));
+    let mut doctor = fleet.command("--offline doctor");
+    crate::kit::Ran::of(doctor.env("RINGCTL_TOKEN", "made-up").env("ALL_PROXY", &proxy.url))
+        .exits(1);
+    let mut hosts = Vec::from_iter(proxy.asked().into_iter().map(|asked| asked.url));
+    hosts.dedup();
+    hosts
+}
+
+#[test]
+fn the_forge_is_found_behind_a_shorthand_and_an_ssh_alias() {
+    let fleet = Fleet::with_config(&[1], "", "[forge]\nkind = 'gitea'\n").with_remote();
+    fleet.script(
+        "../ssh",
+        "[ \"$1\" = -G ] || exit 1\n[ \"$3\" = work ] && echo hostname git.example.invalid",
+    );
+    fleet.git("config core.sshCommand ../ssh");
+    fleet.git("config url.git@work:infra/.insteadOf infra:");
+    fleet.git("config url.git@work:.insteadOf https://web.example.invalid:8443/");
+    assert_eq!(hosts_asked(&fleet, "git@work:infra/fleet.git"), ["git.example.invalid:443"]);
+    assert_eq!(hosts_asked(&fleet, "infra:fleet"), ["git.example.invalid:443"]);
+    assert_eq!(
+        hosts_asked(&fleet, "https://web.example.invalid:8443/infra/fleet"),
+        ["web.example.invalid:8443"]
+    );
+}

@@ -22,6 +22,7 @@ use crate::service::review::client::Consent;
 use crate::service::review::fetch::OfferPreview;
 use crate::service::review::poll::PollResult;
 use crate::service::review::{fetch, mr_comment};
+use crate::service::session::SKIP_CI;
 use crate::state::{Action, Change, ChangeId, MrRecord, ReviewState, StateFile, World};
 
 /// How long the forge may take over its check for conflicts. A stop has another way in.
@@ -62,7 +63,11 @@ impl MergeQueue {
             return Ok(AfterPoll::Plan);
         }
         let title = format!("Merge {id}: {}", summary::of(&world.config, change.action()));
-        let title = markdown::inert(&console::truncate_str(&title, 200, "…"));
+        let mut title = markdown::inert(&console::truncate_str(&title, 200, "…"));
+        // Any other MR brings main only an intent.
+        if !matches!(change.action(), Action::Merge(_)) {
+            title = format!("{title} {SKIP_CI}");
+        }
         for tried in 0..=TRIES {
             let (request, consent) = match self.clearance(session, &change, stop)? {
                 Clearance::Go(request, consent) => (request, consent),

@@ -192,7 +192,9 @@ impl MergeQueue {
         looked: Instant,
     ) -> Result<Option<AfterPoll>> {
         let world = session.world();
-        if !self.fresh && older_than(self.polled, world.config.engine.interval.std()) {
+        // A poll writes to the forge, so it must not go by what may never be pushed.
+        let is_due = older_than(self.polled, world.config.engine.interval.std());
+        if !self.fresh && is_due && !session.has_drafts() {
             self.poll(session)?;
             return Ok(Some(AfterPoll::Plan));
         }

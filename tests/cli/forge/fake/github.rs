@@ -19,6 +19,9 @@ pub fn answer(state: &mut State, user: &str, call: &Call) -> Answer {
         ["api", "graphql"] if !state.settings.no_graphql => graphql(state, call),
         ["api", "v3", "user"] if user == ACTIONS => not_for_this_token(),
         ["api", "v3", "user"] => ok(account(user)),
+        ["api", "v3", "repos", "infra", "provisioner", ..] if state.settings.narrow_token => {
+            not_found()
+        }
         ["api", "v3", "repos", "infra", name, "actions", ref rest @ ..] => {
             actions(state, call, &format!("infra/{name}"), rest)
         }
@@ -65,11 +68,15 @@ fn repository(state: &mut State, user: &str, call: &Call, path: &[&str]) -> Answ
         ("GET", ["rules", "branches", "main"]) => {
             let checks = json!({ "required_status_checks": [{ "context": "lint" }] });
             let checks = json!({ "type": "required_status_checks", "parameters": checks });
-            let update = state.is_protected().then(|| json!({ "type": "update" }));
+            let update = state.is_protected().then(|| json!({ "type": "update", "ruleset_id": 7 }));
             let review = state.settings.review_rule.as_ref();
             let review = review.map(|rule| json!({ "type": "pull_request", "parameters": rule }));
             let checks = state.settings.ci_required.then_some(checks);
             ok([update, review, checks].into_iter().flatten().collect())
+        }
+        ("GET", ["rulesets", "7"]) => {
+            let may = is_maintainer(user) && !state.settings.no_bypass;
+            ok(json!({ "current_user_can_bypass": if may { "always" } else { "never" } }))
         }
         ("GET", ["collaborators", login, "permission"]) => {
             let permission = if can_write(login) { "write" } else { "read" };
@@ -243,6 +250,7 @@ fn actions(state: &mut State, call: &Call, project: &str, path: &[&str]) -> Answ
             });
             call.page(runs.collect(), |runs| json!({ "workflow_runs": runs }))
         }
+        ("GET", ["workflows", "provision.yml"]) => ok(json!({ "state": "active" })),
         ("GET", ["runs", id, "jobs"]) => {
             let id: usize = id.parse().unwrap();
             let jobs = Vec::from_iter(job(id, &state.workflows[id - FIRST_WORKFLOW]));

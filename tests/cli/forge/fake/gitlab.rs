@@ -24,13 +24,18 @@ pub fn answer(state: &mut State, user: &str, call: &Call) -> Answer {
             let editor = edited.then(|| json!({ "id": "gid://gitlab/User/100" }));
             ok(json!({ "data": { "note": { "lastEditedBy": editor } } }))
         }
-        ["api", "v4", "user"] => Answer::json(200, account(user)),
+        ["api", "v4", "user"] => ok(json!({
+            "id": user_id(user), "username": user, "name": user, "commit_email": format!("{user}@forge.invalid"),
+        })),
         ["api", "v4", "users"] => {
             let known = call.query("username").filter(|login| user_id(login).is_some());
             Answer::json(200, known.iter().map(|login| account(login)).collect())
         }
         ["api", "v4", "projects", typed, ref rest @ ..] => {
             match PROJECTS.into_iter().find(|(id, path)| typed == *id || typed == *path) {
+                Some(("43", _)) if state.settings.narrow_token => {
+                    Answer::refusal(404, "404 Project Not Found")
+                }
                 // As for a project that has been moved.
                 Some((id, _)) if typed != id && call.method != "GET" => {
                     Answer::refusal(405, "moved")
@@ -54,6 +59,9 @@ fn project(
         ("GET", []) => ok(json!({
             "id": id.parse::<u64>().unwrap(),
             "merge_method": "merge",
+            "auto_cancel_pending_pipelines": "enabled",
+            "squash_option": if state.settings.squash_required { "always" } else { "default_off" },
+            "ci_pipeline_variables_minimum_override_role": state.settings.variables_forbidden.then_some("no_one_allowed"),
             "only_allow_merge_if_pipeline_succeeds": state.settings.ci_required.then_some(true),
         })),
         ("GET", ["repository", "branches", "main"]) => ok(json!({
@@ -95,8 +103,14 @@ fn project(
         },
         ("GET", ["pipeline_schedules"]) => ok(json!([
             { "id": 1, "description": "nightly", "ref": "refs/heads/main", "active": true },
-            { "id": 2, "description": "ringctl", "ref": "refs/heads/main", "active": true },
+            {
+                "id": 2, "description": "ringctl", "ref": "refs/heads/main", "active": true, "owner": account("root"),
+                "next_run_at": jiff::Timestamp::now() + jiff::SignedDuration::from_mins(state.settings.next_run_in_minutes),
+            },
         ])),
+        ("POST", ["pipeline_schedules", _, "play"]) if !is_maintainer(user) => {
+            Answer::refusal(403, "403 Forbidden")
+        }
         ("POST", ["pipeline_schedules", "2", "play"]) => {
             state.engine_wakes += 1;
             Answer::refusal(201, "201 Created")
@@ -115,6 +129,7 @@ fn merge_request(state: &mut State, user: &str, call: &Call, number: u64, path: 
                 (Some(true), _) => "mergeable",
             };
             let mut body = request(call, state.pull(number), merge_status);
+            body["merge_error"] = state.settings.merge_error.into();
             body["head_pipeline"] = head_pipeline(state.pull(number));
             ok(body)
         }
@@ -165,7 +180,10 @@ fn merge_request(state: &mut State, user: &str, call: &Call, number: u64, path: 
                 Answer::refusal(409, "SHA does not match HEAD of source branch")
             } else if state.unmet_rule(number).is_some() || state.check(number) != Some(true) {
                 Answer::refusal(405, "405 Method Not Allowed")
-            } else if state.merge(user, number, call.text("merge_commit_message")) {
+            } else if state.settings.merge_error.is_none()
+                && (!state.settings.squash_required || call.body["squash"] == true)
+                && state.merge(user, number, call.text("merge_commit_message"))
+            {
                 ok(request(call, state.pull(number), "not_open"))
             } else {
                 Answer::refusal(422, "Branch cannot be merged")
@@ -236,6 +254,13 @@ fn pipelines(state: &mut State, call: &Call, project: &str, path: &[&str]) -> An
                     json!({ "base": ["Insufficient permissions to set pipeline variables"] });
                 return Answer::json(400, json!({ "message": message }));
             }
+            match &mut state.settings.pipelines_left {
+                Some(0) => {
+                    let message = json!({ "base": ["Too many pipelines created in the last minute. Try again later."] });
+                    return Answer::json(400, json!({ "message": message }));
+                }
+                left => *left = left.map(|left| left - 1),
+            }
             let id = state.start(project, call.text("ref"), variables, call.body["inputs"].clone());
             Answer::json(201, pipeline(id, &Run { end: None, ..state.runs[id - 1].clone() }))
         }
@@ -243,7 +268,14 @@ fn pipelines(state: &mut State, call: &Call, project: &str, path: &[&str]) -> An
             let runs = (1..)
                 .zip(&state.runs)
                 .filter(|(_, run)| run.project == project && call.admits("ref", &run.reference));
-            call.page(runs.map(|(id, run)| pipeline(id, run)).collect(), Value::from)
+            let of_pushes = (5000..).zip(&state.push_pipelines).map(|(id, commit): (u64, _)| {
+                json!({ "id": id, "sha": commit, "ref": "main", "status": "success", "web_url": "" })
+            });
+            let of_pushes = of_pushes.filter(|_| call.admits("source", "push"));
+            call.page(
+                runs.map(|(id, run)| pipeline(id, run)).chain(of_pushes).collect(),
+                Value::from,
+            )
         }
         (method, ["pipelines", id, rest @ ..]) => {
             let id: usize = id.parse().unwrap();
@@ -255,7 +287,7 @@ fn pipelines(state: &mut State, call: &Call, project: &str, path: &[&str]) -> An
                     .map(|(key, value)| json!({ "key": key, "value": value }))
                     .collect()),
                 ("POST", ["cancel"], Some(run)) => {
-                    run.end.take_if(|end| end == "manual");
+                    // One that waits for a manual job stays as it is.
                     run.end.get_or_insert("canceled".into());
                     ok(pipeline(id, run))
                 }
@@ -327,7 +359,8 @@ fn head_pipeline(pull: &Pull) -> Value {
 fn pipeline(id: usize, run: &Run) -> Value {
     json!({
         "id": id,
-        "sha": "",
+        "sha": run.commit,
+        "started_at": (!run.is_queued).then_some("2026-01-01T00:00:00Z"),
         "ref": run.reference,
         "name": run.inputs["key"].as_str().map(|key| format!("Provision {key}")),
         "status": run.end.as_deref().unwrap_or("running"),

@@ -49,7 +49,9 @@ impl Fake {
             };
             let mut state = shared.lock().unwrap();
             state.take_in_pushes();
-            conditional(call, answer(&mut state, user, call))
+            let set = state.settings.pages.iter().find(|(end, _)| call.is("GET", end));
+            let set = set.map(|(_, page)| Answer::json(200, page.clone()));
+            conditional(call, set.unwrap_or_else(|| answer(&mut state, user, call)))
         });
         Self { kind, project, state, wire }
     }

@@ -34,10 +34,14 @@ while read -r old new ref; do
   if [ "$ref" = refs/heads/main ] && [ -e protected ]; then
     case $FORGE_USER in bot | root) ;; *) echo "main is a protected branch" >&2; exit 1 ;; esac
   fi
+  if [ -e committer ] && git cat-file -e "$new" 2>/dev/null && [ "$(git log -1 --format=%ce "$new")" != "$FORGE_USER@forge.invalid" ]; then
+    echo "You cannot push commits for that address" >&2; exit 1
+  fi
 done
 "#;
 const POST_RECEIVE: &str = r#"#!/bin/sh
 while read -r line; do echo "$FORGE_USER $line"; done >>pushes
+echo "$FORGE_USER $(date +%s)" >>push-times
 "#;
 
 pub fn user_id(login: &str) -> Option<u64> {
@@ -134,6 +138,9 @@ pub struct Run {
     pub reference: String,
     pub variables: BTreeMap<String, String>,
     pub inputs: Value,
+    pub commit: String,
+    /// No runner has taken a job of it.
+    pub is_queued: bool,
     /// How it ended, in the forge's words.
     pub end: Option<String>,
 }
@@ -157,6 +164,22 @@ pub struct Settings {
     pub fine_grained: bool,
     /// How new runs end; with `None` they go on for ever.
     pub runs_end: Option<&'static str>,
+    /// New runs find no runner.
+    pub runs_queue: bool,
+    /// How many more pipelines GitLab makes in this minute.
+    pub pipelines_left: Option<usize>,
+    /// The token is one project's or repository's, and sees no other.
+    pub narrow_token: bool,
+    /// GitLab's project must squash.
+    pub squash_required: bool,
+    /// Why GitLab's merges fail.
+    pub merge_error: Option<&'static str>,
+    /// Until GitLab's schedule next fires.
+    pub next_run_in_minutes: i64,
+    /// The GitHub rule against updates has no bypass for the engine.
+    pub no_bypass: bool,
+    /// What a GET answers, by the end of its path: for the settings that only `doctor` reads.
+    pub pages: BTreeMap<&'static str, Value>,
 }
 
 pub struct State {
@@ -173,6 +196,8 @@ pub struct State {
     /// Every line that GitLab would have run as a command.
     pub quick_actions: Vec<String>,
     pub engine_wakes: usize,
+    /// The commits of main for which a push or a merge has started CI.
+    pub push_pipelines: Vec<String>,
 }
 
 impl State {
@@ -190,6 +215,7 @@ impl State {
             workflows: Vec::new(),
             quick_actions: Vec::new(),
             engine_wakes: 0,
+            push_pipelines: Vec::new(),
         };
         state.git(&["init", "--quiet", "--bare", "--initial-branch=main", "--template="]);
         fs::create_dir_all(state.file("hooks")).unwrap();
@@ -247,6 +273,12 @@ impl State {
     fn pushed(&mut self, user: &str, branch: &str, old: &str, new: &str) {
         let is_none = |id: &str| id.bytes().all(|digit| digit == b'0');
         if branch == "main" {
+            // GitHub may heed the words in any commit of the push.
+            let range = if is_none(old) { new.to_owned() } else { format!("{old}..{new}") };
+            if !self.git(&["log", "--format=%B", &range]).contains("[skip ci]") {
+                self.push_pipelines.push(new.into());
+                self.cancel_queued_runs(new);
+            }
             return self.pulls.iter_mut().for_each(|pull| pull.clean = None);
         }
         let at = self.now();
@@ -271,6 +303,21 @@ impl State {
         // GitHub has been seen to move earlier reviews to the head of a force-push.
         pull.reviews.iter_mut().filter(|_| forced).for_each(|review| review.commit = new.into());
         self.set_head(number, new);
+    }
+
+    /// What GitLab does by default, when a pipeline is made for `commit`.
+    pub fn cancel_queued_runs(&mut self, commit: &str) {
+        if self.head_refs == "merge-requests" {
+            for run in self.runs.iter_mut().filter(|run| run.is_queued && run.commit != commit) {
+                run.end.get_or_insert("canceled".into());
+            }
+        }
+    }
+
+    /// When the engine's account has pushed, to whichever refs, in seconds.
+    pub fn engine_pushes(&self) -> Vec<u64> {
+        let log = fs::read_to_string(self.file("push-times")).unwrap_or_default();
+        log.lines().filter_map(|line| line.strip_prefix("bot ")?.parse().ok()).collect()
     }
 
     fn repository(&self) -> git2::Repository {
@@ -430,8 +477,11 @@ impl State {
         variables: BTreeMap<String, String>,
         inputs: Value,
     ) -> usize {
-        let (project, reference) = (project.into(), reference.into());
+        let (project, reference, commit) = (project.into(), reference.into(), self.tip_of("main"));
+        self.cancel_queued_runs(&commit);
         self.runs.push(Run {
+            commit,
+            is_queued: self.settings.runs_queue,
             project,
             reference,
             variables,

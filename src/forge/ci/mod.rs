@@ -1,5 +1,7 @@
 //! The pipelines that `init --ci` writes, fitted to those that a repository has.
 
+pub(super) mod workflow_rules;
+
 use std::path::Path;
 
 use serde_json::Value;
@@ -10,9 +12,17 @@ use crate::document::from_yaml;
 use crate::error::{Error, Result};
 use crate::fleet::files::Files;
 
-const GITLAB_FILE: &str = ".gitlab-ci.yml";
-const GITLAB_INCLUDE: &str = ".gitlab/ringctl.yml";
+pub(super) const GITLAB_FILE: &str = ".gitlab-ci.yml";
+pub(super) const GITLAB_INCLUDE: &str = ".gitlab/ringctl.yml";
 pub(super) const WORKFLOWS: &str = ".github/workflows";
+
+/// Only for a pipeline that is all ringctl's, as it holds for every job of the project.
+const KEEP_PIPELINES: &str = "\
+# Main moves at each step, which must not cancel the pipelines of cells that are still queued.
+workflow:
+  auto_cancel:
+    on_new_commit: none
+";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 #[value(rename_all = "lower")]
@@ -67,13 +77,19 @@ pub fn pipelines(kind: CiKind, root: &Path, setup: &Setup) -> Result<Written> {
         text.replace("%TOKEN_ENV%", setup.token_env)
     };
     let mut found = match kind {
-        CiKind::GitLab => gitlab(root, setup.branch, &fill(include_str!("ci/gitlab.yml"))),
+        CiKind::GitLab => gitlab(root, setup.branch, &fill(include_str!("gitlab.yml"))),
         CiKind::GitHub => {
-            let preview = ("ringctl-preview.yml", include_str!("ci/github-preview.yml"));
-            let engine = (ENGINE_WORKFLOW, include_str!("ci/github-engine.yml"));
-            let files =
-                [preview, engine].map(|(name, text)| (format!("{WORKFLOWS}/{name}"), fill(text)));
-            Written { files: files.into(), warnings: github_deploys(root, setup.branch) }
+            let preview = ("ringctl-preview.yml", include_str!("github-preview.yml"));
+            let review = ("ringctl-review.yml", include_str!("github-review.yml"));
+            let (warnings, checks) = github_workflows(root, setup.branch);
+            let names =
+                ["ringctl preview", "ringctl review"].map(str::to_owned).into_iter().chain(checks);
+            let names = Vec::from_iter(names.map(|name| Value::from(name).to_string())).join(", ");
+            let engine = (ENGINE_WORKFLOW, include_str!("github-engine.yml"));
+            let files = [preview, review, engine].map(|(name, text)| {
+                (format!("{WORKFLOWS}/{name}"), fill(text).replace("%WAKERS%", &names))
+            });
+            Written { files: files.into(), warnings }
         }
     };
     found.files.retain(|(path, text)| match std::fs::read_to_string(root.join(path)) {
@@ -107,16 +123,27 @@ pub(super) fn has_workflow(main: &dyn Files, folders: &[&str]) -> Result<bool> {
     Ok(false)
 }
 
+/// A pipeline's jobs and settings. They are in the last document, after any `spec`.
+pub(super) fn gitlab_yaml(text: &str) -> Result<Value> {
+    let (_, jobs) = text
+        .split_once("\n---")
+        .filter(|(head, _)| head.lines().any(|line| line.starts_with("spec:")))
+        .unwrap_or(("", text));
+    // `!reference` is GitLab's own tag, and without it the value is a plain list.
+    from_yaml(GITLAB_FILE, jobs.replace("!reference", "").as_bytes())
+}
+
 fn gitlab(root: &Path, branch: &str, jobs: &str) -> Written {
     let in_stage = |stage: &str| jobs.replace("%STAGE%", &Value::from(stage).to_string());
     if !root.join(GITLAB_FILE).exists() {
-        return Written { files: vec![(GITLAB_FILE.into(), in_stage("test"))], warnings: vec![] };
+        let text =
+            in_stage("test").replacen("\n.ringctl:", &format!("\n{KEEP_PIPELINES}\n.ringctl:"), 1);
+        return Written { files: vec![(GITLAB_FILE.into(), text)], warnings: vec![] };
     }
     let mut found = Written::default();
     let text = std::fs::read_to_string(root.join(GITLAB_FILE)).unwrap_or_default();
-    // `!reference` is GitLab's own tag, and without it the value is a plain list.
-    let existing =
-        read(GITLAB_FILE, text.replace("!reference", "").as_bytes(), &mut found.warnings);
+    let existing = or_warn(gitlab_yaml(&text), &mut found.warnings);
+    found.warnings.extend(workflow_rules::shut_out(&existing, branch));
     for (name, job) in existing.as_object().into_iter().flatten() {
         if !name.starts_with('.') && deploys(name, job) && gitlab_runs_on(&existing, job, branch) {
             found.warnings.push(deploy_warning(GITLAB_FILE, name, branch));
@@ -134,8 +161,7 @@ fn gitlab(root: &Path, branch: &str, jobs: &str) -> Written {
     let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
     let gap = newline.repeat(if text.ends_with('\n') { 1 } else { 2 });
     let extended = format!("{text}{gap}include:{newline}  - local: {GITLAB_INCLUDE}{newline}");
-    let readable = extended.replace("!reference", "");
-    if existing.is_object() && from_yaml::<Value>(GITLAB_FILE, readable.as_bytes()).is_ok() {
+    if existing.is_object() && gitlab_yaml(&extended).is_ok() {
         found.files.push((GITLAB_FILE.into(), extended));
     } else {
         let todo = Error::refused(format!("{GITLAB_FILE} does not run ringctl's jobs yet"));
@@ -166,16 +192,27 @@ fn gitlab_runs_on(file: &Value, job: &Value, branch: &str) -> bool {
     }
 }
 
-fn github_deploys(root: &Path, branch: &str) -> Vec<Error> {
+/// Warnings of jobs that deploy on a push, and the names of the workflows that check a pull request.
+fn github_workflows(root: &Path, branch: &str) -> (Vec<Error>, Vec<String>) {
     let entries = std::fs::read_dir(root.join(WORKFLOWS)).into_iter().flatten().flatten();
     let mut names: Vec<String> =
         entries.map(|entry| entry.file_name().to_string_lossy().into()).collect();
     names.retain(|name| name.ends_with(".yml") || name.ends_with(".yaml"));
     names.sort();
-    let mut warnings = Vec::new();
+    let (mut warnings, mut checks) = (Vec::new(), Vec::new());
     for path in names.iter().map(|name| format!("{WORKFLOWS}/{name}")) {
-        let workflow =
-            read(&path, &std::fs::read(root.join(&path)).unwrap_or_default(), &mut warnings);
+        let bytes = std::fs::read(root.join(&path)).unwrap_or_default();
+        let workflow = or_warn(from_yaml(&path, &bytes), &mut warnings);
+        let name = workflow["name"].as_str().unwrap_or(&path);
+        // The list of names is read as patterns, and one that is none would break the whole file.
+        let is_plain =
+            !name.starts_with("ringctl ") && !name.contains(['*', '?', '+', '[', '!', '\\', '$']);
+        if is_plain
+            && (workflow["on"].get("pull_request").is_some()
+                || words(&workflow["on"]).contains(&"pull_request"))
+        {
+            checks.push(name.to_owned());
+        }
         let on_push = match workflow["on"].get("push") {
             Some(push) if push.get("branches").is_some() => words(&push["branches"])
                 .iter()
@@ -187,11 +224,11 @@ fn github_deploys(root: &Path, branch: &str) -> Vec<Error> {
         let deploying = jobs.filter(|(name, job)| on_push && deploys(name, job));
         warnings.extend(deploying.map(|(name, _)| deploy_warning(&path, name, branch)));
     }
-    warnings
+    (warnings, checks)
 }
 
-fn read(path: &str, bytes: &[u8], warnings: &mut Vec<Error>) -> Value {
-    from_yaml(path, bytes).unwrap_or_else(|error| {
+fn or_warn(read: Result<Value>, warnings: &mut Vec<Error>) -> Value {
+    read.unwrap_or_else(|error| {
         warnings.push(error.hint("see for yourself that no job in it deploys on a merge"));
         Value::Null
     })

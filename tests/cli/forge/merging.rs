@@ -1,0 +1,48 @@
+//! What a forge's refusal to merge means.
+
+use std::sync::Arc;
+
+use super::fake::Fake;
+use super::host::Host;
+use super::project::Project;
+use super::wire::Answer;
+
+#[test]
+fn a_gitlab_that_requires_squashing_gets_it_and_any_other_refusal_comes_with_its_reason() {
+    let fake = Arc::new(Fake::gitlab());
+    let project = Project::on(fake.clone());
+    fake.state().settings.squash_required = true;
+    project.under_way("43");
+
+    fake.state().settings.merge_error = Some("Commit message does not follow the pattern");
+    fake.approve("bob", project.update("44"));
+    project.run().says("Branch cannot be merged: Commit message does not follow the pattern");
+}
+
+#[test]
+fn a_base_that_was_modified_is_merged_into_again_and_not_squashed() {
+    let fake = Arc::new(Fake::github());
+    let project = Project::on(fake.clone());
+    fake.wire().meddle_once(
+        |call| call.is("PUT", "/merge"),
+        |_, _| Answer::refusal(405, "Base branch was modified. Review and try the merge again."),
+    );
+    let methods = || {
+        let merges = fake.wire().take_calls().into_iter().filter(|call| call.is("PUT", "/merge"));
+        Vec::from_iter(merges.map(|call| call.text("merge_method").to_owned()))
+    };
+    project.under_way("43");
+    assert_eq!(methods(), ["merge", "merge"]);
+
+    fake.wire().meddle_once(
+        |call| call.is("PUT", "/merge"),
+        |_, _| {
+            Answer::refusal(
+                405,
+                "Repository rule violations found\n\nThis branch must not contain merge commits.",
+            )
+        },
+    );
+    project.under_way("44");
+    assert_eq!(methods(), ["merge", "squash"]);
+}
