@@ -100,6 +100,10 @@ pub trait Forge: Send + Sync {
     /// Starts the engine's CI job now.
     fn wake_engine(&self, branch: &str) -> Result<Wake>;
     fn pipelines(&self, place: PipelinePlace) -> Result<Box<dyn Pipelines>>;
+    /// All that can be seen to be in the way of a run there, without starting one.
+    fn examine_pipelines(&self, place: PipelinePlace) -> Result<Vec<Flaw>> {
+        self.pipelines(place).map(|_| Vec::new())
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

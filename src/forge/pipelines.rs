@@ -18,8 +18,6 @@ pub trait Pipelines: Send {
     fn run(&self, id: u64) -> Result<PipelineRun>;
     /// Asks a run to stop. It has stopped only when [`Pipelines::run`] says so.
     fn cancel(&self, id: u64) -> Result<()>;
-    /// All that can be seen to be in the way of a run without starting one.
-    fn examine(&self) -> Result<Vec<super::Flaw>>;
 }
 
 /// Where a stage's runs are.

@@ -1,10 +1,10 @@
-//! Posts a message to a Slack-compatible webhook.
+//! Posts a message to a webhook of Slack or its like, of Teams, or of Discord.
 
 use std::sync::LazyLock;
 use std::time::Duration;
 
 use regex::{Captures, Regex};
-use serde_json::json;
+use serde_json::{Value, json};
 use url::Url;
 
 use crate::error::{Error, Result};
@@ -14,6 +14,8 @@ const TIMEOUT: Duration = Duration::from_secs(3);
 /// Before the second and the third try, when the server itself has failed.
 const PAUSES: [Duration; 2] = [Duration::from_millis(300), Duration::from_secs(1)];
 const LONGEST_TEXT: usize = 3500;
+/// Half of Discord's limit, as escaping can double a text.
+const LONGEST_ON_DISCORD: usize = 990;
 
 /// A usage error means that the webhook will never take it. `url_env` names the variable with its URL.
 pub fn post(url_env: &str, text: &str) -> Result<()> {
@@ -25,8 +27,7 @@ pub fn post(url_env: &str, text: &str) -> Result<()> {
     let client = Client::new(&url)?.timeout(TIMEOUT).retries(1);
     let mut pauses = PAUSES.into_iter();
     loop {
-        let request =
-            client.request(Method::POST, url.clone()).json(&json!({ "text": escape(text) }));
+        let request = client.request(Method::POST, url.clone()).json(&body(&url, text));
         let status = client.send(request)?.status;
         // The body is left out of the error: a server may repeat the path, which is the secret.
         let answered = format!("{url_env} answered {status}");
@@ -36,6 +37,26 @@ pub fn post(url_env: &str, text: &str) -> Result<()> {
             (408 | 429 | 500.., _) => return Err(Error::external(answered)),
             _ => return Err(Error::usage(answered)),
         }
+    }
+}
+
+/// The path of a webhook's URL tells whose it is.
+fn body(url: &Url, text: &str) -> Value {
+    let path = url.path().trim_end_matches('/');
+    if path.ends_with("/paths/invoke") || path.starts_with("/webhookb2/") {
+        // Unlike a TextBlock, a TextRun is not read as Markdown.
+        let line = |line| json!({ "type": "RichTextBlock", "inlines": [{ "type": "TextRun", "text": line }] });
+        let lines: Value =
+            console::truncate_str(text, LONGEST_TEXT, "…").lines().map(line).collect();
+        let card = json!({ "type": "AdaptiveCard", "version": "1.2", "body": lines });
+        let attachment =
+            json!({ "contentType": "application/vnd.microsoft.card.adaptive", "content": card });
+        json!({ "type": "message", "attachments": [attachment] })
+    } else if path.starts_with("/api/webhooks/") && !path.ends_with("/slack") {
+        let text = console::truncate_str(text, LONGEST_ON_DISCORD, "…").replace('[', "\\[");
+        json!({ "content": text, "allowed_mentions": { "parse": [] } })
+    } else {
+        json!({ "text": escape(text) })
     }
 }
 

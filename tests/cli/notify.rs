@@ -121,3 +121,27 @@ fn each_gate_is_a_wait_of_its_own_and_a_wait_that_is_over_is_not_told_late() {
     fleet.ringctl("run").success();
     assert_eq!(posts(&down).len(), 3);
 }
+
+#[test]
+fn teams_gets_a_card_and_discord_a_message_that_pings_nobody() {
+    for (path, pointer, quiet) in [
+        (
+            "workflows/1/triggers/manual/paths/invoke?sig=x",
+            "/attachments/0/content/body/0/inlines/0/text",
+            "AdaptiveCard",
+        ),
+        ("api/webhooks/1/x", "/content", r#""allowed_mentions":{"parse":[]}"#),
+    ] {
+        let webhook = Mock::new(|_| (202, String::new()));
+        let mut fleet = fleet("", "");
+        fleet.env = vec![("WEBHOOK".into(), format!("{}/{path}", webhook.url))];
+        fleet.carry_out("update --ring 0 instrumentor_version @everyone");
+        let body = &webhook.asked()[0].body;
+        let sent: serde_json::Value = serde_json::from_str(body).unwrap();
+        assert!(
+            sent.pointer(pointer).unwrap().as_str().unwrap().contains("is done")
+                && body.contains(quiet),
+            "{body}"
+        );
+    }
+}

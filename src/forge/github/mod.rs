@@ -280,7 +280,10 @@ impl Forge for GitHub {
     }
 
     fn pipelines(&self, place: PipelinePlace) -> Result<Box<dyn Pipelines>> {
-        let other = place.project.as_ref().map(|path| self.root.at("repos").at(path));
-        Ok(Box::new(Workflows { repo: other.unwrap_or_else(|| self.repo.clone()), place }))
+        Ok(Box::new(Workflows::new(self, place)))
+    }
+
+    fn examine_pipelines(&self, place: PipelinePlace) -> Result<Vec<Flaw>> {
+        setup::of_workflow(&Workflows::new(self, place))
     }
 }

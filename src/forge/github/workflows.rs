@@ -7,7 +7,6 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::error::{Error, Result};
-use crate::forge::Flaw;
 use crate::forge::api::Api;
 use crate::forge::pipelines::{
     FoundRun, PipelineOrder, PipelinePlace, PipelineRun, Pipelines, RunState, Started,
@@ -40,6 +39,10 @@ impl WorkflowRun {
 }
 
 impl Workflows {
+    pub fn new(fleet: &super::GitHub, place: PipelinePlace) -> Self {
+        let other = place.project.as_ref().map(|path| fleet.root.at("repos").at(path));
+        Self { repo: other.unwrap_or_else(|| fleet.repo.clone()), place }
+    }
     pub(super) fn file(&self) -> Result<&str> {
         let file = self.place.workflow.as_deref().ok_or_else(|| {
             Error::usage("a pipeline stage on GitHub needs a workflow")
@@ -114,9 +117,5 @@ impl Pipelines for Workflows {
     fn cancel(&self, id: u64) -> Result<()> {
         let cancel = self.repo.at(format!("actions/runs/{id}/cancel"));
         cancel.offer(Method::POST, &json!({}), &[409]).map(drop)
-    }
-
-    fn examine(&self) -> Result<Vec<Flaw>> {
-        super::setup::of_workflow(self)
     }
 }

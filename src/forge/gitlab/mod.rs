@@ -398,8 +398,11 @@ impl Forge for GitLab {
     }
 
     fn pipelines(&self, place: PipelinePlace) -> Result<Box<dyn Pipelines>> {
-        let other = place.project.as_ref().map(|path| Self::new(self.root.clone(), path));
-        Ok(Box::new(ProjectPipelines { gitlab: other.unwrap_or_else(|| self.clone()), place }))
+        Ok(Box::new(ProjectPipelines::new(self, place)))
+    }
+
+    fn examine_pipelines(&self, place: PipelinePlace) -> Result<Vec<Flaw>> {
+        setup::of_pipelines(&ProjectPipelines::new(self, place))
     }
 }
 

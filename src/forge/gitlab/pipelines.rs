@@ -8,7 +8,6 @@ use serde_json::{Value, json};
 use super::GitLab;
 use super::wire::PipelineReply;
 use crate::error::{Error, Result};
-use crate::forge::Flaw;
 use crate::forge::api::Api;
 use crate::forge::pipelines::{
     FoundRun, PipelineOrder, PipelinePlace, PipelineRun, Pipelines, RunState, Started,
@@ -30,6 +29,10 @@ fn state(pipeline: &PipelineReply) -> RunState {
 }
 
 impl ProjectPipelines {
+    pub fn new(fleet: &GitLab, place: PipelinePlace) -> Self {
+        let other = place.project.as_ref().map(|path| GitLab::new(fleet.root.clone(), path));
+        Self { gitlab: other.unwrap_or_else(|| fleet.clone()), place }
+    }
     pub(super) fn project(&self) -> Result<Api> {
         self.gitlab.project().map_err(|error| match error.source_as() {
             Some(Refusal { status, .. }) if *status == 404 => error
@@ -126,9 +129,5 @@ impl Pipelines for ProjectPipelines {
     fn cancel(&self, id: u64) -> Result<()> {
         let cancel = self.project()?.at(format!("pipelines/{id}/cancel"));
         cancel.write(Method::POST, &json!({})).map(drop)
-    }
-
-    fn examine(&self) -> Result<Vec<Flaw>> {
-        super::setup::of_pipelines(self)
     }
 }

@@ -9,7 +9,6 @@ use std::collections::BTreeSet;
 use super::act::Act;
 use super::event::Event;
 use super::job::{Job, turn, works};
-use super::jobs::has_begun;
 use super::observed::Observed;
 use crate::fleet::TargetId;
 use crate::rollout::cell::visits::is_live;
@@ -38,7 +37,7 @@ pub fn is_allowed(world: &World, seen: &Observed, target: &TargetId, turn: &Turn
 /// Whether a further stage of the turn may be launched.
 fn is_wanted(world: &World, seen: &Observed, target: &TargetId, wanted: &Turn) -> bool {
     world.changes.get(&wanted.change).is_some_and(|change| {
-        let may_run = (change.progress.failures.is_empty() || has_begun(change, target, seen))
+        let may_run = (change.progress.failures.is_empty() || seen.has_begun(change, target))
             && !change.holds_back(change.progress.steps);
         may_run
             && change.visit(target).is_some_and(|visit| {

@@ -23,13 +23,6 @@ const PARTS: usize = 3;
 /// Any further failures of a step are recorded together, when its last job ends.
 const FAILURES_TOLD_AT_ONCE: usize = 2;
 
-/// Whether a stage of the visit has been launched. When another cell fails, such a cell still goes
-/// to the end, since half of its stages may leave it worse off than none or all.
-pub fn has_begun(change: &Change, target: &TargetId, seen: &Observed) -> bool {
-    let own = change.visit(target).map(|visit| turn(change, visit));
-    seen.runs.get(target).is_some_and(|run| Some(&run.job.turn) == own.as_ref())
-}
-
 /// Whether these open cells have no stage running, and none left to run.
 pub fn only_checks_are_left(
     world: &World,
@@ -41,7 +34,7 @@ pub fn only_checks_are_left(
     targets.iter().all(|target| match standing(world, change, target, seen, now) {
         VisitStatus::Busy => {
             seen.runs.get(target).is_some_and(|run| run.job.work == Work::Checks)
-                && (has_begun(change, target, seen)
+                && (seen.has_begun(change, target)
                     || change.visit(target).is_some_and(|visit| visit.stages == Stages::None))
         }
         VisitStatus::Next(work) => work == Work::Checks,
@@ -129,7 +122,7 @@ pub fn results(
                 failed = failed.or(Some((target.clone(), failure.clone())))
             }
             VisitStatus::Busy => busy = true,
-            VisitStatus::Next(_) => left |= !has_failed || has_begun(change, target, seen),
+            VisitStatus::Next(_) => left |= !has_failed || seen.has_begun(change, target),
         }
     }
     let id = change.id.clone();

@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::job::Job;
+use super::job::{Job, turn};
 use crate::config::check::CheckTime;
 use crate::error::Error;
 use crate::fleet::TargetId;
 use crate::rollout::edit::outcome::CellEdit;
-use crate::state::{ChangeId, Failure, Sickness};
+use crate::state::{Change, ChangeId, Failure, Sickness};
 
 #[derive(Clone, Debug, Default)]
 pub struct Observed {
@@ -62,6 +62,13 @@ impl Observed {
 
     pub fn running(&self) -> impl Iterator<Item = &Job> {
         self.runs.values().filter(|run| run.ended.is_none()).map(|run| &run.job)
+    }
+
+    /// Whether a stage of the visit has been launched. When another cell fails, such a cell still goes
+    /// to the end, since half of its stages may leave it worse off than none or all.
+    pub fn has_begun(&self, change: &Change, target: &TargetId) -> bool {
+        let own = change.visit(target).map(|visit| turn(change, visit));
+        self.runs.get(target).is_some_and(|run| Some(&run.job.turn) == own.as_ref())
     }
 
     pub fn is_running(&self, target: &TargetId) -> bool {

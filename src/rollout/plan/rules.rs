@@ -86,7 +86,7 @@ fn a_started_step_is_finished(at: &Situation<'_>, mut targets: Vec<TargetId>) ->
     let (lane, failure) = (lane_of(first), failure(change));
     targets.retain(|name| {
         world.fleet.get(name).is_some_and(|target| lane_of(target) == lane)
-            && (failure.is_none() || jobs::has_begun(change, name, seen))
+            && (failure.is_none() || seen.has_begun(change, name))
     });
     let is_paused = change.holds_back(change.progress.steps);
     if targets.is_empty() || is_paused {

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::engine_lock::EngineLock;
 use super::job_runner::JobRunner;
-use super::pushing::NextPush;
+use super::next_push::NextPush;
 use super::{Mode, RunOutcome, Trouble, is_declined, waits};
 use crate::error::{Error, Result};
 use crate::fleet::files::Bytes;

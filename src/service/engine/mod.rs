@@ -7,6 +7,7 @@ mod engine_lock;
 mod job_runner;
 mod lease_renewal;
 mod main_loop;
+mod next_push;
 mod outcome;
 mod postponements;
 mod probing;

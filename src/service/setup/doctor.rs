@@ -109,8 +109,8 @@ fn settings(session: &Session, client: &ForgeClient, committer: Option<Actor>) -
     let mut findings = or_problem("forge", client.forge.examine(&installation).map(told));
     for stage in &world.config.stages {
         let Runner::Pipeline(pipeline) = &stage.runner else { continue };
-        let runs = client.forge.pipelines(PipelinePlace::of(pipeline, &client.main));
-        let mut own = or_problem("pipelines", runs.and_then(|runs| runs.examine()).map(told));
+        let flaws = client.forge.examine_pipelines(PipelinePlace::of(pipeline, &client.main));
+        let mut own = or_problem("pipelines", flaws.map(told));
         if own.is_empty() {
             own.push(Finding::fine("pipelines", "nothing is in its way".into()));
         }

@@ -48,7 +48,7 @@ fn a_partial_clone_fetches_what_it_reads_in_a_few_goes_and_leaves_the_rest() {
         let mut clone = fleet.clone_as("partial", &format!("--filter={filter} --sparse"));
         clone.env.push(("GIT_TRACE".into(), fleet.scratch("trace").display().to_string()));
         crate::from_commit::branch(&fleet, "bump", || {
-            fleet.write("rings/0/cell-01.json", "{\"size\": 2}\n")
+            fleet.write("rings/0/cell-01.json", &crate::kit::model("renamed"))
         });
         fleet.git("push -q origin bump");
         let id = clone.author("update --ring 0 --through all replicas 3");
@@ -56,7 +56,7 @@ fn a_partial_clone_fetches_what_it_reads_in_a_few_goes_and_leaves_the_rest() {
         fleet.commit_cell("1", "late");
         clone.ringctl("run").success();
         assert_eq!((clone.state(&id), fleet.cells_at("replicas", 3).len()), ("done".into(), 62));
-        clone.ringctl("update --from-commit bump --dry-run").prints("cell-01");
+        clone.ringctl("update --from-commit bump --dry-run").success().prints("renamed");
 
         let fetches = fleet
             .lines("trace")
