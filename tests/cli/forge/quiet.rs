@@ -88,7 +88,7 @@ fn without_a_pipeline_stage_only_the_push_that_edits_cells_starts_ci(fake: Arc<F
 #[ignore = "takes over a minute: run .ci/forges"]
 fn on_github_no_minute_holds_more_than_six_pushes_of_a_busy_engine() {
     let fake = Arc::new(Fake::github());
-    let config = Config { outer_ring: "steps = [1, '100%']\nwait = 0", ..Config::default() };
+    let config = Config { outer_ring: "steps = [50, 100]\nwait = 0", ..Config::default() };
     let project = Project::with(fake.clone(), &config);
     for value in [43, 44] {
         fake.approve("bob", project.ask(&format!("update --ring 0 --through all {FIELD} {value}")));

@@ -42,7 +42,9 @@ fn pipeline(checkout: &Fleet, variables: &[(&str, &str)]) -> Ran {
     let ringctl = Path::new(env!("CARGO_BIN_EXE_ringctl")).parent().unwrap().display();
     let mut runner = checkout.program("gitlab-ci-local");
     runner.env("PATH", format!("{ringctl}:{}", std::env::var("PATH").unwrap()));
-    runner.args(["--force-shell-executor", "--shell-isolation", "--no-artifacts-to-source"]);
+    // Left to itself, it names the folder that a container would have.
+    let folder = format!("CI_PROJECT_DIR={}", checkout.root.display());
+    runner.args(["--force-shell-executor", "--variable", &folder]);
     for (name, value) in variables {
         runner.args(["--variable", &format!("{name}={value}")]);
     }
@@ -79,7 +81,10 @@ fn gitlabs_pipeline_previews_an_mr_and_rolls_it_out() {
         pipeline(&checkout, &[&own[..], &source].concat())
     };
     of_the_mr("", &token).success().omits("ringctl preview");
-    of_the_mr("ringctl", "expired").success().prints("WARN").omits("ringctl-engine");
+    of_the_mr("ringctl", "expired")
+        .success()
+        .prints("is wrong or has expired")
+        .omits("ringctl-engine");
     assert!(fake.comments(number).is_empty());
     of_the_mr("ringctl", &token).success().prints("PASS");
     project.comment_says(number, &["+ instrumentor_version: 43"]);

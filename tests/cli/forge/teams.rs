@@ -74,7 +74,7 @@ fn a_commit_of_two_apps_goes_past_a_pinned_cell_to_the_last_ring_on_a_teams_righ
     let _engine = project.engine.spawn("run --watch");
 
     let bob = project.clone_for("bob", "bob", "--filter=blob:none");
-    bob.ringctl("pin --app web --cell cell-03 image --reason audit").success();
+    bob.ringctl("pin --app web cell-03 image --reason audit").success();
     crate::from_commit::branch(&bob, "bump", || {
         for (app, cell) in ["api", "web"].into_iter().flat_map(|app| cells.map(|cell| (app, cell)))
         {
