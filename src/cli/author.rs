@@ -8,10 +8,11 @@ use crate::error::{CommandLine, Error, Hint, Result};
 use crate::report::preview::PreviewReport;
 use crate::report::terminal;
 use crate::report::words::clean;
-use crate::request::Request;
 use crate::request::when::TypedTime;
+use crate::request::{Actor, Request};
 use crate::rollout::decide::decide;
 use crate::rollout::{review, summary};
+use crate::service::review::amend::Amending;
 use crate::service::review::lookup;
 use crate::service::submitted::Submitted;
 use crate::service::{Session, submit, validation};
@@ -108,12 +109,32 @@ impl Queueing {
         })
     }
 
-    pub fn author(&self, global: &Global, session: &mut Session, action: Action) -> Result<()> {
+    /// `--after` may name a change that is still in review.
+    fn looked_up(&self, session: &mut Session, action: Action) -> Result<Intent> {
         let world = match &self.after {
             Some(after) => lookup::with_open(session, Some(after))?,
             None => session.world().clone(),
         };
-        self.asking.author(global, session, self.intent(&world, action)?).map(drop)
+        self.intent(&world, action)
+    }
+
+    pub fn author(&self, global: &Global, session: &mut Session, action: Action) -> Result<()> {
+        let intent = self.looked_up(session, action)?;
+        self.asking.author(global, session, intent).map(drop)
+    }
+
+    pub fn amend(
+        &self,
+        global: &Global,
+        session: &mut Session,
+        action: Action,
+        amending: &Amending,
+    ) -> Result<()> {
+        let intent = self.looked_up(session, action)?;
+        let submit = |session: &mut Session, request: &Request, actor: &Actor| {
+            amending.submit(session, request, actor, self.asking.reviewer.as_deref())
+        };
+        author_by(global, session, intent, &self.asking.writing, submit).map(drop)
     }
 }
 
@@ -124,6 +145,18 @@ pub fn author(
     intent: Intent,
     writing: &Writing,
     reviewer: Option<&str>,
+) -> Result<Option<Submitted>> {
+    author_by(global, session, intent, writing, |session, request, actor| {
+        submit::submit(session, request, actor, reviewer)
+    })
+}
+
+fn author_by(
+    global: &Global,
+    session: &mut Session,
+    intent: Intent,
+    writing: &Writing,
+    submit: impl FnOnce(&mut Session, &Request, &Actor) -> Result<Submitted>,
 ) -> Result<Option<Submitted>> {
     let actor = submit::actor(session, writing.break_glass.is_some())?;
     let now = Timestamp::now();
@@ -173,7 +206,7 @@ pub fn author(
         ask::confirm(&if queues { "Go ahead?".into() } else { format!("{what}?") })?;
     }
     drop(tx);
-    let submitted = submit::submit(session, &request, &actor, reviewer)?;
+    let submitted = submit(session, &request, &actor)?;
     let line = || format!("{}\n", submitted.url.as_deref().unwrap_or(&submitted.id));
     global.print(&json!({ "id": submitted.id, "url": submitted.url }), line)?;
     if !submitted.changed {

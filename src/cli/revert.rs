@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::request::Request;
 use crate::rollout::decide::revert_ban;
 use crate::service::submit;
-use crate::state::{Action, Intent, Priority, Revert};
+use crate::state::{Action, Intent};
 
 /// How many ended changes the list offers.
 const RECENT: usize = 20;
@@ -17,12 +17,8 @@ pub struct Args {
     /// The change, under way or ended
     #[arg(value_name = "ID")]
     id: Option<String>,
-    /// Only in this ring
-    #[arg(long)]
-    ring: Option<String>,
-    /// Only on this cell, even in quarantine; may be repeated
-    #[arg(long = "cell", value_name = "CELL")]
-    cells: Vec<String>,
+    #[command(flatten)]
+    scope: crate::request::RevertScope,
     /// Also ban the values that it wrote, so that nothing writes them again
     #[arg(long)]
     ban: bool,
@@ -48,13 +44,12 @@ pub fn run(global: &Global, args: &Args) -> Result<()> {
     let of = ask::change(global, world, args.id.as_deref(), candidates, WhenToGuess::OnATerminal)?
         .id
         .clone();
-    let cells = args.cells.iter().map(|cell| cell.as_str().into()).collect();
+
     let values =
         args.ban.then(|| revert_ban::of_change(world, &*world.change(&of)?)).transpose()?;
     let reason = args.asking.message.clone().filter(|item| !item.trim().is_empty());
     let reason = reason.unwrap_or_else(|| format!("{} was reverted", of.short()));
-    let action = Action::Revert(Revert { of, ring: args.ring.as_deref().map(Into::into), cells });
-    let intent = Intent { priority: Priority::Critical, ..args.asking.intent(action) };
+    let intent = args.scope.intent(&of, args.asking.message.clone());
     let reverted = args.asking.author(global, &mut session, intent)?;
     let Some(values) = values else { return Ok(()) };
     if reverted.is_some() {

@@ -16,6 +16,7 @@ use crate::report::words::clean;
 use crate::rollout::cell::parts;
 use crate::rollout::decide::copy::TypedEdit;
 use crate::rollout::decide::{app_choice, copy, from_commit};
+use crate::service::review::amend::Amending;
 use crate::state::{Action, Field, Part, Update, World};
 
 #[derive(clap::Args)]
@@ -56,6 +57,9 @@ pub struct Args {
     /// Write a shared file although this reader is in quarantine or left out; may be repeated
     #[arg(long, value_name = "CELL")]
     include: Vec<String>,
+    /// Put this in place of what an open MR asks for, which voids its approvals
+    #[arg(long, value_name = "ID", conflicts_with_all = ["key", "break_glass"])]
+    amend: Option<String>,
     #[command(flatten)]
     queueing: Queueing,
     #[command(flatten)]
@@ -71,6 +75,7 @@ fn condition(typed: &str) -> Result<(Path, String), String> {
 
 pub fn run(global: &Global, mut args: Args) -> Result<()> {
     let mut session = global.session()?;
+    let amending = args.amend.as_ref().map(|id| Amending::of(&mut session, id)).transpose()?;
     let world = session.world();
     world.fleet.require_a_cell()?;
     let update = match args.from_commit.clone() {
@@ -99,7 +104,12 @@ pub fn run(global: &Global, mut args: Args) -> Result<()> {
         }
         None => typed(global, world, &mut args)?,
     };
-    args.queueing.author(global, &mut session, Action::Update(update))
+    match amending {
+        Some(amending) => {
+            args.queueing.amend(global, &mut session, Action::Update(update), &amending)
+        }
+        None => args.queueing.author(global, &mut session, Action::Update(update)),
+    }
 }
 
 /// The update that the edits on the command line ask for.

@@ -34,6 +34,9 @@ pub struct ForgeConfig {
     /// How many people with write access, other than the author, must approve. Default: 1.
     #[serde(default = "one", deserialize_with = "at_least_one")]
     pub approvals: NonZeroUsize,
+    /// How many must approve the revert of a change that is under way, or whose fields nothing has
+    /// written since. With 0, anyone with write access may revert alone. Default: `approvals`.
+    pub revert_approvals: Option<usize>,
     /// Authors whose deployments need no approval.
     #[serde(default, deserialize_with = "logins")]
     pub auto_approve: Vec<String>,

@@ -63,6 +63,8 @@ pub trait Forge: Send + Sync {
     fn open(&self, proposal: &NewRequest) -> Result<MergeRequest>;
     /// Rewrites the description; false if this token may not.
     fn describe(&self, number: u64, description: &str) -> Result<bool>;
+    /// Rewrites the title; false if this token may not.
+    fn retitle(&self, number: u64, title: &str) -> Result<bool>;
     /// Adds a reviewer, and tells whether the forge took them.
     fn ask_review(&self, number: u64, login: &str) -> Result<bool>;
     /// Whether anyone has been asked for a review and has yet to give it.

@@ -162,6 +162,11 @@ impl Pulls {
         self.repo.at(format!("pulls/{number}")).offer(Method::PATCH, &body, &[403, 404])
     }
 
+    pub fn retitle(&self, number: u64, title: &str) -> Result<bool> {
+        let body = json!({ "title": self.repo.outgoing(title) });
+        self.repo.at(format!("pulls/{number}")).offer(Method::PATCH, &body, &[403, 404])
+    }
+
     pub fn ask_review(&self, number: u64, login: &str) -> Result<bool> {
         let reviewers = self.repo.at(format!("pulls/{number}/requested_reviewers"));
         reviewers.offer(Method::POST, &json!({ "reviewers": [login] }), &[403, 404, 422])

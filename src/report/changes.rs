@@ -39,7 +39,7 @@ impl ChangesReport {
             let asked =
                 change.events.first().map_or("-".into(), |event| super::log::when(event.at));
             let outcome = coloured(change.state, outcome(change)).to_string();
-            let rest = [asked, clean(&change.author), reached(change), outcome, what(change)];
+            let rest = [asked, who(change), reached(change), outcome, what(change)];
             table.row(
                 [change.short().to_owned()]
                     .into_iter()
@@ -49,6 +49,15 @@ impl ChangesReport {
         }
         table.render_whole()
     }
+}
+
+/// An intent can name anyone as its author. Who opened its MR is the forge's word.
+fn who(change: &ChangeReport) -> String {
+    let opened = change.events.iter().find(|event| event.action == EventKind::Opened);
+    clean(&match opened.filter(|opened| !opened.actor.eq_ignore_ascii_case(&change.author)) {
+        Some(opened) => format!("{} via {}", change.author, opened.actor),
+        None => change.author.clone(),
+    })
 }
 
 fn mr(change: &ChangeReport) -> String {
@@ -120,10 +129,5 @@ pub fn ended_line(change: &ChangeReport, now: Timestamp) -> String {
     let ago = change.ended.map_or(String::new(), |at| format!("{} ago, ", age(at, now)));
     let mr = change.mr.map_or(String::new(), |number| format!(", MR {number}"));
     let outcome = coloured(change.state, outcome(change));
-    format!(
-        "{} {outcome}: {} ({ago}by {}{mr})",
-        change.short(),
-        what(change),
-        clean(&change.author)
-    )
+    format!("{} {outcome}: {} ({ago}by {}{mr})", change.short(), what(change), who(change))
 }

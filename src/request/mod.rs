@@ -1,10 +1,12 @@
 //! What a person can ask.
 
 mod command;
+mod revert;
 mod steer;
 pub mod when;
 
 pub use command::{quote, update_command};
+pub use revert::RevertScope;
 pub use steer::{Promotion, Steer};
 
 use crate::state::{ChangeId, Intent};

@@ -18,13 +18,13 @@ use crate::rollout::plan::job::{Job, Work};
 use crate::rollout::plan::waiting::Waiting;
 use crate::state::{Action, ChangeId, World};
 
-/// What people have frozen and not let out again: an app, a ring, and until when.
+/// What people have frozen and not let out again: an app, a ring, until when and from when.
 #[derive(Default)]
-pub struct Frozen(Vec<(AppName, usize, Option<Timestamp>)>);
+pub struct Frozen(Vec<(AppName, usize, Option<Timestamp>, Option<Timestamp>)>);
 
 impl Frozen {
     /// `others` are the fleet's apps beside the default one.
-    pub fn follow(&mut self, action: &Action, others: &[AppName]) {
+    pub fn follow(&mut self, action: &Action, others: &[AppName], now: Timestamp) {
         let meant = |ring: &Option<RingName>, apps: &[AppName]| {
             let all = [others, &[AppName::default()]].concat();
             let apps = if apps.is_empty() { &all } else { apps };
@@ -33,12 +33,16 @@ impl Frozen {
             Vec::from_iter(rings.flat_map(|ring| apps.iter().map(move |app| (app.clone(), ring))))
         };
         match action {
-            Action::Freeze { ring, apps, until, .. } => {
-                self.0.extend(meant(ring, apps).into_iter().map(|(app, ring)| (app, ring, *until)));
+            Action::Freeze { ring, apps, start, until, .. } => {
+                self.0.extend(
+                    meant(ring, apps).into_iter().map(|(app, ring)| (app, ring, *until, *start)),
+                );
             }
-            Action::Unfreeze { ring, apps, .. } => {
+            Action::Unfreeze { ring, apps, scheduled } => {
                 let lifted = meant(ring, apps);
-                self.0.retain(|(app, ring, _)| !lifted.contains(&(app.clone(), *ring)));
+                self.0.retain(|(app, ring, _, start)| {
+                    (Some(now) < *start) != *scheduled || !lifted.contains(&(app.clone(), *ring))
+                });
             }
             _ => {}
         }
@@ -46,7 +50,7 @@ impl Frozen {
 
     /// The apps that are frozen in the ring.
     fn apps(&self, ring: usize, now: Timestamp) -> impl Iterator<Item = &AppName> {
-        let held = self.0.iter().filter(move |item| item.1 == ring);
+        let held = self.0.iter().filter(move |item| item.1 == ring && item.3 <= Some(now));
         held.filter(move |item| item.2.is_none_or(|until| now < until)).map(|item| &item.0)
     }
 

@@ -122,6 +122,12 @@ impl Asked {
             && self.tag.as_ref().is_none_or(|tag| cell.model["tag"] == **tag)
     }
 
+    /// The same, once it has been promoted as far as it can be.
+    pub fn is_for_some_day(&self, name: &TargetId, cell: &Watched) -> bool {
+        let has_begun = self.reach.keys().next().is_some_and(|first| *first <= cell.ring);
+        self.is_for(name, cell) || (self.selects(name, cell) && has_begun && !self.only)
+    }
+
     pub fn is_for(&self, name: &TargetId, cell: &Watched) -> bool {
         self.selects(name, cell)
             && self.reach.get(&cell.ring).is_some_and(|max_tier| cell.tier() <= *max_tier)

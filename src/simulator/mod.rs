@@ -14,6 +14,7 @@ mod gates;
 mod hands;
 mod health;
 mod holds;
+mod on_call;
 mod openings;
 mod people;
 mod promises;
@@ -34,7 +35,7 @@ use self::witness::Witness;
 use crate::config::AppName;
 use crate::fleet::TargetId;
 
-const RUNS: u64 = 100;
+const RUNS: u64 = 120;
 /// The stories of this seed and of all later ones have several apps.
 const WITH_APPS: u64 = 1_000_000_000;
 /// From this seed on, people also roll out commits, copies and edits for some rings. Half of these
@@ -45,6 +46,8 @@ const WITH_COMMITS: u64 = 2 * WITH_APPS;
 const WITH_HOLDS: u64 = 3 * WITH_APPS;
 /// From this seed on, there are blips and regressions too.
 const WITH_BLIPS: u64 = 4 * WITH_APPS;
+/// From this seed on, someone follows `next:`, freezes begin later, and rings wait for what is untested.
+const WITH_ON_CALL: u64 = 5 * WITH_APPS;
 /// From this many stories on, each of `SIGHTS` must have come up several times.
 const MANY: usize = 3000;
 /// Later seeds that have found a fault. They are played in every run.
@@ -82,9 +85,9 @@ struct Story {
     witness: Witness,
 }
 
-/// Takes the five kinds of story in turn.
+/// Takes the six kinds of story in turn.
 fn seed_of(run: u64) -> u64 {
-    run / 5 + run % 5 * WITH_APPS
+    run / 6 + run % 6 * WITH_APPS
 }
 
 impl Story {
@@ -120,7 +123,7 @@ impl Story {
         self.sick.clear();
         self.poisoned.clear();
         self.witness.gates.open();
-        for _ in 0..25 {
+        for round in 0..30 {
             let mut moves = 0..5000;
             while self.engine_moves()? {
                 if moves.next().is_none() {
@@ -130,7 +133,9 @@ impl Story {
                     ));
                 }
             }
-            if !self.operator_tidies_up()? {
+            // `next:` leaves some things to judgement, so it cannot drain the queue by itself.
+            let has_followed = self.witness.on_call.is_drawn && round < 5 && self.follow_next()?;
+            if !has_followed && !self.operator_tidies_up()? {
                 self.witness.nothing_is_lost(&self.engine.world)?;
                 return self.witness.all_is_settled(&self.engine.world);
             }

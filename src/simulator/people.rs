@@ -76,7 +76,7 @@ impl Story {
         };
         let Ok(tx) = self.engine.ask(intent, minutes) else { return Ok(None) };
         let id = tx.change.clone();
-        self.witness.frozen.follow(&action, &self.apps);
+        self.witness.frozen.follow(&action, &self.apps, self.engine.now);
         self.witness.holds.follow(&action);
         if let Some(asked) = asked {
             self.witness.asked.insert(id.clone(), asked);
@@ -308,6 +308,9 @@ impl Story {
     }
 
     pub fn something_happens(&mut self) -> Verdict {
+        if self.witness.on_call.is_drawn && self.one_in(3) {
+            return self.someone_on_call_acts();
+        }
         if self.witness.holds.is_drawn && self.one_in(3) {
             return self.something_is_held_or_let_go();
         }
@@ -456,6 +459,9 @@ impl Story {
                     self.steer(id, Steer::Cancel)?
                 }
                 Waiting::Readers(_) => self.include(id, waiting)?,
+                Waiting::Untested(untested) if !untested.is_on_its_way => {
+                    self.steer(id, Steer::Promote(Promotion { now: true, ..Promotion::default() }))?
+                }
                 Waiting::Paused => self.steer(id, Steer::Resume)?,
                 Waiting::Failed { .. } => self.steer(id, Steer::Retry)?,
                 Waiting::Blocked(error) => {

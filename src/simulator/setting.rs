@@ -35,12 +35,12 @@ const CONFIG_COUNT: u64 = 48;
 /// A config, with its text.
 type Settings = (String, Arc<Config>);
 
-/// Plain, with holds, and with a comparison too; for each layout.
-static CONFIGS: LazyLock<[[Vec<Settings>; 2]; 3]> = LazyLock::new(|| {
+/// Plain, with holds, with a comparison too, and with `untested` too; for each layout.
+static CONFIGS: LazyLock<[[Vec<Settings>; 2]; 4]> = LazyLock::new(|| {
     let each = |seeds: std::ops::Range<u64>| {
         [ONE_APP, MANY_APPS].map(|layout| seeds.clone().map(|seed| config(seed, layout)).collect())
     };
-    [0, 1, 2].map(|kind| each(kind * CONFIG_COUNT..(kind + 1) * CONFIG_COUNT))
+    [0, 1, 2, 3].map(|kind| each(kind * CONFIG_COUNT..(kind + 1) * CONFIG_COUNT))
 });
 
 fn config(seed: u64, layout: &str) -> Settings {
@@ -61,6 +61,9 @@ fn config(seed: u64, layout: &str) -> Settings {
         );
         if seed >= CONFIG_COUNT {
             text += one_of(&["", "order = 'varied'\n", "order = 'varied'\n"]);
+        }
+        if seed >= 3 * CONFIG_COUNT {
+            text += one_of(&["", "untested = 'wait'\n", "untested = 'wait'\n"]);
         }
     }
     text += "[[stage]]\nname = 'provision'\ndeployments = false\n";
@@ -125,8 +128,10 @@ pub fn story(seed: u64) -> Story {
     let has_commits = seed >= WITH_COMMITS && (!has_holds || dice.u8(..4) == 0);
     let mut metrics = Metrics::default();
     metrics.is_drawn = seed >= crate::simulator::WITH_BLIPS;
-    let configs =
-        &CONFIGS[usize::from(has_holds) + usize::from(metrics.is_drawn)][usize::from(has_apps)];
+    let is_on_call = seed >= crate::simulator::WITH_ON_CALL;
+    let configs = &CONFIGS
+        [usize::from(has_holds) + usize::from(metrics.is_drawn) + usize::from(is_on_call)]
+        [usize::from(has_apps)];
     let (settings, config) = &configs[dice.usize(..configs.len())];
     let apps = if has_apps { &["api", "web"][..dice.usize(1..3)] } else { &[] };
     let apps: Vec<AppName> = apps.iter().map(|app| (*app).into()).collect();
@@ -154,6 +159,7 @@ pub fn story(seed: u64) -> Story {
     }
     let mut witness = Witness::new(&engine.world);
     witness.holds.is_drawn = has_holds;
+    witness.on_call.is_drawn = is_on_call;
     Story {
         dice,
         engine,

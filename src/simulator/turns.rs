@@ -106,6 +106,7 @@ impl Story {
         let wake = plan.wake();
         self.nobody_waits_in_vain(&plan)?;
         self.nobody_waits_for_another_app(&plan)?;
+        self.nobody_waits_for_what_is_tested(&plan)?;
         if !(plan.interrupts.is_empty() && plan.acts.is_empty()) {
             self.engine.tick();
         }

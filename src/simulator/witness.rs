@@ -84,6 +84,12 @@ pub const SIGHTS: &[&str] = &[
     "a step after its gate",
     "a gate that was passed by hand",
     "a canary that is not first by name",
+    "an untested combination",
+    "an untested combination let in with --now",
+    "a change that waits for what it was tried with",
+    "a freeze to come",
+    "advice to steer that was followed",
+    "advice to ask for a change that was followed",
 ];
 
 pub struct Witness {
@@ -103,6 +109,7 @@ pub struct Witness {
     pub frozen: Frozen,
     pub holds: Holds,
     pub gates: Gates,
+    pub on_call: super::on_call::OnCall,
     pub shared: Shared,
     pub whole: WholeFiles,
     /// The targets on which each restore has replayed something.
@@ -131,6 +138,7 @@ impl Witness {
             frozen: Frozen::default(),
             holds: Holds::default(),
             gates: Gates::default(),
+            on_call: Default::default(),
             shared: Shared::new(world),
             whole: WholeFiles::new(world),
             replayed: BTreeMap::new(),
@@ -144,6 +152,7 @@ impl Witness {
 
     pub fn steered(&mut self, id: &ChangeId, steer: &Steer) {
         if let Steer::Promote(promotion) = steer {
+            self.on_call.hurried.extend(promotion.now.then(|| id.clone()));
             self.gates.waived.extend(promotion.pass.iter().map(|_| id.clone()));
             let included = promotion.include.iter().map(|cell| (id.clone(), cell.as_str().into()));
             self.holds.included.extend(included);
@@ -201,6 +210,7 @@ impl Witness {
         self.whole.ended(job, passed);
         if passed && job.work == Work::Checks {
             self.reader_passed(&job.target);
+            self.was_tried(job);
         }
         let Some(cell) = self.cells.get_mut(&job.target) else { return Ok(()) };
         match &job.work {
@@ -283,6 +293,7 @@ impl Witness {
                         now,
                     )?;
                     self.files_allow(id, &target.name)?;
+                    self.combination_is_tested(before, id, &target.name)?;
                     if !self.holds.included.contains(&(id.clone(), target.name.cell.clone())) {
                         self.holds_allow(&target.name, &model, now)?;
                     }

@@ -192,6 +192,10 @@ impl Forge for Gitea {
         self.pulls.describe(number, description)
     }
 
+    fn retitle(&self, number: u64, title: &str) -> Result<bool> {
+        self.pulls.retitle(number, title)
+    }
+
     fn ask_review(&self, number: u64, login: &str) -> Result<bool> {
         self.pulls.ask_review(number, login)
     }

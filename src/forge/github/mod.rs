@@ -163,6 +163,10 @@ impl Forge for GitHub {
         self.pulls.describe(number, description)
     }
 
+    fn retitle(&self, number: u64, title: &str) -> Result<bool> {
+        self.pulls.retitle(number, title)
+    }
+
     fn ask_review(&self, number: u64, login: &str) -> Result<bool> {
         self.pulls.ask_review(number, login)
     }

@@ -229,6 +229,11 @@ impl Forge for GitLab {
         self.merge_request(number)?.offer(Method::PUT, &body, &[403, 404])
     }
 
+    fn retitle(&self, number: u64, title: &str) -> Result<bool> {
+        let body = json!({ "title": self.root.outgoing(title) });
+        self.merge_request(number)?.offer(Method::PUT, &body, &[403, 404])
+    }
+
     /// GitLab drops a reviewer that it will not take without a word, so the reply is checked.
     fn ask_review(&self, number: u64, login: &str) -> Result<bool> {
         let found: Vec<UserReply> = self.root.at("users").query("username", login).get()?;

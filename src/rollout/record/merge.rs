@@ -52,7 +52,11 @@ pub fn merged(tx: &mut Transaction, id: &ChangeId, merged: Merged) -> Result<Str
     for approver in &merged.approvers {
         change.note(now, approver, EventKind::Approved, None);
     }
-    change.note(now, ENGINE, EventKind::Merged, None);
+    let is_lone = matches!(intent.action, Action::Revert(_))
+        && merged.approvers.is_empty()
+        && merged.doubt.is_none();
+    let reason = is_lone.then(|| "with no approval, as revert_approvals allows".to_owned());
+    change.note(now, ENGINE, EventKind::Merged, reason).overrides = is_lone;
     if let Action::Merge(merge) = &intent.action {
         make_pending(tx, id, youngest, merge)?;
         return Ok("merged".into());

@@ -16,6 +16,80 @@ use crate::state::{ChangeId, EventKind, Transaction, World};
 const LONGEST_REASON: usize = 300;
 pub const TAKEN_AS_A_PAUSE: &str = "not understood, and taken as a pause";
 
+/// A comment that no engine has read for this long says little about the fleet of today.
+const OLDEST_REVERT: jiff::SignedDuration = jiff::SignedDuration::from_hours(24);
+
+/// The comments of an open MR, or those from before its merge.
+pub struct Thread<'a> {
+    pub comments: &'a [Comment],
+    pub people: &'a People,
+    /// When a push last changed what the MR holds.
+    pub rewritten: Option<Timestamp>,
+}
+
+impl Thread<'_> {
+    /// A promotion was for what the MR held when it was written, as an approval is.
+    fn command(&self, comment: &Comment) -> Option<Result<CommentCommand>> {
+        Some(match command(comment, self.people)? {
+            Ok(CommentCommand::Steer(Steer::Promote(_))) if Some(comment.at) < self.rewritten => {
+                Err(Error::refused("the MR has been amended or pushed to since")
+                    .hint("write it again"))
+            }
+            command => command,
+        })
+    }
+}
+
+/// What the engine is to do about a comment on a merged MR.
+pub enum Reaction {
+    Commit(Box<Transaction>),
+    /// Open this revert's MR, and then commit [`RevertAsked::answer`].
+    Revert(Box<RevertAsked>),
+}
+
+pub struct RevertAsked {
+    of: ChangeId,
+    comment: Comment,
+    pub actor: Actor,
+    pub request: Request,
+}
+
+impl RevertAsked {
+    /// `opened` has the MR's URL. With or without one, the change spreads no further.
+    pub fn answer(
+        &self,
+        world: &World,
+        opened: Result<String>,
+        now: Timestamp,
+    ) -> Result<Transaction> {
+        let (id, change) = (&self.of, world.change(&self.of)?);
+        let mut tx = Transaction::new(world, id, now);
+        if change.progress.ended.is_none() && change.progress.paused.is_none() {
+            let message = Some("for its revert".into());
+            let pause = Request::Steer {
+                change: id.clone(),
+                steer: Steer::Pause,
+                via: Via::Command,
+                message,
+            };
+            tx = decide(world, &pause, &self.actor, now)?;
+        }
+        tx.subject = format!(
+            "{} {}: ask for its revert",
+            id.short(),
+            crate::rollout::summary::of(&world.config, change.action())
+        );
+        let (kind, reason) = match opened {
+            Ok(url) => (EventKind::Revert, format!("asked for at {url}")),
+            Err(error) => (EventKind::Declined, why(&self.comment, &error)),
+        };
+        let change = tx.change_mut(id)?;
+        change.progress.comments.insert(self.comment.id);
+        change.note(now, &self.actor.name, kind, Some(reason));
+        Ok(tx)
+    }
+}
+
 /// A command on an open MR, and what comes of it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Answer {
@@ -39,18 +113,19 @@ pub enum Effect {
 pub fn answers_before_the_merge(
     world: &World,
     id: &ChangeId,
-    comments: &[Comment],
-    people: &People,
+    thread: &Thread<'_>,
     previews: Option<Strategy>,
     now: Timestamp,
 ) -> Vec<Answer> {
+    let Thread { comments, people, .. } = *thread;
     let mut world = world.clone();
     let mut answers = Vec::new();
     for (position, comment) in comments.iter().enumerate() {
-        let Some(command) = command(comment, people) else { continue };
+        let Some(command) = thread.command(comment) else { continue };
         let effect = command.and_then(|command| match command {
             CommentCommand::Steer(Steer::Pause | Steer::Cancel) => Ok(Effect::Obeyed),
             CommentCommand::UnclearStop => Ok(Effect::TakenAsAPause),
+            CommentCommand::Revert(_) => Err(nothing_to_revert()),
             CommentCommand::Preview => match previews {
                 None => {
                     Err(Error::refused("`branch_pattern` or `base` under [planner] leaves it out"))
@@ -85,21 +160,18 @@ pub fn answers_before_the_merge(
 
 /// Records, with the merge, what has come of the `comments` from before it, so that none comes to
 /// life afterwards. A promotion and a stop that still stands are left to [`answer`].
-pub fn settle_at_the_merge(
-    tx: &mut Transaction,
-    id: &ChangeId,
-    comments: &[Comment],
-    people: &People,
-) -> Result<()> {
+pub fn settle_at_the_merge(tx: &mut Transaction, id: &ChangeId, thread: &Thread<'_>) -> Result<()> {
+    let Thread { comments, people, .. } = *thread;
     let now = tx.now;
     let change = tx.change_mut(id)?;
     let resumes =
         |comment| command(comment, people) == Some(Ok(CommentCommand::Steer(Steer::Resume)));
     let last_resume = comments.iter().rposition(resumes);
     for (position, comment) in comments.iter().enumerate() {
-        let Some(command) = command(comment, people) else { continue };
+        let Some(command) = thread.command(comment) else { continue };
         let obeyed = match command {
             Ok(CommentCommand::Preview) => Ok(None),
+            Ok(CommentCommand::Revert(_)) => Err(nothing_to_revert()),
             Ok(CommentCommand::Steer(Steer::Resume)) => Ok(Some(EventKind::Resume)),
             Ok(CommentCommand::Steer(Steer::Pause) | CommentCommand::UnclearStop)
                 if Some(position) < last_resume =>
@@ -142,7 +214,7 @@ pub fn answer(
     comments: &[Comment],
     people: &People,
     now: Timestamp,
-) -> Result<Option<Transaction>> {
+) -> Result<Option<Reaction>> {
     let answered = &world.change(id)?.progress.comments;
     let mut open = comments.iter().filter(|comment| !answered.contains(&comment.id));
     let Some((comment, command)) =
@@ -156,14 +228,30 @@ pub fn answer(
             Request::Steer { change: id.clone(), steer, via: Via::Comment(comment.id), message };
         decide(world, &request, &actor, now)
     };
+    let commit = |tx| Some(Reaction::Commit(Box::new(tx)));
+    if let Ok(CommentCommand::Revert(scope)) = &command
+        && now.duration_since(comment.at) < OLDEST_REVERT
+    {
+        let intent = Box::new(scope.intent(id, Steer::message_in(&comment.body)));
+        let request = Request::Author { intent, break_glass: None };
+        return Ok(Some(Reaction::Revert(Box::new(RevertAsked {
+            of: id.clone(),
+            comment: comment.clone(),
+            actor,
+            request,
+        }))));
+    }
     let cancels = command == Ok(CommentCommand::Steer(Steer::Cancel));
     let obeyed = command.and_then(|command| match command {
         CommentCommand::Steer(steer) => obey(steer, Steer::message_in(&comment.body)),
         CommentCommand::UnclearStop => obey(Steer::Pause, Some(TAKEN_AS_A_PAUSE.to_owned())),
         CommentCommand::Preview => Err(Error::refused("it is merged already")),
+        CommentCommand::Revert(_) => {
+            Err(Error::refused("it was written more than a day ago").hint("write it again"))
+        }
     });
     let why = match obeyed {
-        Ok(tx) => return Ok(Some(tx)),
+        Ok(tx) => return Ok(commit(tx)),
         Err(error) => why(comment, &error),
     };
     // A change cannot be cancelled in the middle of a step, and must not go on for that.
@@ -172,10 +260,15 @@ pub fn answer(
         && let Ok(mut tx) = obey(Steer::Pause, Some("in place of a cancel".into()))
     {
         tx.change_mut(id)?.note(now, &actor.name, EventKind::Declined, Some(why));
-        return Ok(Some(tx));
+        return Ok(commit(tx));
     }
     record(world, Event::Declined { change: id.clone(), comment: comment.id, actor, why }, now)
-        .map(Some)
+        .map(commit)
+}
+
+fn nothing_to_revert() -> Error {
+    Error::refused("before the merge there is nothing to revert")
+        .hint("`ringctl cancel` gives it up")
 }
 
 /// This is stored on main, so it repeats only the verb: the rest of the line could be a secret.

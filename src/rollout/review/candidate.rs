@@ -135,6 +135,11 @@ pub fn content(world: &World, intent: &Intent) -> Content {
             Content::Deployment
         }
         _ if action.is_stop() => Content::Stop,
+        _ if world.config.forge.as_ref().is_some_and(|forge| forge.revert_approvals.is_some())
+            && super::simple_revert::is_simple(world, intent) =>
+        {
+            Content::SimpleRevert
+        }
         _ => Content::Other,
     }
 }

@@ -7,7 +7,8 @@ use crate::request::Steer;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum CommentCommand {
     Steer(Steer),
-    /// A pause or a cancel that does not parse, as in `ringctl cancel this`. It counts as a pause,
+    Revert(crate::request::RevertScope),
+    /// A pause, a cancel or a revert that does not parse, as in `ringctl cancel this`. It counts as a pause,
     /// which loses no veto and can be undone.
     UnclearStop,
     Preview,
@@ -18,7 +19,7 @@ impl CommentCommand {
         match self {
             Self::Steer(steer) => steer.stops(),
             Self::UnclearStop => true,
-            Self::Preview => false,
+            Self::Revert(_) | Self::Preview => false,
         }
     }
 }
@@ -39,10 +40,12 @@ fn parse(comment: &Comment) -> Option<Result<CommentCommand>> {
     Some(match (Steer::from_comment(&comment.body), verb(comment)?.as_str()) {
         (Some(Ok(steer)), _) => Ok(CommentCommand::Steer(steer)),
         (_, "pause" | "cancel") => Ok(CommentCommand::UnclearStop),
+        (_, "revert") => Ok(crate::request::RevertScope::from_line(first_line(comment))
+            .map_or(CommentCommand::UnclearStop, CommentCommand::Revert)),
         (Some(Err(error)), _) => Err(error),
         (None, "preview") => Ok(CommentCommand::Preview),
         (None, _) => Err(Error::usage("there is no command of that spelling").hint(
-            "write `ringctl` and then promote, pause, resume, retry, cancel or preview; \
+            "write `ringctl` and then promote, pause, resume, retry, cancel, revert or preview; \
              the rest is for the command line",
         )),
     })

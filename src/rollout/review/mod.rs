@@ -1,6 +1,7 @@
 //! The rules of review: which approvals bind to the head, when a merge request may merge, and
 //! which comments are obeyed.
 
+pub mod amending;
 pub mod answers;
 pub mod candidate;
 pub mod commands;
@@ -8,6 +9,7 @@ pub mod facts;
 pub mod found;
 pub mod hold;
 pub mod ordinary;
+mod simple_revert;
 pub mod terms;
 #[cfg(test)]
 mod tests;
@@ -38,6 +40,9 @@ pub struct People {
     pub possible_writers: BTreeSet<u64>,
     /// ringctl's own accounts.
     pub bots: Vec<String>,
+    /// The author that the MR's intent names. That is not who opened the MR when the engine did so
+    /// for a comment, or when someone else has amended it.
+    pub asker: String,
 }
 
 impl People {
@@ -71,7 +76,8 @@ pub fn count_approvals(
     for review in last.into_values() {
         let user = &review.user;
         let writes = people.writers.contains(&user.id) || review.official && people.may_stop(user);
-        let wrote_it = pushes.by.iter().chain([&request.author]).any(|other| other.id == user.id);
+        let wrote_it = pushes.by.iter().chain([&request.author]).any(|other| other.id == user.id)
+            || user.login.eq_ignore_ascii_case(&people.asker);
         let eligible = writes && !wrote_it && !user.is_a_machine() && !user.is_among(&people.bots);
         let list = match review.verdict {
             ReviewChoice::RequestChanges if people.may_stop(user) => &mut approvals.objectors,
@@ -103,14 +109,46 @@ pub enum Content {
     Stop,
     /// One intent that edits deployment fields, and nothing else.
     Deployment,
+    /// One intent to revert, of the sort that `revert_approvals` is for, and nothing else.
+    SimpleRevert,
     Other,
 }
 
-/// Why a merge request needs no approval.
+/// Why a merge request does not need the usual approvals.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exemption {
     Stop,
     AutoApproved,
+    /// It needs `revert_approvals`.
+    Revert,
+}
+
+pub fn approvals_needed(exemption: Option<Exemption>, config: &ForgeConfig) -> usize {
+    match exemption {
+        Some(Exemption::Stop | Exemption::AutoApproved) => 0,
+        Some(Exemption::Revert) => config.revert_approvals.unwrap_or(config.approvals.get()),
+        None => config.approvals.get(),
+    }
+}
+
+/// Whether the record would name the right person for a revert that nobody else looks at.
+/// The engine opens one only for a comment by someone with write access.
+fn is_its_askers_own(request: &MergeRequest, pushes: &Pushes, people: &People) -> bool {
+    let author = &request.author;
+    let is_the_asker =
+        people.writers.contains(&author.id) && author.login.eq_ignore_ascii_case(&people.asker);
+    (is_the_asker || author.is_among(&people.bots))
+        && !request.from_fork
+        && pushes.by.iter().all(|user| user.id == author.id)
+}
+
+/// When the MR last came to hold something else. A promotion from before that was for the old.
+pub fn rewritten(pushes: &Pushes) -> Option<Timestamp> {
+    match pushes.head_since {
+        HeadSince::Time(since) => Some(since),
+        _ if pushes.by.is_empty() => None,
+        _ => pushes.last,
+    }
 }
 
 pub fn exemption(
@@ -127,6 +165,9 @@ pub fn exemption(
     match content {
         Content::Stop if people.may_stop(&request.author) || trusted => Some(Exemption::Stop),
         Content::Deployment if trusted && only_author_pushed => Some(Exemption::AutoApproved),
+        Content::SimpleRevert if is_its_askers_own(request, pushes, people) => {
+            Some(Exemption::Revert)
+        }
         _ => None,
     }
 }
@@ -156,10 +197,10 @@ pub fn approval_hold(
     exemption: Option<Exemption>,
     config: &ForgeConfig,
 ) -> Option<Hold> {
-    let missing = config.approvals.get().saturating_sub(approvals.approvers.len());
+    let missing = approvals_needed(exemption, config).saturating_sub(approvals.approvers.len());
     if exemption != Some(Exemption::Stop) && !approvals.objectors.is_empty() {
         Some(Hold::ChangesRequested { by: approvals.objectors.clone() })
-    } else if exemption.is_none() && missing > 0 {
+    } else if missing > 0 {
         let outdated = approvals.outdated.clone();
         let ineligible = approvals.ineligible.clone();
         Some(Hold::Approval { missing, outdated, ineligible })

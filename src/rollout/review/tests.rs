@@ -9,7 +9,12 @@ fn user(login: &str) -> User {
 }
 
 fn people() -> People {
-    People { writers: (0..4).collect(), possible_writers: [5].into(), bots: vec!["BOT".into()] }
+    People {
+        asker: String::new(),
+        writers: (0..4).collect(),
+        possible_writers: [5].into(),
+        bots: vec!["BOT".into()],
+    }
 }
 
 fn at(second: i64) -> Timestamp {

@@ -59,6 +59,7 @@ impl Engine<'_> {
         }
         match after_poll {
             Some(AfterPoll::Commit(tx)) => self.draft(*tx).map(|()| Some(Next::Plan)),
+            Some(AfterPoll::Push) => self.push().map(|_| Some(Next::Plan)),
             Some(AfterPoll::Plan) => Ok(Some(Next::Plan)),
             None => Ok(None),
         }

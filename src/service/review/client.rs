@@ -24,13 +24,14 @@ pub struct ForgeClient {
     /// `None` for a GitHub App.
     pub me: Option<User>,
     access: Mutex<BTreeMap<u64, Access>>,
+    only_shows: bool,
 }
 
 /// What people have said about an MR's present head.
 pub struct Consent {
     pub approvals: Approvals,
     pub exemption: Option<Exemption>,
-    pushes: Pushes,
+    pub pushes: Pushes,
 }
 
 impl ForgeClient {
@@ -40,7 +41,7 @@ impl ForgeClient {
         let url = session.repo.remote_url(session.main.forge_remote()?);
         let forge: Arc<dyn Forge> = forge::connect(&config, url.as_ref())?.into();
         let (me, main) = (forge.me()?, session.main.branch.clone());
-        Ok(Some(Self { forge, config, main, me, access: Mutex::default() }))
+        Ok(Some(Self { forge, config, main, me, access: Mutex::default(), only_shows: false }))
     }
 
     /// For commands that also work without a token, or offline.
@@ -60,6 +61,12 @@ impl ForgeClient {
         self.access.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// For a command that only shows where MRs stand. Gitea tells a person nobody's access but their
+    /// own, so whoever cannot be looked up is taken to be of unknown access.
+    pub fn only_to_show(self) -> Self {
+        Self { only_shows: true, ..self }
+    }
+
     /// From here on, everyone's access is looked up again.
     pub fn forget_people(&self) {
         self.access().clear();
@@ -72,7 +79,10 @@ impl ForgeClient {
             let is_trusted = user.is_among(&self.config.trusted_bots);
             let known =
                 is_trusted.then_some(Access::Write).or(self.access().get(&user.id).copied());
-            let access = known.map_or_else(|| self.forge.access(user), Ok)?;
+            let access = match known.map_or_else(|| self.forge.access(user), Ok) {
+                Err(_) if self.only_shows => Access::Unknown,
+                access => access?,
+            };
             self.access().insert(user.id, access);
             people.writers.extend((access == Access::Write).then_some(user.id));
             people.possible_writers.extend((access == Access::Unknown).then_some(user.id));
@@ -117,11 +127,20 @@ impl ForgeClient {
         Ok((comments, people))
     }
 
-    pub fn consent(&self, request: &MergeRequest, content: Content) -> Result<Consent> {
+    /// `asker` is the author that its intent names.
+    pub fn consent(
+        &self,
+        request: &MergeRequest,
+        content: Content,
+        asker: &str,
+    ) -> Result<Consent> {
         let reviews = self.forge.reviews(request.number)?;
-        let author = (content == Content::Stop).then_some(&request.author);
+        let author =
+            matches!(content, Content::Stop | Content::SimpleRevert).then_some(&request.author);
         let people = self.people(reviews.iter().map(|review| &review.user).chain(author))?;
+        let people = People { asker: asker.to_owned(), ..people };
         let may_merge = reviews.iter().any(|review| review.verdict == ReviewChoice::Approve)
+            || content == Content::SimpleRevert
             || content == Content::Deployment && request.author.is_among(&self.config.auto_approve);
         // Read after the approvals, so that a push in between can only make them look older.
         let pushes = if may_merge { self.forge.pushes(request)? } else { Pushes::default() };

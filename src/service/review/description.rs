@@ -8,6 +8,24 @@ use crate::state::{Action, ChangeId, Intent, World};
 const START: &str = "<!-- ringctl:description -->";
 const END: &str = "<!-- ringctl:end -->";
 
+/// Starting with a word of ringctl's own, a title never marks a draft.
+const TITLE: &str = "ringctl: ";
+
+pub fn title(world: &World, intent: &Intent) -> String {
+    let what: String = summary::in_full(world, &intent.action).chars().take(120).collect();
+    crate::forge::markdown::inert(&format!("{TITLE}{what}"))
+}
+
+/// The same with what people have put before it in `old`, such as the mark of a draft.
+pub fn revised_title(old: &str, ours: &str) -> Option<String> {
+    let before = old.split_once(TITLE).map(|(before, _)| before);
+    // A title that was written by hand may mark a draft too, and must not hide what is asked for.
+    let before = before
+        .map_or_else(|| format!("{} - ", old.chars().take(100).collect::<String>()), Into::into);
+    let new = format!("{before}{ours}");
+    (new != old).then_some(new)
+}
+
 /// Its words stay true after the merge. Where the change stands is left to the comment.
 pub fn of(world: &World, id: &ChangeId, intent: &Intent) -> String {
     let short = |text: &str| text.chars().take(4000).collect::<String>();

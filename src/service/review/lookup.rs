@@ -108,7 +108,10 @@ pub fn outlook_on(session: &Session, world: World, changes: &[Arc<Change>]) -> R
     );
     let has_promoters = world.config.rings.iter().any(|ring| ring.promoters.is_some());
     let needs_the_forge = has_promoters || !open.is_empty();
-    let client = needs_the_forge.then(|| ForgeClient::if_possible(session).ok()?).flatten();
+    let client = needs_the_forge
+        .then(|| ForgeClient::if_possible(session).ok()?)
+        .flatten()
+        .map(ForgeClient::only_to_show);
     let mut holds = BTreeMap::new();
     if let Some(client) = &client {
         let found = concurrently(session, &open, |(change, number)| {
@@ -138,7 +141,11 @@ fn hold(
     number: u64,
 ) -> Result<Option<Hold>> {
     let Some(request) = client.forge.request(number)? else { return Ok(Some(Hold::NotOpen)) };
-    let consent = client.consent(&request, candidate::content(session.world(), &change.intent))?;
+    let consent = client.consent(
+        &request,
+        candidate::content(session.world(), &change.intent),
+        &change.intent.author,
+    )?;
     let hold =
         client.hold(session.world(), &request, &consent)?.filter(|hold| *hold != Hold::Checking);
     if hold.is_none()

@@ -4,6 +4,7 @@
 //! MRs, shows the approved ones to the scheduler as if they were queued, and merges each at its turn.
 //! Whether an MR may merge is asked afresh just before the merge, so `poll_cache` only saves calls.
 
+pub mod amend;
 mod client;
 mod description;
 pub mod engine_account;

@@ -82,8 +82,10 @@ fn wish(client: &ForgeClient, number: u64) -> Result<Option<u64>> {
 
 /// Most open MRs have no review yet, and finding that out is all they cost.
 fn glance(session: &Session, client: &ForgeClient, listed: &MergeRequest) -> Result<PollResult> {
-    let may_be_exempt =
-        looks_like_a_stop(listed) || listed.author.is_among(&client.config.auto_approve);
+    let may_be_exempt = looks_like_a_stop(listed)
+        || (client.config.revert_approvals == Some(0)
+            && listed.branch.starts_with("ringctl/revert-"))
+        || listed.author.is_among(&client.config.auto_approve);
     if !may_be_exempt && client.forge.reviews(listed.number)?.is_empty() {
         return Ok(PollResult::Held { hold: None, approved: false });
     }
@@ -98,7 +100,7 @@ pub fn examine(session: &Session, client: &ForgeClient, number: u64) -> Result<P
         MrContents::Landed => return Ok(PollResult::Landed),
         MrContents::Nothing => return Ok(nothing),
     };
-    let consent = client.consent(&request, candidate.content)?;
+    let consent = client.consent(&request, candidate.content, &candidate.change.intent.author)?;
     let approved =
         review::approval_hold(&consent.approvals, consent.exemption, &client.config).is_none();
     Ok(match client.hold(session.world(), &request, &consent)? {

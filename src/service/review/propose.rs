@@ -6,25 +6,35 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::{ForgeClient, description, fetch, steer};
 use crate::error::{Error, Result};
-use crate::forge::{NewRequest, markdown};
+use crate::forge::NewRequest;
 use crate::git::Oid;
 use crate::report::terminal;
 use crate::request::{Actor, Request, Steer};
-use crate::rollout::decide::decide;
+use crate::rollout::decide::{decide, naming};
 use crate::rollout::expand::apps;
 use crate::rollout::review::candidate::{MergeResult, MrContents};
 use crate::rollout::review::{Content, MergeRequest, MergeState, candidate};
 use crate::rollout::{review, summary};
+use crate::service::review::propose::review::Exemption;
 use crate::service::submitted::Submitted;
 use crate::service::{Session, session};
 use crate::state::stored::{decode, encode};
 use crate::state::{Action, Change, ChangeId, FileChange, Intent, StateFile, Transaction, World};
+use crate::words::count;
 
 /// Another ringctl that asks for the same thing at the same moment wins once, and is then found.
 const TRIES: usize = 3;
 /// Two starts are the same request if they lie this close, counted from when each was asked for.
 const SAME_DELAY: SignedDuration = SignedDuration::from_mins(1);
 
+pub struct Proposed {
+    pub submitted: Submitted,
+    /// `None` when the change is on main already.
+    pub request: Option<MergeRequest>,
+    content: Content,
+}
+
+/// Opens the MR, and sees to what cannot wait for its review.
 pub fn propose(
     session: &mut Session,
     client: &ForgeClient,
@@ -32,6 +42,62 @@ pub fn propose(
     actor: &Actor,
     reviewer: Option<&str>,
 ) -> Result<Submitted> {
+    let Proposed { submitted, request: opened, content } =
+        open(session, client, request, actor, reviewer)?;
+    let (Some(opened), Request::Author { intent, .. }) = (opened, request) else {
+        return Ok(submitted);
+    };
+    if let Action::Revert(revert) = &intent.action {
+        pause_target(session, client, &revert.of, actor);
+        tell_what_a_revert_needs(client, &opened, content);
+    }
+    if content == Content::Stop {
+        steer::confirm_stop(session, client, &submitted.id, &opened.url)?;
+    }
+    Ok(submitted)
+}
+
+/// How many reviewers to ask. The engine decides for itself, from who has pushed as well.
+fn approvals_expected(client: &ForgeClient, opened: &MergeRequest, content: Content) -> usize {
+    let exemption = match content {
+        Content::Stop => Some(Exemption::Stop),
+        Content::Deployment if opened.author.is_among(&client.config.auto_approve) => {
+            Some(Exemption::AutoApproved)
+        }
+        Content::SimpleRevert => Some(Exemption::Revert),
+        Content::Deployment | Content::Other => None,
+    };
+    review::approvals_needed(exemption, &client.config)
+}
+
+fn tell_what_a_revert_needs(client: &ForgeClient, opened: &MergeRequest, content: Content) {
+    let needs = |approvals| format!("it needs {}", count(approvals, "approval"));
+    terminal::note(&match (approvals_expected(client, opened, content), content) {
+        (0, _) => {
+            steer::wake(client);
+            format!(
+                "it needs no approval, and the engine merges it at its next look\nnext: ringctl wait {}",
+                opened.number
+            )
+        }
+        (approvals, Content::Other) if client.config.revert_approvals.is_some() => {
+            format!(
+                "{}, as something has written the change's fields since it ended",
+                needs(approvals)
+            )
+        }
+        (approvals, _) => needs(approvals),
+    });
+}
+
+/// Opens the MR or finds it, and asks for its review.
+pub(super) fn open(
+    session: &Session,
+    client: &ForgeClient,
+    request: &Request,
+    actor: &Actor,
+    reviewer: Option<&str>,
+) -> Result<Proposed> {
     let tx = decide(session.world(), request, actor, Timestamp::now())?;
     let change = tx.world().change(&tx.change)?;
     let known =
@@ -44,13 +110,10 @@ pub fn propose(
             }
         }
         let url = known.progress.review.as_ref().map(|review| review.url.clone());
-        return Ok(Submitted { id: known.id.clone(), url, changed: false });
+        let submitted = Submitted { id: known.id.clone(), url, changed: false };
+        return Ok(Proposed { submitted, request: None, content: Content::Other });
     }
-    let reviewer = reviewer.map(|login| login.trim_start_matches('@'));
-    if reviewer.is_some_and(|login| actor.is(login)) {
-        return Err(Error::usage("an author cannot review their own change")
-            .hint("name someone else with --reviewer"));
-    }
+    let reviewer = named_reviewer(reviewer, actor)?;
     let mut tries = 1;
     let (held, opened, changed) = loop {
         match find_or_open(session, client, &tx, &change) {
@@ -63,9 +126,17 @@ pub fn propose(
         }
     };
     let id = held.id.clone();
+    if naming::branch(&held.intent) != naming::branch(&change.intent) {
+        let what = summary::of(&session.world().config, held.action());
+        return Err(Error::refused(format!(
+            "{} was opened for this, and now asks for something else: {what}",
+            opened.url
+        ))
+        .hint(format!("close it, or for an update add --amend {}", opened.number)));
+    }
     if !has_the_same_terms(&held.intent, &change.intent) {
         let differs = other_terms(&opened.url, &held.intent)
-            .hint(format!("to replace it: `ringctl cancel {}`, and run this again", id.short()));
+            .hint(format!("to replace it: `ringctl cancel {}` and run this again, or for an update add --amend {}", id.short(), opened.number));
         // A key means that change, whatever else is said.
         if change.intent.key.is_none() {
             return Err(differs);
@@ -82,27 +153,38 @@ pub fn propose(
         terminal::warn(&differs.hint("to replace it, close it and run this again"));
     }
     let content = candidate::content(session.world(), &change.intent);
-    let exempt = content == Content::Stop
-        || content == Content::Deployment && opened.author.is_among(&client.config.auto_approve);
-    if reviewer.is_some() || !exempt {
+    let needed = approvals_expected(client, &opened, content);
+    if reviewer.is_some() || needed > 0 {
         // The MR is there, and a rerun asks again.
-        let candidates = apps::reviewers(tx.world(), &change, &client.config.reviewers);
-        ask_for_review(client, &opened, reviewer, &candidates, changed)
+        let mut candidates = apps::reviewers(tx.world(), &change, &client.config.reviewers);
+        candidates.retain(|login| !actor.is(login));
+        ask_for_review(client, &opened, reviewer, &candidates, needed, changed)
             .unwrap_or_else(|error| terminal::warn(&error));
     }
-    if let Action::Revert(revert) = change.action() {
-        pause_target(session, client, &revert.of, actor);
+    let submitted = Submitted { id, url: Some(opened.url.clone()), changed };
+    Ok(Proposed { submitted, request: Some(opened), content })
+}
+
+pub(super) fn named_reviewer<'a>(typed: Option<&'a str>, actor: &Actor) -> Result<Option<&'a str>> {
+    let reviewer = typed.map(|login| login.trim_start_matches('@'));
+    if reviewer.is_some_and(|login| actor.is(login)) {
+        return Err(Error::usage("an author cannot review their own change")
+            .hint("name someone else with --reviewer"));
     }
-    if content == Content::Stop {
-        steer::confirm_stop(session, client, &id, &opened.url)?;
-    }
-    Ok(Submitted { id, url: Some(opened.url), changed })
+    Ok(reviewer)
+}
+
+/// The one commit of an MR's branch: main, and the intent.
+pub(super) fn commit_intent(session: &Session, tx: &Transaction, change: &Change) -> Result<Oid> {
+    let path = StateFile::Intent(change.id.clone()).path(&session.world().config);
+    let file = FileChange::to(Some(encode(&path, &change.intent)?));
+    session.repo.commit(session.tip(), &BTreeMap::from([(path, file)]), &session::message(tx))
 }
 
 /// The same update, if it is under way and nothing has been asked for since.
 fn just_merged<'a>(world: &'a World, intent: &Intent) -> Option<&'a Change> {
     let last = *world.queue().last()?;
-    let same = last.intent.branch == intent.branch
+    let same = naming::branch(&last.intent) == naming::branch(intent)
         && intent.action.update().is_some()
         && has_the_same_terms(&last.intent, intent);
     (same && last.progress.reverts.is_empty() && world.ledger.youngest < Some(last.age()))
@@ -137,21 +219,12 @@ fn find_or_open(
         {
             Some(id) => id,
             None => {
-                let path = StateFile::Intent(change.id.clone()).path(&session.world().config);
-                let file = FileChange::to(Some(encode(&path, &change.intent)?));
-                let commit = session.repo.commit(
-                    session.tip(),
-                    &BTreeMap::from([(path, file)]),
-                    &session::message(tx),
-                )?;
+                let commit = commit_intent(session, tx, change)?;
                 session.main.push_branch(&session.repo, branch, left, commit)?;
                 change.id.clone()
             }
         };
-    let what = summary::in_full(session.world(), change.action());
-    // Starting with a word of ringctl's own, a title never marks a draft.
-    let title =
-        markdown::inert(&format!("ringctl: {}", what.chars().take(120).collect::<String>()));
+    let title = description::title(session.world(), &change.intent);
     let description = description::of(session.world(), &id, &change.intent);
     let opened = client.forge.open(&NewRequest {
         branch,
@@ -187,7 +260,7 @@ fn same_request(session: &Session, head: Oid, asked: &Intent) -> Result<Option<C
     Ok(id.filter(|id| matches!(session.world().find(id), Ok(None))))
 }
 
-fn asks_the_same(held: &Intent, asked: &Intent) -> bool {
+pub(super) fn asks_the_same(held: &Intent, asked: &Intent) -> bool {
     *asked == Intent { author: asked.author.clone(), created: asked.created, ..held.clone() }
 }
 
@@ -209,11 +282,12 @@ fn other_terms(what: &str, held: &Intent) -> Error {
     ))
 }
 
-fn ask_for_review(
+pub(super) fn ask_for_review(
     client: &ForgeClient,
     request: &MergeRequest,
     named: Option<&str>,
     candidates: &[String],
+    needed: usize,
     is_new: bool,
 ) -> Result<()> {
     let (forge, number) = (&client.forge, request.number);
@@ -230,7 +304,7 @@ fn ask_for_review(
     }
     let mut asked = 0;
     for login in review::reviewer_order(candidates, &request.author, number) {
-        if asked < client.config.approvals.get() && forge.ask_review(number, login)? {
+        if asked < needed && forge.ask_review(number, login)? {
             asked += 1;
         }
     }

@@ -15,7 +15,8 @@ pub fn among(session: &Session, client: &ForgeClient, open: &[MergeRequest]) -> 
     let revert = |request: &MergeRequest| {
         let named = request.branch.strip_prefix("ringctl/revert-")?;
         let author = &request.author;
-        let listed = author.is_among(&client.config.auto_approve);
+        let listed = author.is_among(&client.config.auto_approve)
+            || (client.is_ours(author) && !request.from_fork);
         if !listed && client.people([author]).is_ok_and(|people| !people.may_stop(author)) {
             return None;
         }

@@ -125,7 +125,7 @@ fn post(
 }
 
 /// An engine that cannot be woken comes by itself.
-fn wake(client: &ForgeClient) -> Wake {
+pub(super) fn wake(client: &ForgeClient) -> Wake {
     client.forge.wake_engine(&client.main).unwrap_or(Wake::NoJob)
 }
 

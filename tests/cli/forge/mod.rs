@@ -46,6 +46,7 @@ mod host;
 mod project;
 mod wire;
 
+mod amending;
 mod answers;
 mod approval;
 mod asking;
@@ -53,7 +54,9 @@ mod ci;
 mod commits;
 mod damage;
 mod doctor;
+mod handing_over;
 mod holds;
+mod lone_reverts;
 mod merging;
 mod notices;
 mod ordinary;

@@ -14,8 +14,9 @@ use crate::rollout::review::MergeRequest;
 use crate::rollout::review::candidate::MrContents;
 use crate::service::Session;
 use crate::service::review::poll_cache::{concurrently, stamp};
-use crate::service::review::{ForgeClient, description, fetch, planner};
-use crate::state::{ChangeId, World};
+use crate::service::review::propose::{self, Proposed};
+use crate::service::review::{ForgeClient, description, fetch, planner, poll, reverts};
+use crate::state::{ChangeId, Transaction, World};
 
 impl MergeQueue {
     /// Reads the comments of each open MR that has changed, and of the one that changed last: a
@@ -46,6 +47,30 @@ impl MergeQueue {
             }
         }
         Ok(())
+    }
+
+    /// Opens the MR of the revert that a comment asks for, and returns the answer to that comment.
+    pub(super) fn open_revert(
+        &mut self,
+        session: &Session,
+        world: &World,
+        asked: &review::RevertAsked,
+    ) -> Result<Transaction> {
+        let proposed = propose::open(session, &self.client, &asked.request, &asked.actor, None);
+        if let Ok(Proposed { request: Some(request), .. }) = &proposed {
+            // A revert is urgent, so it does not wait for the next poll.
+            self.open.extend((!self.is_open(request.number)).then(|| request.clone()));
+            self.reverts = reverts::among(session, &self.client, &self.open);
+            match poll::examine(session, &self.client, request.number) {
+                Ok(finding) => drop(self.take(request.number, finding)),
+                Err(error) => terminal::warn_once(&error.context(&request.url)),
+            }
+        }
+        asked.answer(
+            world,
+            proposed.map(|proposed| proposed.submitted.url.unwrap_or_default()),
+            Timestamp::now(),
+        )
     }
 
     /// A push can change the intent under a description that was written for the old one.
@@ -101,9 +126,9 @@ fn answers(session: &Session, client: &ForgeClient, request: &MergeRequest) -> R
     let previews =
         planner::is_watched(session, client, request).then_some(world.config.planner.strategy);
     let (id, now) = (&candidate.change.id, Timestamp::now());
-    Ok(comment::answers(&review::answers_before_the_merge(
-        &world, id, &comments, &people, previews, now,
-    )))
+    let rewritten = review::rewritten(&client.forge.pushes(request)?);
+    let thread = review::Thread { comments: &comments, people: &people, rewritten };
+    Ok(comment::answers(&review::answers_before_the_merge(&world, id, &thread, previews, now)))
 }
 
 fn describe(session: &Session, client: &ForgeClient, request: &MergeRequest) -> Result<()> {

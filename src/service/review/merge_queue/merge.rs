@@ -72,8 +72,11 @@ impl MergeQueue {
             let (request, consent) = match self.clearance(session, &change, stop)? {
                 Clearance::Go(request, consent) => (request, consent),
                 Clearance::MergedAlready(request) => {
-                    let consent =
-                        self.client.consent(&request, candidate::content(world, &change.intent))?;
+                    let consent = self.client.consent(
+                        &request,
+                        candidate::content(world, &change.intent),
+                        &change.intent.author,
+                    )?;
                     return self.merged(session, id, &request, &consent);
                 }
                 Clearance::No => break,
@@ -176,7 +179,7 @@ impl MergeQueue {
                 request.state == MergeState::Open && request.mergeability == Mergeability::Checking;
             if !checking || !patient {
                 self.client.forget_people();
-                let consent = self.client.consent(&request, content)?;
+                let consent = self.client.consent(&request, content, &change.intent.author)?;
                 match self.client.hold(session.world(), &request, &consent)? {
                     None => return Ok(Clearance::Go(request, consent)),
                     Some(Hold::Checking) if patient => {}
@@ -226,7 +229,12 @@ impl MergeQueue {
         if !world.change(id)?.action().is_stop() {
             let (mut comments, people) = self.client.commands(request.number, &BTreeSet::new())?;
             comments.retain(|comment| request.merged_at.is_none_or(|merged| comment.at <= merged));
-            review::settle_at_the_merge(&mut tx, id, &comments, &people)?;
+            let rewritten = review::rewritten(&consent.pushes);
+            review::settle_at_the_merge(
+                &mut tx,
+                id,
+                &review::Thread { comments: &comments, people: &people, rewritten },
+            )?;
         }
         Ok(AfterPoll::Commit(Box::new(tx)))
     }
@@ -271,8 +279,11 @@ impl MergeQueue {
             if Snapshot::of(&session.repo, head)?.read(&path).ok()
                 == Some(world.fleet.files.read(&path)?)
             {
-                let consent =
-                    self.client.consent(&request, candidate::content(world, &change.intent))?;
+                let consent = self.client.consent(
+                    &request,
+                    candidate::content(world, &change.intent),
+                    &change.intent.author,
+                )?;
                 self.drop_request(request.number);
                 return self.record_merge(world, id, &request, &consent);
             }

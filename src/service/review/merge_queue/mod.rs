@@ -31,6 +31,8 @@ const REST: Duration = Duration::from_secs(300);
 /// What the engine is to do after a visit to the forge.
 pub enum AfterPoll {
     Commit(Box<Transaction>),
+    /// Push what is drafted, and then plan again.
+    Push,
     /// Something has changed: plan again.
     Plan,
 }
@@ -210,9 +212,17 @@ impl MergeQueue {
                 let (comments, people) =
                     self.client.commands(review.number, &change.progress.comments)?;
                 let world = reverts::added_to(world, &self.reverts);
-                if let Some(tx) = review::answer(&world, &id, &comments, &people, Timestamp::now())?
-                {
-                    return Ok(Some(AfterPoll::Commit(Box::new(tx))));
+                match review::answer(&world, &id, &comments, &people, Timestamp::now())? {
+                    Some(review::Reaction::Commit(tx)) => return Ok(Some(AfterPoll::Commit(tx))),
+                    // The revert's branch must start from a commit that main has.
+                    Some(review::Reaction::Revert(_)) if session.has_drafts() => {
+                        return Ok(Some(AfterPoll::Push));
+                    }
+                    Some(review::Reaction::Revert(asked)) => {
+                        let tx = self.open_revert(session, &world, &asked)?;
+                        return Ok(Some(AfterPoll::Commit(Box::new(tx))));
+                    }
+                    None => {}
                 }
                 self.heard.insert(id.clone());
             }

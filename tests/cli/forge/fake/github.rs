@@ -171,7 +171,9 @@ fn pull_request(state: &mut State, user: &str, call: &Call, number: u64, path: &
             ok(pull(call, state.pull(number)))
         }
         ("PATCH", []) => {
-            state.touch(number).description = call.text("body").into();
+            let edited = state.touch(number);
+            call.body["title"].as_str().inspect(|title| edited.title = (*title).into());
+            call.body["body"].as_str().inspect(|body| edited.description = (*body).into());
             ok(pull(call, state.pull(number)))
         }
         ("GET", ["comments"]) => {

@@ -140,6 +140,7 @@ fn merge_request(state: &mut State, user: &str, call: &Call, number: u64, path: 
             if let Some(description) = description {
                 pull.description = description;
             }
+            call.body["title"].as_str().inspect(|title| pull.title = (*title).into());
             if let Some(ids) = call.body["reviewer_ids"].as_array() {
                 // Those who cannot review, and all but the first, are dropped without a word.
                 let logins = ids.iter().filter_map(|id| user_with_id(id.as_u64()?));
