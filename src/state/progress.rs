@@ -317,6 +317,11 @@ impl Progress {
         }
     }
 
+    /// A step that has started still runs to its end.
+    pub fn pause_after_this_step(&mut self) {
+        self.paused.get_or_insert(Pause { through_step: self.steps, is_taken_back: false });
+    }
+
     pub fn resume(&mut self) {
         self.paused = None;
     }

@@ -5,13 +5,14 @@ use jiff::Timestamp;
 use super::rehearsal::{Cue, Rehearsal, RehearsedStep};
 use crate::error::Result;
 use crate::request::{Actor, Promotion, Request, Steer};
+use crate::rollout::expand::apps;
 use crate::rollout::plan::act::Act;
 use crate::rollout::plan::event::{Event, Merged};
 use crate::rollout::plan::observed::Observed;
 use crate::rollout::plan::plan;
 use crate::rollout::plan::waiting::Waiting;
 use crate::rollout::{ENGINE, decide};
-use crate::state::{ChangeId, EndState, World};
+use crate::state::{Change, ChangeId, EndState, World};
 
 #[derive(Clone, Debug, Default)]
 pub struct Forecast {
@@ -25,7 +26,8 @@ pub struct Forecast {
 pub fn forecast(world: &World, id: &ChangeId, seen: Observed, now: Timestamp) -> Result<Forecast> {
     let seen = Observed { assume_success: true, ..seen };
     let mut stuck = None;
-    let rehearsal = Rehearsal::new(open_to_all(world), now).play(|world, now| {
+    let start = with_bystanders_paused(open_to_all(world), &*world.change(id)?);
+    let rehearsal = Rehearsal::new(start, now).play(|world, now| {
         if world.change(id)?.progress.ended.is_some() {
             return Ok(Cue::Stop);
         }
@@ -122,4 +124,28 @@ fn assume_merged(world: &World, id: ChangeId) -> Result<Event> {
             Event::Merged { change: id, merged }
         }
     })
+}
+
+/// An update of other apps holds this change up only through a third that links them, such as a
+/// release. To play the rest would cost a large fleet most of the forecast's time.
+fn with_bystanders_paused(mut world: World, change: &Change) -> World {
+    let (mut linked, mut apart) = (vec![change], world.queue());
+    apart.retain(|other| other.id != change.id);
+    let mut apart = Vec::from_iter(apart.into_iter().map(|other| (other, apps::of(&world, other))));
+    while let Some(one) = linked.pop() {
+        let own = apps::of(&world, one);
+        let found = apart.extract_if(.., |(other, apps)| {
+            other.action().update().is_none()
+                || one.intent.after.as_ref() == Some(&other.id)
+                || !apps.is_disjoint(&own)
+        });
+        linked.extend(found.map(|(other, _)| &**other));
+    }
+    let paused = Vec::from_iter(apart.into_iter().map(|(other, _)| {
+        let mut other = Change::clone(other);
+        other.progress.pause_after_this_step();
+        (other.id.clone(), std::sync::Arc::new(other))
+    }));
+    world.changes.extend(paused);
+    world
 }
