@@ -5,8 +5,8 @@ use jiff::ZonedDateTime;
 use super::Global;
 use super::only_apps::OnlyApps;
 use crate::error::Result;
-use crate::fleet::{CellName, on_cell};
-use crate::report::log::LogReport;
+use crate::fleet::CellName;
+use crate::report::log::{LogReport, concerns};
 use crate::request::when::TypedTime;
 use crate::rollout::expand::apps;
 
@@ -29,9 +29,7 @@ pub fn run(global: &Global, args: &Args) -> Result<()> {
     let mut changes = world.history()?;
     changes.extend(world.queue().into_iter().cloned());
     if let Some(cell) = args.cell.as_deref().map(CellName::from) {
-        changes.retain(|change| {
-            on_cell(&change.progress.visits, &cell).next().is_some() || change.action().names(&cell)
-        });
+        changes.retain(|change| concerns(change, &cell));
         // A cell that has been removed still has a past.
         if changes.is_empty() {
             world.fleet.cell(&cell)?;

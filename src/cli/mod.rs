@@ -17,6 +17,7 @@ mod freeze;
 mod get;
 mod global;
 mod init;
+mod listen;
 mod log;
 mod man;
 mod only_apps;
@@ -30,6 +31,7 @@ mod revert;
 mod run;
 mod schema;
 mod scoped_edits;
+mod serve;
 mod show;
 mod status;
 mod steer;
@@ -170,6 +172,9 @@ commands! {
     /// Show one change: its rings, its events and the steps to come
     #[command(after_help = "Example:\n  ringctl show k7f2")]
     Show(args: show::Args) => show::run(global, &args),
+    /// Serve live pages of the fleet, and its metrics; this writes nothing
+    #[command(after_help = "Example:\n  ringctl serve --listen 127.0.0.1:8080")]
+    Serve(args: serve::Args) => serve::run(global, &args),
     /// Show who did what, when and why
     #[command(after_help = "Example:\n  ringctl log --cell cell-07 --since 2d")]
     Log(args: log::Args) => log::run(global, &args),
@@ -218,7 +223,14 @@ impl Command {
             Self::Freeze(_) | Self::Quarantine(_) | Self::Pause(_) | Self::Pin(_) | Self::Ban(_)
         );
         stops
-            || matches!(self, Self::Unfreeze(_) | Self::Cancel(_) | Self::Status(_) | Self::Run(_))
+            || matches!(
+                self,
+                Self::Unfreeze(_)
+                    | Self::Cancel(_)
+                    | Self::Status(_)
+                    | Self::Serve(_)
+                    | Self::Run(_)
+            )
     }
 }
 

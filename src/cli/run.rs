@@ -15,7 +15,8 @@ use crate::rollout::query::forecast;
 use crate::rollout::query::forecast::Horizon;
 use crate::service::engine::{Mode, RunOutcome};
 use crate::service::review::lookup;
-use crate::service::{Session, engine};
+use crate::service::serve::Role;
+use crate::service::{Session, engine, serve};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,9 +30,21 @@ pub struct Args {
     /// List the steps that would start, and write nothing
     #[arg(long, conflicts_with = "watch")]
     dry_run: bool,
+    /// Also serve the pages, the metrics and the webhook [default: 127.0.0.1, on $PORT or 8080]
+    #[arg(long, value_name = "ADDR", requires = "watch")]
+    listen: Option<Option<String>>,
+}
+
+impl Args {
+    pub fn serving(listen: Option<String>) -> Self {
+        Self { wait: None, watch: true, dry_run: false, listen: Some(listen) }
+    }
 }
 
 pub fn run(global: &Global, args: &Args) -> Result<()> {
+    if let Some(listen) = &args.listen {
+        serve::start(&super::listen::address(listen.as_deref()), &global.options(), Role::Engine)?;
+    }
     let mut session =
         if args.watch { engine::await_session(&global.options())? } else { global.session()? };
     if args.dry_run {

@@ -8,9 +8,7 @@ use crate::error::Result;
 use crate::report::change::ChangeReport;
 use crate::report::forecast::ForecastReport;
 use crate::report::show;
-use crate::rollout::plan::observed::Observed;
 use crate::rollout::query::advice::{self, Advice};
-use crate::rollout::query::forecast::forecast;
 use crate::service::review::lookup;
 
 #[derive(clap::Args)]
@@ -38,8 +36,7 @@ pub fn run(global: &Global, args: &Args) -> Result<()> {
     if change.progress.ended.is_none() {
         next = advice::for_change(&outlook, &change)
             .filter(|next| *next != Advice::Show(change.id.clone()));
-        let steps = forecast(world, &change.id, Observed::default(), now)?;
-        report.forecast = Some(ForecastReport::new(world, &change, &steps, now));
+        report.forecast = Some(ForecastReport::of(world, &change, now)?);
     }
     report.logs = session.logs(&change.id).ok().filter(|logs| logs.exists());
     global.print(&report, || show::text(&report, next.map(|next| next.line()).as_ref(), now))

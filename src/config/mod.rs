@@ -181,11 +181,20 @@ impl Config {
         let stages = self.stages.iter().flat_map(stage::Stage::secret_envs);
         let hooks = self.notify.iter().map(|notify| notify.url_env.clone());
         let checks = self.checks.iter().flat_map(check::Check::secret_envs);
-        let own =
-            ["RINGCTL_TOKEN", "RINGCTL_PREVIEW_TOKEN", stage::WORKER_TOKEN_ENV].map(str::to_owned);
+        let own = [
+            "RINGCTL_TOKEN",
+            "RINGCTL_PREVIEW_TOKEN",
+            stage::WORKER_TOKEN_ENV,
+            SERVE_TOKEN_ENV,
+            WEBHOOK_SECRET_ENV,
+        ]
+        .map(str::to_owned);
         forge.chain(stages).chain(checks).chain(hooks).chain(own).collect()
     }
 }
+
+pub const SERVE_TOKEN_ENV: &str = "RINGCTL_SERVE_TOKEN";
+pub const WEBHOOK_SECRET_ENV: &str = "RINGCTL_WEBHOOK_SECRET";
 
 /// The error for a file that a later release wrote.
 pub fn newer_format(file: &str, format: u64, newest: u32) -> Error {

@@ -24,6 +24,8 @@ pub struct LeaseRef {
     repo: Arc<Repo>,
     remote: String,
     name: String,
+    /// One line that rides on each commit of the lease. Clones share it.
+    note: Arc<Mutex<String>>,
 }
 
 /// The lease as it stands on the remote.
@@ -36,13 +38,19 @@ pub struct LeaseStatus {
     pub committer: String,
     /// By its holder's clock, so only for people to read.
     pub at: Timestamp,
+    pub note: String,
 }
 
 impl LeaseRef {
     pub fn new(repo: &Arc<Repo>, remote: &str, branch: &str, state_dir: &str) -> Self {
         let name =
             format!("refs/ringctl/lease-{}", &digest(&format!("{branch}\0{state_dir}"))[..8]);
-        Self { repo: repo.clone(), remote: remote.to_owned(), name }
+        Self { repo: repo.clone(), remote: remote.to_owned(), name, note: Arc::default() }
+    }
+
+    /// It goes out with the next push that is made anyway.
+    pub fn set_note(&self, note: String) {
+        *self.note.lock().unwrap_or_else(PoisonError::into_inner) = note;
     }
 
     /// `None` when no engine has ever run.
@@ -59,7 +67,8 @@ impl LeaseRef {
         let holder = message.lines().next().filter(|holder| *holder != RELEASED).map(str::to_owned);
         let at = Timestamp::from_second(commit.time().seconds()).unwrap_or_default();
         let committer = super::name_of(commit.committer().name_bytes());
-        Ok(Some(LeaseStatus { commit: commit.id(), holder, committer, at }))
+        let note = message.lines().nth(3).unwrap_or_default().to_owned();
+        Ok(Some(LeaseStatus { commit: commit.id(), holder, committer, at, note }))
     }
 
     /// Takes the lease if it still stands at `seen`. `None` when another engine was quicker.
@@ -95,7 +104,8 @@ impl LeaseRef {
     }
 
     fn mint(&self, first_line: &str) -> Result<Oid> {
-        self.repo.commit_text(&format!("{first_line}\n\n{:016x}", fastrand::u64(..)))
+        let note = self.note.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        self.repo.commit_text(&format!("{first_line}\n\n{:016x}\n{note}", fastrand::u64(..)))
     }
 }
 

@@ -27,6 +27,11 @@ impl Secret {
         Self::new(&STANDARD.encode(format!("{}:{}", username.0, password.0)))
     }
 
+    /// Digests are compared, so that the time it takes says nothing about the secret.
+    pub fn is(&self, given: &str) -> bool {
+        crate::digest::digest(given.trim()) == crate::digest::digest(self.expose())
+    }
+
     pub fn expose(&self) -> &str {
         &self.0
     }

@@ -58,6 +58,9 @@ pub struct ChangeReport {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub untested: Vec<String>,
     pub failures: Vec<FailureReport>,
+    /// Neither time nor another change will move it.
+    #[serde(skip)]
+    pub needs_a_person: bool,
     /// The cells that it passes by, and why.
     pub passed_by: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -201,6 +204,10 @@ impl ChangeReport {
         Self {
             mr: progress.review.as_ref().map(|review| review.number),
             review: None,
+            needs_a_person: waiting.is_some_and(|waiting| {
+                waiting.needs_a_person()
+                    || matches!(waiting, Waiting::Failed { .. } | Waiting::Paused)
+            }),
             author: change.intent.author.clone(),
             message: change.intent.reason().cloned(),
             reached: reached.map(|ring| config.ring_name(ring).to_string()),
@@ -235,6 +242,7 @@ impl ChangeReport {
     pub fn within(outlook: &Outlook, change: &Change) -> Self {
         let mut report = Self::new(&outlook.world, change, &outlook.plan, outlook.now);
         if let Some(hold) = outlook.holds.get(&change.id) {
+            report.needs_a_person |= hold.as_ref().is_some_and(Hold::needs_a_person);
             report.review = Some(ReviewStanding::of(hold.as_ref()));
             let turn = report.waiting.take().filter(|waiting| waiting.reason != WaitReason::Review);
             report.waiting = Some(match hold {

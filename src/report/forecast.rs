@@ -11,10 +11,12 @@ use super::table::Table;
 use super::waiting::WaitingReport;
 use super::words::{clean, from_now};
 use crate::config::Config;
+use crate::error::Result;
 use crate::fleet::{CellName, TargetId};
 use crate::rollout::expand::canaries::Coverage;
+use crate::rollout::plan::observed::Observed;
 use crate::rollout::policy::Policy;
-use crate::rollout::query::forecast::Forecast;
+use crate::rollout::query::forecast::{Forecast, forecast};
 use crate::rollout::query::rehearsal::RehearsedStep;
 use crate::rollout::stops::freezes;
 use crate::rollout::task::{Operation, Pace};
@@ -111,6 +113,10 @@ fn does(config: &Config, operation: &Operation) -> Option<String> {
 }
 
 impl ForecastReport {
+    pub fn of(world: &World, change: &Change, now: Timestamp) -> Result<Self> {
+        Ok(Self::new(world, change, &forecast(world, &change.id, Observed::default(), now)?, now))
+    }
+
     pub fn new(world: &World, change: &Change, forecast: &Forecast, now: Timestamp) -> Self {
         let mut rings = BTreeMap::new();
         let steps = forecast.steps.iter().map(|step| {

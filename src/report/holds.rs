@@ -12,7 +12,7 @@ use crate::state::{Stop, World};
 
 #[derive(Serialize)]
 pub struct PinReport {
-    cell: CellName,
+    pub cell: CellName,
     /// Null is every app, and is left out where there are none.
     #[serde(skip_serializing_if = "Option::is_none")]
     app: Option<Option<AppName>>,

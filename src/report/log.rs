@@ -9,21 +9,21 @@ use super::apps::AppsReport;
 use super::change::EventReport;
 use super::table::Table;
 use super::words::clean;
-use crate::fleet::on_cell;
+use crate::fleet::{CellName, on_cell};
 use crate::rollout::expand::apps;
 use crate::rollout::{ENGINE, summary};
 use crate::state::{Change, ChangeId, EventKind, LogEvent, World};
 
 #[derive(Serialize)]
 pub struct LogReport {
-    events: Vec<Line>,
+    pub events: Vec<Line>,
 }
 
 #[derive(Serialize)]
-struct Line {
+pub struct Line {
     #[serde(flatten)]
-    event: EventReport,
-    change: String,
+    pub event: EventReport,
+    pub change: String,
     #[serde(flatten)]
     apps: AppsReport,
     summary: String,
@@ -52,15 +52,25 @@ impl LogReport {
             return "nothing has happened\n".into();
         }
         let mut table = Table::new(["WHEN (UTC)", "CHANGE", "WHO", "WHAT"]);
-        for Line { event, change, summary, asked, .. } in &self.events {
-            let reason =
-                event.reason.as_ref().map_or(String::new(), |reason| format!(": {reason}"));
-            let what = if *asked { clean(&format!("{summary}{reason}")) } else { event.what() };
+        for line @ Line { event, change, .. } in &self.events {
             let short = ChangeId::short_of(change).to_owned();
-            table.row([when(event.at), short, clean(&event.actor), what]);
+            table.row([when(event.at), short, clean(&event.actor), line.what()]);
         }
         table.render()
     }
+}
+
+impl Line {
+    pub fn what(&self) -> String {
+        let reason =
+            self.event.reason.as_ref().map_or(String::new(), |reason| format!(": {reason}"));
+        if self.asked { clean(&format!("{}{reason}", self.summary)) } else { self.event.what() }
+    }
+}
+
+/// Whether the change has reached the cell, or names it.
+pub fn concerns(change: &Change, cell: &CellName) -> bool {
+    on_cell(&change.progress.visits, cell).next().is_some() || change.action().names(cell)
 }
 
 fn lines(world: &World, change: &Change, cell: Option<&str>) -> Vec<Line> {

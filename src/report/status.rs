@@ -9,6 +9,7 @@ use serde::Serialize;
 use super::apps::{Selection, TargetReport, at_most, cells, cells_of, targets};
 use super::change::{ChangeReport, ChangeState, RingReport, coloured};
 use super::changes::ended_line;
+use super::engine::EngineReport;
 use super::holds::{BanReport, FreezeReport, PinReport};
 use super::table::Table;
 use super::terminal;
@@ -42,6 +43,8 @@ pub struct StatusReport {
     /// Null where that would take too many models.
     pub versions: Option<Vec<VersionReport>>,
     pub next: Option<CommandLine>,
+    /// Null where the remote could not be asked, and for the engine itself.
+    pub engine: Option<EngineReport>,
     pub freezes: Vec<FreezeReport>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub scheduled_freezes: Vec<FreezeReport>,
@@ -65,20 +68,20 @@ pub struct StatusReport {
 
 #[derive(Serialize)]
 pub struct FaultReport {
-    message: String,
-    hints: Vec<String>,
+    pub message: String,
+    pub hints: Vec<String>,
 }
 
 #[derive(Serialize)]
 pub struct QuarantineReport {
-    cell: String,
-    ring: String,
-    since: Timestamp,
-    by: String,
-    reason: String,
+    pub cell: String,
+    pub ring: String,
+    pub since: Timestamp,
+    pub by: String,
+    pub reason: String,
     /// Null when its model cannot be read.
-    behind: Option<usize>,
-    pending: Option<String>,
+    pub behind: Option<usize>,
+    pub pending: Option<String>,
 }
 
 impl StatusReport {
@@ -138,6 +141,7 @@ impl StatusReport {
                 .collect(),
             quarantined: quarantined.collect(),
             ended: Vec::new(),
+            engine: outlook.engine.as_ref().map(EngineReport::new),
             versions: None,
             next: advice::for_fleet(outlook, |app| selection.has(app)).map(|advice| advice.line()),
             freezes: freezes(Which::InForce),
@@ -215,6 +219,9 @@ impl StatusReport {
                 "      hint: to hold the fleet after that too: ringctl freeze --reason TEXT".into(),
             );
         }
+        lines.extend(
+            self.engine.iter().flat_map(|engine| engine.warnings(!self.changes.is_empty(), now)),
+        );
         lines.extend(self.next.as_ref().map(next_line));
         if !lines.is_empty() {
             text.push_str(&format!("\n{}\n", lines.join("\n")));

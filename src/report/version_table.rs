@@ -1,18 +1,20 @@
 //! Which version of each app each ring has on main.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::Serialize;
 
 use super::apps::{Selection, at_most, cells};
+use super::edits::shown_value;
 use super::table::Table;
 use super::terminal;
 use super::words::clean;
 use crate::config::AppName;
 use crate::document::Place;
-use crate::fleet::CellName;
-use crate::fleet::secrets::is_secret;
-use crate::mask::MASK;
+use crate::fleet::owners::Owner;
+use crate::fleet::{CellName, Target, secrets};
+use crate::mask::Mask;
 use crate::parallel::in_parallel;
 use crate::state::World;
 use crate::words::count;
@@ -40,33 +42,66 @@ pub struct RingVersions {
     pub values: BTreeMap<String, Vec<CellName>>,
 }
 
+/// Deployment fields, each with its value.
+pub type Held = Arc<[(String, String)]>;
+
+/// What one of the target's files holds. Where a field has several values, they are listed.
+pub fn in_file(world: &World, target: &Target, path: &str) -> Held {
+    let Ok(document) = world.fleet.files.parse(&world.config, path) else { return Held::default() };
+    let own = secrets::of(&world.config, &document);
+    let mask = (!own.is_empty()).then(|| Mask::new(own));
+    let each = world.config.deployment_fields(target.app()).iter().filter_map(|field| {
+        let mut values = document.show_in_each(field);
+        values.dedup();
+        if let Some(mask) = &mask {
+            values.iter_mut().for_each(|value| *value = mask.text(value));
+        }
+        let shown = || shown_value(&world.config, &Place::at(field.clone()), values.join(", "));
+        (!values.is_empty()).then(|| (field.to_string(), shown()))
+    });
+    each.collect()
+}
+
+/// A target's version is in its model, else in another of its files, else in a shared file that it reads.
+pub fn of_each(
+    world: &World,
+    targets: &[&Arc<Target>],
+    read: impl Fn(&Target, &str) -> Held + Sync,
+) -> Vec<Held> {
+    let fleet = &world.fleet;
+    let shared =
+        Vec::from_iter(fleet.shared_files().unwrap_or_default().into_iter().filter_map(|path| {
+            let Ok(Owner::Shared(readers)) = fleet.owner(&path) else { return None };
+            Some((path, readers))
+        }));
+    in_parallel(targets, |target| {
+        let read = |path: &str| Some(read(target, path)).filter(|held| !held.is_empty());
+        let in_others = || fleet.other_files(target).ok()?.iter().find_map(|file| read(&file.path));
+        let in_shared = || {
+            shared
+                .iter()
+                .filter(|(_, readers)| readers.has(target))
+                .find_map(|(path, _)| read(path))
+        };
+        target.path().and_then(read).or_else(in_others).or_else(in_shared).unwrap_or_default()
+    })
+}
+
 /// `None` when that takes too many models, and `-v` is not given.
 pub fn all(world: &World, selection: &Selection) -> Option<Vec<VersionReport>> {
     let config = &world.config;
     let own = world.fleet.targets().filter(|target| {
-        selection.has(target.app())
-            && target.file.is_some()
-            && !config.deployment_fields(target.app()).is_empty()
+        selection.has(target.app()) && !config.deployment_fields(target.app()).is_empty()
     });
     let most = if terminal::is_verbose() { usize::MAX } else { MOST_MODELS + 1 };
     let targets = Vec::from_iter(own.take(most));
     if targets.len() == most {
         return None;
     }
-    let held = in_parallel(&targets, |target| {
-        let Ok(model) = world.fleet.document(target) else { return Vec::new() };
-        let each = config.deployment_fields(target.app()).iter().filter_map(|path| {
-            let value = model.show(path)?;
-            Some((
-                path.to_string(),
-                if is_secret(config, &Place::at(path.clone())) { MASK.into() } else { value },
-            ))
-        });
-        each.collect()
-    });
+    let held = of_each(world, &targets, |target, path| in_file(world, target, path));
     let mut rows = BTreeMap::new();
     for (target, held) in targets.iter().zip(held) {
-        for (path, value) in held {
+        for (path, value) in held.iter().cloned() {
             let row = rows.entry((target.app(), path.clone())).or_insert_with(|| {
                 let rings = config.rings.iter().map(|ring| RingVersions {
                     ring: ring.name.to_string(),

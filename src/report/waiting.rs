@@ -112,6 +112,7 @@ impl WaitingReport {
             Some(Hold::Ci(CiRun { state: CiState::Failed, .. })) => "failed CI",
             Some(Hold::Ci(_) | Hold::CiToStart) => "awaits CI",
             Some(Hold::Draft) => "draft",
+            Some(Hold::TurnedAway(_)) => "not merged",
             Some(Hold::Invalid(_) | Hold::Conflict) => "invalid",
             Some(Hold::NotOpen | Hold::WrongBase { .. } | Hold::Checking | Hold::Forge(_)) => {
                 "held by the forge"

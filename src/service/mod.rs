@@ -3,9 +3,12 @@
 pub mod branch;
 pub mod engine;
 mod job_setup;
+mod logs;
 mod notifications;
+mod pulse;
 pub mod review;
 pub mod secrecy;
+pub mod serve;
 mod session;
 pub mod setup;
 pub mod submit;

@@ -12,6 +12,7 @@ mod ledger;
 mod load;
 mod part;
 mod progress;
+pub mod pulse;
 mod ring_names;
 mod stand;
 mod stops;

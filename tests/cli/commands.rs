@@ -148,14 +148,24 @@ fn worker() {
     let mut fleet = idle();
     let wrong = transcript(&fleet, &["worker --listen 127.0.0.1:0"]);
     fleet.env.push(("RINGCTL_WORKER_TOKEN".into(), "a-token-of-some-length".into()));
-    let running = fleet.spawn("worker --listen 127.0.0.1:0");
+    insta::assert_snapshot!(until_it_listens(&fleet, "worker --listen 127.0.0.1:0") + &wrong);
+}
+
+#[test]
+fn serve() {
+    let fleet = idle();
+    let wrong = transcript(&fleet, &["serve --listen 0.0.0.0:8080"]);
+    insta::assert_snapshot!(until_it_listens(&fleet, "serve --listen 127.0.0.1:0") + &wrong);
+}
+
+fn until_it_listens(fleet: &Fleet, line: &str) -> String {
+    let running = fleet.spawn(line);
     crate::kit::eventually("it listens", || {
         running.stderr().contains("127.0.0.1") || !running.stdout().is_empty()
     });
     running.signal(rustix::process::Signal::TERM);
-    let usual = crate::transcript::of("worker --listen 127.0.0.1:0", running.finish());
-    let usual = regex::Regex::new(r":\d{4,5}\b").unwrap().replace_all(&usual, ":PORT");
-    insta::assert_snapshot!(usual.into_owned() + &wrong);
+    let usual = crate::transcript::of(line, running.finish());
+    regex::Regex::new(r":\d{4,5}\b").unwrap().replace_all(&usual, ":PORT").into_owned()
 }
 
 #[test]
@@ -167,6 +177,7 @@ fn every_command_has_its_snapshot() {
     let names = pages.filter_map(|page| {
         Some(page.strip_prefix("ringctl-")?.strip_suffix(".1")?.replace('-', "_"))
     });
-    let covered = COVERED.iter().chain(&["planner", "worker", "cell"]).map(ToString::to_string);
+    let covered =
+        COVERED.iter().chain(&["planner", "worker", "serve", "cell"]).map(ToString::to_string);
     assert_eq!(names.collect::<BTreeSet<_>>(), covered.collect());
 }

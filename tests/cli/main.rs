@@ -45,6 +45,7 @@ mod rolled_back;
 mod rollout;
 mod scoped_edits;
 mod secrets;
+mod serve;
 mod shared_files;
 mod stages;
 mod stops;

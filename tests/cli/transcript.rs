@@ -23,6 +23,7 @@ pub fn transcript(fleet: &Fleet, lines: &[&str]) -> String {
         (r"\b\d{8}-", "YYYYMMDD-"),
         (r"\((ring \d, )?(\d+[sm]( \d+s)?|now), ", "(${1}AGE, "),
         (r"\(\d+[sm]( \d+s)? ago, ", "(AGE ago, "),
+        (r"finished \d+[sm]( \d+s)? ago on \S+", "finished AGE ago on HOST"),
         (r"(logs?): /\S+", "$1: PATH"),
         (r"git \d+\.\d+\S*", "git VERSION"),
         (r"\b[0-9a-f]{10}\b", "COMMIT"),

@@ -169,9 +169,9 @@ fn consider(outlook: &Outlook, change: &Change) -> Option<(Urgency, Advice)> {
     match outlook.plan.waiting.get(&id) {
         Some(waiting) => consider_a_wait(outlook, change, waiting),
         None if visits::started(world, change).is_empty() => {
-            Some(leave_to_the_engine(world, change, Urgency::Due))
+            Some(leave_to_the_engine(outlook, change, Urgency::Due))
         }
-        None => Some(leave_to_the_engine(world, change, Urgency::Running)),
+        None => Some(leave_to_the_engine(outlook, change, Urgency::Running)),
     }
 }
 
@@ -184,14 +184,16 @@ fn consider_a_wait(
     let steer = |steer| Advice::Steer(change.id.clone(), steer);
     let promote = || steer(Steer::Promote(Promotion::default()));
     Some(match waiting {
-        Waiting::Checking | Waiting::Gate(None) => leave_to_the_engine(world, change, Urgency::Due),
+        Waiting::Checking | Waiting::Gate(None) => {
+            leave_to_the_engine(outlook, change, Urgency::Due)
+        }
         Waiting::Gate(Some(_))
         | Waiting::Timer { .. }
         | Waiting::Soak { .. }
-        | Waiting::Start { .. } => leave_to_the_engine(world, change, Urgency::Timed),
+        | Waiting::Start { .. } => leave_to_the_engine(outlook, change, Urgency::Timed),
         Waiting::Frozen { .. } | Waiting::Window { .. } => {
             waiting.until()?;
-            leave_to_the_engine(world, change, Urgency::Timed)
+            leave_to_the_engine(outlook, change, Urgency::Timed)
         }
         Waiting::Failed { .. } => (Urgency::Trouble, steer(Steer::Retry)),
         Waiting::Blocked(error) => {
@@ -252,9 +254,12 @@ fn consider_a_wait(
 }
 
 /// With a forge, the engine runs elsewhere: a person may not push to main, and can only follow.
-fn leave_to_the_engine(world: &World, change: &Change, urgency: Urgency) -> (Urgency, Advice) {
+/// So can anyone while an engine is running.
+fn leave_to_the_engine(outlook: &Outlook, change: &Change, urgency: Urgency) -> (Urgency, Advice) {
     let advice = match urgency {
-        _ if world.config.forge.is_some() => Advice::Wait(change.id.clone()),
+        _ if outlook.world.config.forge.is_some() || outlook.has_an_engine() => {
+            Advice::Wait(change.id.clone())
+        }
         Urgency::Timed => Advice::RunThroughTimers,
         _ => Advice::Run,
     };

@@ -3,6 +3,7 @@
 pub mod advice;
 pub mod drift;
 pub mod forecast;
+pub mod lacks;
 pub mod outlook;
 pub mod preview;
 pub mod preview_warnings;

@@ -9,20 +9,41 @@ use super::{CiRun, CiState};
 pub enum Hold {
     NotOpen,
     Draft,
-    WrongBase { base: String },
-    ChangesRequested { by: Vec<String> },
-    Approval { missing: usize, outdated: Vec<String>, ineligible: Vec<String> },
-    Paused { by: String },
-    Cancelled { by: String },
+    WrongBase {
+        base: String,
+    },
+    ChangesRequested {
+        by: Vec<String>,
+    },
+    Approval {
+        missing: usize,
+        outdated: Vec<String>,
+        ineligible: Vec<String>,
+    },
+    Paused {
+        by: String,
+    },
+    Cancelled {
+        by: String,
+    },
     Invalid(String),
     Ci(CiRun),
     CiToStart,
     Checking,
     Conflict,
     Forge(String),
+    /// The words of a hold that only the engine has met, such as a validator's refusal.
+    TurnedAway(String),
 }
 
 impl Hold {
+    /// CI and the forge's own checks end by themselves.
+    pub fn needs_a_person(&self) -> bool {
+        match self {
+            Self::Ci(run) => run.state == CiState::Failed,
+            other => !matches!(other, Self::CiToStart | Self::Checking | Self::NotOpen),
+        }
+    }
     /// Whether the MR's own page makes it plain.
     pub fn goes_without_saying(&self) -> bool {
         match self {
@@ -71,6 +92,7 @@ impl fmt::Display for Hold {
             Self::Cancelled { by } => write!(f, "was cancelled by {by}, and can be closed"),
             Self::Invalid(why) => write!(f, "is invalid: {why}"),
             Self::Checking => write!(f, "is still being checked by the forge"),
+            Self::TurnedAway(words) => f.write_str(words),
             Self::Conflict => write!(f, "has a conflict"),
             Self::Forge(rule) => write!(f, "is held by the forge: {rule}"),
         }

@@ -5,8 +5,6 @@ use std::io::{Read, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use jiff::Timestamp;
-
 use super::lease_renewal;
 use super::lease_renewal::LeaseKeeper;
 use crate::digest::digest;
@@ -17,6 +15,7 @@ use crate::git::lease::{Lease, LeaseRef};
 use crate::process::Cancel;
 use crate::report::terminal;
 use crate::service::Session;
+use crate::service::pulse::{self, PulseKeeper};
 
 static DEPOSED: AtomicBool = AtomicBool::new(false);
 
@@ -29,23 +28,13 @@ pub fn has_deposed_another() -> bool {
 /// The right to be the engine. Dropping it releases the lease.
 pub struct EngineLock {
     name: String,
+    pub pulse: PulseKeeper,
     renewal: Option<LeaseKeeper>,
     _lock: File,
 }
 
 fn lock_name(session: &Session) -> String {
     format!("engine-{}.lock", &digest(session.world().config.state_dir())[..8])
-}
-
-/// When an engine last gave a sign of life.
-pub fn last_run(session: &Session) -> Result<Option<Timestamp>> {
-    match session.lease_ref() {
-        Some(place) => Ok(place.look()?.map(|standing| standing.at)),
-        None => {
-            let lock = session.repo.private(&lock_name(session))?.metadata();
-            Ok(lock.and_then(|lock| lock.modified()).ok().and_then(|at| at.try_into().ok()))
-        }
-    }
 }
 
 impl EngineLock {
@@ -64,15 +53,16 @@ impl EngineLock {
         let name = own_name(session, &mut lock)
             .map_err(|cause| cannot_write(&session.repo.root, &cause))?;
         Checkout::sweep(&name);
-        let mut engine_lock = Self { name, renewal: None, _lock: lock };
-        if let Some(place) = session.lease_ref() {
+        let (place, mut renewal) = (session.lease_ref(), None);
+        if let Some(place) = &place {
+            place.set_note(pulse::first_note());
             let length = session.world().config.engine.lease.std();
-            let Some(lease) = win(&place, &engine_lock.name, length, patient, stop)? else {
+            let Some(lease) = win(place, &name, length, patient, stop)? else {
                 return Ok(None);
             };
-            engine_lock.renewal = Some(LeaseKeeper::begin(lease, length)?);
+            renewal = Some(LeaseKeeper::begin(lease, length)?);
         }
-        Ok(Some(engine_lock))
+        Ok(Some(Self { name, pulse: PulseKeeper::begin(session, place)?, renewal, _lock: lock }))
     }
 
     pub fn name(&self) -> &str {
@@ -108,7 +98,7 @@ fn own_name(session: &Session, lock: &mut File) -> std::io::Result<String> {
         token = format!("{:016x}", fastrand::u64(..));
         lock.write_all(token.as_bytes())?;
     }
-    lock.set_modified(std::time::SystemTime::now())?;
+
     // A copy of the clone has the token too, but not the same file.
     let file = std::os::unix::fs::MetadataExt::ino(&lock.metadata()?);
     Ok(digest(&format!("{token} {file} {}", session.repo.root.display()))[..12].to_owned())

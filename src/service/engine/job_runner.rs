@@ -1,7 +1,6 @@
 //! Runs jobs and probes, each on a thread of its own, and reports what they came to.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::Duration;
@@ -16,7 +15,6 @@ use super::recovery::{Recovered, Recovery};
 use super::sent_stages::SentStages;
 use crate::config::check::CheckTime;
 use crate::config::stage::Runner;
-use crate::digest::shortened;
 use crate::disk::cannot_write;
 use crate::error::{Error, Result};
 use crate::fleet::TargetId;
@@ -32,8 +30,8 @@ use crate::rollout::plan::job::{Job, Work};
 use crate::rollout::plan::observed::{JobRun, Observed, ProbeRun};
 use crate::rollout::plan::probe::Probe;
 use crate::rollout::task::Operation;
-use crate::service::Session;
 use crate::service::job_setup::JobSetup;
+use crate::service::{Session, logs};
 use crate::stage::{JobOutcome, Launch, pipeline};
 use crate::state::{ChangeId, Failure, Kind, Sickness, Turn, World};
 
@@ -191,7 +189,7 @@ impl JobRunner {
                 (Ok(context), Work::Stage(stage)) => {
                     let is_withdrawn = std::cell::Cell::new(false);
                     let launch = Launch {
-                        log: &log_file(logs, &job, stage),
+                        log: &logs::file(logs, &job, stage),
                         lock: &lock,
                         handle: handle.as_deref(),
                         is_another_try: tries > 0,
@@ -421,11 +419,4 @@ impl JobRunner {
 fn recorded_handle<'a>(world: &'a World, job: &Job) -> Option<&'a str> {
     let attempt = world.ledger.attempt(&job.target)?;
     attempt.handle.as_deref().filter(|_| Job::to_attach(&job.target, attempt).as_ref() == Some(job))
-}
-
-/// The key keeps names apart that are cut short, or differ only in what a file's name cannot hold.
-fn log_file(folder: PathBuf, job: &Job, stage: &str) -> PathBuf {
-    let (cell, stage) = (shortened(&job.target, 120), shortened(stage, 80));
-    let name = format!("{cell}.{stage}.{}.log", &job.attempt_key()[..8]);
-    folder.join(name.replace(['/', '\0'], "_"))
 }

@@ -110,6 +110,7 @@ impl<'a> Engine<'a> {
                 Ok(Next::Plan) if self.session.has_drafts() => {}
                 Ok(Next::Plan) => trouble = Trouble::default(),
                 Ok(Next::Sleep(wake)) => {
+                    self.beat(None);
                     if !self.stays_until(wake) && self.runner.is_idle() {
                         break Ok(());
                     }
@@ -118,12 +119,14 @@ impl<'a> Engine<'a> {
                 }
                 Err(error) if self.sits_out(&error, last_sound.elapsed()) => {
                     trouble.tell(&error);
+                    self.beat(Some(&error));
                     self.sleep(None);
                 }
                 Err(error) => break Err(error),
             }
         };
         self.wind_down();
+        self.beat(result.as_ref().err());
         self.outcome.seen = self.seen;
         self.outcome.trouble = self.merge_queue.and_then(|merge_queue| merge_queue.trouble);
         result
@@ -318,8 +321,13 @@ impl<'a> Engine<'a> {
                     .tip(&self.session.repo, false)
                     .is_ok_and(|tip| tip != self.session.tip());
             let moved = moved && start.elapsed() >= TICK;
+            let woken = start.elapsed() >= TICK * 2 && super::wake::take();
+            if woken && let Some(merge_queue) = &mut self.merge_queue {
+                merge_queue.poll_soon();
+            }
             if left.is_zero()
                 || moved
+                || woken
                 || self.stop.is_cancelled()
                 || !self.engine_lock.is_held()
                 || self.runner.wait(left.min(TICK))

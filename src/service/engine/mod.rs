@@ -11,18 +11,20 @@ mod next_push;
 mod outcome;
 mod postponements;
 mod probing;
+mod pulse;
 mod pushing;
 mod recovery;
 mod review;
 mod sent_stages;
 mod waits;
+mod wake;
 
 use std::time::Duration;
 
 use self::engine_lock::EngineLock;
-pub use self::engine_lock::last_run;
 use self::main_loop::Engine;
 pub use self::outcome::RunOutcome;
+pub use self::wake::wake;
 use super::Session;
 use crate::error::{Error, ErrorKind, Result};
 use crate::process::Cancel;

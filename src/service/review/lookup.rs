@@ -130,7 +130,15 @@ pub fn outlook_on(session: &Session, world: World, changes: &[Arc<Change>]) -> R
         Some(_) => client.and_then(|client| client.me).map(|me| Actor::named(&me.login)),
         None => has_promoters.then(|| session.repo.identity().ok()).flatten(),
     };
-    Ok(Outlook { reader, ..Outlook::with_reviews(world, holds, Timestamp::now())? })
+    Ok(Outlook {
+        reader,
+        ..Outlook::with_reviews(
+            world,
+            holds,
+            crate::service::pulse::last_engine(session),
+            Timestamp::now(),
+        )?
+    })
 }
 
 /// What keeps a change in review from merging. `None`: only its turn.

@@ -10,6 +10,31 @@ use crate::disk::cannot_write;
 use crate::error::{Error, Result};
 use crate::git::Git;
 
+const WITH_APPS: &str = include_str!("demo/apps.toml");
+
+/// Cells are numbered from 1, the innermost ring's first.
+pub struct Rings {
+    /// The last cell of each ring.
+    inner: usize,
+    middle: usize,
+    outer: usize,
+}
+
+impl Rings {
+    pub fn of(cells: usize) -> Self {
+        let inner = (cells / 6).max(1);
+        Self { inner, middle: inner + (cells / 4).max(2), outer: cells }
+    }
+
+    fn ring(&self, number: usize) -> usize {
+        usize::from(number > self.inner) + usize::from(number > self.middle)
+    }
+
+    pub fn name(&self, number: usize) -> String {
+        format!("cell-{number:0width$}", width = self.outer.to_string().len().max(2))
+    }
+}
+
 pub struct Example {
     pub folder: PathBuf,
     /// A cell of ring 1.
@@ -18,7 +43,7 @@ pub struct Example {
 
 impl Example {
     /// In `folder`, which must be new or empty; else in a new temporary one.
-    pub fn build(folder: Option<&Path>, cells: usize) -> Result<Self> {
+    fn empty(folder: Option<&Path>, patient: String) -> Result<Self> {
         let folder = match folder {
             Some(folder)
                 if folder.is_file()
@@ -35,28 +60,66 @@ impl Example {
                 temporary.map_err(|cause| cannot_write(&std::env::temp_dir(), &cause))?.keep()
             }
         };
-        let inner = (cells / 6).max(1);
-        let width = cells.to_string().len().max(2);
-        let middle = inner + (cells / 4).max(2);
-        let name = |number: usize| format!("cell-{number:0width$}");
-        let example = Self { folder, patient: name(middle) };
-        let cloud = toml_edit::Value::from(example.folder.join("cloud").to_string_lossy().as_ref())
-            .to_string();
-        example.write(
-            "ringctl.toml",
-            &include_str!("demo/ringctl.toml").replace("%CLOUD%", &cloud),
-            0o644,
-        )?;
+        Ok(Self { folder, patient })
+    }
+
+    /// One model for each cell.
+    pub fn build(folder: Option<&Path>, cells: usize) -> Result<Self> {
+        let rings = Rings::of(cells);
+        let example = Self::empty(folder, rings.name(rings.middle))?;
+        example.configure(include_str!("demo/ringctl.toml"))?;
         example.write("schema/tenant.json", include_str!("demo/tenant.json"), 0o644)?;
         example.write("amp", include_str!("demo/amp"), 0o755)?;
         example.write("status", include_str!("demo/status"), 0o755)?;
-        example.write(".gitignore", "/cloud\n", 0o644)?;
         for number in 1..=cells {
-            let ring = usize::from(number > inner) + usize::from(number > middle);
-            let model = model(&name(number), number, number == cells);
-            example.write(&format!("rings/{ring}/{}.json", name(number)), &model, 0o644)?;
-            example.write(&format!("cloud/{}.json", name(number)), &model, 0o644)?;
+            let (ring, name) = (rings.ring(number), rings.name(number));
+            let model = model(&name, number, number == cells);
+            example.write(&format!("rings/{ring}/{name}.json"), &model, 0o644)?;
+            example.write(&format!("cloud/{name}.json"), &model, 0o644)?;
         }
+        example.into_repository()
+    }
+
+    /// Five apps on each cell. The patient fails every stage of `search`.
+    pub fn with_apps(folder: Option<&Path>, cells: usize) -> Result<Self> {
+        const APPS: [(&str, &str); 5] = [
+            ("api", "5.0.3"),
+            ("billing", "2.7.1"),
+            ("search", "1.12.0"),
+            ("web", "8.4.2"),
+            ("worker", "3.1.9"),
+        ];
+        let rings = Rings::of(cells);
+        let example = Self::empty(folder, rings.name(rings.middle))?;
+        example.configure(WITH_APPS)?;
+        example.write("deploy", include_str!("demo/deploy"), 0o755)?;
+        example.write(&format!("cloud/search.{}.sick", example.patient), "", 0o644)?;
+        for number in 1..=cells {
+            let ring = ["canary", "early", "global"][rings.ring(number)];
+            for (app, version) in APPS {
+                let model = json!({ "version": version, "replicas": 5, "log_level": "info" });
+                let path = format!("rings/{ring}/{}/{app}.json", rings.name(number));
+                example.write(&path, &format!("{model:#}\n"), 0o644)?;
+            }
+        }
+        example.into_repository()
+    }
+
+    /// From now on the fleet with apps has waits and slow stages, so that there is time to watch.
+    pub fn slow_down(&self) -> Result<()> {
+        self.write("cloud/slow", "", 0o644)?;
+        self.configure(&WITH_APPS.replace("\"0s\"", "\"45s\""))?;
+        let commit = ["commit", "--quiet", "--no-verify", "--all", "--message=Wait between steps"];
+        Git::at(&self.folder).args(commit).run().map(drop)
+    }
+
+    fn configure(&self, config: &str) -> Result<()> {
+        let cloud = toml_edit::Value::from(self.folder.join("cloud").to_string_lossy().as_ref());
+        self.write("ringctl.toml", &config.replace("%CLOUD%", &cloud.to_string()), 0o644)
+    }
+
+    fn into_repository(self) -> Result<Self> {
+        self.write(".gitignore", "/cloud\n", 0o644)?;
         let steps: [&[&str]; 6] = [
             &["init", "--quiet", "--initial-branch=main"],
             &["config", "user.name", "demo"],
@@ -65,8 +128,8 @@ impl Example {
             &["add", "."],
             &["commit", "--quiet", "--no-verify", "--message=Describe the fleet"],
         ];
-        steps.iter().try_for_each(|args| Git::at(&example.folder).args(*args).run().map(drop))?;
-        Ok(example)
+        steps.iter().try_for_each(|args| Git::at(&self.folder).args(*args).run().map(drop))?;
+        Ok(self)
     }
 
     /// Makes the patient fail its health check, or pass it again.

@@ -16,7 +16,7 @@ use crate::report::words::age;
 use crate::request::Actor;
 use crate::rollout::review::Access;
 use crate::service::review::ForgeClient;
-use crate::service::{Session, engine};
+use crate::service::{Session, pulse};
 use crate::words::{count, names};
 
 /// GitLab.com's Free tier runs a schedule once an hour at most.
@@ -260,7 +260,7 @@ fn last_run(session: &Session) -> Result<Finding> {
     let now = Timestamp::now();
     let scheduled = session.world().config.forge.is_some();
     let start = "schedule `ringctl run`, or keep `ringctl run --watch` running";
-    Ok(match engine::last_run(session)? {
+    Ok(match pulse::look(session)?.at {
         None => Finding::warning("engine", Error::refused("it has never run").hint(start)),
         Some(at) if scheduled && now.duration_since(at) > LONG_SILENCE => Finding::of(
             "engine",

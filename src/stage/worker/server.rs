@@ -14,7 +14,6 @@ use axum::routing::{get, post};
 use axum::serve::ListenerExt;
 use percent_encoding::{AsciiSet, CONTROLS, percent_encode};
 use serde::de::DeserializeOwned;
-use sha2::{Digest, Sha256};
 use tokio::sync::mpsc;
 use tokio::time::{interval, sleep};
 use tokio_stream::StreamExt;
@@ -186,13 +185,11 @@ async fn attend(order: StageOrder, slot: Slot, frames: mpsc::UnboundedSender<Fra
     }
 }
 
-/// Digests are compared, so that the time it takes says nothing about the token.
 fn is_authorized(headers: &HeaderMap, token: &Secret) -> bool {
     let given = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok());
-    given.and_then(|value| value.split_once(' ')).is_some_and(|(scheme, given)| {
-        scheme.eq_ignore_ascii_case("bearer")
-            && Sha256::digest(given.trim()) == Sha256::digest(token.expose())
-    })
+    given
+        .and_then(|value| value.split_once(' '))
+        .is_some_and(|(scheme, given)| scheme.eq_ignore_ascii_case("bearer") && token.is(given))
 }
 
 /// One of the worker's places, held for one cell.

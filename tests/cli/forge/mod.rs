@@ -68,6 +68,7 @@ mod released;
 mod reverting;
 mod rights;
 mod runners;
+mod serving;
 mod settings;
 mod setup;
 mod steering;

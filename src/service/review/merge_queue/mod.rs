@@ -43,8 +43,8 @@ pub struct MergeQueue {
     open: Vec<MergeRequest>,
     ready: BTreeMap<u64, QueuedRequest>,
     reverts: Reverts,
-    /// The heads that were turned away, and when.
-    resting: BTreeMap<u64, (String, Instant)>,
+    /// The heads that were turned away, and when and why.
+    resting: BTreeMap<u64, (String, Instant, Hold)>,
     /// The MRs that looked like stops and have been examined, at their heads.
     stops_seen: BTreeSet<(u64, String)>,
     polled: Option<Instant>,
@@ -100,6 +100,16 @@ impl MergeQueue {
             previewed: None,
             trouble: None,
         })
+    }
+
+    /// The MRs that are resting, each with its head and the reason.
+    pub fn turned_away(&self) -> impl Iterator<Item = (u64, &str, &Hold)> {
+        self.resting.iter().map(|(number, (head, _, why))| (*number, head.as_str(), why))
+    }
+
+    /// The next turn reads the forge, however lately it has been read.
+    pub fn poll_soon(&mut self) {
+        (self.polled, self.fresh) = (None, false);
     }
 
     /// Where pipeline stages run.
@@ -270,7 +280,7 @@ impl MergeQueue {
         let is_open = |number: &u64| open.iter().any(|request| request.number == *number);
         self.ready.retain(|number, _| is_open(number));
         self.stops_seen.retain(|(number, _)| is_open(number));
-        self.resting.retain(|_, (_, since)| since.elapsed() < REST);
+        self.resting.retain(|_, (_, since, _)| since.elapsed() < REST);
         self.cache.keep_only(&open);
         let at_hand =
             |number| self.ready.contains_key(&number) || self.resting.contains_key(&number);
@@ -296,7 +306,7 @@ impl MergeQueue {
         let known = self.ready.remove(&number);
         match finding {
             PollResult::Ready(request)
-                if self.resting.get(&number).is_none_or(|(head, _)| *head != request.head) =>
+                if self.resting.get(&number).is_none_or(|(head, ..)| *head != request.head) =>
             {
                 let read = known
                     .filter(|known| known.request.head == request.head)
@@ -323,7 +333,7 @@ impl MergeQueue {
     /// Takes an MR out of the queue for a while, so that it holds up no other.
     fn rest(&mut self, request: &MergeRequest, why: &Hold) {
         self.ready.remove(&request.number);
-        self.resting.insert(request.number, (request.head.clone(), Instant::now()));
+        self.resting.insert(request.number, (request.head.clone(), Instant::now(), why.clone()));
         self.say(request, why);
     }
 
