@@ -262,3 +262,19 @@ fn a_new_cells_edits_go_to_the_models_that_have_their_fields_and_a_file_tells_it
     fleet.carry_out("update --ring 0 --file clusters/{cell}/net/dns.yaml ttl 5");
     assert_eq!(fleet.read("clusters/dev/net/dns.yaml"), "ttl: 5\n");
 }
+
+#[test]
+fn a_forecast_plays_the_other_apps_changes_that_it_waits_for() {
+    let fleet = Fleet::empty();
+    let config =
+        "format = 1\n[fleet]\nmodels = 'rings/{ring}/{cell}/{app}.json'\n[[ring]]\nname = '0'\n";
+    fleet.write("ringctl.toml", config);
+    for app in ["api", "db", "web"] {
+        fleet.write(&format!("rings/0/eu/{app}.json"), "{\"replicas\": 1}\n");
+    }
+    fleet.commit();
+    let db = fleet.author("update --app db --ring 0 replicas 2");
+    let api = fleet.author(&format!("update --app api --ring 0 --after {db} replicas 2"));
+    let web = fleet.author(&format!("update --app web --ring 0 --after {api} replicas 2"));
+    assert_eq!(fleet.json(&format!("show {web}"))["forecast"]["ends"], "done");
+}
