@@ -52,9 +52,10 @@ test("a running stage's log grows, with no reload", async (context) => {
   context.after(() => rmSync(`${FLEET}/cloud/held`, { force: true }));
   writeFileSync(`${FLEET}/cloud/held`, "");
   const page = await open(`/changes/${changeOf("api")}`);
-  await page.locator("#live a").first().waitFor();
+  const held = page.locator("#live .outputs > div", { hasText: "4 of 5", hasNotText: "5 of 5" }).first();
+  await held.waitFor();
   if (SCREENSHOTS) await page.screenshot({ path: `${SCREENSHOTS}/live.png`, fullPage: true });
-  await page.locator("#live a").first().click();
+  await held.locator("a").click();
   await page.waitForURL(/log/);
   await page.evaluate(() => (window.name = String(performance.timeOrigin)));
   assert.doesNotMatch(await page.locator("#log").innerText(), /5 of 5/);
