@@ -42,6 +42,10 @@ pub trait Forge: Send + Sync {
     /// The name and address that the forge knows the token's own commits by, if it tells.
     fn committer(&self) -> Result<Option<Actor>>;
     fn access(&self, user: &User) -> Result<Access>;
+    /// What a token may learn that [`Forge::access`] refuses. It is shown, and decides nothing.
+    fn likely_access(&self, _user: &User) -> Result<Access> {
+        Ok(Access::Unknown)
+    }
     fn protection(&self, branch: &str) -> Result<Protection>;
     /// False only if the forge says that this token can neither push nor merge to the branch.
     fn may_write_to(&self, branch: &str) -> Result<bool>;

@@ -54,6 +54,8 @@ pub struct ChangeReport {
     pub reverts: Option<ChangeId>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub reverted_by: Vec<ChangeId>,
+    #[serde(skip)]
+    pub is_being_reverted: bool,
     /// The combinations that its next ring would be the first to run.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub untested: Vec<String>,
@@ -218,6 +220,7 @@ impl ChangeReport {
                 None
             },
             reverted_by: progress.reverts.keys().cloned().collect(),
+            is_being_reverted: world.reverting(change).is_some(),
             untested: untested.collect(),
             apps: AppsReport::new(&world.fleet, apps::of(world, change)),
             id: change.id.to_string(),

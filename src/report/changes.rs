@@ -114,8 +114,9 @@ fn outcome(change: &ChangeReport) -> String {
     let canceller = change.events.iter().rfind(|event| event.action == EventKind::Cancelled);
     match (change.state, canceller) {
         (ChangeState::Ended(EndState::Reverted), _) => format!("reverted by {reverts}"),
-        (ChangeState::Ended(state), _) if !reverts.is_empty() => {
-            format!("{state}; see revert {reverts}")
+        _ if change.is_being_reverted => format!("being reverted by {reverts}"),
+        (ChangeState::Ended(_), _) if !reverts.is_empty() => {
+            format!("partly reverted by {reverts}")
         }
         (ChangeState::Ended(EndState::Cancelled), Some(event)) => {
             format!("cancelled by {}", clean(&event.actor))

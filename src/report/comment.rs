@@ -147,7 +147,10 @@ pub fn progress(world: &World, change: &ChangeReport, advice: Option<&Advice>) -
     );
     text.extend(change.reverts.iter().map(|id| format!("\nIt takes back {}.\n", link(world, id))));
     let reverts = change.reverted_by.iter().take(ANSWERS_SHOWN);
-    text.extend(reverts.map(|id| format!("\nIts revert is {}.\n", link(world, id))));
+    text.extend(reverts.filter_map(|id| world.change(id).ok()).map(|revert| {
+        let what = crate::rollout::summary::of(&world.config, revert.action());
+        format!("\nIts revert is {}: {}.\n", link(world, &revert.id), code(&short(&what)))
+    }));
     text += &diagram(change);
     if let Some(Advice::Steer(id, steer)) = advice
         && **id == change.id

@@ -195,7 +195,7 @@ impl WaitingReport {
             Waiting::Unhealthy(sick) if sick.is_comparison => {
                 regressed(world, change, &sick.failure)
             }
-            Waiting::Unhealthy(sickness) => unhealthy(sickness),
+            Waiting::Unhealthy(sickness) => unhealthy(world, sickness),
             Waiting::Merge { change } => WaitReason::Merge
                 .behind(change, format!("new steps hold back for the merge of {change}")),
             Waiting::Quiet { change } => WaitReason::Merge
@@ -228,7 +228,13 @@ impl WaitingReport {
                     ", which has since vanished,"
                 };
                 let detail = format!("{target}{gone} failed {}: {}", failure.what, failure.message);
-                WaitReason::Failed.says(format!("failed on {target}"), detail).then(again)
+                let report =
+                    WaitReason::Failed.says(format!("failed on {target}"), detail).then(again);
+                let back = change
+                    .action()
+                    .is_revertible()
+                    .then(|| format!("to take it back: ringctl revert {id}"));
+                WaitingReport { hints: back.into_iter().collect(), ..report }
             }
             Waiting::Blocked(error) if faults::require_none(world, now).is_err() => {
                 WaitReason::Error.says("blocked", format!("waits until main is mended: {error}"))
@@ -445,11 +451,14 @@ fn regressed(world: &World, change: &Change, failure: &Failure) -> WaitingReport
     WaitingReport { hints, ..report }.then(CommandLine::new("revert", id))
 }
 
-fn unhealthy(Sickness { cell, failure, .. }: &Sickness) -> WaitingReport {
+fn unhealthy(world: &World, Sickness { cell, failure, .. }: &Sickness) -> WaitingReport {
     let detail =
         format!("{cell}, which it has passed, fails {}: {}", failure.what, failure.message);
     let report = WaitReason::Health.says(format!("{cell} is sick"), detail);
-    let hints = vec![format!("if it has recovered: {RUN}")];
+    let hints = vec![match world.config.forge {
+        Some(_) => "it goes on by itself once the cell has recovered".into(),
+        None => format!("if it has recovered: {RUN}"),
+    }];
     WaitingReport { hints, ..report }
         .then(CommandLine::new("quarantine", format!("{} --reason TEXT", quote(&cell.cell))))
 }

@@ -6,14 +6,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use clap::Parser;
 use jiff::SignedDuration;
 
+use super::asked::Asked;
 use super::promises::{ensure, is_urgent};
-use super::setting::{FIELDS, RINGS};
+use super::setting::{FIELDS, RINGS, VERSION};
 use super::shared::numbers;
 use super::witness::Witness;
 use super::{Story, Verdict};
 use crate::config::AppName;
 use crate::config::ring::OnUntested;
-use crate::fleet::TargetId;
+use crate::document::{Edit, Edits, Path, Typing};
+use crate::fleet::{FileRef, TargetId};
 use crate::report::status::StatusReport;
 use crate::request::{Promotion, RevertScope, Steer};
 use crate::rollout::plan::act::Plan;
@@ -21,7 +23,7 @@ use crate::rollout::plan::job::Job;
 use crate::rollout::plan::waiting::Waiting;
 use crate::rollout::query::outlook::Outlook;
 use crate::rollout::query::preview::preview;
-use crate::state::{Action, CatchUp, ChangeId, Intent, World};
+use crate::state::{Action, CatchUp, ChangeId, Intent, Part, Update, World};
 
 #[derive(Default)]
 pub struct OnCall {
@@ -112,7 +114,14 @@ impl Story {
     }
 
     pub fn someone_on_call_acts(&mut self) -> Verdict {
-        match (self.dice.u8(..8), self.change()) {
+        let mut untested = self
+            .plan()?
+            .waiting
+            .into_iter()
+            .filter(|(_, waiting)| matches!(waiting, Waiting::Untested(_)));
+        let waits = untested.next().map(|(id, _)| id);
+        let roll = if waits.is_some() && self.dice.bool() { 2 } else { self.dice.u8(..8) };
+        match (roll, waits.or_else(|| self.change())) {
             (0, _) => {
                 let start = self.engine.now + SignedDuration::from_mins(self.dice.i64(1..8));
                 let until = self.dice.bool().then(|| start + SignedDuration::from_mins(9));
@@ -128,8 +137,28 @@ impl Story {
             (2, Some(id)) => drop(
                 self.steer(&id, Steer::Promote(Promotion { now: true, ..Promotion::default() }))?,
             ),
-            (3, _) => self.update()?,
+            (3 | 4, _) => self.config_overtakes_a_version()?,
             _ => drop(self.follow_next()?),
+        }
+        Ok(())
+    }
+
+    /// A version stays in ring 0, and a config change comes after it that is open to every ring.
+    fn config_overtakes_a_version(&mut self) -> Verdict {
+        for (field, through) in [(VERSION, None), ("b", Some("all".into()))] {
+            let number = self.witness.next_number();
+            let list = vec![Edit::Set { path: Path::key(field), value: number.to_string() }];
+            let edits = Edits { list, typing: Typing::String, ..Edits::default() };
+            let apps = Vec::from_iter(self.apps.first().cloned());
+            let update = Update {
+                through,
+                apps,
+                ..Update::new("0".into(), [Part::new(FileRef::Model, edits)])
+            };
+            let intent = Intent::new(Action::Update(update.clone()));
+            let asked = Asked::new(number, &[field], &update, &intent);
+            self.ask_for_update(intent, asked)?;
+            self.engine_moves_up_to(25)?;
         }
         Ok(())
     }

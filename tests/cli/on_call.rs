@@ -224,3 +224,14 @@ fn freezes_and_each_override_are_posted() {
         ]
     );
 }
+
+#[test]
+fn after_a_failed_check_next_looks_at_the_cell_and_the_ways_out_stand_beside_it() {
+    let fleet = Fleet::with_config(&[1], "", CHECK);
+    fleet.flag("sick-cell-01", true);
+    let id = fleet.author("update --ring 0 replicas 3");
+    fleet.ringctl("run").exits(1);
+    let status = fleet.ringctl("status").prints("next: ringctl check --cell cell-01");
+    status.prints(&format!("→ ringctl retry {id}")).prints(&format!("ringctl revert {id}"));
+    fleet.ringctl("check --cell cell-01").exits(1).prints(&format!("{id} has yet to pass there"));
+}

@@ -134,6 +134,10 @@ impl Forge for Gitea {
         if writes { Ok(Access::Write) } else { self.access_by_team(user) }
     }
 
+    fn likely_access(&self, user: &User) -> Result<Access> {
+        Ok(if self.is_assignable(user)? { Access::Write } else { Access::NoWrite })
+    }
+
     fn protection(&self, name: &str) -> Result<Protection> {
         let branch: Branch = self.repo.at("branches").at(name).get()?;
         let rules: Option<Vec<Rule>> = self.repo.at("branch_protections").peek()?;

@@ -31,11 +31,15 @@ fn includes(accounts: Vec<PullUser>, user: &User) -> bool {
 }
 
 impl Gitea {
+    /// The assignees are the collaborators who may write, and the members of the teams.
+    pub(super) fn is_assignable(&self, user: &User) -> Result<bool> {
+        Ok(includes(self.repo.at("assignees").list()?, user))
+    }
+
     /// For a user who has no write access of their own.
     pub(super) fn access_by_team(&self, user: &User) -> Result<Access> {
         let teams = self.teams()?;
-        // The assignees are the collaborators who may write, and the members of the teams.
-        if !teams.iter().any(Team::writes) || !includes(self.repo.at("assignees").list()?, user) {
+        if !teams.iter().any(Team::writes) || !self.is_assignable(user)? {
             return Ok(Access::NoWrite);
         }
         if teams.iter().all(Team::writes) {

@@ -157,6 +157,15 @@ fn consider(outlook: &Outlook, change: &Change) -> Option<(Urgency, Advice)> {
     if change.review_state() == Some(crate::state::ReviewState::Offered) {
         match outlook.holds.get(&id) {
             Some(None) => {}
+            // Its author can only wait for someone else.
+            Some(Some(Hold::Approval { .. }))
+                if outlook
+                    .reader
+                    .as_ref()
+                    .is_some_and(|reader| reader.is(&change.intent.author)) =>
+            {
+                return None;
+            }
             Some(Some(Hold::Approval { .. })) if is_a_revert(change) => {
                 return Some((Urgency::TakingBack, Advice::Preview(id)));
             }
@@ -194,6 +203,13 @@ fn consider_a_wait(
         Waiting::Frozen { .. } | Waiting::Window { .. } => {
             waiting.until()?;
             leave_to_the_engine(outlook, change, Urgency::Timed)
+        }
+        // A retry runs the cell's stages again, and is of no use while the cell is still sick.
+        Waiting::Failed { target, failure }
+            if world.fleet.get(target).is_some()
+                && world.config.checks.iter().any(|check| check.label() == failure.what) =>
+        {
+            (Urgency::Trouble, Advice::Check(target.cell.clone()))
         }
         Waiting::Failed { .. } => (Urgency::Trouble, steer(Steer::Retry)),
         Waiting::Blocked(error) => {

@@ -55,11 +55,11 @@ pub struct RevertAsked {
 }
 
 impl RevertAsked {
-    /// `opened` has the MR's URL. With or without one, the change spreads no further.
+    /// `opened` has the MR's number. With or without one, the change spreads no further.
     pub fn answer(
         &self,
         world: &World,
-        opened: Result<String>,
+        opened: Result<u64>,
         now: Timestamp,
     ) -> Result<Transaction> {
         let (id, change) = (&self.of, world.change(&self.of)?);
@@ -80,7 +80,7 @@ impl RevertAsked {
             crate::rollout::summary::of(&world.config, change.action())
         );
         let (kind, reason) = match opened {
-            Ok(url) => (EventKind::Revert, format!("asked for at {url}")),
+            Ok(number) => (EventKind::Revert, format!("asked for in MR {number}")),
             Err(error) => (EventKind::Declined, why(&self.comment, &error)),
         };
         let change = tx.change_mut(id)?;

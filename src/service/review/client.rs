@@ -62,7 +62,7 @@ impl ForgeClient {
     }
 
     /// For a command that only shows where MRs stand. Gitea tells a person nobody's access but their
-    /// own, so whoever cannot be looked up is taken to be of unknown access.
+    /// own, so this goes by what is likely.
     pub fn only_to_show(self) -> Self {
         Self { only_shows: true, ..self }
     }
@@ -80,7 +80,7 @@ impl ForgeClient {
             let known =
                 is_trusted.then_some(Access::Write).or(self.access().get(&user.id).copied());
             let access = match known.map_or_else(|| self.forge.access(user), Ok) {
-                Err(_) if self.only_shows => Access::Unknown,
+                Err(_) if self.only_shows => self.forge.likely_access(user)?,
                 access => access?,
             };
             self.access().insert(user.id, access);

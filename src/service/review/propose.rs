@@ -76,7 +76,7 @@ fn tell_what_a_revert_needs(client: &ForgeClient, opened: &MergeRequest, content
         (0, _) => {
             steer::wake(client);
             format!(
-                "it needs no approval, and the engine merges it at its next look\nnext: ringctl wait {}",
+                "it needs no approval, and the engine merges it at its next look; `ringctl wait {}` follows it",
                 opened.number
             )
         }
@@ -321,7 +321,15 @@ fn pause_target(session: &mut Session, client: &ForgeClient, target: &ChangeId, 
     let moving =
         session.world().changes.get(target).filter(|change| change.progress.paused.is_none());
     if moving.is_some() {
-        match steer::steer(session, client, target, &Steer::Pause, None, actor, false) {
+        match steer::steer(
+            session,
+            client,
+            target,
+            &Steer::Pause,
+            Some("for its revert"),
+            actor,
+            false,
+        ) {
             Ok(_) => {
                 terminal::note(&format!("asked the engine to pause {} meanwhile", target.short()))
             }

@@ -36,6 +36,7 @@ fn an_amended_mr_keeps_its_number_and_needs_approval_again(host: Arc<dyn Host>) 
         "{request:?}"
     );
     project.comment_says(number, &[&format!("+ {FIELD}: 44")]);
+    project.alice.ringctl("status").prints("needs 1 approval").omits("cannot approve");
     project
         .alice
         .ringctl(&format!("update --amend {number} --ring 0 {FIELD} 44"))

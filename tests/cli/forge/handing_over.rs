@@ -17,6 +17,7 @@ fn status_tells_unreviewed_rejected_and_approved_but_frozen_apart(host: Arc<dyn 
     let [_, rejected, approved] = ["43", "44", "45"].map(|value| project.update(value));
     project.owner.ringctl("freeze -m night --break-glass now").success();
     host.request_changes("bob", rejected);
+    host.request_changes(super::host::STRANGER, approved);
     host.approve("bob", approved);
 
     let status = project.alice.ringctl("--format json status").success().omits("warning").json();

@@ -47,6 +47,7 @@ fn one_person_reverts_alone_and_both_mrs_say_so(host: Arc<dyn Host>) {
     let carol = project.clone_for("carol", "carol", "--depth 1");
     let asked = carol.ringctl(&format!("revert {release} -m 'error rate doubled'")).success();
     let revert = super::project::number_in(&asked.says("needs no approval").stdout);
+    assert_eq!(project.alice.json("status")["changes"][1]["review"], "approved");
     project.run();
 
     assert_eq!((project.status(revert), project.at("42.4.5").len()), (Status::Merged, 3));
@@ -85,7 +86,8 @@ fn a_comment_reverts_a_change_that_has_ended(host: Arc<dyn Host>) {
         .alice
         .ringctl("changes")
         .prints(&format!("carol via {BOT}"))
-        .prints("ring 1 loses data");
+        .prints("ring 1 loses data")
+        .prints("partly reverted by");
 
     project.run();
     assert_eq!(host.requests().len(), 2);

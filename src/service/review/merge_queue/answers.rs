@@ -66,11 +66,9 @@ impl MergeQueue {
                 Err(error) => terminal::warn_once(&error.context(&request.url)),
             }
         }
-        asked.answer(
-            world,
-            proposed.map(|proposed| proposed.submitted.url.unwrap_or_default()),
-            Timestamp::now(),
-        )
+        let known = || Error::refused("that revert is on main already");
+        let opened = proposed.and_then(|proposed| Ok(proposed.request.ok_or_else(known)?.number));
+        asked.answer(world, opened, Timestamp::now())
     }
 
     /// A push can change the intent under a description that was written for the old one.
