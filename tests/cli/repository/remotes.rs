@@ -147,3 +147,25 @@ fn the_forge_is_found_behind_a_shorthand_and_an_ssh_alias() {
         ["web.example.invalid:8443"]
     );
 }
+
+#[test]
+fn a_socks_proxy_is_asked_for_the_forge_by_name() {
+    use std::io::{Read, Write};
+    let proxy = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let config = "[forge]\nkind = 'gitea'\nurl = 'http://forge.invalid'\nproject = 'o/r'\n";
+    let fleet = Fleet::with_config(&[1], "", config).with_remote();
+    let address = format!("socks5h://{}", proxy.local_addr().unwrap());
+    let mut status = fleet.command("status");
+    let _status =
+        crate::kit::Running::of(status.env("RINGCTL_TOKEN", "made-up").env("ALL_PROXY", address));
+    proxy.set_nonblocking(true).unwrap();
+    let mut client = None;
+    eventually("a connection", || client.insert(proxy.accept()).is_ok());
+    let (mut client, _) = client.unwrap().unwrap();
+    client.set_nonblocking(false).unwrap();
+    let (mut greeting, mut request) = ([0; 3], [0; 18]);
+    client.read_exact(&mut greeting).unwrap();
+    client.write_all(&[5, 0]).unwrap();
+    client.read_exact(&mut request).unwrap();
+    assert_eq!((greeting[0], &request[5..]), (5, &b"forge.invalid"[..]));
+}
