@@ -20,7 +20,7 @@ use crate::state::{Change, ReviewState, World, merge_request_number};
 /// only when main cannot answer, and without a token not at all.
 pub fn with_open(session: &mut Session, typed: Option<&str>) -> Result<World> {
     if typed.is_some_and(|typed| session.world().resolve(typed).is_ok()) {
-        return Ok(session.world().clone());
+        return Ok(with_just_merged(session));
     }
     let offers = offers(session, typed).unwrap_or_else(|error| {
         terminal::warn_once(&error.context("changes in review are left out"));
@@ -33,7 +33,26 @@ pub fn with_open(session: &mut Session, typed: Option<&str>) -> Result<World> {
     let still_open = offers
         .iter()
         .filter(|candidate| matches!(session.world().find(&candidate.change.id), Ok(None)));
-    Ok(still_open.fold(session.world().clone(), |world, candidate| candidate.added_to(&world)))
+    Ok(still_open.fold(with_just_merged(session), |world, candidate| candidate.added_to(&world)))
+}
+
+/// Between a merge and the engine's record of it, main has the intent and not the MR's number.
+fn with_just_merged(session: &Session) -> World {
+    let mut world = session.world().clone();
+    for change in world.changes.values_mut().filter(|change| !change.has_progress()) {
+        let request = || {
+            let branch = change.intent.branch.as_ref()?;
+            let client = ForgeClient::if_possible(session).ok()??;
+            let all = client.forge.requests_from(branch, &client.main).ok()?.into_iter();
+            all.filter(|request| request.state == MergeState::Merged)
+                .max_by_key(|request| request.number)
+        };
+        if let Some(request) = request() {
+            Arc::make_mut(change).progress.review =
+                Some(fetch::facts(&request).review(ReviewState::Merged));
+        }
+    }
+    world
 }
 
 /// The same, but with no id the changes in review count only when none is under way.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::fake::Fake;
 use super::host::Host;
-use super::project::Project;
+use super::project::{Config, Project};
 use super::wire::Answer;
 
 #[test]
@@ -45,4 +45,21 @@ fn a_base_that_was_modified_is_merged_into_again_and_not_squashed() {
     );
     project.under_way("44");
     assert_eq!(methods(), ["merge", "squash"]);
+}
+
+#[test]
+fn a_change_can_be_shown_and_paused_between_its_merge_and_the_record_of_it() {
+    let fake = Arc::new(Fake::gitlab());
+    let config = Config { forge: "confirm_timeout = 0", ..Config::default() };
+    let project = Project::with(fake.clone(), &config);
+    let number = project.update("43");
+    fake.approve("bob", number);
+    assert!(fake.state().merge(super::host::BOT, number, "Merge"));
+    project.alice.ringctl(&format!("show {number}")).success().prints("43");
+    project.alice.ringctl(&format!("pause {number}")).exits(1).says("not in effect yet");
+    project.run();
+    assert_eq!(
+        (project.show(number)["state"].as_str(), project.at("43").len()),
+        (Some("paused"), 0)
+    );
 }
