@@ -7,8 +7,10 @@ pub mod fingerprint;
 mod id;
 pub mod kubernetes_secrets;
 pub mod layout;
+mod limits;
 pub mod links;
 pub mod owners;
+mod per_app;
 pub mod schema;
 pub mod secrets;
 mod survey;
@@ -22,6 +24,7 @@ pub use self::file_ref::FileRef;
 use self::files::{Bytes, Files, Overlay};
 pub use self::id::{CellName, TargetId, on_cell};
 use self::owners::Readers;
+pub use self::per_app::PerApp;
 pub use self::target::{Model, ModelFile, Spelling, Target, deployment_hash};
 use crate::config::pattern::Pattern;
 use crate::config::{AppName, Config};
@@ -34,7 +37,7 @@ use crate::words::names;
 pub struct Fleet {
     config: Arc<Config>,
     pub files: Overlay,
-    targets: BTreeMap<TargetId, Arc<Target>>,
+    targets: PerApp<Arc<Target>>,
     stand_ins: Arc<BTreeMap<TargetId, Arc<Target>>>,
     apps: BTreeSet<AppName>,
     index: OnceLock<Arc<owners::Index>>,
@@ -65,18 +68,18 @@ impl Fleet {
             self.index = OnceLock::new();
         }
         // The cell's other apps may take their tier and tag from this model.
-        let heirs =
-            self.on(&target.name.cell).filter(|_| old.is_some() && target.app().is_default());
+        let has_heirs = old.is_some() && target.app().is_default();
+        let heirs = has_heirs.then(|| self.on(&target.name.cell)).into_iter().flatten();
         for mut heir in heirs
             .filter(|other| other.name != target.name)
             .map(|other| other.unread())
             .collect::<Vec<_>>()
         {
             heir.ring = target.ring;
-            self.targets.insert(heir.name.clone(), Arc::new(heir));
+            self.targets.insert(&heir.name.clone(), Arc::new(heir));
         }
         self.apps.insert(target.app().clone());
-        self.targets.insert(target.name.clone(), Arc::new(target));
+        self.targets.insert(&target.name.clone(), Arc::new(target));
     }
 
     /// `None` removes the file.
@@ -119,24 +122,53 @@ impl Fleet {
 
     /// By cell, and then by app.
     pub fn targets(&self) -> impl ExactSizeIterator<Item = &Arc<Target>> + Clone {
-        self.targets.values()
+        self.targets_of(self.targets.apps())
+    }
+
+    /// Those of some apps, in the same order. No app may be named twice.
+    pub fn targets_of<'a, 'b>(
+        &'a self,
+        apps: impl IntoIterator<Item = &'b AppName>,
+    ) -> std::vec::IntoIter<&'a Arc<Target>> {
+        let mut apps = Vec::from_iter(apps);
+        apps.sort();
+        let each = apps.iter().flat_map(|app| self.targets.of_app(app)).map(|(_, target)| target);
+        let mut all = Vec::from_iter(each);
+        if apps.len() > 1 {
+            all.sort_by_key(|target| &target.name.cell);
+        }
+        all.into_iter()
+    }
+
+    /// For a caller to whom the order is nothing.
+    pub fn by_app(&self) -> &PerApp<Arc<Target>> {
+        &self.targets
+    }
+
+    /// Goes on from files that hold all that was written so far, which then need not be kept in memory.
+    pub fn rebase(&mut self, files: Arc<dyn Files>) {
+        self.files = Overlay::new(files);
     }
 
     /// Also the stand-ins for rings without a cell, for what writes shared files.
     pub fn targets_and_stand_ins(&self) -> impl Iterator<Item = &Arc<Target>> + Clone {
-        self.targets.values().chain(self.stand_ins.values())
+        self.targets().chain(self.stand_ins.values())
     }
 
     /// One target of each cell, in name order.
     pub fn cells(&self) -> impl Iterator<Item = &Arc<Target>> {
-        let mut last = None;
-        self.targets()
-            .filter(move |target| last.replace(&target.name.cell) != Some(&target.name.cell))
+        let mut first = foldhash::HashMap::default();
+        for target in self.targets.values() {
+            first.entry(&target.name.cell).or_insert(target);
+        }
+        let mut cells = Vec::from_iter(first.into_values());
+        cells.sort_unstable_by_key(|target| &target.name.cell);
+        cells.into_iter()
     }
 
     /// The apps on one cell.
     pub fn on<'a>(&'a self, cell: &CellName) -> impl Iterator<Item = &'a Arc<Target>> + use<'a> {
-        on_cell(&self.targets, cell).map(|(_, target)| target)
+        self.targets.on_cell(cell).map(|(_, target)| target)
     }
 
     pub fn get(&self, name: &TargetId) -> Option<&Arc<Target>> {
@@ -144,6 +176,9 @@ impl Fleet {
     }
 
     pub fn target(&self, name: &TargetId) -> Result<&Arc<Target>> {
+        if let Some(target) = self.targets.get(name).filter(|target| target.file.is_some()) {
+            return Ok(target);
+        }
         self.cell(&name.cell)?;
         self.get(name)
             .ok_or_else(|| Error::usage(format!("{} does not run {}", name.cell, name.app)))

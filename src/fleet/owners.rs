@@ -86,7 +86,7 @@ impl Fleet {
     fn index(&self) -> &Index {
         self.index.get_or_init(|| {
             let mut index = Index::default();
-            for target in self.targets() {
+            for target in self.targets.values() {
                 let Some(file) = &target.file else { continue };
                 for path in [&file.path, &file.home] {
                     index.models.insert(path.clone(), target.name.clone());

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::files::{Files, Overlay, is_under};
 use super::layout::{self, PossibleModel};
+use super::limits::{MOST_APPS, MOST_CELLS, MOST_MODELS, require_at_most};
 use super::owners::{Owner, shared_patterns};
 use super::{CellName, Fleet, Target, TargetId};
 use crate::config::pattern::{Pattern, Placeholder};
@@ -31,7 +32,15 @@ impl Fleet {
             faults,
             linked,
         };
-        fleet.find_models(&quarantined)?;
+        let paths = fleet.listed(fleet.config.fleet.models.iter())?;
+        match possible_models(&fleet.config, &paths, &mut fleet.faults) {
+            Ok(cells) => fleet.settle_models(cells, &quarantined),
+            // With a fault and no cell, a freeze still works.
+            Err(too_large) => {
+                fleet.faults.insert(0, too_large);
+                return Ok(fleet);
+            }
+        }
         fleet.find_links()?;
         fleet.set_aside(quarantined)?;
         fleet.find_other_targets()?;
@@ -48,9 +57,7 @@ impl Fleet {
             |target: &Arc<Target>| (target.name.clone(), target.ring, target.file.clone());
         for cell in self.cells().map(|target| &target.name.cell) {
             if self.on(cell).map(outline).eq(fleet.on(cell).map(outline)) {
-                fleet
-                    .targets
-                    .extend(self.on(cell).map(|target| (target.name.clone(), target.clone())));
+                self.on(cell).for_each(|target| fleet.targets.insert(&target.name, target.clone()));
             }
         }
         Ok(fleet)
@@ -72,18 +79,12 @@ impl Fleet {
         Ok(paths)
     }
 
-    fn find_models(&mut self, quarantined: &[Target]) -> Result<()> {
+    fn settle_models(
+        &mut self,
+        mut cells: BTreeMap<CellName, Vec<PossibleModel>>,
+        quarantined: &[Target],
+    ) {
         let config = self.config.clone();
-        let paths = self.listed(config.fleet.models.iter())?;
-        let mut cells = BTreeMap::<CellName, Vec<PossibleModel>>::new();
-        for found in
-            in_parallel(&paths, |path| layout::candidate(&config, path)).into_iter().flatten()
-        {
-            match found {
-                Ok(model) => cells.entry(model.name.cell.clone()).or_default().push(model),
-                Err(error) => self.faults.push(error),
-            }
-        }
         self.strays.extend(layout::take_misread(&config, &mut cells));
         let aside: BTreeMap<_, _> =
             quarantined.iter().map(|target| (&target.name.cell, target.ring)).collect();
@@ -101,7 +102,6 @@ impl Fleet {
             targets.into_iter().filter(is_run).for_each(|target| self.adopt(target));
             self.strays.extend(strays);
         }
-        Ok(())
     }
 
     /// Of two files that are the same target, the first stays.
@@ -173,10 +173,9 @@ impl Fleet {
         }
         self.apps.extend(read.iter().map(|(app, _)| app.clone()));
         self.apps.extend(wanted.iter().map(|target| target.app.clone()));
-        for target in self.targets() {
-            read.remove(&(target.app().clone(), target.ring));
-        }
-        for target in self.cells().filter(|_| !read.is_empty() || !config.apps.is_empty()) {
+        read.retain(|(app, ring)| self.targets.of_app(app).all(|(_, target)| target.ring != *ring));
+        let may_run_more = !read.is_empty() || !config.apps.is_empty();
+        for target in may_run_more.then(|| self.cells()).into_iter().flatten() {
             let runs = |app: &&AppName| {
                 config
                     .runs(app, &target.name.cell)
@@ -208,6 +207,33 @@ impl Fleet {
             }
         }
     }
+}
+
+/// By cell. It stops as soon as there are too many.
+fn possible_models(
+    config: &Config,
+    paths: &[String],
+    faults: &mut Vec<Error>,
+) -> Result<BTreeMap<CellName, Vec<PossibleModel>>> {
+    let (mut cells, mut apps, mut models) =
+        (foldhash::HashMap::<_, Vec<_>>::default(), BTreeSet::new(), 0);
+    for part in paths.chunks(MOST_MODELS / 10) {
+        for found in in_parallel(part, |path| layout::candidate(config, path)).into_iter().flatten()
+        {
+            match found {
+                Ok(model) => {
+                    models += 1;
+                    apps.insert(model.name.app.clone());
+                    cells.entry(model.name.cell.clone()).or_default().push(model);
+                }
+                Err(error) => faults.push(error),
+            }
+        }
+        require_at_most(MOST_CELLS, cells.len(), "cells")?;
+        require_at_most(MOST_APPS, apps.len(), "apps")?;
+        require_at_most(MOST_MODELS, models, "models")?;
+    }
+    Ok(cells.into_iter().collect())
 }
 
 /// The folders that the patterns' matches lie in, less those that lie in another of them.

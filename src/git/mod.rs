@@ -42,6 +42,9 @@ use crate::error::{Error, Result};
 use crate::fleet::files::Bytes;
 use crate::request::Actor;
 
+/// Far above the limit for a model, since a ledger or a file that is only fingerprinted may be larger.
+const LARGEST_FILE: usize = 256 << 20;
+
 pub struct Repo {
     repository: Mutex<Repository>,
     /// Those that no thread is using. Each reads one object at a time, so threads take their own.
@@ -89,11 +92,29 @@ impl Repo {
         self.repository.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn blob(&self, id: Oid) -> Result<Bytes> {
+    /// Git's own housekeeping, if that is due. Only a fetch or a commit would start it otherwise.
+    pub fn maintain(&self) -> Result<()> {
+        if self.libgit2().config()?.get_bool("maintenance.auto") == Ok(false) {
+            return Ok(());
+        }
+        let git = self.git().args(["maintenance", "run", "--auto", "--quiet"]);
+        git.run().map(drop).map_err(|error| error.context("git cannot pack the repository"))
+    }
+
+    /// libgit2 keeps every pack open that it has ever read, also once git has removed it.
+    pub fn reopen(&self) -> Result<()> {
+        *self.libgit2() = open::current()?;
+        self.readers.lock().unwrap_or_else(PoisonError::into_inner).clear();
+        Ok(())
+    }
+
+    /// `None` if it is larger than [`LARGEST_FILE`].
+    fn blob(&self, id: Oid) -> Result<Option<Bytes>> {
         let readers = || self.readers.lock().unwrap_or_else(PoisonError::into_inner);
         let idle = readers().pop();
         let reader = idle.map_or_else(|| self.new_reader(), Ok)?;
-        let bytes = reader.read(id)?.data().into();
+        let fits = reader.read_header(id)?.0 <= LARGEST_FILE;
+        let bytes = if fits { Some(reader.read(id)?.data().into()) } else { None };
         readers().push(reader);
         Ok(bytes)
     }

@@ -7,8 +7,8 @@ use std::sync::{Arc, PoisonError, RwLock};
 use git2::{FileMode, Oid};
 
 use super::filters::Filters;
-use super::{Repo, name_of};
-use crate::error::Result;
+use super::{LARGEST_FILE, Repo, name_of};
+use crate::error::{Error, Result};
 use crate::fleet::files::{Bytes, Files, Link, folder_of, not_utf8, symlink};
 
 type Folder = BTreeMap<String, Entry>;
@@ -86,7 +86,7 @@ impl Snapshot {
     /// What a partial clone lacks is fetched with the files that are likely to be read next: those
     /// with the same ending, in the same folder at the top of the repository.
     fn bytes(&self, path: &str, id: Oid) -> Result<Bytes> {
-        let read = self.repo.blob(id);
+        let read = self.fetched(path, id);
         if read.is_ok() || !self.repo.is_partial() {
             return read;
         }
@@ -98,7 +98,17 @@ impl Snapshot {
             .flatten()
             .filter(|(other, _)| Path::new(other).extension() == Path::new(path).extension());
         self.repo.fetch_missing(alike.map(|(_, entry)| entry.id).chain([id]))?;
-        self.repo.blob(id)
+        self.fetched(path, id)
+    }
+
+    fn fetched(&self, path: &str, id: Oid) -> Result<Bytes> {
+        self.repo.blob(id)?.ok_or_else(|| {
+            Error::refused(format!(
+                "{path} is larger than {} MiB, and cannot be read",
+                LARGEST_FILE >> 20
+            ))
+            .hint("a model may have 16 MiB; leave any other file out with `fleet.exclude`")
+        })
     }
 
     /// All under `folder` that is no folder, and is `wanted`.
@@ -149,7 +159,8 @@ impl Files for Snapshot {
             if entry.is(FileMode::Commit) {
                 return Ok((path, Link::Submodule));
             }
-            Ok((path, Link::Symlink(self.repo.blob(entry.id)?)))
+            let target = self.fetched(&path, entry.id)?;
+            Ok((path, Link::Symlink(target)))
         });
         described.collect()
     }

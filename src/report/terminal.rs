@@ -120,14 +120,24 @@ pub fn warn(warning: &Error) {
     ));
 }
 
+/// An engine that has said very much starts to repeat itself, rather than grow.
+fn is_news(text: String) -> bool {
+    const MOST_REMEMBERED: usize = 20_000;
+    let mut said = WARNED.lock().unwrap_or_else(PoisonError::into_inner);
+    if said.len() >= MOST_REMEMBERED {
+        said.clear();
+    }
+    said.insert(text)
+}
+
 pub fn note_once(text: &str) {
-    if WARNED.lock().unwrap_or_else(PoisonError::into_inner).insert(text.to_owned()) {
+    if is_news(text.to_owned()) {
         note(&clean(text));
     }
 }
 
 pub fn warn_once(warning: &Error) {
-    if WARNED.lock().unwrap_or_else(PoisonError::into_inner).insert(warning.to_string()) {
+    if is_news(warning.to_string()) {
         warn(warning);
     }
 }

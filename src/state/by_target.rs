@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::error::Result;
-use crate::fleet::TargetId;
+use crate::fleet::{PerApp, TargetId};
 
 /// An entry for each cell. Cells with equal entries are stored together.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -30,6 +30,31 @@ impl<T> Deref for ByTarget<T> {
 impl<T> DerefMut for ByTarget<T> {
     fn deref_mut(&mut self) -> &mut Self::Target {
         &mut self.0
+    }
+}
+
+/// For a field that is kept by app in memory, and stored in this form.
+pub mod stored_together {
+    use super::*;
+
+    pub fn serialize<T: Serialize + Eq + Hash, S: Serializer>(
+        entries: &PerApp<Arc<T>>,
+        to: S,
+    ) -> Result<S::Ok, S::Error> {
+        let each =
+            entries.find(|_| true).into_iter().map(|(target, entry)| (target, entry.clone()));
+        ByTarget(each.collect()).serialize(to)
+    }
+
+    pub fn deserialize<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
+        from: D,
+    ) -> Result<PerApp<Arc<T>>, D::Error> {
+        let mut entries = PerApp::default();
+        ByTarget::deserialize(from)?
+            .0
+            .into_iter()
+            .for_each(|(target, entry)| entries.insert(&target, entry));
+        Ok(entries)
     }
 }
 

@@ -1,13 +1,15 @@
 //! What ringctl last knew of the cells' files, so that it can tell what was changed by hand.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::stored::{Version, is_default};
 use super::{ByTarget, ChangeId, Field};
+use crate::config::AppName;
 use crate::digest::Fingerprint;
-use crate::fleet::TargetId;
+use crate::fleet::{CellName, PerApp, TargetId};
 
 /// A fingerprint of each cell's files, and the cells whose stages have yet to run on theirs.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -22,7 +24,25 @@ pub struct KnownFiles {
     /// The cells that have vanished. One that returns with the same files keeps its past.
     #[serde(default, skip_serializing_if = "is_default")]
     pub gone: BTreeSet<TargetId>,
-    pub cells: BTreeMap<TargetId, Fingerprint>,
+    /// Stored apart, as [`AppFiles`].
+    #[serde(skip)]
+    pub cells: PerApp<Fingerprint>,
+}
+
+/// One app's part of [`KnownFiles::cells`].
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct AppFiles {
+    pub format: Version,
+    pub app: AppName,
+    pub cells: BTreeMap<CellName, Fingerprint>,
+}
+
+impl KnownFiles {
+    /// `None` when there is nothing to store.
+    pub(super) fn of_app(&self, app: &AppName) -> Option<AppFiles> {
+        Some(AppFiles { format: Version, app: app.clone(), cells: self.cells.part(app)?.clone() })
+    }
 }
 
 /// Whether every stage has been started on an unreconciled cell's files as they are now.
@@ -40,6 +60,34 @@ pub struct KnownValues {
     pub format: Version,
     pub field: Field,
     pub changes: BTreeSet<ChangeId>,
-    /// `None` is absent. A cell whose file could not be read has no entry.
-    pub values: ByTarget<Option<Fingerprint>>,
+    /// `None` is absent. A cell whose file could not be read has no entry. Stored apart, as [`AppValues`].
+    #[serde(skip)]
+    pub values: PerApp<Arc<Option<Fingerprint>>>,
+}
+
+/// One app's part of [`KnownValues::values`].
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct AppValues {
+    format: Version,
+    pub field: Field,
+    app: AppName,
+    /// By the cell's name alone.
+    values: ByTarget<Option<Fingerprint>>,
+}
+
+impl KnownValues {
+    /// `None` when there is nothing to store.
+    pub(super) fn of_app(&self, app: &AppName) -> Option<AppValues> {
+        let mut values = ByTarget::default();
+        values.extend(
+            self.values.part(app)?.iter().map(|(cell, value)| (TargetId::own(cell), value.clone())),
+        );
+        Some(AppValues { format: Version, field: self.field.clone(), app: app.clone(), values })
+    }
+
+    pub(super) fn take_in(&mut self, AppValues { app, values, .. }: AppValues) {
+        let each = values.iter().map(|(name, value)| (name.cell.clone(), value.clone()));
+        self.values.set_part(app, each.collect());
+    }
 }

@@ -2,14 +2,15 @@
 
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::stored::{Version, is_default};
-use super::{ByTarget, ChangeId, Kind};
+use super::{ChangeId, Kind};
 use crate::document::{Place, SourceText, Write};
-use crate::fleet::{FileRef, TargetId};
+use crate::fleet::{FileRef, PerApp, TargetId};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -25,7 +26,8 @@ pub struct Ledger {
     #[serde(default, skip_serializing_if = "is_default")]
     pub lately_ended: BTreeMap<ChangeId, Timestamp>,
     /// Their entries are stored apart, for each app.
-    pub accounts: ByTarget<Account>,
+    #[serde(with = "super::by_target::stored_together")]
+    pub accounts: PerApp<Arc<Account>>,
     /// Until it is migrated, main has the entries in the same file as the rest, and what a cell has
     /// missed in its quarantine's.
     #[serde(skip)]
@@ -71,8 +73,14 @@ impl Ledger {
         self.accounts.get(target)?.attempt.as_ref()
     }
 
+    /// By cell, and then by app.
+    pub fn attempts(&self) -> impl Iterator<Item = (TargetId, &Attempt)> {
+        let found = self.accounts.find(|account| account.attempt.is_some()).into_iter();
+        found.filter_map(|(target, account)| Some((target, account.attempt.as_ref()?)))
+    }
+
     pub fn account(&mut self, target: &TargetId) -> &mut Account {
-        std::sync::Arc::make_mut(self.accounts.entry(target.clone()).or_default())
+        Arc::make_mut(self.accounts.get_or_default(target))
     }
 }
 
@@ -98,6 +106,11 @@ pub struct Account {
 }
 
 impl Account {
+    pub(super) fn has_only_entries(&self) -> bool {
+        let Self { pending, attempt, joined, formerly, missed, entries } = self;
+        let is_bare = pending.is_none() && attempt.is_none() && joined.is_none();
+        is_bare && formerly.is_empty() && missed.is_empty() && !entries.is_empty()
+    }
     pub(super) fn without_entries(&self) -> Self {
         let Self { pending, attempt, joined, formerly, missed, entries: _ } = self;
         let (pending, attempt, formerly) = (pending.clone(), attempt.clone(), formerly.clone());

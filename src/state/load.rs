@@ -6,10 +6,12 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 
+use super::known::{AppFiles, AppValues};
 use super::ring_names::{Renamer, unknown_ring};
 use super::stored::{read, stem};
 use super::{
-    Change, ChangeId, Fault, Freeze, KnownValues, Ledger, Quarantine, SetAside, StateFile, World,
+    Change, ChangeId, Fault, Field, Freeze, KnownFiles, KnownValues, Ledger, Quarantine, SetAside,
+    StateFile, World,
 };
 use crate::config::Config;
 use crate::config::pattern::Match;
@@ -17,6 +19,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::fleet::files::{Files, Overlay};
 use crate::fleet::schema::Schemas;
 use crate::fleet::{CellName, Fleet, ModelFile, Spelling, Target, TargetId, layout, secrets};
+use crate::parallel::in_parallel;
 
 impl World {
     pub fn load(config: Arc<Config>, files: Arc<dyn Files>) -> Result<Self> {
@@ -29,10 +32,7 @@ impl World {
         let (mut records, quarantined): (Vec<_>, Vec<_>) =
             loader.quarantines()?.into_iter().unzip();
         let ledger = Arc::new(loader.ledger(&mut records)?);
-        let known_files = loader.read(&StateFile::KnownFiles.path(&config))?.unwrap_or_default();
-        let values = loader.each::<KnownValues>("ledger/values")?.into_iter();
-        let known_values =
-            values.map(|(_, known)| (known.field.clone(), Arc::new(known))).collect();
+        let (known_files, known_values) = (Arc::new(loader.known_files()?), loader.known_values()?);
         let Loader { mut faults, strays, .. } = loader;
 
         let schemas = Arc::new(Schemas::new(config.clone(), files.clone()));
@@ -62,7 +62,20 @@ impl World {
             faults: faults.into(),
             reverts_in_review: BTreeMap::new(),
             ended: BTreeMap::new(),
+            history_read: Arc::default(),
         })
+    }
+
+    /// The fingerprints that the files of another commit hold, if those are sound and not this world's.
+    pub fn other_known_files(&self, files: Arc<dyn Files>) -> Option<KnownFiles> {
+        let (config, files) = (&self.config, &Overlay::new(files));
+        let mut loader = Loader { config, files, faults: Vec::new(), strays: Vec::new() };
+        let mut paths = loader.list("ledger/files").ok()?;
+        paths.push(StateFile::KnownFiles.path(config));
+        if paths.iter().all(|path| files.read(path) == self.fleet.files.read(path)) {
+            return None;
+        }
+        loader.known_files().ok().filter(|_| loader.faults.is_empty())
     }
 
     /// The cell's record, even if the cell has vanished.
@@ -98,7 +111,11 @@ impl Loader<'_> {
 
     /// `None` when the file is absent or damaged.
     fn read<T: DeserializeOwned>(&mut self, path: &str) -> Result<Option<T>> {
-        match read(self.files, path) {
+        self.unless_damaged(path, read(self.files, path))
+    }
+
+    fn unless_damaged<T>(&mut self, path: &str, read: Result<Option<T>>) -> Result<Option<T>> {
+        match read {
             // People write intents, and can mistype the format. Only a later ringctl writes the rest.
             Err(error)
                 if error.kind == ErrorKind::Refused
@@ -112,12 +129,34 @@ impl Loader<'_> {
         }
     }
 
-    fn each<T: DeserializeOwned>(&mut self, folder: &str) -> Result<Vec<(String, T)>> {
-        let mut found = Vec::new();
-        for path in self.list(folder)?.into_iter().filter(|path| path.ends_with(".json")) {
-            found.extend(self.read(&path)?.map(|value| (path, value)));
+    fn each<T: DeserializeOwned + Send>(&mut self, folder: &str) -> Result<Vec<(String, T)>> {
+        let (mut paths, mut found, files) = (self.list(folder)?, Vec::new(), self.files);
+        paths.retain(|path| path.ends_with(".json"));
+        for (read, path) in in_parallel(&paths, |path| read(files, path)).into_iter().zip(paths) {
+            found.extend(self.unless_damaged(&path, read)?.map(|value| (path, value)));
         }
         Ok(found)
+    }
+
+    fn known_files(&mut self) -> Result<KnownFiles> {
+        let mut known: KnownFiles =
+            self.read(&StateFile::KnownFiles.path(self.config))?.unwrap_or_default();
+        for (_, AppFiles { app, cells, .. }) in self.each("ledger/files")? {
+            known.cells.set_part(app, cells);
+        }
+        Ok(known)
+    }
+
+    fn known_values(&mut self) -> Result<BTreeMap<Field, Arc<KnownValues>>> {
+        let fields = self.each::<KnownValues>("ledger/fields")?.into_iter();
+        let mut known =
+            BTreeMap::from_iter(fields.map(|(_, own)| (own.field.clone(), Arc::new(own))));
+        for (_, values) in self.each::<AppValues>("ledger/values")? {
+            if let Some(known) = known.get_mut(&values.field) {
+                Arc::make_mut(known).take_in(values);
+            }
+        }
+        Ok(known)
     }
 
     fn changes(&mut self) -> Result<BTreeMap<ChangeId, Arc<Change>>> {
@@ -152,7 +191,7 @@ impl Loader<'_> {
         Ok(changes)
     }
 
-    fn by_id<T: DeserializeOwned>(&mut self, folder: &str) -> Result<BTreeMap<ChangeId, T>> {
+    fn by_id<T: DeserializeOwned + Send>(&mut self, folder: &str) -> Result<BTreeMap<ChangeId, T>> {
         Ok(self.each(folder)?.into_iter().map(|(path, item)| (stem(&path).into(), item)).collect())
     }
 

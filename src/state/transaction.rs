@@ -12,6 +12,7 @@ use super::{
     SetAside, Stop, World,
 };
 use crate::config::Config;
+use crate::digest::Fingerprint;
 use crate::error::{Error, Result};
 use crate::fleet::files::Bytes;
 use crate::fleet::{CellName, Fleet, TargetId};
@@ -162,11 +163,46 @@ impl Transaction {
         self.world.config = config;
     }
 
+    /// Not for the fingerprints, which go through [`Transaction::set_fingerprint`].
     pub fn known_files_mut(&mut self) -> &mut KnownFiles {
         self.stored.insert(StateFile::KnownFiles);
         Arc::make_mut(&mut self.world.known_files)
     }
 
+    pub fn set_fingerprint(&mut self, target: &TargetId, fingerprint: Option<Fingerprint>) {
+        self.stored.insert(StateFile::AppFiles(target.app.clone()));
+        let cells = &mut Arc::make_mut(&mut self.world.known_files).cells;
+        match fingerprint {
+            Some(fingerprint) => cells.insert(target, fingerprint),
+            None => cells.remove(target),
+        }
+    }
+
+    pub fn replace_known_files(&mut self, known: KnownFiles) {
+        let apps = known.cells.apps().chain(self.world.known_files.cells.apps());
+        self.stored.extend(apps.cloned().map(StateFile::AppFiles));
+        *self.known_files_mut() = known;
+    }
+
+    /// `None` forgets what the target holds in the field.
+    pub fn set_value(
+        &mut self,
+        field: &Field,
+        target: &TargetId,
+        value: Option<Arc<Option<Fingerprint>>>,
+    ) {
+        self.stored.insert(StateFile::AppValues(field.clone(), target.app.clone()));
+        let values = match self.world.known_values.get_mut(field) {
+            Some(known) => &mut Arc::make_mut(known).values,
+            None => &mut self.known_values_mut(field).values,
+        };
+        match value {
+            Some(value) => values.insert(target, value),
+            None => values.remove(target),
+        }
+    }
+
+    /// Not for the values, which go through [`Transaction::set_value`].
     pub fn known_values_mut(&mut self, field: &Field) -> &mut KnownValues {
         self.stored.insert(StateFile::KnownValues(field.clone()));
         Arc::make_mut(self.world.known_values.entry(field.clone()).or_insert_with(|| {
@@ -177,7 +213,11 @@ impl Transaction {
 
     pub fn forget_values(&mut self, field: &Field) {
         self.stored.insert(StateFile::KnownValues(field.clone()));
-        self.world.known_values.remove(field);
+        if let Some(known) = self.world.known_values.remove(field) {
+            let parts =
+                known.values.apps().map(|app| StateFile::AppValues(field.clone(), app.clone()));
+            self.stored.extend(parts);
+        }
     }
 
     pub fn fleet_mut(&mut self) -> &mut Fleet {
@@ -255,6 +295,13 @@ impl Transaction {
                 StateFile::KnownFiles => Some(encode(&path, &world.known_files)),
                 StateFile::KnownValues(field) => {
                     world.known_values.get(field).map(|known| encode(&path, known))
+                }
+                StateFile::AppFiles(app) => {
+                    world.known_files.of_app(app).map(|own| encode(&path, &own))
+                }
+                StateFile::AppValues(field, app) => {
+                    let own = world.known_values.get(field).and_then(|known| known.of_app(app));
+                    own.map(|own| encode(&path, &own))
                 }
                 StateFile::Intent(id) => world.changes.get(id).map(|c| encode(&path, &c.intent)),
                 StateFile::Progress(id) => {

@@ -1,7 +1,7 @@
 //! Main at one commit: the config, the cells, and everything that ringctl has stored.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -45,7 +45,11 @@ pub struct World {
     pub reverts_in_review: BTreeMap<ChangeId, RevertInReview>,
     /// History that was written since the files were read.
     pub(super) ended: BTreeMap<ChangeId, Arc<Change>>,
+    /// What has been read of the history in the files. A revert asks for one change on each of its cells.
+    pub(super) history_read: Arc<Mutex<BTreeMap<ChangeId, ReadOnce>>>,
 }
+
+type ReadOnce = Arc<OnceLock<Result<Option<Arc<Change>>>>>;
 
 /// Something wrong on main. Until it is mended, only stops take effect.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -90,7 +94,9 @@ pub enum StateFile {
     Ledger,
     Writes(AppName),
     KnownFiles,
+    AppFiles(AppName),
     KnownValues(Field),
+    AppValues(Field, AppName),
     Quarantine(CellName),
     Freeze(ChangeId),
     Pin(ChangeId),
@@ -100,6 +106,7 @@ pub enum StateFile {
 impl StateFile {
     pub fn path(&self, config: &Config) -> String {
         let dir = config.state_dir();
+        let key = |field: &Field| digest(&serde_json::json!(field).to_string())[..16].to_owned();
         match self {
             Self::Intent(id) => format!("{dir}/changes/{id}.yaml"),
             Self::Progress(id) => format!("{dir}/progress/{id}.json"),
@@ -109,11 +116,12 @@ impl StateFile {
                 format!("{dir}/ledger/writes/{}.json", shortened(app, LONGEST_NAME))
             }
             Self::KnownFiles => format!("{dir}/ledger/files.json"),
-            Self::KnownValues(field) => {
-                format!(
-                    "{dir}/ledger/values/{}.json",
-                    &digest(&serde_json::json!(field).to_string())[..16]
-                )
+            Self::AppFiles(app) => {
+                format!("{dir}/ledger/files/{}.json", shortened(app, LONGEST_NAME))
+            }
+            Self::KnownValues(field) => format!("{dir}/ledger/fields/{}.json", key(field)),
+            Self::AppValues(field, app) => {
+                format!("{dir}/ledger/values/{}/{}.json", key(field), shortened(app, LONGEST_NAME))
             }
             Self::Quarantine(cell) => {
                 format!("{dir}/quarantines/{}.json", shortened(cell, LONGEST_NAME))
@@ -225,17 +233,36 @@ impl World {
 
     /// A change by its whole id, ended or not.
     pub fn find(&self, id: &ChangeId) -> Result<Option<Arc<Change>>> {
-        match self.changes.get(id).or_else(|| self.ended.get(id)) {
-            Some(change) => Ok(Some(change.clone())),
-            None => {
-                let mut ended =
-                    read(&self.fleet.files, &StateFile::History(id.clone()).path(&self.config))?;
-                ended.iter_mut().for_each(Change::type_events);
-                if self.config.rings.iter().any(|ring| !ring.formerly.is_empty()) {
-                    ended.iter_mut().for_each(|change| Renamer::new(&self.config).change(change));
-                }
-                Ok(ended.map(Arc::new))
-            }
+        if let Some(change) = self.changes.get(id).or_else(|| self.ended.get(id)) {
+            return Ok(Some(change.clone()));
+        }
+        let read_once = self
+            .history_read
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .entry(id.clone())
+            .or_default()
+            .clone();
+        read_once.get_or_init(|| self.read_ended(id)).clone()
+    }
+
+    fn read_ended(&self, id: &ChangeId) -> Result<Option<Arc<Change>>> {
+        let mut ended =
+            read(&self.fleet.files, &StateFile::History(id.clone()).path(&self.config))?;
+        ended.iter_mut().for_each(Change::type_events);
+        if self.config.rings.iter().any(|ring| !ring.formerly.is_empty()) {
+            ended.iter_mut().for_each(|change| Renamer::new(&self.config).change(change));
+        }
+        Ok(ended.map(Arc::new))
+    }
+
+    /// Goes on from the files of a commit that holds all of this world.
+    pub fn rebase(&mut self, files: Arc<dyn Files>) {
+        Arc::make_mut(&mut self.fleet).rebase(files);
+        if !self.ended.is_empty() {
+            let mut read = self.history_read.lock().unwrap_or_else(PoisonError::into_inner).clone();
+            std::mem::take(&mut self.ended).keys().for_each(|id| drop(read.remove(id)));
+            self.history_read = Arc::new(Mutex::new(read));
         }
     }
 

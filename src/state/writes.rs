@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::ledger::{Account, Entry, Ledger};
 use super::stored::Version;
-use super::{Entry, Ledger};
 use crate::config::AppName;
-use crate::fleet::{CellName, TargetId};
+use crate::fleet::CellName;
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -31,7 +31,7 @@ struct Group {
 impl Ledger {
     /// `None` when no change has written any file of the app.
     pub(super) fn writes_of(&self, app: &AppName) -> Option<Writes> {
-        let accounts: Vec<_> = self.accounts.iter().filter(|(id, _)| id.app == *app).collect();
+        let accounts: Vec<_> = self.accounts.of_app(app).collect();
         let runs: Vec<_> = accounts.chunk_by(|a, b| a.1.entries == b.1.entries).collect();
         let (mut order, mut holders) = (Vec::new(), HashMap::<&Entry, Vec<usize>>::new());
         for (position, run) in runs.iter().enumerate() {
@@ -49,7 +49,7 @@ impl Ledger {
         for entry in order {
             let position = *positions.entry(&holders[entry]).or_insert_with(|| {
                 let accounts = holders[entry].iter().flat_map(|run| runs[*run]);
-                let cells = accounts.map(|(id, _)| id.cell.clone()).collect();
+                let cells = accounts.map(|(cell, _)| CellName::clone(cell)).collect();
                 writes.push(Group { cells, each: Vec::new() });
                 writes.len() - 1
             });
@@ -64,41 +64,44 @@ impl Ledger {
             group.cells.iter().for_each(|cell| groups.entry(cell).or_default().push(position));
         }
         // Cells that are alike share one account in memory too.
-        let mut alike = HashMap::new();
-        for (cell, positions) in groups {
-            let account = self.accounts.entry(TargetId::new(&app, cell)).or_default();
-            let whole = alike.entry((account.clone(), positions)).or_insert_with_key(
-                |(rest, positions)| {
-                    let mut whole = Arc::unwrap_or_clone(rest.clone());
-                    whole.entries =
-                        positions.iter().flat_map(|at| &writes[*at].each).cloned().collect();
-                    whole.entries.sort_by(Entry::order);
-                    Arc::new(whole)
-                },
-            );
-            account.clone_from(whole);
-        }
+        let (mut alike, blank) = (foldhash::HashMap::default(), Arc::<Account>::default());
+        let mut part = self.accounts.part(&app).cloned().unwrap_or_default();
+        let each = groups.into_iter().map(|(cell, positions)| {
+            let rest = part.remove(cell).unwrap_or_else(|| blank.clone());
+            let whole = alike.entry((rest, positions)).or_insert_with_key(|(rest, positions)| {
+                let mut whole = Account::clone(rest);
+                whole.entries =
+                    positions.iter().flat_map(|at| &writes[*at].each).cloned().collect();
+                whole.entries.sort_by(Entry::order);
+                Arc::new(whole)
+            });
+            (cell.clone(), whole.clone())
+        });
+        let mut whole = BTreeMap::from_iter(each);
+        whole.append(&mut part);
+        self.accounts.set_part(app, whole);
     }
 
     /// The same without its entries: what is pending or running, and where cells came from.
     pub(super) fn without_writes(&self) -> Self {
         let mut rest = Self { accounts: Default::default(), ..self.clone() };
-        for (id, account) in self.accounts.iter() {
-            let (has_entries, account) = (!account.entries.is_empty(), account.without_entries());
-            if !has_entries || account != Default::default() {
-                rest.accounts.insert(id.clone(), account.into());
-            }
+        for (id, account) in self.accounts.find(|account| !account.has_only_entries()) {
+            rest.accounts.insert(&id, account.without_entries().into());
         }
         rest
     }
 
     /// The apps whose file differs from that of the `earlier` ledger.
     pub(super) fn apps_written_since(&self, earlier: &Self) -> BTreeSet<AppName> {
-        let ids = self.accounts.keys().chain(earlier.accounts.keys());
-        let differs = |id: &&TargetId| {
-            let (now, then) = (self.entries(id), earlier.entries(id));
-            earlier.is_format_1 || (!std::ptr::eq(now, then) && now != then)
-        };
-        ids.filter(differs).map(|id| id.app.clone()).collect()
+        if earlier.is_format_1 {
+            return self.accounts.apps().chain(earlier.accounts.apps()).cloned().collect();
+        }
+        let differs = |app: &&AppName| !self.entries_of(app).eq(earlier.entries_of(app));
+        self.accounts.apps_apart_from(&earlier.accounts).filter(differs).cloned().collect()
+    }
+
+    fn entries_of(&self, app: &AppName) -> impl Iterator<Item = (&CellName, &[Entry])> {
+        let each = self.accounts.of_app(app).map(|(cell, account)| (cell, &account.entries[..]));
+        each.filter(|(_, entries)| !entries.is_empty())
     }
 }

@@ -47,6 +47,7 @@ mod scoped_edits;
 mod secrets;
 mod serve;
 mod shared_files;
+mod size;
 mod stages;
 mod stops;
 mod terminal;

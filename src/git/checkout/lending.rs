@@ -3,7 +3,8 @@
 
 use std::collections::VecDeque;
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
 
 use git2::Oid;
 
@@ -14,11 +15,14 @@ use crate::git::Repo;
 pub struct Checkouts {
     owner: String,
     idle: Mutex<Idle>,
+    came_back: Condvar,
 }
 
 #[derive(Default)]
 struct Idle {
     spare: Vec<Checkout>,
+    /// How long the last new one took to write.
+    cost: Duration,
     /// Those that wait for a cell's next job, by its attempt key; the oldest first.
     kept: VecDeque<(String, Checkout)>,
 }
@@ -35,11 +39,24 @@ pub struct Loan {
 
 impl Checkouts {
     pub fn new(owner: &str) -> Arc<Self> {
-        Arc::new(Self { owner: owner.to_owned(), idle: Mutex::default() })
+        Arc::new(Self {
+            owner: owner.to_owned(),
+            idle: Mutex::default(),
+            came_back: Condvar::new(),
+        })
     }
 
     fn idle(&self) -> MutexGuard<'_, Idle> {
         self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Waits for one to come back, for as long as a new one would take to write. So in a large
+    /// repository quick jobs take turns in one checkout, and only slow ones get another.
+    fn spare(&self) -> Option<Checkout> {
+        let idle = self.idle();
+        let longest = idle.cost;
+        let waited = self.came_back.wait_timeout_while(idle, longest, |idle| idle.spare.is_empty());
+        waited.unwrap_or_else(PoisonError::into_inner).0.spare.pop()
     }
 
     /// A checkout of `tree`. It is clean, unless one was kept for this attempt key.
@@ -73,19 +90,23 @@ impl Loan {
         let inherited = self.inherited.lock().unwrap_or_else(PoisonError::into_inner).take();
         let reused = match inherited {
             Some(checkout) => Some(checkout.advance(repo, *tree)),
-            None => {
-                let spare = lender.idle().spare.pop();
-                spare.map(|checkout| checkout.reset(repo, *tree))
-            }
+            None => lender.spare().map(|checkout| checkout.reset(repo, *tree)),
         };
-        reused.and_then(Result::ok).map_or_else(|| Checkout::new(repo, *tree, &lender.owner), Ok)
+        reused.and_then(Result::ok).map_or_else(|| self.write_a_new_one(), Ok)
+    }
+
+    fn write_a_new_one(&self) -> Result<Checkout> {
+        let start = Instant::now();
+        let checkout = Checkout::new(&self.repo, self.tree, &self.lender.owner)?;
+        self.lender.idle().cost = start.elapsed();
+        Ok(checkout)
     }
 
     /// Keeps the checkout as it is for the job with this attempt key. That job may never come, so
     /// only the latest `most` are kept.
     pub fn keep_for(mut self, key: &str, most: usize) {
         let Some(checkout) = self.take() else { return };
-        let Idle { spare, kept } = &mut *self.lender.idle();
+        let Idle { spare, kept, .. } = &mut *self.lender.idle();
         let earlier = kept.iter().position(|(item, _)| item == key);
         let surplus = earlier.or((kept.len() >= most).then_some(0));
         spare.extend(surplus.and_then(|at| kept.remove(at)).map(|(_, checkout)| checkout));
@@ -101,6 +122,9 @@ impl Loan {
 impl Drop for Loan {
     fn drop(&mut self) {
         let checkout = self.take();
-        self.lender.idle().spare.extend(checkout);
+        if let Some(checkout) = checkout {
+            self.lender.idle().spare.push(checkout);
+            self.lender.came_back.notify_one();
+        }
     }
 }

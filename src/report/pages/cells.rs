@@ -31,7 +31,7 @@ fn states(site: &Site, cell: &CellName) -> impl Iterator<Item = (&'static str, T
         world.quarantines.contains_key(cell),
         status.unreconciled.contains(cell),
         status.pins.iter().any(|pin| pin.cell == *cell),
-        on_cell(&world.ledger.accounts, cell).any(|(_, account)| account.pending.is_some()),
+        world.ledger.accounts.on_cell(cell).any(|(_, account)| account.pending.is_some()),
     ];
     STATES.into_iter().zip(holds).filter_map(|(state, holds)| holds.then_some(state))
 }

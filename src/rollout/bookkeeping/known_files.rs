@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::fleet::{Target, TargetId};
 use crate::parallel::in_parallel;
 use crate::rollout::cell::hand_edits::{
-    guarded, has_changed, has_stages, is_in_the_fleet, overtook, value,
+    guarded, has_changed, has_stages, is_in_the_fleet, overtook, roster_is_out_of_date, value,
 };
 use crate::rollout::cell::parts;
 use crate::rollout::cell::view::CellView;
@@ -30,11 +30,17 @@ pub fn watch(tx: &mut Transaction, id: &ChangeId) -> Result<()> {
     let change = world.change(id)?;
     let update = change.action().update();
     let fields = Vec::from_iter(update.map(|other| guarded(&other.parts)).unwrap_or_default());
-    let mut targets: Vec<_> = world.fleet.targets().cloned().collect();
-    // In a ring that has no cell, the shared files are watched through its stand-ins.
-    if update.is_some_and(|other| !shared::files(&world, other).is_empty()) {
-        targets = world.fleet.targets_and_stand_ins().cloned().collect();
-    }
+    let targets: Vec<_> = match update {
+        // In a ring that has no cell, the shared files are watched through its stand-ins.
+        Some(update) if !shared::files(&world, update).is_empty() => {
+            world.fleet.targets_and_stand_ins().cloned().collect()
+        }
+        Some(update) if world.known_files.is_kept && !roster_is_out_of_date(&world) => {
+            let own = world.fleet.apps().iter().filter(|app| update.is_for(app));
+            world.fleet.targets_of(own).cloned().collect()
+        }
+        _ => world.fleet.targets().cloned().collect(),
+    };
     take_in(tx, &targets, &fields)?;
 
     // What is known already may be out of date: a change does not note what it writes for itself.
@@ -52,11 +58,8 @@ pub fn watch(tx: &mut Transaction, id: &ChangeId) -> Result<()> {
 /// hand edit there is still younger than they are.
 pub fn unwatch(tx: &mut Transaction) {
     let world = tx.world().clone();
-    let accounts = world
-        .ledger
-        .accounts
-        .iter()
-        .filter(|(name, account)| !account.missed.is_empty() && pins::may_miss(&world, name));
+    let accounts = world.ledger.accounts.find(|account| !account.missed.is_empty()).into_iter();
+    let accounts = accounts.filter(|(name, _)| pins::may_miss(&world, name));
     let missed: BTreeSet<_> = accounts.flat_map(|(_, account)| &account.missed).collect();
     let damaged = world.damaged_changes();
     let is_wanted = |id: &ChangeId| {
@@ -135,8 +138,16 @@ pub fn written(
         Some(fields) => watched(&world, fields).collect(),
         None => world.known_values.keys().collect(),
     };
-    let is_for_others =
-        |field: &&Field| world.known_values[*field].changes.iter().any(|id| id != by);
+    let apps = BTreeSet::from_iter(targets.iter().map(|target| target.app()));
+    // Several apps can read one file, but a model is only its own app's.
+    let cares = |id: &ChangeId, field: &Field| {
+        let update = world.changes.get(id).and_then(|change| change.action().update());
+        !field.file.is_model()
+            || update.is_none_or(|update| apps.iter().any(|app| update.is_for(app)))
+    };
+    let is_for_others = |field: &&Field| {
+        world.known_values[*field].changes.iter().any(|id| id != by && cares(id, field))
+    };
     let met: Vec<_> = met.into_iter().filter(is_for_others).cloned().collect();
     // No change records what an ordinary MR writes in a shared file, so that counts as by hand.
     note_values(tx, &targets, |target| {
@@ -158,9 +169,10 @@ fn note_files(tx: &mut Transaction, target: &Target) {
     if is_in_the_fleet(tx.world(), target)
         && tx.world().known_files.cells.get(&target.name) != Some(&fingerprint)
     {
-        let known = tx.known_files_mut();
-        known.is_kept = true;
-        known.cells.insert(target.name.clone(), fingerprint);
+        if !tx.world().known_files.is_kept {
+            tx.known_files_mut().is_kept = true;
+        }
+        tx.set_fingerprint(&target.name, Some(fingerprint));
     }
 }
 
@@ -182,11 +194,7 @@ fn note_values(
     });
     for (target, values) in targets.iter().zip(found) {
         for (now, field) in values {
-            let values = &mut tx.known_values_mut(&field).values;
-            match now {
-                Some(now) => values.insert(target.name.clone(), Arc::new(now)),
-                None => values.remove(&target.name),
-            };
+            tx.set_value(&field, &target.name, now.map(Arc::new));
         }
     }
 }
@@ -196,7 +204,7 @@ fn note_values(
 pub fn copy_values(tx: &mut Transaction, from: &TargetId, to: &TargetId) {
     for known in tx.world().known_values.clone().values() {
         if let Some(value) = known.values.get(from) {
-            tx.known_values_mut(&known.field).values.insert(to.clone(), value.clone());
+            tx.set_value(&known.field, to, Some(value.clone()));
         }
     }
 }
@@ -207,7 +215,7 @@ pub fn forget_shared_values(tx: &mut Transaction, target: &Target) {
     let view = CellView::new(tx.world(), target);
     let shared = tx.world().known_values.keys().filter(|field| view.is_shared(&field.file));
     for field in shared.cloned().collect::<Vec<_>>() {
-        tx.known_values_mut(&field).values.remove(&target.name);
+        tx.set_value(&field, &target.name, None);
     }
 }
 
@@ -215,7 +223,7 @@ pub fn forget_shared_values(tx: &mut Transaction, target: &Target) {
 pub fn forget_values(tx: &mut Transaction, target: &TargetId) {
     let knows = tx.world().known_values.values().filter(|known| known.values.contains_key(target));
     for field in knows.map(|known| known.field.clone()).collect::<Vec<_>>() {
-        tx.known_values_mut(&field).values.remove(target);
+        tx.set_value(&field, target, None);
     }
 }
 

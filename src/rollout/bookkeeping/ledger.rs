@@ -222,9 +222,8 @@ pub fn forget(tx: &mut Transaction, target: &TargetId) -> Result<()> {
         tx.set_quarantine(&target.cell, is_needed.then_some(record));
     }
     known_files::forget_values(tx, target);
-    let known = tx.known_files_mut();
-    known.cells.remove(target);
-    known.unreconciled.remove(target);
+    tx.set_fingerprint(target, None);
+    tx.known_files_mut().unreconciled.remove(target);
     let knows = tx.world().changes.values().filter(|change| {
         change.visit(target).is_some_and(|visit| visit.state != VisitState::Passed)
     });

@@ -82,9 +82,8 @@ pub fn follow_step(tx: &mut Transaction, by: &ChangeId, before: &Fleet) -> Resul
         |name: &&TargetId| world.fleet.get(name).is_none_or(|target| is_left_over(target));
     // Its ledger stays, since a revert puts it back.
     for name in during.targets().map(|target| &target.name).filter(has_left) {
-        let known = tx.known_files_mut();
-        known.cells.remove(name);
-        known.unreconciled.remove(name);
+        tx.set_fingerprint(name, None);
+        tx.known_files_mut().unreconciled.remove(name);
         known_files::forget_values(tx, name);
         if world.ledger.pending(name).is_some() {
             tx.ledger_mut().account(name).pending = None;

@@ -46,7 +46,10 @@ pub fn is_unreconciled(world: &World, target: &Target) -> bool {
 
 /// The unreconciled cells that neither quarantine nor running stages account for.
 pub fn unreconciled(world: &World) -> Vec<TargetId> {
-    let targets: Vec<_> = world.fleet.targets().filter(|target| !target.quarantined).collect();
+    let staged =
+        world.fleet.apps().iter().filter(|app| world.config.stages_of(app).next().is_some());
+    let targets: Vec<_> =
+        world.fleet.targets_of(staged).filter(|target| !target.quarantined).collect();
     let found = in_parallel(&targets, |target| {
         let is_started = world.known_files.unreconciled.get(&target.name)
             == Some(&Reconciling::Started)
@@ -125,11 +128,14 @@ pub fn is_watched(world: &World, change: &Change, update: &Update) -> bool {
 /// The cells that ringctl knew and that are gone, and those that it does not know or took for gone.
 pub fn roster_differences(world: &World) -> (Vec<TargetId>, Vec<Arc<Target>>) {
     let known = &world.known_files;
+    if known.gone.is_empty() && known.cells.has_the_targets_of(world.fleet.by_app()) {
+        return (Vec::new(), Vec::new());
+    }
     let is_there = |name: &TargetId| known.cells.contains_key(name) && !known.gone.contains(name);
-    let vanished =
-        known.cells.keys().filter(|&name| world.fleet.get(name).is_none() && is_there(name));
+    let vanished = known.cells.find(|_| true).into_iter().map(|(name, _)| name);
+    let vanished = vanished.filter(|name| world.fleet.get(name).is_none() && is_there(name));
     let appeared = world.fleet.targets().filter(|target| known.is_kept && !is_there(&target.name));
-    (vanished.cloned().collect(), appeared.cloned().collect())
+    (vanished.collect(), appeared.cloned().collect())
 }
 
 pub fn roster_is_out_of_date(world: &World) -> bool {

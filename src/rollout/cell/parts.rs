@@ -7,7 +7,7 @@ use super::reverted;
 use super::view::CellView;
 use crate::document::Edit;
 use crate::error::{Error, Result};
-use crate::fleet::{CellName, Target, TargetId, on_cell};
+use crate::fleet::{CellName, Target, TargetId};
 use crate::state::{Action, Change, Field, FileWrite, Part, Update, VisitState, World};
 
 /// What the parts write, as it was typed.
@@ -155,7 +155,7 @@ fn added_to(part: &Part) -> Option<TargetId> {
 /// The apps on a cell, and those that a change which it may have missed would put there, or back.
 pub fn present_or_due(world: &World, cell: &CellName) -> Vec<Arc<Target>> {
     let mut names: BTreeSet<_> =
-        on_cell(&world.ledger.accounts, cell).map(|item| item.0.clone()).collect();
+        world.ledger.accounts.on_cell(cell).map(|(app, _)| TargetId::new(app, cell)).collect();
     let set_aside =
         world.quarantines.get(cell).into_iter().flat_map(|quarantine| quarantine.apps.keys());
     names.extend(set_aside.map(|app| TargetId::new(app, cell)));

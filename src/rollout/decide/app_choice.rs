@@ -15,9 +15,18 @@ use crate::rollout::expand::shared;
 use crate::state::{Part, Update, World};
 use crate::words::{count, names};
 
+/// A file is parsed again after each of its edits.
+const MOST_EDITS: usize = 1_000;
+
 /// Fills in the app of a new update where it was left out, and gives a shared file the name by
 /// which all its readers know it.
 pub fn settle(world: &World, update: &mut Update) -> Result<()> {
+    if update.parts.iter().any(|part| part.edits.list.len() > MOST_EDITS) {
+        return Err(Error::refused(format!(
+            "the change has more than the limit of {MOST_EDITS} edits of one file"
+        ))
+        .hint("set a whole map or list in one edit, or commit the file and use --from-commit"));
+    }
     let added: Apps =
         update.parts.iter().filter(|part| part.adds()).flat_map(|part| part.app.clone()).collect();
     update

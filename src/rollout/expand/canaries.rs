@@ -38,12 +38,10 @@ impl Coverage {
         let mut by_app = BTreeMap::<_, Vec<_>>::new();
         for target in world
             .fleet
-            .targets()
+            .targets_of(apps)
             .filter(|target| target.ring == ring && !target.quarantined && target.file.is_some())
         {
-            if apps.contains(target.app()) {
-                by_app.entry(target.app()).or_default().push(target);
-            }
+            by_app.entry(target.app()).or_default().push(target);
         }
         let (mut held, mut total) = (BTreeMap::new(), 0);
         for targets in by_app.into_values() {

@@ -47,10 +47,13 @@ pub fn updates<R: Send>(
             Err(why) => Err(Skipped { target: target.name.clone(), wave, why }),
         })
     };
+    let mut apps =
+        BTreeSet::from_iter(change.visits_in(VisitState::Due).map(|(name, _)| &name.app));
+    apps.extend(world.fleet.apps().iter().filter(|app| update.is_for(app)));
     let vacant = parts::vacant(world, update);
     let readers = shared::decisions(world, change, update, kind, &vacant, takes_in);
     let with_shared: BTreeSet<_> = readers.iter().map(|decision| &decision.target.name).collect();
-    let targets: Vec<_> = world.fleet.targets().chain(&vacant).filter(concerns).collect();
+    let targets: Vec<_> = world.fleet.targets_of(apps).chain(&vacant).filter(concerns).collect();
     let mut verdicts = in_parallel(&targets, |&cell| {
         let view = CellView::new(world, cell);
         let due = is_due(cell) && !cell.quarantined;

@@ -1,6 +1,6 @@
 //! What a plan tells the engine to do.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
@@ -8,8 +8,12 @@ use super::event::Event;
 use super::job::Job;
 use super::probe::Probe;
 use super::waiting::Waiting;
+use crate::config::AppName;
 use crate::error::Error;
 use crate::fleet::TargetId;
+use crate::rollout::edit::file_edit::FileEdit;
+use crate::rollout::edit::outcome::CellEdit;
+use crate::rollout::task::Operation;
 use crate::state::ChangeId;
 
 #[derive(Clone, Debug)]
@@ -32,6 +36,25 @@ impl Act {
             Self::Record(Event::Passed { .. } | Event::Failed { .. } | Event::Landed { .. })
         )
     }
+}
+
+const MOST_EDITS: usize = 4000;
+
+/// The apps of a step that only edits their own models. The default app's is no such step, since the
+/// others take their tier and tag from its model.
+fn apps_of_a_step_to_itself(event: &Event) -> Option<BTreeSet<AppName>> {
+    let Event::Start { work, .. } = event else { return None };
+    let app = |CellEdit { task, files, .. }: &CellEdit| {
+        let is_own =
+            |file: &FileEdit| Some(&*file.path) == task.target.path() && !file.comes_or_goes();
+        let is_plain = matches!(task.operation, Operation::Edit { .. }) && task.reader.is_none();
+        (is_plain
+            && !task.target.quarantined
+            && !task.target.app().is_default()
+            && files.iter().all(is_own))
+        .then(|| task.target.app().clone())
+    };
+    work.iter().map(app).collect()
 }
 
 #[derive(Clone, Debug, Default)]
@@ -64,6 +87,30 @@ impl Plan {
             _ => None,
         });
         blocked.collect()
+    }
+
+    /// Whether it has worked out so many edits that any further step can wait for the next plan.
+    /// That bounds its time and memory, however many apps are due at once.
+    pub(super) fn is_full(&self) -> bool {
+        let edits = |act: &Act| {
+            if let Act::Record(Event::Start { work, .. }) = act { work.len() } else { 0 }
+        };
+        self.acts.iter().map(edits).sum::<usize>() >= MOST_EDITS
+    }
+
+    /// The first event, and if that starts a step, the steps right after it that it leaves as they
+    /// are. So a hundred apps that are due cost a few plans, and not a hundred.
+    pub fn take_events(&mut self) -> Vec<Event> {
+        let (mut events, mut apps) = (Vec::new(), BTreeSet::new());
+        while let Some(event) = self.take_event() {
+            let own = apps_of_a_step_to_itself(&event).filter(|own| own.is_disjoint(&apps));
+            if events.is_empty() || own.is_some() {
+                events.push(event);
+            }
+            let Some(own) = own else { break };
+            apps.extend(own);
+        }
+        events
     }
 
     /// Takes out the first event to record.

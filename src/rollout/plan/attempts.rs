@@ -71,8 +71,10 @@ pub fn allow(world: &World, change: &Change, open: &[TargetId], seen: &Observed)
 pub fn upkeep(world: &World, seen: &Observed) -> Vec<Act> {
     let (mut acts, mut over) = (Vec::new(), Vec::new());
     let busy = BTreeSet::from_iter(seen.running().map(|job| &job.turn.change));
-    for (target, account) in world.ledger.accounts.iter().filter(|_| !seen.assume_success) {
-        let Some(attempt) = &account.attempt else { continue };
+    let recorded = Vec::from_iter(
+        (!seen.assume_success).then(|| world.ledger.attempts()).into_iter().flatten(),
+    );
+    for (target, attempt) in &recorded {
         if seen.is_running(target) || seen.out_of_sight.contains(target) {
             continue;
         }

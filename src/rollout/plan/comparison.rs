@@ -63,10 +63,8 @@ pub fn due(world: &World, change: &Change, settled: &[Vec<&TargetId>]) -> Vec<Co
             changed.entry(earlier.fold(at, Ord::min)).or_default().push(name.clone());
         }
         let changed: BTreeMap<_, _> = changed.into_iter().rev().take(MOST_STEPS).collect();
-        let own = world
-            .fleet
-            .targets()
-            .filter(|target| target.app() == app && is_untouched(world, change, target));
+        let own =
+            world.fleet.targets_of([app]).filter(|target| is_untouched(world, change, target));
         let nearest =
             BTreeSet::from_iter(own.map(|target| (target.ring.abs_diff(ring), &target.name)));
         let others =

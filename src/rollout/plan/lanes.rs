@@ -46,8 +46,8 @@ pub struct Claim {
 pub fn working(world: &World, seen: &Observed) -> BTreeMap<Lane, Claims> {
     let running =
         seen.running().map(|job| (&job.target, &job.turn.change, job.work == Work::Checks));
-    let recorded = world.ledger.accounts.iter().filter(|(_, account)| account.attempt.is_some());
-    let elsewhere = recorded.filter_map(|(name, _)| {
+    let recorded = Vec::from_iter(world.ledger.attempts());
+    let elsewhere = recorded.iter().filter_map(|(name, _)| {
         Some((name, &super::attempts::presumed(world, seen, name)?.change, false))
     });
     let mut lanes = BTreeMap::<Lane, Claims>::new();

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::waiting::Waiting;
-use crate::fleet::Target;
+use crate::fleet::{Target, TargetId};
 use crate::rollout::cell::parts::{fields_of, fields_rewritten};
 use crate::rollout::cell::view::CellView;
 use crate::rollout::cell::{kind, substrings};
@@ -87,13 +87,15 @@ pub fn in_ring(
     apps: &Apps,
     tasks: &[&Task],
 ) -> Option<Waiting> {
-    let accounts = world.ledger.accounts.iter().filter(|(name, _)| apps.contains(&name.app));
-    let others = accounts.filter_map(|(name, account)| {
+    let accounts =
+        apps.iter().flat_map(|app| world.ledger.accounts.of_app(app).map(move |own| (app, own)));
+    let others = accounts.filter_map(|(app, (cell, account))| {
         let pending = account.pending.as_ref().filter(|pending| pending.change != change.id)?;
-        let target = world.fleet.get(name).filter(|target| Lane::of(target) == Lane::Ring(ring))?;
-        Some((target, pending))
+        let target = world.fleet.get(&TargetId::new(app, cell))?;
+        (Lane::of(target) == Lane::Ring(ring)).then_some((target, pending))
     });
-    let others: Vec<_> = others.collect();
+    let mut others: Vec<_> = others.collect();
+    others.sort_by_key(|(target, _)| &target.name);
     let (target, first) = others.first()?;
     let names: BTreeSet<_> = others.iter().map(|(target, _)| &target.name).collect();
     let met: Vec<_> = tasks.iter().filter(|task| names.contains(&task.target.name)).collect();

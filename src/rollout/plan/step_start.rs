@@ -32,6 +32,13 @@ pub enum TurnUse {
 pub fn take_turn(at: &Situation<'_>, tasks: &[Task], health: Health, plan: &mut Plan) -> TurnUse {
     let used = match at.change.is_unmerged() && Policy::of(at.change).is_ordinary() {
         true => merge_after_its_gates(at, plan),
+        // An ordinary MR may yet take the steps so far out of the plan, and must know of this one.
+        false
+            if plan.is_full()
+                && !at.world.changes.values().any(|other| Policy::of(other).is_ordinary()) =>
+        {
+            Ok(TurnUse::Taken)
+        }
         false => edits(at, tasks).map(|work| start(at, work, health, plan)),
     };
     used.unwrap_or_else(|error| {

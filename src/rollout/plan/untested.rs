@@ -64,12 +64,12 @@ fn may_be_missed(world: &World, passed: &Target, other: &ChangeId) -> bool {
             .any(|entry| entry.change == *other && view.deploys(&entry.wrote.field()))
     };
     let lacks_it = |target: &std::sync::Arc<Target>| {
-        target.app() == passed.app()
-            && target.ring > passed.ring
+        target.ring > passed.ring
             && !target.quarantined
             && !holds_an_entry(world, &target.name, other)
     };
-    world.changes.contains_key(other) || (deploys() && world.fleet.targets().any(lacks_it))
+    world.changes.contains_key(other)
+        || (deploys() && world.fleet.targets_of([passed.app()]).any(lacks_it))
 }
 
 /// What is untested in the next ring that the change has cells in, opened or not.

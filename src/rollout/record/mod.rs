@@ -189,7 +189,7 @@ fn end_step(tx: &mut Transaction, id: &ChangeId) -> Result<()> {
         };
         let only = change.action().update().is_some_and(|update| update.only);
         let more_here = waves().any(|wave| wave.ring == position)
-            || (only && world.fleet.targets().any(beyond));
+            || (only && world.fleet.by_app().values().any(beyond));
         let soak = ring.soak.after(now);
         timers = Some(Timers { wait: if more_here { ring.wait.after(now) } else { now }, soak });
         let soaks = soak > now && waves().any(|wave| wave.ring > position);

@@ -3,6 +3,8 @@
 //! Left alone, a change that had ended or failed would look newly queued and be rolled out again,
 //! and its cells would look as if their stages had last run on the files that they hold now.
 
+use std::sync::Arc;
+
 use serde::de::DeserializeOwned;
 
 use crate::error::Result;
@@ -18,12 +20,13 @@ pub const REASON: &str = "its progress was taken back by hand";
 
 /// Compares the records with the `recorded` files, which are main as ringctl last left it. Doing
 /// so a second time changes nothing.
-pub fn make_up(tx: &mut Transaction, recorded: &impl Files) -> Result<()> {
+pub fn make_up(tx: &mut Transaction, recorded: Arc<dyn Files>) -> Result<()> {
     let world = tx.world().clone();
     for change in world.changes.values().filter(|change| !change.action().is_stop()) {
         let id = || change.id.clone();
-        let progress = read(&world, recorded, StateFile::Progress(id()))
-            .or_else(|| Some(read::<Change>(&world, recorded, StateFile::History(id()))?.progress));
+        let progress = read(&world, &*recorded, StateFile::Progress(id())).or_else(|| {
+            Some(read::<Change>(&world, &*recorded, StateFile::History(id()))?.progress)
+        });
         // ringctl only ever adds to a change's events.
         if let Some(progress) = progress
             && !change.progress.events.starts_with(&progress.events)
@@ -31,7 +34,7 @@ pub fn make_up(tx: &mut Transaction, recorded: &impl Files) -> Result<()> {
             pause(tx, &change.id, progress)?;
         }
     }
-    if let Some(known) = read(&world, recorded, StateFile::KnownFiles)
+    if let Some(known) = world.other_known_files(recorded)
         && world.damage(&StateFile::KnownFiles).is_none()
     {
         mark_cells(tx, &world, known);
@@ -39,7 +42,7 @@ pub fn make_up(tx: &mut Transaction, recorded: &impl Files) -> Result<()> {
     Ok(())
 }
 
-fn read<T: DeserializeOwned>(world: &World, files: &impl Files, stored: StateFile) -> Option<T> {
+fn read<T: DeserializeOwned>(world: &World, files: &dyn Files, stored: StateFile) -> Option<T> {
     let path = stored.path(&world.config);
     decode(&path, &files.read(&path).ok()??).ok()
 }
@@ -66,9 +69,17 @@ fn mark_cells(tx: &mut Transaction, world: &World, recorded: KnownFiles) {
         return;
     }
     if !known.is_kept {
-        *tx.known_files_mut() = recorded;
+        tx.replace_known_files(recorded);
     } else if !world.config.stages.is_empty() {
-        for target in world.fleet.targets() {
+        let mut apps = Vec::from_iter(recorded.cells.apps().chain(known.cells.apps()));
+        apps.sort();
+        apps.dedup();
+        // For the other apps, a difference from the recorded files shows by itself as a hand edit.
+        apps.retain(|app| {
+            recorded.cells.part(app) != known.cells.part(app)
+                || recorded.unreconciled.keys().any(|name| name.app == **app)
+        });
+        for target in world.fleet.targets_of(apps) {
             let name = &target.name;
             let is_due = recorded.cells.get(name) != Some(&world.fleet.fingerprint(target))
                 || (recorded.unreconciled.contains_key(name)

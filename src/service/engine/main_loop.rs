@@ -1,12 +1,12 @@
 //! The engine's loop: look at main, plan, do what the plan says, and wait. It decides nothing.
 
-use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
 use super::engine_lock::EngineLock;
 use super::job_runner::JobRunner;
+use super::looks::Looks;
 use super::next_push::NextPush;
 use super::{Mode, RunOutcome, Trouble, is_declined, waits};
 use crate::error::{Error, Result};
@@ -14,19 +14,16 @@ use crate::fleet::files::Bytes;
 use crate::process::Cancel;
 use crate::report::terminal;
 use crate::report::ticker::Ticker;
-use crate::rollout::edit::outcome::CellEdit;
 use crate::rollout::plan::act::Act;
-use crate::rollout::plan::event::Event;
 use crate::rollout::plan::observed::Observed;
 use crate::rollout::plan::{health, jobs, plan};
-use crate::rollout::record::record;
 use crate::rollout::stops::faults;
+use crate::service::Session;
 use crate::service::review::MergeQueue;
-use crate::service::{Session, validation};
-use crate::state::{ChangeId, World};
+use crate::state::ChangeId;
 
 /// How soon a signal, a lost lease or a local commit is noticed.
-const TICK: Duration = Duration::from_millis(200);
+pub(super) const TICK: Duration = Duration::from_millis(200);
 
 /// A validator that refused a step is asked again after this long, even if main stands still.
 const ASK_AGAIN: Duration = Duration::from_secs(300);
@@ -39,6 +36,8 @@ const LONGEST_LIMITED_RUN: Duration = Duration::from_secs(45 * 60);
 
 pub(super) struct Engine<'a> {
     began: Instant,
+    pub(super) tidied: Instant,
+    looks: Looks,
     pub(super) next_push: NextPush,
     pub(super) session: &'a mut Session,
     pub(super) engine_lock: &'a EngineLock,
@@ -52,15 +51,15 @@ pub(super) struct Engine<'a> {
     pub(super) ticker: Ticker,
     /// When main was last known to be what the session holds. `None`: look before acting.
     pub(super) looked: Option<Instant>,
-    rejected_at: Instant,
+    pub(super) rejected_at: Instant,
     pub(super) validated: Option<ValidatedStep>,
 }
 
 /// The step that has just been validated.
 #[derive(PartialEq)]
 pub(super) struct ValidatedStep {
-    change: ChangeId,
-    files: Vec<(String, Option<Bytes>)>,
+    pub change: ChangeId,
+    pub files: Vec<(String, Option<Bytes>)>,
 }
 
 pub(super) enum Next {
@@ -83,6 +82,8 @@ impl<'a> Engine<'a> {
         let ticker = Ticker::new();
         Self {
             began: Instant::now(),
+            tidied: Instant::now(),
+            looks: Looks::default(),
             next_push: NextPush::new(session),
             session,
             engine_lock,
@@ -114,11 +115,13 @@ impl<'a> Engine<'a> {
                     if !self.stays_until(wake) && self.runner.is_idle() {
                         break Ok(());
                     }
+                    self.keep_house();
                     self.sleep(wake);
                     last_sound = Instant::now();
                 }
                 Err(error) if self.sits_out(&error, last_sound.elapsed()) => {
                     trouble.tell(&error);
+                    self.looked = None;
                     self.beat(Some(&error));
                     self.sleep(None);
                 }
@@ -127,6 +130,9 @@ impl<'a> Engine<'a> {
         };
         self.wind_down();
         self.beat(result.as_ref().err());
+        if !self.outcome.moved.is_empty() && !self.stop.is_cancelled() {
+            self.tidy_the_clone();
+        }
         self.outcome.seen = self.seen;
         self.outcome.trouble = self.merge_queue.and_then(|merge_queue| merge_queue.trouble);
         result
@@ -160,8 +166,10 @@ impl<'a> Engine<'a> {
         if self.next_push.is_overdue() {
             self.push()?;
         }
-        if self.runner.collect(&mut self.seen, &self.ticker) {
-            // Stops are read before every stage.
+        let costs_nothing = self.session.main.remote.is_none();
+        if self.runner.collect(&mut self.seen, &self.ticker)
+            && (costs_nothing || self.looks.allow(Instant::now()))
+        {
             self.looked = None;
         }
         self.look()?;
@@ -182,8 +190,9 @@ impl<'a> Engine<'a> {
         if let Some(next) = self.consult(&world, &mut plan)? {
             return Ok(next);
         }
-        if let Some(event) = plan.take_event() {
-            return self.commit(&world, event);
+        let events = plan.take_events();
+        if !events.is_empty() {
+            return self.commit_all(world, events);
         }
         if self.push()? {
             return Ok(Next::Plan);
@@ -232,71 +241,6 @@ impl<'a> Engine<'a> {
         Ok(())
     }
 
-    fn commit(&mut self, world: &World, event: Event) -> Result<Next> {
-        let id = event.change().clone();
-        // Validators can take long, and what has been recorded must not wait for them.
-        let is_slow =
-            matches!(event, Event::Start { .. }) && !world.config.validate.commands.is_empty();
-        if (is_slow && self.validated.is_none() && self.push()?) || self.await_turn() {
-            return Ok(Next::Plan);
-        }
-        let mut edited = BTreeSet::new();
-        if let Event::Start { work, .. } = &event {
-            edited.extend(work.iter().map(|edit| edit.task.target.name.clone()));
-            let files = work.iter().flat_map(|edit| &edit.files);
-            let files = files.map(|file| (file.path.clone(), file.after.clone())).collect();
-            let step = ValidatedStep { change: id.clone(), files };
-            let start = Instant::now();
-            if self.validated.take().as_ref() != Some(&step)
-                && let Err(error) = self.validate(work)
-            {
-                self.seen.rejected.insert(id, error);
-                self.rejected_at = Instant::now();
-                return Ok(Next::Plan);
-            }
-            // Meanwhile a window may have closed, or a stop have been asked for.
-            if start.elapsed() > TICK {
-                (self.validated, self.looked) = (Some(step), None);
-                return Ok(Next::Plan);
-            }
-        }
-        if matches!(event, Event::Merging { .. }) {
-            // Its validators have run since the plan was made.
-            let mut again = plan(world, &self.seen, Timestamp::now())?;
-            if !matches!(again.take_event(), Some(Event::Merging { change }) if change == id) {
-                return Ok(Next::Plan);
-            }
-        }
-        let failed = matches!(event, Event::Failed { .. });
-        self.draft(record(world, event, Timestamp::now())?)?;
-        self.outcome.failed.extend(failed.then_some(id));
-        if !edited.is_empty() {
-            self.runner.edited(&edited);
-            self.seen.rejected.clear();
-        }
-        Ok(Next::Plan)
-    }
-
-    /// What must hold of a step's edits, beyond the schema, before they are committed.
-    fn validate(&mut self, work: &[CellEdit]) -> Result<()> {
-        let world = self.session.world();
-        let mut warnings =
-            BTreeSet::from_iter(work.iter().flat_map(|edit| edit.warnings.iter().cloned()));
-        if !world.config.validate.commands.is_empty() {
-            let files: Vec<_> = work.iter().flat_map(|edit| edit.files.iter().cloned()).collect();
-            let findings = validation::edits(self.session, &files, self.stop)?;
-            findings.errors.into_iter().next().map_or(Ok(()), Err)?;
-            warnings.extend(findings.warnings.iter().map(ToString::to_string));
-        }
-        if world.config.checks.iter().all(|check| check.is_gate()) {
-            warnings.insert("no [[check]] is configured, so the health of cells is unknown".into());
-        }
-        warnings.extend(world.fleet.strays.iter().map(ToString::to_string));
-        warnings.into_iter().for_each(|warning| terminal::warn_once(&Error::refused(warning)));
-        let forge = self.merge_queue.as_ref().map(MergeQueue::forge);
-        self.runner.preflight(self.session, forge.as_deref(), work)
-    }
-
     /// Until a job ends, `wake` comes, or it is time to poll main or to probe again.
     fn sleep(&mut self, wake: Option<Timestamp>) {
         self.next_push.give_up_turn();
@@ -330,9 +274,11 @@ impl<'a> Engine<'a> {
                 || woken
                 || self.stop.is_cancelled()
                 || !self.engine_lock.is_held()
-                || self.runner.wait(left.min(TICK))
             {
                 self.looked = None;
+                return;
+            }
+            if self.runner.wait(left.min(TICK)) {
                 return;
             }
         }

@@ -2,10 +2,13 @@
 
 mod bad_looks;
 pub mod checkup;
+mod committing;
 mod context;
 mod engine_lock;
+mod housekeeping;
 mod job_runner;
 mod lease_renewal;
+mod looks;
 mod main_loop;
 mod next_push;
 mod outcome;

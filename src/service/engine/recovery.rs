@@ -52,8 +52,8 @@ impl Recovery {
     pub fn new(session: &Session, engine: &str) -> Result<Self> {
         let (world, sent) = (session.world(), SentStages::of(&session.repo)?);
         let config = &world.config;
-        let cells = world.ledger.accounts.iter().filter_map(|(target, account)| {
-            let attempt = account.attempt.clone()?;
+        let cells = world.ledger.attempts().filter_map(|(ref target, attempt)| {
+            let attempt = attempt.clone();
             let is_ours = attempt.by.as_deref() == Some(engine);
             let jobs = config.stages_of(&target.app).filter_map(|stage| {
                 let work = Work::Stage(stage.name.clone());

@@ -103,6 +103,7 @@ impl Session {
             terminal::detail(&format!("committed {commit:.10} {}", draft.subject));
         }
         self.commit = tip;
+        self.world.rebase(std::sync::Arc::new(Snapshot::of(&self.repo, tip)?));
         self.notices.send(&self.world.config, &drafts.notices);
         self.share_stops();
         if !self.left_behind && self.main.follow(&self.repo, tip).is_err() {

@@ -163,12 +163,23 @@ impl Session {
         let moved = tip != self.commit;
         // History that could not be fetched may be there to fetch now.
         if moved || self.world.faults.iter().any(|fault| matches!(fault, Fault::History(_))) {
-            self.world = load(&self.repo, tip, &self.world.config.file, &self.main, &self.options)?;
-            self.commit = tip;
-            self.notice_taken_back();
-            self.notice_rewrite();
+            self.read(tip)?;
         }
         Ok(moved)
+    }
+
+    fn read(&mut self, tip: Oid) -> Result<()> {
+        self.world = load(&self.repo, tip, &self.world.config.file, &self.main, &self.options)?;
+        self.commit = tip;
+        self.notice_taken_back();
+        self.notice_rewrite();
+        Ok(())
+    }
+
+    /// Lets go of the history, the models and the packs that it has come to hold.
+    pub fn forget_what_was_read(&mut self) -> Result<()> {
+        self.repo.reopen()?;
+        self.read(self.commit)
     }
 
     /// For a loop that can look again later.

@@ -27,7 +27,7 @@ impl Session {
         let last = self.main.latest(&self.repo, self.commit, self.offline, look)?;
         let Some(last) = last.filter(|last| *last != self.commit) else { return Ok(()) };
         let mut tx = Transaction::new(&self.world, &"".into(), Timestamp::now());
-        make_up(&mut tx, &Snapshot::of(&self.repo, last)?)?;
+        make_up(&mut tx, std::sync::Arc::new(Snapshot::of(&self.repo, last)?))?;
         self.unstored = tx.touched().cloned().collect();
         self.world = tx.into_world();
         for stored in &self.unstored {

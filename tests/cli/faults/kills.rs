@@ -20,7 +20,7 @@ command = ["./work"]
 name = "ready"
 command = ["./work"]
 "#;
-const WORK: &str = r#"echo "$RINGCTL_CELL $RINGCTL_STAGE $RINGCTL_KIND $(cksum < "$RINGCTL_MODEL")" >> "$SCRATCH/work""#;
+const WORK: &str = r#"echo "$RINGCTL_APP/$RINGCTL_CELL $RINGCTL_STAGE $RINGCTL_KIND $(cksum < "$RINGCTL_MODEL")" >> "$SCRATCH/work""#;
 
 /// Two changes over three rings. Applied twice, the first would give another value.
 fn queued(with_remote: bool) -> Fleet {
@@ -31,6 +31,32 @@ fn queued(with_remote: bool) -> Fleet {
     let first = fleet.author("update --ring 0 --through all --replace instrumentor_version .5 .55");
     fleet.author(&format!(
         "update --ring 0 --through all --after {first} prerelease_version 17.4.1"
+    ));
+    fleet
+}
+
+/// A release of two apps, a change of a third, and one of a file that a ring's cells share.
+fn queued_with_apps() -> Fleet {
+    let fleet = Fleet::empty();
+    let layout = "format = 1\n[fleet]\nmodels = 'rings/{ring}/{app}/{cell}.yaml'\n\
+        shared = ['rings/base/{app}/{ring}.yml']\n[[ring]]\nname = '0'\n[[ring]]\nname = '1'\n\
+        [[stage]]\nname = 'configure'\ncommand = ['./work']\n";
+    fleet.write("ringctl.toml", layout);
+    fleet.script("work", WORK);
+    for (ring, cell) in crate::apps::CELLS {
+        for app in ["api", "db", "web"] {
+            fleet.write(&format!("rings/{ring}/{app}/{cell}.yaml"), "image: v1.5\n");
+        }
+        fleet.write(&format!("rings/base/web/{ring}.yml"), "flags: x.5\n");
+    }
+    fleet.commit();
+    let fleet = fleet.with_remote();
+    let update =
+        |words: &str| fleet.author(&format!("update --ring 0 --through all {words} .5 .55"));
+    let first = update("--app api --app web --replace image");
+    update("--app db --replace image");
+    update(&format!(
+        "--app web --after {first} --file rings/base/web/{{ring}}.yml --replace flags"
     ));
     fleet
 }
@@ -68,8 +94,8 @@ fn assert_sound(fleet: &Fleet) {
 }
 
 /// Tells whether the engine was still at work when it was killed.
-fn kill_and_restart(seed: u64, with_remote: bool, length: Duration, expected: &Ending) -> bool {
-    let fleet = queued(with_remote);
+fn kill_and_restart(seed: u64, queued: fn() -> Fleet, length: Duration, expected: &Ending) -> bool {
+    let fleet = queued();
     let mut engine = fleet.spawn("run");
     std::thread::sleep(length.mul_f64(fastrand::Rng::with_seed(seed).f64()));
     let was_working = engine.child.try_wait().unwrap().is_none();
@@ -81,13 +107,14 @@ fn kill_and_restart(seed: u64, with_remote: bool, length: Duration, expected: &E
     was_working
 }
 
-fn survive(with_remote: bool) {
+/// `sizes` are how many edits an undisturbed run makes, and how many different jobs it runs.
+fn survive(queued: fn() -> Fleet, sizes: (usize, usize)) {
     let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().unwrap());
-    let undisturbed = queued(with_remote);
+    let undisturbed = queued();
     let start = Instant::now();
     undisturbed.ringctl("run").success();
     let (length, expected) = (start.elapsed(), ending(&undisturbed));
-    assert_eq!((expected.edits.len(), expected.work.len()), (15, 25));
+    assert_eq!((expected.edits.len(), expected.work.len()), sizes);
     assert_eq!(expected.open_changes, serde_json::json!([]));
 
     let seeds = AtomicU64::new(number("KILL_SEED").unwrap_or(0));
@@ -101,7 +128,7 @@ fn survive(with_remote: bool) {
                 {
                     let next = || seeds.fetch_add(1, Ordering::Relaxed);
                     // A moment after the engine has finished does not count.
-                    while !kill_and_restart(next(), with_remote, length, &expected) {}
+                    while !kill_and_restart(next(), queued, length, &expected) {}
                 }
             });
         }
@@ -110,12 +137,17 @@ fn survive(with_remote: bool) {
 
 #[test]
 fn a_killed_engine_ends_the_rollout_as_an_undisturbed_one_does() {
-    survive(true);
+    survive(|| queued(true), (15, 25));
+}
+
+#[test]
+fn so_does_one_with_apps_and_shared_files() {
+    survive(queued_with_apps, (22, 9));
 }
 
 #[test]
 fn without_a_remote_a_kill_also_leaves_the_work_tree_whole() {
-    survive(false);
+    survive(|| queued(false), (15, 25));
 }
 
 #[test]
