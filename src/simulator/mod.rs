@@ -18,6 +18,7 @@ mod on_call;
 mod openings;
 mod people;
 mod promises;
+mod pushes;
 mod scenario;
 mod setting;
 mod shared;
@@ -44,7 +45,7 @@ const WITH_COMMITS: u64 = 2 * WITH_APPS;
 /// From this seed on, there are pins, bans, gates and varied canaries too. A quarter of these
 /// stories have commits.
 const WITH_HOLDS: u64 = 3 * WITH_APPS;
-/// From this seed on, there are blips and regressions too.
+/// From this seed on, there are blips and regressions too. In half of these stories, jobs are slow.
 const WITH_BLIPS: u64 = 4 * WITH_APPS;
 /// From this seed on, someone follows `next:`, freezes begin later, and rings wait for what is untested.
 const WITH_ON_CALL: u64 = 5 * WITH_APPS;
@@ -82,6 +83,7 @@ struct Story {
     /// The names of cells that are gone, which new ones may take.
     removed: Vec<TargetId>,
     metrics: health::Metrics,
+    pushes: pushes::Pushes,
     witness: Witness,
 }
 

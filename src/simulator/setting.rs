@@ -160,7 +160,9 @@ pub fn story(seed: u64) -> Story {
     let mut witness = Witness::new(&engine.world);
     witness.holds.is_drawn = has_holds;
     witness.on_call.is_drawn = is_on_call;
+    let jobs_are_slow = metrics.is_drawn && seed % 2 == 1;
     Story {
+        pushes: super::pushes::Pushes { jobs_are_slow, ..Default::default() },
         dice,
         engine,
         metrics,

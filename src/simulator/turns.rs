@@ -23,6 +23,7 @@ impl Story {
 
     pub fn commit(&mut self, tx: Transaction) -> Verdict {
         let id = tx.change.clone();
+        self.pushes.counts.clear();
         let before =
             if &*id == BY_HAND { self.engine.commit_by_hand(tx) } else { self.engine.commit(tx) };
         let gone = before
@@ -81,7 +82,9 @@ impl Story {
     /// One commit, or launches and the end of one job, or a sleep. False when it is at rest.
     pub fn engine_moves(&mut self) -> Verdict<bool> {
         let mut plan = self.plan()?;
+        self.steps_of_one_plan_do_not_meet(&plan)?;
         if let Some(event) = plan.take_event() {
+            let pushes = self.the_step_stays_quiet(&event)?;
             if let Event::Start { change, .. } = &event {
                 let is_interrupted = |(id, waiting): (&ChangeId, &Waiting)| {
                     matches!(waiting, Waiting::CellBusy { with, .. } if with == change)
@@ -101,7 +104,9 @@ impl Story {
             let tx =
                 self.engine.tick_to_record(event).map_err(|error| format!("record: {error}"))?;
             self.all_stop_and_none_is_reverted(suspects, tx.world())?;
-            return self.commit(tx).map(|()| true);
+            self.commit(tx)?;
+            self.pushes = pushes;
+            return Ok(true);
         }
         let wake = plan.wake();
         self.nobody_waits_in_vain(&plan)?;
@@ -118,6 +123,7 @@ impl Story {
         for act in plan.acts {
             match act {
                 Act::Launch(job) => {
+                    self.main_allows(&job)?;
                     self.witness.launched(&self.engine.world, &job, &self.engine.jobs)?;
                     if self
                         .engine
@@ -163,7 +169,7 @@ impl Story {
             self.engine.now = wake.max(self.engine.now);
             return Ok(true);
         }
-        self.engine.now += jiff::SignedDuration::from_secs(1);
+        self.engine.now += self.time_for_a_job();
         let polls = |job: &Job| job.work == Work::Checks && self.is_sick(&job.target);
         if self.engine.jobs.iter().all(polls) && !self.engine.jobs.is_empty() && !self.one_in(4) {
             return Ok(true);

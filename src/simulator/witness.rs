@@ -25,6 +25,8 @@ use crate::state::{Action, ChangeId, World};
 
 /// What the stories as a whole must contain.
 pub const SIGHTS: &[&str] = &[
+    "a step that is recorded in parts",
+    "steps of two apps from one plan",
     "a hotfix by hand",
     "a rollback by hand",
     "a lost witness",
