@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use crate::Result;
-use crate::models::{self, FIELD, File, Format, NEW, OLD};
-use crate::repository::{RINGCTL, Repository, time};
+use crate::models::{self, FIELD, File, NEW, OLD, Shape};
+use crate::repository::{Repository, time};
 
 /// What teams script without ringctl.
 const SCRIPT: &str = r#"set -e
@@ -27,29 +27,35 @@ pub struct Queued {
 }
 
 impl Queued {
-    pub fn one(cells: usize, format: Format) -> Result<Self> {
-        Self::new(cells, format, "", &[NEW.to_owned()])
+    pub fn one(shape: Shape) -> Result<Self> {
+        Self::new(shape, "", &[NEW.to_owned()])
     }
 
     /// With each ring in three steps, and its cells in this order.
     pub fn in_steps(cells: usize, order: &str) -> Result<Self> {
         let each_ring = format!("steps = [10, 50, 100]\norder = {order:?}\n");
-        Self::new(cells, Format::Json, &each_ring, &[NEW.to_owned()])
+        Self::new(Shape::json(cells), &each_ring, &[NEW.to_owned()])
     }
 
     pub fn many(cells: usize, changes: usize) -> Result<Self> {
         let versions: Vec<_> = (0..changes).map(|patch| format!("43.0.{patch}")).collect();
-        Self::new(cells, Format::Json, "", &versions)
+        Self::new(Shape::json(cells), "", &versions)
     }
 
-    fn new(cells: usize, format: Format, each_ring: &str, versions: &[String]) -> Result<Self> {
-        let repository = Repository::with_fleet(cells, format, each_ring)?;
+    fn new(shape: Shape, each_ring: &str, versions: &[String]) -> Result<Self> {
+        let repository = Repository::with_fleet(shape, each_ring)?;
         let ids =
             versions.iter().map(|version| repository.queue(version)).collect::<Result<_>>()?;
-        let edited = models::all(cells, format, versions.last().ok_or("no change to queue")?)?;
+        let edited = models::all(shape, versions.last().ok_or("no change to queue")?)?;
         let imported = repository.copy()?;
         imported.import([&edited[..]])?;
-        Ok(Self { repository, cells, ids, edited, edited_tree: imported.models_tree()? })
+        Ok(Self {
+            repository,
+            cells: shape.cells,
+            ids,
+            edited,
+            edited_tree: imported.models_tree()?,
+        })
     }
 
     pub fn preview(&self) -> Result<Duration> {
@@ -97,7 +103,7 @@ impl Queued {
         let took = copy.ringctl("run")?.took;
         assert_eq!(copy.models_tree()?, self.edited_tree);
         for id in &self.ids {
-            assert_eq!(copy.ringctl(&format!("--format json show {id}"))?.json()?["state"], "done");
+            assert_eq!(copy.state(id)?, "done");
         }
         Ok((copy, took))
     }
@@ -116,13 +122,6 @@ impl Queued {
         assert_eq!(copy.models_tree()?, self.edited_tree);
         Ok(took)
     }
-
-    /// The largest resident set of `ringctl COMMAND` or of any git that it starts, in bytes.
-    pub fn peak_memory(&self, command: &str) -> Result<usize> {
-        let copy = self.repository.copy()?;
-        time(copy.command("time").args(["--format=%M", "--output=peak", RINGCTL, command]), "")?;
-        Ok(copy.run("cat", "peak", "")?.stdout.trim().parse::<usize>()? * 1024)
-    }
 }
 
 /// A fleet with nothing to do.
@@ -131,7 +130,7 @@ pub struct Idle(Repository);
 impl Idle {
     /// Its history is copies of one real change, a commit each, spread over a year.
     pub fn with_history(cells: usize, changes: usize) -> Result<Self> {
-        let repository = Repository::with_fleet(cells, Format::Json, "")?;
+        let repository = Repository::with_fleet(Shape::json(cells), "")?;
         if changes == 0 {
             return Ok(Self(repository));
         }

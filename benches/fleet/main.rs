@@ -1,7 +1,10 @@
 //! Times the real binary on generated fleets, side by side with git. See docs/performance.md.
 
+mod apps;
+mod incidents;
 mod jobs;
 mod models;
+mod monorepo;
 mod repository;
 mod table;
 
@@ -9,15 +12,21 @@ use std::process::Command;
 
 use clap::{Parser, ValueEnum};
 
+use self::apps::Apps;
+use self::incidents::Incident;
 use self::jobs::{Idle, Queued};
-use self::models::Format;
-use self::table::{at_most, faster, medians, megabytes};
+use self::models::{Format, Shape};
+use self::monorepo::Monorepo;
+use self::table::{at_most, faster, medians, medians_of, megabytes};
 
 type Result<T, E = Box<dyn std::error::Error>> = std::result::Result<T, E>;
 
 const SMALL_FLEET: usize = 10;
 const ENDED_CHANGES: usize = 10_000;
 const QUEUED_CHANGES: [usize; 2] = [10, 100];
+
+const APPS: usize = 100;
+const MISSED_CHANGES: [usize; 2] = [25, 100];
 
 /// How often a job is timed: the shorter it is, the more its time varies.
 const ROUNDS_OF_MILLISECONDS: usize = 51;
@@ -47,6 +56,9 @@ enum Part {
     Startup,
     Cells,
     Queue,
+    Apps,
+    Incidents,
+    Monorepo,
     Memory,
     Bookkeeping,
 }
@@ -58,12 +70,15 @@ fn main() -> Result<()> {
         return Ok(());
     }
     let cells = usize::from(args.cells);
-    let fleet = Queued::one(cells, Format::Json)?;
+    let fleet = Queued::one(Shape::json(cells))?;
     fleet.refuses_an_invalid_value()?;
     table::header()?;
     for part in if args.parts.is_empty() { Part::value_variants() } else { &args.parts } {
         match part {
-            Part::Git => against_git(&fleet),
+            Part::Git => against_git(&fleet, cells),
+            Part::Apps => many_apps(cells / 10),
+            Part::Incidents => incidents(cells),
+            Part::Monorepo => monorepo(cells * 10),
             Part::Script => against_a_script(&fleet),
             Part::Formats => other_formats(&fleet, cells),
             Part::Canaries => varied_canaries(cells),
@@ -78,13 +93,92 @@ fn main() -> Result<()> {
     Ok(())
 }
 
-fn against_git(fleet: &Queued) -> Result<()> {
+fn against_git(fleet: &Queued, cells: usize) -> Result<()> {
+    let alike = Queued::one(Shape { are_varied: false, ..Shape::json(cells) })?;
+    let [preview_alike, read_alike] =
+        medians(ROUNDS_OF_A_SECOND, [&|| alike.preview(), &|| alike.cat_file()])?;
     let [preview, read, run, write] = medians(
         ROUNDS_OF_A_SECOND,
         [&|| fleet.preview(), &|| fleet.cat_file(), &|| fleet.run(), &|| fleet.fast_import()],
     )?;
-    at_most(10.0, "`preview`", preview, "`git cat-file --batch`", read)?;
-    at_most(4.0, "`run`", run, "`git fast-import`", write)
+    at_most(2.0, "`preview`", preview, "`git cat-file --batch`", read)?;
+    at_most(
+        5.0,
+        "`preview`, near-identical models",
+        preview_alike,
+        "`git cat-file --batch`",
+        read_alike,
+    )?;
+    at_most(1.0, "`run`", run, "`git fast-import`", write)
+}
+
+fn many_apps(cells: usize) -> Result<()> {
+    let queued = Apps::new(APPS, cells)?.queued()?;
+    let fleet = format!("{APPS} apps on {cells} cells");
+    // Each runs once, as it is a sum of hundreds of commits.
+    let (done, run) = queued.rolled_out()?;
+    let job = format!("`run` of {APPS} changes, {fleet}");
+    at_most(3.0, &job, run, "`git fast-import`", queued.fast_import(&done)?)?;
+    under(1000.0, "peak memory of that `run`", || queued.repository.copy()?.peak_memory("run"))?;
+
+    let under_way = queued.under_way()?;
+    let [status, read] =
+        medians(ROUNDS_OF_A_SECOND, [&|| under_way.status(), &|| under_way.list_and_read_state()])?;
+    at_most(
+        2.0,
+        &format!("`status`, {fleet}, all under way"),
+        status,
+        "`git ls-tree -r` and the state",
+        read,
+    )?;
+
+    let (alone, _) = Apps::new(1, cells)?.queued()?.rolled_out()?;
+    [&done, &alone].into_iter().try_for_each(|fleet| fleet.repository.pack())?;
+    let times = medians_of(ROUNDS_OF_A_SECOND, || {
+        let ([a, b, c], [x, y, z]) = (done.for_one_app()?, alone.for_one_app()?);
+        Ok([a, x, b, y, c, z])
+    })?;
+    for (command, pair) in ["update", "preview", "get"].iter().zip(times.chunks(2)) {
+        at_most(
+            2.0,
+            &format!("`{command}` of one of those apps"),
+            pair[0],
+            "the only app",
+            pair[1],
+        )?;
+    }
+    Ok(())
+}
+
+fn incidents(cells: usize) -> Result<()> {
+    let (large, small) = (Incident::revert(cells)?, Incident::revert(cells / 4)?);
+    let [large, small] = medians(ROUNDS_OF_LONGER, [&|| large.time(), &|| small.time()])?;
+    at_most(
+        5.0,
+        &format!("`revert` and its `run`, {cells} cells"),
+        large,
+        &format!("{} cells", cells / 4),
+        small,
+    )?;
+    let [few, many] = MISSED_CHANGES;
+    let (long, short) = (Incident::restore(many)?, Incident::restore(few)?);
+    let [long, short] = medians(ROUNDS_OF_LONGER, [&|| long.time(), &|| short.time()])?;
+    at_most(
+        5.0,
+        &format!("`restore` and its `run`, {many} missed changes"),
+        long,
+        &format!("{few} missed"),
+        short,
+    )
+}
+
+fn monorepo(files: usize) -> Result<()> {
+    for seconds in [0, 2] {
+        let (large, small) = (Monorepo::new(files, seconds)?, Monorepo::new(0, seconds)?);
+        let job = format!("a later step with a stage of {seconds} s, {files} unrelated files");
+        at_most(1.5, &job, large.later_step()?, "none", small.later_step()?)?;
+    }
+    Ok(())
 }
 
 fn varied_canaries(cells: usize) -> Result<()> {
@@ -104,7 +198,8 @@ fn against_a_script(fleet: &Queued) -> Result<()> {
 }
 
 fn other_formats(json: &Queued, cells: usize) -> Result<()> {
-    let (yaml, toml) = (Queued::one(cells, Format::Yaml)?, Queued::one(cells, Format::Toml)?);
+    let fleet = |format| Queued::one(Shape { format, ..Shape::json(cells) });
+    let (yaml, toml) = (fleet(Format::Yaml)?, fleet(Format::Toml)?);
     yaml.refuses_an_invalid_value()?;
     toml.refuses_an_invalid_value()?;
     for (name, job) in [("preview", Queued::preview as fn(&_) -> _), ("run", Queued::run)] {
@@ -122,19 +217,19 @@ fn long_history(cells: usize) -> Result<()> {
         let [old, new] =
             medians(ROUNDS_OF_MILLISECONDS, [&|| old.ringctl(command), &|| new.ringctl(command)])?;
         let job = format!("idle `{command}`, {cells} cells, {ENDED_CHANGES} ended changes");
-        at_most(1.5, &job, old, "none ended", new)?;
+        at_most(1.2, &job, old, "none ended", new)?;
     }
     Ok(())
 }
 
 fn startup() -> Result<()> {
-    let fleet = Queued::one(SMALL_FLEET, Format::Json)?;
+    let fleet = Queued::one(Shape::json(SMALL_FLEET))?;
     let [status, log] = medians(ROUNDS_OF_MILLISECONDS, [&|| fleet.status(), &|| fleet.git_log()])?;
     at_most(5.0, &format!("`status`, {SMALL_FLEET} cells"), status, "`git log -1`", log)
 }
 
 fn more_cells(large: &Queued, cells: usize) -> Result<()> {
-    let small = Queued::one(cells / 10, Format::Json)?;
+    let small = Queued::one(Shape::json(cells / 10))?;
     for (name, job) in [("preview", Queued::preview as fn(&_) -> _), ("run", Queued::run)] {
         let [large, small] = medians(ROUNDS_OF_A_SECOND, [&|| job(large), &|| job(&small)])?;
         let (job, against) = (format!("`{name}`, {cells} cells"), format!("{} cells", cells / 10));
@@ -149,22 +244,28 @@ fn longer_queue(cells: usize) -> Result<()> {
     for (name, job) in [("status", Queued::status as fn(&_) -> _), ("run", Queued::run)] {
         let [long, short] = medians(ROUNDS_OF_LONGER, [&|| job(&long), &|| job(&short)])?;
         let job = format!("`{name}`, {cells} cells, {many} queued changes");
-        at_most(12.0, &job, long, &format!("{few} queued"), short)?;
+        at_most(11.0, &job, long, &format!("{few} queued"), short)?;
     }
     Ok(())
 }
 
 fn memory(fleet: &Queued) -> Result<()> {
-    if !is_installed("time") {
-        return table::skipped("peak memory", "GNU time");
-    }
     for command in ["preview", "run"] {
-        let peaks = (0..ROUNDS_OF_LONGER).map(|_| fleet.peak_memory(command));
-        let peak = megabytes(peaks.collect::<Result<Vec<_>>>()?.into_iter().max().unwrap_or(0));
-        let (job, shown) = (format!("peak memory of `{command}`"), format!("{peak:.0} MB"));
-        table::row([&job, &shown, "", &shown, "under 200 MB"], peak < 200.0)?;
+        under(200.0, &format!("peak memory of `{command}`"), || {
+            fleet.repository.copy()?.peak_memory(command)
+        })?;
     }
     Ok(())
+}
+
+/// `most` is in megabytes, and `peak` gives bytes.
+fn under(most: f64, job: &str, peak: impl Fn() -> Result<usize>) -> Result<()> {
+    if !is_installed("time") {
+        return table::skipped(job, "GNU time");
+    }
+    let peak = megabytes(peak()?);
+    let shown = format!("{peak:.0} MB");
+    table::row([job, &shown, "", &shown, &format!("under {most} MB")], peak < most)
 }
 
 fn bookkeeping(fleet: &Queued) -> Result<()> {

@@ -36,13 +36,29 @@ impl Format {
     }
 }
 
+/// How a fleet's models are made.
+#[derive(Clone, Copy)]
+pub struct Shape {
+    pub cells: usize,
+    pub format: Format,
+    /// Otherwise they differ only in a name, and git packs them far better.
+    pub are_varied: bool,
+}
+
+impl Shape {
+    pub fn json(cells: usize) -> Self {
+        Self { cells, format: Format::Json, are_varied: true }
+    }
+}
+
 pub struct File {
     pub path: String,
     pub text: String,
 }
 
-pub fn config(format: Format, each_ring: &str) -> String {
-    let models = format!("rings/{{ring}}/{{cell}}.{}", format.extension());
+/// `folder` is the pattern of the folder that holds the rings.
+pub fn config(folder: &str, format: Format, each_ring: &str) -> String {
+    let models = format!("{folder}/{{ring}}/{{cell}}.{}", format.extension());
     let rings =
         ["0", "1", "2"].map(|name| format!("[[ring]]\nname = \"{name}\"\n{each_ring}")).concat();
     format!(
@@ -51,12 +67,26 @@ pub fn config(format: Format, each_ring: &str) -> String {
 }
 
 /// Every model, with `FIELD` at `version`. The rings hold 1%, 9% and 90% of the cells.
-pub fn all(cells: usize, format: Format, version: &str) -> Result<Vec<File>> {
+pub fn all(shape: Shape, version: &str) -> Result<Vec<File>> {
+    of_app("rings", 0, shape, version)
+}
+
+/// The same in `folder`, and unlike those of any other `app`.
+pub fn of_app(
+    folder: &str,
+    app: usize,
+    Shape { cells, format, are_varied }: Shape,
+    version: &str,
+) -> Result<Vec<File>> {
     let ring_starts = [(cells / 100).max(1), (cells / 10).max(2)];
     let file = |number| {
         let ring = ring_starts.iter().filter(|start| number >= **start).count();
-        let path = format!("rings/{ring}/cell-{number:05}.{}", format.extension());
-        Ok(File { path, text: format.render(&model(number, version))? })
+        let path = format!("{folder}/{ring}/cell-{number:05}.{}", format.extension());
+        let mut model = model(if are_varied { app * cells + number } else { 0 }, version);
+        if !are_varied {
+            model["tenant_id"] = format!("t{number:010x}").into();
+        }
+        Ok(File { path, text: format.render(&model)? })
     };
     (0..cells).map(file).collect()
 }

@@ -9,7 +9,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::Result;
-use crate::models::{self, FIELD, File, Format, OLD};
+use crate::models::{self, FIELD, File, OLD, Shape};
 
 pub const RINGCTL: &str = env!("CARGO_BIN_EXE_ringctl");
 
@@ -31,14 +31,17 @@ pub struct Repository {
 }
 
 impl Repository {
-    pub fn with_fleet(cells: usize, format: Format, each_ring: &str) -> Result<Self> {
+    pub fn with_fleet(shape: Shape, each_ring: &str) -> Result<Self> {
+        Self::with(models::all(shape, OLD)?, models::config("rings", shape.format, each_ring))
+    }
+
+    pub fn with(mut files: Vec<File>, config: String) -> Result<Self> {
         let repository = Self { folder: TempDir::new()? };
         repository.git("init --quiet --template= --initial-branch=elsewhere")?;
         repository.git("config user.name Benchmark")?;
         repository.git("config user.email benchmark@example.com")?;
         repository.git("config gc.auto 0")?;
-        let mut files = models::all(cells, format, OLD)?;
-        files.push(File { path: "ringctl.toml".into(), text: models::config(format, each_ring) });
+        files.push(File { path: "ringctl.toml".into(), text: config });
         files.push(File { path: "schema.json".into(), text: models::SCHEMA.into() });
         repository.run("git", "fast-import --quiet", &commit(&files)?)?;
         repository.pack()?;
@@ -74,6 +77,23 @@ impl Repository {
 
     pub fn ringctl(&self, args: &str) -> Result<Ran> {
         self.run(RINGCTL, args, "")
+    }
+
+    /// The largest resident set of `ringctl ARGS` or of any git that it starts, in bytes. It needs GNU time.
+    pub fn peak_memory(&self, args: &str) -> Result<usize> {
+        self.run("time", &format!("--format=%M --output=peak {RINGCTL} {args}"), "")?;
+        Ok(std::fs::read_to_string(self.folder.path().join("peak"))?.trim().parse::<usize>()?
+            * 1024)
+    }
+
+    /// Replaces text in ringctl.toml, in a commit of its own.
+    pub fn configure(&self, old: &str, new: &str) -> Result<()> {
+        let text = self.git("show main:ringctl.toml")?.stdout.replacen(old, new, 1);
+        self.import([&[File { path: "ringctl.toml".into(), text }][..]]).map(drop)
+    }
+
+    pub fn state(&self, id: &str) -> Result<Value> {
+        Ok(self.ringctl(&format!("--format json show {id}"))?.json()?["state"].take())
     }
 
     /// Queues a change of `FIELD` in every cell, and returns its id.

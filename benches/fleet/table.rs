@@ -9,11 +9,23 @@ pub type Job<'a> = &'a dyn Fn() -> Result<Duration>;
 
 /// The median time of each job. They take turns, so that a busy moment slows them all alike.
 pub fn medians<const N: usize>(rounds: usize, jobs: [Job<'_>; N]) -> Result<[Duration; N]> {
+    medians_of(rounds, || {
+        let mut times = [Duration::ZERO; N];
+        for (job, time) in jobs.iter().zip(&mut times) {
+            *time = job()?;
+        }
+        Ok(times)
+    })
+}
+
+/// The same for a round that times several jobs by itself.
+pub fn medians_of<const N: usize>(
+    rounds: usize,
+    round: impl Fn() -> Result<[Duration; N]>,
+) -> Result<[Duration; N]> {
     let mut samples = [(); N].map(|()| Vec::new());
     for _ in 0..rounds {
-        for (job, samples) in jobs.iter().zip(&mut samples) {
-            samples.push(job()?);
-        }
+        samples.iter_mut().zip(round()?).for_each(|(samples, time)| samples.push(time));
     }
     Ok(samples.map(|mut samples| {
         samples.sort();
