@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::fake::Fake;
 use super::host::{Host, Status};
 use super::project::{FIELD, Project};
 use crate::kit::eventually;
@@ -102,4 +103,20 @@ fn what_cannot_be_amended_is_left_as_it_is(host: Arc<dyn Host>) {
         project.alice.ringctl(&format!("update --ring 0 --amend {rest}")).exits(code).says(why);
     }
     assert_eq!(heads(), before);
+}
+
+#[test]
+fn an_old_mr_cannot_be_amended_to_override_a_younger_freeze() {
+    let fake = Arc::new(Fake::gitlab());
+    let project = Project::on(fake.clone());
+    let number = project.update("43");
+    fake.state().let_an_hour_pass();
+    project.owner.ringctl("freeze --reason night --break-glass now").success();
+    let head = fake.request(number).head;
+    project
+        .alice
+        .ringctl(&format!("update --amend {number} --ring 0 {FIELD} 44 --override-freeze urgent"))
+        .exits(1)
+        .says("began after it was opened");
+    assert_eq!(fake.request(number).head, head);
 }

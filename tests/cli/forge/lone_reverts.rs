@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::fake::Fake;
 use super::host::{BOT, Host, STRANGER, Status};
 use super::project::{Config, FIELD, Project, rewrite_intent};
 use crate::mock::Mock;
@@ -217,4 +218,21 @@ fn fewer_approvals_for_a_revert_are_not_none(host: Arc<dyn Host>) {
     host.approve("bob", revert);
     project.run();
     assert!(project.at("43").is_empty());
+}
+
+#[test]
+fn a_revert_comment_that_no_engine_read_for_a_day_does_not_come_to_life() {
+    let fake = Arc::new(Fake::gitlab());
+    let project = project(&(fake.clone() as Arc<dyn Host>));
+    let release = project.under_way("43");
+    fake.comment("bob", release, "ringctl revert");
+    {
+        let mut state = fake.state();
+        let note = state.touch(release).notes.last_mut().unwrap();
+        note.created_at -= jiff::SignedDuration::from_hours(25);
+        note.updated_at = note.created_at;
+    }
+    project.run();
+    project.comment_says(release, &["more than a day ago"]);
+    assert_eq!((project.at("43"), fake.requests().len()), (vec!["cell-01".to_owned()], 1));
 }
