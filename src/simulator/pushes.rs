@@ -31,12 +31,17 @@ impl Story {
     pub fn the_step_stays_quiet(&mut self, event: &Event) -> Verdict<Pushes> {
         let (mut counts, jobs_are_slow) =
             (std::mem::take(&mut self.pushes.counts), self.pushes.jobs_are_slow);
-        let step =
-            self.engine.world.changes.get(event.change()).map_or(0, |change| change.progress.steps);
+        let change = self.engine.world.changes.get(event.change());
+        let step = change.map_or(0, |change| change.progress.steps);
+        // A cell on which another change's job has yet to end is launched by a later commit.
+        let leaves_one_out = self.engine.seen.running().any(|job| {
+            job.turn.change != *event.change()
+                && change.is_some_and(|change| change.visit(&job.target).is_some())
+        });
         let key = (self.engine.seen.engine.clone(), event.change().clone(), step);
         let [launchings, passes] = counts.entry(key).or_default();
         match event {
-            Event::Launching { .. } => *launchings += 1,
+            Event::Launching { .. } => *launchings += usize::from(!leaves_one_out),
             Event::Passed { .. } => *passes += 1,
             _ => return Ok(Pushes { jobs_are_slow, counts: BTreeMap::new() }),
         }
