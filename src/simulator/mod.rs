@@ -64,9 +64,11 @@ const KNOWN_WITH_APPS: &[u64] = &[
 ];
 
 /// And for those with commits, counted from `WITH_COMMITS`.
-const KNOWN_WITH_COMMITS: &[u64] = &[199, 603, 3644, 6501];
+const KNOWN_WITH_COMMITS: &[u64] = &[199, 603, 1639, 3644, 6501];
 /// And for those with holds, counted from `WITH_HOLDS`.
 const KNOWN_WITH_HOLDS: &[u64] = &[2260];
+/// And for those with someone on call, counted from `WITH_ON_CALL`.
+const KNOWN_WITH_ON_CALL: &[u64] = &[1347];
 
 /// What went wrong, starting with the promise that it breaks.
 type Verdict<T = ()> = Result<T, String>;
@@ -181,6 +183,7 @@ fn the_promises_hold_and_the_queue_drains() {
                 KNOWN.iter().copied().chain(KNOWN_WITH_APPS.iter().map(|seed| WITH_APPS + seed));
             let known = known.chain(KNOWN_WITH_COMMITS.iter().map(|seed| WITH_COMMITS + seed));
             let known = known.chain(KNOWN_WITH_HOLDS.iter().map(|seed| WITH_HOLDS + seed));
+            let known = known.chain(KNOWN_WITH_ON_CALL.iter().map(|seed| WITH_ON_CALL + seed));
             runs.map(seed_of).chain(known).collect()
         }
     };

@@ -80,6 +80,20 @@ fn a_cell_that_is_restored_or_moved_gets_the_value_of_the_ring_that_it_joins() {
 }
 
 #[test]
+fn a_cell_that_moves_keeps_what_was_edited_by_hand_and_gets_the_rest() {
+    let fleet = Fleet::with_config(&[3, 1], "wait = 0", "");
+    fleet.carry_out(
+        "update --ring 0 --through all replicas 3 --for 1 replicas 8 --create size large",
+    );
+    fleet.commit_edit("rings/0/cell-01.json", "\"replicas\": 3", "\"replicas\": 2");
+    fleet.commit_edit("rings/0/cell-02.json", "\"replicas\": 3", "\"replicas\": 5");
+    fleet.carry_out("cell move cell-01 --ring 1");
+    fleet.carry_out("cell move cell-02 --ring 1");
+    assert_eq!([2, 5].map(|count| fleet.cells_at("replicas", count)), [["cell-01"], ["cell-02"]]);
+    assert_eq!(fleet.cells_at("size", "large"), ["cell-01", "cell-02", "cell-04"]);
+}
+
+#[test]
 fn the_default_app_can_be_named_where_others_have_the_field_too() {
     let fleet = fleet("", "");
     fleet.commit_edit("rings/0/dev.yaml", "region", "replicas: 1\nregion");

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::reverted;
 use super::view::CellView;
+use super::{reverted, witness};
 use crate::document::Edit;
 use crate::error::{Error, Result};
 use crate::fleet::{CellName, Target, TargetId};
@@ -65,7 +65,7 @@ pub fn own(view: &CellView<'_>, update: &Update, ring: usize) -> Vec<Arc<Part>> 
 /// Those of its own parts that the target has yet to get.
 ///
 /// After `replicas 2 --for prod replicas 8`, a cell that moves to prod is owed the 8, and one that
-/// leaves prod is owed the 2.
+/// leaves prod is owed the 2. Neither is owed where someone has since edited `replicas` by hand.
 pub fn owed(view: &CellView<'_>, change: &Change, update: &Update, ring: usize) -> Vec<Arc<Part>> {
     let parts = own(view, update, ring);
     if parts.is_empty() || !has(view, change, ring) {
@@ -88,7 +88,12 @@ pub fn owed(view: &CellView<'_>, change: &Change, update: &Update, ring: usize) 
             |field: Field| by_ring.iter().any(|other| view.relate(other, &field).overlaps());
         edit.overwrites() && part.fields_of(edit).any(meets)
     };
-    Part::narrow(&parts, |part, edit| part.ring.is_some() || sets_one(part, edit))
+    let lost = visit.into_iter().flat_map(|visit| witness::lost_fields(view, change, visit));
+    let lost = Vec::from_iter(lost);
+    let is_lost = |field: Field| lost.iter().any(|other| view.relate(other, &field).overlaps());
+    Part::narrow(&parts, |part, edit| {
+        (part.ring.is_some() || sets_one(part, edit)) && !part.fields_of(edit).any(is_lost)
+    })
 }
 
 /// Whether the update names a cell that this one has been renamed or copied from since, and had

@@ -7,7 +7,7 @@ use super::view::CellView;
 use crate::error::Result;
 use crate::fleet::{Target, TargetId};
 use crate::rollout::task::{Expansion, Skip, Wave};
-use crate::state::{Change, Entry, Visit, VisitState, World};
+use crate::state::{Change, Entry, Field, FileWrite, Visit, VisitState, World};
 
 /// A wave without a witness.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,14 +42,24 @@ pub fn visited(world: &World, name: &TargetId, visit: &Visit) -> Option<Arc<Targ
 /// The files decide this, not the records. A canary that someone has rolled back with git runs the
 /// old value, so its good health says nothing about the change.
 pub fn holds(view: &CellView<'_>, change: &Change, visit: &Visit) -> bool {
-    visit.writes.iter().all(|wrote| {
+    lost_fields(view, change, visit).next().is_none()
+}
+
+/// The fields of a visit that people have edited since.
+pub fn lost_fields(
+    view: &CellView<'_>,
+    change: &Change,
+    visit: &Visit,
+) -> impl Iterator<Item = Field> {
+    let is_held = |wrote: &FileWrite| {
         let stands_for_it = |entry: &Entry| {
             entry.age >= change.age()
                 && view.relate(&entry.wrote.field(), &wrote.field()).overlaps()
                 && view.still_has(&entry.wrote)
         };
         view.still_has(wrote) || view.entries().iter().any(stands_for_it)
-    })
+    };
+    visit.writes.iter().filter(move |wrote| !is_held(wrote)).map(FileWrite::field)
 }
 
 /// Whether people have taken the change back in this ring by hand: every cell there that passed it
