@@ -84,7 +84,9 @@ impl Apps {
 
     pub fn status(&self) -> Result<Duration> {
         let ran = self.repository.ringctl("status")?;
-        assert!(ran.stdout.matches("soak").count() >= self.apps, "{}", ran.stdout);
+        let rows = ran.stdout.lines().filter(|line| line.ends_with("waiting")).count();
+        let rest = format!("and {} more, waiting (soak)", self.apps - rows);
+        assert!(ran.stdout.contains(&rest), "{}", ran.stdout);
         Ok(ran.took)
     }
 

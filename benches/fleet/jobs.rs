@@ -156,7 +156,7 @@ impl Idle {
     pub fn ringctl(&self, command: &str) -> Result<Duration> {
         let before = self.0.git("rev-parse main")?.stdout;
         let ran = self.0.ringctl(command)?;
-        assert_eq!(ran.stdout, "no change is under way\n");
+        assert_eq!(ran.stdout.lines().next(), Some("no change is under way"));
         assert_eq!(self.0.git("rev-parse main")?.stdout, before);
         Ok(ran.took)
     }
