@@ -1,4 +1,4 @@
-//! What differs between forges before the first call is made.
+//! What differs between forges, and is known without a call.
 
 pub struct Dialect {
     /// Where the API is, below the forge's address.
@@ -17,6 +17,22 @@ pub struct Dialect {
     pub write_limits: &'static [(std::time::Duration, usize)],
     /// How many pushes a minute it advises for one repository.
     pub pushes_a_minute: Option<usize>,
+    pub advice: Advice,
+}
+
+/// How a person sets something up, in the forge's own terms.
+pub struct Advice {
+    pub to_make_a_token: Option<&'static str>,
+    pub to_protect_main: &'static str,
+    pub to_let_the_engine_push: &'static str,
+}
+
+impl Advice {
+    pub const GENERAL: Self = Self {
+        to_make_a_token: None,
+        to_protect_main: "let only the engine's account and a break-glass group push and merge there",
+        to_let_the_engine_push: "let its account push there",
+    };
 }
 
 impl Dialect {
@@ -30,6 +46,7 @@ impl Dialect {
             wants_a_minutes_rest: false,
             write_limits: &[],
             pushes_a_minute: None,
+            advice: Advice::GENERAL,
         }
     }
 }

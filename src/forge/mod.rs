@@ -18,7 +18,7 @@ use jiff::Timestamp;
 
 use self::address::Address;
 use self::api::Api;
-use self::dialect::Dialect;
+use self::dialect::{Advice, Dialect};
 pub use self::flaws::{Flaw, Installation, Severity};
 use self::pipelines::{PipelinePlace, Pipelines};
 use crate::config::forge::{ForgeConfig, ForgeKind};
@@ -161,6 +161,10 @@ pub fn pushes_a_minute(config: Option<&ForgeConfig>, remote: Option<&url::Url>) 
     adapter(config.map(|config| config.kind).or(by_host)?).0.pushes_a_minute
 }
 
+pub fn advice(kind: ForgeKind) -> &'static Advice {
+    &adapter(kind).0.advice
+}
+
 pub fn token(config: &ForgeConfig) -> Option<Secret> {
     config.token_sources().into_iter().find_map(Secret::from_env)
 }
@@ -168,13 +172,12 @@ pub fn token(config: &ForgeConfig) -> Option<Secret> {
 /// The forge that `config` names. What it leaves out comes from `remote`, git's URL.
 pub fn connect(config: &ForgeConfig, remote: Option<&url::Url>) -> Result<Box<dyn Forge>> {
     let [own, usual] = config.token_sources();
+    let (dialect, open) = adapter(config.kind);
     let token = token(config).ok_or_else(|| {
-        let scopes = "make it under Settings, Applications, with `write:repository`, `write:issue` and `read:user`";
         Error::usage(format!("no {} token", config.kind))
             .hint(format!("set {own} or {usual}"))
-            .hints((config.kind == ForgeKind::Gitea).then_some(scopes))
+            .hints(dialect.advice.to_make_a_token)
     })?;
-    let (dialect, open) = adapter(config.kind);
     let Address { api, project } = Address::of(config, dialect, remote)?;
     Ok(open(Api::new(config, dialect, api, token)?, &project))
 }

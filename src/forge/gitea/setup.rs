@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Branch, Gitea};
+use super::{Branch, Gitea, MAKE_A_TOKEN};
 use crate::error::Result;
 use crate::forge::{Flaw, Installation};
 use crate::http::{Method, StatusCode};
@@ -21,7 +21,7 @@ impl Gitea {
                 flaws.push(Flaw::problem(
                     "token",
                     format!("it lacks the scope `{scope}`"),
-                    "make one with `write:repository`, `write:issue` and `read:user`",
+                    MAKE_A_TOKEN,
                 ));
             }
         }

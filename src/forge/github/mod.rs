@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use self::workflows::Workflows;
 use super::api::Api;
-use super::dialect::Dialect;
+use super::dialect::{Advice, Dialect};
 use super::pipelines::{PipelinePlace, Pipelines};
 use super::pulls::{self, IssueComment, Pull, Pulls};
 use super::{
@@ -47,6 +47,10 @@ pub const DIALECT: Dialect = Dialect {
     // GitHub allows 80 a minute and 500 an hour. The rest is left for what cannot wait.
     write_limits: &[(Duration::from_secs(60), 70), (Duration::from_secs(3600), 450)],
     pushes_a_minute: Some(6),
+    advice: Advice {
+        to_let_the_engine_push: "let its account push there, and bypass each ruleset \"always\"",
+        ..Advice::GENERAL
+    },
     ..Dialect::at("/api/v3")
 };
 

@@ -5,12 +5,11 @@ use std::os::unix::fs::PermissionsExt;
 use jiff::Timestamp;
 
 use crate::config::check::{CheckSource, Login};
-use crate::config::forge::ForgeKind;
 use crate::config::stage::Runner;
 use crate::error::{Error, Result};
 use crate::fleet::files::Files;
 use crate::forge::pipelines::PipelinePlace;
-use crate::forge::{Flaw, Installation, Severity};
+use crate::forge::{self, Flaw, Installation, Severity};
 use crate::http::Secret;
 use crate::report::doctor::Finding;
 use crate::report::words::age;
@@ -198,13 +197,7 @@ fn token(client: &ForgeClient) -> Result<String> {
 fn protection(client: &ForgeClient) -> Result<Vec<Finding>> {
     let found = client.forge.protection(&client.main)?;
     let main = &client.main;
-    let advice = match client.config.kind {
-        ForgeKind::Gitea => {
-            "under Settings, Branches, turn on the allowlists for pushing and for merging, \
-             with only the engine's account and a break-glass team on them"
-        }
-        _ => "let only the engine's account and a break-glass group push and merge there",
-    };
+    let advice = forge::advice(client.config.kind);
     let mut findings = vec![match found.open_to_writers {
         Some(false) => Finding::fine(
             "protection",
@@ -213,7 +206,7 @@ fn protection(client: &ForgeClient) -> Result<Vec<Finding>> {
         Some(true) => Finding::of(
             "protection",
             Err(Error::refused(format!("anyone with write access can push or merge to {main}"))
-                .hint(advice)),
+                .hint(advice.to_protect_main)),
         ),
         None => Finding::warning(
             "protection",
@@ -233,10 +226,7 @@ fn protection(client: &ForgeClient) -> Result<Vec<Finding>> {
     if found.token_can_push == Some(false) {
         let error = Error::refused(format!("this token cannot push to {main}, as the engine must"))
             .hint("if it is a person's, that is right: run this with the engine's")
-            .hint(match client.config.kind {
-                ForgeKind::GitHub => "if it is the engine's, let its account push there, and bypass each ruleset \"always\"",
-                _ => "if it is the engine's, let its account push there",
-            });
+            .hint(format!("if it is the engine's, {}", advice.to_let_the_engine_push));
         findings.push(Finding::of("protection", Err(error)));
     }
     if found.approvals > client.config.approvals.get() {
