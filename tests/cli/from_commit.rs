@@ -528,3 +528,31 @@ fn a_renamed_app_counts_each_cell_once_and_a_script_says_how_many_lines_change()
     branch(&fleet, "script", || fleet.write("clusters/dev/run.sh", "one\nTWO\n"));
     fleet.ringctl("update --dry-run --from-commit script").prints("2 lines (1 added, 1 removed)");
 }
+
+fn take_db_off_dev(fleet: &Fleet) -> String {
+    branch(fleet, "off", || drop(fleet.git("rm -q apps/db/values-dev.yaml")));
+    fleet.carry_out("update --from-commit off")
+}
+
+#[test]
+fn an_app_that_a_revert_puts_back_keeps_an_older_change_from_overwriting_a_younger() {
+    let fleet = fleet("", "");
+    let older = fleet.author("update --app db --ring 0 image v2");
+    fleet.ringctl(&format!("pause {older}")).success();
+    let younger = fleet.carry_out("update --app db --ring 0 image v3");
+    let off = take_db_off_dev(&fleet);
+    fleet.carry_out(&format!("revert {off}"));
+    fleet.carry_out(&format!("resume {older}"));
+    assert_eq!(fleet.read("apps/db/values-dev.yaml"), "image: v3\nreplicas: 1\n");
+    fleet.ringctl("get --app db image").prints(&younger);
+}
+
+#[test]
+fn an_app_that_a_revert_puts_back_comes_without_what_was_reverted_meanwhile() {
+    let fleet = fleet("", "");
+    let bad = fleet.carry_out("update --app db --ring 0 --through all image v2");
+    let off = take_db_off_dev(&fleet);
+    fleet.carry_out(&format!("revert {bad}"));
+    fleet.carry_out(&format!("revert {off}"));
+    assert_eq!(fleet.read("apps/db/values-dev.yaml"), "image: v1\nreplicas: 1\n");
+}

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use crate::document::{Document, Extent, File, Path, Place, Relation};
 use crate::error::Result;
 use crate::fleet::files::Files;
-use crate::fleet::{FileRef, Model, Target};
+use crate::fleet::{FileRef, Model, ModelFile, Target, layout};
 use crate::state::{Change, Entry, Field, FileWrite, Part, Visit, World};
 
 pub struct CellView<'a> {
@@ -28,9 +28,21 @@ impl<'a> CellView<'a> {
         }
     }
 
-    /// The file's path in the repository. It fails only for the model of an app that has none.
+    /// The file's path in the repository. It fails only for the model of an app that has none,
+    /// unless a change has removed that: then what was written in it is still known to lie there.
     pub fn path(&self, file: &FileRef) -> Result<String> {
-        self.world.fleet.path_of(self.target, file)
+        let fleet = &self.world.fleet;
+        fleet.path_of(self.target, file).or_else(|error| {
+            let written = self.entries.iter().map(|entry| &entry.wrote.file);
+            let mut paths = written.filter_map(|file| fleet.path_of(self.target, file).ok());
+            paths.find(|path| self.model_at(path).is_some()).ok_or(error)
+        })
+    }
+
+    /// What a file at this path would be, if that is the target's model.
+    pub fn model_at(&self, path: &str) -> Option<ModelFile> {
+        let found = layout::candidate(&self.world.config, path)?.ok()?;
+        (found.name() == self.target.name).then(|| found.file())
     }
 
     pub fn is_shared(&self, file: &FileRef) -> bool {

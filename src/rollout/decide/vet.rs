@@ -196,7 +196,7 @@ pub fn refuse_idle_revert(world: &World, change: &Change, of: &ChangeId) -> Resu
     }
     let short = of.short();
     let error = Error::refused(format!("there is nothing of {short} to revert"));
-    Err(match counts::passed_by(&expansion) {
+    Err(match counts::passed_by(&expansion.skipped) {
         Some(cells) => {
             error.hint(cells).hint("`ringctl get PATH` says which change last wrote a value")
         }

@@ -203,7 +203,7 @@ impl CellEdit {
         let (world, target) = (view.world, view.target);
         let model = match &old.contents {
             Some(_) => target.file.clone().filter(|file| file.path == *path),
-            None => model_at(view, path),
+            None => view.model_at(path),
         };
         let [before, after] = [old, new].map(|file| file.contents.as_ref());
         // What had fields must not end up unreadable. A new file may be a template.
@@ -248,12 +248,6 @@ fn require_room(view: &CellView<'_>, path: &str, gone: &BTreeSet<&str>) -> Resul
         ))
         .hint(format!("move or remove {other} first"))),
     }
-}
-
-/// What a new file at this path would be, if that is the target's model.
-fn model_at(view: &CellView<'_>, path: &str) -> Option<ModelFile> {
-    let found = layout::candidate(&view.world.config, path)?.ok()?;
-    (found.name() == view.target.name).then(|| found.file())
 }
 
 fn with_model(view: &CellView<'_>, file: ModelFile, document: &Document) -> Result<Target> {
