@@ -239,7 +239,7 @@ impl ChangeReport {
             summary: summary::in_full(world, change.action()),
             url: progress.review.as_ref().map(|review| review.url.clone()),
             failures: failures.collect(),
-            passed_by: counts::passed_by(&expansion),
+            passed_by: counts::passed_by(&expansion.skipped),
             forecast: None,
             logs: None,
         }

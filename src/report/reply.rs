@@ -9,7 +9,6 @@ use crate::rollout::expand::counts;
 use crate::rollout::query::previewed::Preview;
 use crate::rollout::review;
 use crate::rollout::stops::freezes;
-use crate::rollout::task::Expansion;
 use crate::state::{Action, Update, World};
 use crate::words::{count, names};
 
@@ -22,8 +21,7 @@ pub fn terms(world: &World, preview: &Preview) -> Vec<String> {
     match &intent.action {
         Action::Update(update) => {
             lines.extend(reach(world, preview, update, cells.len()));
-            let skipped = Expansion { skipped: preview.skipped.clone(), ..Expansion::default() };
-            lines.extend(counts::passed_by(&skipped));
+            lines.extend(counts::passed_by(&preview.skipped));
         }
         Action::Revert(_) if !cells.is_empty() => {
             lines.push(format!("it takes that back on {}", names(&cells)));

@@ -10,7 +10,6 @@ use crate::rollout::cell::{hand_edits, parts};
 use crate::rollout::expand::counts::{by_ring, passed_by};
 use crate::rollout::expand::expand;
 use crate::rollout::expand::passed::passed;
-use crate::rollout::stops::pins;
 use crate::rollout::task::Skip;
 use crate::state::{
     Action, Change, ChangeId, EndState, Ending, EventKind, Revert, Transaction, VisitState, World,
@@ -32,6 +31,7 @@ pub fn end(
     actor: &str,
     reason: Option<String>,
 ) -> Result<()> {
+    hand_over_backlog(tx, id)?;
     let (world, now) = (tx.world(), tx.now);
     let change = world.change(id)?;
     let expansion = expand(&change, world);
@@ -58,7 +58,7 @@ pub fn end(
     let missing =
         away.into_iter().flat_map(|cell| parts::present_or_due(world, cell)).filter(|target| {
             passed.contains_key(world.config.ring_name(target.ring))
-                && (target.quarantined || pins::may_miss(world, &target.name))
+                && missed::is_kept_for(world, &target.name)
                 && change.visit(&target.name).is_none()
                 && change.action().update().is_some_and(|update| update.is_for(target.app()))
         });
@@ -75,7 +75,8 @@ pub fn end(
 
     let change = tx.change_mut(id)?;
     let reason = reason.or_else(|| {
-        passed_by(&expansion).filter(|_| matches!(state, EndState::Done | EndState::Superseded))
+        passed_by(&expansion.skipped)
+            .filter(|_| matches!(state, EndState::Done | EndState::Superseded))
     });
     change.note(now, actor, state.into(), reason);
     let progress = &mut change.progress;
@@ -88,7 +89,7 @@ pub fn end(
     progress.end(Ending { state, passed, totals });
     tx.archive(id);
     for target in missing {
-        tx.ledger_mut().account(&target).missed.push(id.clone());
+        missed::add(tx, &target, [id]);
     }
     if let (Action::Unpin(unpin), EndState::Done) = (&intent.action, state) {
         let targets = parts::present_or_due(tx.world(), &unpin.cell);
@@ -114,6 +115,20 @@ pub fn end(
         Action::Revert(revert) => end_revert(tx, id, revert, state),
         _ => Ok(()),
     }
+}
+
+/// Say that a revert has taken 1.2 off a cell, and is about to give it the 1.1 that 1.2 overtook.
+/// If the cell is pinned or quarantined just then, it gets 1.1 when it catches up.
+fn hand_over_backlog(tx: &mut Transaction, id: &ChangeId) -> Result<()> {
+    let change = tx.world().change(id)?;
+    if matches!(change.action(), Action::Revert(_)) {
+        for target in change.progress.visits.keys() {
+            if missed::is_kept_for(tx.world(), target) {
+                missed::add(tx, target, &change.progress.backlog);
+            }
+        }
+    }
+    Ok(())
 }
 
 fn end_revert(tx: &mut Transaction, id: &ChangeId, revert: &Revert, state: EndState) -> Result<()> {

@@ -1,12 +1,30 @@
-//! Closes the list of what a cell has missed, once it has caught up.
+//! Keeps the list of what a cell has missed, until it has caught up.
 
 use crate::error::Result;
-use crate::fleet::Target;
+use crate::fleet::{Target, TargetId};
 use crate::rollout::cell::overtaking::{Overtaken, overtaken};
 use crate::rollout::cell::parts;
 use crate::rollout::cell::view::CellView;
 use crate::rollout::stops::pins;
-use crate::state::{ChangeId, Transaction};
+use crate::state::{ChangeId, Transaction, World};
+
+/// Puts ended changes on the list.
+pub fn add<'a>(
+    tx: &mut Transaction,
+    target: &TargetId,
+    ids: impl IntoIterator<Item = &'a ChangeId>,
+) {
+    for id in ids {
+        if !tx.world().ledger.missed(target).contains(id) {
+            tx.ledger_mut().account(target).missed.push(id.clone());
+        }
+    }
+}
+
+/// Whether changes may be passing the cell by, so that it needs the list.
+pub fn is_kept_for(world: &World, target: &TargetId) -> bool {
+    world.quarantines.contains_key(&target.cell) || pins::may_miss(world, target)
+}
 
 /// The cell has caught up. What it has missed is forgotten, unless a pin still keeps some of it away.
 pub fn close(tx: &mut Transaction, target: &Target) -> Result<()> {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::fleet::{CellName, TargetId};
 use crate::rollout::cell::view::CellView;
 use crate::rollout::cell::{hand_edits, visits, witness};
-use crate::rollout::task::{Expansion, Pace, Skip, Wave};
+use crate::rollout::task::{Expansion, Pace, Skip, Skipped, Wave};
 use crate::state::{Change, StateFile, Visit, VisitState, World};
 use crate::words::{count, names};
 
@@ -89,10 +89,9 @@ fn is_unproven(world: &World, target: &TargetId, visit: &Visit) -> bool {
 }
 
 /// The cells that it passed by, in words.
-pub fn passed_by(expansion: &Expansion) -> Option<String> {
+pub fn passed_by(skipped: &[Skipped]) -> Option<String> {
     let cells = |why: fn(&Skip) -> bool| {
-        expansion
-            .skipped
+        skipped
             .iter()
             .filter(|skipped| why(&skipped.why))
             .map(|skipped| &skipped.target)

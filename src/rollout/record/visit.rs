@@ -15,7 +15,6 @@ use crate::rollout::cell::view::CellView;
 use crate::rollout::cell::{repairs, visits};
 use crate::rollout::edit::file_edit::write_files;
 use crate::rollout::edit::outcome::CellEdit;
-use crate::rollout::stops::pins;
 use crate::rollout::task::{Operation, Replay, Undo};
 use crate::state::{
     Change, ChangeId, Entry, FileWrite, Pending, Stages, Transaction, Visit, VisitState, World,
@@ -247,15 +246,13 @@ impl StartedStep<'_> {
         if owed.is_empty() {
             return Ok(());
         }
-        let add_to = |list: &mut Vec<ChangeId>| {
-            list.extend(Vec::from_iter(owed.iter().filter(|id| !list.contains(id)).cloned()));
-        };
-        let is_quarantined = tx.world().quarantines.contains_key(&target.cell);
-        if is_quarantined || pins::may_miss(tx.world(), target) {
-            add_to(&mut tx.ledger_mut().account(target).missed);
+        if missed::is_kept_for(tx.world(), target) {
+            missed::add(tx, target, &owed);
         }
-        if !is_quarantined {
-            add_to(&mut tx.change_mut(self.id)?.progress.backlog);
+        if !tx.world().quarantines.contains_key(&target.cell) {
+            let backlog = &mut tx.change_mut(self.id)?.progress.backlog;
+            owed.retain(|id| !backlog.contains(id));
+            backlog.extend(owed);
         }
         Ok(())
     }
