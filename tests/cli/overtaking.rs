@@ -160,3 +160,47 @@ fn a_revert_catches_a_cell_up_on_what_the_reverted_change_had_overtaken_there() 
     assert_eq!(fleet.cells_at("replicas", 3).len(), 3);
     fleet.ringctl("drift").success();
 }
+
+#[test]
+fn a_cell_that_is_set_aside_in_the_middle_of_a_revert_still_gets_what_was_overtaken() {
+    for (away, back) in [("pin cell-02 replicas", "unpin"), ("quarantine cell-02", "restore")] {
+        let fleet = staged(&[1, 1, 1]);
+        let older = fleet.author("update --ring 0 --through all replicas 3");
+        fleet.carry_out(&format!("pause {older}"));
+        let younger = fleet.carry_out("update --ring 0 --through 1 replicas 4");
+        fleet.carry_out(&format!("resume {older}"));
+        fleet.carry_out(&format!("promote {older}"));
+        assert_eq!(fleet.state(&older), "done");
+
+        fleet.flag("fail-cell-01", true);
+        let revert = fleet.author(&format!("revert {younger}"));
+        fleet.ringctl("run").exits(1);
+        assert_eq!(fleet.value("cell-02", "replicas"), 2);
+        fleet.ringctl(&format!("{away} --reason audit")).success();
+        fleet.flag("fail-cell-01", false);
+        fleet.carry_out(&format!("retry {revert}"));
+        assert_eq!(fleet.state(&revert), "done");
+        fleet.carry_out(&format!("{back} cell-02"));
+        assert_eq!(fleet.cells_at("replicas", 3).len(), 3);
+    }
+}
+
+#[test]
+fn skipping_what_is_superseded_keeps_the_part_that_a_reverted_change_had_overtaken() {
+    let fleet = staged(&[2]);
+    let [failed, superseding] = ["tenant_id a", "tenant_id b replicas 3"].map(|edits| {
+        let id = fleet.author(&format!("update --ring 0 {edits}"));
+        fleet.ringctl(&format!("pause {id}")).success();
+        id
+    });
+    let younger = fleet.carry_out("update --ring 0 replicas 4");
+    fleet.flag("fail-cell-02", true);
+    fleet.ringctl(&format!("resume {failed}")).success();
+    fleet.ringctl("run").exits(1);
+    fleet.carry_out("quarantine cell-02 --reason lag");
+    fleet.flag("fail-cell-02", false);
+    fleet.carry_out(&format!("revert {younger}"));
+    fleet.carry_out(&format!("resume {superseding}"));
+    fleet.carry_out("restore cell-02 --skip-superseded");
+    assert_eq!(fleet.cells_at("replicas", 3), ["cell-01", "cell-02"]);
+}

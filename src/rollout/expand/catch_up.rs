@@ -18,7 +18,8 @@ use crate::rollout::edit::banned;
 use crate::rollout::stops::{bans, pins};
 use crate::rollout::task::{Expansion, Operation, Replay, Task, Undo, Wave};
 use crate::state::{
-    Ban, CatchUp, Change, ChangeId, Field, FileWrite, Part, Stages, Unpin, VisitState, World,
+    Ban, CatchUp, Change, ChangeId, Field, FileWrite, Part, Stages, Unpin, Update, VisitState,
+    World,
 };
 
 /// How many cells that passed a change are compared with one that has no record of it.
@@ -102,9 +103,20 @@ fn next(
                 || undo.writes.iter().any(|wrote| pending.fields.contains(&wrote.field()))
         })
     });
+    // A replay leaves out what a younger change has written. If that is about to be taken back,
+    // the replay must come after it, or that part would be lost.
+    let waits_for_an_undo = |update: &Update| {
+        let own = fields_of(&parts::own(&view, update, target.ring));
+        let mut undone = undos.iter().flat_map(|undo| &undo.writes).map(FileWrite::field);
+        undone.any(|field| own.iter().any(|other| view.relate(&field, other).overlaps()))
+    };
     let superseding = replays.iter().position(|replay| {
         pending.filter(|_| options.skip_superseded && !repaired).is_some_and(|pending| {
-            replay.change.action().update().is_some_and(|update| !update.depends_on_model())
+            replay
+                .change
+                .action()
+                .update()
+                .is_some_and(|update| !update.depends_on_model() && !waits_for_an_undo(update))
                 && pending.kind == kind::of(world, &replay.change)
                 && view.covers(&fields_rewritten(&replay.parts), &pending.fields)
         })
