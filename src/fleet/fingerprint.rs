@@ -19,6 +19,11 @@ pub(super) type SharedPrints = BTreeMap<(usize, Option<AppName>), Fingerprint>;
 impl Fleet {
     /// Of all that the target owns or reads.
     pub fn fingerprint(&self, target: &Target) -> Fingerprint {
+        self.with_shared_files(target, self.own_fingerprint(target))
+    }
+
+    /// Adds the shared files that the target reads to a fingerprint of its `own`.
+    pub fn with_shared_files(&self, target: &Target, own: Fingerprint) -> Fingerprint {
         let shared = self.shared_prints.get_or_init(|| {
             let mut prints = SharedPrints::new();
             for path in self.shared_files().unwrap_or_default().into_iter().collect::<BTreeSet<_>>()
@@ -36,7 +41,6 @@ impl Fleet {
             }
             Arc::new(prints)
         });
-        let own = self.own_fingerprint(target);
         if shared.is_empty() {
             return own;
         }

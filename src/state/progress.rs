@@ -11,6 +11,7 @@ use super::stand::Stand;
 use super::stored::{Version, is_default};
 use super::{ByTarget, ChangeId, Kind, LogEvent, Revert};
 use crate::config::{RingName, Tier};
+use crate::digest::Fingerprint;
 use crate::document::Place;
 use crate::fleet::{CellName, TargetId};
 
@@ -45,6 +46,9 @@ pub struct Progress {
     /// The cells that it passes by, as its fields were edited by hand there after it was queued.
     #[serde(default, skip_serializing_if = "is_default")]
     pub edited_by_hand: BTreeSet<TargetId>,
+    /// While an ordinary MR is being merged: what each of its cells held just before.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub before_merge: BTreeMap<TargetId, Fingerprint>,
     /// The shared files that it has written. A cell that comes to read one later has it already.
     #[serde(default, skip_serializing_if = "is_default")]
     pub shared: BTreeSet<String>,

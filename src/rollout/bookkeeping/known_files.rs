@@ -7,13 +7,14 @@ use crate::error::Result;
 use crate::fleet::{Target, TargetId};
 use crate::parallel::in_parallel;
 use crate::rollout::cell::hand_edits::{
-    guarded, has_changed, has_stages, is_in_the_fleet, overtook, roster_is_out_of_date, value,
+    contents_without, guarded, has_changed, has_stages, is_in_the_fleet, overtook,
+    roster_is_out_of_date, value,
 };
 use crate::rollout::cell::parts;
 use crate::rollout::cell::view::CellView;
 use crate::rollout::expand::shared;
 use crate::rollout::stops::pins;
-use crate::state::{ChangeId, Field, Reconciling, Transaction, World};
+use crate::state::{ChangeId, Field, FileWrite, Merge, Reconciling, Transaction, World};
 
 /// Marks the cell as unreconciled: a file that it reads has changed, and its stages have not run
 /// since.
@@ -85,6 +86,48 @@ pub fn take_in(tx: &mut Transaction, targets: &[Arc<Target>], fields: &[Field]) 
         watched(&world, fields).filter(|field| !field.file.is_model()).collect();
     let all: Vec<_> = world.known_values.keys().collect();
     let doubtful = |target: &Target| if has_changed(&world, target) { &all } else { &elsewhere };
+    note_overtaken(tx, targets, |target| doubtful(target))?;
+    for target in targets {
+        if has_changed(&world, target) {
+            left_behind(tx, target);
+        }
+        note_files(tx, target);
+    }
+    note_values(tx, targets, |target| doubtful(target).iter().copied().cloned().collect());
+    Ok(())
+}
+
+/// Notes what an ordinary MR has written. Anything else that has changed on its cells since the
+/// engine set about merging it is a hand edit.
+pub fn merged(tx: &mut Transaction, id: &ChangeId, merge: &Merge) -> Result<()> {
+    let before = std::mem::take(&mut tx.change_mut(id)?.progress.before_merge);
+    let world = tx.world().clone();
+    let names = Vec::from_iter(merge.cells.keys().cloned());
+    let targets = Vec::from_iter(names.iter().filter_map(|name| world.fleet.get(name)).cloned());
+    let writes = |target: &Target| merge.cells.get(&target.name).map_or(&[][..], |own| &own[..]);
+    note_values(tx, &targets, |target| {
+        watched(&world, &FileWrite::fields(writes(target))).cloned().collect()
+    });
+    let all = Vec::from_iter(world.known_values.keys());
+    note_overtaken(tx, &targets, |_| &all)?;
+    let edited = in_parallel(&targets, |target| {
+        let now = || contents_without(&CellView::new(&world, target), writes(target));
+        before.get(&target.name).is_some_and(|before| *before != now())
+    });
+    for (target, _) in targets.iter().zip(edited).filter(|(_, is_edited)| *is_edited) {
+        left_behind(tx, target);
+    }
+    written(tx, id, &names, None);
+    Ok(())
+}
+
+/// Records which changes must pass each cell by, for a hand edit to one of its `doubtful` fields.
+fn note_overtaken<'a>(
+    tx: &mut Transaction,
+    targets: &[Arc<Target>],
+    doubtful: impl Fn(&Target) -> &'a [&'a Field] + Sync,
+) -> Result<()> {
+    let world = tx.world().clone();
     let overtaken = in_parallel(targets, |target| {
         world.fleet.fingerprint(target);
         let view = CellView::new(&world, target);
@@ -107,12 +150,7 @@ pub fn take_in(tx: &mut Transaction, targets: &[Arc<Target>], fields: &[Field]) 
         for id in changes {
             tx.change_mut(&id)?.progress.edited_by_hand.insert(target.name.clone());
         }
-        if has_changed(&world, target) {
-            left_behind(tx, target);
-        }
-        note_files(tx, target);
     }
-    note_values(tx, targets, |target| doubtful(target).iter().copied().cloned().collect());
     Ok(())
 }
 

@@ -6,14 +6,16 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use serde_json::{Value, json};
+
 use super::parts;
 use super::view::CellView;
 use super::visits::{is_abandoned, is_out_of_reach};
 use crate::digest::Fingerprint;
-use crate::document::Extent;
-use crate::fleet::{Target, TargetId};
+use crate::document::{Extent, Place};
+use crate::fleet::{FileRef, Target, TargetId};
 use crate::parallel::in_parallel;
-use crate::state::{Change, Field, KnownValues, Part, Reconciling, Update, World};
+use crate::state::{Change, Field, FileWrite, KnownValues, Part, Reconciling, Update, World};
 
 /// Whether the cell's files differ from the last that ringctl knew. A cell that is new has none.
 pub fn has_changed(world: &World, target: &Target) -> bool {
@@ -71,6 +73,27 @@ pub fn value(view: &CellView<'_>, field: &Field) -> Option<Option<Fingerprint>> 
     }
     let document = view.document(&field.file).ok()?;
     Some(document.json_at(&field.place).map(Fingerprint::of))
+}
+
+/// A fingerprint of all that the cell would hold without these writes. In its own files, comments,
+/// layout and the order of keys do not count.
+pub fn contents_without(view: &CellView<'_>, writes: &[FileWrite]) -> Fingerprint {
+    let (fleet, target) = (&view.world.fleet, view.target);
+    let others = fleet.other_files(target).unwrap_or_default().into_iter();
+    let files = others.map(|file| FileRef::Named(file.name)).chain([FileRef::Model]);
+    let each = files.map(|file| {
+        let own = writes.iter().filter(|wrote| view.path(&wrote.file) == view.path(&file));
+        let own = Vec::from_iter(own.map(|wrote| wrote.write.clone()));
+        match view.document(&file).and_then(|document| document.undo(&own)) {
+            Ok(document) => {
+                let mut data = Value::from(document.roots());
+                data.sort_all_objects();
+                data.to_string()
+            }
+            Err(_) => json!(value(view, &Field::new(&file, Place::file()))).to_string(),
+        }
+    });
+    fleet.with_shared_files(target, Fingerprint::of(each.collect::<String>()))
 }
 
 /// Whether a hand edit has come to one of the update's fields since it was queued. That counts as

@@ -5,16 +5,18 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 
 use crate::error::Result;
+use crate::parallel::in_parallel;
 use crate::request::Actor;
 use crate::rollout::ENGINE;
 use crate::rollout::bookkeeping::ledger::{begin, close_visit, enter};
 use crate::rollout::bookkeeping::{end, known_files};
+use crate::rollout::cell::hand_edits::contents_without;
 use crate::rollout::cell::view::CellView;
 use crate::rollout::decide::{admit, enqueue, rights};
 use crate::rollout::plan::event::Merged;
 use crate::rollout::task::Wave;
 use crate::state::{
-    Action, Change, ChangeId, EndState, EventKind, FileWrite, Merge, MrRecord, Pending,
+    Action, Change, ChangeId, EndState, EventKind, FileWrite, Kind, Merge, MrRecord, Pending,
     ReviewState, Stages, Transaction, Visit, VisitState,
 };
 
@@ -31,6 +33,15 @@ pub fn merging(tx: &mut Transaction, id: &ChangeId) -> Result<String> {
     change.progress.age = Some(change.age().min(tx.now));
     if let Some(review) = &mut change.progress.review {
         review.state = ReviewState::Merging;
+    }
+    // After a config change, every stage runs in any case.
+    if let Action::Merge(merge @ Merge { kind: Kind::Deployment, .. }) = &change.intent.action {
+        let world = tx.world();
+        let targets = Vec::from_iter(merge.cells.keys().filter_map(|name| world.fleet.get(name)));
+        let each = in_parallel(&targets, |target| {
+            (target.name.clone(), contents_without(&CellView::new(world, target), &[]))
+        });
+        change.progress.before_merge = each.into_iter().collect();
     }
     tx.add_change(change);
     known_files::watch(tx, id)?;
@@ -138,6 +149,5 @@ fn make_pending(tx: &mut Transaction, id: &ChangeId, age: Timestamp, merge: &Mer
         }
         tx.change_mut(id)?.progress.visits.insert(name.clone(), Arc::new(visit));
     }
-    known_files::written(tx, id, &Vec::from_iter(merge.cells.keys().cloned()), None);
-    Ok(())
+    known_files::merged(tx, id, merge)
 }

@@ -6,11 +6,13 @@ use super::asking::kill_at_the_merge;
 use super::host::{Host, Status};
 use super::project::{Config, FIELD, Project, replace};
 use super::wire::Answer;
-use crate::kit::{Fleet, model};
+use crate::kit::{Fleet, STAGE, model};
 
 on_every_forge!(
     an_ordinary_mr_is_merged_and_its_cells_are_reconciled,
     a_kill_after_an_ordinary_merge_still_reconciles_its_cells;
+    a_hand_edit_during_the_merge_is_not_taken_for_a_part_of_the_mr,
+    a_deployment_that_also_changes_the_layout_runs_only_its_own_stages,
     a_shared_file_reconciles_every_cell_ring_by_ring,
     a_shared_file_that_a_validator_refuses_is_not_merged,
     an_mr_that_cannot_merge_blocks_no_other,
@@ -117,6 +119,39 @@ fn a_kill_after_an_ordinary_merge_still_reconciles_its_cells(host: Arc<dyn Host>
     project.run();
     assert_eq!(staged(&project), ["cell-02"]);
     assert!(project.events(number).contains(&"bob approved".into()));
+}
+
+/// Its one stage does not run for a deployment.
+fn provisioned(host: Arc<dyn Host>) -> Project {
+    let stage = format!("{STAGE}deployments = false\n");
+    let fleet = "deployment_fields = ['instrumentor_version']";
+    Project::with(host, &Config { fleet, stage: Some(&stage), ..Config::default() })
+}
+
+fn a_hand_edit_during_the_merge_is_not_taken_for_a_part_of_the_mr(host: Arc<dyn Host>) {
+    let project = provisioned(host.clone());
+    let older = project.ask("update --ring 0 replicas 3");
+    host.approve("bob", older);
+    project.run();
+    let number = project.open("hotfix", set("1/cell-02", "42.4.5", "42.4.9"));
+    host.approve("bob", number);
+    kill_at_the_merge(&project);
+    project.owner.git("pull -q --ff-only");
+    project.owner.commit_edit("rings/1/cell-02.json", "\"replicas\": 2", "\"replicas\": 8");
+    project.run();
+    assert_eq!(staged(&project), ["cell-01", "cell-02"]);
+
+    host.comment("bob", older, "ringctl promote");
+    project.run();
+    assert_eq!(project.owner.cells_at("replicas", 3), ["cell-01", "cell-03"]);
+}
+
+fn a_deployment_that_also_changes_the_layout_runs_only_its_own_stages(host: Arc<dyn Host>) {
+    let project = provisioned(host.clone());
+    let number = project.open("hotfix", set("1/cell-02", "\"42.4.5\"", "  \"42.4.9\""));
+    host.approve("bob", number);
+    project.run();
+    assert_eq!((project.show(number)["state"].clone(), staged(&project).len()), ("done".into(), 0));
 }
 
 fn an_ordinary_mr_waits_for_a_cell_that_is_pending(host: Arc<dyn Host>) {
