@@ -11,7 +11,12 @@ pub type Apps = BTreeSet<AppName>;
 
 /// The apps that the change names, and those that it has reached.
 pub fn of(world: &World, change: &Change) -> Apps {
-    if !world.fleet.has_apps() {
+    // A change may bring the fleet its first app, and a revert may bring back its last.
+    let may_bring_one = match change.action() {
+        Action::Update(update) => !update.apps.is_empty(),
+        other => matches!(other, Action::Revert(_)),
+    };
+    if !world.fleet.has_apps() && !may_bring_one {
         return Apps::from([AppName::default()]);
     }
     let mut apps: Apps = change.progress.visits.keys().map(|target| target.app.clone()).collect();
