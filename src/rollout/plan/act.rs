@@ -40,21 +40,19 @@ impl Act {
 
 const MOST_EDITS: usize = 4000;
 
-/// The apps of a step that only edits their own models. The default app's is no such step, since the
-/// others take their tier and tag from its model.
-fn apps_of_a_step_to_itself(event: &Event) -> Option<BTreeSet<AppName>> {
-    let Event::Start { work, .. } = event else { return None };
-    let app = |CellEdit { task, files, .. }: &CellEdit| {
+/// Whether it is a step that only edits its apps' own models. The default app's is no such step, since
+/// the others take their tier and tag from its model.
+fn keeps_to_itself(event: &Event) -> bool {
+    let Event::Start { work, .. } = event else { return false };
+    work.iter().all(|CellEdit { task, files, .. }| {
         let is_own =
             |file: &FileEdit| Some(&*file.path) == task.target.path() && !file.comes_or_goes();
         let is_plain = matches!(task.operation, Operation::Edit { .. }) && task.reader.is_none();
-        (is_plain
+        is_plain
             && !task.target.quarantined
             && !task.target.app().is_default()
-            && files.iter().all(is_own))
-        .then(|| task.target.app().clone())
-    };
-    work.iter().map(app).collect()
+            && files.iter().all(is_own)
+    })
 }
 
 #[derive(Clone, Debug, Default)]
@@ -66,6 +64,9 @@ pub struct Plan {
     pub waiting: BTreeMap<ChangeId, Waiting>,
     /// When the first closed gate is to be asked again.
     pub ask_again: Option<Timestamp>,
+    /// All the apps of each change that takes its turn. A release may have only some in its step,
+    /// and whether it can go on depends on the others too.
+    pub(super) apps: BTreeMap<ChangeId, BTreeSet<AppName>>,
 }
 
 impl Plan {
@@ -103,7 +104,8 @@ impl Plan {
     pub fn take_events(&mut self) -> Vec<Event> {
         let (mut events, mut apps) = (Vec::new(), BTreeSet::new());
         while let Some(event) = self.take_event() {
-            let own = apps_of_a_step_to_itself(&event).filter(|own| own.is_disjoint(&apps));
+            let own = self.apps.remove(event.change());
+            let own = own.filter(|own| keeps_to_itself(&event) && own.is_disjoint(&apps));
             if events.is_empty() || own.is_some() {
                 events.push(event);
             }

@@ -79,7 +79,10 @@ impl<'a> Arbiter<'a> {
                 }
                 (Wish::Start { tasks, health }, None) => {
                     match step_start::take_turn(&at, &tasks, health, plan) {
-                        TurnUse::Taken => self.give(apps, &claim),
+                        TurnUse::Taken => {
+                            plan.apps.insert(change.id.clone(), apps.clone());
+                            self.give(apps, &claim);
+                        }
                         TurnUse::Left => {}
                         TurnUse::ToMerge => {
                             self.given.extend(apps.into_iter().map(|app| (app, claim.clone())));
