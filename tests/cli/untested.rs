@@ -86,3 +86,13 @@ fn now_lets_it_into_the_next_ring_while_a_higher_tier_is_left_behind() {
     fleet.ringctl("run").success();
     assert_eq!(fleet.cells_at("replicas", 3), ["cell-01", "cell-03"]);
 }
+
+#[test]
+fn a_replacement_of_another_part_of_the_string_does_not_make_the_combination_tested() {
+    let fleet = Fleet::with_config(&[1, 1], "untested = 'wait'", "");
+    fleet.carry_out("update --ring 0 --replace prerelease_version 17. 18.");
+    let config = fleet.carry_out("update --ring 0 replicas 3");
+    fleet.carry_out("update --ring 1 --replace prerelease_version 4.0 4.1");
+    fleet.carry_out(&format!("promote {config}"));
+    assert_eq!(fleet.waits_for(&config), "untested");
+}

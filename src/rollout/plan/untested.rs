@@ -9,8 +9,9 @@ use crate::config::{AppName, RingName};
 use crate::error::Result;
 use crate::fleet::secrets::is_secret;
 use crate::fleet::{Target, TargetId};
+use crate::rollout::cell::overtaking::{Overtaken, overtaken};
 use crate::rollout::cell::view::CellView;
-use crate::rollout::cell::{kind, witness};
+use crate::rollout::cell::{kind, parts, witness};
 use crate::rollout::expand::{expand, expand_next};
 use crate::rollout::summary;
 use crate::rollout::task::Task;
@@ -126,7 +127,15 @@ fn judge<'a>(
     if !holds(tried) {
         return None;
     }
-    let lacking = Vec::from_iter(targets.filter(|target| !holds(target)));
+    // A younger `--replace` of another part of the string does not stand in its place.
+    let lacks_its_part = |target: &Target| {
+        let view = CellView::new(world, target);
+        let is_left =
+            |update| matches!(overtaken(&view, other, &parts::all(&view, update)), Overtaken::No);
+        visit.writes.iter().any(|wrote| wrote.replaced.is_some() && !view.still_has(wrote))
+            && other.action().update().is_some_and(is_left)
+    };
+    let lacking = Vec::from_iter(targets.filter(|target| !holds(target) || lacks_its_part(target)));
     if lacking.is_empty() {
         return None;
     }
