@@ -136,7 +136,7 @@ impl Fleet {
 
     /// The targets that read a shared file, in the same order.
     pub fn reading<'a>(&'a self, readers: &Readers) -> impl Iterator<Item = &'a Arc<Target>> {
-        let targets = self.targets_where(|app| readers.app.as_ref().is_none_or(|own| own == app));
+        let targets = self.targets_where(|app| readers.has_app(app));
         targets.filter(|target| readers.has(target))
     }
 

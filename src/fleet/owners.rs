@@ -34,7 +34,11 @@ pub struct Readers {
 
 impl Readers {
     pub fn has(&self, target: &Target) -> bool {
-        self.rings.contains(&target.ring) && self.app.as_ref().is_none_or(|app| app == target.app())
+        self.rings.contains(&target.ring) && self.has_app(target.app())
+    }
+
+    pub fn has_app(&self, app: &AppName) -> bool {
+        self.app.as_ref().is_none_or(|own| own == app)
     }
 }
 

@@ -148,3 +148,16 @@ fn a_hand_edit_of_it_leaves_its_readers_unreconciled() {
     fleet.commit_edit("base/web/1/base.yaml", "cpu: 2", "cpu: 3");
     fleet.ringctl("status").prints("unreconciled").prints("eu").omits("dev");
 }
+
+#[test]
+fn a_revert_of_it_does_not_hide_a_hotfix_on_a_reader_in_quarantine() {
+    let fleet = fleet("", "");
+    let shared = fleet.carry_out(&format!("update --ring 1 {BASE} cpu 2"));
+    fleet.carry_out("quarantine us --reason lag");
+    fleet.author(&format!("revert {shared}"));
+    fleet.author("update --app web --cell us image v2");
+    fleet.commit_edit("apps/web/values-us.yaml", "v1", "v7");
+    fleet.ringctl("run").success();
+    assert!(fleet.read("base/web/1/base.yaml").starts_with("cpu: 1"));
+    assert!(fleet.read("apps/web/values-us.yaml").contains("image: v7"));
+}

@@ -41,7 +41,12 @@ pub fn start(tx: &mut Transaction, id: &ChangeId, mut work: Vec<CellEdit>) -> Re
     work.extend(kept_by_stand_ins(tx.world(), &work));
     let writes = work.iter().flat_map(|edit| &edit.writes);
     let fields = Vec::from_iter(BTreeSet::from_iter(writes.map(FileWrite::field)));
-    let existing: Vec<_> = work.iter().map(|edit| edit.task.existing_cell().clone()).collect();
+    let shared = shared_files(tx.world(), &work);
+    let mut existing: Vec<_> = work.iter().map(|edit| edit.task.existing_cell().clone()).collect();
+    // The write also renews the fingerprints of the readers that are not in the step.
+    existing.extend(shared.values().flat_map(|readers| tx.world().fleet.reading(readers)).cloned());
+    existing.sort_by(|a, b| a.name.cmp(&b.name));
+    existing.dedup_by(|a, b| a.name == b.name);
     if tx.world().known_files.is_kept {
         known_files::take_in(tx, &existing, &fields)?;
     }
@@ -57,7 +62,6 @@ pub fn start(tx: &mut Transaction, id: &ChangeId, mut work: Vec<CellEdit>) -> Re
         work.iter().filter_map(|edit| Some(edit.after.as_ref()?.name.clone())).collect();
 
     let apps = apps::of_tasks(work.iter().map(|edit| &edit.task));
-    let shared = shared_files(tx.world(), &work);
     let taken_back = taken_back_by_stand_ins(&work);
     let canaries = canaries_to_keep(tx.world(), id, &first)?;
     let predecessors =
@@ -108,9 +112,7 @@ pub fn start(tx: &mut Transaction, id: &ChangeId, mut work: Vec<CellEdit>) -> Re
     if !shared.is_empty() {
         // A revert does not wait for a reader that is in quarantine or busy.
         let (fleet, stepping) = (tx.world().fleet.clone(), BTreeSet::from_iter(&left));
-        let reads = |app: &AppName| {
-            shared.values().any(|readers| readers.app.as_ref().is_none_or(|own| own == app))
-        };
+        let reads = |app: &AppName| shared.values().any(|readers| readers.has_app(app));
         let readers = fleet
             .targets_where(reads)
             .filter(|target| shared.values().any(|readers| readers.has(target)));
