@@ -22,6 +22,11 @@ impl Watched {
         })
     }
 
+    /// Whether a hand edit has taken the change away, and no younger one has come since.
+    fn has_lost(&self, asked: &Asked) -> bool {
+        self.spared.contains(&asked.number) && !self.shows_at_least(asked)
+    }
+
     /// Whether each field holds what the change, or a younger one, wrote.
     fn shows_at_least(&self, asked: &Asked) -> bool {
         self.shows(asked)
@@ -32,14 +37,16 @@ impl Watched {
 impl Witness {
     /// The rings in which the change has passed, and whose every cell has lost it to a hand edit.
     pub fn rings_that_lost(&self, asked: &Asked) -> BTreeSet<usize> {
+        self.rings_where(asked, |cell| cell.spared.contains(&asked.number) && !cell.shows(asked))
+    }
+
+    /// Those in which the change has passed, and `holds` is true of every cell that got it.
+    fn rings_where(&self, asked: &Asked, holds: impl Fn(&Watched) -> bool) -> BTreeSet<usize> {
         let passed = self.last_pass.keys().filter(|(number, _)| *number == asked.number);
         let is_lost = |ring: &usize| {
-            let mut had = self.cells.values().filter(|cell| cell.got.contains(&asked.number));
-            had.clone().any(|cell| cell.ring == *ring)
-                && had.all(|cell| {
-                    (cell.ring != *ring && !cell.own.contains("moved"))
-                        || (cell.spared.contains(&asked.number) && !cell.shows_at_least(asked))
-                })
+            let had = self.cells.values().filter(|cell| cell.got.contains(&asked.number));
+            let mut here = had.filter(|cell| cell.ring == *ring).peekable();
+            here.peek().is_some() && here.all(&holds)
         };
         passed.map(|(_, ring)| *ring).filter(is_lost).collect()
     }
@@ -49,7 +56,14 @@ impl Witness {
         let Some(asked) = self.asked.get(id) else { return Ok(()) };
         let cell = &self.cells[name];
         ensure(asked.halted.is_empty(), || "files: a failure has vanished with its cell".into())?;
-        let lost = self.rings_that_lost(asked);
+        // A cell that has moved may be the witness of the ring that it came from.
+        let may_speak_for_another = |cell: &Watched| {
+            cell.own.contains("moved") && cell.got.contains(&asked.number) && !cell.has_lost(asked)
+        };
+        let lost = match self.cells.values().any(may_speak_for_another) {
+            true => BTreeSet::new(),
+            false => self.rings_where(asked, |cell| cell.has_lost(asked)),
+        };
         if let Some(ring) =
             lost.iter().find(|ring| **ring < cell.ring && !asked.waived.contains(ring))
         {
@@ -72,10 +86,7 @@ impl Witness {
     pub fn is_overtaken_only_by_what_passed(&mut self, id: &ChangeId, state: EndState) -> Verdict {
         let Some(asked) = self.asked.get_mut(id) else { return Ok(()) };
         asked.ended = Some(state);
-        if asked.ordinary
-            || !matches!(state, EndState::Done | EndState::Superseded)
-            || self.reverted.contains(id)
-        {
+        if asked.ordinary || state == EndState::Reverted || self.reverted.contains(id) {
             return Ok(());
         }
         for (name, cell) in &mut self.cells {
@@ -83,7 +94,9 @@ impl Witness {
                 continue;
             }
             let has_passed = asked.fields.iter().all(|field| cell.live[field] == cell.model[field]);
-            let is_meant = asked.is_for(name, cell) && !cell.got.contains(&asked.number);
+            let is_meant = state != EndState::Cancelled
+                && asked.is_for(name, cell)
+                && !cell.got.contains(&asked.number);
             ensure(has_passed || cell.is_aside(asked) || cell.touched || !is_meant, || {
                 format!("lost: {} ends while {name} has yet to pass {}", asked.number, cell.model)
             })?;

@@ -51,24 +51,29 @@ const WITH_BLIPS: u64 = 4 * WITH_APPS;
 const WITH_ON_CALL: u64 = 5 * WITH_APPS;
 /// From this many stories on, each of `SIGHTS` must have come up several times.
 const MANY: usize = 3000;
-/// Later seeds that have found a fault. They are played in every run.
-const KNOWN: &[u64] = &[
-    339, 388, 781, 784, 1012, 1177, 1292, 1960, 2818, 2980, 13309, 15086, 19892, 20591, 30546,
-    32937, 36469,
+/// Later seeds that have found a fault, for each kind of story in turn and counted from its first
+/// seed. They are played in every run.
+const KNOWN: [&[u64]; 6] = [
+    &[
+        339, 388, 781, 784, 1012, 1177, 1292, 1960, 2818, 2980, 13309, 15086, 19892, 20591, 30546,
+        32937, 36469, 37438, 39683, 40968, 44004, 45641,
+    ],
+    &[
+        54, 138, 164, 172, 190, 215, 294, 321, 361, 390, 1249, 2426, 2829, 4763, 5277, 5459, 5549,
+        6940, 7829, 9074, 10374, 11332, 13958, 14693, 16674, 18647, 20660, 20868, 27779, 27909,
+        29032, 31498, 32360, 32818, 33016, 33778, 34092, 37279,
+    ],
+    &[
+        199, 603, 1639, 3644, 6501, 8153, 8169, 12470, 20598, 22470, 26270, 37974, 43852, 49829,
+        56667,
+    ],
+    &[2260, 23947, 25276, 34670, 53945, 60650],
+    &[30737, 31511, 49485],
+    &[
+        1347, 2928, 4551, 8910, 16675, 18099, 20433, 22232, 26493, 28965, 47159, 47394, 48434,
+        51420, 61004,
+    ],
 ];
-/// The same for stories with apps, counted from `WITH_APPS`.
-const KNOWN_WITH_APPS: &[u64] = &[
-    54, 138, 164, 172, 190, 215, 294, 321, 361, 390, 1249, 2426, 2829, 4763, 5277, 5459, 5549,
-    6940, 7829, 9074, 10374, 11332, 13958, 14693, 16674, 18647, 20660, 20868, 27779, 27909, 29032,
-    31498, 32360, 32818, 33016, 33778, 34092, 37279,
-];
-
-/// And for those with commits, counted from `WITH_COMMITS`.
-const KNOWN_WITH_COMMITS: &[u64] = &[199, 603, 1639, 3644, 6501, 8153, 8169, 12470, 20598];
-/// And for those with holds, counted from `WITH_HOLDS`.
-const KNOWN_WITH_HOLDS: &[u64] = &[2260];
-/// And for those with someone on call, counted from `WITH_ON_CALL`.
-const KNOWN_WITH_ON_CALL: &[u64] = &[1347, 2928, 4551, 8910, 16675, 18099, 20433];
 
 /// What went wrong, starting with the promise that it breaks.
 type Verdict<T = ()> = Result<T, String>;
@@ -181,11 +186,8 @@ fn the_promises_hold_and_the_queue_drains() {
             let setting = |name, usual| std::env::var(name).map_or(usual, |text| number(&text));
             let first = setting("RINGCTL_SIM_SKIP", 0);
             let runs = first..first + setting("RINGCTL_SIM_RUNS", RUNS);
-            let known =
-                KNOWN.iter().copied().chain(KNOWN_WITH_APPS.iter().map(|seed| WITH_APPS + seed));
-            let known = known.chain(KNOWN_WITH_COMMITS.iter().map(|seed| WITH_COMMITS + seed));
-            let known = known.chain(KNOWN_WITH_HOLDS.iter().map(|seed| WITH_HOLDS + seed));
-            let known = known.chain(KNOWN_WITH_ON_CALL.iter().map(|seed| WITH_ON_CALL + seed));
+            let kinds = (0..).map(|kind| kind * WITH_APPS).zip(KNOWN);
+            let known = kinds.flat_map(|(first, seeds)| seeds.iter().map(move |seed| first + seed));
             runs.map(seed_of).chain(known).collect()
         }
     };

@@ -34,6 +34,19 @@ pub struct OnCall {
     pub hurried: BTreeSet<ChangeId>,
 }
 
+impl OnCall {
+    /// Whether `first` was only tried with `second`, or with a change that was, and so on.
+    /// Then `second` cannot wait for `first`, or neither would ever move.
+    fn leans_on(&self, first: u64, second: u64) -> bool {
+        let (mut seen, mut next) = (BTreeSet::new(), vec![first]);
+        while let Some(number) = next.pop() {
+            let own = self.tried_with.iter().filter(|((item, _), _)| *item == number);
+            next.extend(own.flat_map(|(_, others)| others).filter(|other| seen.insert(**other)));
+        }
+        seen.contains(&second)
+    }
+}
+
 impl Witness {
     /// The job's cell has passed its checks.
     pub fn was_tried(&mut self, job: &Job) {
@@ -71,13 +84,14 @@ impl Witness {
             .cells
             .iter()
             .filter(|(other, peer)| other.app == name.app && peer.passed.contains(&asked.number));
-        let inner =
-            Vec::from_iter(passed.map(|(_, peer)| peer).filter(|peer| peer.ring < cell.ring));
+        let inner = passed.map(|(_, peer)| peer).filter(|peer| peer.ring < cell.ring);
+        let inner = Vec::from_iter(inner);
         let missed = self.asked.iter().find(|(other_id, other)| {
             tried.contains(&other.number)
                 && world.changes.contains_key(*other_id)
                 && !(self.reverted.contains(*other_id) || other.ordinary || other.after.is_some())
-                && !inner.is_empty()
+                && !self.on_call.leans_on(other.number, asked.number)
+                && inner.iter().any(|peer| !peer.quarantined && peer.shows(asked))
                 && inner.iter().all(|peer| peer.has(other) && !peer.touched && !peer.caught_up)
                 && other.is_for_some_day(name, cell)
                 && !(cell.has(other) || cell.touched || cell.was_pinned || cell.quarantined)

@@ -245,6 +245,10 @@ impl Witness {
                 ensure(overwrites || came.is_none_or(|came| !cell.spared.contains(&came)), || {
                     format!("files: {} overwrites a younger hand edit on {name}", model[field])
                 })?;
+                // `--overwrite` brings back what a hand edit had taken away.
+                if overwrites && came.is_some_and(|came| cell.spared.contains(&came)) {
+                    cell.undone.extend(came);
+                }
                 written.extend(came);
             }
             // Taking a repair back is a repair too, whoever does it.

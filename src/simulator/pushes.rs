@@ -10,6 +10,7 @@ use crate::rollout::plan::act::{Act, Plan};
 use crate::rollout::plan::event::Event;
 use crate::rollout::plan::job::Job;
 use crate::rollout::plan::plan;
+use crate::rollout::plan::waiting::Waiting;
 use crate::rollout::record::record;
 use crate::state::{ChangeId, World};
 
@@ -85,14 +86,19 @@ impl Story {
             let id = event.change().clone();
             let (files, next) = commit(&world, event)?;
             if position > 0 {
-                let again = plan(&world, &self.engine.seen, now).unwrap().acts.into_iter();
-                let again = again.filter_map(|act| match act {
+                let again = plan(&world, &self.engine.seen, now).unwrap();
+                // An ordinary MR whose turn has come since is merged after both steps.
+                let would_give_way = matches!(again.waiting.get(&id), Some(Waiting::Merge { .. }));
+                let again = again.acts.into_iter().filter_map(|act| match act {
                     Act::Record(event) if *event.change() == id => Some(commit(&world, event)),
                     _ => None,
                 });
                 let again = again.collect::<Verdict<Vec<_>>>()?;
-                ensure(again.iter().any(|(own, _)| *own == files), || {
-                    format!("apps: the step of {id} is not the same after another app's")
+                ensure(would_give_way || again.iter().any(|(own, _)| *own == files), || {
+                    let is_the_same = |file| again.iter().any(|(own, _)| own.contains(file));
+                    let others = files.iter().filter(|file| !is_the_same(file));
+                    let paths = Vec::from_iter(others.map(|(path, _)| path));
+                    format!("apps: after another app's step, that of {id} differs in {paths:?}")
                 })?;
                 self.witness.saw.insert("steps of two apps from one plan");
             }

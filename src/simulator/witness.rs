@@ -378,6 +378,12 @@ impl Witness {
                 // An app that a revert puts back brings the values that it had.
                 let held = FIELDS.iter().flat_map(|field| numbers(&model[field]));
                 new.got.extend(held.filter(|_| action.is_some()));
+                if matches!(
+                    action,
+                    Some(Action::Revert(_) | Action::Restore { .. } | Action::Unpin(_))
+                ) {
+                    new.passed.clone_from(&new.got);
+                }
                 // It comes from a stale branch, and lacks what has ended. `drift` is for that.
                 new.own.extend(
                     self.asked
