@@ -556,3 +556,16 @@ fn an_app_that_a_revert_puts_back_comes_without_what_was_reverted_meanwhile() {
     fleet.carry_out(&format!("revert {off}"));
     assert_eq!(fleet.read("apps/db/values-dev.yaml"), "image: v1\nreplicas: 1\n");
 }
+
+#[test]
+fn a_fleets_first_app_does_not_wait_for_a_change_of_the_default_app() {
+    let fleet = fleet("max_step = 1", "");
+    fleet.git("rm -qr apps base");
+    fleet.write("ringctl.toml", &fleet.read("ringctl.toml").replace("wait = 0", "wait = '1h'"));
+    fleet.write("rings/0/lab.yaml", "region: lab\n");
+    fleet.commit();
+    let under_way = fleet.carry_out("update --ring 0 region north");
+    branch(&fleet, "first", || fleet.write("apps/web/values-dev.yaml", "image: v1\n"));
+    let first = fleet.carry_out("update --from-commit first");
+    assert_eq!((fleet.waits_for(&under_way), fleet.state(&first)), ("timer".into(), "done".into()));
+}

@@ -150,14 +150,21 @@ fn a_hand_edit_of_it_leaves_its_readers_unreconciled() {
 }
 
 #[test]
-fn a_revert_of_it_does_not_hide_a_hotfix_on_a_reader_in_quarantine() {
+fn a_revert_of_it_does_not_hide_a_hotfix_on_a_reader_that_it_passes_by() {
     let fleet = fleet("", "");
     let shared = fleet.carry_out(&format!("update --ring 1 {BASE} cpu 2"));
-    fleet.carry_out("quarantine us --reason lag");
+    let older = fleet.carry_out("update --app web --ring 0 image v2");
+    fleet.flag("fail-web-us", true);
+    let failed = fleet.author("update --app web --cell us replicas 2");
+    fleet.ringctl("run").exits(1);
+    fleet.flag("fail-web-us", false);
+
     fleet.author(&format!("revert {shared}"));
-    fleet.author("update --app web --cell us image v2");
     fleet.commit_edit("apps/web/values-us.yaml", "v1", "v7");
     fleet.ringctl("run").success();
     assert!(fleet.read("base/web/1/base.yaml").starts_with("cpu: 1"));
-    assert!(fleet.read("apps/web/values-us.yaml").contains("image: v7"));
+    fleet.carry_out(&format!("retry {failed}"));
+    fleet.carry_out(&format!("promote {older}"));
+    assert!(fleet.read("apps/web/values-eu.yaml").starts_with("image: v2"));
+    assert!(fleet.read("apps/web/values-us.yaml").starts_with("image: v7"));
 }
