@@ -193,6 +193,20 @@ fn a_cell_that_is_renamed_after_it_passed_must_pass_under_its_new_name() {
 }
 
 #[test]
+fn a_renamed_cell_that_moves_before_it_has_passed_again_runs_its_stages_in_the_move() {
+    let fleet = staged(&[2, 1], "");
+    let id = fleet.carry_out("update --ring 0 replicas 3");
+    fleet.ringctl(&format!("pause {id}")).success();
+    rename(&fleet, "0/cell-01.json", "0/first.json");
+    fleet.flag("fail-first", true);
+    fleet.author("cell move first --ring 1");
+    fleet.ringctl("run").exits(1).prints("first failed stage");
+    fleet.ringctl(&format!("resume {id}")).success();
+    fleet.carry_out(&format!("promote {id}"));
+    assert_eq!(fleet.waits_for(&id), "pending-cell");
+}
+
+#[test]
 fn a_cell_that_vanishes_leaves_its_failure_and_one_that_appears_with_the_value_runs_its_stages() {
     let fleet = staged(&[2, 1], "");
     fleet.flag("fail-cell-01", true);

@@ -15,7 +15,7 @@ use crate::rollout::cell::view::CellView;
 use crate::rollout::cell::{hand_edits, kind, repairs};
 use crate::rollout::stops::bans;
 use crate::rollout::task::{Operation, Task};
-use crate::state::{Change, FileWrite, Kind, Stages, World};
+use crate::state::{Change, FileWrite, Kind, Stages, VisitState, World};
 
 /// Performs the tasks side by side, each on the same world.
 pub fn edit_cells(world: &World, change: &Change, tasks: &[Task]) -> Vec<Result<CellEdit>> {
@@ -188,7 +188,12 @@ impl CellEdit {
                 self.config = Some(Arc::new(config));
             }
         }
-        if world.config.has_shared_files_by_ring() {
+        // Say that a change has yet to pass under the cell's new name. The move closes that visit,
+        // so it must run the stages itself.
+        let mut visits = world.changes.values().filter_map(|change| change.visit(&target.name));
+        if world.config.has_shared_files_by_ring()
+            || visits.any(|visit| visit.state == VisitState::Due)
+        {
             self.stages = Stages::ForKind;
         }
         self.after = Some(moved);
