@@ -292,8 +292,13 @@ impl Witness {
                         || is_covered,
                     || format!("whole files: {name} ends without {mark:?} of {}", asked.number),
                 )?;
+                // A revert leaves a model that it added if someone has written in it since.
+                let is_written_since = self.cells.get(&name).is_some_and(|watched| {
+                    mark == Mark::AppOn && watched.got.last() > Some(&asked.number)
+                });
                 ensure(
                     !(ended == Some(EndState::Reverted)
+                        && !is_written_since
                         && files.got.contains(&asked.number)
                         && files.is_steady
                         && has),

@@ -370,6 +370,13 @@ impl Witness {
                     is_new: true,
                     ..self.cells[&target.name.on(from)].clone()
                 };
+                // A hand edit on the source is in the way only of what was meant for the source.
+                for asked in self.asked.values() {
+                    let source = target.name.on(from);
+                    if asked.targets.as_ref().is_some_and(|targets| !targets.contains(&source)) {
+                        new.spared.remove(&asked.number);
+                    }
+                }
                 self.saw.insert("an added cell");
             } else {
                 (new.touched, new.is_new) = (true, true);
