@@ -385,6 +385,19 @@ fn a_restore_does_not_replay_what_the_ring_has_rolled_back_by_hand() {
 }
 
 #[test]
+fn a_rollback_by_hand_still_counts_once_its_cell_is_renamed() {
+    let fleet = staged(&[2], "");
+    fleet.carry_out("quarantine cell-02 --reason sick");
+    fleet.carry_out("update --ring 0 replicas 3");
+    fleet.commit_edit("rings/0/cell-01.json", "\"replicas\": 3", "\"replicas\": 2");
+    fleet.carry_out("reconcile cell-01");
+    rename(&fleet, "0/cell-01.json", "0/first.json");
+    fleet.ringctl("run").success();
+    fleet.carry_out("restore cell-02");
+    assert_eq!(fleet.cells_at("replicas", 2), ["cell-02", "first"]);
+}
+
+#[test]
 fn a_failed_cell_that_is_rolled_back_and_retried_is_named_as_skipped() {
     let fleet = staged(&[2], "");
     fleet.flag("fail-cell-01", true);

@@ -1,5 +1,6 @@
 //! A change leaves a wave only if some cell there has really passed it, and holds it still.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -7,7 +8,7 @@ use super::view::CellView;
 use crate::error::Result;
 use crate::fleet::{Target, TargetId};
 use crate::rollout::task::{Expansion, Skip, Wave};
-use crate::state::{Change, Entry, Field, FileWrite, Visit, VisitState, World};
+use crate::state::{Ancestor, Change, Entry, Field, FileWrite, Visit, VisitState, World};
 
 /// A wave without a witness.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,9 +66,22 @@ pub fn lost_fields(
 /// Whether people have taken the change back in this ring by hand: every cell there that passed it
 /// has its earlier values again.
 pub fn is_rolled_back(world: &World, change: &Change, ring: usize) -> bool {
+    // A change that has ended still knows a renamed cell by its old name.
+    let heirs = LazyCell::new(|| {
+        let mut heirs = BTreeMap::new();
+        for (heir, account) in world.ledger.accounts.find(|one| !one.formerly.is_empty()) {
+            for (name, joined) in account.formerly.iter().map(Ancestor::identity) {
+                heirs.extend(world.fleet.get(&heir).map(|heir| ((name.clone(), joined), heir)));
+            }
+        }
+        heirs
+    });
+    let renamed =
+        |name: &TargetId, visit: &Visit| heirs.get(&(name.clone(), visit.joined)).copied();
     let passed = change.visits_in(VisitState::Passed).filter_map(|(name, visit)| {
         let changed = visit.writes.iter().any(|wrote| wrote.write.changes());
-        Some((world.fleet.get(name).filter(|target| changed && target.ring == ring)?, visit))
+        let target = world.fleet.get(name).or_else(|| renamed(name, visit))?;
+        (changed && target.ring == ring).then_some((target, visit))
     });
     let mut passed = passed.peekable();
     passed.peek().is_some()
