@@ -35,9 +35,9 @@ impl Watched {
 }
 
 impl Witness {
-    /// The rings in which the change has passed, and whose every cell has lost it to a hand edit.
+    /// The rings in which the change has passed, and where no cell shows it any more.
     pub fn rings_that_lost(&self, asked: &Asked) -> BTreeSet<usize> {
-        self.rings_where(asked, |cell| cell.spared.contains(&asked.number) && !cell.shows(asked))
+        self.rings_where(asked, |cell| !cell.shows(asked))
     }
 
     /// Those in which the change has passed, and `holds` is true of every cell that got it.

@@ -12,7 +12,7 @@ use crate::rollout::plan::job::Job;
 use crate::rollout::plan::plan;
 use crate::rollout::plan::waiting::Waiting;
 use crate::rollout::record::record;
-use crate::state::{ChangeId, World};
+use crate::state::{ChangeId, VisitState, World};
 
 #[derive(Default)]
 pub struct Pushes {
@@ -39,10 +39,17 @@ impl Story {
             job.turn.change != *event.change()
                 && change.is_some_and(|change| change.visit(&job.target).is_some())
         });
+        // So is one on which two reconciles have begun a step.
+        let others = self.engine.world.changes.values().filter(|other| other.id != *event.change());
+        let mut begun = others.flat_map(|other| other.visits_in(VisitState::Started));
+        let shares_one = begun.any(|(name, _)| {
+            let own = change.and_then(|change| change.visit(name));
+            own.is_some_and(|visit| visit.state == VisitState::Started)
+        });
         let key = (self.engine.seen.engine.clone(), event.change().clone(), step);
         let [launchings, passes] = counts.entry(key).or_default();
         match event {
-            Event::Launching { .. } => *launchings += usize::from(!leaves_one_out),
+            Event::Launching { .. } => *launchings += usize::from(!leaves_one_out && !shares_one),
             Event::Passed { .. } => *passes += 1,
             _ => return Ok(Pushes { jobs_are_slow, counts: BTreeMap::new() }),
         }
