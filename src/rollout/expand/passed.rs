@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use crate::config::{RingName, Tier};
 use crate::error::Result;
+use crate::rollout::cell::view::CellView;
 use crate::rollout::cell::{visits, witness};
 use crate::rollout::task::Expansion;
-use crate::state::{Change, EndState, World};
+use crate::state::{Change, EndState, VisitState, World};
 
 /// The rings that have passed an update, each up to a tier. `ends` is how it is ending, if it is.
 pub fn passed(
@@ -26,7 +27,10 @@ pub fn passed(
             .map(|ring| (ring, Tier::MAX))
             .collect();
     }
-    let witnessed = witness::rings(world, change);
+    let mut witnessed = witness::rings(world, change);
+    if ends == Some(EndState::Superseded) {
+        witnessed.extend(rings_that_run_it(world, change));
+    }
     let mut passed = BTreeMap::new();
     for (ring, max_tier) in reach {
         let name = config.ring_name(ring);
@@ -40,4 +44,18 @@ pub fn passed(
         }
     }
     Ok(passed)
+}
+
+/// Say that 1.1 fails on a cell, 1.2 replaces it there, and a revert of 1.2 then deploys 1.1 with
+/// success. The cell runs 1.1, though 1.1 itself never passed there.
+fn rings_that_run_it(world: &World, change: &Change) -> impl Iterator<Item = usize> {
+    change.visits_in(VisitState::Had).filter_map(|(name, visit)| {
+        let target = world.fleet.get(name).filter(|target| !target.quarantined)?;
+        let view = CellView::new(world, target);
+        let runs_it = world.ledger.pending(name).is_none()
+            && *world.config.ring_name(target.ring) == visit.ring
+            && !visit.writes.is_empty()
+            && visit.writes.iter().all(|wrote| view.still_has(wrote));
+        runs_it.then_some(target.ring)
+    })
 }
