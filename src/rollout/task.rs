@@ -1,5 +1,6 @@
 //! What every kind of change is turned into: a cell, a wave and an operation.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use crate::config::{AppName, Tier};
@@ -166,8 +167,8 @@ pub enum Skip {
     Quarantined,
     Pinned,
     Filtered,
-    /// This younger change has written there.
-    Superseded(ChangeId),
+    /// These younger changes have written there, each some of its fields.
+    Superseded(BTreeSet<ChangeId>),
     /// This younger change has written there, and may yet fail and be reverted.
     Overtaking(ChangeId),
     /// Its fields were edited by hand there, after it was queued.

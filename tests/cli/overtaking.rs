@@ -162,6 +162,42 @@ fn a_revert_catches_a_cell_up_on_what_the_reverted_change_had_overtaken_there() 
 }
 
 #[test]
+fn a_revert_catches_a_cell_up_whichever_of_several_overtakers_it_takes_back() {
+    for second in ["tenant_id younger", "tenant_id younger replicas 5"] {
+        let fleet = Fleet::with_rings(&[1, 2]);
+        let older = fleet.carry_out("update --ring 0 replicas 3 tenant_id older");
+        let first = fleet.carry_out("update --cell cell-03 replicas 4 tenant_id first");
+        let last = fleet.carry_out(&format!("update --cell cell-03 {second}"));
+        fleet.carry_out(&format!("promote {older}"));
+        assert_eq!(fleet.state(&older), "done");
+        if second.contains("replicas") {
+            fleet.carry_out(&format!("revert {last}"));
+        }
+        fleet.carry_out(&format!("revert {first}"));
+        assert_eq!(fleet.cells_at("replicas", 3).len(), 3, "{second}");
+    }
+}
+
+#[test]
+fn a_restore_replays_a_superseded_change_that_a_revert_has_deployed_in_its_ring() {
+    let fleet = staged(&[2, 1]);
+    fleet.carry_out("quarantine cell-02 --reason lag");
+    fleet.flag("fail-cell-01", true);
+    let failed = fleet.author("update --ring 0 replicas 3");
+    fleet.ringctl("run").exits(1);
+    let fix = fleet.author("update --ring 0 replicas 4");
+    fleet.ringctl("run").exits(1);
+    fleet.flag("fail-cell-01", false);
+    fleet.carry_out(&format!("revert {fix}"));
+    fleet.carry_out("update --ring 1 replicas 5");
+    fleet.ringctl(&format!("retry {failed}"));
+    fleet.ringctl("run").success();
+    assert_eq!(fleet.state(&failed), "superseded");
+    fleet.carry_out("restore cell-02");
+    assert_eq!(fleet.cells_at("replicas", 3), ["cell-01", "cell-02"]);
+}
+
+#[test]
 fn a_cell_that_is_set_aside_in_the_middle_of_a_revert_still_gets_what_was_overtaken() {
     for (away, back) in [("pin cell-02 replicas", "unpin"), ("quarantine cell-02", "restore")] {
         let fleet = staged(&[1, 1, 1]);

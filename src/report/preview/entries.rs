@@ -22,7 +22,12 @@ pub fn entries(world: &World, preview: &Preview, ring: usize) -> Vec<EntryReport
                 Skip::Quarantined => "in quarantine; `restore` catches up".to_owned(),
                 Skip::Pinned => "pinned; `unpin` catches up".to_owned(),
                 Skip::Filtered => "left out by the filters".to_owned(),
-                Skip::Superseded(by) => format!("superseded by {}", by.short()),
+                Skip::Superseded(by) => {
+                    format!(
+                        "superseded by {}",
+                        names(&Vec::from_iter(by.iter().map(|id| id.short())))
+                    )
+                }
                 Skip::Overtaking(by) => {
                     format!("superseded by {}, once that has passed", by.short())
                 }

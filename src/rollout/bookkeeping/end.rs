@@ -103,7 +103,7 @@ pub fn end(
         Skip::Superseded(by) if has_passed_a_ring => Some(by),
         _ => None,
     });
-    for by in BTreeSet::from_iter(overtakers) {
+    for by in BTreeSet::from_iter(overtakers.flatten()) {
         if tx.world().find(by)?.is_some() {
             tx.change_mut(by)?.progress.overtook.insert(id.clone());
         }
@@ -118,13 +118,17 @@ pub fn end(
 }
 
 /// Say that a revert has taken 1.2 off a cell, and is about to give it the 1.1 that 1.2 overtook.
-/// If the cell is pinned or quarantined just then, it gets 1.1 when it catches up.
+/// If the cell is pinned or quarantined just then, it gets 1.1 when it catches up. If the revert has
+/// uncovered 1.1.5 there, it gets 1.1 once that is reverted too.
 fn hand_over_backlog(tx: &mut Transaction, id: &ChangeId) -> Result<()> {
     let change = tx.world().change(id)?;
-    if matches!(change.action(), Action::Revert(_)) {
-        for target in change.progress.visits.keys() {
-            if missed::is_kept_for(tx.world(), target) {
-                missed::add(tx, target, &change.progress.backlog);
+    let backlog = &change.progress.backlog;
+    if matches!(change.action(), Action::Revert(_)) && !backlog.is_empty() {
+        for name in change.progress.visits.keys() {
+            if missed::is_kept_for(tx.world(), name) {
+                missed::add(tx, name, backlog);
+            } else if let Some(target) = tx.world().fleet.get(name).cloned() {
+                missed::note_overtakers(tx, &target, target.ring, backlog)?;
             }
         }
     }

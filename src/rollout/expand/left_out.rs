@@ -48,7 +48,7 @@ pub fn objection(
         Overtaken::Wholly(by) => {
             Some(Err(match by.iter().find(|entry| !has_passed(view, entry)) {
                 Some(unproven) => Skip::Overtaking(unproven.change.clone()),
-                None => Skip::Superseded(by[by.len() - 1].change.clone()),
+                None => Skip::Superseded(by.iter().map(|entry| entry.change.clone()).collect()),
             }))
         }
         Overtaken::Partly(by) => Some(Ok(Operation::refuse(collision(change, by)))),
