@@ -385,6 +385,19 @@ fn a_restore_does_not_replay_what_the_ring_has_rolled_back_by_hand() {
 }
 
 #[test]
+fn a_rollback_by_hand_still_counts_once_one_of_its_cells_has_had_another_change() {
+    let fleet = staged(&[3], "");
+    fleet.carry_out("quarantine cell-03 --reason sick");
+    fleet.carry_out("update --ring 0 replicas 3");
+    for cell in ["cell-01", "cell-02"] {
+        fleet.commit_edit(&format!("rings/0/{cell}.json"), "\"replicas\": 3", "\"replicas\": 2");
+    }
+    fleet.carry_out("update --cell cell-01 replicas 4");
+    fleet.carry_out("restore cell-03");
+    assert_eq!(fleet.cells_at("replicas", 2), ["cell-02", "cell-03"]);
+}
+
+#[test]
 fn a_rollback_by_hand_still_counts_once_its_cell_is_renamed() {
     let fleet = staged(&[2], "");
     fleet.carry_out("quarantine cell-02 --reason sick");

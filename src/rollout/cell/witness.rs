@@ -10,6 +10,10 @@ use crate::fleet::{Target, TargetId};
 use crate::rollout::task::{Expansion, Skip, Wave};
 use crate::state::{Ancestor, Change, Entry, Field, FileWrite, Visit, VisitState, World};
 
+/// Once younger changes have replaced a change on more cells of a ring than this, the ring has moved
+/// on, and is not searched for a rollback.
+const MOST_REWRITTEN: usize = 20;
+
 /// A wave without a witness.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Unwitnessed {
@@ -64,7 +68,7 @@ pub fn lost_fields(
 }
 
 /// Whether people have taken the change back in this ring by hand: every cell there that passed it
-/// has its earlier values again.
+/// has its earlier values again. One where a younger change has written since says nothing.
 pub fn is_rolled_back(world: &World, change: &Change, ring: usize) -> bool {
     // A change that has ended still knows a renamed cell by its old name.
     let heirs = LazyCell::new(|| {
@@ -81,16 +85,23 @@ pub fn is_rolled_back(world: &World, change: &Change, ring: usize) -> bool {
     let passed = change.visits_in(VisitState::Passed).filter_map(|(name, visit)| {
         let changed = visit.writes.iter().any(|wrote| wrote.write.changes());
         let target = world.fleet.get(name).or_else(|| renamed(name, visit))?;
-        (changed && target.ring == ring).then_some((target, visit))
+        (changed && target.ring == ring).then(|| (CellView::new(world, target), visit))
     });
-    let mut passed = passed.peekable();
-    passed.peek().is_some()
-        && passed.all(|(target, visit)| {
-            let view = CellView::new(world, target);
-            view.entries().iter().any(|entry| entry.change == change.id)
-                && !holds(&view, change, visit)
-                && visit.writes.iter().all(|wrote| view.still_has(&wrote.reversed()))
-        })
+    let (mut has_one, mut rewritten) = (false, 0);
+    for (view, visit) in passed {
+        let is_back = |wrote: &FileWrite| view.still_has(&wrote.reversed());
+        if view.entries().iter().all(|entry| entry.change != change.id) {
+            rewritten += 1;
+            if rewritten > MOST_REWRITTEN {
+                return false;
+            }
+        } else if !holds(&view, change, visit) && visit.writes.iter().all(is_back) {
+            has_one = true;
+        } else {
+            return false;
+        }
+    }
+    has_one
 }
 
 /// The waves in which cells have passed the change, and none is a witness any more.
