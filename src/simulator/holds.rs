@@ -115,7 +115,7 @@ impl Witness {
             .values()
             .flatten()
             .any(|id| is_taken_back(id) && !cell.passed.contains(&self.asked[id].number))
-            || cell.unrecorded.as_ref().is_some_and(is_taken_back)
+            || cell.unrecorded.iter().chain(&cell.unsettled).any(is_taken_back)
             || cell.live != cell.model
             || cell.is_new;
         let moved = FIELDS.into_iter().find(|field| {

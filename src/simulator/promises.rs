@@ -304,6 +304,14 @@ impl Witness {
         // Only a change that is done counts as opened to the tiers that nobody promoted it to.
         let stays_low = (asked.only && asked.max_tier < 100)
             || (state == EndState::Superseded && asked.reach.values().any(|tier| *tier < 100));
+        // Nor has a ring passed a change if a younger one replaced a part of it before it had soaked.
+        let is_cut_short = state == EndState::Superseded
+            && asked.fields.len() > 1
+            && self
+                .cells
+                .values()
+                .any(|cell| cell.got.contains(&asked.number) && !cell.shows(asked));
+        self.uneven.extend(asked.places().filter(|_| is_cut_short));
         let whole_rings =
             asked.cells.is_empty() && asked.targets.is_none() && asked.tag.is_none() && !stays_low;
         self.uneven.extend(asked.places().filter(|_| !whole_rings || state == EndState::Cancelled));

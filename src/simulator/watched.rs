@@ -28,6 +28,8 @@ pub struct Watched {
     pub undone: BTreeSet<u64>,
     /// The change whose checks have passed here, while main has yet to say so.
     pub unrecorded: Option<ChangeId>,
+    /// The changes that have failed here and not passed since. `reconcile --stage` settles none.
+    pub unsettled: BTreeSet<ChangeId>,
     /// When it last joined its ring, or had a value taken back.
     pub since: Timestamp,
     pub caught_up: bool,
@@ -69,6 +71,7 @@ impl Watched {
             repairs,
             undone,
             unrecorded: None,
+            unsettled: BTreeSet::new(),
             spared: BTreeSet::new(),
             overtaken: BTreeSet::new(),
             kept_from: BTreeSet::new(),

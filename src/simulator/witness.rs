@@ -227,7 +227,10 @@ impl Witness {
         }
         let Some(cell) = self.cells.get_mut(&job.target) else { return Ok(()) };
         match &job.work {
-            _ if !passed => drop(self.saw.insert("a failure")),
+            _ if !passed => {
+                cell.unsettled.insert(job.turn.change.clone());
+                self.saw.insert("a failure");
+            }
             Work::Stage(stage) => drop(cell.staged.insert(stage.clone())),
             Work::Checks => {
                 let configured = cell
@@ -241,6 +244,7 @@ impl Witness {
                     cell.live = cell.model.clone();
                 }
                 cell.unrecorded = Some(job.turn.change.clone());
+                cell.unsettled.remove(&job.turn.change);
                 // A cell that passed it before it moved here starts no wait in this ring.
                 let brought = |asked: &Asked| {
                     cell.own.contains("moved") && cell.passed.contains(&asked.number)
