@@ -47,6 +47,28 @@ fn opening_a_ring_does_not_get_past_a_rollback_and_a_promotion_for_that_alone_do
 }
 
 #[test]
+fn a_promotion_past_a_lost_witness_does_not_cover_one_that_passes_later() {
+    let fleet = staged(&[2, 1], "steps = [50, 100]\nwait = 0");
+    let roll_back = |cell: &str| {
+        fleet.commit_edit(&format!("rings/0/{cell}.json"), "\"replicas\": 3", "\"replicas\": 2");
+    };
+    fleet.flag("fail-cell-02", true);
+    let id = fleet.author("update --ring 0 replicas 3");
+    fleet.ringctl("run").exits(1);
+    fleet.flag("fail-cell-02", false);
+    fleet.ringctl(&format!("retry {id}")).success();
+    fleet.ringctl(&format!("promote {id} --ring 1")).success();
+    fleet.ringctl("freeze --ring 1 -m sale").success();
+    roll_back("cell-01");
+    fleet.ringctl(&format!("promote {id}")).success().prints("where no cell holds it any more");
+    fleet.ringctl("run").success();
+
+    roll_back("cell-02");
+    fleet.carry_out("unfreeze");
+    assert_eq!(fleet.waits_for(&id), "witness");
+}
+
+#[test]
 fn a_rollback_between_two_steps_stops_the_second() {
     let fleet = Fleet::with_config(&[2], "steps = [50, 100]\nwait = '1h'", "");
     let id = fleet.carry_out("update --ring 0 replicas 3");

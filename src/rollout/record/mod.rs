@@ -132,6 +132,7 @@ fn pass(tx: &mut Transaction, id: &ChangeId, targets: &[TargetId]) -> Result<()>
         let Some(visit) = tx.change_mut(id)?.progress.visits.edit(target) else { continue };
         visit.state = VisitState::Passed;
         let reconciles = visit.runs_every_stage();
+        let wave = (visit.ring.clone(), visit.tier);
         if let Some(pending) = pending
             && visit.stages.reconcile()
             && visit.answers_for(id, &pending)
@@ -141,6 +142,8 @@ fn pass(tx: &mut Transaction, id: &ChangeId, targets: &[TargetId]) -> Result<()>
                 ledger::close_visit(tx, &pending.change, target, VisitState::Had)?;
             }
         }
+        // The wave has a witness again. A promotion past the loss of an earlier one does not cover it.
+        tx.change_mut(id)?.progress.waived.remove(&wave);
         if reconciles {
             known_files::reconciled(tx, target);
         }
