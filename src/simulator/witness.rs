@@ -225,6 +225,11 @@ impl Witness {
             self.reader_passed(&job.target);
             self.was_tried(job);
         }
+        // A check that the apps share voids another app's pass, if main does not have that yet.
+        if !passed && job.work == Work::Checks {
+            let beside = self.cells.iter_mut().filter(|(name, _)| name.cell == job.target.cell);
+            beside.for_each(|(_, cell)| cell.unsettled.extend(cell.unrecorded.clone()));
+        }
         let Some(cell) = self.cells.get_mut(&job.target) else { return Ok(()) };
         match &job.work {
             _ if !passed => {
