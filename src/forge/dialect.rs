@@ -17,17 +17,17 @@ pub struct Dialect {
     pub write_limits: &'static [(std::time::Duration, usize)],
     /// How many pushes a minute it advises for one repository.
     pub pushes_a_minute: Option<usize>,
-    pub advice: Advice,
+    pub hints: SetupHints,
 }
 
 /// How a person sets something up, in the forge's own terms.
-pub struct Advice {
+pub struct SetupHints {
     pub to_make_a_token: Option<&'static str>,
     pub to_protect_main: &'static str,
     pub to_let_the_engine_push: &'static str,
 }
 
-impl Advice {
+impl SetupHints {
     pub const GENERAL: Self = Self {
         to_make_a_token: None,
         to_protect_main: "let only the engine's account and a break-glass group push and merge there",
@@ -46,7 +46,7 @@ impl Dialect {
             wants_a_minutes_rest: false,
             write_limits: &[],
             pushes_a_minute: None,
-            advice: Advice::GENERAL,
+            hints: SetupHints::GENERAL,
         }
     }
 }

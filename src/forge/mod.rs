@@ -18,7 +18,7 @@ use jiff::Timestamp;
 
 use self::address::Address;
 use self::api::Api;
-use self::dialect::{Advice, Dialect};
+use self::dialect::{Dialect, SetupHints};
 pub use self::flaws::{Flaw, Installation, Severity};
 use self::pipelines::{PipelinePlace, Pipelines};
 use crate::config::forge::{ForgeConfig, ForgeKind};
@@ -161,8 +161,8 @@ pub fn pushes_a_minute(config: Option<&ForgeConfig>, remote: Option<&url::Url>) 
     adapter(config.map(|config| config.kind).or(by_host)?).0.pushes_a_minute
 }
 
-pub fn advice(kind: ForgeKind) -> &'static Advice {
-    &adapter(kind).0.advice
+pub fn setup_hints(kind: ForgeKind) -> &'static SetupHints {
+    &adapter(kind).0.hints
 }
 
 pub fn token(config: &ForgeConfig) -> Option<Secret> {
@@ -176,7 +176,7 @@ pub fn connect(config: &ForgeConfig, remote: Option<&url::Url>) -> Result<Box<dy
     let token = token(config).ok_or_else(|| {
         Error::usage(format!("no {} token", config.kind))
             .hint(format!("set {own} or {usual}"))
-            .hints(dialect.advice.to_make_a_token)
+            .hints(dialect.hints.to_make_a_token)
     })?;
     let Address { api, project } = Address::of(config, dialect, remote)?;
     Ok(open(Api::new(config, dialect, api, token)?, &project))

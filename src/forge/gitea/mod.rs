@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::api::Api;
-use super::dialect::{Advice, Dialect};
+use super::dialect::{Dialect, SetupHints};
 use super::pipelines::{PipelinePlace, Pipelines};
 use super::pulls::{self, IssueComment, Pull, PullUser, Pulls};
 use super::{
@@ -42,11 +42,11 @@ const CI_FILES: [&str; 3] = [".woodpecker.yml", ".woodpecker.yaml", ".drone.yml"
 
 pub const DIALECT: Dialect = Dialect {
     first_page: &[("limit", 50), ("page", 1)],
-    advice: Advice {
+    hints: SetupHints {
         to_make_a_token: Some(MAKE_A_TOKEN),
         to_protect_main: "under Settings, Branches, turn on the allowlists for pushing and for \
                           merging, with only the engine's account and a break-glass team on them",
-        ..Advice::GENERAL
+        ..SetupHints::GENERAL
     },
     ..Dialect::at("/api/v1")
 };

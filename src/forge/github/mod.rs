@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use self::workflows::Workflows;
 use super::api::Api;
-use super::dialect::{Advice, Dialect};
+use super::dialect::{Dialect, SetupHints};
 use super::pipelines::{PipelinePlace, Pipelines};
 use super::pulls::{self, IssueComment, Pull, Pulls};
 use super::{
@@ -47,9 +47,9 @@ pub const DIALECT: Dialect = Dialect {
     // GitHub allows 80 a minute and 500 an hour. The rest is left for what cannot wait.
     write_limits: &[(Duration::from_secs(60), 70), (Duration::from_secs(3600), 450)],
     pushes_a_minute: Some(6),
-    advice: Advice {
+    hints: SetupHints {
         to_let_the_engine_push: "let its account push there, and bypass each ruleset \"always\"",
-        ..Advice::GENERAL
+        ..SetupHints::GENERAL
     },
     ..Dialect::at("/api/v3")
 };

@@ -197,7 +197,7 @@ fn token(client: &ForgeClient) -> Result<String> {
 fn protection(client: &ForgeClient) -> Result<Vec<Finding>> {
     let found = client.forge.protection(&client.main)?;
     let main = &client.main;
-    let advice = forge::advice(client.config.kind);
+    let hints = forge::setup_hints(client.config.kind);
     let mut findings = vec![match found.open_to_writers {
         Some(false) => Finding::fine(
             "protection",
@@ -206,7 +206,7 @@ fn protection(client: &ForgeClient) -> Result<Vec<Finding>> {
         Some(true) => Finding::of(
             "protection",
             Err(Error::refused(format!("anyone with write access can push or merge to {main}"))
-                .hint(advice.to_protect_main)),
+                .hint(hints.to_protect_main)),
         ),
         None => Finding::warning(
             "protection",
@@ -226,7 +226,7 @@ fn protection(client: &ForgeClient) -> Result<Vec<Finding>> {
     if found.token_can_push == Some(false) {
         let error = Error::refused(format!("this token cannot push to {main}, as the engine must"))
             .hint("if it is a person's, that is right: run this with the engine's")
-            .hint(format!("if it is the engine's, {}", advice.to_let_the_engine_push));
+            .hint(format!("if it is the engine's, {}", hints.to_let_the_engine_push));
         findings.push(Finding::of("protection", Err(error)));
     }
     if found.approvals > client.config.approvals.get() {
